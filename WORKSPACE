@@ -1,0 +1,5 @@
+workspace(name = "farheap")
+
+load("//:offline.bzl", "offline_repositories")
+
+offline_repositories()

@@ -1,0 +1,94 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "client/settings.h"
+#include "common/clock.h"
+#include "common/page.h"
+#include "common/result.h"
+
+namespace farheap {
+
+// Names the bytes of one stored page, which never change. Zero names nothing.
+enum class Slot : uint32_t { kNone = 0 };
+
+enum class Urgency : uint8_t {
+  kDemand,  // Somebody waits: never queued behind kAhead or writes.
+  kAhead,
+};
+
+// The outcome of one Fetch.
+struct Arrival {
+  uint64_t tag = 0;
+  // The pages in the order asked for, each checked against its checksum. Valid until Recycle.
+  std::span<const std::byte> bytes;
+  // Bit i is set if page i is gone for good; Store::LossReason says why. Its bytes mean nothing.
+  uint64_t lost = 0;
+  uint32_t buffer = 0;  // The store's own.
+};
+
+// Plain numbers that are cheap to take.
+struct StoreCounters {
+  uint64_t remote_bytes = 0;  // On servers, redundancy included.
+  uint64_t spilled_bytes = 0;
+  uint64_t pages_degraded = 0;
+  uint64_t pages_repaired = 0;
+  uint64_t checksum_failures = 0;
+};
+
+struct ServerReport {
+  std::string url;
+  std::string state;  // "up", "draining", "reconnecting", "lost" and so on.
+  uint64_t granted_bytes = 0;
+  uint64_t stored_bytes = 0;
+};
+
+// Keeps pages on memory servers. Not thread-safe: one event loop owns it, and no call but Open blocks.
+// Warnings go to Log, once each.
+class Store {
+ public:
+  static constexpr size_t kMaxFetchPages = 64;
+
+  // Reaches the servers named, or starts a private one if there are none.
+  static Result<std::unique_ptr<Store>> Open(const StoreSettings& settings);
+
+  virtual ~Store() = default;
+
+  // How many more pages Put should be given now. Zero lasts until a later Poll.
+  virtual size_t Room() const = 0;
+  // True if Room is zero because nothing has space, rather than because writes are under way.
+  virtual bool Full() const = 0;
+  // Copies the page and returns its slot, with one reference. It can be fetched at once. This never
+  // fails: a page beyond Room waits in this process's memory. The write starts by the next Poll.
+  virtual Slot Put(PageBytes page) = 0;
+  virtual void Retain(Slot slot) = 0;
+  // The last release frees the slot, even while it is being fetched or written.
+  virtual void Release(Slot slot) = 0;
+
+  // Starts reading 1 to kMaxFetchPages pages, by the next Poll. False if buffers are short; try again
+  // after a Recycle. Some buffers are kept for kDemand.
+  virtual bool Fetch(std::span<const Slot> slots, uint64_t tag, Urgency urgency) = 0;
+  // Does all that can be done without waiting, and reports finished fetches. Cheap enough to spin on.
+  virtual size_t Poll(std::span<Arrival> arrivals) = 0;
+  virtual void Recycle(const Arrival& arrival) = 0;
+
+  // Call before sleeping on wake_fd. Returns the longest that the sleep may last: zero if Poll has work,
+  // nothing if there is no limit.
+  virtual std::optional<Duration> PrepareToSleep() = 0;
+  // Becomes readable when Poll has work. Always the same descriptor.
+  virtual int wake_fd() const = 0;
+
+  // Set once any page is gone for good: one line that names the server, the cause and the cure.
+  virtual const std::optional<Error>& LossReason() const = 0;
+  // Pages that could still be stored, by what the servers last said and after redundancy.
+  virtual uint64_t FreePages() const = 0;
+  virtual StoreCounters Counters() const = 0;
+  virtual std::vector<ServerReport> Servers() const = 0;
+};
+
+}  // namespace farheap

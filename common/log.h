@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace farheap {
+
+// Writes "PROGRAM: MESSAGE" to stderr as one line, in one write. Any thread may call it.
+void Log(std::string_view message);
+
+// Replaces "farheap" as the start of each line. `name` must outlive the process's last message.
+void SetLogName(std::string_view name);
+
+// `text` with its control characters escaped, so that it is one line and cannot drive a terminal.
+std::string Printable(std::string_view text);
+
+}  // namespace farheap
