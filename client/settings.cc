@@ -1,0 +1,51 @@
+#include "client/settings.h"
+
+#include <charconv>
+
+#include "common/log.h"
+
+namespace farheap {
+namespace {
+
+std::optional<size_t> ParseCount(std::string_view text) {
+  uint16_t count = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
+  if (error != std::errc{} || end != text.data() + text.size() || count == 0) return std::nullopt;
+  return count;
+}
+
+}  // namespace
+
+Result<Redundancy> Redundancy::Parse(std::string_view text) {
+  constexpr std::string_view kCopies = "copies=";
+  std::optional<Redundancy> parsed;
+  if (text == "none") {
+    parsed = Redundancy{};
+  } else if (text.starts_with(kCopies)) {
+    if (const auto copies = ParseCount(text.substr(kCopies.size()))) parsed = Redundancy{1, *copies - 1};
+  } else if (const size_t plus = text.find('+'); plus != std::string_view::npos) {
+    const auto data = ParseCount(text.substr(0, plus));
+    const auto spare = ParseCount(text.substr(plus + 1));
+    if (data && spare) parsed = Redundancy{*data, *spare};
+  }
+  if (!parsed) {
+    return Error{"'" + Printable(text) +
+                     "' is not a redundancy; use none, copies=N or K+M with numbers from 1, such as copies=2 "
+                     "or 4+2",
+                 EINVAL};
+  }
+  if (parsed->pieces() > kMaxPieces) {
+    return Error{"redundancy '" + std::string(text) + "' has too many pieces; use at most " +
+                     std::to_string(kMaxPieces) + " in all",
+                 EINVAL};
+  }
+  return *parsed;
+}
+
+std::string Redundancy::ToString() const {
+  if (spare == 0) return "none";
+  if (data == 1) return "copies=" + std::to_string(pieces());
+  return std::to_string(data) + "+" + std::to_string(spare);
+}
+
+}  // namespace farheap

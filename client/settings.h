@@ -1,0 +1,51 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/clock.h"
+#include "common/result.h"
+
+namespace farheap {
+
+// A page is stored as `data + spare` pieces on as many servers, and any `data` of them give it back.
+// With one data piece, every piece is a whole copy.
+struct Redundancy {
+  static constexpr size_t kMaxPieces = 16;
+
+  // Accepts "none", "copies=N" and "K+M".
+  static Result<Redundancy> Parse(std::string_view text);
+
+  size_t pieces() const { return data + spare; }
+  std::string ToString() const;
+  bool operator==(const Redundancy&) const = default;
+
+  size_t data = 1;
+  size_t spare = 0;
+};
+
+struct StoreSettings {
+  // URLs. With none, and no etcd, the store starts a private server.
+  std::vector<std::string> servers;
+  std::string etcd;
+  Redundancy redundancy;
+  std::string key_file;
+  bool encrypt = false;
+  std::string spill_dir;
+  // How long a broken connection is retried before its server counts as lost.
+  Duration patience = std::chrono::seconds(30);
+  // How often the servers' host names are resolved again.
+  Duration resolve_interval = std::chrono::seconds(15);
+  std::optional<uint8_t> traffic_class;
+  std::string source_address;
+  // What servers call this client in their status and when it blocks a drain.
+  std::string client_name;
+  // The program that serves as the private server. Empty means the one installed beside this one.
+  std::string memserver_path;
+};
+
+}  // namespace farheap
