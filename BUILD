@@ -1,0 +1,29 @@
+# The product as it is installed. Its parts find each other by their own paths, so they are copies.
+genrule(
+    name = "dist",
+    srcs = [
+        "//allocator:include/farheap.h",
+        "//allocator:include/farheap.hpp",
+        "//allocator:libfarheap.so",
+        "//allocator:libfarheap_preload.so",
+        "//memserver",
+        "//tools/cli:farheap",
+    ],
+    outs = [
+        "dist/bin/farheap",
+        "dist/bin/memserver",
+        "dist/include/farheap.h",
+        "dist/include/farheap.hpp",
+        "dist/lib/libfarheap.so",
+        "dist/lib/libfarheap.so.0",
+        "dist/lib/libfarheap_preload.so",
+    ],
+    cmd = """
+        dist=$(RULEDIR)/dist
+        cp $(location //tools/cli:farheap) $(location //memserver) $$dist/bin/
+        cp $(location //allocator:include/farheap.h) $(location //allocator:include/farheap.hpp) $$dist/include/
+        cp $(location //allocator:libfarheap.so) $(location //allocator:libfarheap_preload.so) $$dist/lib/
+        cp $(location //allocator:libfarheap.so) $$dist/lib/libfarheap.so.0
+    """,
+    visibility = ["//visibility:public"],
+)

@@ -1,0 +1,70 @@
+"""For tests of whole programs, which start in the root of the checkout or of Bazel's runfiles."""
+
+import json
+import os
+import platform
+import re
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NoReturn
+
+SKIP_STATUS = 77
+DIST = Path(os.environ.get("FARHEAP_DIST", "dist" if Path("dist").is_dir() else "bazel-bin/dist")).resolve()
+FARHEAP = str(DIST / "bin/farheap")
+MEMSERVER = str(DIST / "bin/memserver")
+KERNEL_SEES_PINNING = [int(part) for part in re.findall(r"\d+", platform.release())[:2]] >= [6, 8]
+# What `farheap run` needs on this kernel.
+RUN_FLAGS = [] if KERNEL_SEES_PINNING else ["--assume-no-pinning"]
+
+
+def skip(reason: str) -> NoReturn:
+    print(reason)
+    sys.exit(SKIP_STATUS)
+
+
+def require_userfaultfd() -> None:
+    anyone = Path("/proc/sys/vm/unprivileged_userfaultfd").read_text().strip() == "1"
+    if not (os.geteuid() == 0 or anyone or os.access("/dev/userfaultfd", os.R_OK | os.W_OK)):
+        skip("this user may not use userfaultfd")
+
+
+def wait_until(condition: Callable[[], object], what: str, seconds: float = 30) -> None:
+    deadline = time.monotonic() + seconds
+    while not condition():
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"waited {seconds:g} s for {what}")
+        time.sleep(0.02)
+
+
+def wait_for_stats(path: Path) -> dict[str, Any]:
+    """Read a --stats file, which the pager writes after the job has ended."""
+    wait_until(path.exists, "the statistics")
+    stats: dict[str, Any] = json.loads(path.read_text())
+    return stats
+
+
+class Memserver:
+    """A running memserver, killed at the end of a `with` block. `url` has the port that it picked."""
+
+    def __init__(self, listen: str, *flags: str) -> None:
+        command = [MEMSERVER, "--listen", listen, *flags]
+        self.process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+        assert self.process.stdout
+        line = self.process.stdout.readline()
+        if not line.startswith("listening on "):
+            self.kill()
+            raise RuntimeError(f"memserver did not start on {listen}")
+        self.url = line.split(maxsplit=2)[2].strip()
+
+    def kill(self) -> None:
+        self.process.kill()
+        self.process.communicate()
+
+    def __enter__(self) -> "Memserver":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.kill()
