@@ -1,0 +1,74 @@
+#include "fabric/key.h"
+
+#include <fcntl.h>
+#include <sodium.h>
+#include <sys/stat.h>
+
+#include "common/fd.h"
+
+namespace farheap::fabric {
+namespace {
+
+constexpr std::string_view kHowToMakeOne =
+    "make one with '(umask 077; head -c 32 /dev/urandom | base64 >FILE)'";
+
+// Reads until `text` is full or the file ends, so that a pipe serves as well as a file.
+Result<size_t> ReadInto(int fd, std::string& text) {
+  size_t size = 0;
+  while (size < text.size()) {
+    const ssize_t count = read(fd, text.data() + size, text.size() - size);
+    if (count == 0) break;
+    if (count < 0 && errno != EINTR) return SystemError("reading it failed", errno, "name a regular file");
+    if (count > 0) size += count;
+  }
+  return size;
+}
+
+Result<Key> ReadKey(int fd, std::string& buffer) {
+  const Result<size_t> size = ReadInto(fd, buffer);
+  if (!size) return size.error();
+  if (*size > Key::kMaxFileBytes)
+    return Error{"it is larger than 64 KiB; " + std::string(kHowToMakeOne), EINVAL};
+  std::string_view text(buffer.data(), *size);
+  if (text.ends_with('\n')) text.remove_suffix(text.ends_with("\r\n") ? 2 : 1);
+  return Key::FromText(text);
+}
+
+}  // namespace
+
+Result<Key> Key::FromText(std::string_view text) {
+  if (text.size() < kMinBytes) {
+    return Error{"the key is too short, with " + std::to_string(text.size()) +
+                     " bytes where 16 are needed; " + std::string(kHowToMakeOne),
+                 EINVAL};
+  }
+  if (sodium_init() < 0) return Error{"libsodium does not start; check that getrandom is allowed"};
+  Key key;
+  crypto_generichash(key.digest_.data(), key.digest_.size(), reinterpret_cast<const uint8_t*>(text.data()),
+                     text.size(), nullptr, 0);
+  return key;
+}
+
+Result<Key> Key::FromFile(const std::string& path) {
+  const std::string step = "cannot use key file '" + path + "'";
+  // Opening a FIFO that nobody writes would otherwise wait for ever.
+  const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
+  struct stat facts {};
+  if (!file || fstat(file.get(), &facts) != 0 || fcntl(file.get(), F_SETFL, 0) != 0) {
+    return SystemError(step, errno, "check the path and its owner, or " + std::string(kHowToMakeOne));
+  }
+  if (S_ISDIR(facts.st_mode)) return SystemError(step, EISDIR, "name the file itself");
+  if ((facts.st_mode & (S_IRGRP | S_IWGRP | S_IROTH | S_IWOTH)) != 0) {
+    return Error{step + ": its permissions let other users read or write it; run 'chmod 600 " + path + "'",
+                 EPERM};
+  }
+  std::string buffer(kMaxFileBytes + 1, '\0');
+  Result<Key> key = ReadKey(file.get(), buffer);
+  sodium_memzero(buffer.data(), buffer.size());
+  if (!key) return Error{step + ": " + key.error().message, key.error().code};
+  return key;
+}
+
+Key::~Key() { sodium_memzero(digest_.data(), digest_.size()); }
+
+}  // namespace farheap::fabric

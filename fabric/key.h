@@ -1,0 +1,34 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "common/result.h"
+
+namespace farheap::fabric {
+
+// The secret that a cluster's servers and clients share. Wiped when destroyed.
+class Key {
+ public:
+  static constexpr size_t kMinBytes = 16;
+  static constexpr size_t kMaxFileBytes = 65536;
+
+  // Reads a key, less one final newline or CRLF. Refuses a file that other users can read or write.
+  static Result<Key> FromFile(const std::string& path);
+  static Result<Key> FromText(std::string_view text);
+
+  Key(const Key&) = default;
+  Key& operator=(const Key&) = default;
+  ~Key();
+
+  const std::array<uint8_t, 32>& digest() const { return digest_; }
+
+ private:
+  Key() = default;
+
+  std::array<uint8_t, 32> digest_{};
+};
+
+}  // namespace farheap::fabric

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "common/clock.h"
+#include "fabric/key.h"
+
+namespace farheap::fabric {
+
+// How to reach a server.
+struct ConnectOptions {
+  std::optional<Key> key;
+  // What a server's status and a blocked drain call this client. Empty means "PROGRAM[PID] on HOST".
+  std::string name;
+  // The longest that connecting may block, DNS aside.
+  Duration timeout = std::chrono::seconds(5);
+  // How long a server may leave open operations without any answer. See Connection::Poll.
+  Duration silence = std::chrono::seconds(2);
+  // The IP header's whole traffic class byte, which is four times the DSCP. Both directions carry it.
+  std::optional<uint8_t> traffic_class;
+  // A local IP address to connect from, which also picks the RDMA device. Empty follows the routes.
+  std::string source_address;
+};
+
+}  // namespace farheap::fabric
