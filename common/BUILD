@@ -21,3 +21,74 @@ cc_library(
     ],
     deps = [":page"],
 )
+
+cc_library(
+    name = "version",
+    hdrs = ["version.h"],
+)
+
+cc_library(
+    name = "text",
+    srcs = ["text.cc"],
+    hdrs = ["text.h"],
+)
+
+cc_library(
+    name = "number",
+    srcs = ["number.cc"],
+    hdrs = ["number.h"],
+    deps = [
+        ":common",
+        ":text",
+    ],
+)
+
+cc_library(
+    name = "size",
+    srcs = ["size.cc"],
+    hdrs = ["size.h"],
+    deps = [
+        ":common",
+        ":number",
+        ":text",
+    ],
+)
+
+cc_library(
+    name = "flags",
+    srcs = ["flags.cc"],
+    hdrs = ["flags.h"],
+    deps = [
+        ":common",
+        ":text",
+    ],
+)
+
+cc_library(
+    name = "read_file",
+    srcs = ["read_file.cc"],
+    hdrs = ["read_file.h"],
+    deps = [
+        ":common",
+        ":text",
+    ],
+)
+
+cc_library(
+    name = "request_server",
+    srcs = ["request_server.cc"],
+    hdrs = ["request_server.h"],
+    deps = [":common"],
+)
+
+cc_library(
+    name = "control",
+    srcs = ["control.cc"],
+    hdrs = ["control.h"],
+    deps = [
+        ":common",
+        ":read_file",
+        ":request_server",
+        ":text",
+    ],
+)

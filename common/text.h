@@ -1,0 +1,26 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace farheap {
+
+// Without the white space at either end, no-break spaces included: pasted text often has them.
+std::string_view Trim(std::string_view text);
+
+std::string Lowercase(std::string_view text);
+
+// The pieces between separators, trimmed, less the empty ones.
+std::vector<std::string_view> Split(std::string_view text, char separator);
+
+std::string Join(std::span<const std::string> pieces, std::string_view separator);
+
+// What a user typed, in quotes, and cut short if it would swamp a message.
+std::string Quoted(std::string_view text);
+
+// The one of `names` that `typed` was most likely meant to be, or an empty string if none is close.
+std::string_view ClosestName(std::string_view typed, std::span<const std::string_view> names);
+
+}  // namespace farheap
