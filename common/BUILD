@@ -92,3 +92,57 @@ cc_library(
         ":text",
     ],
 )
+
+cc_library(
+    name = "json",
+    srcs = ["json.cc"],
+    hdrs = ["json.h"],
+)
+
+cc_library(
+    name = "metrics_endpoint",
+    srcs = ["metrics_endpoint.cc"],
+    hdrs = ["metrics_endpoint.h"],
+    deps = [
+        ":common",
+        ":json",
+        ":number",
+        ":request_server",
+        ":text",
+    ],
+)
+
+cc_library(
+    name = "progress",
+    srcs = ["progress.cc"],
+    hdrs = ["progress.h"],
+    deps = [
+        ":common",
+        ":number",
+        ":size",
+    ],
+)
+
+cc_library(
+    name = "cgroup",
+    srcs = ["cgroup.cc"],
+    hdrs = ["cgroup.h"],
+    deps = [
+        ":number",
+        ":read_file",
+        ":text",
+    ],
+)
+
+cc_library(
+    name = "memory_limit",
+    srcs = ["memory_limit.cc"],
+    hdrs = ["memory_limit.h"],
+    deps = [
+        ":cgroup",
+        ":common",
+        ":read_file",
+        ":size",
+        ":text",
+    ],
+)

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace farheap {
+
+// One control group with a memory controller, of version 1 or 2. Each call reads its files afresh.
+class MemoryCgroup {
+ public:
+  // This process's group, then its ancestors as far as they are visible. `root` is put before every path.
+  static std::vector<MemoryCgroup> OfThisProcess(const std::string& root);
+
+  // The least of the limits at which the kernel kills or throttles, if any is set.
+  std::optional<uint64_t> Limit() const;
+  // What the group uses, less the caches that the kernel can drop at once.
+  uint64_t UnreclaimableBytes() const;
+  // Where the kernel reports this group's stalls on memory. Version 1 has no such file.
+  std::string PressureFile() const { return directory_ + "/memory.pressure"; }
+
+ private:
+  MemoryCgroup(std::string directory, bool version1)
+      : directory_(std::move(directory)), version1_(version1) {}
+  std::optional<uint64_t> ReadNumber(const char* file) const;
+
+  std::string directory_;
+  bool version1_;
+};
+
+}  // namespace farheap
