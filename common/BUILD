@@ -146,3 +146,13 @@ cc_library(
         ":text",
     ],
 )
+
+cc_library(
+    name = "raw_syscall",
+    hdrs = ["raw_syscall.h"],
+)
+
+cc_library(
+    name = "range_map",
+    hdrs = ["range_map.h"],
+)

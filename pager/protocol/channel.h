@@ -1,0 +1,135 @@
+#pragma once
+
+// The memory that the pager shares with one process. docs/architecture.md explains the rules.
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+
+#include "common/page.h"
+#include "common/range_map.h"
+#include "pager/protocol/uffd_abi.h"
+
+namespace farheap {
+
+// An order leaves kPending and kCopying only by compare-and-swap, as either side may change those.
+enum class Phase : uint8_t {
+  kPending,
+  kCancelled,  // By the pager.
+  // By UFFDIO_MOVE, with the event lock held:
+  kMoving,
+  kMoved,
+  // By protect, copy and drop, with the process's mapping lock held:
+  kCopying,
+  kSaved,
+  kDropTried,  // The remove event, or its absence, tells whether it worked.
+  // The page stays:
+  kAbsent,   // There was none.
+  kRefused,  // Pinned, locked or unreadable.
+  kSkipped,  // A bad moment.
+};
+
+// Tells the agent to take one page out of its process.
+struct Order {
+  uint64_t address;
+  std::atomic<Phase> phase;
+  bool dirty;    // The bytes are wanted.
+  bool unshare;  // A fork may have shared the page.
+};
+
+// Keeps a move apart from the reading of an event, after which its address could mean other memory.
+enum class EventLock : uint32_t {
+  kFree,
+  kAgent,
+  kPager,
+  kSeized,  // Borrowed from an agent that a signal stopped.
+};
+
+enum class RequestKind : uint32_t {
+  kTrack,  // Make the range far.
+  kAdopt,  // Count the pages of the range that `present` marks.
+  kDontFork,
+  kDoFork,
+  kWipeOnFork,
+  kKeepOnFork,
+  kPin,
+  kUnpin,
+  kPinStack,  // Until the memory is given back to the kernel.
+  kPrefetch,
+  kEvict,
+  kPause,      // Evict nothing from this process until kResume.
+  kBringHome,  // kPause, and fetch every far page.
+  kResume,
+  kResumeAfterFork,
+  kRetire,  // End the agent. A new one may take its place.
+  kCount,   // Fill in `counts`.
+  kWriteStatistics,
+};
+
+struct JobCounts {
+  uint64_t faults;
+  uint64_t pages_fetched;
+  uint64_t pages_prefetched;
+  uint64_t pages_evicted;
+  uint64_t pages_written;
+  uint64_t local_bytes;
+  uint64_t peak_local_bytes;
+  uint64_t budget_bytes;
+  uint64_t remote_bytes;
+  uint64_t pages_degraded;
+};
+
+// Holds the one request that the process's threads can have open.
+struct Mailbox {
+  static constexpr size_t kMaxAdoptPages = 32768;
+
+  std::atomic<bool> open;
+  RequestKind kind;
+  Range addresses;  // Whole pages.
+  int32_t error;
+  JobCounts counts;
+  uint8_t present[kMaxAdoptPages];  // As mincore fills it.
+};
+
+struct Channel {
+  static constexpr uint32_t kOrders = 256;
+  static constexpr uint32_t kBatch = 64;
+  // In `move.mode`, makes the kernel refuse a move that a stopped agent was about to ask for.
+  static constexpr uint64_t kRevoked = UINT64_MAX;
+
+  // Order number N lies at N % kOrders.
+  alignas(64) std::atomic<uint32_t> issued;
+  std::atomic<bool> pager_asleep;
+  std::atomic<bool> pager_wants_lock;
+  alignas(64) std::atomic<uint32_t> finished;
+  std::atomic<bool> agent_asleep;
+  alignas(64) std::atomic<EventLock> lock;
+  // Non-zero once the budget binds: the most freed memory that the heap should keep for reuse.
+  alignas(64) std::atomic<uint64_t> idle_heap_limit;
+  alignas(64) UffdMove move;
+  alignas(64) Order orders[kOrders];
+  alignas(64) Mailbox mailbox;
+  alignas(kPageSize) std::byte contents[kOrders][kPageSize];
+};
+
+// The program's threads have no descriptor, so they call the pager by faulting on these pages.
+enum SignalPage : uint8_t {
+  kTokenPage,  // Reads as the token of its address space.
+  // A write to either bell faults, or else a write to the other does.
+  kFirstBell,
+  kSecondBell,
+  kSignalPages,
+};
+
+// Single bytes on the agent's socket.
+enum class Nudge : char {
+  kLook = 'l',
+  kRetire = 'r',
+  kStop = 's',  // The reason has been printed.
+};
+
+inline constexpr int kLostPageStatus = 74;
+inline constexpr int kOwnFailureStatus = 125;
+inline constexpr char kAgentThreadName[] = "farheap-agent";
+
+}  // namespace farheap

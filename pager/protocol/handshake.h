@@ -1,0 +1,55 @@
+#pragma once
+
+// How an agent joins its job. Nothing here uses libc's state, so the agent can call it.
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+namespace farheap {
+
+inline constexpr uint32_t kAgentProtocolVersion = 1;
+
+struct Hello {
+  uint32_t version;
+  uint64_t agent_secret;
+};
+
+// With the channel's memory, the log and, if the pager can open it, /dev/userfaultfd.
+struct Welcome {
+  uint64_t pager_secret;
+};
+
+// With a new userfaultfd, unless there is a token.
+struct Claim {
+  uint64_t token;  // Of an address space that the pager serves already, or 0.
+  uint64_t signal_pages;
+  int32_t agent_tid;
+};
+
+// With the space's userfaultfd.
+struct Verdict {
+  int32_t error;
+  bool follows_forks;
+  bool can_move;
+  bool wants_exit_notice;  // The pager will not outlive this process.
+};
+
+inline constexpr size_t kMaxPassedDescriptors = 3;
+
+// Both return 0 or -errno. A message of another size is -EPROTO, and the peer's end -ECONNRESET.
+long SendMessage(int socket, std::span<const std::byte> message, std::span<const int> descriptors);
+// Descriptors that were not passed read -1.
+long ReceiveMessage(int socket, std::span<std::byte> message, std::span<int> descriptors);
+
+template <typename Message>
+long Send(int socket, const Message& message, std::span<const int> descriptors = {}) {
+  return SendMessage(socket, std::as_bytes(std::span(&message, 1)), descriptors);
+}
+
+template <typename Message>
+long Receive(int socket, Message& message, std::span<int> descriptors = {}) {
+  return ReceiveMessage(socket, std::as_writable_bytes(std::span(&message, 1)), descriptors);
+}
+
+}  // namespace farheap

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <span>
+
+#include "pager/protocol/text_buffer.h"
+#include "pager/protocol/ticket.h"
+
+namespace farheap {
+
+// A starting pager writes one line here: '+' and the value of kJobVariable, or '-' and why it failed.
+inline constexpr int kLaunchReportFd = 3;
+inline constexpr size_t kMaxLaunchFlags = 256;
+
+using LaunchReport = TextBuffer<kMaxJobText>;
+
+// Starts `PROGRAM pager` for the calling process and waits until it is ready. `wait` never sees it.
+// On success `report` is the value of kJobVariable, otherwise the reason. Allocates nothing.
+bool LaunchPager(const char* program, std::span<const char* const> flags, char* const* environment,
+                 LaunchReport& report);
+
+}  // namespace farheap

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "pager/protocol/text_buffer.h"
+
+namespace farheap {
+
+// Its value is a ticket followed by the job's flags, from which a straggler starts a new pager.
+inline constexpr char kJobVariable[] = "FARHEAP_JOB";
+inline constexpr size_t kMaxJobText = 32768;
+
+// A pager listens on both: an abstract address survives chroot, and a path a new network namespace.
+enum class Door : uint8_t { kAbstract, kPath };
+
+struct SocketAddress {
+  sockaddr_un address;
+  socklen_t size;
+};
+
+// What a process needs to join its job.
+struct Ticket {
+  static constexpr size_t kTextSize = 64;
+
+  uint64_t name;  // Public.
+  uint64_t agent_secret;
+  uint64_t pager_secret;  // Anybody can bind the address of a pager that has gone.
+  uint64_t budget_bytes;
+
+  // Reads the start of `text`.
+  static std::optional<Ticket> Parse(std::string_view text);
+  TextBuffer<kTextSize + 1> Text() const;
+  SocketAddress Address(Door door) const;
+  // Names the job's channels, and so shows in /proc/PID/maps of each process that depends on the pager.
+  TextBuffer<32> MemoryName() const;
+};
+
+}  // namespace farheap
