@@ -3,12 +3,21 @@ package(
     default_visibility = ["//visibility:public"],
 )
 
+exports_files(["over"])
+
+sh_binary(
+    name = "allow_skip",
+    testonly = False,
+    srcs = ["allow_skip.sh"],
+)
+
 # Put this in the data of a test of whole programs. It brings the staged product with it.
 filegroup(
     name = "support",
     srcs = [
         "harness.py",
         "harness.sh",
+        "over",
     ],
     data = ["//:dist"],
 )

@@ -4,6 +4,7 @@ import json
 import os
 import platform
 import re
+import resource
 import subprocess
 import sys
 import time
@@ -31,6 +32,11 @@ def require_userfaultfd() -> None:
         skip("this user may not use userfaultfd")
 
 
+def require_memlock() -> None:
+    if os.geteuid() != 0 and resource.getrlimit(resource.RLIMIT_MEMLOCK)[1] != resource.RLIM_INFINITY:
+        skip("this user may not pin memory for a memserver (ulimit -l)")
+
+
 def wait_until(condition: Callable[[], object], what: str, seconds: float = 30) -> None:
     deadline = time.monotonic() + seconds
     while not condition():
@@ -50,6 +56,7 @@ class Memserver:
     """A running memserver, killed at the end of a `with` block. `url` has the port that it picked."""
 
     def __init__(self, listen: str, *flags: str) -> None:
+        require_memlock()
         command = [MEMSERVER, "--listen", listen, *flags]
         self.process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
         assert self.process.stdout

@@ -11,7 +11,7 @@ FARHEAP=$DIST/bin/farheap
 MEMSERVER=$DIST/bin/memserver
 # Not under TEST_TMPDIR, which is too long a path for a unix socket.
 SCRATCH=$(mktemp -d /tmp/farheap-test.XXXXXX)
-trap 'jobs -p | xargs -r kill -KILL 2>/dev/null || true; rm -rf "$SCRATCH"' EXIT
+trap 'jobs -p | xargs -r kill -KILL 2>/dev/null || true; disown -a; rm -rf "$SCRATCH"' EXIT
 
 fail() { echo "FAIL: $*" >&2; exit 1; }
 skip() { echo "$*"; exit 77; }
@@ -25,9 +25,10 @@ require_programs() {
   for program; do command -v "$program" >/dev/null || skip "$program is not installed"; done
 }
 
-require_userfaultfd() {
-  [[ $EUID == 0 || -w /dev/userfaultfd || $(</proc/sys/vm/unprivileged_userfaultfd) == 1 ]] ||
-    skip "this user may not use userfaultfd"
+may_use_userfaultfd() { [[ $EUID == 0 || -w /dev/userfaultfd || $(</proc/sys/vm/unprivileged_userfaultfd) == 1 ]]; }
+require_userfaultfd() { may_use_userfaultfd || skip "this user may not use userfaultfd"; }
+require_memlock() {
+  [[ $EUID == 0 || $(ulimit -Hl) == unlimited ]] || skip "this user may not pin memory for a memserver (ulimit -l)"
 }
 
 # wait_until SECONDS COMMAND...
@@ -42,6 +43,7 @@ wait_until() {
 # start_memserver URL FLAG...: sets MEMSERVER_PID, and MEMSERVER_URL with the port that it picked.
 start_memserver() {
   local output reader
+  require_memlock
   output=$(mktemp -u "$SCRATCH/memserver.XXXXXX")
   mkfifo "$output"
   "$MEMSERVER" --listen "$@" >"$output" &

@@ -1,0 +1,37 @@
+package(default_testonly = True)
+
+filegroup(
+    name = "workloads",
+    srcs = glob(["*.sh"]) + [
+        "corpus.py",
+        "run",
+        "workload.bash",
+    ],
+    visibility = ["//visibility:public"],
+)
+
+[sh_test(
+    name = name,
+    size = "large",
+    srcs = ["apps_test.bash"],
+    args = workloads.split(" "),
+    data = [
+        ":workloads",
+        "//tests/support",
+    ],
+    tags = tags,
+) for name, workloads, tags in [
+    ("tools_test", "sort python sqlite", []),
+    ("servers_test", "redis memcached", ["full"]),
+    ("runtimes_test", "java node gxx", ["full"]),
+    ("xz_test", "xz", ["full"]),
+]]
+
+[sh_test(
+    name = suite.replace("-", "_") + "_test",
+    size = "large",
+    srcs = ["suites_test.py"],
+    args = [suite],
+    data = ["//tests/support"],
+    tags = ["full"],
+) for suite in ["cpython", "stress-ng"]]

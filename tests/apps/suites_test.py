@@ -1,0 +1,103 @@
+#!/usr/bin/env -S PYTHONPATH=. /usr/bin/python3 -B
+"""Test suites that we did not write pass under a budget small enough to page.
+
+usage: suites_test.py cpython|stress-ng [NAME...]
+
+Every test that passes natively must pass under farheap, unless it is listed here with the reason.
+"""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from xml.etree import ElementTree
+
+from tests.support import harness
+
+SECONDS_FOR_A_RUN = 900
+# A module, and regrtest's patterns for the part of it to run. The rest mostly sleeps.
+CPYTHON = {
+    "test_mmap": [],
+    "test_threading": [],
+    "test_subprocess": [],
+    "test_multiprocessing_fork": [f"WithProcesses{name}" for name in ("TestProcess", "TestPool", "TestSharedCTypes")],
+    "test_os": [],
+    "test_signal": ["PosixTests", "WakeupSignalTests", "PendingSignalsTests", "RaiseSignalTest"],
+    "test_gc": [],
+}
+STRESSORS = {
+    "vm": "--vm-bytes 32M --vm-method all",
+    "malloc": "--malloc-bytes 64K --malloc-max 2048 --malloc-touch",
+    "mmap": "--mmap-bytes 32M",
+    "mremap": "--mremap-bytes 32M",
+    "madvise": "",
+    "fork": "",
+    "brk": "--brk-ops 20000",  # It would otherwise take all of the host's memory.
+}
+KNOWN_DIFFERENCES: dict[str, str] = {}
+
+
+def run(command: list[str], scratch: Path, budget: str | None) -> subprocess.CompletedProcess[str]:
+    if budget:
+        stats = ["--stats", str(scratch / "stats")]
+        command = [harness.FARHEAP, "run", "--local", budget, *stats, *harness.RUN_FLAGS, "--", *command]
+    return subprocess.run(
+        ["timeout", "-k", "5", str(SECONDS_FOR_A_RUN), *command],
+        cwd=scratch,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        errors="replace",
+    )
+
+
+def passing_cpython_tests(module: str, scratch: Path, budget: str | None) -> tuple[set[str], str]:
+    results = scratch / f"{budget}.xml"
+    patterns = [f"--match={pattern}" for pattern in CPYTHON.get(module, [])]
+    command = ["/usr/bin/python3", "-I", "-m", "test", "-W", f"--junit-xml={results}", *patterns, module]
+    output = run(command, scratch, budget).stdout
+    cases = ElementTree.parse(results).iter("testcase") if results.exists() else []
+    unsuccessful = {"failure", "error", "skipped"}
+    return {case.attrib["name"] for case in cases if not unsuccessful & {child.tag for child in case}}, output
+
+
+def passing_stressors(name: str, scratch: Path, budget: str | None) -> tuple[set[str], str]:
+    command = ["stress-ng", f"--{name}", "1", *STRESSORS.get(name, "").split(), "--verify", "--timeout", "3"]
+    result = run([*command, "--metrics-brief"], scratch, budget)
+    return {name} if result.returncode == 0 and " fail: " not in result.stdout else set(), result.stdout
+
+
+def main() -> int:
+    cpython = sys.argv[1] == "cpython"
+    if not (Path("/usr/lib/python3.11/test/test_mmap.py").exists() if cpython else shutil.which("stress-ng")):
+        harness.skip(f"the tests of {sys.argv[1]} are not installed")
+    harness.require_userfaultfd()
+    passing = passing_cpython_tests if cpython else passing_stressors
+    passed = failed = fetched = 0
+    for name in sys.argv[2:] or (CPYTHON if cpython else STRESSORS):
+        with tempfile.TemporaryDirectory(dir="/tmp") as directory:
+            scratch = Path(directory)
+            native, native_output = passing(name, scratch, None)
+            far, output = passing(name, scratch, "16M" if cpython else "8M")
+            stats = harness.wait_for_stats(scratch / "stats")
+        for test in sorted((native - far) & KNOWN_DIFFERENCES.keys()):
+            print(f"SKIP {test}: {KNOWN_DIFFERENCES[test]}")
+        differences = sorted(native - far - KNOWN_DIFFERENCES.keys())
+        if differences or not native:
+            print(output[-6000:] if native else native_output[-6000:])
+            print(f"FAIL {name}: {' '.join(differences[:10]) or 'nothing passes natively'}")
+            failed += len(differences) or 1
+        passed += len(native & far)
+        fetched += stats["pages_fetched"]
+        paging = f"{stats['pages_evicted']} pages evicted, {stats['pages_fetched']} fetched"
+        print(f"{name}: {len(native)} pass natively, {len(native & far)} of them under farheap; {paging}", flush=True)
+    if not fetched:
+        print("FAIL: nothing was paged")
+        failed += 1
+    print(f"{passed} passed, {failed} failed")
+    return 1 if failed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

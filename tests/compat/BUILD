@@ -1,0 +1,48 @@
+package(default_testonly = True)
+
+# The cases in limits/ pass natively and show what farheap cannot do; see docs/compatibility.md.
+CASES = [source[:-2] for source in glob(["**/*.c"])]
+
+[cc_binary(
+    name = "bin/" + case,
+    srcs = [
+        case + ".c",
+        "check.h",
+        "ring.h",
+    ],
+    copts = ["-iquotetests/compat"],
+    linkopts = ["-pthread"],
+) for case in CASES]
+
+filegroup(
+    name = "cases",
+    srcs = ["run"] + ["bin/" + case for case in CASES],
+    visibility = ["//tests:__subpackages__"],
+)
+
+sh_test(
+    name = "private_server_test",
+    srcs = ["run"],
+    args = ["--mib=32"],
+    data = [
+        ":cases",
+        "//tests/support",
+    ],
+)
+
+[sh_test(
+    name = name,
+    size = "large",
+    srcs = ["//tests/support:over"],
+    args = [transport, "1G", "tests/compat/run", "--mib=%d" % mib],
+    data = [
+        ":cases",
+        "//tests/support",
+    ],
+    tags = tags,
+) for name, transport, mib, tags in [
+    ("tcp_test", "tcp", 16, []),
+    ("large_shm_test", "shm", 64, ["full"]),
+    ("large_tcp_test", "tcp", 64, ["full"]),
+    ("rdma_test", "rdma", 16, ["full", "rdma"]),
+]]

@@ -1,0 +1,26 @@
+// The next locker of a robust mutex gets EOWNERDEAD even if its page was cold when the owner died.
+// Limit: the kernel walks an exiting thread's robust list without waiting for the pager.
+#include "check.h"
+
+static pthread_mutex_t* mutex;
+
+static void* owner(void* arg) {
+  CHECK_EQ(pthread_mutex_lock(mutex), 0);
+  churn();
+  churn();
+  return arg;
+}
+
+int main(int argc, char** argv) {
+  setup(argc, argv);
+  u8* p = cold_map(ws, 1);
+  mutex = (pthread_mutex_t*)map(MIB);
+  pthread_mutexattr_t attr;
+  CHECK_EQ(pthread_mutexattr_init(&attr), 0);
+  CHECK_EQ(pthread_mutexattr_setrobust(&attr, PTHREAD_MUTEX_ROBUST), 0);
+  CHECK_EQ(pthread_mutex_init(mutex, &attr), 0);
+  in_threads(1, owner);
+  CHECK_EQ(pthread_mutex_trylock(mutex), EOWNERDEAD);
+  VERIFY(p, ws, 1);
+  return ok();
+}

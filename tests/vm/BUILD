@@ -1,0 +1,35 @@
+package(default_testonly = True)
+
+[sh_test(
+    name = name,
+    srcs = ["//tests/support:over"],
+    args = ["rdma", "128M", "tests/vm/%s.sh" % name],
+    data = [
+        name + ".sh",
+        "//tests/support",
+    ],
+    tags = ["rdma"],
+) for name in ["programs_test", "stopped_server_test"]]
+
+# Without CAP_SYS_PTRACE, fork takes another path.
+FORK_CASES = [
+    "daemon_outlives_command",
+    "exec_chain",
+    "fork_child_keeps_snapshot",
+    "fork_parent_keeps_snapshot",
+    "spawn_with_cold_arguments",
+]
+
+[sh_test(
+    name = name,
+    srcs = ["as_user"],
+    args = ["tests/compat/run", "--mib=16"] + only,
+    data = [
+        "//tests/compat:cases",
+        "//tests/support",
+    ],
+    tags = ["guest"] + tags,
+) for name, only, tags in [
+    ("user_fork_test", ["--only"] + FORK_CASES, []),
+    ("user_compat_test", [], ["full", "linux-6.12"]),
+]]
