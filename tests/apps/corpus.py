@@ -1,11 +1,17 @@
 """Seeded input for the workloads, with the skew that real keys and words have."""
 
 import itertools
+import os
 from collections.abc import Sequence
 from random import Random
 from typing import TypeVar
 
 Item = TypeVar("Item")
+
+
+def scaled(count: int) -> int:
+    """WORKLOAD_DIVISOR shrinks the sort, python and sqlite workloads, for an emulated machine."""
+    return count // int(os.environ.get("WORKLOAD_DIVISOR", 1))
 
 
 def zipf(rng: Random, items: Sequence[Item], count: int) -> list[Item]:

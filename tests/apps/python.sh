@@ -9,22 +9,22 @@ source "$(dirname "$0")/workload.bash" /usr/bin/python3
 
 generate <<'PY'
 import json, random, sys
-from corpus import vocabulary, zipf
+from corpus import scaled, vocabulary, zipf
 rng = random.Random(3)
 words = vocabulary(rng)
-corpus = zipf(rng, words, 500_000)
+corpus = zipf(rng, words, scaled(500_000))
 def text(count):
     start = rng.randrange(len(corpus) - count)
     return corpus[start : start + count]
 
-skus = [f"sku-{n:07}" for n in range(150_000)]
+skus = [f"sku-{n:07}" for n in range(scaled(150_000))]
 with open(f"{sys.argv[1]}/catalogue", "w") as out:
     for sku in skus:
         item = dict(sku=sku, price=rng.randrange(99, 99_999), sold=0, tags=text(5))
         print(json.dumps(item | {"about": " ".join(text(rng.randint(20, 120)))}), file=out)
 rng.shuffle(skus)
 with open(f"{sys.argv[1]}/orders", "w") as out:
-    print("\n".join(zipf(rng, skus, 400_000)), file=out)
+    print("\n".join(zipf(rng, skus, scaled(400_000))), file=out)
 PY
 
 cat >"$tmp/shop.py" <<'PY'

@@ -8,12 +8,12 @@ source "$(dirname "$0")/workload.bash" sort /usr/bin/python3
 
 generate >"$tmp/access.log" <<'PY'
 import random, sys
-from corpus import vocabulary, zipf
+from corpus import scaled, vocabulary, zipf
 rng = random.Random(5)
 words = vocabulary(rng)
-clients = ["10.%d.%d.%d" % tuple(rng.randbytes(3)) for _ in range(50_000)]
-pages = ["/".join(rng.choices(words, k=rng.randint(5, 20))) for _ in range(50_000)]
-count = 800_000
+clients = ["10.%d.%d.%d" % tuple(rng.randbytes(3)) for _ in range(scaled(50_000))]
+pages = ["/".join(rng.choices(words, k=rng.randint(5, 20))) for _ in range(scaled(50_000))]
+count = scaled(800_000)
 sys.stdout.writelines(
     f'{1_700_000_000 + n // 50} {client} "GET /{page} HTTP/1.1" 200 {rng.getrandbits(16)} "/{came}"\n'
     for n, client, page, came in zip(range(count), *(zipf(rng, x, count) for x in (clients, pages, pages)))

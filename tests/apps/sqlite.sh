@@ -8,19 +8,19 @@ source "$(dirname "$0")/workload.bash" sqlite3 /usr/bin/python3
 
 generate <<'PY'
 import random, sys
-from corpus import vocabulary, zipf
+from corpus import scaled, vocabulary, zipf
 rng = random.Random(4)
 words = vocabulary(rng)
-corpus = " ".join(zipf(rng, words, 600_000))
+corpus = " ".join(zipf(rng, words, scaled(600_000)))
 
-posts = list(range(240_000))
+posts = list(range(scaled(240_000)))
 with open(f"{sys.argv[1]}/posts.csv", "w") as out:
     for post, author in zip(posts, zipf(rng, words, len(posts))):
         start = rng.randrange(len(corpus) - 1400)
         out.write(f"{post},{author},0,{corpus[start : start + rng.randint(100, 1400)]}\n")
 rng.shuffle(posts)
 with open(f"{sys.argv[1]}/visits.csv", "w") as out:
-    out.writelines(f"{post}\n" for post in zipf(rng, posts, 200_000))
+    out.writelines(f"{post}\n" for post in zipf(rng, posts, scaled(200_000)))
 PY
 
 "$@" sqlite3 -bail -init /dev/null :memory: <<SQL | sha256sum | cut -d' ' -f1

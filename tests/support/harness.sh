@@ -6,7 +6,7 @@
 # shellcheck disable=SC2034  # The variables are for the scripts that source this one.
 set -euo pipefail
 
-DIST=$(realpath "${FARHEAP_DIST:-$([[ -d dist ]] && echo dist || echo bazel-bin/dist)}")
+DIST=$(realpath -m "${FARHEAP_DIST:-$([[ -d dist ]] && echo dist || echo bazel-bin/dist)}")
 FARHEAP=$DIST/bin/farheap
 MEMSERVER=$DIST/bin/memserver
 # Not under TEST_TMPDIR, which is too long a path for a unix socket.

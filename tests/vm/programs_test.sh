@@ -32,4 +32,3 @@ if os.fork() == 0:
     os._exit(0)
 assert os.wait()[1] == 0
 show()"
-echo "3 passed, 0 failed"

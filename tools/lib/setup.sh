@@ -22,7 +22,9 @@ TEST_PACKAGES=(
   catch2:/usr/include/catch2/catch.hpp clang-format-16:clang-format-16 clang-tidy-16:clang-tidy-16
   shellcheck:shellcheck flake8:/usr/bin/flake8 mypy:/usr/bin/mypy mandoc:mandoc
   git:git pkg-config:pkg-config cmake:cmake make:make jq:jq procps:ps gdb:gdb strace:strace tmux:tmux
-  etcd-server:etcd fio:fio lintian:lintian python3-yaml:/usr/lib/python3/dist-packages/yaml
+  clang-16:clang++-16 libclang-rt-16-dev:/usr/lib/llvm-16/lib/clang/16/lib/linux/libclang_rt.fuzzer-x86_64.a
+  bash-completion:/usr/share/bash-completion/bash_completion etcd-server:etcd fio:fio lintian:lintian
+  python3-yaml:/usr/lib/python3/dist-packages/yaml
   qemu-system-x86:qemu-system-x86_64 busybox-static:/usr/share/doc/busybox-static cpio:cpio kmod:depmod
   xz-utils:xz zstd:zstd iproute2:rdma ibverbs-utils:ibv_devices
 )
@@ -67,8 +69,9 @@ configure_bazel() {
   local version
   version=$(bazel --version 2>/dev/null | grep -oP '^bazel \K\d+' || true) # Debian's prints no number.
   ((${version:-4} <= 7)) || die "Bazel $version cannot build offline; put Bazel 4 to 7 first on PATH"
-  BAZEL_FLAGS=()
-  ((${version:-4} < 7)) || BAZEL_FLAGS=(--noenable_bzlmod)
+  BAZEL_FLAGS=(--ui_event_filters=-info --noshow_loading_progress)
+  [[ -t 2 ]] || BAZEL_FLAGS+=(--show_progress_rate_limit=30)
+  ((${version:-4} < 7)) || BAZEL_FLAGS+=(--noenable_bzlmod)
 
   # Bazel's disk cache does not notice a new compiler or system library.
   local cache=$HOME/.cache/farheap/bazel stamp
@@ -83,6 +86,6 @@ configure_bazel() {
 build_product() {
   configure_bazel
   say "building; the first time, this takes a few minutes"
-  bazel build "${BAZEL_FLAGS[@]}" --show_result=0 --show_progress_rate_limit=10 //:dist >&2 ||
+  bazel build "${BAZEL_FLAGS[@]}" --show_result=0 //:dist >&2 ||
     die "the build failed; see the message above"
 }

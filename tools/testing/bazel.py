@@ -15,7 +15,7 @@ from xml.etree import ElementTree
 from tools.testing.report import SKIP_STATUS, Report
 
 FLAGS = os.environ.get("BAZEL_FLAGS_FOR_TESTS", "").split()
-QUIET = ["--show_result=0", "--show_progress_rate_limit=60", "--curses=no", "--keep_going"]
+BUILD_FLAGS = [*FLAGS, "--show_result=0", "--keep_going", "--nocache_test_results"]
 # What tests/support/allow_skip.sh prints in place of exiting 77, which Bazel takes for a failure.
 SKIP_MARK = "(the test was skipped)\n"
 
@@ -56,7 +56,7 @@ def list_tests() -> list[Test]:
 
 
 def build(targets: list[str], flags: list[str]) -> bool:
-    return subprocess.run(["bazel", "build", *FLAGS, *QUIET, *flags, *targets]).returncode == 0
+    return subprocess.run(["bazel", "build", *BUILD_FLAGS, *flags, *targets]).returncode == 0
 
 
 def run_tests(tests: list[Test], config: str | None, report: Report) -> None:
@@ -64,8 +64,8 @@ def run_tests(tests: list[Test], config: str | None, report: Report) -> None:
     labels = [test.label for test in tests]
     build(labels, flags)  # First, so that no test competes with the compiler. A failure shows below.
     with tempfile.NamedTemporaryFile("r") as events:
-        flags += ["--nocache_test_results", "--test_output=summary", "--test_summary=none"]
-        subprocess.run(["bazel", "test", *FLAGS, *QUIET, *flags, f"--build_event_json_file={events.name}", *labels])
+        flags += ["--test_output=summary", "--test_summary=none", f"--build_event_json_file={events.name}"]
+        subprocess.run(["bazel", "test", *BUILD_FLAGS, *flags, *labels], stdout=subprocess.DEVNULL)
         results = {
             event["id"]["testResult"]["label"].lstrip("@"): event["testResult"]
             for event in map(json.loads, events)

@@ -25,7 +25,7 @@ def count_cases(status: int, output: str) -> Outcome:
     if status == SKIP_STATUS:
         return Outcome(skip_reasons=output.strip().splitlines()[-1:] or ["no reason given"])
     skips = [reason for _, reason in dict.fromkeys(re.findall(r"^SKIP (.*?): +(.*)", output, re.MULTILINE))]
-    passed, failed = int(status == 0), 0
+    passed, failed = len(re.findall(r"^PASS ", output, re.MULTILINE)) or int(status == 0), 0
     if plain := last_match(r"^(\d+) passed, (\d+) failed(?:, (\d+) skipped)?$", output):
         passed, failed, skipped = plain
         skips += ["no reason given"] * (skipped - len(skips))

@@ -1,0 +1,5 @@
+cmake_minimum_required(VERSION 3.13)
+project(use_library C)
+find_package(farheap 0.1 REQUIRED)
+add_executable(use_library use_library.c)
+target_link_libraries(use_library farheap::farheap)

@@ -1,0 +1,41 @@
+#!/bin/bash
+# What docs/two-hosts.md has an operator do, on a clean Debian with Soft-RoCE. Started by boot_root.sh.
+set -euo pipefail
+fail() { echo "FAIL: $*"; journalctl -n 30 -u memserver; exit 1; }
+as_alice() { su - alice -c "$*"; }
+server=rdma://192.0.2.1
+
+dpkg -i /farheap.deb
+adduser --quiet --disabled-password --comment '' alice
+status=0
+as_alice farheap run --local 8M -- true || status=$?
+((status == 125)) || fail "a user outside the group got status $status"
+echo "PASS a user outside the group is told what to do"
+
+# This is rdma-core's udev rule, which the package only recommends.
+chmod 666 /dev/infiniband/*
+sed -i -e "s|^LISTEN=.*|LISTEN=$server|" -e 's/^CAPACITY=.*/CAPACITY=128M/' /etc/default/memserver
+systemctl enable --now memserver
+for _ in {1..60}; do
+  ! farheap status --key-file /etc/farheap/memserver.key $server || break
+  sleep 1
+done
+systemctl is-active memserver || fail "the service is not running"
+echo "PASS the confined service listens on $server"
+
+adduser --quiet alice farheap
+install -m 600 -o alice /etc/farheap/memserver.key ~alice/farheap.key
+as_alice farheap doctor --server $server --key-file farheap.key || fail "doctor found something that blocks use"
+head -c 12M /dev/urandom | base64 -w 2000 >~alice/lines
+far=$(as_alice farheap run --local 8M --server $server --key-file farheap.key --stats stats.json \
+  -- sort -S 64M lines | cksum)
+[[ $far == "$(as_alice sort lines | cksum)" ]] || fail "sort gave another result"
+for _ in {1..30}; do [[ -e ~alice/stats.json ]] || sleep 1; done
+grep -oE '"pages_fetched": *[1-9][0-9]*' ~alice/stats.json || fail "the job never paged"
+echo "PASS an ordinary user's job pages over RDMA"
+
+systemctl stop memserver
+[[ $(systemctl show --value -p Result memserver) == success ]] || fail "the service did not stop cleanly"
+dpkg --purge farheap
+[[ ! -e /etc/farheap && ! -e /etc/default/memserver && ! -e /usr/bin/farheap ]] || fail "purging left files"
+echo "PASS purging leaves nothing behind"
