@@ -48,4 +48,15 @@ std::string Redundancy::ToString() const {
   return std::to_string(data) + "+" + std::to_string(spare);
 }
 
+Result<fabric::ConnectOptions> ConnectOptionsFor(const StoreSettings& settings) {
+  fabric::ConnectOptions options{.name = settings.client_name,
+                                 .traffic_class = settings.traffic_class,
+                                 .source_address = settings.source_address};
+  if (settings.key_file.empty()) return options;
+  const auto key = fabric::Key::FromFile(settings.key_file);
+  if (!key) return key.error();
+  options.key = *key;
+  return options;
+}
+
 }  // namespace farheap

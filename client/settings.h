@@ -9,6 +9,7 @@
 
 #include "common/clock.h"
 #include "common/result.h"
+#include "fabric/options.h"
 
 namespace farheap {
 
@@ -47,5 +48,8 @@ struct StoreSettings {
   // The program that serves as the private server. Empty means the one installed beside this one.
   std::string memserver_path;
 };
+
+// How these settings reach a server. Reads the key file.
+Result<fabric::ConnectOptions> ConnectOptionsFor(const StoreSettings& settings);
 
 }  // namespace farheap

@@ -36,6 +36,7 @@ struct Arrival {
 struct StoreCounters {
   uint64_t remote_bytes = 0;  // On servers, redundancy included.
   uint64_t spilled_bytes = 0;
+  uint64_t held_bytes = 0;  // In this process's memory, waiting for room or being written.
   uint64_t pages_degraded = 0;
   uint64_t pages_repaired = 0;
   uint64_t checksum_failures = 0;
@@ -54,7 +55,8 @@ class Store {
  public:
   static constexpr size_t kMaxFetchPages = 64;
 
-  // Reaches the servers named, or starts a private one if there are none.
+  // Reaches the servers named, or starts a private one if there are none. The store has threads, so it is of
+  // no use after a fork.
   static Result<std::unique_ptr<Store>> Open(const StoreSettings& settings);
 
   virtual ~Store() = default;

@@ -1,0 +1,64 @@
+#include "client/store_flags.h"
+
+#include <arpa/inet.h>
+
+#include "common/number.h"
+#include "common/text.h"
+#include "fabric/url.h"
+
+namespace farheap {
+namespace {
+
+Result<uint8_t> ParseTrafficClass(std::string_view text) {
+  const auto value = ParseCount(text, 0, UINT8_MAX);
+  if (!value) return value.error();
+  return static_cast<uint8_t>(*value);
+}
+
+Result<std::string> ParseIpAddress(std::string_view text) {
+  std::string address(Trim(text));
+  if (address.starts_with('[') && address.ends_with(']')) address = address.substr(1, address.size() - 2);
+  const std::string unscoped = address.substr(0, address.find('%'));
+  in6_addr bytes{};
+  if (inet_pton(AF_INET, address.c_str(), &bytes) == 1 ||
+      inet_pton(AF_INET6, unscoped.c_str(), &bytes) == 1) {
+    return address;
+  }
+  return Error{Quoted(text) + " is not an IP address; give one that 'ip address' lists", EINVAL};
+}
+
+}  // namespace
+
+void AddServerFlags(Flags& flags, StoreSettings& settings) {
+  flags.List("server", "URL", "a memory server: rdma://HOST[:PORT], tcp://HOST[:PORT] or shm:///PATH",
+             [&settings](std::string_view text) -> Status {
+               if (const auto url = fabric::ParseUrl(text); !url) return url.error();
+               settings.servers.emplace_back(text);
+               return {};
+             });
+  flags.Value("etcd", "URL", "also use the servers registered at http://HOST[:PORT][/PREFIX]",
+              StoreInto(settings.etcd));
+  AddConnectFlags(flags, settings);
+}
+
+void AddConnectFlags(Flags& flags, StoreSettings& settings) {
+  flags.Path("key-file", "FILE", "the key that the servers were started with", StoreInto(settings.key_file));
+  flags.Value("traffic-class", "BYTE", "the IP traffic class, four times the DSCP: 104 is DSCP 26",
+              ParseInto(settings.traffic_class, ParseTrafficClass));
+  flags.Value("source-address", "IP", "connect from this local address, which also picks the RDMA device",
+              ParseInto(settings.source_address, ParseIpAddress));
+}
+
+void AddStoreFlags(Flags& flags, StoreSettings& settings) {
+  AddServerFlags(flags, settings);
+  flags.Value("redundancy", "MODE", "none (the default), copies=N, or K+M for Reed-Solomon, such as 4+2",
+              ParseInto(settings.redundancy,
+                        [](std::string_view text) { return Redundancy::Parse(Lowercase(Trim(text))); }));
+  flags.Switch("encrypt", "seal pages under a key that never leaves this host", settings.encrypt);
+  flags.Path("spill-dir", "DIR", "keep pages in an unlinked file here while the servers are full",
+             StoreInto(settings.spill_dir));
+  flags.Value("patience", "SECONDS", "how long a broken connection is retried (default 30)",
+              ParseInto(settings.patience, ParseSeconds));
+}
+
+}  // namespace farheap

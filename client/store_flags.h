@@ -1,0 +1,17 @@
+#pragma once
+
+#include "client/settings.h"
+#include "common/flags.h"
+
+namespace farheap {
+
+// Declares --key-file, --traffic-class and --source-address. `settings` must outlive Parse.
+void AddConnectFlags(Flags& flags, StoreSettings& settings);
+
+// Declares those, and --server and --etcd.
+void AddServerFlags(Flags& flags, StoreSettings& settings);
+
+// Declares those, and --redundancy, --encrypt, --spill-dir and --patience.
+void AddStoreFlags(Flags& flags, StoreSettings& settings);
+
+}  // namespace farheap
