@@ -156,3 +156,73 @@ cc_library(
     name = "range_map",
     hdrs = ["range_map.h"],
 )
+
+cc_library(
+    name = "table",
+    srcs = ["table.cc"],
+    hdrs = ["table.h"],
+    deps = [
+        ":common",
+        ":json",
+    ],
+)
+
+cc_library(
+    name = "fake_tree",
+    testonly = True,
+    srcs = ["fake_tree.cc"],
+    hdrs = ["fake_tree.h"],
+)
+
+cc_test(
+    name = "values_test",
+    size = "small",
+    srcs = ["values_test.cc"],
+    copts = ["-O0"],
+    deps = [
+        ":json",
+        ":number",
+        ":page",
+        ":size",
+        ":table",
+        ":text",
+        "//tests:catch_main",
+    ],
+)
+
+cc_test(
+    name = "flags_test",
+    size = "small",
+    srcs = ["flags_test.cc"],
+    copts = ["-O0"],
+    deps = [
+        ":flags",
+        ":size",
+        "//tests:catch_main",
+    ],
+)
+
+cc_test(
+    name = "memory_limit_test",
+    size = "small",
+    srcs = ["memory_limit_test.cc"],
+    copts = ["-O0"],
+    deps = [
+        ":fake_tree",
+        ":memory_limit",
+        "//tests:catch_main",
+    ],
+)
+
+cc_test(
+    name = "endpoints_test",
+    size = "small",
+    srcs = ["endpoints_test.cc"],
+    copts = ["-O0"],
+    deps = [
+        ":control",
+        ":metrics_endpoint",
+        ":page",
+        "//tests:catch_main",
+    ],
+)

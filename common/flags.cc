@@ -66,6 +66,10 @@ void Flags::Require(std::string_view name) {
   for (Flag& flag : flags_) flag.required = flag.required || flag.name == name;
 }
 
+void Flags::UseVariable(std::string_view name) {
+  for (Flag& flag : flags_) flag.has_variable = flag.has_variable || flag.name == name;
+}
+
 void Flags::Positionals(size_t least, size_t most, std::string what) {
   least_positionals_ = least;
   most_positionals_ = most;
@@ -89,7 +93,7 @@ Status Flags::Parse(std::span<const std::string> args) {
     if (Status set = Assign(*flag, value, "--" + flag->name); !set) return set;
   }
   for (Flag& flag : flags_) {
-    if (!use_variables_ || flag.given) continue;
+    if (flag.given || !(use_variables_ || flag.has_variable)) continue;
     const std::string variable = VariableName(flag.name);
     const char* value = std::getenv(variable.c_str());
     if (value == nullptr || Trim(value).empty()) continue;
@@ -206,6 +210,11 @@ std::string Flags::Help() const {
   add_row("  --help", "show this text");
   if (use_variables_)
     help += "\nEach flag --some-name is also the variable FARHEAP_SOME_NAME. The flag wins.\n";
+  std::vector<std::string> variables;
+  for (const Flag& flag : flags_) {
+    if (flag.has_variable && !use_variables_) variables.push_back(VariableName(flag.name));
+  }
+  if (!variables.empty()) help += "\nVariables: " + Join(variables, ", ") + ". The flag wins.\n";
   if (!examples_.empty()) help += "\nExamples:\n";
   for (const auto& [what, command_line] : examples_) {
     help.append("  # ").append(what).append("\n  ").append(command_line).append("\n");

@@ -39,6 +39,8 @@ class Flags {
   void Require(std::string_view name);
   // Reads FARHEAP_SOME_NAME for each `--some-name` that is not given. An empty variable is unset.
   void UseVariables() { use_variables_ = true; }
+  // The same for one flag, already declared.
+  void UseVariable(std::string_view name);
   // How many words that are not flags may be given; by default none. `what` names a missing one.
   void Positionals(size_t least, size_t most, std::string what);
   // The first word that is not a flag starts a command, and every later word belongs to it.
@@ -70,6 +72,7 @@ class Flags {
     std::string help;
     Setter set;
     bool required = false;
+    bool has_variable = false;
     bool given = false;
   };
   using Assignment = std::pair<Flag*, std::string_view>;

@@ -6,6 +6,11 @@
 #include "common/text.h"
 #include "common/version.h"
 #include "tools/cli/command.h"
+#include "tools/cli/doctor_command.h"
+#include "tools/cli/drain_command.h"
+#include "tools/cli/resize_command.h"
+#include "tools/cli/status_command.h"
+#include "tools/cli/top_command.h"
 
 namespace farheap {
 namespace {
@@ -18,7 +23,15 @@ struct Command {
   std::string_view summary;
 };
 
-std::vector<Command> Commands() { return {}; }
+std::vector<Command> Commands() {
+  return {
+      {"status", StatusCommand, "show the jobs and mounts on this host, one job, or one server"},
+      {"top", TopCommand, "show the same, live"},
+      {"resize", ResizeCommand, "change the budget of a running job"},
+      {"drain", DrainCommand, "move every page off a server"},
+      {"doctor", DoctorCommand, "check this host and its servers, and say how to fix them"},
+  };
+}
 
 std::string Help() {
   constexpr size_t kNameWidth = 10;
