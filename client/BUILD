@@ -117,3 +117,14 @@ cc_library(
         "//common:text",
     ],
 )
+
+cc_test(
+    name = "codec_test",
+    srcs = ["codec_test.cc"],
+    copts = ["-O0"],
+    tags = ["sanitize"],
+    deps = [
+        ":codec",
+        "//tests:catch_main",
+    ],
+)

@@ -11,12 +11,17 @@ namespace farheap::client {
 // Chooses the servers for the pieces of new pages.
 class Placement {
  public:
+  struct Room {
+    uint64_t free_bytes = 0;
+    uint64_t capacity_bytes = 0;
+  };
+
   explicit Placement(uint64_t seed) : random_(seed) {}
 
-  // Up to `count` different positions in `free_bytes`, never one that has none. Each is the roomier of two
-  // drawn in proportion to free space. Taking the roomiest of all would send every client to one server at
-  // once; a single draw balances far worse than two.
-  std::vector<size_t> Choose(std::span<const uint64_t> free_bytes, size_t count);
+  // Up to `count` different positions in `servers`, never one that is full. Each is the emptier of two drawn
+  // in proportion to free space. Taking the emptiest of all would send every client to one server at once,
+  // and a single draw balances far worse than two.
+  std::vector<size_t> Choose(std::span<const Room> servers, size_t count);
 
   template <typename T>
   void Shuffle(std::vector<T>& items) {

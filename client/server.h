@@ -97,6 +97,7 @@ class Server {
   void Release(fabric::SlabId slab);
   // What it says that it could grant beyond the slabs asked for, in whole slabs.
   uint64_t FreeBytes() const;
+  uint64_t capacity_bytes() const { return said_.capacity_bytes; }
   // After a refusal it is not asked again before this.
   Time ask_after() const { return ask_after_; }
 

@@ -44,17 +44,19 @@ std::vector<Extent::Piece> SlabSupply::TakeSet() {
 bool SlabSupply::AskForSet(size_t set, size_t width, Time now) {
   size_t usable = 0;
   size_t quick = 0;
-  std::vector<uint64_t> room(servers_.size());
+  std::vector<Placement::Room> room(servers_.size());
   for (size_t i = 0; i < servers_.size(); ++i) {
     const Server& server = *servers_[i];
     usable += std::min(Expected(server), set);
-    if (Expected(server) < set && server.lending() && now >= server.ask_after()) room[i] = server.FreeBytes();
-    if (room[i] > 0 && !server.shunned()) ++quick;
+    if (Expected(server) < set && server.lending() && now >= server.ask_after()) {
+      room[i] = {server.FreeBytes(), server.capacity_bytes()};
+    }
+    if (room[i].free_bytes > 0 && !server.shunned()) ++quick;
   }
   if (usable >= set * width) return true;
   const size_t lacking = set * width - usable;
   for (size_t i = 0; i < servers_.size() && quick >= lacking; ++i) {
-    if (servers_[i]->shunned()) room[i] = 0;
+    if (servers_[i]->shunned()) room[i] = {};
   }
   const std::vector<size_t> chosen = placement_.Choose(room, lacking);
   if (chosen.size() < lacking) return false;

@@ -1,7 +1,5 @@
 #include "client/store.h"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <cstring>
 
@@ -10,6 +8,7 @@
 #include "client/mover.h"
 #include "common/log.h"
 #include "common/text.h"
+#include "fabric/link/huge_mapping.h"
 
 namespace farheap {
 namespace client {
@@ -18,21 +17,6 @@ namespace {
 constexpr size_t kHugePageBytes = 2 * kMiB;
 // How often a store that is being spun on looks at its deadlines and its idle servers.
 constexpr Duration kTick = std::chrono::milliseconds(1);
-
-// Memory that starts on a huge page's boundary, so that the kernel can back it with huge pages.
-Result<std::shared_ptr<Mapping>> MapBuffers(size_t bytes) {
-  bytes = (bytes + kHugePageBytes - 1) / kHugePageBytes * kHugePageBytes;
-  void* mapped =
-      mmap(nullptr, bytes + kHugePageBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (mapped == MAP_FAILED) return SystemError("cannot map the transfer buffers", errno, "raise 'ulimit -v'");
-  const std::span all(static_cast<std::byte*>(mapped), bytes + kHugePageBytes);
-  const size_t lead = -reinterpret_cast<uintptr_t>(mapped) % kHugePageBytes;
-  const Mapping before(all.first(lead));
-  const Mapping after(all.subspan(lead + bytes));
-  auto buffers = std::make_shared<Mapping>(all.subspan(lead, bytes));
-  madvise(buffers->data(), bytes, MADV_HUGEPAGE);
-  return buffers;
-}
 
 // What can fail to be made, before any server is asked.
 struct Parts {
@@ -49,9 +33,10 @@ Result<Parts> MakeParts(const StoreSettings& settings) {
   auto mailbox = Mailbox::Create();
   if (!mailbox) return mailbox.error();
   parts.mailbox = std::move(*mailbox);
-  auto buffers = MapBuffers(Writer::kBufferBytes + Reader::BufferBytes(settings.redundancy, parts.coder));
+  const size_t bytes = Writer::kBufferBytes + Reader::BufferBytes(settings.redundancy, parts.coder);
+  auto buffers = fabric::MapForHugePages(-1, (bytes + kHugePageBytes - 1) / kHugePageBytes * kHugePageBytes);
   if (!buffers) return buffers.error();
-  parts.buffers = std::move(*buffers);
+  parts.buffers = std::make_shared<Mapping>(std::move(*buffers));
   if (settings.redundancy.data > 1) {
     auto decoded = Mapping::Anonymous(Reader::kCells * kPageSize);
     if (!decoded) return decoded.error();

@@ -1,0 +1,100 @@
+#include <catch2/catch.hpp>
+#include <csignal>
+
+#include "common/number.h"
+#include "tests/cluster/checked_store.h"
+#include "tests/cluster/donor.h"
+
+namespace farheap::testing {
+namespace {
+
+using Catch::Contains;
+using Link = Proxy::Link;
+using std::chrono::milliseconds;
+
+constexpr size_t kPagesPerMiB = kMiB / kPageSize;
+
+TEST_CASE("a broken connection is resumed with nothing lost, and its late writes never land") {
+  const Link fault = GENERATE(Link::kCut, Link::kSilent);
+  Donors donors("tcp", 1, 32);
+  CheckedStore store(donors.Settings());
+  store.Append(4 * kPagesPerMiB);
+  for (int round = 0; round < (fault == Link::kCut ? 10 : 1); ++round) {
+    store.Churn(100);
+    store.UntilWhole();
+    donors[0].proxy().Set(fault);
+    for (size_t page = 0; page < 200; ++page) store.Rewrite(page);
+    store.UntilState(donors[0].url(), "reconnecting");
+    CHECK(store->Room() == 0);
+    CHECK_FALSE(store->Full());
+    donors[0].proxy().Set(Link::kUp);
+    store.RewriteAll();
+    store.UntilWhole();
+    CHECK(store.ReadAll() == 0);
+  }
+  CHECK(store->Counters().checksum_failures == 0);
+  store.UntilOutside("the server to agree",
+                     [&] { return donors.UsedBytes() == store.Report(donors[0].url()).granted_bytes; });
+}
+
+TEST_CASE("a server that goes silent is read around, and written around") {
+  const std::string mode = GENERATE("copies=2", "4+2");
+  Donors donors("tcp", Redundancy::Parse(mode)->pieces() + 1, 32);
+  CheckedStore store(donors.Settings(mode));
+  store.Append(8 * kPagesPerMiB);
+  Donor& victim = store.Report(donors[0].url()).stored_bytes > 0 ? donors[0] : donors[1];
+  victim.process().Signal(SIGSTOP);
+  store.TakeLongestStall();
+  CHECK(store.ReadAll() == 0);
+  std::printf("longest stall, %s, silent, reads: %s\n", mode.c_str(),
+              FormatDuration(store.TakeLongestStall()).c_str());
+  while (store.Report(victim.url()).state == "up") store.Churn(16);
+  store.UntilWhole();
+  CHECK(store.ReadAll() == 0);
+  std::printf("longest stall, %s, silent, writes: %s\n", mode.c_str(),
+              FormatDuration(store.TakeLongestStall()).c_str());
+
+  victim.process().Signal(SIGCONT);
+  store.UntilState(victim.url(), "up");
+  CHECK(store.ReadAll() == 0);
+}
+
+TEST_CASE("a slow server is read around without waiting for it") {
+  Donors donors("tcp", 2, 32);
+  CheckedStore store(donors.Settings("copies=2"));
+  store.Append(16 * kPagesPerMiB);
+  // Waiting for it on half of these reads would take half an hour, which the test's time limit forbids.
+  donors[0].proxy().Delay(milliseconds(1000));
+  for (size_t page = 0; page < store.size(); ++page) {
+    store.StartReading(page, 1, Urgency::kDemand);
+    store.FinishReading();
+  }
+  CHECK(store->Counters().checksum_failures == 0);
+}
+
+TEST_CASE("a path that carries handshakes but no pages uses up the patience") {
+  Donors donors("tcp", 1, 16);
+  StoreSettings settings = donors.Settings();
+  settings.patience = milliseconds(500);
+  CheckedStore store(settings);
+  store.ExpectLosses();
+  store.Append(64);
+  donors[0].proxy().LimitReplies(kPageSize);
+  CHECK(store.ReadAll() == 64);
+  CHECK_THAT(store->LossReason()->message, Contains("--patience"));
+}
+
+TEST_CASE("a session whose grace has run out is not taken for the old one") {
+  Donors donors("tcp", 1, 16, {"--grace", "1"});
+  CheckedStore store(donors.Settings());
+  store.ExpectLosses();
+  store.Append(64);
+  donors[0].proxy().Set(Link::kCut);
+  store.UntilOutside("the grace to end", [&] { return donors.UsedBytes() == 0; });
+  donors[0].proxy().Set(Link::kUp);
+  CHECK(store.ReadAll() == 64);
+  CHECK_THAT(store->LossReason()->message, Contains("--grace"));
+}
+
+}  // namespace
+}  // namespace farheap::testing
