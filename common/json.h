@@ -25,8 +25,8 @@ class Json {
   Json(double number);
   // Any bytes: those that are not UTF-8 become U+FFFD. The text is ASCII, so it cannot drive a terminal.
   Json(std::string_view string);
-  Json(const char* string) : Json(std::string_view(string)) {}
-  Json(const std::string& string) : Json(std::string_view(string)) {}
+  Json(const char* string) : Json(std::string_view{string}) {}
+  Json(const std::string& string) : Json(std::string_view{string}) {}
   template <typename T>
   Json(const std::vector<T>& items) : text_("[]") {
     for (const T& item : items) Push(item);

@@ -70,7 +70,7 @@ bool RequestServer::Receive(Peer& peer, const Handler& handler) {
   const size_t end = peer.request.find(rules_.terminator);
   if (std::min(end, peer.request.size()) > rules_.longest_request) return false;
   if (end != std::string::npos) {
-    peer.unsent = handler(std::string_view(peer.request).substr(0, end));
+    peer.unsent = handler(std::string_view{peer.request}.substr(0, end));
     peer.answered = true;
   }
   return true;

@@ -22,7 +22,7 @@ std::optional<uint64_t> UnitBytes(std::string_view typed) {
   const std::string unit = Lowercase(typed);
   if (unit.empty() || unit == "b" || unit == "bytes") return 1;
   const size_t power = Lowercase(kPrefixes).find(unit[0]);
-  const std::string_view rest = std::string_view(unit).substr(1);
+  const std::string_view rest = std::string_view{unit}.substr(1);
   if (power == std::string::npos || !(rest.empty() || rest == "b" || rest == "i" || rest == "ib")) return {};
   return uint64_t{1} << (10 * (power + 1));
 }
@@ -55,10 +55,11 @@ Result<uint64_t> ParseSize(std::string_view text) {
     fraction = TakeDigits(rest);
   }
   if (whole.empty() && fraction.empty())
-    return NotASize(text, "it must start with a number, as in 512M or 1.5G");
+    return NotASize(text, "it does not start with a number; write it like 512M or 1.5G");
   const std::optional<uint64_t> unit = UnitBytes(Trim(rest));
   if (!unit) return NotASize(text, Quoted(Trim(rest)) + " is no unit; use K, M, G or T, as in 512M or 1.5G");
-  if (*unit == 1 && !fraction.empty()) return NotASize(text, "a fraction needs a unit, as in 1.5G");
+  if (*unit == 1 && !fraction.empty())
+    return NotASize(text, "it is a fraction of a byte; add a unit, as in 1.5G");
 
   const Result<uint64_t> count = ParseCount(whole.empty() ? "0" : whole, 0, kLargest / *unit);
   if (!count) return NotASize(text, "it is too large; give less than 8 EiB");

@@ -45,7 +45,7 @@ std::optional<uint8_t> ReadFlowControl(const std::string& interface) {
   std::string reply(32 * kKiB, '\0');
   const ssize_t got = recv(netlink.get(), reply.data(), reply.size(), MSG_DONTWAIT);
   if (got < 0) return {};
-  return ParseFlowControl(std::string_view(reply).substr(0, static_cast<size_t>(got)));
+  return ParseFlowControl(std::string_view{reply}.substr(0, static_cast<size_t>(got)));
 }
 
 std::optional<uint8_t> ParseFlowControl(std::string_view reply) {
