@@ -1,9 +1,21 @@
-USERS = ["//visibility:public"]
+USERS = [
+    "//client:__subpackages__",
+    "//fabric:__subpackages__",
+    "//memserver:__pkg__",
+    "//tests:__subpackages__",
+    "//tools:__subpackages__",
+]
 
 cc_library(
     name = "url",
-    srcs = ["address.cc", "url.cc"],
-    hdrs = ["address.h", "url.h"],
+    srcs = [
+        "address.cc",
+        "url.cc",
+    ],
+    hdrs = [
+        "address.h",
+        "url.h",
+    ],
     visibility = USERS,
     deps = ["//common"],
 )
@@ -18,15 +30,50 @@ cc_library(
 )
 
 cc_library(
-    name = "fabric",
-    hdrs = ["admin.h", "connection.h", "options.h", "private_server.h"],
+    name = "interface",
+    hdrs = [
+        "connection.h",
+        "options.h",
+    ],
     visibility = USERS,
-    deps = [":key", ":url"],
+    deps = [
+        ":key",
+        ":url",
+    ],
+)
+
+cc_library(
+    name = "fabric",
+    srcs = [
+        "admin.cc",
+        "connect.cc",
+        "dial.cc",
+        "private_server.cc",
+        "session.cc",
+    ],
+    hdrs = [
+        "admin.h",
+        "dial.h",
+        "private_server.h",
+        "session.h",
+    ],
+    visibility = USERS,
+    deps = [
+        ":interface",
+        "//fabric/link",
+        "//fabric/transport",
+        "//fabric/wire",
+    ],
 )
 
 cc_library(
     name = "membership",
+    srcs = ["membership.cc"],
     hdrs = ["membership.h"],
     visibility = USERS,
-    deps = [":url"],
+    deps = [
+        ":url",
+        "//fabric/etcd",
+        "//fabric/link",
+    ],
 )

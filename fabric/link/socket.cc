@@ -1,0 +1,117 @@
+#include "fabric/link/socket.h"
+
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/un.h>
+
+#include <thread>
+
+#include "fabric/link/poller.h"
+
+namespace farheap::fabric {
+namespace {
+
+constexpr int kBacklog = 4096;
+
+Fd StreamSocket(int family) { return Fd(socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)); }
+
+void SetOption(int socket, int level, int name, int value) {
+  setsockopt(socket, level, name, &value, sizeof value);
+}
+
+// Calls bind or connect with a unix address.
+int AtPath(int (*call)(int, const sockaddr*, socklen_t), int socket, const std::string& path) {
+  sockaddr_un address{.sun_family = AF_UNIX};
+  const size_t size = path.copy(address.sun_path, sizeof address.sun_path);
+  if (path.starts_with('@')) address.sun_path[0] = '\0';
+  return call(socket, reinterpret_cast<const sockaddr*>(&address), offsetof(sockaddr_un, sun_path) + size);
+}
+
+}  // namespace
+
+Error Reason(int code) {
+  Error error = SystemError("", code);
+  error.message.erase(0, error.message.find_first_not_of(": "));
+  return error;
+}
+
+Result<Fd> ConnectUnix(const std::string& path, Time deadline) {
+  Fd fd = StreamSocket(AF_UNIX);
+  if (!fd) return Reason();
+  while (AtPath(connect, fd.get(), path) != 0) {
+    // A full backlog gives no event to wait for.
+    if (errno != EAGAIN || Clock::now() >= deadline) return Reason();
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  }
+  return fd;
+}
+
+Result<Fd> ListenUnix(const std::string& path) {
+  Fd fd = StreamSocket(AF_UNIX);
+  if (!fd || AtPath(bind, fd.get(), path) != 0 || listen(fd.get(), kBacklog) != 0) return Reason();
+  return fd;
+}
+
+Result<std::optional<Address>> SourceAddress(const ConnectOptions& options) {
+  if (options.source_address.empty()) return std::optional<Address>();
+  const Result<std::vector<Address>> addresses = LookUp(options.source_address, 0);
+  if (!addresses)
+    return Error{"the source address '" + options.source_address + "' is invalid", EADDRNOTAVAIL};
+  return std::optional(addresses->front());
+}
+
+Result<Fd> StartTcp(const Address& address, const ConnectOptions& options) {
+  const Result<std::optional<Address>> source = SourceAddress(options);
+  if (!source) return source.error();
+  Fd fd = StreamSocket(address.family());
+  if (!fd) return Reason();
+  TuneTcp(fd.get());
+  if (options.traffic_class) SetTrafficClass(fd.get(), *options.traffic_class);
+  if (*source && bind(fd.get(), (*source)->get(), (*source)->size()) != 0) {
+    return Error{
+        "the source address " + options.source_address + " cannot be used (" + Reason().message + ")",
+        EADDRNOTAVAIL};
+  }
+  if (connect(fd.get(), address.get(), address.size()) != 0 && errno != EINPROGRESS) return Reason();
+  return fd;
+}
+
+Status ConnectOutcome(int socket) {
+  int code = 0;
+  socklen_t size = sizeof code;
+  getsockopt(socket, SOL_SOCKET, SO_ERROR, &code, &size);
+  return code == 0 ? Status() : Reason(code);
+}
+
+Result<Fd> ConnectTcp(const Address& address, const ConnectOptions& options, Time deadline) {
+  Result<Fd> fd = StartTcp(address, options);
+  if (!fd) return fd;
+  Status status = WaitFor(fd->get(), EPOLLOUT, deadline);
+  if (status) status = ConnectOutcome(fd->get());
+  if (!status) return status.error();
+  return fd;
+}
+
+Result<Fd> ListenTcp(const Address& address) {
+  Fd fd = StreamSocket(address.family());
+  if (!fd) return Reason();
+  SetOption(fd.get(), SOL_SOCKET, SO_REUSEADDR, 1);
+  if (bind(fd.get(), address.get(), address.size()) != 0 || listen(fd.get(), kBacklog) != 0) return Reason();
+  return fd;
+}
+
+void TuneTcp(int socket) {
+  SetOption(socket, IPPROTO_TCP, TCP_NODELAY, 1);
+  SetOption(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
+  SetOption(socket, IPPROTO_TCP, TCP_KEEPIDLE, 5);
+  SetOption(socket, IPPROTO_TCP, TCP_KEEPINTVL, 1);
+  SetOption(socket, IPPROTO_TCP, TCP_KEEPCNT, 5);
+}
+
+void SetTrafficClass(int socket, uint8_t traffic_class) {
+  // An IPv6 socket may carry IPv4, so it needs both; an IPv4 socket ignores the second.
+  SetOption(socket, IPPROTO_IP, IP_TOS, traffic_class);
+  SetOption(socket, IPPROTO_IPV6, IPV6_TCLASS, traffic_class);
+}
+
+}  // namespace farheap::fabric

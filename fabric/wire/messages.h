@@ -1,0 +1,165 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <tuple>
+#include <variant>
+
+// Every message of the protocol; docs/protocol.md says who sends which. Each has a fixed size, so no
+// length on the wire decides an allocation. Fields() lists the members in their order on the wire.
+namespace farheap::fabric::wire {
+
+inline constexpr uint8_t kVersion = 1;
+
+// The most requests about slabs that a client may leave unanswered. It sizes RDMA's receive queues.
+inline constexpr size_t kMaxOpenRequests = 16;
+
+using Nonce = std::array<uint8_t, 16>;
+using Digest = std::array<uint8_t, 32>;
+using PublicKey = std::array<uint8_t, 32>;
+using Signature = std::array<uint8_t, 64>;
+using Name = std::array<char, 96>;  // Padded with zeros.
+
+inline Name ToName(std::string_view text) {
+  Name name{};
+  text.copy(name.data(), name.size());
+  return name;
+}
+
+inline std::string FromName(const Name& name) {
+  return {name.begin(), std::find(name.begin(), name.end(), 0)};
+}
+
+struct NoFields {
+  static auto Fields() { return std::tie(); }
+};
+
+// The handshake.
+
+enum class Purpose : uint8_t { kOpen, kResume, kJoin, kAdmin };
+
+struct Hello {
+  Purpose purpose{};
+  uint8_t traffic_class = 0;
+  Nonce nonce{};
+  PublicKey session{};
+  uint64_t epoch = 0;  // Grows with each attempt to resume. A lane that joins repeats it.
+  Name name{};
+  auto Fields() { return std::tie(purpose, traffic_class, nonce, session, epoch, name); }
+};
+
+struct Challenge {
+  Nonce nonce{};
+  uint64_t incarnation = 0;
+  bool has_key = false;
+  auto Fields() { return std::tie(nonce, incarnation, has_key); }
+};
+
+struct Proof {
+  Digest of_key{};
+  Signature of_session{};
+  auto Fields() { return std::tie(of_key, of_session); }
+};
+
+enum class Outcome : uint8_t { kWelcome, kWrongVersion, kWrongKey, kNoSession, kSuperseded, kBusy };
+
+struct Verdict {
+  Outcome outcome{};
+  Digest of_key{};
+  auto Fields() { return std::tie(outcome, of_key); }
+};
+
+// Slabs. Requests are answered in order, Watch aside.
+
+struct Room {
+  uint64_t capacity_bytes = 0;
+  uint64_t free_bytes = 0;
+  bool draining = false;
+  auto Fields() { return std::tie(capacity_bytes, free_bytes, draining); }
+};
+
+struct AboutSlab {
+  uint32_t slab = 0;
+  auto Fields() { return std::tie(slab); }
+};
+
+struct Grant : AboutSlab {};
+struct Reclaim : AboutSlab {};
+struct Release : AboutSlab {};
+struct ReclaimedAll : NoFields {};
+struct Goodbye : NoFields {};
+
+struct Stuck {
+  bool stuck = false;
+  auto Fields() { return std::tie(stuck); }
+};
+
+struct Answer {
+  bool granted = false;
+  uint64_t address = 0;  // With remote_key, only over RDMA.
+  uint32_t remote_key = 0;
+  Room room;
+  auto Fields() { return std::tuple_cat(std::tie(granted, address, remote_key), room.Fields()); }
+};
+
+// Answered by a Notice once there is news. A server sends nothing unasked, so it cannot overrun a
+// client that is not reading.
+struct Watch : NoFields {};
+struct Notice : Room {};
+
+// Transfers, over TCP only. The bytes follow a Write and a Data.
+
+struct Range {
+  uint32_t slab = 0;
+  uint32_t offset = 0;
+  uint32_t length = 0;
+  auto Fields() { return std::tie(slab, offset, length); }
+};
+
+struct Read : Range {};
+struct Write : Range {};
+struct Data : NoFields {};
+struct Written : NoFields {};
+
+// Administration.
+
+struct Inspect {
+  bool drain = false;  // Also drain, for as long as this connection lasts.
+  auto Fields() { return std::tie(drain); }
+};
+
+struct Summary {
+  uint64_t capacity_bytes = 0;
+  uint64_t used_bytes = 0;
+  uint64_t quota_bytes = 0;
+  uint64_t grace_seconds = 0;
+  uint64_t uptime_seconds = 0;
+  bool draining = false;
+  auto Fields() {
+    return std::tie(capacity_bytes, used_bytes, quota_bytes, grace_seconds, uptime_seconds, draining);
+  }
+};
+
+struct NextClient {
+  uint64_t after_serial = 0;
+  auto Fields() { return std::tie(after_serial); }
+};
+
+struct ClientEntry {
+  uint64_t serial = 0;  // Zero ends the list.
+  uint64_t used_bytes = 0;
+  bool connected = false;
+  bool stuck = false;
+  Name name{};
+  auto Fields() { return std::tie(serial, used_bytes, connected, stuck, name); }
+};
+
+// A message's place in this list is its type on the wire.
+using Message = std::variant<Hello, Challenge, Proof, Verdict, Grant, Reclaim, Release, ReclaimedAll, Goodbye,
+                             Stuck, Answer, Watch, Notice, Read, Write, Data, Written, Inspect, Summary,
+                             NextClient, ClientEntry>;
+
+}  // namespace farheap::fabric::wire

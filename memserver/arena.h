@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstdint>
+
+#include "common/mapping.h"
+#include "common/result.h"
+
+namespace farheap::memserver {
+
+enum class HugePages : uint8_t {
+  kTransparent,
+  kAny,  // Those that vm.nr_hugepages has reserved, if there are enough.
+};
+
+// Zeros that stay in RAM. Shows its progress, and refuses what the host or the cgroup could not hold.
+Result<Mapping> PinArena(uint64_t bytes, HugePages huge_pages);
+
+}  // namespace farheap::memserver

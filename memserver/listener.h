@@ -1,0 +1,42 @@
+#pragma once
+
+#include <memory>
+#include <utility>
+
+#include "common/fd.h"
+#include "common/result.h"
+#include "fabric/url.h"
+#include "memserver/link.h"
+
+namespace farheap::memserver {
+
+class Listener {
+ public:
+  // What keeps strangers out.
+  enum class Guard : uint8_t {
+    kKey,
+    kLocality,  // Only loopback is allowed, and a socket file has the permissions of the umask.
+    kNone,
+  };
+
+  static Result<std::unique_ptr<Listener>> Open(const fabric::Url& url, Guard guard);
+  // Takes over a listening unix socket, and admits only this process's user.
+  static std::unique_ptr<Listener> ForOwnUser(Fd socket);
+
+  virtual ~Listener() = default;
+
+  // Readable when somebody waits.
+  virtual int fd() const = 0;
+  // Null if nobody is to be admitted now.
+  virtual Result<std::unique_ptr<Link>> Accept() = 0;
+  // With the port that is really in use.
+  const fabric::Url& url() const { return url_; }
+
+ protected:
+  explicit Listener(fabric::Url url) : url_(std::move(url)) {}
+
+ private:
+  fabric::Url url_;
+};
+
+}  // namespace farheap::memserver

@@ -1,0 +1,164 @@
+#include <sys/resource.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <csignal>
+#include <cstdio>
+
+#include "common/log.h"
+#include "common/version.h"
+#include "fabric/membership.h"
+#include "fabric/private_server.h"
+#include "memserver/metrics.h"
+#include "memserver/server.h"
+#include "memserver/settings.h"
+#include "memserver/shutdown.h"
+
+namespace farheap::memserver {
+namespace {
+
+constexpr int kExitFailure = 1;
+constexpr int kExitUsage = 2;
+
+using Listeners = std::vector<std::unique_ptr<Listener>>;
+
+void RaiseSoftLimits() {
+  for (const auto resource : {RLIMIT_NOFILE, RLIMIT_MEMLOCK}) {
+    rlimit limit{};
+    getrlimit(resource, &limit);
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(resource, &limit);
+  }
+}
+
+Result<Listeners> Listen(const Settings& settings) {
+  Listener::Guard guard = settings.insecure ? Listener::Guard::kNone : Listener::Guard::kLocality;
+  if (!settings.key_file.empty()) guard = Listener::Guard::kKey;
+  Listeners listeners;
+  for (const fabric::Url& url : settings.listen) {
+    Result<std::unique_ptr<Listener>> listener = Listener::Open(url, guard);
+    if (!listener) return listener.error();
+    listeners.push_back(std::move(*listener));
+  }
+  return listeners;
+}
+
+// All that can be refused quickly, so that it comes before the long step of pinning.
+struct Entrances {
+  std::optional<fabric::Key> key;
+  Listeners listeners;
+  std::optional<MetricsEndpoint> metrics;
+};
+
+Result<Entrances> OpenEntrances(const Settings& settings) {
+  Entrances entrances;
+  if (!settings.key_file.empty()) {
+    if (settings.insecure) return Error{"--key-file and --insecure contradict each other; give one of them"};
+    const Result<fabric::Key> key = fabric::Key::FromFile(settings.key_file);
+    if (!key) return key.error();
+    entrances.key = *key;
+  }
+  Result<Listeners> listeners = Listen(settings);
+  if (!listeners) return listeners.error();
+  entrances.listeners = std::move(*listeners);
+  if (!settings.metrics.empty()) {
+    Result<MetricsEndpoint> metrics = MetricsEndpoint::Open(settings.metrics);
+    if (!metrics) return metrics.error();
+    entrances.metrics.emplace(std::move(*metrics));
+  }
+  return entrances;
+}
+
+Status Serve(const Settings& settings, Entrances entrances, Ledger& ledger) {
+  Result<fabric::Poller> poller = fabric::Poller::Create();
+  if (!poller) return poller.error();
+  Result<Fd> signals = Shutdown::CatchSignals();
+  if (!signals) return signals.error();
+  Shutdown shutdown(std::move(*signals), ledger);
+  Server server(ledger, entrances.key, std::move(*poller));
+
+  Status status = server.AddReader(shutdown.fd(), [&] { shutdown.TakeSignal(); });
+  std::vector<fabric::Url> urls;
+  for (std::unique_ptr<Listener>& listener : entrances.listeners) {
+    urls.push_back(listener->url());
+    if (status) status = server.AddListener(std::move(listener));
+  }
+  if (std::optional<MetricsEndpoint>& metrics = entrances.metrics; status && metrics) {
+    status = server.AddReader(metrics->fd(),
+                              [&] { metrics->Serve([&](MetricsText& out) { WriteMetrics(ledger, out); }); });
+    Log("metrics are at http://" + metrics->address() + "/metrics");
+  }
+  if (!status) return status;
+  const auto registration = settings.etcd.empty() ? std::unique_ptr<fabric::EtcdTask>()
+                                                  : fabric::RegisterServer(settings.etcd, urls);
+  if (!registration) return registration.error();
+
+  for (const fabric::Url& url : urls) std::printf("listening on %s\n", url.ToString().c_str());
+  std::fflush(stdout);
+  while (true) {
+    server.Turn(shutdown.deadline());
+    if (std::optional<Status> outcome = shutdown.Check()) return *outcome;
+  }
+}
+
+Status RunPublic(const Settings& settings) {
+  Result<Entrances> entrances = OpenEntrances(settings);
+  if (!entrances) return entrances.error();
+  const bool shares = std::any_of(settings.listen.begin(), settings.listen.end(),
+                                  [](const fabric::Url& url) { return url.scheme == fabric::Scheme::kShm; });
+  Result<std::unique_ptr<SlabPool>> pool =
+      SlabPool::Pinned(settings.capacity_bytes, shares ? SlabPool::Use::kShared : SlabPool::Use::kRemote);
+  if (!pool) return pool.error();
+  Ledger ledger(std::move(*pool), settings.quota_bytes, settings.grace);
+  return Serve(settings, std::move(*entrances), ledger);
+}
+
+// The other half of fabric::PrivateServer::Start.
+Status RunPrivate() {
+  int listening = 0;
+  socklen_t size = sizeof listening;
+  getsockopt(fabric::PrivateServer::kListenerFd, SOL_SOCKET, SO_ACCEPTCONN, &listening, &size);
+  if (listening == 0) return Error{"--private is for farheap's own use; see 'memserver --help'"};
+  // The owner waits for this process, and so is left without a child.
+  const pid_t child = fork();
+  if (child < 0 || chdir("/") != 0) return SystemError("cannot go to the background");
+  if (child > 0) _exit(0);
+
+  Result<fabric::Poller> poller = fabric::Poller::Create();
+  if (!poller) return poller.error();
+  const auto ram = static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
+  Ledger ledger(SlabPool::OnDemand(ram), 0, Settings().grace);
+  Server server(ledger, std::nullopt, std::move(*poller));
+  bool owner_gone = false;
+  Status status = server.AddListener(Listener::ForOwnUser(Fd(fabric::PrivateServer::kListenerFd)));
+  if (status) status = server.AddReader(fabric::PrivateServer::kLifelineFd, [&] { owner_gone = true; });
+  while (status && !owner_gone) server.Turn(std::nullopt);
+  return status;
+}
+
+int Main(const std::vector<std::string>& args) {
+  SetLogName("memserver");
+  if (std::find(args.begin(), args.end(), "--version") != args.end()) {
+    std::printf("memserver %s\n", std::string(kVersion).c_str());
+    return 0;
+  }
+  const bool is_private = args.size() == 1 && args[0] == "--private";
+  Settings settings;
+  if (!is_private) {
+    if (const std::optional<int> exit_status = DeclareFlags(settings).ParseOrExplain(args, kExitUsage))
+      return *exit_status;
+  }
+  // Neither a closed log pipe nor a closed terminal is a reason to lose other people's pages.
+  for (const int ignored : {SIGPIPE, SIGHUP, SIGXFSZ}) std::signal(ignored, SIG_IGN);
+  RaiseSoftLimits();
+  Status status = wire::StartCryptography();
+  if (status) status = is_private ? RunPrivate() : RunPublic(settings);
+  if (status) return 0;
+  Log(status.error().message);
+  return kExitFailure;
+}
+
+}  // namespace
+}  // namespace farheap::memserver
+
+int main(int argc, char** argv) { return farheap::memserver::Main({argv + 1, argv + argc}); }

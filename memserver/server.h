@@ -1,0 +1,71 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <vector>
+
+#include "common/clock.h"
+#include "fabric/key.h"
+#include "fabric/link/poller.h"
+#include "memserver/ledger.h"
+#include "memserver/listener.h"
+#include "memserver/peer.h"
+
+namespace farheap::memserver {
+
+// The event loop: accepts connections, gives each its turns, and ends the ones whose time is up.
+class Server {
+ public:
+  // The most connections that have not yet proved themselves. One more displaces the oldest.
+  static constexpr size_t kMaxStrangers = 1024;
+
+  // `ledger` must outlive the server.
+  Server(Ledger& ledger, std::optional<fabric::Key> key, fabric::Poller poller);
+  Server(const Server&) = delete;
+  Server& operator=(const Server&) = delete;
+
+  Status AddListener(std::unique_ptr<Listener> listener);
+  // Has Turn call `ready` whenever `fd` is readable.
+  Status AddReader(int fd, std::function<void()> ready);
+
+  // Waits for work, until `latest` at most, and does some.
+  void Turn(std::optional<Time> latest);
+
+ private:
+  // The top byte of a token says what its event is about, and the rest says which.
+  enum class Source : uint8_t { kPeer, kListener, kReader, kProcess };
+  struct Entry {
+    std::unique_ptr<Peer> peer;
+    uint32_t interest = EPOLLIN;
+  };
+
+  static uint64_t Token(Source source, uint64_t which);
+  void Dispatch(uint64_t token, Time now);
+  void Accept(size_t listener, Time now);
+  void Serve(PeerId id, Time now);
+  Status UpdateInterest(PeerId id, Entry& entry);
+  void Drop(PeerId id, const Error& reason, Time now);
+  void Close(PeerId id);
+  void StartGrace(Session& session, const Error& reason, Time now);
+  void Sweep(Time now);
+  void SweepBy(std::optional<Time> when);
+  void Broadcast();
+  void Complain(const std::string& message, Time now);
+
+  Host host_;
+  fabric::Poller poller_;
+  std::vector<std::unique_ptr<Listener>> listeners_;
+  std::vector<std::function<void()>> readers_;
+  std::map<PeerId, Entry> peers_;
+  std::set<PeerId> strangers_;  // Oldest first.
+  uint64_t last_peer_ = 0;
+  std::optional<Time> next_sweep_;
+  wire::Room broadcast_;
+  Time spin_until_;
+  Time next_complaint_;
+};
+
+}  // namespace farheap::memserver

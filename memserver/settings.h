@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "common/clock.h"
+#include "common/flags.h"
+#include "fabric/url.h"
+
+namespace farheap::memserver {
+
+struct Settings {
+  std::vector<fabric::Url> listen;
+  uint64_t capacity_bytes = 0;
+  uint64_t quota_bytes = 0;  // Zero is none.
+  Duration grace = std::chrono::seconds(120);
+  std::string key_file;
+  bool insecure = false;
+  std::string metrics;
+  std::string etcd;
+};
+
+// The command line, which parses into `settings`.
+Flags DeclareFlags(Settings& settings);
+
+}  // namespace farheap::memserver

@@ -1,0 +1,76 @@
+#include "memserver/shutdown.h"
+
+#include <sys/signalfd.h>
+
+#include <csignal>
+
+#include "common/log.h"
+#include "common/size.h"
+
+namespace farheap::memserver {
+namespace {
+
+constexpr Duration kFirstReport = std::chrono::seconds(3);
+constexpr Duration kReportInterval = std::chrono::seconds(30);
+constexpr size_t kMostNamed = 8;
+
+}  // namespace
+
+Result<Fd> Shutdown::CatchSignals() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGTERM);
+  sigaddset(&signals, SIGINT);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  Fd fd(signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC));
+  if (!fd) return SystemError("cannot catch signals");
+  return fd;
+}
+
+void Shutdown::TakeSignal() {
+  signalfd_siginfo signal{};
+  if (read(fd(), &signal, sizeof signal) != sizeof signal) return;
+  if (progress_) {
+    // Supervisors repeat SIGTERM, which must not cost anybody their pages.
+    abandoned_ |= signal.ssi_signo == SIGINT;
+    return;
+  }
+  ledger_.AddDrainReason();
+  bytes_to_move_ = ledger_.pool().used_bytes();
+  if (bytes_to_move_ > 0)
+    Log("draining " + FormatSize(bytes_to_move_) + " before exiting; SIGINT exits now and loses it");
+  progress_.emplace("draining");
+  next_report_ = Clock::now() + kFirstReport;
+}
+
+std::optional<Status> Shutdown::Check() {
+  if (!progress_) return std::nullopt;
+  const uint64_t left = ledger_.pool().used_bytes();
+  if (left == 0) return Status();
+  if (abandoned_)
+    return Error{"gave up the drain with " + FormatSize(left) +
+                 " still lent; jobs without redundancy will stop"};
+  const Time now = Clock::now();
+  progress_->Update(bytes_to_move_ - left, bytes_to_move_, now);
+  if (now >= *next_report_) {
+    next_report_ = now + kReportInterval;
+    progress_->Erase();
+    NameBlockers();
+  }
+  return std::nullopt;
+}
+
+void Shutdown::NameBlockers() {
+  size_t named = 0;
+  for (const auto& [serial, session] : ledger_.sessions()) {
+    if (session.slabs.empty()) continue;
+    if (++named > kMostNamed) return Log("the drain waits for more clients; see 'farheap status URL'");
+    std::string state = ", which is still moving them";
+    if (session.stuck)
+      state = ", whose pages have nowhere to go; give it another server with room, or let it finish";
+    if (!session.connected()) state = ", which is disconnected; they are freed when its --grace runs out";
+    Log("the drain waits for " + FormatSize(session.used_bytes()) + " of " + session.name + state);
+  }
+}
+
+}  // namespace farheap::memserver

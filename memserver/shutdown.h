@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+
+#include "common/clock.h"
+#include "common/fd.h"
+#include "common/progress.h"
+#include "memserver/ledger.h"
+
+namespace farheap::memserver {
+
+// Turns SIGTERM and SIGINT into a drain, and reports on it. A SIGINT during that drain gives it up.
+class Shutdown {
+ public:
+  // Blocks the signals for this thread and those that it starts later, and returns their descriptor.
+  static Result<Fd> CatchSignals();
+
+  Shutdown(Fd signals, Ledger& ledger) : signals_(std::move(signals)), ledger_(ledger) {}
+
+  int fd() const { return signals_.get(); }
+  void TakeSignal();
+
+  // Call after each turn of the server. Returns how it all ended, once it has.
+  std::optional<Status> Check();
+  // When Check is next due.
+  std::optional<Time> deadline() const { return next_report_; }
+
+ private:
+  void NameBlockers();
+
+  Fd signals_;
+  Ledger& ledger_;
+  std::optional<Progress> progress_;  // Set once a signal has come.
+  uint64_t bytes_to_move_ = 0;
+  std::optional<Time> next_report_;
+  bool abandoned_ = false;
+};
+
+}  // namespace farheap::memserver
