@@ -6,34 +6,40 @@ namespace farheap {
 namespace {
 
 // The first nodes are list heads: the wheel's buckets, then these two.
-constexpr uint32_t kBuckets = 1024;
+constexpr uint32_t kBuckets = Heat::kTicks;
 constexpr uint32_t kEntryList = kBuckets;
 constexpr uint32_t kColdList = kBuckets + 1;
 constexpr uint32_t kLists = kBuckets + 2;
+constexpr size_t kMostReservedNodes = size_t{1} << 22;
+
+// Returning pages draw lots from 0 to 7, in batches that keep runs whole.
+uint64_t LotOf(uint64_t returns) { return (returns / 256 * 0x9e3779b97f4a7c15) >> 61; }
 
 }  // namespace
 
-EvictionPolicy::EvictionPolicy(size_t capacity_pages) : nodes_(kLists) {
+EvictionPolicy::EvictionPolicy(size_t capacity_pages) {
+  // Reserved memory costs nothing until it is used, and spares a fault the wait for a growing vector.
+  nodes_.reserve(kLists + std::min(2 * capacity_pages, kMostReservedNodes));
+  nodes_.resize(kLists);
   for (uint32_t list = 0; list < kLists; ++list) nodes_[list].previous = nodes_[list].next = list;
   SetCapacity(capacity_pages);
 }
 
 void EvictionPolicy::SetCapacity(size_t capacity_pages) {
   capacity_ = capacity_pages;
-  entry_limit_ = std::max(capacity_ / 8, std::min<size_t>(capacity_ / 2, 512));
+  entry_limit_ = std::max(capacity_ / 32, std::min<size_t>(capacity_ / 2, 512));
 }
 
 Frame EvictionPolicy::Admit(PageKey key, Admission admission, History history) {
   const uint32_t index = Allocate();
   Rekey(Frame{index}, key);
   Node& node = nodes_[index];
-  node.heat = history.heat / 2;
-  if (history.left_at != 0) {
-    const uint32_t absence = static_cast<uint32_t>(evictions_) - history.left_at;
-    curve_.Record(absence, admission == Admission::kMiss);
-    if (admission == Admission::kMiss && absence < capacity_) node.heat = std::min(history.heat + 1, 7);
+  if (history.left_at == 0) {
+    node.heat = Heat::OfNewPage().Pack();
+    node.stay = new_page_stay_;
+  } else {
+    Reheat(node, admission == Admission::kMiss, history);
   }
-  node.stay = 4 << node.heat;
   if (admission == Admission::kCold) {
     Append(kColdList, index, Place::kWheel);
   } else {
@@ -43,7 +49,13 @@ Frame EvictionPolicy::Admit(PageKey key, Admission admission, History history) {
 }
 
 void EvictionPolicy::Touch(Frame frame) {
-  if (nodes_[static_cast<uint32_t>(frame)].place == Place::kWheel) Return(frame);
+  Node& node = nodes_[static_cast<uint32_t>(frame)];
+  // A write soon after the page came in is part of the use that brought it.
+  if (node.place != Place::kWheel) return;
+  const Heat heat = Heat::Unpack(node.heat).AfterHit();
+  node.heat = heat.Pack();
+  node.stay = heat.Stay();
+  Return(frame);
 }
 
 void EvictionPolicy::Demote(Frame frame) {
@@ -86,8 +98,9 @@ void EvictionPolicy::Return(Frame frame) {
 History EvictionPolicy::Evicted(Frame frame) {
   const uint16_t heat = nodes_[static_cast<uint32_t>(frame)].heat;
   Forget(frame);
-  if (static_cast<uint32_t>(++evictions_) == 0) ++evictions_;  // Zero means a new page.
-  return {.left_at = static_cast<uint32_t>(evictions_), .heat = heat};
+  curve_.Left();
+  if (++evictions_ == 0) ++evictions_;  // Zero means a new page.
+  return {.left_at = evictions_, .heat = heat};
 }
 
 void EvictionPolicy::Forget(Frame frame) {
@@ -101,6 +114,23 @@ void EvictionPolicy::Rekey(Frame frame, PageKey key) {
   Node& node = nodes_[static_cast<uint32_t>(frame)];
   node.space = key.space;
   node.page = key.page;
+}
+
+void EvictionPolicy::Reheat(Node& node, bool missed, History history) {
+  const uint32_t absence = evictions_ - history.left_at;
+  curve_.Returned(absence, missed);
+  const Heat before = Heat::Unpack(history.heat);
+  Heat heat = missed ? before.AfterMiss(absence, capacity_) : before.AfterPrefetch(absence, capacity_);
+  node.heat = heat.Pack();
+
+  const uint64_t lot = LotOf(returns_++);
+  // The pages of a loop all return alike, and with equal stays each would leave just before its turn.
+  if (lot < 2) heat = heat.Cooled();
+  // Pages that are fetched together leave together if their stays are the same.
+  if (missed || !heat.Resembles(run_heat_)) run_heat_ = heat;
+  node.stay = run_heat_.Stay();
+  // Some cold pages must turn the wheel, or a loop that fits would never displace what is no longer used.
+  if (lot == 7) node.stay = std::max(node.stay, new_page_stay_);
 }
 
 uint32_t EvictionPolicy::Allocate() {

@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "pager/policy/heat.h"
 #include "pager/policy/miss_curve.h"
 #include "pager/policy/page_key.h"
 
@@ -27,6 +28,10 @@ enum class Admission : uint8_t {
 };
 
 // Decides which resident page leaves next, from misses alone: the pager never sees a hit.
+//
+// Every page first passes through a short queue, so that it is there for the access that brought it. It then
+// waits on a timing wheel for the stay that its heat earns. The wheel turns only as victims are needed, so
+// stays are relative to each other and fit any budget.
 class EvictionPolicy {
  public:
   explicit EvictionPolicy(size_t capacity_pages);
@@ -58,7 +63,7 @@ class EvictionPolicy {
   // Frames in the order.
   size_t candidates() const { return candidates_; }
   // The misses that the run so far would have had under the present budget and larger ones.
-  MissCurve::Points miss_curve() const { return curve_.Estimate(capacity_, evictions_); }
+  MissCurve::Points miss_curve() const { return curve_.Estimate(capacity_); }
 
  private:
   enum class Place : uint8_t { kOutside, kEntry, kWheel };
@@ -75,19 +80,23 @@ class EvictionPolicy {
   };
   static_assert(sizeof(Node) == 24);
 
+  void Reheat(Node& node, bool missed, History history);
   uint32_t Allocate();
   void Append(uint32_t list, uint32_t index, Place place);
   void Enter(uint32_t index);
   bool Empty(uint32_t list) const { return nodes_[list].next == list; }
 
   std::vector<Node> nodes_;
-  uint32_t free_ = 0;
+  uint32_t free_ = 0;  // The first of a chain of unused nodes, or zero.
   uint32_t hand_ = 0;
   size_t capacity_ = 0;
   size_t candidates_ = 0;
   size_t entering_ = 0;
   size_t entry_limit_ = 0;
-  uint64_t evictions_ = 0;
+  uint32_t evictions_ = 0;  // Wraps.
+  uint64_t returns_ = 0;
+  Heat run_heat_;
+  uint16_t new_page_stay_ = Heat::OfNewPage().Stay();
   MissCurve curve_;
 };
 

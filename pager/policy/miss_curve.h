@@ -16,16 +16,24 @@ class MissCurve {
   // By rising budget. The first point is the present budget and the misses counted under it.
   using Points = std::array<Point, 16>;
 
+  void Left();
   // A page is back after `absence` other evictions: for a fault if `missed`, or else ahead of one.
-  void Record(uint32_t absence, bool missed);
-  Points Estimate(size_t budget_pages, uint64_t evictions) const;
+  void Returned(uint32_t absence, bool missed);
+  Points Estimate(size_t budget_pages) const;
 
  private:
   struct Bin {
     uint64_t returns = 0;
     uint64_t misses = 0;
   };
+
+  double MissesWith(double budget, double extra) const;
+
   std::array<Bin, 240> bins_{};  // Eight for each doubling of the absence.
+  uint64_t evictions_ = 0;
+  // A far page that is freed still counts as away, and one that a fork shares may return twice.
+  int64_t away_ = 0;
+  int64_t most_away_ = 0;
 };
 
 }  // namespace farheap

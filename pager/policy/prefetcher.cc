@@ -2,69 +2,122 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <utility>
 
 namespace farheap {
+namespace {
 
-void Prefetcher::SetCapacity(size_t budget_pages) {
-  max_window_ = static_cast<int64_t>(std::clamp<size_t>(budget_pages / 32, 4, kMaxPages - 1));
+constexpr int kPageNumberBits = 46;
+constexpr int64_t kMaxStride = 1024;
+// A repeated step is sought among this many of the nearby misses. More would find it by chance.
+constexpr size_t kMaxNearby = 12;
+// Neighbours count as used together if they are within this many misses of each other.
+constexpr size_t kSoon = 16;
+
+// Spaces whose ids agree in the low bits share positions, which at worst wastes a prefetch.
+Streams::Position PositionOf(PageKey key) {
+  const uint64_t space = static_cast<uint16_t>(key.space);
+  return static_cast<Streams::Position>((space << kPageNumberBits) + key.page);
 }
 
-size_t Prefetcher::OnMiss(PageKey key, bool late, std::span<PageNumber> out) {
-  answered_ = Continue(key);
-  if (answered_ == nullptr && !late) answered_ = Start(key);
-  recent_[++misses_ % recent_.size()] = key;
-  if (answered_ == nullptr) return 0;
-  Stream& stream = *answered_;
-  stream.seen_at = misses_;
+size_t WritePages(PageNumber fault, Streams::Advice advice, std::span<PageNumber> out) {
   size_t count = 0;
-  while (stream.ahead < stream.window && count < out.size()) {
-    const int64_t page = stream.last + ++stream.ahead * stream.stride;
+  for (int64_t step = advice.first; step <= advice.last && count < out.size(); ++step) {
+    const int64_t page = static_cast<int64_t>(fault) + step * advice.stride;
     if (page >= 0) out[count++] = static_cast<PageNumber>(page);
   }
   return count;
 }
 
+size_t WriteNeighbours(PageNumber fault, Neighbourhood::Offsets offsets, std::span<PageNumber> out) {
+  if (offsets == 0 || fault < Neighbourhood::kReach) return 0;
+  // Those that adjoin the fault come first, so that they are read with it.
+  size_t count = 0;
+  for (const bool adjoining : {true, false}) {
+    for (const int64_t direction : {1, -1}) {
+      for (int64_t offset = direction; std::abs(offset) <= Neighbourhood::kReach && count < out.size();
+           offset += direction) {
+        const bool wanted = (offsets & Neighbourhood::Bit(offset)) != 0;
+        if (!wanted && adjoining) break;
+        if (wanted) out[count++] = fault + offset;
+        offsets &= ~Neighbourhood::Bit(offset);
+      }
+    }
+  }
+  return count;
+}
+
+}  // namespace
+
+void Prefetcher::SetCapacity(size_t budget_pages) {
+  // In a small heap, misses fall near each other by chance unless they are close in time too.
+  horizon_ = std::clamp<size_t>(budget_pages / 192, 16, kRecent);
+  neighbourhood_.SetCapacity(budget_pages);
+  streams_.SetLimits(static_cast<int64_t>(std::clamp<size_t>(budget_pages / 32, 4, kMaxPages - 1)), horizon_);
+}
+
+size_t Prefetcher::OnMiss(PageKey key, bool late, std::span<PageNumber> out) {
+  neighbour_chance_ = 0;
+  const Streams::Position at = PositionOf(key);
+  bool in_stream = streams_.Continue(at, late, misses_);
+  if (late) return in_stream ? WritePages(key.page, streams_.Advise(), out) : 0;
+
+  const Steps steps = CompareWithRecent(at);
+  in_stream = in_stream || StartStream(at, steps);
+  const size_t index = ++misses_ % kRecent;
+  recent_[index] = at;
+  advised_[index].reset();
+  if (const Streams::Advice ahead = in_stream ? streams_.Advise() : Streams::Advice{}; ahead.streaming) {
+    return WritePages(key.page, ahead, out);
+  }
+  // Only the first miss of a group asks, or the others would spoil what is being watched.
+  const Neighbourhood::Advice around =
+      steps.follows_lone_miss ? Neighbourhood::Advice{} : neighbourhood_.Advise(at);
+  advised_[index] = around;
+  neighbour_chance_ = around.chance;
+  return WriteNeighbours(key.page, around.fetch, out);
+}
+
 void Prefetcher::Issued(size_t pages) {
-  if (answered_ != nullptr) answered_->issued += pages;
+  if (neighbour_chance_ > 0) {
+    neighbours_used_ += static_cast<double>(pages) * neighbour_chance_;
+  } else {
+    streams_.Issued(pages);
+  }
 }
 
 void Prefetcher::Forget(SpaceId space) {
-  for (Stream& stream : streams_) {
-    if (stream.space == space) stream = {};
-  }
+  const Streams::Position start = PositionOf({space, 0});
+  streams_.Forget(start, start + (Streams::Position{1} << kPageNumberBits));
 }
 
-Prefetcher::Stream* Prefetcher::Continue(PageKey key) {
-  for (Stream& stream : streams_) {
-    if (stream.stride == 0 || stream.space != key.space) continue;
-    const int64_t distance = static_cast<int64_t>(key.page) - stream.last;
-    if (std::abs(distance) > (2 * stream.window + 2) * std::abs(stream.stride)) continue;
-    if (distance % stream.stride != 0 || distance / stream.stride <= 0) continue;
-    stream.ahead = std::max<int64_t>(stream.ahead - distance / stream.stride, 0);
-    stream.last += distance;
-    stream.window = std::min(stream.window * 2 + 1, max_window_);
-    used_ += std::exchange(stream.issued, 0);
-    return &stream;
+Prefetcher::Steps Prefetcher::CompareWithRecent(Streams::Position at) {
+  std::array<int64_t, kMaxNearby> nearby{};
+  size_t count = 0;
+  Steps steps;
+  for (size_t age = 0; age < horizon_; ++age) {
+    const size_t index = (misses_ - age) % kRecent;
+    const int64_t step = at - recent_[index];
+    if (std::abs(step) > 2 * kMaxStride || step == 0) continue;
+    if (std::abs(step) <= Neighbourhood::kReach && advised_[index] && age < kSoon) {
+      neighbourhood_.Followed(recent_[index], *advised_[index], step);
+      steps.follows_lone_miss = true;
+    }
+    if (steps.shortest == 0 || std::abs(step) < std::abs(steps.shortest)) steps.shortest = step;
+    if (count == nearby.size()) continue;
+    if (steps.repeated == 0 && step % 2 == 0 &&
+        std::count(nearby.begin(), nearby.begin() + count, step / 2) > 0) {
+      steps.repeated = step / 2;
+    }
+    nearby[count++] = step;
   }
-  return nullptr;
+  return steps;
 }
 
-Prefetcher::Stream* Prefetcher::Start(PageKey key) {
-  for (size_t age = 0; age < recent_.size(); ++age) {
-    const PageKey before = recent_[(misses_ - age) % recent_.size()];
-    const auto stride = static_cast<int64_t>(key.page - before.page);
-    if (before.space != key.space || stride == 0 || std::abs(stride) > 4096) continue;
-    const PageKey first{key.space, 2 * before.page - key.page};
-    if (std::abs(stride) > 1 && std::find(recent_.begin(), recent_.end(), first) == recent_.end()) continue;
-    if (std::abs(stride) > 1 && age > 3) continue;
-    Stream& oldest =
-        *std::min_element(streams_.begin(), streams_.end(),
-                          [](const Stream& a, const Stream& b) { return a.seen_at < b.seen_at; });
-    oldest = {.space = key.space, .last = static_cast<int64_t>(key.page), .stride = stride, .window = 3};
-    return &oldest;
-  }
-  return nullptr;
+bool Prefetcher::StartStream(Streams::Position at, Steps steps) {
+  const bool repeated = steps.repeated != 0 && std::abs(steps.shortest) > Streams::kDenseStride;
+  if (!repeated && (steps.shortest == 0 || std::abs(steps.shortest) > Streams::kMaxGap)) return false;
+  streams_.Start(at, repeated ? steps.repeated : steps.shortest, repeated, misses_);
+  return true;
 }
 
 }  // namespace farheap

@@ -3,17 +3,22 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 
+#include "pager/policy/neighbourhood.h"
 #include "pager/policy/page_key.h"
+#include "pager/policy/streams.h"
 
 namespace farheap {
 
-// Names the pages worth fetching along with a missed one.
+// Names the pages worth fetching along with a missed one: those ahead of a stream, or else the neighbours
+// that tend to be used with it. Hits are never seen, so all is learnt from where the next misses fall.
 class Prefetcher {
  public:
   static constexpr size_t kMaxPages = 256;
 
+  Prefetcher() { SetCapacity(0); }
   void SetCapacity(size_t budget_pages);
   // A fault on a far page, or (`late`) on one whose prefetch is still in flight. Writes pages of the same
   // space in the order of need, and returns how many. The caller skips those that are not far.
@@ -22,28 +27,30 @@ class Prefetcher {
   void Issued(size_t pages);
   void Forget(SpaceId space);
   // An estimate of how many prefetched pages the program went on to use.
-  uint64_t pages_used() const { return used_; }
+  uint64_t pages_used() const { return streams_.pages_used() + static_cast<uint64_t>(neighbours_used_); }
 
  private:
-  struct Stream {
-    SpaceId space{};
-    int64_t last = 0;
-    int64_t stride = 0;
-    int64_t ahead = 0;
-    int64_t window = 0;
-    uint64_t seen_at = 0;
-    uint64_t issued = 0;
+  static constexpr size_t kRecent = 128;
+
+  // How a miss lies to the recent ones, in pages from them to it. Zero where there is none.
+  struct Steps {
+    int64_t shortest = 0;
+    int64_t repeated = 0;  // The same as the step before it.
+    bool follows_lone_miss = false;
   };
 
-  Stream* Continue(PageKey key);
-  Stream* Start(PageKey key);
+  // Also tells the neighbourhood which lone misses this one follows.
+  Steps CompareWithRecent(Streams::Position at);
+  bool StartStream(Streams::Position at, Steps steps);
 
-  std::array<Stream, 16> streams_{};
-  std::array<PageKey, 16> recent_{};
-  Stream* answered_ = nullptr;
-  int64_t max_window_ = 64;
+  Streams streams_;
+  Neighbourhood neighbourhood_;
+  std::array<Streams::Position, kRecent> recent_{};
+  std::array<std::optional<Neighbourhood::Advice>, kRecent> advised_{};  // Nothing for the misses of streams.
+  size_t horizon_ = 0;  // How many of the recent misses count.
   uint64_t misses_ = 0;
-  uint64_t used_ = 0;
+  float neighbour_chance_ = 0;  // Of the last answer; zero if that was for a stream.
+  double neighbours_used_ = 0;
 };
 
 }  // namespace farheap

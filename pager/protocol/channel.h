@@ -106,6 +106,12 @@ struct Channel {
   alignas(64) std::atomic<EventLock> lock;
   // Non-zero once the budget binds: the most freed memory that the heap should keep for reuse.
   alignas(64) std::atomic<uint64_t> idle_heap_limit;
+  // No page can come or go while an event is open. This asks for a gap between mapping calls.
+  std::atomic<bool> faults_starved;
+  // A drop cannot see pins, and a pinned page can be made read-only. So the process counts its mprotect
+  // calls, and the pager notes the count at which it last found the process to have no pinned memory.
+  std::atomic<uint32_t> protections;
+  std::atomic<uint32_t> protections_without_pins;
   alignas(64) UffdMove move;
   alignas(64) Order orders[kOrders];
   alignas(64) Mailbox mailbox;

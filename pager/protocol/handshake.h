@@ -25,6 +25,7 @@ struct Claim {
   uint64_t token;  // Of an address space that the pager serves already, or 0.
   uint64_t signal_pages;
   int32_t agent_tid;
+  bool forked;  // The pages that it has are probably still its parent's.
 };
 
 // With the space's userfaultfd.

@@ -7,6 +7,7 @@ cc_binary(
         ":doctor_command",
         ":drain_command",
         ":resize_command",
+        ":run_command",
         ":status_command",
         ":top_command",
         "//common:text",

@@ -8,7 +8,9 @@
 #include "tools/cli/command.h"
 #include "tools/cli/doctor_command.h"
 #include "tools/cli/drain_command.h"
+#include "tools/cli/pager_command.h"
 #include "tools/cli/resize_command.h"
+#include "tools/cli/run_command.h"
 #include "tools/cli/status_command.h"
 #include "tools/cli/top_command.h"
 
@@ -25,6 +27,8 @@ struct Command {
 
 std::vector<Command> Commands() {
   return {
+      {"run", RunCommand, "run a command with part of its memory on servers"},
+      {"pager", PagerCommand, ""},
       {"status", StatusCommand, "show the jobs and mounts on this host, one job, or one server"},
       {"top", TopCommand, "show the same, live"},
       {"resize", ResizeCommand, "change the budget of a running job"},

@@ -1,0 +1,87 @@
+# All of this runs inside other people's programs, so it uses neither libstdc++ nor libm.
+COPTS = [
+    "-fno-exceptions",
+    "-fno-rtti",
+    "-fno-threadsafe-statics",
+]
+
+LINKOPTS = [
+    "-Wl,-z,defs,-z,nodelete,-Bsymbolic-functions,--as-needed",
+    "-Wl,--exclude-libs,ALL",
+]
+
+exports_files([
+    "include/farheap.h",
+    "include/farheap.hpp",
+])
+
+cc_library(
+    name = "agent",
+    srcs = glob(["agent/*.cc"]),
+    hdrs = glob(["agent/*.h"]),
+    # The agent has no thread-local storage for a canary, and calls nothing in libc.
+    copts = COPTS + [
+        "-fno-stack-protector",
+        "-fno-tree-loop-distribute-patterns",
+    ],
+    deps = ["//pager/protocol"],
+)
+
+cc_library(
+    name = "runtime",
+    srcs = glob(["runtime/*.cc"]),
+    hdrs = glob(["runtime/*.h"]),
+    copts = COPTS,
+    deps = [":agent"],
+)
+
+genrule(
+    name = "jemalloc",
+    outs = ["jemalloc.pic.o"],
+    cmd = "$(location heap/rename_jemalloc.sh) $@",
+    tools = ["heap/rename_jemalloc.sh"],
+)
+
+cc_library(
+    name = "heap",
+    srcs = glob(["heap/*.cc"]) + [":jemalloc"],
+    hdrs = glob(["heap/*.h"]),
+    copts = COPTS,
+    linkstatic = True,
+    deps = [":runtime"],
+)
+
+cc_binary(
+    name = "libfarheap_preload.so",
+    srcs = glob([
+        "preload/*.cc",
+        "preload/*.h",
+    ]),
+    copts = COPTS,
+    linkopts = LINKOPTS + ["-Wl,--version-script=$(location preload/exports.lds)"],
+    linkshared = True,
+    visibility = ["//:__pkg__"],
+    deps = [
+        "preload/exports.lds",
+        ":heap",
+    ],
+)
+
+cc_binary(
+    name = "libfarheap.so",
+    srcs = glob([
+        "library/*.cc",
+        "library/*.h",
+    ]) + ["include/farheap.h"],
+    copts = COPTS,
+    linkopts = LINKOPTS + [
+        "-Wl,-soname,libfarheap.so.0",
+        "-Wl,--version-script=$(location library/exports.lds)",
+    ],
+    linkshared = True,
+    visibility = ["//:__pkg__"],
+    deps = [
+        "library/exports.lds",
+        ":heap",
+    ],
+)

@@ -1,0 +1,176 @@
+#include "allocator/agent/agent.h"
+
+#include <fcntl.h>
+#include <linux/close_range.h>
+#include <sched.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+
+#include "allocator/agent/confine.h"
+#include "allocator/agent/remover.h"
+
+namespace farheap {
+namespace {
+
+constexpr int kReadWrite = PROT_READ | PROT_WRITE;
+
+struct Descriptors {
+  int socket = -1;
+  int userfault = -1;
+  int log = -1;
+};
+
+long Connect(const Ticket& ticket) {
+  long error = 0;
+  for (const Door door : {Door::kAbstract, Door::kPath}) {
+    const long socket = RawSyscall(SYS_socket, AF_UNIX, SOCK_SEQPACKET, 0);
+    if (socket < 0) return socket;
+    const SocketAddress at = ticket.Address(door);
+    const long connected = RawSyscall(SYS_connect, socket, &at.address, at.size);
+    if (connected == 0) return socket;
+    RawSyscall(SYS_close, socket);
+    if (error == 0) error = connected;
+  }
+  return error;
+}
+
+long OpenUserfault(int lent_device) {
+  const long fd = RawSyscall(SYS_userfaultfd, O_NONBLOCK);
+  if (fd >= 0 || lent_device < 0) return fd;
+  return RawSyscall(SYS_ioctl, lent_device, USERFAULTFD_IOC_NEW, O_NONBLOCK);
+}
+
+long MapChannel(const AgentStart& start, int memory) {
+  Channel* channel = &start.quarters->channel;
+  long result = RawSyscall(SYS_mmap, channel, sizeof(Channel), kReadWrite, MAP_SHARED | MAP_FIXED, memory, 0);
+  if (SyscallFailed(result)) return result;
+  RawSyscall(SYS_madvise, channel, sizeof(Channel), MADV_DONTFORK);
+  result = RawSyscall(SYS_mmap, start.marker, kPageSize, PROT_NONE, MAP_PRIVATE | MAP_FIXED, memory, 0);
+  return SyscallFailed(result) ? result : 0;
+}
+
+long Join(AgentStart& start, Descriptors& own) {
+  start.failed_step = AgentStep::kConnect;
+  long result = Connect(start.ticket);
+  if (result < 0) return result;
+  own.socket = static_cast<int>(result);
+  Welcome welcome{};
+  int lent[kMaxPassedDescriptors];
+  const auto& [memory, log, device] = lent;
+  result = Send(own.socket, Hello{kAgentProtocolVersion, start.ticket.agent_secret});
+  if (result == 0) result = Receive(own.socket, welcome, lent);
+  if (result < 0) return result;
+  if (welcome.pager_secret != start.ticket.pager_secret) return -EACCES;
+  own.log = log;
+
+  start.failed_step = AgentStep::kUserfault;
+  const long fresh = start.claim.token == 0 ? OpenUserfault(device) : -1;
+  if (start.claim.token == 0 && fresh < 0) return fresh;
+  const int offered = static_cast<int>(fresh);
+
+  start.failed_step = AgentStep::kJoin;
+  start.claim.agent_tid = static_cast<int>(RawSyscall(SYS_gettid));
+  result = MapChannel(start, memory);
+  if (result == 0) result = Send(own.socket, start.claim, {&offered, 1});
+  for (const int fd : {memory, device, offered}) RawSyscall(SYS_close, fd);
+  if (result == 0) result = Receive(own.socket, start.verdict, {&own.userfault, 1});
+  return result < 0 ? result : -start.verdict.error;
+}
+
+[[noreturn]] void Exit(long call, int status) {
+  while (true) RawSyscall(call, status);
+}
+
+// Sleeps until the pager says something.
+void Listen(const Descriptors& own) {
+  Nudge nudge = Nudge::kLook;
+  long size = RawSyscall(SYS_recvfrom, own.socket, &nudge, 1, 0, nullptr, nullptr);
+  if (size == -EINTR || (size == 1 && nudge == Nudge::kLook)) return;
+  if (size == 1 && nudge == Nudge::kRetire) Exit(SYS_exit, 0);
+  if (size != 1) {
+    constexpr std::string_view kMessage =
+        "farheap: the pager and its keeper died, so this process's far pages are lost and it is being "
+        "stopped; "
+        "look for what killed them\n";
+    RawSyscall(SYS_write, own.log, kMessage.data(), kMessage.size());
+  }
+  Exit(SYS_exit_group, kLostPageStatus);
+}
+
+[[noreturn]] void Serve(const Descriptors& own, Channel& channel, Remover& remover) {
+  for (uint32_t finished = 0;;) {
+    const uint32_t waiting = channel.issued.load(std::memory_order_acquire) - finished;
+    if (waiting == 0) {
+      channel.agent_asleep = true;
+      if (channel.issued == finished) Listen(own);
+      channel.agent_asleep = false;
+      continue;
+    }
+    const uint32_t first = finished % Channel::kOrders;
+    const uint32_t count = std::min({waiting, Channel::kBatch, Channel::kOrders - first});
+    remover.Carry(first, count);
+    channel.finished = finished += count;
+    if (channel.pager_asleep.exchange(false)) {
+      const Nudge nudge = Nudge::kLook;
+      RawSyscall(SYS_sendto, own.socket, &nudge, 1, MSG_DONTWAIT | MSG_NOSIGNAL, nullptr, 0);
+    }
+  }
+}
+
+int Main(void* argument) {
+  AgentStart& start = *static_cast<AgentStart*>(argument);
+  RawSyscall(SYS_prctl, PR_SET_NAME, kAgentThreadName);
+  RawSyscall(SYS_chdir, "/");
+  Descriptors own;
+  long error = RawSyscall(SYS_close_range, 0, ~0U, CLOSE_RANGE_UNSHARE);
+  if (error == 0) error = Join(start, own);
+  AgentQuarters& quarters = *start.quarters;
+  Remover remover(quarters, *start.gate, own.userfault, start.claim.agent_tid, start.verdict.can_move);
+  if (error == 0) Confine(own.userfault, start.claim.agent_tid, quarters.code_staging);
+  start.verdict.error = static_cast<int32_t>(-error);
+  // From here on `start` is gone, and the wake-up may reach a stranger, which futexes allow for.
+  start.done = 1;
+  RawSyscall(SYS_futex, &start.done, FUTEX_WAKE_PRIVATE, 1);
+  if (error != 0) Exit(SYS_exit, 0);
+  Serve(own, quarters.channel, remover);
+}
+
+// libc's clone sets errno, and the preload replaces it.
+long StartThread(void* stack_top, int (*main)(void*), void* argument) {
+  // Without CLONE_FS, so that the program can still chroot or enter a mount namespace.
+  constexpr long kFlags = CLONE_VM | CLONE_THREAD | CLONE_SIGHAND | CLONE_FILES;
+  long result = SYS_clone;
+  register auto* entry asm("r12") = main;
+  register void* word asm("r13") = argument;
+  asm volatile(
+      "syscall; test %%rax, %%rax; jnz 1f;"
+      "xor %%ebp, %%ebp; mov %%r13, %%rdi; call *%%r12; ud2; 1:"
+      : "+a"(result)
+      : "D"(kFlags), "S"(stack_top), "r"(entry), "r"(word)
+      : "rcx", "r11", "memory");
+  return result;
+}
+
+}  // namespace
+
+int StartAgent(AgentStart& start) {
+  AgentQuarters& quarters = *start.quarters;
+  start.failed_step = AgentStep::kThread;
+  start.done = 0;
+  long result = RawSyscall(SYS_mprotect, quarters.stack, sizeof quarters.stack, kReadWrite);
+  if (result == 0) result = RawSyscall(SYS_mprotect, quarters.staging, sizeof quarters.staging, kReadWrite);
+  if (result == 0) result = StartThread(quarters.below_staging, Main, &start);
+  if (result < 0) return static_cast<int>(-result);
+  start.tid = static_cast<int>(result);
+  while (start.done == 0) RawSyscall(SYS_futex, &start.done, FUTEX_WAIT_PRIVATE, 0, nullptr);
+  if (start.verdict.error != 0) AwaitAgentExit(start.tid);
+  return start.verdict.error;
+}
+
+void AwaitAgentExit(int tid) {
+  const timespec pause{0, 50'000};
+  while (RawSyscall(SYS_tgkill, RawSyscall(SYS_getpid), tid, 0) == 0)
+    RawSyscall(SYS_nanosleep, &pause, nullptr);
+}
+
+}  // namespace farheap

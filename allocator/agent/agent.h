@@ -1,0 +1,52 @@
+#pragma once
+
+// The thread that takes pages out of its own process. It is unknown to libc and uses none of it, no
+// thread-local storage and no far memory. docs/architecture.md gives the reasons.
+
+#include <atomic>
+
+#include "allocator/agent/futex_lock.h"
+#include "pager/protocol/channel.h"
+#include "pager/protocol/handshake.h"
+#include "pager/protocol/ticket.h"
+
+namespace farheap {
+
+// The agent's memory: reserved by the caller without access, and not inherited by a fork.
+struct AgentQuarters {
+  using Guard = std::byte[kPageSize];
+  using Staging = std::byte[Channel::kBatch * kPageSize];
+
+  alignas(kPageSize) Guard below_stack;
+  std::byte stack[16 * kPageSize];
+  Guard below_staging;
+  Staging staging;
+  Guard below_code_staging;
+  Staging code_staging;  // A page moves only between mappings of the same protection.
+  Guard below_channel;
+  Channel channel;
+};
+
+enum class AgentStep : uint8_t { kThread, kConnect, kUserfault, kJoin };
+
+struct AgentStart {
+  Ticket ticket;
+  Claim claim;
+  AgentQuarters* quarters;
+  void* marker;     // A page that the agent replaces by one which names the job.
+  FutexLock* gate;  // Held by the process's mapping calls.
+
+  // The outcome.
+  AgentStep failed_step;
+  Verdict verdict;
+  int tid;
+  std::atomic<uint32_t> done;
+};
+
+// Returns once the agent has joined the job, or has ended: 0 or an errno value. Signals must be blocked.
+int StartAgent(AgentStart& start);
+
+// Returns once the thread of an agent that was told to retire, or that failed to start, is gone.
+void AwaitAgentExit(int tid);
+
+}  // namespace farheap

@@ -1,0 +1,255 @@
+#include "allocator/agent/remover.h"
+
+#include <sys/mman.h>
+#include <sys/uio.h>
+
+#include <utility>
+
+namespace farheap {
+namespace {
+
+constexpr size_t kStagingBytes = sizeof(AgentQuarters::Staging);
+constexpr int kLockCourtesySpins = 200;
+
+void CopyPage(std::byte* to, const std::byte* from) {
+  size_t bytes = kPageSize;
+  asm volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(bytes) : : "memory");
+}
+
+bool Present(uintptr_t address) {
+  uint8_t present = 0;
+  return RawSyscall(SYS_mincore, address, kPageSize, &present) == 0 && (present & 1U) != 0;
+}
+
+Phase PhaseAfter(long error) {
+  switch (-error) {
+    case ENOENT:
+      return Phase::kAbsent;
+    case EINVAL:
+      return Phase::kPending;
+    case EAGAIN:
+    case EEXIST:
+      return Phase::kSkipped;
+    default:
+      return Phase::kRefused;
+  }
+}
+
+}  // namespace
+
+Remover::Remover(AgentQuarters& quarters, FutexLock& gate, int userfault, int tid, bool can_move)
+    : channel_(quarters.channel),
+      gate_(gate),
+      userfault_(userfault),
+      tid_(tid),
+      can_move_(can_move),
+      data_{quarters.staging, PROT_READ | PROT_WRITE},
+      code_{quarters.code_staging, PROT_READ | PROT_WRITE | PROT_EXEC} {}
+
+void Remover::Carry(uint32_t first, uint32_t count) {
+  const uint32_t end = first + count;
+  if (can_move_) Unshare(first, end);
+  if (!can_move_ || MoveAll(first, end, data_)) {
+    // The holder may be waiting for these very orders.
+    const timespec patience{0, 2'000'000};
+    if (gate_.Lock(&patience)) {
+      // No mprotect can come between the last refusal and the drop now.
+      if (!can_move_ || (MoveAll(first, end, data_) && MoveAll(first, end, code_))) DropAll(first, end);
+      gate_.Unlock();
+    }
+    End({first, count}, Phase::kPending, Phase::kSkipped);
+  }
+  Empty(data_);
+  if (code_.ready) {
+    Empty(code_);
+    code_.ready = false;
+    RawSyscall(SYS_mprotect, code_.pages, kStagingBytes, PROT_NONE);
+  }
+}
+
+uint32_t Remover::PendingNeighbours(uint32_t first, uint32_t end) const {
+  const Order* orders = channel_.orders;
+  uint32_t count = 0;
+  while (first + count < end && orders[first + count].phase == Phase::kPending &&
+         orders[first + count].address == orders[first].address + count * kPageSize) {
+    ++count;
+  }
+  return count;
+}
+
+Remover::Run Remover::Take(Run run, Phase phase) {
+  for (uint32_t i = 0; i < run.count; ++i) {
+    Phase expected = Phase::kPending;
+    if (!channel_.orders[run.first + i].phase.compare_exchange_strong(expected, phase)) return {run.first, i};
+  }
+  return run;
+}
+
+void Remover::End(Run run, Phase from, Phase to) {
+  for (uint32_t i = run.first; i < run.first + run.count; ++i) {
+    Phase expected = from;
+    channel_.orders[i].phase.compare_exchange_strong(expected, to);
+  }
+}
+
+void Remover::LockEvents() {
+  for (int spins = 0; channel_.pager_wants_lock && spins < kLockCourtesySpins; ++spins)
+    __builtin_ia32_pause();
+  channel_.move.mode = kUffdMoveDontWake;
+  channel_.move.moved = 0;
+  for (int spins = 0;; ++spins) {
+    EventLock expected = EventLock::kFree;
+    if (channel_.lock.compare_exchange_weak(expected, EventLock::kAgent)) return;
+    if (spins > kLockCourtesySpins) RawSyscall(SYS_sched_yield);
+    __builtin_ia32_pause();
+  }
+}
+
+void Remover::UnlockEvents() {
+  for (EventLock expected = EventLock::kAgent;
+       !channel_.lock.compare_exchange_strong(expected, EventLock::kFree);) {
+    expected = EventLock::kAgent;
+    RawSyscall(SYS_sched_yield);
+  }
+}
+
+void Remover::Unshare(uint32_t first, uint32_t end) {
+  for (uint32_t i = first; i < end;) {
+    const uint32_t limit = PendingNeighbours(i, end);
+    uint32_t count = 0;
+    while (count < limit && channel_.orders[i + count].unshare) ++count;
+    if (count > 0)
+      RawSyscall(SYS_madvise, channel_.orders[i].address, count * kPageSize, MADV_POPULATE_WRITE);
+    i += std::max(count, 1U);
+  }
+}
+
+bool Remover::MoveAll(uint32_t first, uint32_t end, Staging& staging) {
+  bool refused = false;
+  uint32_t singly_until = first;
+  for (uint32_t i = first; i < end;) {
+    Run run{i, PendingNeighbours(i, i < singly_until ? i + 1 : end)};
+    if (run.count > 0 && !Prepare(staging)) {
+      // Where no mapping may be writable and executable, the orders cannot be for such a one either.
+      if (&staging == &code_) return true;
+      End({i, end - i}, Phase::kPending, Phase::kRefused);
+      return false;
+    }
+    const long moved = run.count > 0 ? Move(run, staging) : 0;
+    if (run.count > 1 && moved < 0) {
+      singly_until = i + run.count;  // The run may cross from one mapping into another.
+      continue;
+    }
+    refused = refused || moved == -EINVAL;
+    i += static_cast<uint32_t>(std::max(moved, 1L));
+  }
+  return refused;
+}
+
+long Remover::Move(Run run, Staging& staging) {
+  const bool single = run.count == 1;
+  std::byte* target = staging.pages + staging.used * kPageSize;
+  LockEvents();
+  run = Take(run, Phase::kMoving);
+  UffdMove& move = channel_.move;
+  move.dst = reinterpret_cast<uintptr_t>(target);
+  move.src = channel_.orders[run.first].address;
+  move.len = run.count * kPageSize;
+  long error = run.count > 0 ? RawSyscall(SYS_ioctl, userfault_, kUffdMoveIoctl, &move) : 0;
+  auto moved = static_cast<uint32_t>(std::max<int64_t>(move.moved, 0) / kPageSize);
+  if (error != -EINVAL && moved < run.count && MovedAfterAll(run.first + moved, target + moved * kPageSize))
+    ++moved;
+  for (uint32_t i = 0; i < moved; ++i) {
+    Order& order = channel_.orders[run.first + i];
+    if (order.dirty) CopyPage(channel_.contents[run.first + i], target + i * kPageSize);
+    order.phase.store(Phase::kMoved, std::memory_order_release);
+  }
+  // The pager has written off whatever it found still moving when it seized the lock.
+  const bool revoked = std::atomic_ref(move.mode) == Channel::kRevoked;
+  const Phase rest = revoked ? Phase::kSkipped : single ? PhaseAfter(error) : Phase::kPending;
+  End({run.first + moved, run.count - moved}, Phase::kMoving, rest);
+  UnlockEvents();
+  staging.used += moved;
+  if (error == -EEXIST) staging.ready = false;
+  return moved > 0 ? moved : error;
+}
+
+// Some kernels leave the last page that they moved out of the count when they fail on the next.
+bool Remover::MovedAfterAll(uint32_t index, const std::byte* target) const {
+  return Present(reinterpret_cast<uintptr_t>(target)) && !Present(channel_.orders[index].address);
+}
+
+bool Remover::Prepare(Staging& staging) {
+  if (staging.ready) return true;
+  RawSyscall(SYS_munlock, staging.pages, kStagingBytes);
+  if (&staging == &code_ && RawSyscall(SYS_mprotect, staging.pages, kStagingBytes, staging.protection) != 0)
+    return false;
+  staging.used = Channel::kBatch;
+  Empty(staging);
+  return staging.ready;
+}
+
+// While the area is not registered, dropping its pages raises no event.
+void Remover::Empty(Staging& staging) {
+  if (std::exchange(staging.used, 0) == 0) return;
+  const uffdio_register area{.range = {reinterpret_cast<uintptr_t>(staging.pages), kStagingBytes},
+                             .mode = UFFDIO_REGISTER_MODE_WP};
+  uffdio_register again = area;
+  RawSyscall(SYS_ioctl, userfault_, UFFDIO_UNREGISTER, &area.range);
+  staging.ready = RawSyscall(SYS_madvise, staging.pages, kStagingBytes, MADV_DONTNEED) == 0 &&
+                  RawSyscall(SYS_ioctl, userfault_, UFFDIO_REGISTER, &again) == 0;
+}
+
+void Remover::DropAll(uint32_t first, uint32_t end) {
+  if (can_move_ && channel_.protections != channel_.protections_without_pins) {
+    return End({first, end - first}, Phase::kPending, Phase::kRefused);
+  }
+  for (uint32_t i = first; i < end;) {
+    const Run run{i, PendingNeighbours(i, end)};
+    if (run.count > 0 && !Drop(run)) {
+      for (uint32_t one = i; one < i + run.count; ++one) Drop({one, 1});
+    }
+    i += std::max(run.count, 1U);
+  }
+}
+
+bool Remover::Drop(Run wanted) {
+  const Run run = Take(wanted, Phase::kCopying);
+  if (const long error = run.count > 0 ? Save(run) : 0; error != 0) {
+    const Phase failed = error == -EAGAIN ? Phase::kSkipped : Phase::kRefused;
+    End(run, Phase::kCopying, wanted.count > 1 ? Phase::kPending : failed);
+    return false;
+  }
+  // The pager may have cancelled any of them meanwhile, to let a write through.
+  for (uint32_t i = run.first, end = run.first + run.count; i < end; ++i) {
+    const uint32_t first = i;
+    for (Phase expected = Phase::kCopying;
+         i < end && channel_.orders[i].phase.compare_exchange_strong(expected, Phase::kSaved);) {
+      ++i;
+    }
+    if (i == first) continue;
+    RawSyscall(SYS_madvise, channel_.orders[first].address, (i - first) * kPageSize, MADV_DONTNEED);
+    End({first, i - first}, Phase::kSaved, Phase::kDropTried);
+  }
+  return run.count == wanted.count;
+}
+
+long Remover::Save(Run run) const {
+  const uint64_t address = channel_.orders[run.first].address;
+  const size_t bytes = run.count * kPageSize;
+  // This changes nothing, but fails if the range is locked.
+  if (const long error = RawSyscall(SYS_msync, address, bytes, MS_INVALIDATE); error != 0) return error;
+  uffdio_writeprotect protect{{address, bytes}, UFFDIO_WRITEPROTECT_MODE_WP};
+  if (const long error = RawSyscall(SYS_ioctl, userfault_, UFFDIO_WRITEPROTECT, &protect); error != 0)
+    return error;
+  bool dirty = false;
+  for (uint32_t i = 0; i < run.count; ++i) dirty = dirty || channel_.orders[run.first + i].dirty;
+  if (!dirty) return 0;
+  // A plain copy would crash on a page that has been made unreadable.
+  const iovec to{channel_.contents[run.first], bytes};
+  const iovec from{reinterpret_cast<void*>(address), bytes};
+  return RawSyscall(SYS_process_vm_readv, tid_, &to, 1, &from, 1, 0) == static_cast<long>(bytes) ? 0
+                                                                                                 : -EFAULT;
+}
+
+}  // namespace farheap

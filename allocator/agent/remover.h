@@ -1,0 +1,59 @@
+#pragma once
+
+#include "allocator/agent/agent.h"
+
+namespace farheap {
+
+// Carries out the pager's eviction orders.
+class Remover {
+ public:
+  Remover(AgentQuarters& quarters, FutexLock& gate, int userfault, int tid, bool can_move);
+
+  // Leaves each of the orders in a final phase. They do not wrap around the ring.
+  void Carry(uint32_t first, uint32_t count);
+
+ private:
+  // Where moved pages wait to be freed together.
+  struct Staging {
+    std::byte* pages;
+    int protection;
+    bool ready = false;
+    uint32_t used = 0;
+  };
+
+  // Indexes of orders.
+  struct Run {
+    uint32_t first;
+    uint32_t count;
+  };
+
+  uint32_t PendingNeighbours(uint32_t first, uint32_t end) const;
+  Run Take(Run run, Phase phase);
+  void End(Run run, Phase from, Phase to);
+  void LockEvents();
+  void UnlockEvents();
+
+  void Unshare(uint32_t first, uint32_t end);
+  // Orders that the kernel refuses for their mapping's sake are left pending. True if there are any.
+  bool MoveAll(uint32_t first, uint32_t end, Staging& staging);
+  // Returns how many orders left, or -errno.
+  long Move(Run run, Staging& staging);
+  bool MovedAfterAll(uint32_t index, const std::byte* target) const;
+  bool Prepare(Staging& staging);
+  void Empty(Staging& staging);
+
+  void DropAll(uint32_t first, uint32_t end);
+  // False if the run has to be tried page by page.
+  bool Drop(Run run);
+  long Save(Run run) const;
+
+  Channel& channel_;
+  FutexLock& gate_;
+  int userfault_;
+  int tid_;
+  bool can_move_;
+  Staging data_;
+  Staging code_;
+};
+
+}  // namespace farheap

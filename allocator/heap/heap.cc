@@ -1,0 +1,55 @@
+#include "allocator/heap/heap.h"
+
+#include "allocator/runtime/mappings.h"
+
+namespace farheap {
+namespace {
+
+// jemalloc's counters of the calling thread's bytes.
+struct Use {
+  const uint64_t* allocated = nullptr;
+  const uint64_t* freed = nullptr;
+  int64_t peak = 0;
+
+  int64_t Now() const { return static_cast<int64_t>(*allocated - *freed); }
+};
+
+[[gnu::tls_model("initial-exec")]] constinit thread_local Use use;
+
+bool FindCounters() {
+  size_t size = sizeof use.allocated;
+  return farheap_je_mallctl("thread.allocatedp", static_cast<void*>(&use.allocated), &size, nullptr, 0) ==
+             0 &&
+         farheap_je_mallctl("thread.deallocatedp", static_cast<void*>(&use.freed), &size, nullptr, 0) == 0;
+}
+
+}  // namespace
+
+constinit const Services* heap_services = &kOwnServices;
+
+void PurgeHeap() { farheap_je_mallctl("arena.4096.purge", nullptr, nullptr, nullptr, 0); }
+
+void FreeAndTrim(void* block) {
+  const auto limit = static_cast<int64_t>(heap_services->idle_heap_limit());
+  if (limit == 0 || (use.freed == nullptr && !FindCounters())) return farheap_je_free(block);
+  use.peak = std::max(use.peak, use.Now());
+  farheap_je_free(block);
+  if (use.peak - use.Now() < limit) return;
+  use.peak = use.Now();
+  PurgeHeap();
+}
+
+}  // namespace farheap
+
+void* farheap_je_mmap(void* address, size_t size, int protection, int flags, int /*fd*/, off_t /*offset*/) {
+  return reinterpret_cast<void*>(
+      farheap::WithErrno(farheap::heap_services->map(address, size, protection, flags)));
+}
+
+int farheap_je_munmap(void* address, size_t size) {
+  return static_cast<int>(farheap::WithErrno(farheap::heap_services->unmap(address, size)));
+}
+
+int farheap_je_madvise(void* address, size_t size, int advice) {
+  return static_cast<int>(farheap::WithErrno(farheap::heap_services->advise(address, size, advice)));
+}

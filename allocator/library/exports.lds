@@ -1,0 +1,4 @@
+{
+  global: far_*;
+  local: *;
+};

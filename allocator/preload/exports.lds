@@ -1,0 +1,12 @@
+{
+  global:
+    malloc; calloc; realloc; free; aligned_alloc; memalign; posix_memalign; valloc; pvalloc;
+    malloc_usable_size; malloc_trim;
+    mallocx; rallocx; xallocx; sallocx; nallocx; dallocx; sdallocx;
+    mallctl; mallctlnametomib; mallctlbymib; malloc_stats_print; malloc_conf; malloc_message;
+    mmap; mmap64; mremap; munmap; madvise; mprotect; pkey_mprotect; mlockall; munlockall; sbrk; brk;
+    pthread_create; __register_atfork; _Fork; clone; syscall; prctl; unshare; setns; chroot;
+    setuid; seteuid; setreuid; setresuid;
+    farheap_services_1;
+  local: *;
+};

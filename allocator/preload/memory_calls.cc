@@ -1,0 +1,88 @@
+// libc's mapping functions.
+
+#include <pthread.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cstdarg>
+
+#include "allocator/preload/next.h"
+#include "allocator/runtime/mappings.h"
+#include "allocator/runtime/process.h"
+#include "allocator/runtime/services.h"
+
+using farheap::WithErrno;
+
+namespace {
+
+constinit farheap::Next<int(pthread_t*, const pthread_attr_t*, void* (*)(void*), void*)> next_pthread_create(
+    "pthread_create");
+
+int Outcome(long result) { return static_cast<int>(WithErrno(result)); }
+void* Address(long result) { return reinterpret_cast<void*>(WithErrno(result)); }
+
+}  // namespace
+
+extern "C" {
+
+void* __sbrk(intptr_t change);  // NOLINT(bugprone-reserved-identifier): the C library's other name for it.
+
+void* mmap(void* address, size_t size, int protection, int flags, int fd, off_t offset) noexcept {
+  farheap::EnsureJob();
+  return Address(
+      farheap::Map(address, size, protection, flags, fd, offset, farheap::Placement::kFarIfPossible));
+}
+
+void* mmap64(void* address, size_t size, int protection, int flags, int fd, off_t offset) noexcept {
+  return mmap(address, size, protection, flags, fd, offset);
+}
+
+void* mremap(void* address, size_t old_size, size_t new_size, int flags, ...) noexcept {
+  va_list rest;
+  va_start(rest, flags);
+  void* target = (flags & (MREMAP_FIXED | MREMAP_DONTUNMAP)) != 0 ? va_arg(rest, void*) : nullptr;
+  va_end(rest);
+  return Address(farheap::Remap(address, old_size, new_size, flags, target));
+}
+
+int munmap(void* address, size_t size) noexcept { return Outcome(farheap::Unmap(address, size)); }
+int madvise(void* address, size_t size, int advice) noexcept {
+  return Outcome(farheap::Advise(address, size, advice));
+}
+int mlockall(int flags) noexcept { return Outcome(farheap::LockAll(flags)); }
+int munlockall() noexcept { return Outcome(farheap::UnlockAll()); }
+
+int mprotect(void* address, size_t size, int protection) noexcept {
+  return Outcome(farheap::Protect(address, size, protection, -1));
+}
+
+int pkey_mprotect(void* address, size_t size, int protection, int key) noexcept {
+  return Outcome(farheap::Protect(address, size, protection, key));
+}
+
+void* sbrk(intptr_t change) noexcept {
+  if (change == 0) return __sbrk(0);
+  const farheap::ProcessLock lock;
+  void* before = __sbrk(change);
+  const auto start = reinterpret_cast<intptr_t>(before);
+  if (start != -1) farheap::NoteBreak(static_cast<uintptr_t>(start), static_cast<uintptr_t>(start + change));
+  return before;
+}
+
+int brk(void* end) noexcept {
+  const intptr_t change = reinterpret_cast<intptr_t>(end) - reinterpret_cast<intptr_t>(__sbrk(0));
+  return end != nullptr && reinterpret_cast<intptr_t>(sbrk(change)) == -1 ? -1 : 0;
+}
+
+int pthread_create(pthread_t* thread, const pthread_attr_t* attributes, void* (*run)(void*),
+                   void* argument) noexcept {
+  void* stack = nullptr;
+  size_t size = 0;
+  // With no stack of the caller's, the one reported ends at address zero.
+  if (attributes != nullptr && pthread_attr_getstack(attributes, &stack, &size) == 0 &&
+      reinterpret_cast<uintptr_t>(stack) + size != 0) {
+    farheap::KeepAsStack(stack, size);
+  }
+  return next_pthread_create.get()(thread, attributes, run, argument);
+}
+}

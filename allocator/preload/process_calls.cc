@@ -1,0 +1,214 @@
+// libc's functions that make a process, or that take away its chance to attach.
+
+#include <linux/sched.h>
+#include <linux/seccomp.h>
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/single_threaded.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstdarg>
+
+#include "allocator/preload/next.h"
+#include "allocator/runtime/mappings.h"
+#include "allocator/runtime/process.h"
+
+namespace farheap {
+namespace {
+
+using Arguments = std::array<long, 6>;
+
+constinit Next<decltype(clone)> next_clone("clone");
+constinit Next<decltype(_Fork)> next_fork("_Fork");
+constinit Next<decltype(setuid)> next_setuid("setuid");
+constinit Next<decltype(seteuid)> next_seteuid("seteuid");
+constinit Next<decltype(setreuid)> next_setreuid("setreuid");
+constinit Next<decltype(setresuid)> next_setresuid("setresuid");
+
+long Call(long number, const Arguments& a) { return RawSyscall(number, a[0], a[1], a[2], a[3], a[4], a[5]); }
+
+void AttachWhilePossible() {
+  const ProcessLock lock;
+  this_process.AttachOrWarn();
+}
+
+void BeforeBecoming(uid_t user) {
+  if (user != static_cast<uid_t>(-1) && user != geteuid()) AttachWhilePossible();
+}
+
+long InstallFilter(const Arguments& a) {
+  const ProcessLock lock;
+  if ((a[1] & SECCOMP_FILTER_FLAG_TSYNC) == 0) {
+    this_process.AttachOrWarn();
+    return Call(SYS_seccomp, a);
+  }
+  // A filter for all threads would fail on the agent's own.
+  return this_process.WithoutAgent([&] { return Call(SYS_seccomp, a); });
+}
+
+template <typename Fork>
+long AroundFork(Process::Child child, Fork fork) {
+  this_process.BeforeFork();
+  const long result = fork();
+  if (result == 0) {
+    this_process.AfterForkInChild(child);
+  } else {
+    this_process.AfterForkInParent();
+  }
+  return result;
+}
+
+long RawFork(long number, const Arguments& a, uint64_t flags) {
+  if ((flags & CLONE_VM) != 0) return Call(number, a);
+  return AroundFork(Process::Child::kRaw, [&] { return Call(number, a); });
+}
+
+// `kinds` are the namespaces to be entered, or zero if they are not known.
+long ChangeNamespaces(long number, const Arguments& a, long kinds) {
+  constexpr long kNeedOneThread = CLONE_NEWUSER | CLONE_THREAD | CLONE_SIGHAND | CLONE_VM;
+  const ProcessLock lock;
+  // The pager may be out of reach afterwards, and after CLONE_NEWPID no thread can be started.
+  if ((kinds & kNeedOneThread) == 0 && (kinds == 0 || (kinds & (CLONE_NEWNET | CLONE_NEWPID)) != 0)) {
+    this_process.AttachOrWarn();
+  }
+  const long result = Call(number, a);
+  if (result != -EINVAL && result != -EUSERS) return result;
+  return this_process.WithoutAgent([&] { return Call(number, a); });
+}
+
+long Syscall(long number, const Arguments& a) {
+  void* address = reinterpret_cast<void*>(a[0]);
+  const auto size = static_cast<size_t>(a[1]);
+  const auto as_int = [&](size_t i) { return static_cast<int>(a[i]); };
+  switch (number) {
+    case SYS_mmap:
+      return Map(address, size, as_int(2), as_int(3), as_int(4), a[5], Placement::kLocal);
+    case SYS_munmap:
+      return Unmap(address, size);
+    case SYS_mremap:
+      return Remap(address, size, static_cast<size_t>(a[2]), as_int(3), reinterpret_cast<void*>(a[4]));
+    case SYS_mprotect:
+      return Protect(address, size, as_int(2), -1);
+    case SYS_madvise:
+      return Advise(address, size, as_int(2));
+    case SYS_mlockall:
+      return LockAll(as_int(0));
+    case SYS_fork:
+      return RawFork(number, a, 0);
+    case SYS_clone:
+      return RawFork(number, a, static_cast<uint64_t>(a[0]));
+    case SYS_clone3:
+      // Programs probe for the call with arguments that cannot be read.
+      if (size < CLONE_ARGS_SIZE_VER0 || static_cast<uintptr_t>(a[0]) + kPageSize < 2 * kPageSize) break;
+      return RawFork(number, a, static_cast<const clone_args*>(address)->flags);
+    case SYS_unshare:
+      return as_int(0) == 0 ? 0 : ChangeNamespaces(number, a, as_int(0));
+    case SYS_setns:
+      return ChangeNamespaces(number, a, as_int(1));
+    case SYS_exit:
+      // The agent alone must not keep the process alive.
+      if (__libc_single_threaded != 0 && this_process.FirstThreadWithAgent()) number = SYS_exit_group;
+      break;
+    case SYS_prctl:
+      if (as_int(0) == PR_SET_SECCOMP && a[1] == SECCOMP_MODE_FILTER) AttachWhilePossible();
+      break;
+    case SYS_seccomp:
+      if (as_int(0) == SECCOMP_SET_MODE_FILTER && a[2] != 0) return InstallFilter(a);
+      break;
+    case SYS_chroot:
+    case SYS_pivot_root:
+      AttachWhilePossible();
+      break;
+    default:
+      break;
+  }
+  return Call(number, a);
+}
+
+int Outcome(long number, const Arguments& a) { return static_cast<int>(WithErrno(Syscall(number, a))); }
+
+Arguments Collect(long first, va_list rest) {
+  Arguments a{first};
+  for (size_t i = 1; i < a.size(); ++i) a[i] = va_arg(rest, long);
+  return a;
+}
+
+struct CloneEntry {
+  int (*run)(void*);
+  void* argument;
+};
+
+int EnterClone(void* entry) {
+  this_process.AfterForkInChild(Process::Child::kRaw);
+  const auto [run, argument] = *static_cast<CloneEntry*>(entry);
+  return run(argument);
+}
+
+}  // namespace
+}  // namespace farheap
+
+extern "C" {
+
+long syscall(long number, ...) noexcept {
+  va_list rest;
+  va_start(rest, number);
+  const long first = va_arg(rest, long);
+  const farheap::Arguments arguments = farheap::Collect(first, rest);
+  va_end(rest);
+  return farheap::WithErrno(farheap::Syscall(number, arguments));
+}
+
+int prctl(int option, ...) noexcept {
+  va_list rest;
+  va_start(rest, option);
+  const farheap::Arguments arguments = farheap::Collect(option, rest);
+  va_end(rest);
+  return farheap::Outcome(SYS_prctl, arguments);
+}
+
+int unshare(int flags) noexcept { return farheap::Outcome(SYS_unshare, {flags}); }
+int setns(int fd, int kinds) noexcept { return farheap::Outcome(SYS_setns, {fd, kinds}); }
+int chroot(const char* path) noexcept { return farheap::Outcome(SYS_chroot, {farheap::SyscallWord(path)}); }
+
+pid_t _Fork() noexcept {  // NOLINT(bugprone-reserved-identifier): the C library's name.
+  return static_cast<pid_t>(farheap::AroundFork(farheap::Process::Child::kOfLibc, farheap::next_fork.get()));
+}
+
+int clone(int (*run)(void*), void* stack, int flags, void* argument, ...) noexcept {
+  va_list rest;
+  va_start(rest, argument);
+  auto* parent_tid = va_arg(rest, pid_t*);
+  void* tls = va_arg(rest, void*);
+  auto* child_tid = va_arg(rest, pid_t*);
+  va_end(rest);
+  auto* next = farheap::next_clone.get();
+  if ((flags & CLONE_CHILD_CLEARTID) != 0) farheap::KeepAsStack(child_tid, sizeof *child_tid);
+  if ((flags & CLONE_VM) != 0 || run == nullptr)
+    return next(run, stack, flags, argument, parent_tid, tls, child_tid);
+  farheap::CloneEntry entry{run, argument};
+  return static_cast<int>(farheap::AroundFork(farheap::Process::Child::kRaw, [&] {
+    return next(farheap::EnterClone, stack, flags, &entry, parent_tid, tls, child_tid);
+  }));
+}
+
+int setuid(uid_t user) noexcept {
+  farheap::BeforeBecoming(user);
+  return farheap::next_setuid.get()(user);
+}
+
+int seteuid(uid_t user) noexcept {
+  farheap::BeforeBecoming(user);
+  return farheap::next_seteuid.get()(user);
+}
+
+int setreuid(uid_t real, uid_t effective) noexcept {
+  farheap::BeforeBecoming(effective);
+  return farheap::next_setreuid.get()(real, effective);
+}
+
+int setresuid(uid_t real, uid_t effective, uid_t saved) noexcept {
+  farheap::BeforeBecoming(effective);
+  return farheap::next_setresuid.get()(real, effective, saved);
+}
+}

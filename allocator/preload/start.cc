@@ -1,0 +1,78 @@
+// How the preload starts and ends.
+
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "allocator/preload/next.h"
+#include "allocator/runtime/process.h"
+#include "allocator/runtime/services.h"
+
+extern "C" {
+const farheap::Services* farheap_services_1 = &farheap::kOwnServices;
+}
+
+namespace farheap {
+namespace {
+
+using Handler = void (*)();
+
+constinit Next<int(Handler, Handler, Handler, void*)> next_register_atfork("__register_atfork");
+std::atomic<bool> started = false;
+std::atomic<bool> watching_forks = false;
+bool founder = false;
+
+void WatchForksOnce() {
+  if (watching_forks.exchange(true)) return;
+  WatchForks([](Handler before, Handler parent, Handler child) {
+    return next_register_atfork.get()(before, parent, child, nullptr);
+  });
+}
+
+[[gnu::constructor]] void AtStart() {
+  const int saved_errno = errno;
+  WatchForksOnce();
+  EnsureJob();
+  // Unlike the rest, this may allocate.
+  if (founder) putenv(const_cast<char*>(this_process.job().variable()));
+  {
+    const ProcessLock lock;
+    this_process.AttachIfLarge(0);
+  }
+  errno = saved_errno;
+}
+
+[[gnu::destructor]] void AtExit() {
+  if (this_process.link().channel() == nullptr || !this_process.link().verdict().wants_exit_notice) return;
+  const ProcessLock lock;
+  this_process.link().Ask(RequestKind::kWriteStatistics);
+}
+
+}  // namespace
+
+void EnsureJob() {
+  if (started.load(std::memory_order_relaxed) || environ == nullptr || started.exchange(true)) return;
+  Job& job = this_process.job();
+  this_process.Own();
+  job.Locate();
+  if (job.Inherit()) return;
+  if (secure_getenv("FARHEAP_LOCAL") == nullptr) {
+    job.Say("the preload has no budget, so all memory stays local; set FARHEAP_LOCAL, or use 'farheap run'");
+    return;
+  }
+  Reason reason;
+  founder = job.Found({}, reason);
+  if (founder) return;
+  job.Say(reason.view());
+  _exit(kOwnFailureStatus);
+}
+
+}  // namespace farheap
+
+// The runtime's handlers have to be the innermost, since the others may allocate.
+// NOLINTNEXTLINE(bugprone-reserved-identifier): the C library's name.
+extern "C" int __register_atfork(farheap::Handler before, farheap::Handler parent, farheap::Handler child,
+                                 void* owner) {
+  farheap::WatchForksOnce();
+  return farheap::next_register_atfork.get()(before, parent, child, owner);
+}

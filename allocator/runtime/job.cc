@@ -1,0 +1,100 @@
+#include "allocator/runtime/job.h"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "common/raw_syscall.h"
+
+namespace farheap {
+namespace {
+
+constexpr size_t kMaxVariables = 64;
+
+int HexDigit(char c) { return c <= '9' ? c - '0' : c - 'a' + 10; }
+
+// The --log flag among a job's packed flags, or else the variable.
+TextBuffer<PATH_MAX> LogPath(std::string_view job) {
+  constexpr std::string_view kFlag = ",--log=";
+  TextBuffer<PATH_MAX> path;
+  const char* variable = job.empty() ? secure_getenv("FARHEAP_LOG") : nullptr;
+  if (variable != nullptr) return path.Add(variable);
+  const size_t flag = job.rfind(kFlag);
+  if (flag == std::string_view::npos) return path;
+  for (size_t i = flag + kFlag.size(); i < job.size() && job[i] != ','; ++i) {
+    if (job[i] == '%' && i + 2 < job.size()) {
+      path.Add(static_cast<char>(HexDigit(job[i + 1]) * 16 + HexDigit(job[i + 2])));
+      i += 2;
+    } else {
+      path.Add(job[i]);
+    }
+  }
+  return path;
+}
+
+}  // namespace
+
+void Job::Locate() {
+  Dl_info library{};
+  if (dladdr(this, &library) == 0 || library.dli_fname == nullptr) return;
+  const std::string_view path = library.dli_fname;
+  library_directory_.Clear().Add({path.data(), path.rfind('/') + 1});
+}
+
+bool Job::Inherit() {
+  const char* value = secure_getenv(kJobVariable);
+  return value != nullptr && Adopt(value);
+}
+
+bool Job::Adopt(std::string_view value) {
+  const std::optional<Ticket> ticket = Ticket::Parse(value);
+  if (!ticket) return false;
+  ticket_ = *ticket;
+  variable_.Clear().Add(kJobVariable).Add('=').Add(value);
+  return known_ = true;
+}
+
+bool Job::Found(std::span<const char* const> flags, Reason& reason) {
+  char* variables[kMaxVariables + 1] = {};
+  size_t count = 0;
+  for (char** entry = environ; entry != nullptr && *entry != nullptr && getauxval(AT_SECURE) == 0; ++entry) {
+    const std::string_view text = *entry;
+    if (text.starts_with("FARHEAP_") && !text.starts_with("FARHEAP_JOB=") && count < kMaxVariables) {
+      variables[count++] = *entry;
+    }
+  }
+  return Launch(flags, variables, reason) && Adopt(report_.view());
+}
+
+bool Job::Revive(Reason& reason) {
+  char* const variables[] = {const_cast<char*>(variable()), nullptr};
+  return Launch({}, variables, reason);
+}
+
+bool Job::Launch(std::span<const char* const> flags, char* const* environment, Reason& reason) {
+  TextBuffer<PATH_MAX> program;
+  // The second is for lib/x86_64-linux-gnu, and the first again makes the best error.
+  for (const char* relative : {"../bin/farheap", "../../bin/farheap", "../bin/farheap"}) {
+    program.Clear().Add(library_directory_.view()).Add(relative);
+    if (RawSyscall(SYS_access, program.c_str(), X_OK) == 0) break;
+  }
+  if (LaunchPager(program.c_str(), flags, environment, report_)) return true;
+  reason.Clear().Add(report_.view());
+  return false;
+}
+
+void Job::Say(std::string_view message) const {
+  TextBuffer<sizeof(Reason) + 256> line;
+  line.Add("farheap: ");
+  for (const char c : message) line.Add(static_cast<unsigned char>(c) < ' ' ? '?' : c);
+  line.Add('\n');
+  const long log = RawSyscall(SYS_open, LogPath(variable_.view()).c_str(),
+                              O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
+  RawSyscall(SYS_write, log >= 0 ? log : STDERR_FILENO, line.c_str(), line.view().size());
+  if (log >= 0) RawSyscall(SYS_close, log);
+}
+
+}  // namespace farheap

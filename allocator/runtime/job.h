@@ -1,0 +1,44 @@
+#pragma once
+
+#include <climits>
+#include <span>
+#include <string_view>
+
+#include "pager/protocol/launch.h"
+
+namespace farheap {
+
+using Reason = TextBuffer<1024>;
+
+// The job that this process belongs to. The program may clear its environment, so this keeps a copy.
+class Job {
+ public:
+  // Finds the `farheap` program beside this library. It takes the loader's lock, so call it early.
+  void Locate();
+  // False if the environment names no job.
+  bool Inherit();
+  // Starts a new job with these flags and the FARHEAP_* variables.
+  bool Found(std::span<const char* const> flags, Reason& reason);
+  // Starts another pager for a job whose pager has ended.
+  bool Revive(Reason& reason);
+
+  bool known() const { return known_; }
+  const Ticket& ticket() const { return ticket_; }
+  // "NAME=VALUE", for the environment of descendants.
+  const char* variable() const { return variable_.c_str(); }
+
+  // Writes one line to the job's log.
+  void Say(std::string_view message) const;
+
+ private:
+  bool Adopt(std::string_view value);
+  bool Launch(std::span<const char* const> flags, char* const* environment, Reason& reason);
+
+  bool known_ = false;
+  Ticket ticket_{};
+  TextBuffer<PATH_MAX> library_directory_;
+  TextBuffer<kMaxJobText + sizeof kJobVariable> variable_;
+  LaunchReport report_;
+};
+
+}  // namespace farheap

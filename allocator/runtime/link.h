@@ -1,0 +1,58 @@
+#pragma once
+
+#include "allocator/agent/agent.h"
+#include "allocator/runtime/job.h"
+
+namespace farheap {
+
+// This process's line to the pager. The caller holds the process's mapping lock, except where it says so.
+class Link {
+ public:
+  // Makes this address space known to the pager.
+  bool Open(Job& job, bool forked, Reason& reason);
+  // Gives an address space that the pager knows a new agent: in a child, or after Retire.
+  bool Reopen(const Job& job, bool forked, Reason& reason);
+  // Ends the agent's thread. The pager goes on serving faults.
+  void Retire();
+  // In a child that the pager does not know.
+  void Disown();
+  // Takes back what mlockall did to the agent's memory.
+  void UnlockQuarters();
+
+  // Null without an agent. Needs no lock.
+  Channel* channel() const {
+    Anchor* anchor = anchor_.load(std::memory_order_acquire);
+    return anchor != nullptr ? anchor->own.channel.load(std::memory_order_acquire) : nullptr;
+  }
+  // Keeps the agent from dropping pages. Null before the first Open.
+  FutexLock* gate() const { return anchor_ != nullptr ? &anchor_.load()->own.gate : nullptr; }
+  const Verdict& verdict() const { return verdict_; }
+
+  // Returns 0 or an errno value, ENOTCONN without an agent.
+  int Ask(RequestKind kind, Range addresses = {});
+
+ private:
+  // Keeps its address in a child, where all but the marker starts out blank.
+  struct Anchor {
+    struct alignas(kPageSize) Own {
+      std::atomic<Channel*> channel;
+      AgentQuarters* quarters;
+      FutexLock gate;
+      int agent_tid;
+    };
+
+    Own own;
+    AgentQuarters::Guard below_signals;
+    volatile uint64_t signals[kSignalPages][kPageSize / sizeof(uint64_t)];
+    std::byte marker[kPageSize];
+  };
+
+  bool Reserve(Reason& reason);
+  int Start(const Job& job, uint64_t token, bool forked, Reason& reason);
+
+  std::atomic<Anchor*> anchor_ = nullptr;
+  Verdict verdict_{};
+  unsigned rings_ = 0;
+};
+
+}  // namespace farheap

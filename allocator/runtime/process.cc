@@ -1,0 +1,160 @@
+#include "allocator/runtime/process.h"
+
+#include <sys/mman.h>
+
+#include <csignal>
+
+namespace farheap {
+
+constinit Process this_process;
+
+namespace {
+
+// jemalloc maps 4 MiB before its first allocation.
+constexpr uint64_t kLeastWorthAttaching = 4 * kMiB + kMiB / 2;
+constexpr uint64_t kAlwaysWorthAttaching = 8 * kMiB;
+constexpr int kStarvationPauses = 20;
+
+}  // namespace
+
+void Process::Lock() {
+  const Channel* channel = link_.channel();
+  for (int i = 0; channel != nullptr && channel->faults_starved && i < kStarvationPauses; ++i) {
+    const timespec pause{0, 20'000};
+    RawSyscall(SYS_nanosleep, &pause, nullptr);
+  }
+  const uint64_t all_signals = ~uint64_t{0};
+  uint64_t saved = 0;
+  RawSyscall(SYS_rt_sigprocmask, SIG_SETMASK, &all_signals, &saved, sizeof saved);
+  lock_.Lock();
+  saved_signals_ = saved;
+  held_gate_ = link_.gate();
+  if (held_gate_ != nullptr) held_gate_->Lock();
+}
+
+void Process::Unlock() {
+  const uint64_t saved = saved_signals_;
+  if (held_gate_ != nullptr) held_gate_->Unlock();
+  lock_.Unlock();
+  RawSyscall(SYS_rt_sigprocmask, SIG_SETMASK, &saved, nullptr, sizeof saved);
+}
+
+void Process::Own() { pid_ = static_cast<pid_t>(RawSyscall(SYS_getpid)); }
+
+bool Process::Attach(Reason& reason) {
+  if (state_ != State::kSmall || !job_.known() || !owned()) {
+    if (!attached()) reason.Clear().Add("this process cannot join its job");
+    return attached();
+  }
+  const bool opened = link_.Open(job_, forked_, reason);
+  state_ = opened ? State::kAttached : State::kGivenUp;
+  if (!opened) return false;
+  if (held_gate_ == nullptr) {
+    held_gate_ = link_.gate();
+    held_gate_->Lock();
+  }
+  ranges_.ForEach(kEverything, [&](Range addresses, Traits) { Track(addresses, true); });
+  ReportTraits(kEverything);
+  return true;
+}
+
+void Process::AttachOrWarn() {
+  Reason reason;
+  if (state_ == State::kSmall && !Attach(reason) && state_ == State::kGivenUp) {
+    Warn(" keeps all its memory local, outside the budget: ", reason);
+  }
+}
+
+void Process::AttachIfLarge(uint64_t more_bytes) {
+  if (state_ != State::kSmall || !job_.known()) return;
+  uint64_t bytes = more_bytes;
+  ranges_.ForEach(kEverything, [&](Range addresses, Traits) { bytes += addresses.size(); });
+  if (bytes > std::clamp(job_.ticket().budget_bytes / 16, kLeastWorthAttaching, kAlwaysWorthAttaching))
+    AttachOrWarn();
+}
+
+void Process::Warn(std::string_view consequence, const Reason& reason) const {
+  Reason line;
+  line.Add("process ").AddDecimal(static_cast<uint64_t>(pid_)).Add(consequence).Add(reason.view());
+  job_.Say(line.view());
+}
+
+void Process::Add(Range addresses, bool populated) {
+  ranges_.Assign(addresses, {});
+  AttachIfLarge(addresses.size());
+  if (state_ != State::kSmall && link_.channel() == nullptr) return;
+  ranges_.Assign(addresses, {.far = true});
+  if (attached()) Track(addresses, populated);
+}
+
+void Process::Track(Range addresses, bool populated) {
+  HideFromForks(addresses);
+  // What the kernel will not register simply stays local.
+  if (link_.Ask(RequestKind::kTrack, addresses) != 0 || !populated) return;
+  uint8_t* present = link_.channel()->mailbox.present;
+  for (uint64_t at = addresses.begin; at < addresses.end; at += Mailbox::kMaxAdoptPages * kPageSize) {
+    const Range part{at, std::min(addresses.end, at + Mailbox::kMaxAdoptPages * kPageSize)};
+    if (RawSyscall(SYS_mincore, at, part.size(), present) != 0) continue;
+    if (std::any_of(present, present + part.size() / kPageSize, [](uint8_t page) { return page != 0; })) {
+      link_.Ask(RequestKind::kAdopt, part);
+    }
+  }
+}
+
+void Process::ReportTraits(Range addresses) {
+  ranges_.ForEach(addresses, [&](Range part, Traits traits) {
+    if (traits.dont_fork) link_.Ask(RequestKind::kDontFork, part);
+    if (traits.wipe_on_fork) link_.Ask(RequestKind::kWipeOnFork, part);
+    if (traits.stack) link_.Ask(RequestKind::kPinStack, part);
+  });
+}
+
+void Process::HideFromForks(Range addresses) {
+  if (!attached() || link_.verdict().follows_forks) return;
+  ranges_.ForEach(
+      addresses, [](Range part, Traits) { RawSyscall(SYS_madvise, part.begin, part.size(), MADV_DONTFORK); });
+}
+
+void Process::BeforeFork() {
+  Lock();
+  brought_home_ = attached() && !link_.verdict().follows_forks && link_.Ask(RequestKind::kBringHome) == 0;
+  if (!brought_home_) return;
+  ranges_.ForEach(kEverything, [](Range part, Traits traits) {
+    if (!traits.dont_fork) RawSyscall(SYS_madvise, part.begin, part.size(), MADV_DOFORK);
+  });
+}
+
+void Process::AfterForkInParent() {
+  if (brought_home_) {
+    HideFromForks(kEverything);
+    link_.Ask(RequestKind::kResumeAfterFork);
+  }
+  Unlock();
+}
+
+void Process::AfterForkInChild(Child child) {
+  // The fork has wiped the gate.
+  if (held_gate_ != nullptr) held_gate_->Lock();
+  pid_ = 0;
+  forked_ = true;
+  if (child == Child::kOfLibc) Own();
+  ranges_.UpdateAll([](Traits& traits) {
+    if (traits.dont_fork) traits = {};
+  });
+  if (brought_home_) {
+    link_.Disown();
+    state_ = State::kSmall;
+    AttachIfLarge(0);
+  } else if (attached() && child == Child::kOfLibc) {
+    Rejoin(true);
+  }
+  Unlock();
+}
+
+void Process::Rejoin(bool forked) {
+  Reason reason;
+  if (!link_.Reopen(job_, forked, reason))
+    Warn(" can fetch but not evict, so it may exceed the budget: ", reason);
+}
+
+}  // namespace farheap

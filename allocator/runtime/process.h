@@ -1,0 +1,106 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include "allocator/runtime/link.h"
+#include "allocator/runtime/raw_array.h"
+
+namespace farheap {
+
+// What is known of a range of addresses.
+struct Traits {
+  bool far = false;
+  bool dont_fork = false;
+  bool wipe_on_fork = false;
+  bool stack = false;
+
+  bool operator==(const Traits&) const = default;
+};
+
+// The part of a job that lives in one process: which of its memory is far, and whether the pager knows.
+// Nothing here allocates or changes errno. Calls that do not say otherwise need the lock.
+class Process {
+ public:
+  enum class Child : uint8_t {
+    kOfLibc,
+    // It may end by the exit of its one thread, which an agent would outlive.
+    kRaw,
+  };
+
+  // Blocks signals too, because a handler may map memory.
+  void Lock();
+  void Unlock();
+
+  // Neither needs the lock. Only the process that calls Own can attach: a vfork child cannot.
+  void Own();
+  Job& job() { return job_; }
+
+  Link& link() { return link_; }
+  RangeMap<Traits, RawArray>& ranges() { return ranges_; }
+  // Whether the pager serves this address space, with an agent or without.
+  bool attached() const { return state_ == State::kAttached; }
+  // Whether the caller is the first thread of a process that has an agent. Needs no lock.
+  bool FirstThreadWithAgent() const { return link_.channel() != nullptr && RawSyscall(SYS_gettid) == pid_; }
+
+  // Attaches now, if it has not. On failure the process stays local for good.
+  bool Attach(Reason& reason);
+  // The same, but a failure is a warning.
+  void AttachOrWarn();
+  // Attaches if `more_bytes` would make the process big enough to matter.
+  void AttachIfLarge(uint64_t more_bytes);
+
+  // Makes a new private anonymous mapping far. `populated` says that it may have pages already.
+  void Add(Range addresses, bool populated);
+  // Tells the pager what it cannot learn from the kernel about the far parts of a range.
+  void ReportTraits(Range addresses);
+  // Where the pager cannot follow a fork, keeps far ranges from a child, which then crashes instead of
+  // reading zeros.
+  void HideFromForks(Range addresses);
+
+  // BeforeFork takes the lock, and the other two give it back.
+  void BeforeFork();
+  void AfterForkInParent();
+  void AfterForkInChild(Child child);
+
+  // Runs `call` with the agent's thread gone, for the system calls that need a single thread.
+  template <typename Call>
+  long WithoutAgent(Call call) {
+    if (link_.channel() == nullptr || !owned()) return call();
+    link_.Retire();
+    const long result = call();
+    Rejoin(false);
+    return result;
+  }
+
+ private:
+  enum class State : uint8_t { kSmall, kAttached, kGivenUp };
+
+  bool owned() const { return RawSyscall(SYS_getpid) == pid_; }
+  void Track(Range addresses, bool populated);
+  void Rejoin(bool forked);
+  void Warn(std::string_view consequence, const Reason& reason) const;
+
+  FutexLock lock_;
+  FutexLock* held_gate_ = nullptr;
+  uint64_t saved_signals_ = 0;
+  State state_ = State::kSmall;
+  pid_t pid_ = 0;
+  bool forked_ = false;
+  bool brought_home_ = false;
+  RangeMap<Traits, RawArray> ranges_;
+  Link link_;
+  Job job_;
+};
+
+extern constinit Process this_process;
+
+// Holds the process's lock for a scope.
+class ProcessLock {
+ public:
+  ProcessLock() { this_process.Lock(); }
+  ProcessLock(const ProcessLock&) = delete;
+  ProcessLock& operator=(const ProcessLock&) = delete;
+  ~ProcessLock() { this_process.Unlock(); }
+};
+
+}  // namespace farheap

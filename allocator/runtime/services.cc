@@ -1,0 +1,52 @@
+#include "allocator/runtime/services.h"
+
+#include "allocator/runtime/mappings.h"
+#include "allocator/runtime/process.h"
+
+namespace farheap {
+namespace {
+
+long MapAnonymous(void* address, size_t size, int protection, int flags) {
+  EnsureJob();
+  return Map(address, size, protection, flags, -1, 0, Placement::kFarIfPossible);
+}
+
+bool Attach(Reason& reason) {
+  EnsureJob();
+  const ProcessLock lock;
+  return this_process.Attach(reason);
+}
+
+int Ask(RequestKind kind, const void* address, size_t size, JobCounts* counts) {
+  const Range addresses = PagesAround(address, size);
+  JobCounts answer{};
+  int error = EINVAL;
+  {
+    const ProcessLock lock;
+    uint64_t far_bytes = 0;
+    this_process.ranges().ForEach(addresses, [&](Range part, Traits) { far_bytes += part.size(); });
+    if (size == 0 || (!addresses.empty() && far_bytes == addresses.size())) {
+      error = this_process.link().Ask(kind, size == 0 ? Range{} : addresses);
+    }
+    if (error == 0) answer = this_process.link().channel()->mailbox.counts;
+  }
+  // It may be far memory, which is never touched under the lock.
+  if (counts != nullptr) *counts = answer;
+  return error;
+}
+
+uint64_t IdleHeapLimit() {
+  const Channel* channel = this_process.link().channel();
+  return channel != nullptr ? channel->idle_heap_limit.load(std::memory_order_relaxed) : 0;
+}
+
+}  // namespace
+
+constinit const Services kOwnServices = {MapAnonymous, Unmap, Advise, Attach, Ask, IdleHeapLimit};
+
+void WatchForks(int (*register_handlers)(void (*)(), void (*)(), void (*)())) {
+  register_handlers([] { this_process.BeforeFork(); }, [] { this_process.AfterForkInParent(); },
+                    [] { this_process.AfterForkInChild(Process::Child::kOfLibc); });
+}
+
+}  // namespace farheap

@@ -1,0 +1,104 @@
+#include "pager/agent_link.h"
+
+#include <sys/socket.h>
+#include <sys/uio.h>
+
+#include "pager/process_scan.h"
+
+namespace farheap {
+namespace {
+
+// How long faults wait for an agent that is not known to be stopped.
+constexpr Duration kStuckAfter = std::chrono::seconds(3);
+
+}  // namespace
+
+AgentLink::AgentLink(Fd socket, Mapping channel, pid_t pid, pid_t tid)
+    : socket_(std::move(socket)), channel_(std::move(channel)), pid_(pid), tid_(tid) {}
+
+uint16_t AgentLink::Add(Record record, bool dirty, bool unshare) {
+  const auto index = static_cast<uint16_t>(issued_++ % Channel::kOrders);
+  records_[index] = record;
+  records_[index].open = true;
+  Order& order = channel().orders[index];
+  order.address = record.page << kPageShift;
+  order.dirty = dirty;
+  order.unshare = unshare;
+  order.phase.store(Phase::kPending, std::memory_order_relaxed);
+  return index;
+}
+
+void AgentLink::Publish(Time now) {
+  if (published_ == issued_) return;
+  if (published_ == collected_) progress_at_ = now;
+  const uint32_t protections = channel().protections;
+  if (protections != channel().protections_without_pins && now >= pin_check_at_) {
+    if (!HasPinnedMemory(pid_)) channel().protections_without_pins = protections;
+    pin_check_at_ = now + kStallCheckInterval;
+  }
+  channel().issued.store(published_ = issued_);
+  if (channel().agent_asleep.exchange(false)) Send(Nudge::kLook);
+}
+
+bool AgentLink::DetectStall(Time now) {
+  if (stalled_ || !busy() || now - std::max(progress_at_, checked_at_) < kStallCheckInterval) return false;
+  checked_at_ = now;
+  stalled_ = now - progress_at_ > kStuckAfter || AgentStopped();
+  return stalled_;
+}
+
+bool AgentLink::AgentStopped() const { return ThreadIsStopped(pid_, kAgentThreadName); }
+
+bool AgentLink::TryLock() {
+  EventLock expected = EventLock::kFree;
+  unlock_to_ = EventLock::kFree;
+  const bool locked = channel().lock.compare_exchange_strong(expected, EventLock::kPager);
+  channel().pager_wants_lock.store(!locked, std::memory_order_relaxed);
+  return locked || (stalled_ && SeizeLock());
+}
+
+void AgentLink::Unlock() { channel().lock.store(unlock_to_, std::memory_order_release); }
+
+// A thread in munmap cannot stop until its event is read, so a lock that a stopped agent kept would
+// leave a debugger or a shell waiting for ever.
+bool AgentLink::SeizeLock() {
+  EventLock expected = EventLock::kAgent;
+  if (!channel().lock.compare_exchange_strong(expected, EventLock::kSeized)) return false;
+  unlock_to_ = EventLock::kAgent;
+  std::atomic_ref(channel().move.mode).store(Channel::kRevoked);
+  // A stopped thread is in no system call, so its move has either happened or will now be refused.
+  if (AgentStopped() && FinishInterruptedMove()) return true;
+  Unlock();
+  return false;
+}
+
+bool AgentLink::FinishInterruptedMove() {
+  const UffdMove move = channel().move;
+  if (move.moved <= 0) return true;
+  for (uint16_t index = 0; index < Channel::kOrders; ++index) {
+    const uint64_t offset = (records_[index].page << kPageShift) - move.src;
+    if (!records_[index].open || offset >= static_cast<uint64_t>(move.moved)) continue;
+    if (phase(index).load() != Phase::kMoving) continue;
+    const iovec to{channel().contents[index], kPageSize};
+    const iovec from{reinterpret_cast<void*>(move.dst + offset), kPageSize};
+    if (process_vm_readv(pid_, &to, 1, &from, 1, 0) != kPageSize) return false;
+    phase(index).store(Phase::kMoved);
+  }
+  return true;
+}
+
+void AgentLink::Send(Nudge nudge) const { send(socket(), &nudge, 1, MSG_DONTWAIT | MSG_NOSIGNAL); }
+
+bool AgentLink::Listen() const {
+  char byte = 0;
+  const ssize_t size = recv(socket(), &byte, 1, MSG_DONTWAIT);
+  return size > 0 || (size < 0 && errno == EAGAIN);
+}
+
+bool AgentLink::PrepareToSleep() const {
+  if (!busy()) return true;
+  channel().pager_asleep.store(true);
+  return channel().finished.load() == collected_;
+}
+
+}  // namespace farheap

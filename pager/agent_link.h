@@ -1,0 +1,95 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <array>
+
+#include "common/clock.h"
+#include "common/fd.h"
+#include "common/mapping.h"
+#include "pager/policy/page_key.h"
+#include "pager/protocol/channel.h"
+
+namespace farheap {
+
+// The pager's end of one agent's socket and channel. It never waits for the agent.
+class AgentLink {
+ public:
+  // The pager's own record of an order, which the process cannot overwrite.
+  struct Record {
+    PageNumber page = 0;
+    uint16_t fingerprint = 0;
+    bool open = false;
+    bool secured = false;    // A page that is being dropped has been stored.
+    bool drop_seen = false;  // The remove event of the agent's own drop has been read.
+    bool discarded = false;  // The program gave the page up while it was being dropped.
+  };
+
+  AgentLink(Fd socket, Mapping channel, pid_t pid, pid_t tid);
+
+  Channel& channel() const { return *reinterpret_cast<Channel*>(channel_.data()); }
+  int socket() const { return socket_.get(); }
+  pid_t pid() const { return pid_; }
+  // The agent's thread, as its own PID namespace numbers it.
+  pid_t tid() const { return tid_; }
+
+  uint32_t free_orders() const { return Channel::kOrders - (issued_ - collected_); }
+  bool busy() const { return issued_ != collected_; }
+  // Returns the order's index. The agent sees it after Publish.
+  uint16_t Add(Record record, bool dirty, bool unshare);
+  void Publish(Time now);
+  Record& record(uint16_t index) { return records_[index]; }
+  std::atomic<Phase>& phase(uint16_t index) const { return channel().orders[index].phase; }
+  PageBytes contents(uint16_t index) const { return PageBytes(channel().contents[index]); }
+
+  // Calls `finish(index)` for each open order that the agent is through with.
+  template <typename Finish>
+  bool Collect(Time now, Finish finish) {
+    const uint32_t ready = channel().finished.load(std::memory_order_acquire) - collected_;
+    if (ready == 0 || ready > issued_ - collected_) return false;
+    for (uint32_t i = 0; i < ready; ++i) {
+      const auto index = static_cast<uint16_t>(collected_++ % Channel::kOrders);
+      if (records_[index].open) finish(index);
+    }
+    progress_at_ = now;
+    stalled_ = false;
+    return true;
+  }
+
+  // True from when an agent is found stopped or stuck until it next finishes an order.
+  bool stalled() const { return stalled_; }
+  // Returns true when `stalled` has just become true.
+  bool DetectStall(Time now);
+  static constexpr Duration kStallCheckInterval = std::chrono::milliseconds(10);
+
+  // The event lock.
+  bool TryLock();
+  void Unlock();
+
+  void Send(Nudge nudge) const;
+  // Empties the socket. False once the agent has gone.
+  bool Listen() const;
+  // Asks the agent for a nudge when it finishes an order. False if it has finished one already.
+  bool PrepareToSleep() const;
+
+ private:
+  bool AgentStopped() const;
+  bool SeizeLock();
+  bool FinishInterruptedMove();
+
+  Fd socket_;
+  Mapping channel_;
+  pid_t pid_;
+  pid_t tid_;
+  std::array<Record, Channel::kOrders> records_;
+  uint32_t issued_ = 0;
+  uint32_t published_ = 0;
+  uint32_t collected_ = 0;
+  Time progress_at_;
+  Time checked_at_;
+  Time pin_check_at_;
+  bool stalled_ = false;
+  EventLock unlock_to_ = EventLock::kFree;
+};
+
+}  // namespace farheap

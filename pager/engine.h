@@ -1,0 +1,65 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "pager/faults.h"
+#include "pager/kernel_support.h"
+#include "pager/layout.h"
+#include "pager/poller.h"
+#include "pager/reception.h"
+
+namespace farheap {
+
+// Pages the address spaces of one job. A failure means that the job has to be stopped; until it has been,
+// the engine must not be destroyed, because a closed userfaultfd turns far pages into zeros.
+class Engine {
+ public:
+  // `report` is as for Requests.
+  Engine(const KernelSupport& kernel, Store& store, Poller& poller, Statistics& statistics, const Time& now,
+         std::function<void(bool)> report);
+
+  Status Admit(Newcomer newcomer);
+  // The descriptors of a space have become readable.
+  Status ReadUserfault(SpaceId id);
+  void HearAgent(SpaceId id);
+
+  // Does all that can be done without waiting. True if anything happened.
+  Result<bool> Run();
+  // Returns how long the loop may sleep, if there is a limit.
+  std::optional<Duration> PrepareToSleep();
+
+  void SetBudget(uint64_t bytes);
+  // Fills in the statistics that are not kept up all the time.
+  void Tally();
+  const Spaces& spaces() const { return spaces_; }
+
+ private:
+  Result<Space*> AddSpace(Userfault userfault);
+  Result<Space*> Claimed(Newcomer& newcomer, Verdict& verdict);
+  Status ReadDamaged(const Space& space);
+  Status ApplyEvent(Space& space, const uffd_msg& event);
+  void Detach(Space& space);
+  void RemoveEndedSpaces();
+  void AnnouncePressure();
+
+  KernelSupport kernel_;
+  Store& store_;
+  Poller& poller_;
+  Statistics& statistics_;
+  const Time& now_;
+  Spaces spaces_;
+  Ledger ledger_;
+  Parking parking_;
+  Orders orders_;
+  Evictor evictor_;
+  Transfers transfers_;
+  Fetcher fetcher_;
+  Layout layout_;
+  Requests requests_;
+  Faults faults_;
+  uint64_t idle_heap_limit_ = 0;
+  Time worked_at_;
+};
+
+}  // namespace farheap

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "pager/orders.h"
+
+namespace farheap {
+
+// Chooses the pages that leave, ahead of demand, so that the budget keeps its headroom.
+class Evictor {
+ public:
+  Evictor(Spaces& spaces, Ledger& ledger, Orders& orders, Parking& parking, Store& store, bool can_move,
+          const Time& now);
+
+  // Collects what has left and orders more out. True if anything happened.
+  bool Run();
+  // When Run next has work even if nothing else happens.
+  std::optional<Time> Deadline() const;
+  // Whether a fault that finds no room should wait for some. It never waits for what cannot leave.
+  bool RoomIsComing() const;
+
+  // Sends the pages out now, whatever the budget.
+  void Expel(Space& space, PageRange pages);
+  // Gives the parked pages of a range another turn.
+  void Unpark(Space& space, PageRange pages);
+
+ private:
+  bool Collect();
+  bool CountInheritedPages();
+  bool CanOrderBatch() const;
+  bool ChooseVictims();
+  void OrderVictims();
+  void OrderRun(Space& space, PageRange run);
+  bool MustStay(const Space& space, PageNumber number, const Page& page) const;
+
+  Spaces& spaces_;
+  Ledger& ledger_;
+  Orders& orders_;
+  Parking& parking_;
+  Store& store_;
+  bool can_move_;
+  const Time& now_;
+  std::vector<PageKey> victims_;
+  size_t expelled_ = 0;
+  bool store_full_ = false;
+};
+
+}  // namespace farheap

@@ -1,0 +1,92 @@
+#include "pager/keeper.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <csignal>
+#include <thread>
+
+#include "common/log.h"
+#include "pager/doors.h"
+#include "pager/process_scan.h"
+#include "pager/report.h"
+#include "pager/userfault.h"
+
+namespace farheap {
+namespace {
+
+using std::chrono::milliseconds;
+
+// Long enough for agents to end their processes with a status, which says more than a signal.
+constexpr milliseconds kAgentsFirst(200);
+
+void StopAgents(const Ticket& ticket) {
+  for (const int socket : OwnDescriptors("socket:")) {
+    if (!Doors::Owns(ticket, socket)) continue;
+    const Nudge stop = Nudge::kStop;
+    send(socket, &stop, 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+    shutdown(socket, SHUT_RDWR);
+  }
+}
+
+void StopJob(const Ticket& ticket, const Fd& command) {
+  const std::vector<int> spaces = OwnDescriptors("anon_inode:[userfaultfd]");
+  const auto any_alive = [&] { return std::any_of(spaces.begin(), spaces.end(), Userfault::Alive); };
+  StopAgents(ticket);
+  const Time deadline = Clock::now() + kAgentsFirst;
+  while (any_alive() && Clock::now() < deadline) std::this_thread::sleep_for(milliseconds(2));
+  KillProcess(command);
+  // A process that cannot be killed keeps waiting for its pages: that is better than reading zeros.
+  for (milliseconds pause(2); any_alive(); pause = std::min(pause * 2, milliseconds(2000))) {
+    for (const Fd& process : ProcessesMapping(ticket.MemoryName().view())) KillProcess(process);
+    std::this_thread::sleep_for(pause);
+  }
+}
+
+// Works only where the job has the privilege. The keeper frees nothing worth having.
+void HideFromOomKiller() {
+  const Fd score(open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC));
+  std::ignore = write(score.get(), "-1000", 5);
+}
+
+void Keep(const Ticket& ticket, const Testament& testament, const Fd& command, const std::string& stats_file,
+          int pager) {
+  prctl(PR_SET_NAME, "farheap-keeper");
+  setsid();
+  HideFromOomKiller();
+  pollfd ended{.fd = pager, .events = POLLIN};
+  while (poll(&ended, 1, -1) <= 0) {
+  }
+  if (testament.ending == Testament::Ending::kJobOver) return;
+  if (testament.ending == Testament::Ending::kUnforeseen) {
+    Log("the pager (pid " + std::to_string(testament.statistics.pager_pid) +
+        ") died, so the job's far pages are lost and it is being stopped; if nobody killed it, look for the "
+        "OOM "
+        "killer in the kernel's log and lower --local");
+  }
+  Doors::Unlink(ticket);
+  StopJob(ticket, command);
+  if (stats_file.empty()) return;
+  const Status written = WriteStatisticsFile(stats_file, JobJson(testament.statistics, {}));
+  if (!written) Log(written.error().message);
+}
+
+}  // namespace
+
+Status StartKeeper(const Ticket& ticket, const Testament& testament, const Fd& command,
+                   const std::string& stats_file) {
+  // The table is shared, so this stays open until both have ended.
+  const int pager = OpenProcess(getpid()).Release();
+  const long keeper = pager < 0 ? -1 : syscall(SYS_clone, CLONE_FILES | SIGCHLD, 0, 0, 0, 0);
+  if (keeper < 0)
+    return SystemError("cannot start the pager's keeper", errno, "check the limit on processes");
+  if (keeper > 0) return {};
+  Keep(ticket, testament, command, stats_file, pager);
+  _exit(0);
+}
+
+}  // namespace farheap

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <atomic>
+#include <string>
+
+#include "common/fd.h"
+#include "common/result.h"
+#include "pager/protocol/ticket.h"
+#include "pager/statistics.h"
+
+namespace farheap {
+
+// What the pager leaves for its keeper, in memory that they share.
+struct Testament {
+  enum class Ending {
+    kUnforeseen,
+    kJobOver,  // Or never begun.
+    kStopJob,  // The reason has been printed.
+  };
+
+  std::atomic<Ending> ending = Ending::kJobOver;
+  Statistics statistics{};
+};
+
+// Starts a process that shares this one's descriptor table, so that no userfaultfd closes when this one
+// dies, and that then stops the job. Call it before any thread is started.
+Status StartKeeper(const Ticket& ticket, const Testament& testament, const Fd& command,
+                   const std::string& stats_file);
+
+}  // namespace farheap

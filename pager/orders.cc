@@ -1,0 +1,102 @@
+#include "pager/orders.h"
+
+#include "pager/fingerprint.h"
+
+namespace farheap {
+namespace {
+
+bool Dropping(Phase phase) { return phase == Phase::kSaved || phase == Phase::kDropTried; }
+
+}  // namespace
+
+void Orders::Issue(Space& space, PageNumber number, Page& page, bool unshare) {
+  page.set_order(
+      space.agent->Add({.page = number, .fingerprint = page.fingerprint()}, page.dirty(), unshare));
+  ledger_.StartLeaving(page);
+}
+
+bool Orders::Collect(Space& space) {
+  AgentLink& agent = *space.agent;
+  return agent.Collect(now_, [&](uint16_t index) { Finish(space, index, agent.phase(index).load()); });
+}
+
+bool Orders::Recall(Space& space, Page& page, bool holding_event_lock) {
+  AgentLink& agent = *space.agent;
+  const uint16_t index = page.order();
+  Phase phase = agent.phase(index).load();
+  while (phase == Phase::kPending || phase == Phase::kCopying) {
+    if (agent.phase(index).compare_exchange_weak(phase, Phase::kCancelled)) phase = Phase::kCancelled;
+  }
+  if (Dropping(phase)) {
+    Secure(agent, index, page);
+    return false;
+  }
+  // Under the lock, an order is still moving only if the lock was seized and the move revoked.
+  if (phase == Phase::kMoving && !holding_event_lock) return false;
+  Finish(space, index, phase);
+  return true;
+}
+
+void Orders::RecallAll(Space& space) {
+  for (uint16_t index = 0; index < Channel::kOrders; ++index) {
+    const AgentLink::Record& record = space.agent->record(index);
+    if (record.open) Recall(space, space.pages.Get(record.page), false);
+  }
+}
+
+bool Orders::Abandon(Space& space) {
+  bool intact = true;
+  for (uint16_t index = 0; index < Channel::kOrders; ++index) {
+    if (!space.agent->record(index).open) continue;
+    const Phase phase = space.agent->phase(index).load();
+    intact = intact && phase != Phase::kMoving;
+    Finish(space, index, phase);
+  }
+  return intact;
+}
+
+bool Orders::ClaimRemoveEvent(Space& space, const Page& page) {
+  AgentLink::Record& record = space.agent->record(page.order());
+  return Dropping(space.agent->phase(page.order()).load()) && !std::exchange(record.drop_seen, true);
+}
+
+void Orders::Park(Space& space, PageNumber number, Page& page) {
+  ledger_.SetParked(page, true);
+  parking_.Add({space.id, number}, now_);
+}
+
+void Orders::Finish(Space& space, uint16_t index, Phase phase) {
+  AgentLink::Record& record = space.agent->record(index);
+  Page& page = space.pages.Get(record.page);
+  record.open = false;
+  if (record.discarded || phase == Phase::kAbsent) return ledger_.Discard(space, page);
+  if (phase == Phase::kMoved || (Dropping(phase) && record.drop_seen)) {
+    Secure(*space.agent, index, page);
+    if (page.parked) parking_.NoteSuccess();
+    return ledger_.Leave(page);
+  }
+  ledger_.Stay(page);
+  page.set_fingerprint(record.fingerprint);
+  if (phase == Phase::kRefused || Dropping(phase)) {
+    page.shared = true;  // The kernel gives the same answer for a shared page as for a pinned one.
+    Park(space, record.page, page);
+  } else {
+    ledger_.Requeue(page);
+  }
+}
+
+void Orders::Secure(AgentLink& agent, uint16_t index, Page& page) {
+  AgentLink::Record& record = agent.record(index);
+  if (std::exchange(record.secured, true) || record.discarded) return;
+  if (!page.dirty()) {
+    page.rewritten = false;
+    return;
+  }
+  const PageBytes bytes = agent.contents(index);
+  if (IsAllZero(bytes)) return;
+  if (page.watched) page.rewritten = Fingerprint(bytes) != record.fingerprint;
+  page.slot = store_.Put(bytes);
+  ++statistics_.pages_written;
+}
+
+}  // namespace farheap

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "pager/ledger.h"
+#include "pager/parking.h"
+
+namespace farheap {
+
+// Follows each eviction order from the pager to the agent and back.
+class Orders {
+ public:
+  Orders(Ledger& ledger, Store& store, Parking& parking, Statistics& statistics, const Time& now)
+      : ledger_(ledger), store_(store), parking_(parking), statistics_(statistics), now_(now) {}
+
+  // The page is local, its frame is out of the policy's order, and the agent has a free order.
+  void Issue(Space& space, PageNumber number, Page& page, bool unshare);
+  // Applies the orders that the agent is through with. Every event that was read must have been applied.
+  bool Collect(Space& space);
+  // Ends the order of a leaving page at once, either way. False if it is too late for that: the agent is
+  // dropping the page, which is stored by now, or, without the event lock, may be moving it.
+  bool Recall(Space& space, Page& page, bool holding_event_lock);
+  // Recalls all that can be, from an agent that has stalled.
+  void RecallAll(Space& space);
+  // The agent is gone. False if it took the only copy of a page with it.
+  bool Abandon(Space& space);
+
+  // Whether a remove event for this leaving page is the echo of the agent's own drop.
+  static bool ClaimRemoveEvent(Space& space, const Page& page);
+
+  void Park(Space& space, PageNumber number, Page& page);
+
+ private:
+  void Finish(Space& space, uint16_t index, Phase phase);
+  void Secure(AgentLink& agent, uint16_t index, Page& page);
+
+  Ledger& ledger_;
+  Store& store_;
+  Parking& parking_;
+  Statistics& statistics_;
+  const Time& now_;
+};
+
+}  // namespace farheap

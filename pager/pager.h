@@ -1,0 +1,61 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "common/control.h"
+#include "pager/doors.h"
+#include "pager/engine.h"
+#include "pager/keeper.h"
+#include "pager/report.h"
+#include "pager/settings.h"
+
+namespace farheap {
+
+// The event loop of one job's pager process.
+class Pager {
+ public:
+  // Checks the kernel, starts the keeper and reaches the servers. Picks a new ticket if given none.
+  // Fails with EADDRINUSE, and `ticket` set, if the job has a pager already.
+  static Result<std::unique_ptr<Pager>> Open(JobSettings settings, pid_t command,
+                                             std::optional<Ticket>& ticket);
+
+  // Returns when the job has ended. After a failure the process must end without destroying this
+  // object, and the keeper then stops the job.
+  Status Serve();
+
+ private:
+  Pager(JobSettings settings, Poller poller) : settings_(std::move(settings)), poller_(std::move(poller)) {}
+
+  Status Start(pid_t command, std::optional<Ticket>& ticket);
+  Status OpenEndpoints();
+  Status Loop();
+  Status Dispatch(Poller::Ready ready);
+  std::optional<Duration> PrepareToSleep();
+  void Tick();
+  std::string AnswerControl(std::string_view request);
+  void Report(bool write_file);
+  JobDetails Details();
+  Statistics& statistics() const { return testament_->statistics; }
+
+  JobSettings settings_;
+  Poller poller_;
+  MemoryLimit memory_limit_;
+  Ticket ticket_{};
+  Mapping shared_;
+  Testament* testament_ = nullptr;
+  Fd command_;
+  bool command_running_ = true;
+  std::vector<std::string> command_line_;
+  Doors doors_;
+  std::optional<ControlListener> control_;
+  std::optional<MetricsEndpoint> metrics_;
+  std::unique_ptr<Store> store_;
+  std::unique_ptr<Reception> reception_;
+  std::unique_ptr<Engine> engine_;
+  Time now_;
+  Time ticked_at_;
+  Time worked_at_;
+};
+
+}  // namespace farheap

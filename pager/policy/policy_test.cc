@@ -1,0 +1,188 @@
+#include <algorithm>
+#include <catch2/catch.hpp>
+#include <map>
+#include <numeric>
+#include <random>
+#include <vector>
+
+#include "pager/policy/eviction_policy.h"
+#include "pager/policy/prefetcher.h"
+
+namespace farheap {
+namespace {
+
+using Pages = std::vector<PageNumber>;
+
+std::vector<Frame> AdmitNew(EvictionPolicy& policy, PageNumber first, size_t count) {
+  std::vector<Frame> frames;
+  for (size_t i = 0; i < count; ++i) frames.push_back(policy.Admit({.page = first + i}, Admission::kFirstTouch, {}));
+  return frames;
+}
+
+Pages TakeAll(EvictionPolicy& policy) {
+  Pages pages;
+  while (const std::optional<Frame> victim = policy.TakeVictim()) pages.push_back(policy.key(*victim).page);
+  return pages;
+}
+
+Pages Miss(Prefetcher& prefetcher, PageKey key, bool late = false, size_t room = Prefetcher::kMaxPages) {
+  Pages pages(room);
+  pages.resize(prefetcher.OnMiss(key, late, pages));
+  prefetcher.Issued(pages.size());
+  return pages;
+}
+
+TEST_CASE("a run of new pages leaves in order, even from far past the capacity") {
+  EvictionPolicy policy(1024);
+  AdmitNew(policy, 0, 5000);
+  Pages expected(5000);
+  std::iota(expected.begin(), expected.end(), 0);
+  CHECK(TakeAll(policy) == expected);
+  CHECK(policy.candidates() == 0);
+}
+
+TEST_CASE("cold and demoted pages leave first, withdrawn ones never, and returned ones last") {
+  EvictionPolicy policy(1024);
+  const std::vector<Frame> frames = AdmitNew(policy, 0, 5);
+  policy.Admit({.page = 9}, Admission::kCold, {});
+  policy.Demote(frames[3]);
+  policy.Withdraw(frames[1]);
+  policy.Demote(frames[1]);
+  policy.Touch(frames[1]);
+  policy.Withdraw(frames[0]);
+  policy.Return(frames[0]);
+  CHECK(TakeAll(policy) == Pages{9, 3, 2, 4, 0});
+}
+
+TEST_CASE("a page that came straight back, or was written to, outstays newer ones") {
+  EvictionPolicy policy(1024);
+  const std::vector<Frame> frames = AdmitNew(policy, 0, 1024);
+  const History history = policy.Evicted(policy.TakeVictim().value());
+  policy.Admit({.page = 0}, Admission::kMiss, history);
+  policy.Touch(frames[7]);
+  AdmitNew(policy, 2000, 1024);
+  const Pages order = TakeAll(policy);
+  CHECK(std::find(order.begin(), order.end(), 2000) < std::find(order.begin(), order.end(), 0));
+  CHECK(std::find(order.begin(), order.end(), 2000) < std::find(order.begin(), order.end(), 7));
+}
+
+TEST_CASE("under the smallest budget, a page stays for half of it however hot the others are") {
+  constexpr size_t kCapacity = 1024;
+  EvictionPolicy policy(kCapacity);
+  std::map<PageNumber, History> far;
+  std::map<PageNumber, size_t> admitted_at;
+  std::mt19937_64 random(1);
+  size_t shortest = SIZE_MAX;
+  for (size_t now = 0; now < 20'000;) {
+    const PageNumber page = random() % (random() % 4 == 0 ? 8 * kCapacity : kCapacity);
+    if (!admitted_at.emplace(page, now).second) continue;
+    policy.Admit({.page = page}, Admission::kMiss, far[page]);
+    ++now;
+    for (size_t left = policy.candidates() == kCapacity ? 256 : 0; left > 0; --left) {
+      const Frame victim = policy.TakeVictim().value();
+      const PageNumber leaving = policy.key(victim).page;
+      shortest = std::min(shortest, now - admitted_at.extract(leaving).mapped());
+      far[leaving] = policy.Evicted(victim);
+    }
+  }
+  CHECK(shortest >= kCapacity / 2);
+}
+
+TEST_CASE("no sequence of calls loses a frame, repeats one or changes its key") {
+  struct Held {
+    Frame frame;
+    PageKey key;
+    bool in_order;
+  };
+  std::mt19937_64 random(GENERATE(1, 2, 3));
+  const auto random_key = [&] { return PageKey{static_cast<SpaceId>(random()), random() >> 19}; };
+  EvictionPolicy policy(64);
+  std::vector<Held> held;
+  History history;
+  for (int step = 0; step < 20'000; ++step) {
+    const uint64_t action = held.empty() ? 0 : random() % 11;
+    if (action < 3) {
+      const PageKey key = random_key();
+      held.push_back({policy.Admit(key, static_cast<Admission>(random() % 4), history), key, true});
+      continue;
+    }
+    auto one = held.begin() + static_cast<ptrdiff_t>(random() % held.size());
+    REQUIRE(policy.key(one->frame) == one->key);
+    if (action == 3) policy.Touch(one->frame);
+    if (action == 4) policy.Demote(one->frame);
+    if (action == 5) policy.Rekey(one->frame, one->key = random_key());
+    if (action == 6) policy.SetCapacity(random() % 2000);
+    if (action == 7 || action == 8) {
+      one->in_order = action == 7;
+      one->in_order ? policy.Return(one->frame) : policy.Withdraw(one->frame);
+    } else if (action == 9) {
+      policy.Forget(one->frame);
+      held.erase(one);
+    } else if (const std::optional<Frame> victim = action == 10 ? policy.TakeVictim() : std::nullopt) {
+      one = std::find_if(held.begin(), held.end(), [&](const Held& h) { return h.frame == *victim; });
+      REQUIRE((one != held.end() && one->in_order));
+      history = policy.Evicted(*victim);
+      held.erase(one);
+    }
+  }
+  Pages expected;
+  for (const Held& one : held) {
+    if (one.in_order) expected.push_back(one.key.page);
+  }
+  CHECK(policy.candidates() == expected.size());
+  CHECK_THAT(TakeAll(policy), Catch::UnorderedEquals(expected));
+}
+
+TEST_CASE("a job that never missed has a miss curve of zeros from its budget upward") {
+  const MissCurve::Points points = EvictionPolicy(1000).miss_curve();
+  CHECK(points.front().budget_pages == 1000);
+  CHECK(points.back().budget_pages > 10'000);
+  for (const MissCurve::Point& point : points) CHECK(point.misses == 0);
+}
+
+TEST_CASE("the third miss of a stride fetches ahead along it") {
+  const int64_t stride = GENERATE(3, 5, -7, 64, -1000);
+  const auto page = [&](int64_t step) { return static_cast<PageNumber>(1'000'000 + step * stride); };
+  Prefetcher prefetcher;
+  prefetcher.SetCapacity(16384);
+  CHECK(Miss(prefetcher, {.page = page(0)}).empty());
+  CHECK(Miss(prefetcher, {.page = page(1)}).empty());
+  const Pages ahead = Miss(prefetcher, {.page = page(2)});
+  REQUIRE(ahead.size() > 2);
+  CHECK(Pages(ahead.begin(), ahead.begin() + 3) == Pages{page(3), page(4), page(5)});
+}
+
+TEST_CASE("a late fault carries a stream on from where its prefetch ends, and counts as use") {
+  Prefetcher prefetcher;
+  prefetcher.SetCapacity(16384);
+  Miss(prefetcher, {.page = 100});
+  const Pages first = Miss(prefetcher, {.page = 101});
+  REQUIRE(first.size() > 2);
+  const Pages second = Miss(prefetcher, {.page = first[2]}, true);
+  REQUIRE(!second.empty());
+  CHECK(second.front() == first.back() + 1);
+  CHECK(prefetcher.pages_used() == first.size());
+}
+
+TEST_CASE("a stream belongs to its space, and ends with it") {
+  Prefetcher prefetcher;
+  prefetcher.SetCapacity(16384);
+  Miss(prefetcher, {SpaceId{1}, 100});
+  const Pages ahead = Miss(prefetcher, {SpaceId{1}, 101});
+  REQUIRE(!ahead.empty());
+  CHECK(Miss(prefetcher, {SpaceId{2}, ahead.back() + 1}).empty());
+  prefetcher.Forget(SpaceId{1});
+  CHECK(Miss(prefetcher, {SpaceId{1}, ahead.back() + 1}).empty());
+}
+
+TEST_CASE("a backward stream stops at page zero, and an answer fits its buffer") {
+  Prefetcher prefetcher;
+  prefetcher.SetCapacity(16384);
+  Miss(prefetcher, {.page = 4});
+  CHECK(Miss(prefetcher, {.page = 3}) == Pages{2, 1, 0});
+  Miss(prefetcher, {.page = 5000});
+  CHECK(Miss(prefetcher, {.page = 5001}, false, 2) == Pages{5002, 5003});
+}
+
+}  // namespace
+}  // namespace farheap

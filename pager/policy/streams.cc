@@ -1,0 +1,124 @@
+#include "pager/policy/streams.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <numeric>
+#include <utility>
+
+namespace farheap {
+namespace {
+
+// A sparser pattern may have taken over a dense stream, whose windows hide it. It shows by overshooting.
+constexpr uint8_t kSuspectOvershoots = 6;
+constexpr int64_t kWindowStep = 12;
+// Chances that a stream goes on.
+constexpr float kWorthWidening = 0.35F;
+constexpr float kNearlyCertain = 0.9F;
+constexpr float kScatterPenalty = 0.3F;
+
+}  // namespace
+
+Streams::Streams() {
+  for (auto& levels : going_on_) levels.fill(Odds(0.7F));
+}
+
+void Streams::SetLimits(int64_t max_window, uint64_t horizon) {
+  max_window_ = max_window;
+  horizon_ = horizon;
+}
+
+bool Streams::Continue(Position at, bool late, uint64_t now) {
+  if (!Find(at, now)) return false;
+  Stream& stream = streams_[current_];
+  const int64_t distance = at - std::exchange(stream.last, at);
+  const int64_t steps = distance / stream.stride;
+  if (!late && steps <= stream.ahead) {
+    // The page was asked for and is not here: it left again unused, or there was no room to fetch it.
+    stream.window /= 2;
+    stream.ahead = 0;
+    stream.unconfirmed = 0;
+    Await(now);
+    return true;
+  }
+
+  used_ += std::exchange(stream.unconfirmed, 0);
+  going_on_[stream.kind][stream.level].Succeed();
+  if (!late) stream.overshoots = steps > stream.ahead + 1 ? stream.overshoots + 1 : 0;
+  if (stream.overshoots == kSuspectOvershoots && std::abs(stream.stride) == 1) {
+    stream.expiry = 0;
+    return false;
+  }
+  if (const int64_t guess = std::exchange(stream.guess, 0); guess != 0) {
+    if (const int64_t common = std::gcd(guess, distance); common > kDenseStride) {
+      stream.stride *= common;
+      stream.kind = kStrided;
+    }
+  }
+  stream.level = std::min<uint8_t>(stream.level + 1, kLevels - 1);
+  stream.ahead = std::max<int64_t>(stream.ahead - steps, 0);
+  Widen(stream);
+  Await(now);
+  return true;
+}
+
+void Streams::Start(Position at, int64_t step, bool repeated, uint64_t now) {
+  const auto by_expiry = [](const Stream& a, const Stream& b) { return a.expiry < b.expiry; };
+  current_ = static_cast<size_t>(std::min_element(streams_.begin(), streams_.end(), by_expiry) - streams_.begin());
+  Stream& stream = streams_[current_];
+  stream = {.kind = step > 0 ? kUp : kDown, .last = at, .stride = step > 0 ? 1 : -1};
+  if (std::abs(step) > kDenseStride && repeated) {
+    stream.kind = kStrided;
+    stream.stride = step;
+  } else if (std::abs(step) > kDenseStride) {
+    stream.kind = step > 0 ? kLooseUp : kLooseDown;
+    stream.guess = step;
+  }
+  if (stream.guess == 0) Widen(stream);
+  Await(now);
+}
+
+Streams::Advice Streams::Advise() {
+  Stream& stream = streams_[current_];
+  // Topping up a page at a time would give away the saving of a run.
+  if (stream.ahead > stream.window - stream.window / 4) return {.streaming = true};
+  const int64_t first = std::exchange(stream.ahead, stream.window) + 1;
+  return {.stride = stream.stride, .first = first, .last = stream.window, .streaming = stream.window > 0};
+}
+
+void Streams::Forget(Position from, Position to) {
+  for (Stream& stream : streams_) {
+    if (stream.last >= from && stream.last < to) stream.expiry = 0;
+  }
+}
+
+bool Streams::Find(Position at, uint64_t now) {
+  int64_t widest = -1;
+  for (size_t i = 0; i < kCount; ++i) {
+    if (static_cast<uint64_t>(at - reaches_[i].low) >= reaches_[i].pages) continue;
+    const Stream& stream = streams_[i];
+    if (stream.expiry <= now || stream.window <= widest || (at - stream.last) % stream.stride != 0) continue;
+    widest = stream.window;
+    current_ = i;
+  }
+  return widest >= 0;
+}
+
+void Streams::Widen(Stream& stream) {
+  Odds& odds = going_on_[stream.kind][stream.level];
+  const float chance = odds.chance() - (stream.kind == kStrided ? kScatterPenalty : 0);
+  odds.Try();
+  // Most streams of real programs are short, and all of a stream's last window is wasted: so growth is linear.
+  if (chance > kWorthWidening) stream.window += kWindowStep;
+  if (chance > kNearlyCertain && stream.level == kLevels - 1) stream.window += stream.window / 2;
+  stream.window = std::min(stream.window, max_window_);
+}
+
+void Streams::Await(uint64_t now) {
+  Stream& stream = streams_[current_];
+  stream.expiry = now + horizon_ + horizon_ * static_cast<uint64_t>(stream.window) / 16;
+  // Local pages cause no miss, so the next one may fall some way beyond the window.
+  const int64_t reach = (stream.window + stream.window / 4 + kMaxGap) * stream.stride;
+  reaches_[current_] = {.low = stream.last + std::min<int64_t>(reach, 1), .pages = static_cast<uint64_t>(std::abs(reach))};
+}
+
+}  // namespace farheap
