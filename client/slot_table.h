@@ -44,7 +44,7 @@ class SlotTable {
   struct Entry {
     uint64_t checksum = 0;    // Of the bytes as stored, which are the sealed ones if they are sealed.
     uint32_t references = 0;  // Zero while the slot is free.
-    Location location;
+    Location location = Location::Nowhere();
   };
 
   explicit SlotTable(bool sealed) : sealed_(sealed) { Add(0); }  // That is Slot::kNone.
@@ -53,7 +53,7 @@ class SlotTable {
   Slot Add(uint64_t checksum) {
     if (taken_.free() == 0) Grow();
     const Slot slot{taken_.Take()};
-    (*this)[slot] = {.checksum = checksum, .references = 1, .location = Location::Nowhere()};
+    (*this)[slot] = {.checksum = checksum, .references = 1};
     return slot;
   }
 
