@@ -12,7 +12,8 @@ constexpr float kPackedUnit = 256;
 // Zero for a page that was away while the whole budget turned over once, and one more for each halving.
 // The bounds keep a single sample from deciding too much.
 float Quickness(uint32_t absence, size_t capacity) {
-  return std::clamp(std::log2(static_cast<float>(capacity + 1) / (static_cast<float>(absence) + 1)), -4.0F, 5.6F);
+  return std::clamp(std::log2(static_cast<float>(capacity + 1) / (static_cast<float>(absence) + 1)), -4.0F,
+                    5.6F);
 }
 
 }  // namespace

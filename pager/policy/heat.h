@@ -30,8 +30,6 @@ class Heat {
 
   uint16_t Stay() const;
 
-
-
  private:
   explicit Heat(float value);
 

@@ -25,7 +25,8 @@ Neighbourhood::Advice Neighbourhood::Advise(uint64_t page) {
       return {.fetch = companions, .chance = chance};
     }
     if (const Offsets followers = CommonFollowers(); followers != 0) {
-      return {.fetch = followers, .chance = std::max(follows_[kReach - 1].chance(), follows_[kReach + 1].chance())};
+      return {.fetch = followers,
+              .chance = std::max(follows_[kReach - 1].chance(), follows_[kReach + 1].chance())};
     }
   }
   for (Odds& odds : follows_) odds.Try();

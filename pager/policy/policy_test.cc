@@ -15,7 +15,8 @@ using Pages = std::vector<PageNumber>;
 
 std::vector<Frame> AdmitNew(EvictionPolicy& policy, PageNumber first, size_t count) {
   std::vector<Frame> frames;
-  for (size_t i = 0; i < count; ++i) frames.push_back(policy.Admit({.page = first + i}, Admission::kFirstTouch, {}));
+  for (size_t i = 0; i < count; ++i)
+    frames.push_back(policy.Admit({.page = first + i}, Admission::kFirstTouch, {}));
   return frames;
 }
 

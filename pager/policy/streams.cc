@@ -63,7 +63,8 @@ bool Streams::Continue(Position at, bool late, uint64_t now) {
 
 void Streams::Start(Position at, int64_t step, bool repeated, uint64_t now) {
   const auto by_expiry = [](const Stream& a, const Stream& b) { return a.expiry < b.expiry; };
-  current_ = static_cast<size_t>(std::min_element(streams_.begin(), streams_.end(), by_expiry) - streams_.begin());
+  current_ =
+      static_cast<size_t>(std::min_element(streams_.begin(), streams_.end(), by_expiry) - streams_.begin());
   Stream& stream = streams_[current_];
   stream = {.kind = step > 0 ? kUp : kDown, .last = at, .stride = step > 0 ? 1 : -1};
   if (std::abs(step) > kDenseStride && repeated) {
@@ -107,7 +108,8 @@ void Streams::Widen(Stream& stream) {
   Odds& odds = going_on_[stream.kind][stream.level];
   const float chance = odds.chance() - (stream.kind == kStrided ? kScatterPenalty : 0);
   odds.Try();
-  // Most streams of real programs are short, and all of a stream's last window is wasted: so growth is linear.
+  // Most streams of real programs are short, and all of a stream's last window is wasted: so growth is
+  // linear.
   if (chance > kWorthWidening) stream.window += kWindowStep;
   if (chance > kNearlyCertain && stream.level == kLevels - 1) stream.window += stream.window / 2;
   stream.window = std::min(stream.window, max_window_);
@@ -118,7 +120,8 @@ void Streams::Await(uint64_t now) {
   stream.expiry = now + horizon_ + horizon_ * static_cast<uint64_t>(stream.window) / 16;
   // Local pages cause no miss, so the next one may fall some way beyond the window.
   const int64_t reach = (stream.window + stream.window / 4 + kMaxGap) * stream.stride;
-  reaches_[current_] = {.low = stream.last + std::min<int64_t>(reach, 1), .pages = static_cast<uint64_t>(std::abs(reach))};
+  reaches_[current_] = {.low = stream.last + std::min<int64_t>(reach, 1),
+                        .pages = static_cast<uint64_t>(std::abs(reach))};
 }
 
 }  // namespace farheap

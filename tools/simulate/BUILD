@@ -1,0 +1,42 @@
+cc_library(
+    name = "simulator",
+    srcs = [
+        "baselines.cc",
+        "replay.cc",
+        "synthetic.cc",
+        "trace.cc",
+    ],
+    hdrs = [
+        "baselines.h",
+        "replay.h",
+        "synthetic.h",
+        "trace.h",
+    ],
+    deps = [
+        "//common",
+        "//pager/policy",
+        "//tools/bench:pattern",
+    ],
+)
+
+cc_binary(
+    name = "simulate",
+    srcs = ["main.cc"],
+    deps = [
+        ":simulator",
+        "//common",
+        "//common:flags",
+        "//common:json",
+        "//common:number",
+    ],
+)
+
+cc_test(
+    name = "simulate_test",
+    size = "small",
+    srcs = ["simulate_test.cc"],
+    deps = [
+        ":simulator",
+        "//tests:catch_main",
+    ],
+)
