@@ -77,3 +77,15 @@ cc_library(
         "//fabric/link",
     ],
 )
+
+cc_test(
+    name = "fabric_test",
+    srcs = ["//fabric/tests:suite"],
+    copts = ["-O0"],
+    tags = [
+        "rdma",
+        "sanitize",
+    ],
+    visibility = ["//tests:__subpackages__"],
+    deps = ["//fabric/tests:harness"],
+)
