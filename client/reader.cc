@@ -12,10 +12,15 @@ namespace {
 using Kind = Location::Kind;
 
 constexpr size_t kMaxPieces = Redundancy::kMaxPieces;
-constexpr size_t kCellsForDemand = 128;
+// The lowest cells are kept for fetches that take over from overdue ones, and the next for demand.
+constexpr size_t kFirstDemandCell = Store::kMaxFetchPages;
+constexpr size_t kFirstAheadCell = kFirstDemandCell + 128;
 // Far beyond a healthy server's answer, and short enough that a program hardly notices.
 constexpr Duration kOverdue = std::chrono::milliseconds(10);
-constexpr Duration kShunSlow = std::chrono::seconds(1);
+// A slow server is shunned in proportion to its delay, so one hiccup does not put it on a par with a dead
+// one.
+constexpr int kShunPerDelay = 8;
+constexpr Duration kLongestShun = std::chrono::seconds(2);
 constexpr Duration kShunCorrupt = std::chrono::seconds(5);
 
 PieceSet Quick(const Extent& extent) {
@@ -46,7 +51,11 @@ Reader::Reader(Ledger& ledger, Coder& coder, Writer& writer, const Checksum& che
 }
 
 bool Reader::Start(std::span<const Slot> slots, uint64_t tag, Purpose purpose) {
-  const auto first = free_cells_.TakeRun(slots.size(), purpose == Purpose::kDemand ? 0 : kCellsForDemand);
+  return StartFrom(purpose == Purpose::kDemand ? kFirstDemandCell : kFirstAheadCell, slots, tag, purpose);
+}
+
+bool Reader::StartFrom(size_t lowest_cell, std::span<const Slot> slots, uint64_t tag, Purpose purpose) {
+  const auto first = free_cells_.TakeRun(slots.size(), lowest_cell);
   if (!first) return false;
   const auto pages = static_cast<uint8_t>(slots.size());
   fetches_[*first] = {.tag = tag, .pages = pages, .unfinished = pages, .purpose = purpose};
@@ -295,7 +304,8 @@ void Reader::Tick(Time now) {
     if (run.seen_open == Time()) run.seen_open = now;
     if (now - run.seen_open < kOverdue) continue;
     const Extent& extent = ledger_.space.ExtentOf(run.from);
-    ForEachBit(run.waiting, [&](size_t piece) { extent.pieces[piece].server->Shun(now + kShunSlow); });
+    const Time until = now + std::min(kLongestShun, kShunPerDelay * (now - run.seen_open));
+    ForEachBit(run.waiting, [&](size_t piece) { extent.pieces[piece].server->Shun(until); });
     // A search for good pieces has to hear from the slow server in the end, so it gains nothing.
     if (run.suspects == 0 && Count(Quick(extent)) >= ledger_.redundancy.data) Supersede(run.fetch);
   }
@@ -306,7 +316,7 @@ void Reader::Supersede(uint32_t first) {
   if (fetch.superseded) return;
   std::array<Slot, Store::kMaxFetchPages> slots{};
   for (size_t i = 0; i < fetch.pages; ++i) slots[i] = cells_[first + i].slot;
-  fetch.superseded = Start({slots.data(), fetch.pages}, fetch.tag, fetch.purpose);
+  fetch.superseded = StartFrom(0, {slots.data(), fetch.pages}, fetch.tag, fetch.purpose);
   for (size_t i = 0; i < fetch.pages && fetch.superseded; ++i) cells_[first + i].parked = false;
 }
 

@@ -85,6 +85,7 @@ class Reader {
     return buffer_.data() + cell * ledger_.redundancy.data * coder_.piece_bytes();
   }
 
+  bool StartFrom(size_t lowest_cell, std::span<const Slot> slots, uint64_t tag, Purpose purpose);
   void Issue(uint32_t first, size_t pages);
   void ReadLocal(uint32_t cell);
   void ReadSpilled(uint32_t first, size_t pages);

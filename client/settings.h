@@ -40,7 +40,7 @@ struct StoreSettings {
   // How long a broken connection is retried before its server counts as lost.
   Duration patience = std::chrono::seconds(30);
   // How often the servers' host names are resolved again.
-  Duration resolve_interval = std::chrono::seconds(15);
+  Duration resolve_interval = std::chrono::seconds(5);
   std::optional<uint8_t> traffic_class;
   std::string source_address;
   // What servers call this client in their status and when it blocks a drain.

@@ -73,6 +73,13 @@ void Space::Offer(Extent& extent) {
   available_ += extent.positions.free();
 }
 
+void Space::Withdraw(const Extent& extent) {
+  size_t place = first_offered_;
+  while (offered_[place] != &extent) place = place + 1 == offered_.size() ? 0 : place + 1;
+  offered_[place] = offered_[(first_offered_ + --offered_count_) % offered_.size()];
+  available_ -= extent.positions.free();
+}
+
 void Space::Reoffer() {
   first_offered_ = offered_count_ = available_ = 0;
   // Empty extents come last, so that they stay empty and can be given back.
@@ -170,7 +177,6 @@ void Space::ReleaseSlabs(Extent& extent) {
 }
 
 void Space::Trim() {
-  bool offer_is_stale = false;
   std::erase_if(emptied_, [&](uint32_t id) {
     Extent* extent = extents_[id].get();
     if (extent == nullptr) return true;
@@ -179,15 +185,11 @@ void Space::Trim() {
     if (extent->transfers > 0) return false;
     ReleaseSlabs(*extent);
     if (!empty) return true;  // The slots of its lost pages still point here.
-    if (extent->offered) {
-      available_ -= extent_pages_;
-      offer_is_stale = true;
-    }
+    if (extent->offered) Withdraw(*extent);
     extents_[id].reset();
     extent_ids_.Give(id);
     return true;
   });
-  if (offer_is_stale) Reoffer();
 }
 
 Time Space::deadline() const {

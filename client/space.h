@@ -77,6 +77,7 @@ class Space {
   void ReleaseSlabs(Extent& extent);
   void Classify(Extent& extent) const;
   void Offer(Extent& extent);
+  void Withdraw(const Extent& extent);
   void Tally(const Extent& extent, int64_t pages);
 
   const Redundancy redundancy_;

@@ -44,6 +44,15 @@ cc_library(
 ]
 
 cc_test(
+    name = "hot_path_test",
+    srcs = ["hot_path_test.cc"],
+    deps = [
+        ":rig",
+        "//tests:catch_main",
+    ],
+)
+
+cc_test(
     name = "simulation_test",
     srcs = ["simulation_test.cc"],
     deps = [

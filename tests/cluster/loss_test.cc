@@ -1,5 +1,7 @@
 #include <catch2/catch.hpp>
 #include <csignal>
+#include <filesystem>
+#include <fstream>
 
 #include "common/number.h"
 #include "tests/cluster/checked_store.h"
@@ -26,6 +28,16 @@ Donor& Fullest(Donors& donors, const CheckedStore& store) {
 
 void PrintStall(const std::string& what, CheckedStore& store) {
   std::printf("longest stall, %s: %s\n", what.c_str(), FormatDuration(store.TakeLongestStall()).c_str());
+}
+
+// The private server is no child of ours, so it is known by a path that only this test has.
+pid_t ProcessStartedAs(const std::string& program) {
+  for (const auto& entry : std::filesystem::directory_iterator("/proc")) {
+    std::string first_word;
+    std::getline(std::ifstream(entry.path() / "cmdline"), first_word, '\0');
+    if (first_word == program) return std::stoi(entry.path().filename());
+  }
+  return 0;
 }
 
 // Kills servers in the middle of reads and writes.
@@ -93,6 +105,20 @@ TEST_CASE("without redundancy a dead server is named, and the other servers' pag
   CHECK(store.ReadAll() == at_stake);
   store.RewriteAll();
   CHECK(store.ReadAll() == 0);
+}
+
+TEST_CASE("the death of the private server is a loss at once") {
+  const ScratchDirectory scratch;
+  const std::string program = scratch.path() + "/memserver";
+  std::filesystem::create_symlink(std::filesystem::absolute(MemserverPath()), program);
+  CheckedStore store({.patience = milliseconds(600'000), .memserver_path = program});
+  store.ExpectLosses();
+  store.Append(64);
+  const pid_t server = ProcessStartedAs(program);
+  REQUIRE(server > 0);
+  kill(server, SIGKILL);
+  store.Until("the loss", [&] { return store->LossReason().has_value(); });
+  CHECK_THAT(store->LossReason()->message, Contains("has died"));
 }
 
 TEST_CASE("a stopped server is read from if reads are one-sided, and new slabs come from elsewhere") {
