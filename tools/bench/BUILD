@@ -51,3 +51,10 @@ cc_library(
     "touch",
     "touch_umap",
 ]]
+
+sh_test(
+    name = "bench_test",
+    size = "medium",
+    srcs = ["bench_test.py"],
+    data = glob(["reporting/*.py"]) + ["//tests/support"],
+)

@@ -3,6 +3,7 @@ cc_binary(
     srcs = ["main.cc"],
     visibility = ["//visibility:public"],
     deps = [
+        ":bench_command",
         ":command",
         ":doctor_command",
         ":drain_command",
@@ -244,5 +245,23 @@ cc_library(
         "//common:text",
         "//pager",
         "//pager/protocol",
+    ],
+)
+
+cc_library(
+    name = "bench_command",
+    srcs = ["bench_command.cc"],
+    hdrs = ["bench_command.h"],
+    deps = [
+        ":command",
+        "//client:store_flags",
+        "//common:flags",
+        "//common:json",
+        "//common:number",
+        "//common:page",
+        "//common:progress",
+        "//common:size",
+        "//common:table",
+        "//tools/bench",
     ],
 )

@@ -5,6 +5,7 @@
 
 #include "common/text.h"
 #include "common/version.h"
+#include "tools/cli/bench_command.h"
 #include "tools/cli/command.h"
 #include "tools/cli/doctor_command.h"
 #include "tools/cli/drain_command.h"
@@ -34,6 +35,8 @@ std::vector<Command> Commands() {
       {"resize", ResizeCommand, "change the budget of a running job"},
       {"drain", DrainCommand, "move every page off a server"},
       {"doctor", DoctorCommand, "check this host and its servers, and say how to fix them"},
+      {"bench", BenchCommand, "measure the latency and throughput of paging to servers"},
+      {"bench-pattern", BenchPatternCommand, ""},
   };
 }
 

@@ -1,0 +1,93 @@
+"""The access patterns: beside the floor, beside UMap, and under each kind of redundancy."""
+
+import json
+import tempfile
+from contextlib import ExitStack
+from statistics import geometric_mean, median
+
+from tests.support.harness import FARHEAP, Memserver
+from tools.bench.reporting.document import Blocks, at_least, at_most, table
+from tools.bench.reporting.jobs import MIB, PATTERNS, Options, output_of, touch
+
+UMAP_MIB = 64
+
+
+def beside_floor(options: Options) -> Blocks:
+    rows = []
+    for pattern in PATTERNS:
+        pairs = [
+            (float(output_of(["bazel-bin/tools/bench/floor", pattern, "256M"])), float(touch(pattern, 256).output))
+            for _ in range(3 if options.short else 5)
+        ]
+        ratio = median(ours / floor for floor, ours in pairs)
+        times = [f"{median(column):.2f}" for column in zip(*pairs)]
+        rows.append([pattern, *times, f"{ratio:.2f}", at_most(ratio, 1.3 if pattern.startswith("random") else 1)])
+    return {"floor": table(["pattern", "floor, µs", "farheap, µs", "ratio", "target"], rows)}
+
+
+def latency(_: Options) -> Blocks:
+    blocks = {}
+    with Memserver("tcp://127.0.0.1:0", "--capacity=256M") as server:
+        for name, flags in {"shm": [], "tcp": [f"--server={server.url}"]}.items():
+            rows = [
+                [
+                    row["name"],
+                    f"{row['pages_per_second']:,.0f}",
+                    f"{row['waited_share']:.1%}",
+                    *(f"{wait:.1f}" for wait in row["wait_us"].values()),
+                ]
+                for row in json.loads(output_of([FARHEAP, "bench", "--json", *flags]))["results"]
+            ]
+            titles = [f"over `{name}://`", "pages a second", "waited", "p50, µs", "p90", "p99", "p99.9"]
+            blocks[f"latency-{name}"] = table(titles, rows)
+    return blocks
+
+
+def umap_settings(pattern: str) -> dict[str, list[str]]:
+    """Command prefixes, by what the table calls them. Large pages only move more bytes for scattered accesses."""
+    settings = {}
+    for kib in (4, 64, 256, 1024) if pattern.startswith(("scan", "stride")) else (4,):
+        sizes = ["env", f"UMAP_PAGESIZE={kib << 10}", f"UMAP_BUFSIZE={UMAP_MIB * MIB // 4 // (kib << 10)}"]
+        single = [*sizes, "UMAP_PAGE_FILLERS=1", "UMAP_PAGE_EVICTORS=1"]
+        settings[f"{kib} KiB pages"] = sizes
+        settings[f"{kib} KiB pages, 1+1 threads"] = single
+        settings[f"{kib} KiB pages, one core"] = ["taskset", "1", *sizes]
+        settings[f"{kib} KiB pages, 1+1 threads, one core"] = ["taskset", "1", *single]
+    if pattern.startswith("scan"):
+        for ahead in (16, 64):
+            settings[f"4 KiB pages, {ahead} ahead"] = [*settings["4 KiB pages"], f"UMAP_READ_AHEAD={ahead}"]
+    return settings
+
+
+def beside_umap(options: Options) -> Blocks:
+    rows, gains = [], []
+    for pattern in PATTERNS:
+        program = ["bazel-bin/tools/bench/touch_umap", pattern, f"{UMAP_MIB}M", str(options.umap)]
+        commands = {name: [*prefix, *program] for name, prefix in umap_settings(pattern).items()}
+        best = min(commands, key=lambda name: float(output_of(commands[name])))
+        pairs = [(float(output_of(commands[best])), float(touch(pattern, UMAP_MIB).output)) for _ in range(3)]
+        gains.append(median(theirs / ours for theirs, ours in pairs))
+        times = [f"{median(column):.2f}" for column in zip(*pairs)]
+        rows.append([pattern, best, *times, f"{gains[-1]:.2f}", at_least(gains[-1], 1)])
+    mean = geometric_mean(gains)
+    rows.append(["geometric mean", "", "", "", f"{mean:.2f}", at_least(mean, 2)])
+    return {"umap": table(["pattern", "UMap's best setting", "UMap, µs", "farheap, µs", "speed-up", "target"], rows)}
+
+
+def redundancy(options: Options) -> Blocks:
+    modes = ["--redundancy=none", "--redundancy=copies=2", "--redundancy=4+2", "--encrypt"]
+    patterns = ["random-read", "random-write", "scan-read", "scan-write"]
+    ratios: dict[tuple[str, str], list[float]] = {(mode, pattern): [] for mode in modes for pattern in patterns}
+    with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
+        servers = [stack.enter_context(Memserver(f"shm://{scratch}/{n}", "--capacity=256M")) for n in range(6)]
+        flags = [f"--server={server.url}" for server in servers]
+        for pattern in patterns * options.rounds:
+            times = [float(touch(pattern, 128, flags=[*flags, mode]).output) for mode in modes]
+            for mode, time in zip(modes, times):
+                ratios[mode, pattern].append(time / times[0])
+    rows = []
+    for mode, limit in zip(modes[1:], (1.1, 1.3, None)):
+        row = {pattern: median(ratios[mode, pattern]) for pattern in patterns}
+        aim = at_most(max(row["random-read"], row["scan-read"]), limit) if limit else ""
+        rows.append([f"`{mode.replace('=', ' ', 1)}`", *(f"{ratio:.2f}" for ratio in row.values()), aim])
+    return {"redundancy": table(["time beside `none`", *patterns, "aim for reads"], rows)}
