@@ -27,6 +27,15 @@ PieceSet Quick(const Extent& extent) {
   return extent.Where([](const Server& server) { return server.up() && !server.shunned(); });
 }
 
+PieceSet LeastShunned(const Extent& extent, PieceSet among) {
+  size_t best = std::countr_zero(among);
+  ForEachBit(among, [&](size_t piece) {
+    if (extent.pieces[piece].server->shunned_until() < extent.pieces[best].server->shunned_until())
+      best = piece;
+  });
+  return 1U << best;
+}
+
 std::string Names(const Extent& extent, PieceSet pieces) {
   std::vector<std::string> names;
   ForEachBit(pieces & extent.present,
@@ -138,8 +147,9 @@ PieceSet Reader::ChoosePieces(const Extent& extent, Cell& cell) const {
     if (cell.search.among() != extent.reachable) cell.search = {extent.reachable, needed};
     return cell.search.current();
   }
-  const PieceSet quick = FirstPieces(Quick(extent), needed);
-  return quick | FirstPieces(extent.reachable & ~quick, needed - Count(quick));
+  PieceSet chosen = FirstPieces(Quick(extent), needed);
+  while (Count(chosen) < needed) chosen |= LeastShunned(extent, extent.reachable & ~chosen);
+  return chosen;
 }
 
 void Reader::ReadRemote(uint32_t first, size_t pages) {

@@ -75,6 +75,7 @@ class Server {
 
   // Whether reads should prefer other servers.
   bool shunned() const { return shunned_until_.has_value(); }
+  std::optional<Time> shunned_until() const { return shunned_until_; }
   void Shun(Time until) { shunned_until_ = std::max(until, shunned_until_.value_or(until)); }
 
   // These need a server that is up.

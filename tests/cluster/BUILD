@@ -73,14 +73,23 @@ cc_binary(
     deps = ["//common:page"],
 )
 
-sh_test(
-    name = "job_test",
-    srcs = ["job_test.py"],
-    data = [
-        ":checking_job",
-        "//tests/support",
-    ],
-)
+[
+    sh_test(
+        name = name,
+        srcs = ["job_test.py"],
+        args = [cases],
+        data = [
+            ":checking_job",
+            "//tests/support",
+        ],
+        tags = tags,
+    )
+    for name, cases, tags in [
+        ("job_crowd_test", "CrowdTest", ["full"]),
+        ("job_loss_test", "LossTest", ["rdma"]),
+        ("job_upkeep_test", "UpkeepTest", []),
+    ]
+]
 
 sh_test(
     name = "lossy_link_test",

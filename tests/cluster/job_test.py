@@ -51,12 +51,12 @@ class Job:
             pipe.close()
 
 
-class JobTest(unittest.TestCase):
+class JobCase(unittest.TestCase):
     def setUp(self):
         self.scratch = Path(self.enterContext(tempfile.TemporaryDirectory(dir="/tmp")))
         self.names = (self.scratch / str(number) for number in range(1000))
 
-    def servers(self, transport, count, capacity="64M"):
+    def servers(self, transport, count, capacity=f"{2 * HEAP_MIB}M"):
         def listen():
             urls = {"shm": f"shm://{next(self.names)}", "tcp": "tcp://127.0.0.1:0", "rdma": f"rdma://{RDMA_ADDRESS}:0"}
             return urls[transport]
@@ -76,6 +76,8 @@ class JobTest(unittest.TestCase):
         self.assertGreater(min(stats["pages_written"], stats["pages_fetched"]), 0)
         return output.strip(), errors
 
+
+class LossTest(JobCase):
     def lose_twice(self, redundancy, count, at_once):
         for transport in TRANSPORTS:
             with self.subTest(transport):
@@ -95,7 +97,6 @@ class JobTest(unittest.TestCase):
     def test_two_copies_on_three_servers_lose_one_and_then_another(self):
         self.lose_twice("copies=2", 3, at_once=1)
 
-    @unittest.skipIf(IN_VM, "eight servers are too slow under emulation")
     def test_four_plus_two_on_eight_servers_lose_two_and_then_two_more(self):
         self.lose_twice("4+2", 8, at_once=2)
 
@@ -110,7 +111,8 @@ class JobTest(unittest.TestCase):
                 [line] = job.process.stderr.read().splitlines()
                 self.assertTrue(line.startswith("farheap: ") and server.url in line, line)
 
-    @unittest.skipIf(IN_VM, "does not use RDMA")
+
+class UpkeepTest(JobCase):
     def test_a_server_that_goes_silent_does_not_stop_the_job(self):
         servers = self.servers("tcp", 3)
         job = self.start(servers, "--redundancy=copies=2", "--encrypt")
@@ -120,7 +122,6 @@ class JobTest(unittest.TestCase):
         job.make_progress()
         print("copies=2, a silent server:", self.finish(job)[0])
 
-    @unittest.skipIf(IN_VM, "does not use RDMA")
     def test_a_full_server_means_spilling_or_else_one_warning(self):
         for flags, warnings in ((["--spill-dir", str(self.scratch)], 0), ([], 1)):
             with self.subTest(flags):
@@ -128,7 +129,6 @@ class JobTest(unittest.TestCase):
                 job.wait_until_ready()
                 self.assertEqual(len(self.finish(job)[1].splitlines()), warnings)
 
-    @unittest.skipIf(IN_VM, "does not use RDMA")
     def test_a_server_is_drained_under_a_running_job(self):
         servers = self.servers("tcp", 2)
         job = self.start(servers)
@@ -138,7 +138,8 @@ class JobTest(unittest.TestCase):
         job.make_progress()
         self.finish(job)
 
-    @unittest.skipIf(IN_VM, "does not use RDMA")
+
+class CrowdTest(JobCase):
     def test_sixty_four_jobs_share_one_server(self):
         [server] = self.servers("tcp", 1, capacity="1280M")
         began = time.monotonic()
