@@ -33,7 +33,7 @@ STRESSORS = {
     "mremap": "--mremap-bytes 32M",
     "madvise": "",
     "fork": "",
-    "brk": "--brk-ops 20000",  # It would otherwise take all of the host's memory.
+    "brk": "--brk-ops 100000",  # It would otherwise take all of the host's memory.
 }
 KNOWN_DIFFERENCES: dict[str, str] = {}
 

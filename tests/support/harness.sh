@@ -11,7 +11,7 @@ FARHEAP=$DIST/bin/farheap
 MEMSERVER=$DIST/bin/memserver
 # Not under TEST_TMPDIR, which is too long a path for a unix socket.
 SCRATCH=$(mktemp -d /tmp/farheap-test.XXXXXX)
-trap 'jobs -p | xargs -r kill -KILL 2>/dev/null || true; disown -a; rm -rf "$SCRATCH"' EXIT
+trap '{ jobs -p | xargs -r kill -KILL && wait; } 2>/dev/null || true; rm -rf "$SCRATCH"' EXIT
 
 fail() { echo "FAIL: $*" >&2; exit 1; }
 skip() { echo "$*"; exit 77; }

@@ -33,3 +33,19 @@ FORK_CASES = [
     ("user_fork_test", ["--only"] + FORK_CASES, []),
     ("user_compat_test", [], ["full", "linux-6.12"]),
 ]]
+
+sh_test(
+    name = "iwarp_test",
+    size = "large",
+    srcs = ["iwarp_test.sh"],
+    data = [
+        "//fabric:fabric_test",
+        "//tests/compat:cases",
+        "//tests/support",
+        "//tools:vm-run",
+    ],
+    tags = [
+        "full",
+        "vm",
+    ],
+)

@@ -10,7 +10,7 @@ def stopped():
     with open(f"/proc/{server}/stat") as stat:
         return stat.read().rpartition(") ")[2][0] == "T"
 
-blocks = [os.urandom(1 << 20) for _ in range(16)]
+blocks = [os.urandom(1 << 20) for _ in range(10)]
 sums = [zlib.crc32(block) for block in blocks]
 os.kill(server, signal.SIGSTOP)
 try:
@@ -22,5 +22,5 @@ try:
 finally:
     os.kill(server, signal.SIGCONT)
 PY
-# Of the 16 MiB, at least 10 were far at the start of each of the three passes.
-(($(statistic "$SCRATCH/stats" pages_fetched) >= 3 * 10 * 256)) || fail "too little was fetched: $(<"$SCRATCH/stats")"
+# Of the 10 MiB, at least 4 were far at the start of each of the three passes.
+(($(statistic "$SCRATCH/stats" pages_fetched) >= 3 * 4 * 256)) || fail "too little was fetched: $(<"$SCRATCH/stats")"

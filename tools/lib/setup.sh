@@ -73,6 +73,9 @@ configure_bazel() {
   [[ -t 2 ]] || BAZEL_FLAGS+=(--show_progress_rate_limit=30)
   ((${version:-4} < 7)) || BAZEL_FLAGS+=(--noenable_bzlmod)
 
+  # //... would descend into this link if another Bazel, or a copy of the checkout elsewhere, had made it.
+  find . -maxdepth 1 -type l -name 'bazel-*' ! -name bazel-bin ! -name bazel-out ! -name bazel-testlogs -delete
+
   # Bazel's disk cache does not notice a new compiler or system library.
   local cache=$HOME/.cache/farheap/bazel stamp
   stamp=$(g++ --version; stat -c '%n %Y' /usr/include/stdio.h; printf '%s\n' "${BUILD_PACKAGES[@]#*:}" |
