@@ -86,8 +86,7 @@ cc_binary(
     )
     for name, cases, tags in [
         ("job_crowd_test", "CrowdTest", ["full"]),
-        ("job_loss_test", "LossTest", ["rdma"]),
-        ("job_upkeep_test", "UpkeepTest", []),
+        ("job_fault_test", "FaultTest", []),
     ]
 ]
 

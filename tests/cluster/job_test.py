@@ -15,9 +15,8 @@ from tests.support.harness import FARHEAP, RUN_FLAGS, Memserver, require_userfau
 CHECKING_JOB = next(path for path in ("tests/cluster/checking_job", "bazel-bin/tests/cluster/checking_job")
                     if os.path.exists(path))
 RDMA_ADDRESS = os.environ.get("FARHEAP_TEST_RDMA_ADDRESS")
-IN_VM = "FARHEAP_TEST_VM" in os.environ
-TRANSPORTS = ([] if IN_VM else ["shm", "tcp"]) + (["rdma"] if RDMA_ADDRESS else [])
-HEAP_MIB = 12 if IN_VM else 32
+TRANSPORTS = ["shm", "tcp"] + (["rdma"] if RDMA_ADDRESS else [])
+HEAP_MIB = 32
 WAIT = 240
 
 
@@ -77,7 +76,7 @@ class JobCase(unittest.TestCase):
         return output.strip(), errors
 
 
-class LossTest(JobCase):
+class FaultTest(JobCase):
     def lose_twice(self, redundancy, count, at_once):
         for transport in TRANSPORTS:
             with self.subTest(transport):
@@ -111,8 +110,6 @@ class LossTest(JobCase):
                 [line] = job.process.stderr.read().splitlines()
                 self.assertTrue(line.startswith("farheap: ") and server.url in line, line)
 
-
-class UpkeepTest(JobCase):
     def test_a_server_that_goes_silent_does_not_stop_the_job(self):
         servers = self.servers("tcp", 3)
         job = self.start(servers, "--redundancy=copies=2", "--encrypt")
