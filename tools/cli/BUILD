@@ -7,6 +7,7 @@ cc_binary(
         ":command",
         ":doctor_command",
         ":drain_command",
+        ":mount_command",
         ":resize_command",
         ":run_command",
         ":status_command",
@@ -263,5 +264,17 @@ cc_library(
         "//common:size",
         "//common:table",
         "//tools/bench",
+    ],
+)
+
+cc_library(
+    name = "mount_command",
+    srcs = ["mount_command.cc"],
+    hdrs = ["mount_command.h"],
+    deps = [
+        ":command",
+        "//common:text",
+        "//filesystem",
+        "//filesystem:settings",
     ],
 )

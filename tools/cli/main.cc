@@ -9,6 +9,7 @@
 #include "tools/cli/command.h"
 #include "tools/cli/doctor_command.h"
 #include "tools/cli/drain_command.h"
+#include "tools/cli/mount_command.h"
 #include "tools/cli/pager_command.h"
 #include "tools/cli/resize_command.h"
 #include "tools/cli/run_command.h"
@@ -30,6 +31,9 @@ std::vector<Command> Commands() {
   return {
       {"run", RunCommand, "run a command with part of its memory on servers"},
       {"pager", PagerCommand, ""},
+      {"mount", MountCommand, "mount a scratch file system whose data is on servers"},
+      // mount(8) passes the first field of a line of /etc/fstab as the command.
+      {"farheap", MountCommand, ""},
       {"status", StatusCommand, "show the jobs and mounts on this host, one job, or one server"},
       {"top", TopCommand, "show the same, live"},
       {"resize", ResizeCommand, "change the budget of a running job"},

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "client/store.h"
+#include "common/fd.h"
+#include "filesystem/node.h"
+
+namespace farheap::fs {
+
+// Counts the pages that files use, and decides whether another fits. The store itself takes any page, and
+// would keep those that fit nowhere in this process's memory.
+class Room {
+ public:
+  enum class Verdict { kGo, kWait, kFull };
+
+  Room(Store& store, std::optional<uint64_t> most_pages, const std::string& spill_dir);
+
+  // Whether a page may be written now in the place of `old`.
+  Verdict Admit(Page old);
+  // Whether a new page would be refused now.
+  bool Spent() const { return AtLimit() || (full_since_ && store_.Full()); }
+
+  // Every change to a file's pages is one of these.
+  void Write(File& file, uint64_t number, PageBytes bytes);
+  void Mark(File& file, uint64_t number, Page page);
+  void Erase(File& file, Range numbers);
+
+  uint64_t used_pages() const { return used_; }
+  uint64_t FreePages() const;
+  uint64_t pages_written() const { return written_; }
+
+ private:
+  bool AtLimit() const { return used_ >= most_pages_; }
+  Verdict Refuse(std::string_view reason);
+  void Drop(Page page);
+
+  Store& store_;
+  const uint64_t most_pages_;
+  // Not its path, which may lead into the mount, where the daemon would wait for itself.
+  const Fd spill_dir_;
+  uint64_t used_ = 0;
+  uint64_t reserved_ = 0;
+  uint64_t written_ = 0;
+  std::optional<Time> full_since_;
+  bool warned_ = false;
+};
+
+}  // namespace farheap::fs

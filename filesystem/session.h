@@ -1,0 +1,34 @@
+#pragma once
+
+#include <memory>
+
+#include "filesystem/operations.h"
+#include "filesystem/settings.h"
+
+namespace farheap::fs {
+
+// The mount and its connection to the kernel. Destroying it unmounts.
+class Session {
+ public:
+  enum class Outcome { kServed, kIdle, kUnmounted };
+
+  // Both must outlive the session.
+  static Result<std::unique_ptr<Session>> Mount(Volume& volume, const MountSettings& settings);
+  Session(const Session&) = delete;
+  ~Session();
+
+  // Takes one request, if there is one. Never blocks.
+  Result<Outcome> Serve();
+  // Readable when there is a request.
+  int fd() const { return fuse_session_fd(context_.session); }
+  CacheFlusher& flusher() { return *context_.flusher; }
+
+ private:
+  explicit Session(Volume& volume) : context_{.volume = volume} {}
+  Status Start(const MountSettings& settings);
+
+  Context context_;
+  fuse_buf request_{};
+};
+
+}  // namespace farheap::fs

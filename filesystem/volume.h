@@ -1,0 +1,51 @@
+#pragma once
+
+#include <sys/statvfs.h>
+
+#include <optional>
+
+#include "client/store.h"
+#include "common/json.h"
+#include "filesystem/changes.h"
+#include "filesystem/reads.h"
+#include "filesystem/room.h"
+#include "filesystem/settings.h"
+#include "filesystem/tree.h"
+
+namespace farheap::fs {
+
+// The contents of one mount: its names here, and its data in the store. It knows nothing of FUSE.
+class Volume {
+ public:
+  // Both must outlive the volume.
+  Volume(Store& store, const MountSettings& settings);
+
+  Tree& tree() { return tree_; }
+  Reads& reads() { return reads_; }
+  Changes& changes() { return changes_; }
+  const Room& room() const { return room_; }
+
+  // Notes that the node was read, unless the mount is `noatime`.
+  void Accessed(Node& node) const;
+
+  // Does all that can be done without waiting. True if a read or a change came closer to its end.
+  bool Poll();
+  // As the store's.
+  std::optional<Duration> PrepareToSleep();
+
+  struct statvfs Usage() const;
+  // The object of `farheap status --json`.
+  Json Report() const;
+
+ private:
+  Store& store_;
+  const MountSettings& settings_;
+  const bool keeps_access_times_;
+  Room room_;
+  Reads reads_;
+  Changes changes_;
+  Tree tree_;
+  bool reported_loss_ = false;
+};
+
+}  // namespace farheap::fs
