@@ -89,3 +89,34 @@ cc_test(
     visibility = ["//tests:__subpackages__"],
     deps = ["//fabric/tests:harness"],
 )
+
+[cc_test(
+    name = name,
+    srcs = srcs,
+    copts = ["-O0"],
+    tags = tags,
+    deps = [
+        ":membership",
+        "//fabric/tests:harness",
+    ],
+) for name, srcs, tags in [
+    (
+        "setup_test",
+        [
+            "key_test.cc",
+            "private_server_test.cc",
+            "url_test.cc",
+        ],
+        [],
+    ),
+    (
+        "membership_test",
+        ["membership_test.cc"],
+        [],
+    ),
+    (
+        "traffic_class_test",
+        ["traffic_class_test.cc"],
+        ["rdma"],
+    ),
+]]

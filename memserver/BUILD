@@ -67,3 +67,29 @@ cc_binary(
         "//fabric:membership",
     ],
 )
+
+cc_test(
+    name = "memserver_test",
+    srcs = [
+        "command_test.cc",
+        "limits_test.cc",
+    ],
+    copts = ["-O0"],
+    deps = [
+        ":server",
+        "//fabric/tests:harness",
+    ],
+)
+
+cc_library(
+    name = "server_fuzzer",
+    testonly = True,
+    srcs = ["server_fuzzer.cc"],
+    copts = ["-O0"],
+    linkstatic = True,
+    visibility = ["//fabric/fuzz:__pkg__"],
+    deps = [
+        ":server",
+        "//fabric/fuzz:input",
+    ],
+)

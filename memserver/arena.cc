@@ -2,6 +2,8 @@
 
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <algorithm>
 
@@ -38,6 +40,10 @@ Error CannotPin(uint64_t bytes, int code) {
 
 }  // namespace
 
+// Past libc, because sanitizers replace its mlock and munlock with functions that do nothing.
+bool Pin(std::span<std::byte> bytes) { return syscall(SYS_mlock, bytes.data(), bytes.size()) == 0; }
+bool Unpin(std::span<std::byte> bytes) { return syscall(SYS_munlock, bytes.data(), bytes.size()) == 0; }
+
 Result<Mapping> PinArena(uint64_t bytes, HugePages huge_pages) {
   if (huge_pages == HugePages::kAny) {
     // These are never swapped, so they need no lock.
@@ -58,7 +64,8 @@ Result<Mapping> PinArena(uint64_t bytes, HugePages huge_pages) {
   Progress progress("pinning memory");
   for (uint64_t done = 0; done < bytes; done += kStepBytes) {
     progress.Update(done, bytes);
-    if (mlock(arena->data() + done, std::min(kStepBytes, bytes - done)) != 0) return CannotPin(bytes, errno);
+    if (!Pin(arena->bytes().subspan(done, std::min(kStepBytes, bytes - done))))
+      return CannotPin(bytes, errno);
   }
   return arena;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
 #include "common/mapping.h"
 #include "common/result.h"
@@ -14,5 +15,9 @@ enum class HugePages : uint8_t {
 
 // Zeros that stay in RAM. Shows its progress, and refuses what the host or the cgroup could not hold.
 Result<Mapping> PinArena(uint64_t bytes, HugePages huge_pages);
+
+// These set errno when they fail.
+bool Pin(std::span<std::byte> bytes);
+bool Unpin(std::span<std::byte> bytes);
 
 }  // namespace farheap::memserver

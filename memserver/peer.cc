@@ -31,15 +31,15 @@ Peer::~Peer() {
 
 Status Peer::Serve(Time now) {
   fabric::Channel& channel = link_->channel();
-  // A client that has closed may still have a Goodbye waiting to be read.
+  // A client that can no longer be written to may have left a Goodbye, so it is read to the end.
   const bool may_read = (link_->interest() & EPOLLIN) != 0 || !channel.Flush();
   const Status filled = may_read ? channel.Fill() : Status();
   const Status taken = TakeMessages();
   Notify();
-  // This also gets a refusal out. A failure shows again at the next turn, after what can still be read.
+  // Even after an error, since the last message may explain it.
   Status flushed = may_read ? channel.Flush() : Status();
-  if (!taken || !filled) return taken ? filled : taken;
-  if (!flushed && flushed.error().code == EPROTO) return flushed;
+  if (!taken || !filled) return refusal_.value_or((taken ? filled : taken).error());
+  if (!flushed && flushed.error().code != EPIPE && flushed.error().code != ECONNRESET) return flushed;
 
   if (role_ == Role::kStranger) return {};
   deadline_.reset();

@@ -71,7 +71,9 @@ class Peer {
   std::optional<Time> deadline_;
 
   wire::Hello hello_;
-  std::optional<fabric::wire::Handshake> handshake_;
+  std::optional<wire::Handshake> handshake_;
+  // A refused client is left to hang up itself: closing an RDMA connection could discard the verdict.
+  std::optional<Error> refusal_;
 
   Session* session_ = nullptr;
   wire::Room told_;

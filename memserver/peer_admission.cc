@@ -8,6 +8,7 @@ using wire::Outcome;
 using wire::Purpose;
 
 Status Peer::Greet(const wire::Message& message) {
+  if (refusal_) return *refusal_;
   if (const auto* proof = std::get_if<wire::Proof>(&message); proof != nullptr && handshake_)
     return Verify(*proof);
   const auto* hello = std::get_if<wire::Hello>(&message);
@@ -24,11 +25,15 @@ Status Peer::Verify(const wire::Proof& proof) {
     // Nothing derived from the key is sent to one who lacks it, so guesses cannot be tried offline.
     Send(wire::Verdict{Outcome::kWrongKey});
     ++host_.ledger.counters().authentication_failures;
-    return Error{"it has the wrong key", EACCES};
+    refusal_ = {"it has the wrong key", EACCES};
+    return {};
   }
   const Outcome outcome = Admit();
   Send(handshake_->Pronounce(outcome));
-  if (outcome != Outcome::kWelcome) return Error{"it cannot have the session that it asked for"};
+  if (outcome != Outcome::kWelcome) {
+    refusal_ = {"it cannot have the session that it asked for"};
+    return {};
+  }
   link_->Admit(hello_);
   link_->channel().codec().Rekey(handshake_->ServerKeys());
   handshake_.reset();

@@ -84,11 +84,10 @@ Status SlabPool::Share(Loan& loan) {
   loan.backing.shared = std::move(*mapping);
 
   std::byte* frame = loan.backing.frame;
-  if (frame != nullptr &&
-      (munlock(frame, kSlabBytes) != 0 || madvise(frame, kSlabBytes, MADV_DONTNEED) != 0)) {
+  if (frame != nullptr && (!Unpin({frame, kSlabBytes}) || madvise(frame, kSlabBytes, MADV_DONTNEED) != 0)) {
     return SystemError("cannot unpin memory", errno, "raise vm.max_map_count");
   }
-  if (!Populate(loan.bytes.data()) || (frame != nullptr && mlock(loan.bytes.data(), kSlabBytes) != 0)) {
+  if (!Populate(loan.bytes.data()) || (frame != nullptr && !Pin(loan.bytes))) {
     return SystemError("cannot allocate shared memory", errno, "free some memory on this host");
   }
   return {};
@@ -101,10 +100,10 @@ void SlabPool::WipeOne() {
     if (backing.frame != nullptr) std::memset(backing.frame, 0, kSlabBytes);
   } else {
     // Takes the pages from a client that has kept its mapping, too.
-    munlock(backing.shared.data(), kSlabBytes);
+    Unpin(backing.shared.bytes());
     madvise(backing.shared.data(), kSlabBytes, MADV_REMOVE);
     // The frame was not written while the memfd stood in for it, so it comes back as zeros.
-    if (backing.frame != nullptr) mlock(backing.frame, kSlabBytes);
+    if (backing.frame != nullptr) Pin({backing.frame, kSlabBytes});
   }
   if (backing.frame != nullptr) clean_frames_.push_back(backing.frame);
 }

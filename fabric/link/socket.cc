@@ -105,7 +105,8 @@ void TuneTcp(int socket) {
   SetOption(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
   SetOption(socket, IPPROTO_TCP, TCP_KEEPIDLE, 5);
   SetOption(socket, IPPROTO_TCP, TCP_KEEPINTVL, 1);
-  SetOption(socket, IPPROTO_TCP, TCP_KEEPCNT, 5);
+  // This ends the probing, and the resending of data, which would otherwise last a quarter of an hour.
+  SetOption(socket, IPPROTO_TCP, TCP_USER_TIMEOUT, 20'000);
 }
 
 void SetTrafficClass(int socket, uint8_t traffic_class) {

@@ -3,6 +3,7 @@
 #include <catch2/catch.hpp>
 
 #include "fabric/link/poller.h"
+#include "fabric/tests/process.h"
 
 namespace farheap::fabric::test {
 namespace {
@@ -31,7 +32,7 @@ bool IsZero(std::span<const std::byte> bytes) {
 }
 
 Driver::Driver(const Url& url, ConnectOptions options)
-    : options_(std::move(options)), buffers_(std::move(*Mapping::Anonymous(kBufferBytes))) {
+    : url_(url), options_(std::move(options)), buffers_(std::move(*Mapping::Anonymous(kBufferBytes))) {
   Result<std::unique_ptr<Connection>> connection = Connect(url, options_, buffers_.bytes());
   if (!connection) FAIL(connection.error().message);
   connection_ = std::move(*connection);
@@ -76,9 +77,10 @@ SlabId Driver::Grant() {
 }
 
 void Driver::Release(SlabId slab) {
-  const ServerState before = connection_->server();
+  const auto used = [&] { return QueryStatus(url_, options_)->used_bytes; };
+  const uint64_t before = used();
   connection_->Release(slab);
-  REQUIRE(Until([&] { return connection_->server().free_bytes > before.free_bytes; }));
+  WaitUntil([&] { return connection_->Poll({}) && used() < before; });
 }
 
 void Driver::WritePage(RemoteAddress to, uint64_t seed) {

@@ -48,6 +48,7 @@ class Driver {
   void Close() { connection_.reset(); }
 
  private:
+  Url url_;
   ConnectOptions options_;
   Mapping buffers_;
   std::unique_ptr<Connection> connection_;

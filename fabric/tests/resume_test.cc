@@ -4,6 +4,7 @@
 
 #include "fabric/dial.h"
 #include "fabric/link/stream_channel.h"
+#include "fabric/link/verbs_channel.h"
 #include "fabric/session.h"
 #include "fabric/tests/suite.h"
 
@@ -114,6 +115,22 @@ TEST_CASE("a broken session is kept during the grace, and gone after it") {
     WaitUntil([&] { return !server.Query().clients.at(0).connected; });
     CHECK(server.Query().used_bytes == kSlabBytes);
   }
+}
+
+TEST_CASE("the probe that finds a dead host does no harm to a live one") {
+  FOR_EACH_TRANSPORT(Scheme::kShm, Scheme::kTcp);
+  const Memserver server(scheme);
+  const wire::Identity identity;
+  const Result<Line> line = Dial(server.url(), Patient(), {wire::Purpose::kOpen, identity}, InAMinute());
+  REQUIRE(line);
+  auto& channel = static_cast<VerbsChannel&>(*line->channel);
+  channel.Linger(InAMinute());
+  const uint64_t before = channel.posted();
+  REQUIRE(channel.Probe());
+  channel.Linger(InAMinute());
+  CHECK(channel.retired() == before + 1);
+  channel.Send(wire::Grant{0});
+  CHECK(Await<wire::Answer>(channel, InAMinute()));
 }
 
 TEST_CASE("a restarted server is not taken for the old one") {

@@ -19,3 +19,14 @@ cc_library(
         "//fabric:key",
     ],
 )
+
+cc_test(
+    name = "wire_test",
+    srcs = ["wire_test.cc"],
+    copts = ["-O0"],
+    tags = ["sanitize"],
+    deps = [
+        ":wire",
+        "//tests:catch_main",
+    ],
+)

@@ -1,0 +1,34 @@
+cc_library(
+    name = "input",
+    testonly = True,
+    hdrs = ["input.h"],
+    visibility = ["//memserver:__pkg__"],
+    deps = ["//fabric/wire"],
+)
+
+# `run` compiles these again with clang. Building them here keeps them in step with the product.
+cc_library(
+    name = "fuzzers",
+    testonly = True,
+    srcs = glob(["*_fuzzer.cc"]),
+    copts = ["-O0"],
+    linkstatic = True,
+    deps = [
+        ":input",
+        "//fabric",
+        "//fabric/etcd",
+    ],
+)
+
+sh_test(
+    name = "fuzz_test",
+    size = "large",
+    srcs = ["run"],
+    data = [
+        "text.dict",
+        ":fuzzers",
+        "//memserver",
+        "//memserver:server_fuzzer",
+    ],
+    tags = ["full"],
+)
