@@ -226,3 +226,16 @@ cc_test(
         "//tests:catch_main",
     ],
 )
+
+cc_test(
+    name = "progress_test",
+    size = "small",
+    srcs = ["progress_test.cc"],
+    copts = ["-O0"],
+    deps = [
+        ":common",
+        ":page",
+        ":progress",
+        "//tests:catch_main",
+    ],
+)

@@ -24,6 +24,11 @@ with open("/dev/shm/neighbour", "wb", buffering=0) as neighbour:
 assert all(heap[i << 16:(i + 1) << 16] == content(i) for i in range(2560))
 '
 
+# Python's files are read outside the group first. Inside, the kernel would drop and reread them for minutes,
+# at the VM's speed, before it killed anything.
+/usr/bin/python3 -c 'import mmap, time'
+cat /usr/bin/python3 /lib/x86_64-linux-gnu/lib{c,m}.so.6 >/dev/null
+
 status=0
 contained /usr/bin/python3 -c "$job" || status=$?
 [[ $status == 137 && $(kills) == 1 ]] || fail "by itself the job ended with status $status, not by the OOM killer"

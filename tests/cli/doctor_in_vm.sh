@@ -52,6 +52,7 @@ rdma link add rxea type rxe netdev va
 rdma link add rxeb type rxe netdev vb
 start_memserver rdma://198.51.100.2:0 --capacity 16M --insecure
 across=(--server "$MEMSERVER_URL" --source-address 198.51.100.1)
+wait_until 60 "$FARHEAP" status --source-address 198.51.100.1 "$MEMSERVER_URL" # A new link loses its first packets.
 finds 0 '^ok +server-pages: rdma://.*latency' "${across[@]}"
 ip link set vb mtu 1500
 finds 1 '^error +server-pages: .*MTU mismatch' "${across[@]}"

@@ -20,16 +20,21 @@ def server(*flags, capacity="128M"):
 
 @contextlib.contextmanager
 def faulty_link(url, spoil):
-    """Give a URL that leads to `url` for one connection, with each large piece passed through `spoil`."""
-    def relay():
-        with listener.accept()[0] as near, socket.create_connection(("127.0.0.1", url.split(":")[-1])) as far:
-            with contextlib.suppress(OSError):
-                while piece := (source := select.select([near, far], [], [])[0][0]).recv(MIB):
-                    (far if source is near else near).sendall(spoil(piece) if len(piece) > 1500 else piece)
+    """Give a URL that leads to `url`, with each large piece passed through `spoil`."""
+    def relay(near):
+        with near, socket.create_connection(("127.0.0.1", url.split(":")[-1])) as far, contextlib.suppress(OSError):
+            while piece := (source := select.select([near, far], [], [])[0][0]).recv(MIB):
+                (far if source is near else near).sendall(spoil(piece) if len(piece) > 1500 else piece)
+
+    def accept():
+        with contextlib.suppress(OSError):
+            while True:
+                threading.Thread(target=relay, args=listener.accept()[:1], daemon=True).start()
 
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        threading.Thread(target=relay, daemon=True).start()
+        threading.Thread(target=accept, daemon=True).start()
         yield f"tcp://127.0.0.1:{listener.getsockname()[1]}"
+        listener.shutdown(socket.SHUT_RDWR)
 
 
 class Status(CommandTest):
@@ -68,7 +73,7 @@ class Drain(CommandTest):
             result = farheap("drain", first.url)
             self.assertEqual(result.returncode, 0, result.stderr)
             self.assertEqual(farheap_json("status", first.url)["used_bytes"], 0)
-            first.kill()
+            first.process.kill()
 
     def test_a_job_with_nowhere_to_go_is_named_and_loses_nothing(self):
         with server() as only, running_job("--server", only.url) as pid:

@@ -73,12 +73,12 @@ ScreenSize Terminal::Size() const {
 void Terminal::Draw(std::string_view lines) {
   // A newline after the last row would scroll.
   if (lines.ends_with('\n')) lines.remove_suffix(1);
-  std::string output = "\x1b[H\x1b[K";
-  for (const char c : lines) {
-    output += c;
-    if (c == '\n') output += "\x1b[K";
+  // Each line is erased first: erasing afterwards would take the last column with it.
+  std::string output = "\x1b[H";
+  for (size_t end = 0; (end = lines.find('\n')) != std::string_view::npos; lines.remove_prefix(end + 1)) {
+    output.append("\x1b[K").append(lines.substr(0, end + 1));
   }
-  Send(output + "\x1b[J");
+  Send(output.append("\x1b[J").append(lines));
 }
 
 Terminal::Event Terminal::WaitUntil(Time deadline) {
