@@ -2,7 +2,6 @@ cc_library(
     name = "policy",
     srcs = [
         "eviction_policy.cc",
-        "heat.cc",
         "miss_curve.cc",
         "neighbourhood.cc",
         "prefetcher.cc",

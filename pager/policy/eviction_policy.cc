@@ -5,11 +5,12 @@
 namespace farheap {
 namespace {
 
-// The first nodes are list heads: the wheel's buckets, then these two.
+// The first nodes are list heads: the wheel's buckets, then these.
 constexpr uint32_t kBuckets = Heat::kTicks;
 constexpr uint32_t kEntryList = kBuckets;
 constexpr uint32_t kColdList = kBuckets + 1;
-constexpr uint32_t kLists = kBuckets + 2;
+constexpr uint32_t kPassingList = kBuckets + 2;  // Pages with no stay.
+constexpr uint32_t kLists = kBuckets + 3;
 constexpr size_t kMostReservedNodes = size_t{1} << 22;
 
 // Returning pages draw lots from 0 to 7, in batches that keep runs whole.
@@ -27,7 +28,7 @@ EvictionPolicy::EvictionPolicy(size_t capacity_pages) {
 
 void EvictionPolicy::SetCapacity(size_t capacity_pages) {
   capacity_ = capacity_pages;
-  entry_limit_ = std::max(capacity_ / 32, std::min<size_t>(capacity_ / 2, 512));
+  entry_limit_ = ShortestStay(capacity_);
 }
 
 Frame EvictionPolicy::Admit(PageKey key, Admission admission, History history) {
@@ -35,8 +36,8 @@ Frame EvictionPolicy::Admit(PageKey key, Admission admission, History history) {
   Rekey(Frame{index}, key);
   Node& node = nodes_[index];
   if (history.left_at == 0) {
-    node.heat = Heat::OfNewPage().Pack();
-    node.stay = new_page_stay_;
+    node.heat = Heat::OfNewPage().packed();
+    node.stay = Heat::OfNewPage().Stay();
   } else {
     Reheat(node, admission == Admission::kMiss, history);
   }
@@ -52,8 +53,8 @@ void EvictionPolicy::Touch(Frame frame) {
   Node& node = nodes_[static_cast<uint32_t>(frame)];
   // A write soon after the page came in is part of the use that brought it.
   if (node.place != Place::kWheel) return;
-  const Heat heat = Heat::Unpack(node.heat).AfterHit();
-  node.heat = heat.Pack();
+  const Heat heat = Heat(node.heat).AfterHit();
+  node.heat = heat.packed();
   node.stay = heat.Stay();
   Return(frame);
 }
@@ -68,7 +69,7 @@ void EvictionPolicy::Demote(Frame frame) {
 
 std::optional<Frame> EvictionPolicy::TakeVictim() {
   if (candidates_ == 0) return std::nullopt;
-  uint32_t list = kColdList;
+  uint32_t list = Empty(kColdList) ? kPassingList : kColdList;
   if (Empty(list) && candidates_ == entering_) {
     list = kEntryList;
   } else if (Empty(list)) {
@@ -119,9 +120,9 @@ void EvictionPolicy::Rekey(Frame frame, PageKey key) {
 void EvictionPolicy::Reheat(Node& node, bool missed, History history) {
   const uint32_t absence = evictions_ - history.left_at;
   curve_.Returned(absence, missed);
-  const Heat before = Heat::Unpack(history.heat);
+  const Heat before(history.heat);
   Heat heat = missed ? before.AfterMiss(absence, capacity_) : before.AfterPrefetch(absence, capacity_);
-  node.heat = heat.Pack();
+  node.heat = heat.packed();
 
   const uint64_t lot = LotOf(returns_++);
   // The pages of a loop all return alike, and with equal stays each would leave just before its turn.
@@ -130,7 +131,7 @@ void EvictionPolicy::Reheat(Node& node, bool missed, History history) {
   if (missed || !heat.Resembles(run_heat_)) run_heat_ = heat;
   node.stay = run_heat_.Stay();
   // Some cold pages must turn the wheel, or a loop that fits would never displace what is no longer used.
-  if (lot == 7) node.stay = std::max(node.stay, new_page_stay_);
+  if (lot == 7 && absence < 2 * capacity_) node.stay = std::max(node.stay, Heat::OfNewPage().Stay());
 }
 
 uint32_t EvictionPolicy::Allocate() {
@@ -159,7 +160,8 @@ void EvictionPolicy::Enter(uint32_t index) {
   while (entering_ > entry_limit_) {
     const uint32_t oldest = nodes_[kEntryList].next;
     Withdraw(Frame{oldest});
-    Append((hand_ + nodes_[oldest].stay) % kBuckets, oldest, Place::kWheel);
+    const uint16_t stay = nodes_[oldest].stay;
+    Append(stay == 0 ? kPassingList : (hand_ + stay) % kBuckets, oldest, Place::kWheel);
   }
 }
 

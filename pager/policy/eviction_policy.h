@@ -96,7 +96,6 @@ class EvictionPolicy {
   uint32_t evictions_ = 0;  // Wraps.
   uint64_t returns_ = 0;
   Heat run_heat_;
-  uint16_t new_page_stay_ = Heat::OfNewPage().Stay();
   MissCurve curve_;
 };
 

@@ -1,39 +1,66 @@
 #pragma once
 
+#include <algorithm>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <cstdlib>
 
 namespace farheap {
 
+// However cold a page is, it stays until this many others have come in after it.
+constexpr size_t ShortestStay(size_t capacity_pages) {
+  return std::max(capacity_pages / 32, std::min<size_t>(capacity_pages / 2, 512));
+}
+
 // How long a page stays, from how quickly it came back. A page in use returns soon after it leaves, so its
-// absences are samples of how often it is used; heat is their moving average, and doubles the stay with
-// each unit. The constants are fitted to traces of real programs, with tools/simulate.
+// absences are samples of how often it is used; heat is their moving average, and each degree of it doubles
+// the stay. The constants are fitted to traces of real programs, with tools/simulate.
 class Heat {
  public:
   // A stay is below this many ticks.
   static constexpr uint32_t kTicks = 2048;
 
-  Heat() = default;
-  static Heat OfNewPage();
-  static Heat Unpack(uint16_t packed);
-  uint16_t Pack() const;
+  constexpr explicit Heat(int packed = 0) : value_(std::clamp(packed, 0, 9 * kDegree)) {}
+  static constexpr Heat OfNewPage() { return Heat(12 * kDegree / 5); }
+  constexpr uint16_t packed() const { return static_cast<uint16_t>(value_); }
 
   // `absence` is in evictions, and `capacity` in pages.
-  Heat AfterMiss(uint32_t absence, size_t capacity) const;
+  constexpr Heat AfterMiss(uint32_t absence, size_t capacity) const {
+    return Heat((42 * value_ + 180 * Quickness(absence, capacity) + 200 * kDegree) / 100);
+  }
   // Weaker evidence: nobody has asked for the page yet.
-  Heat AfterPrefetch(uint32_t absence, size_t capacity) const;
-  Heat AfterHit() const;
-  // A step lower, which parts the page from others of its heat.
-  Heat Cooled() const;
+  constexpr Heat AfterPrefetch(uint32_t absence, size_t capacity) const {
+    return Heat((70 * value_ + 55 * Quickness(absence, capacity) - 20 * kDegree) / 100);
+  }
+  constexpr Heat AfterHit() const { return Heat(value_ + 4 * kDegree); }
+  constexpr Heat Cooled() const { return Heat(value_ - kDegree); }
   // Whether keeping two neighbours together is worth more than their difference.
-  bool Resembles(Heat other) const;
+  bool Resembles(Heat other) const { return std::abs(value_ - other.value_) < 5 * kDegree / 2; }
 
-  uint16_t Stay() const;
+  // The coldest pages get no stay at all. They replace each other while the wheel stands still, so a scan
+  // pushes little else out.
+  constexpr uint16_t Stay() const {
+    const int doubled = (kDegree + value_ % kDegree) << (value_ / kDegree);
+    return static_cast<uint16_t>(std::max(4 * doubled / kDegree - 14, 0));
+  }
 
  private:
-  explicit Heat(float value);
+  static constexpr int kDegree = 256;
 
-  float value_ = 0;
+  // In degrees, along straight lines between the powers of two. This is on the path of every fetched page.
+  static constexpr int Log2(uint64_t x) {
+    const int whole = static_cast<int>(std::bit_width(x)) - 1;
+    return (whole - 1) * kDegree + static_cast<int>(x * kDegree >> whole);
+  }
+
+  // Zero for a page that was away while the whole budget turned over once, and a degree for each halving.
+  // The bounds keep a single sample from deciding too much.
+  static constexpr int Quickness(uint64_t absence, uint64_t capacity) {
+    return std::clamp(Log2(capacity + 1) - Log2(absence + 1), -4 * kDegree, 28 * kDegree / 5);
+  }
+
+  int value_;
 };
 
 }  // namespace farheap

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "pager/policy/heat.h"
+
 namespace farheap {
 namespace {
 
@@ -52,7 +54,10 @@ void Prefetcher::SetCapacity(size_t budget_pages) {
   // In a small heap, misses fall near each other by chance unless they are close in time too.
   horizon_ = std::clamp<size_t>(budget_pages / 192, 16, kRecent);
   neighbourhood_.SetCapacity(budget_pages);
-  streams_.SetLimits(static_cast<int64_t>(std::clamp<size_t>(budget_pages / 32, 4, kMaxPages - 1)), horizon_);
+  const size_t max_window = std::clamp<size_t>(budget_pages / 32, 4, kMaxPages - 1);
+  // A fetched page must not leave again before its stream gets to it.
+  const size_t room = ShortestStay(budget_pages) * 7 / 8;
+  streams_.SetLimits(static_cast<int64_t>(max_window), static_cast<int64_t>(room), horizon_);
 }
 
 size_t Prefetcher::OnMiss(PageKey key, bool late, std::span<PageNumber> out) {

@@ -22,8 +22,9 @@ Streams::Streams() {
   for (auto& levels : going_on_) levels.fill(Odds(0.7F));
 }
 
-void Streams::SetLimits(int64_t max_window, uint64_t horizon) {
+void Streams::SetLimits(int64_t max_window, int64_t room, uint64_t horizon) {
   max_window_ = max_window;
+  room_ = room;
   horizon_ = horizon;
 }
 
@@ -32,8 +33,8 @@ bool Streams::Continue(Position at, bool late, uint64_t now) {
   Stream& stream = streams_[current_];
   const int64_t distance = at - std::exchange(stream.last, at);
   const int64_t steps = distance / stream.stride;
-  if (!late && steps <= stream.ahead) {
-    // The page was asked for and is not here: it left again unused, or there was no room to fetch it.
+  if (!late && steps <= stream.ahead && static_cast<uint64_t>(steps) <= stream.unconfirmed) {
+    // The page was fetched and has left again unused.
     stream.window /= 2;
     stream.ahead = 0;
     stream.unconfirmed = 0;
@@ -55,7 +56,8 @@ bool Streams::Continue(Position at, bool late, uint64_t now) {
     }
   }
   stream.level = std::min<uint8_t>(stream.level + 1, kLevels - 1);
-  stream.ahead = std::max<int64_t>(stream.ahead - steps, 0);
+  // A true miss inside the window means that the pager had no room for the rest of it.
+  stream.ahead = late ? std::max<int64_t>(stream.ahead - steps, 0) : 0;
   Widen(stream);
   Await(now);
   return true;
@@ -86,6 +88,11 @@ Streams::Advice Streams::Advise() {
   return {.stride = stream.stride, .first = first, .last = stream.window, .streaming = stream.window > 0};
 }
 
+void Streams::Issued(size_t pages) {
+  streams_[current_].unconfirmed += pages;
+  issued_ += static_cast<int64_t>(pages);
+}
+
 void Streams::Forget(Position from, Position to) {
   for (Stream& stream : streams_) {
     if (stream.last >= from && stream.last < to) stream.expiry = 0;
@@ -108,11 +115,17 @@ void Streams::Widen(Stream& stream) {
   Odds& odds = going_on_[stream.kind][stream.level];
   const float chance = odds.chance() - (stream.kind == kStrided ? kScatterPenalty : 0);
   odds.Try();
-  // Most streams of real programs are short, and all of a stream's last window is wasted: so growth is
-  // linear.
+  // Most streams of real programs are short, and much of the last window is wasted: so growth is linear.
   if (chance > kWorthWidening) stream.window += kWindowStep;
   if (chance > kNearlyCertain && stream.level == kLevels - 1) stream.window += stream.window / 2;
-  stream.window = std::min(stream.window, max_window_);
+  if (stream.window > kWindowStep) stream.in_use_until = issued_ + 2 * room_;
+  stream.window = std::min(stream.window, stream.window > kWindowStep ? WindowLimit() : max_window_);
+}
+
+int64_t Streams::WindowLimit() const {
+  const auto in_use = [this](const Stream& stream) { return stream.in_use_until >= issued_; };
+  const int64_t share = room_ / std::count_if(streams_.begin(), streams_.end(), in_use);
+  return std::min(std::max(share, kWindowStep), max_window_);
 }
 
 void Streams::Await(uint64_t now) {

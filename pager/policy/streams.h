@@ -29,15 +29,16 @@ class Streams {
   };
 
   Streams();
-  // `horizon` is how many misses a young stream waits for its next one.
-  void SetLimits(int64_t max_window, uint64_t horizon);
+  // All windows together are kept within `room` pages. `horizon` is how many misses a young stream waits for
+  // its next one.
+  void SetLimits(int64_t max_window, int64_t room, uint64_t horizon);
   // Moves on the stream that the fault belongs to, if there is one. `now` counts misses.
   bool Continue(Position at, bool late, uint64_t now);
   // Starts a stream in place of the stalest. Unless `repeated`, the step has been seen just once.
   void Start(Position at, int64_t step, bool repeated, uint64_t now);
   // For the stream that was last continued or started.
   Advice Advise();
-  void Issued(size_t pages) { streams_[current_].unconfirmed += pages; }
+  void Issued(size_t pages);
   // Ends the streams in [from, to).
   void Forget(Position from, Position to);
   // Pages fetched for streams that then went on.
@@ -58,7 +59,8 @@ class Streams {
     int64_t ahead = 0;   // Strides beyond `last` that have been asked for.
     int64_t window = 0;  // What `ahead` should be.
     uint64_t expiry = 0;
-    uint64_t unconfirmed = 0;  // Pages fetched since it last went on.
+    int64_t in_use_until = -1;  // By the count of issued pages.
+    uint64_t unconfirmed = 0;   // Pages fetched since it last went on.
   };
 
   // Where a stream's next fault may fall. Kept apart, since every miss is compared with all of them.
@@ -69,6 +71,7 @@ class Streams {
 
   bool Find(Position at, uint64_t now);
   void Widen(Stream& stream);
+  int64_t WindowLimit() const;
   void Await(uint64_t now);
 
   std::array<Stream, kCount> streams_{};
@@ -76,6 +79,8 @@ class Streams {
   std::array<std::array<Odds, kLevels>, kKinds> going_on_;
   size_t current_ = 0;
   int64_t max_window_ = 0;
+  int64_t room_ = 0;
+  int64_t issued_ = 0;
   uint64_t horizon_ = 0;
   uint64_t used_ = 0;
 };

@@ -70,15 +70,16 @@ TEST_CASE("a loop that just fits displaces what is no longer used") {
 }
 
 TEST_CASE("streams are fetched ahead, and little else is") {
-  const char* name = GENERATE("scan-read", "scan-write", "backward", "stride-read", "interleaved");
+  const char* name = GENERATE("scan-read", "scan-write", "backward", "stride-read", "interleaved", "merge");
   CAPTURE(name);
   const Traffic traffic = QuarterLocal(name);
   CHECK(Ratio(traffic.misses, QuarterLocal(name, Prefetch::kOff).misses) < 0.05);
   CHECK(Ratio(traffic.prefetched_used, traffic.prefetched) > 0.8);
 }
 
-TEST_CASE("a scan leaves in long runs") {
+TEST_CASE("a scan keeps most of the budget in place, and the rest leaves in long runs") {
   const Traffic traffic = QuarterLocal("scan-write");
+  CHECK(Ratio(traffic.evicted, 4 * kPages) < 0.8);
   CHECK(Ratio(traffic.evicted, traffic.evicted_runs) > 16);
 }
 

@@ -57,6 +57,10 @@ Result<Trace> Synthesize(std::string_view name, size_t pages) {
   if (name == "small-loop") return Generate(pages, 2 * pages, [=](uint64_t i) { return i % (pages / 5); });
   if (name == "backward") return Generate(pages, 4 * pages, [](uint64_t i) { return ~i; });
   if (name == "interleaved") return Interleaved(pages);
+  if (name == "merge") {
+    return Generate(pages, 4 * pages,
+                    [=](uint64_t i) { return i % 16 * (pages / 16) + i / 16 % (pages / 16); });
+  }
   if (name == "records") {
     return Generate(pages, 8 * pages, [](uint64_t i) { return Mix(i / 4) * 4 + ((i ^ Mix(~(i / 4))) % 4); });
   }

@@ -19,6 +19,7 @@ namespace farheap::simulate {
 //   small-loop    the first fifth of the pages in order, twenty times
 //   backward      a scan from the top down
 //   interleaved   six streams with different strides, taking turns at random
+//   merge         sixteen scans, each of its own part of the pages, taking turns
 //   records       random records of four neighbouring pages, each read in random order
 Result<Trace> Synthesize(std::string_view name, size_t pages);
 

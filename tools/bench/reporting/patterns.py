@@ -28,13 +28,14 @@ def beside_floor(options: Options) -> Blocks:
 def latency(_: Options) -> Blocks:
     blocks = {}
     with Memserver("tcp://127.0.0.1:0", "--capacity=256M") as server:
-        for name, flags in {"shm": [], "tcp": [f"--server={server.url}"]}.items():
+        transports: dict[str, list[str]] = {"shm": [], "tcp": [f"--server={server.url}"]}
+        for name, flags in transports.items():
             rows = [
                 [
                     row["name"],
                     f"{row['pages_per_second']:,.0f}",
                     f"{row['waited_share']:.1%}",
-                    *(f"{wait:.1f}" for wait in row["wait_us"].values()),
+                    *[f"{wait:.1f}" for wait in row["wait_us"].values()],
                 ]
                 for row in json.loads(output_of([FARHEAP, "bench", "--json", *flags]))["results"]
             ]

@@ -89,8 +89,6 @@ def programs(options: Options) -> Blocks:
     results = {name: run_program(name, percents, min(options.rounds, 3)) for name in PROGRAMS}
     if not options.short:
         results["xz"] = run_program("xz", [50, 75, FITS], 1)
-    curves = {
-        name: {min(percent, 100): slowdown(rows) for percent, rows in trials.items()} for name, trials in results.items()
-    }
+    curves = {name: {min(share, 100): slowdown(rows) for share, rows in runs.items()} for name, runs in results.items()}
     options.document.with_name("slowdown.svg").write_text(plot.slowdowns(curves))
     return {"programs": slowdown_table(results, percents), "miss-curve": curve_table(results, percents)}

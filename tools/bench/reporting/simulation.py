@@ -16,7 +16,7 @@ SYNTHETIC = {
     "shifting-fast": (25, 1.2),
     "loop": (80, 0.5),
 }
-STREAMS = ["random-read", "scan-read", "backward", "stride-read", "interleaved", "records"]
+STREAMS = ["random-read", "scan-read", "backward", "stride-read", "interleaved", "merge", "records"]
 POLICIES = ["fifo", "belady", "policy", "with_prefetch"]
 TITLES = ["LRU's misses", "FIFO", "Belady", "farheap", "with prefetch"]
 # Valgrind miscompiles the JVM's second tier, and lets memcached set only the descriptor limit that it already has.

@@ -28,4 +28,5 @@ def beside_swap(_: Options) -> Blocks:
         rows.append([name, f"{swap['budget'] / MIB:.1f}", *pairs, f"{ratios[-1]:.2f}"])
     mean = geometric_mean(ratios)
     rows.append(["geometric mean", "", "", "", "", f"{mean:.2f} ({at_most(mean, 1)})"])
-    return {"swap": table(["swap / farheap", "local, MiB", "stalls", "pages read", "pages written", "stalls, ratio"], rows)}
+    titles = ["swap / farheap", "local, MiB", "stalls", "pages read", "pages written", "stalls, ratio"]
+    return {"swap": table(titles, rows)}
