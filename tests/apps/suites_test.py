@@ -3,9 +3,10 @@
 
 usage: suites_test.py cpython|stress-ng [NAME...]
 
-Every test that passes natively must pass under farheap, unless it is listed here with the reason.
+Every test that passes natively must pass under farheap.
 """
 
+import re
 import shutil
 import subprocess
 import sys
@@ -33,9 +34,8 @@ STRESSORS = {
     "mremap": "--mremap-bytes 32M",
     "madvise": "",
     "fork": "",
-    "brk": "--brk-ops 100000",  # It would otherwise take all of the host's memory.
+    "brk": "--brk-ops 100000",
 }
-KNOWN_DIFFERENCES: dict[str, str] = {}
 
 
 def run(command: list[str], scratch: Path, budget: str | None) -> subprocess.CompletedProcess[str]:
@@ -64,8 +64,10 @@ def passing_cpython_tests(module: str, scratch: Path, budget: str | None) -> tup
 
 def passing_stressors(name: str, scratch: Path, budget: str | None) -> tuple[set[str], str]:
     command = ["stress-ng", f"--{name}", "1", *STRESSORS.get(name, "").split(), "--verify", "--timeout", "3"]
-    result = run([*command, "--metrics-brief"], scratch, budget)
-    return {name} if result.returncode == 0 and " fail: " not in result.stdout else set(), result.stdout
+    result = run([*command, "--metrics-brief", "--verbose"], scratch, budget)
+    # stress-ng restarts a worker that crashes, and still reports success.
+    worked = re.search(rf"\] {name} +[1-9]", result.stdout) and not re.search(" fail: |child died", result.stdout)
+    return {name} if result.returncode == 0 and worked else set(), result.stdout
 
 
 def main() -> int:
@@ -81,9 +83,7 @@ def main() -> int:
             native, native_output = passing(name, scratch, None)
             far, output = passing(name, scratch, "16M" if cpython else "8M")
             stats = harness.wait_for_stats(scratch / "stats")
-        for test in sorted((native - far) & KNOWN_DIFFERENCES.keys()):
-            print(f"SKIP {test}: {KNOWN_DIFFERENCES[test]}")
-        differences = sorted(native - far - KNOWN_DIFFERENCES.keys())
+        differences = sorted(native - far)
         if differences or not native:
             print(output[-6000:] if native else native_output[-6000:])
             print(f"FAIL {name}: {' '.join(differences[:10]) or 'nothing passes natively'}")
