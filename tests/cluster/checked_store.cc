@@ -27,6 +27,11 @@ std::string Describe(const Store& store) {
 
 }  // namespace
 
+void WaitUntilOpenable(const StoreSettings& settings) {
+  for (const Time end = Clock::now() + kHang; Clock::now() < end && !Store::Open(settings);)
+    poll(nullptr, 0, 100);
+}
+
 CheckedStore::CheckedStore(const StoreSettings& settings, uint64_t seed) : random_(seed) {
   auto store = Store::Open(settings);
   if (!store) throw std::runtime_error(store.error().message);

@@ -11,6 +11,9 @@
 
 namespace farheap::testing {
 
+// Returns once a store with these settings can be opened, or when that has taken too long.
+void WaitUntilOpenable(const StoreSettings& settings);
+
 // A store under a job that checks every byte. It sleeps exactly as long as the store allows, so a missing
 // wake-up is a hang. A wrong byte or a hang throws, as does a lost page unless losses are expected.
 class CheckedStore {

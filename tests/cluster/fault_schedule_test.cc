@@ -103,6 +103,7 @@ TEST_CASE("no schedule of faults within the redundancy gives a wrong byte, a los
   settings.spill_dir = spill.path();
   settings.patience = std::chrono::seconds(80);
   settings.source_address = Setting("FARHEAP_TEST_SOURCE_ADDRESS");
+  if (!link.empty()) WaitUntilOpenable(settings);  // A new link loses its first packets.
   CheckedStore store(settings, seed);
   store.Append((transport == "rdma" ? 2 : 9) * kMiB / kPageSize);
 

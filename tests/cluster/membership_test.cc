@@ -21,12 +21,6 @@ size_t ServersUp(CheckedStore& store) {
                        [](const auto& server) { return server.state == "up"; });
 }
 
-// Opens a store as soon as `settings` allow it.
-CheckedStore OpenWhenPossible(const StoreSettings& settings) {
-  for (int attempt = 0; attempt < 600 && !Store::Open(settings); ++attempt) usleep(100'000);
-  return CheckedStore(settings);
-}
-
 TEST_CASE("a job takes up servers that register in etcd, and outlives etcd") {
   if (Process({"etcd", "--version"}).Wait() != 0) {
     std::puts("SKIP etcd: etcd-server is not installed");
@@ -40,7 +34,9 @@ TEST_CASE("a job takes up servers that register in etcd, and outlives etcd") {
       "--listen-peer-urls", peer, "--initial-advertise-peer-urls", peer, "--initial-cluster",
       "default=" + peer});
   Donors donors("shm", 2, 32, {"--etcd", url});
-  CheckedStore store = OpenWhenPossible({.etcd = url, .redundancy = {1, 1}});
+  const StoreSettings settings{.etcd = url, .redundancy = {1, 1}};
+  WaitUntilOpenable(settings);
+  CheckedStore store(settings);
   store.Append(8 * kPagesPerMiB);
 
   const auto elsewhere = Store::Open({.etcd = url + "/another-cluster"});
