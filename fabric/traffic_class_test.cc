@@ -63,7 +63,11 @@ struct RoceCable {
         "for end in a b; do ip link set tc$end up; rdma link add rxetc$end type rxe netdev tc$end; done");
   }
   RoceCable(const RoceCable&) = delete;
-  ~RoceCable() { Process({"sh", "-c", "PATH=$PATH:/usr/sbin; ip link del tca"}).Wait(); }
+  // Deleting the cable first would wait for ever for the devices to let go of it.
+  ~RoceCable() {
+    Process({"sh", "-c", "PATH=$PATH:/usr/sbin; rdma link del rxetca; rdma link del rxetcb; ip link del tca"})
+        .Wait();
+  }
 };
 
 void CheckPackets(const Url& listen, const std::string& source, const char* interface) {

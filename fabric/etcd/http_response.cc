@@ -33,7 +33,7 @@ Status HttpResponse::Feed(std::string_view bytes) {
 Result<bool> HttpResponse::TakeHead() {
   const size_t end = input_.find("\r\n\r\n");
   if (end == std::string::npos) return false;
-  const std::string head = Lowercase(std::string_view(input_).substr(0, end));
+  const std::string head = Lowercase({input_.data(), end});
   input_.erase(0, end + 4);
   constexpr size_t kCodeAt = std::string_view("http/1.1 ").size();
   if (!head.starts_with("http/1.") || head.size() < kCodeAt ||

@@ -17,7 +17,8 @@ const Json& Member(const Json& object, const char* name) {
 }
 
 std::string_view Text(const Json& value) {
-  return value.is_string() ? std::string_view(value.get_ref<const std::string&>()) : "";
+  if (!value.is_string()) return {};
+  return value.get_ref<const std::string&>();
 }
 
 // Numbers of 64 bits come as strings.
