@@ -46,7 +46,7 @@ void Apply(fuse_req_t request, Node& node, const struct stat& wanted, int fields
 void SetAttributes(fuse_req_t request, fuse_ino_t number, struct stat* wanted, int fields, fuse_file_info*) {
   Node& node = NodeOf(request, number);
   if ((fields & FUSE_SET_ATTR_SIZE) == 0) return Apply(request, node, *wanted, fields);
-  const auto done = [request, &node, wanted = *wanted, fields](int error, uint64_t) {
+  const auto done = [request, &node, wanted = *wanted, fields](int error) {
     if (error == 0) return Apply(request, node, wanted, fields);
     fuse_reply_err(request, error);
   };

@@ -16,12 +16,12 @@ size_t LengthInFirstPage(Range bytes) { return std::min(bytes.size(), kPageSize 
 }  // namespace
 
 void Changes::Start(File& file, Change change) {
-  const uint64_t begin = change.bytes.begin;
-  if (change.kind == Kind::kResize) change.bytes.end = kBeyond;
-  Job job{.change = std::move(change), .begin = begin};
-  if (!waiting_.contains(&file) && Advance(file, job)) {
-    return job.change.done(job.error, job.change.bytes.begin - begin);
+  Job job{.change = std::move(change)};
+  if (job.change.kind == Kind::kResize) {
+    job.new_size = job.change.bytes.begin;
+    job.change.bytes.end = kBeyond;
   }
+  if (!waiting_.contains(&file) && Advance(file, job)) return job.change.done(job.error);
   if (job.change.data != nullptr) {
     job.copy.assign(job.change.data, job.change.data + job.change.bytes.size());
     job.change.data = job.copy.data();
@@ -37,7 +37,7 @@ bool Changes::Resume() {
     for (; !jobs.empty() && Advance(*file, jobs.front()); jobs.pop_front()) {
       const Job& job = jobs.front();
       copied_bytes_ -= job.copy.size();
-      job.change.done(job.error, job.change.bytes.begin - job.begin);
+      job.change.done(job.error);
       finished = true;
     }
     queue = jobs.empty() ? waiting_.erase(queue) : std::next(queue);
@@ -53,8 +53,8 @@ bool Changes::Advance(File& file, Job& job) {
     case Kind::kPunch:
       return Clear(file, job);
     case Kind::kResize:
-      if (job.begin <= file.size && !Clear(file, job)) return false;
-      if (job.error == 0) file.size = job.begin;
+      if (job.new_size <= file.size && !Clear(file, job)) return false;
+      if (job.error == 0) file.size = job.new_size;
       break;
     case Kind::kReserve:
     case Kind::kReserveAndGrow:

@@ -27,8 +27,8 @@ struct Change {
   Kind kind;
   Range bytes;
   const std::byte* data = nullptr;
-  // Takes an errno value or zero, and how many bytes were dealt with.
-  std::function<void(int error, uint64_t bytes)> done;
+  // Takes an errno value or zero.
+  std::function<void(int error)> done;
 };
 
 // Carries out the changes of each file in order. A stored page never changes, so a change to part of one
@@ -56,7 +56,7 @@ class Changes {
 
   struct Job {
     Change change;  // Its range and data shrink to what is left.
-    uint64_t begin = 0;
+    uint64_t new_size = 0;
     int error = 0;
     std::vector<std::byte> copy;
     std::unique_ptr<OldPage> old;

@@ -49,9 +49,7 @@ void Create(fuse_req_t request, fuse_ino_t parent, const char* name, mode_t mode
     return;
   }
   AddHandle(request, **node, *info);
-  fuse_entry_param entry = Introduce(**node);
-  // The kernel takes this link away from a temporary file itself.
-  entry.attr.st_nlink = 1;
+  const fuse_entry_param entry = Introduce(**node);
   fuse_reply_create(request, &entry, info);
 }
 
@@ -90,29 +88,23 @@ void Read(fuse_req_t request, fuse_ino_t number, size_t size, off_t offset, fuse
 void Write(fuse_req_t request, fuse_ino_t number, const char* data, size_t size, off_t offset,
            fuse_file_info* info) {
   Node& node = NodeOf(request, number);
-  Change change{.bytes = RangeOf(offset, size), .data = reinterpret_cast<const std::byte*>(data)};
-  if (info->writepage) {
-    change.kind = Kind::kWriteBack;
-    change.done = [request, &node](int error, uint64_t bytes) {
-      if (error != 0) {
-        ++node.file().failures;
-        InvalidateAttributes(request, node);
-      }
-      error == 0 ? fuse_reply_write(request, bytes) : fuse_reply_err(request, error);
-    };
-  } else {
-    DropPrivileges(request, node);
-    change.kind = Kind::kWrite;
-    change.done = [request](int error, uint64_t bytes) {
-      error == 0 || bytes > 0 ? fuse_reply_write(request, bytes) : fuse_reply_err(request, error);
-    };
-  }
-  VolumeOf(request).changes().Start(node.file(), std::move(change));
+  if (!info->writepage) DropPrivileges(request, node);
+  // The answer is never a short count, which the kernel would turn into EIO.
+  const auto done = [request, size, &node, write_back = info->writepage != 0](int error) {
+    if (error != 0 && write_back) {
+      ++node.file().failures;
+      InvalidateAttributes(request, node);
+    }
+    error == 0 ? fuse_reply_write(request, size) : fuse_reply_err(request, error);
+  };
+  const Kind kind = info->writepage ? Kind::kWriteBack : Kind::kWrite;
+  const auto* bytes = reinterpret_cast<const std::byte*>(data);
+  VolumeOf(request).changes().Start(node.file(), {kind, RangeOf(offset, size), bytes, done});
 }
 
 void Allocate(fuse_req_t request, fuse_ino_t number, int mode, off_t offset, off_t length, fuse_file_info*) {
   Change change{.bytes = RangeOf(offset, length),
-                .done = [request](int error, uint64_t) { fuse_reply_err(request, error); }};
+                .done = [request](int error) { fuse_reply_err(request, error); }};
   switch (mode) {
     case 0:
       change.kind = Kind::kReserveAndGrow;
@@ -124,7 +116,7 @@ void Allocate(fuse_req_t request, fuse_ino_t number, int mode, off_t offset, off
       change.kind = Kind::kPunch;
       break;
     default:
-      return change.done(ENOTSUP, 0);
+      return change.done(ENOTSUP);
   }
   Node& node = NodeOf(request, number);
   DropPrivileges(request, node);

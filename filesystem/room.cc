@@ -13,16 +13,18 @@ namespace {
 
 // Memory that was just given back takes the servers a moment to lend again.
 constexpr Duration kGrace = std::chrono::milliseconds(500);
+constexpr Duration kSurveyInterval = std::chrono::milliseconds(100);
 // An overwrite frees the place that it needs, unless that is on a lost server or is being read. This
 // bounds what such pages cost while they wait here.
 constexpr uint64_t kMostHeldBytes = 8 * kMiB;
 
 }  // namespace
 
-Room::Room(Store& store, std::optional<uint64_t> most_pages, const std::string& spill_dir)
+Room::Room(Store& store, const MountSettings& settings)
     : store_(store),
-      most_pages_(most_pages.value_or(UINT64_MAX)),
-      spill_dir_(open(spill_dir.c_str(), O_PATH | O_CLOEXEC)) {}
+      most_pages_(settings.size_bytes.value_or(UINT64_MAX) / kPageSize),
+      patience_(settings.store.patience),
+      spill_dir_(open(settings.store.spill_dir.c_str(), O_PATH | O_CLOEXEC)) {}
 
 Room::Verdict Room::Admit(Page old) {
   if (!old.used() && AtLimit()) return Refuse("it has reached its --size; delete files");
@@ -35,8 +37,18 @@ Room::Verdict Room::Admit(Page old) {
   if (old.stored() && store_.Counters().held_bytes < kMostHeldBytes) return Verdict::kGo;
   const Time now = Clock::now();
   if (!full_since_) full_since_ = now;
-  if (now < *full_since_ + kGrace) return Verdict::kWait;
+  const Duration waited = now - *full_since_;
+  if (waited < kGrace || (waited < patience_ && ServerMayReturn(now))) return Verdict::kWait;
   return Refuse("no server has room; delete files, add a server, or give --spill-dir");
+}
+
+bool Room::ServerMayReturn(Time now) {
+  if (now - surveyed_at_ < kSurveyInterval) return server_may_return_;
+  surveyed_at_ = now;
+  server_may_return_ = std::ranges::any_of(store_.Servers(), [](const ServerReport& server) {
+    return server.state == "reconnecting" || server.state == "unresponsive";
+  });
+  return server_may_return_;
 }
 
 Room::Verdict Room::Refuse(std::string_view reason) {

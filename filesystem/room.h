@@ -6,6 +6,7 @@
 #include "client/store.h"
 #include "common/fd.h"
 #include "filesystem/node.h"
+#include "filesystem/settings.h"
 
 namespace farheap::fs {
 
@@ -15,7 +16,7 @@ class Room {
  public:
   enum class Verdict { kGo, kWait, kFull };
 
-  Room(Store& store, std::optional<uint64_t> most_pages, const std::string& spill_dir);
+  Room(Store& store, const MountSettings& settings);
 
   // Whether a page may be written now in the place of `old`.
   Verdict Admit(Page old);
@@ -33,17 +34,22 @@ class Room {
 
  private:
   bool AtLimit() const { return used_ >= most_pages_; }
+  // A refused write-back is data lost, so it is worth waiting for a server that is only late.
+  bool ServerMayReturn(Time now);
   Verdict Refuse(std::string_view reason);
   void Drop(Page page);
 
   Store& store_;
   const uint64_t most_pages_;
+  const Duration patience_;
   // Not its path, which may lead into the mount, where the daemon would wait for itself.
   const Fd spill_dir_;
   uint64_t used_ = 0;
   uint64_t reserved_ = 0;
   uint64_t written_ = 0;
   std::optional<Time> full_since_;
+  Time surveyed_at_;
+  bool server_may_return_ = false;
   bool warned_ = false;
 };
 

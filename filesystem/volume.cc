@@ -10,11 +10,6 @@
 namespace farheap::fs {
 namespace {
 
-std::optional<uint64_t> MostPages(const MountSettings& settings) {
-  if (!settings.size_bytes) return std::nullopt;
-  return *settings.size_bytes / kPageSize;
-}
-
 // The default of tmpfs: a node for every second page of RAM.
 uint64_t MostNodes() { return static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)) / 2; }
 
@@ -24,7 +19,7 @@ Volume::Volume(Store& store, const MountSettings& settings)
     : store_(store),
       settings_(settings),
       keeps_access_times_(std::ranges::count(settings.kernel_options, "noatime") == 0),
-      room_(store, MostPages(settings), settings.store.spill_dir),
+      room_(store, settings),
       reads_(store),
       changes_(room_, reads_),
       tree_({.mode = S_IFDIR | settings.mode, .uid = getuid(), .gid = getgid()}, MostNodes(),
