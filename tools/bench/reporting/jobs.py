@@ -32,9 +32,9 @@ class Paged:
     stats: dict[str, Any]
 
 
-def output_of(command: Sequence[str]) -> str:
+def output_of(command: Sequence[str], timeout: float = 3600) -> str:
     print("  " + " ".join(command), file=sys.stderr, flush=True)
-    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, timeout=3600).stdout
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, timeout=timeout).stdout
 
 
 def under_farheap(budget: int, flags: Sequence[str] = ()) -> list[str]:

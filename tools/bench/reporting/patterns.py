@@ -1,8 +1,10 @@
 """The access patterns: beside the floor, beside UMap, and under each kind of redundancy."""
 
 import json
+import subprocess
 import tempfile
-from contextlib import ExitStack
+import time
+from contextlib import ExitStack, suppress
 from statistics import geometric_mean, median
 
 from tests.support.harness import FARHEAP, Memserver
@@ -47,7 +49,7 @@ def latency(_: Options) -> Blocks:
 def umap_settings(pattern: str) -> dict[str, list[str]]:
     """Command prefixes, by what the table calls them. Large pages only move more bytes for scattered accesses."""
     settings = {}
-    for kib in (4, 64, 256, 1024) if pattern.startswith(("scan", "stride")) else (4,):
+    for kib in (256, 64, 1024, 4) if pattern.startswith(("scan", "stride")) else (4,):
         sizes = ["env", f"UMAP_PAGESIZE={kib << 10}", f"UMAP_BUFSIZE={UMAP_MIB * MIB // 4 // (kib << 10)}"]
         single = [*sizes, "UMAP_PAGE_FILLERS=1", "UMAP_PAGE_EVICTORS=1"]
         settings[f"{kib} KiB pages"] = sizes
@@ -60,12 +62,23 @@ def umap_settings(pattern: str) -> dict[str, list[str]]:
     return settings
 
 
+def fastest(commands: dict[str, list[str]]) -> str:
+    """Most settings are many times slower than the best, so a run is given up at twice the shortest so far."""
+    times, limit = {}, 600.0
+    for name, command in commands.items():
+        start = time.monotonic()
+        with suppress(subprocess.TimeoutExpired):
+            times[name] = float(output_of(command, limit))
+            limit = min(limit, 2 * (time.monotonic() - start))
+    return min(times, key=times.__getitem__)
+
+
 def beside_umap(options: Options) -> Blocks:
     rows, gains = [], []
     for pattern in PATTERNS:
         program = ["bazel-bin/tools/bench/touch_umap", pattern, f"{UMAP_MIB}M", str(options.umap)]
         commands = {name: [*prefix, *program] for name, prefix in umap_settings(pattern).items()}
-        best = min(commands, key=lambda name: float(output_of(commands[name])))
+        best = fastest(commands)
         pairs = [(float(output_of(commands[best])), float(touch(pattern, UMAP_MIB).output)) for _ in range(3)]
         gains.append(median(theirs / ours for theirs, ours in pairs))
         times = [f"{median(column):.2f}" for column in zip(*pairs)]
@@ -84,8 +97,8 @@ def redundancy(options: Options) -> Blocks:
         flags = [f"--server={server.url}" for server in servers]
         for pattern in patterns * options.rounds:
             times = [float(touch(pattern, 128, flags=[*flags, mode]).output) for mode in modes]
-            for mode, time in zip(modes, times):
-                ratios[mode, pattern].append(time / times[0])
+            for mode, taken in zip(modes, times):
+                ratios[mode, pattern].append(taken / times[0])
     rows = []
     for mode, limit in zip(modes[1:], (1.1, 1.3, None)):
         row = {pattern: median(ratios[mode, pattern]) for pattern in patterns}
