@@ -96,7 +96,7 @@ class Trial {
 std::string Cause(const Error& error) { return error.message.substr(0, error.message.find(';')); }
 
 std::string ConnectFix(const fabric::Url& url, const Error& error) {
-  const std::string start =
+  std::string start =
       "on that host: memserver --listen " + url.ToString() + " --capacity SIZE --key-file FILE";
   switch (error.code) {
     case EACCES:
