@@ -48,6 +48,7 @@ Result<Report> Report::Parse(std::string_view reply) {
   report.json = object.dump(-1, ' ', /*ensure_ascii=*/true);
   report.is_mount = TextOf(Member(object, "kind")) == "mount";
   report.automatic_budget = TextOf(Member(object, "budget_mode")) == "auto";
+  report.loss = TextOf(Member(object, "loss"));
   CollectCounts(object, "", report);
   // Iterating over a string gives that string, and over a missing member nothing.
   std::vector<std::string> words;

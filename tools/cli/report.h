@@ -38,6 +38,7 @@ struct Report {
   bool is_mount = false;
   bool automatic_budget = false;
   std::string title;  // The command line or the mount point.
+  std::string loss;   // Why some of a mount's data is gone, if it is.
   std::vector<pid_t> pids;
   std::map<std::string, uint64_t, std::less<>> counts;
   std::vector<Server> servers;

@@ -55,12 +55,14 @@ void AddJobRows(const Report& job, Table& rows) {
 
 void AddMountRows(const Report& mount, Table& rows) {
   rows.Add({"used", Size(mount, "used_bytes") + " in " + std::to_string(mount.Count("files")) + " files"});
+  rows.Add({"free", Size(mount, "free_bytes")});
   rows.Add({"remote", Size(mount, "remote_bytes")});
   rows.Add({"fetched", Pages(mount, "pages_fetched")});
   rows.Add({"written", Pages(mount, "pages_written")});
 }
 
 void AddTroubleRows(const Report& report, Table& rows) {
+  if (!report.loss.empty()) rows.Add({"data lost", report.loss});
   if (report.Count("spilled_bytes") > 0) rows.Add({"spilled", Size(report, "spilled_bytes") + " on disk"});
   const uint64_t repaired = report.Count("pages_repaired");
   const uint64_t degraded = report.Count("pages_degraded");
@@ -173,6 +175,7 @@ std::string HealthText(const Report& report) {
   }
   if (report.Count("pages_degraded") > 0)
     parts.push_back(Count(report, "pages_degraded") + " pages degraded");
+  if (!report.loss.empty()) parts.emplace_back("data lost");
   return parts.empty() ? "-" : Join(parts, ", ");
 }
 

@@ -68,6 +68,13 @@ TEST_CASE("Status shows how far repair has come, and which server is lost") {
   CHECK(HealthText(report) == "1 up, 1 lost, 100 pages degraded");
 }
 
+TEST_CASE("A mount that has lost data says so in the list, and says why") {
+  const std::vector<Respondent> mounts = {
+      From("a", Json::Object().Set("kind", "mount").Set("mount_point", "/far").Set("loss", "a is gone"))};
+  CHECK_THAT(OverviewText(mounts), Contains("data lost  /far") && !Contains("COMMAND"));
+  CHECK_THAT(DetailText(mounts[0].report), Contains("a is gone"));
+}
+
 TEST_CASE("No view lets a job's words drive the terminal") {
   const std::string words = "a\x1b[2J\u009b\n";
   const Json server = Json::Array().Push(Json::Object().Set("url", words).Set("state", words));
