@@ -4,7 +4,7 @@
 # builds_and_pages PREFIX LIBDIR
 builds_and_pages() {
   local flags program
-  flags=$(PKG_CONFIG_PATH=$1/$2/pkgconfig pkg-config --define-variable=prefix="$1" --cflags --libs farheap)
+  flags=$(PKG_CONFIG_PATH=$1/$2/pkgconfig pkg-config --cflags --libs farheap)
   # shellcheck disable=SC2086  # The flags are several words.
   cc -Wall -Werror tests/install/use_library.c $flags -o "$SCRATCH/by-pkg-config"
   readelf -d "$SCRATCH/by-pkg-config" | grep -F '[libfarheap.so.0]' >/dev/null || fail "the soname has no version"

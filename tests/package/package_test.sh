@@ -10,7 +10,10 @@ lintian --allow-root --fail-on error "$package" || fail "lintian found errors"
 echo "PASS lintian finds no errors"
 
 dpkg-deb -x "$package" "$SCRATCH/unpacked"
-builds_and_pages "$SCRATCH/unpacked/usr" "lib/$(dpkg-architecture -q DEB_HOST_MULTIARCH)"
+prefix=$SCRATCH/unpacked/usr
+libdir=lib/$(dpkg-architecture -q DEB_HOST_MULTIARCH)
+sed -i "s|^prefix=/usr$|prefix=$prefix|" "$prefix/$libdir/pkgconfig/farheap.pc"
+LD_LIBRARY_PATH=$prefix/$libdir builds_and_pages "$prefix" "$libdir"
 
 [[ ${1-} == --boot ]] || exit 0
 if ((EUID != 0)); then

@@ -11,7 +11,14 @@ FARHEAP=$DIST/bin/farheap
 MEMSERVER=$DIST/bin/memserver
 # Not under TEST_TMPDIR, which is too long a path for a unix socket.
 SCRATCH=$(mktemp -d /tmp/farheap-test.XXXXXX)
-trap '{ jobs -p | xargs -r kill -KILL && wait; } 2>/dev/null || true; rm -rf "$SCRATCH"' EXIT
+clean_up() {
+  local children
+  mapfile -t children < <(jobs -p)
+  disown -a # Or the shell reports each death.
+  ((${#children[@]} == 0)) || kill -KILL "${children[@]}" 2>/dev/null || true
+  rm -rf "$SCRATCH"
+}
+trap clean_up EXIT
 
 fail() { echo "FAIL: $*" >&2; exit 1; }
 skip() { echo "$*"; exit 77; }

@@ -14,6 +14,7 @@ package(default_testonly = True)
 # Without CAP_SYS_PTRACE, fork takes another path.
 FORK_CASES = [
     "daemon_outlives_command",
+    "dontfork_in_bare_child",
     "exec_chain",
     "fork_child_keeps_snapshot",
     "fork_parent_keeps_snapshot",

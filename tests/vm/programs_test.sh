@@ -18,7 +18,7 @@ head -c 4500K /dev/urandom | base64 -w 30000 >"$SCRATCH/lines"
 LC_ALL=C check sort --buffer-size=64M "$SCRATCH/lines"
 
 check sqlite3 :memory: "
-  CREATE TABLE notes AS SELECT value AS id, value * 7919 % 6007 || hex(zeroblob(15000)) AS body
+  CREATE TABLE notes AS SELECT value AS id, (value * 7919 % 6007) || hex(zeroblob(15000)) AS body
     FROM generate_series(1, 200);
   UPDATE notes SET body = id || body WHERE id % 20 = 0;
   SELECT body FROM notes"

@@ -7,7 +7,7 @@ product_version() { bazel-bin/dist/bin/farheap --version | grep -oP '\d+\.\d+\.\
 stage() {
   local prefix=$1 lib=$1/$2 dist=bazel-bin/dist version up template page
   version=$(product_version)
-  up=$(realpath -m --relative-to="/$2" /)
+  up=$(realpath -ms --relative-to="/$2" /)
 
   install -D -m 755 -t "$prefix/bin" "$dist"/bin/{farheap,memserver}
   install -D -m 644 -t "$prefix/include" "$dist"/include/farheap.{h,hpp}
