@@ -14,6 +14,9 @@ constexpr uint32_t kServerTransfers = 2;  // It only probes.
 constexpr int kReadsInFlight = 16;
 constexpr int kBacklog = 1024;
 
+// The kernel resends a lost connection request only after more than four seconds, so we dial again sooner.
+constexpr Duration kFirstWait = std::chrono::milliseconds(1250);
+
 // A try lasts 4.096 us * 2^15 = 134 ms, so a dead peer is noticed in about a second. Seven retries
 // would mean "for ever".
 constexpr uint8_t kAckTimeout = 15;
@@ -74,10 +77,8 @@ Result<verbs::Domain> SharedDomain(ibv_context* device) {
   return domain;
 }
 
-}  // namespace
-
-Result<std::unique_ptr<VerbsChannel>> ConnectVerbs(const Address& address, const ConnectOptions& options,
-                                                   Time deadline) {
+Result<std::unique_ptr<VerbsChannel>> TryToConnect(const Address& address, const ConnectOptions& options,
+                                                   Duration wait, Time deadline) {
   Result<verbs::Endpoint> endpoint = verbs::CreateEndpoint();
   if (!endpoint) return endpoint.error();
   if (const Status routed = FindRoute(*endpoint, address, options, deadline); !routed) return routed.error();
@@ -92,8 +93,22 @@ Result<std::unique_ptr<VerbsChannel>> ConnectVerbs(const Address& address, const
   // An iWARP responder may open with one READ.
   rdma_conn_param parameters = Parameters(1, std::min(kReadsInFlight, channel.limits().max_qp_init_rd_atom));
   if (rdma_connect(&channel.id(), &parameters) != 0) return Unreachable(errno);
-  if (const Status up = Expect(channel.events(), RDMA_CM_EVENT_ESTABLISHED, deadline); !up) return up.error();
+  if (const Status up =
+          Expect(channel.events(), RDMA_CM_EVENT_ESTABLISHED, std::min(Clock::now() + wait, deadline));
+      !up)
+    return up.error();
   return made;
+}
+
+}  // namespace
+
+Result<std::unique_ptr<VerbsChannel>> ConnectVerbs(const Address& address, const ConnectOptions& options,
+                                                   Time deadline) {
+  for (Duration wait = kFirstWait;; wait *= 3) {
+    Result<std::unique_ptr<VerbsChannel>> channel = TryToConnect(address, options, wait, deadline);
+    if (channel || channel.error().code != ETIMEDOUT || Clock::now() >= deadline || wait > options.timeout)
+      return channel;
+  }
 }
 
 Result<VerbsListener> VerbsListener::Listen(Address address) {
