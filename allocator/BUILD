@@ -6,6 +6,8 @@ COPTS = [
 ]
 
 LINKOPTS = [
+    # gold gives hidden thread-local variables the wrong offset.
+    "-fuse-ld=bfd",
     "-Wl,-z,defs,-z,nodelete,-Bsymbolic-functions,--as-needed",
     "-Wl,--exclude-libs,ALL",
 ]
@@ -24,6 +26,7 @@ cc_library(
         "-fno-stack-protector",
         "-fno-tree-loop-distribute-patterns",
     ],
+    visibility = ["//tests/paging:__pkg__"],
     deps = ["//pager/protocol"],
 )
 
@@ -58,7 +61,11 @@ cc_binary(
         "preload/*.h",
     ]),
     copts = COPTS,
-    linkopts = LINKOPTS + ["-Wl,--version-script=$(location preload/exports.lds)"],
+    linkopts = LINKOPTS + [
+        "-Wl,-soname,libfarheap_preload.so",
+        "-Wl,--version-script=$(location preload/exports.lds)",
+    ],
+    features = ["-supports_start_end_lib"],
     linkshared = True,
     visibility = ["//:__pkg__"],
     deps = [
@@ -78,10 +85,23 @@ cc_binary(
         "-Wl,-soname,libfarheap.so.0",
         "-Wl,--version-script=$(location library/exports.lds)",
     ],
+    features = ["-supports_start_end_lib"],
     linkshared = True,
     visibility = ["//:__pkg__"],
     deps = [
         "library/exports.lds",
         ":heap",
+    ],
+)
+
+# For programs in this tree that link the library as a user would. They find it by LD_LIBRARY_PATH.
+cc_library(
+    name = "api",
+    srcs = [":libfarheap.so"],
+    hdrs = glob(["include/*"]),
+    includes = ["include"],
+    visibility = [
+        ":__subpackages__",
+        "//tests:__subpackages__",
     ],
 )

@@ -70,6 +70,7 @@ cc_library(
         "transfers.h",
     ],
     linkopts = ["-pthread"],
+    visibility = ["//tests/paging:__pkg__"],
     deps = [
         ":kernel_support",
         ":page_table",
@@ -82,6 +83,7 @@ cc_library(
     srcs = [
         "doors.cc",
         "keeper.cc",
+        "pacer.cc",
         "pager.cc",
         "report.cc",
         "settings.cc",
@@ -89,6 +91,7 @@ cc_library(
     hdrs = [
         "doors.h",
         "keeper.h",
+        "pacer.h",
         "pager.h",
         "report.h",
         "settings.h",
@@ -103,5 +106,15 @@ cc_library(
         "//common:memory_limit",
         "//common:metrics_endpoint",
         "//common:text",
+    ],
+)
+
+cc_test(
+    name = "parts_test",
+    srcs = ["parts_test.cc"],
+    tags = ["sanitize"],
+    deps = [
+        ":engine",
+        "//tests:catch_main",
     ],
 )

@@ -1,5 +1,6 @@
 #include "pager/agent_link.h"
 
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
 
@@ -14,7 +15,11 @@ constexpr Duration kStuckAfter = std::chrono::seconds(3);
 }  // namespace
 
 AgentLink::AgentLink(Fd socket, Mapping channel, pid_t pid, pid_t tid)
-    : socket_(std::move(socket)), channel_(std::move(channel)), pid_(pid), tid_(tid) {}
+    : socket_(std::move(socket)), channel_(std::move(channel)), pid_(pid), tid_(tid) {
+  this->channel().protections = 1;
+}
+
+AgentLink::~AgentLink() { channel().closed = true; }
 
 uint16_t AgentLink::Add(Record record, bool dirty, bool unshare) {
   const auto index = static_cast<uint16_t>(issued_++ % Channel::kOrders);
@@ -31,13 +36,21 @@ uint16_t AgentLink::Add(Record record, bool dirty, bool unshare) {
 void AgentLink::Publish(Time now) {
   if (published_ == issued_) return;
   if (published_ == collected_) progress_at_ = now;
-  const uint32_t protections = channel().protections;
-  if (protections != channel().protections_without_pins && now >= pin_check_at_) {
-    if (!HasPinnedMemory(pid_)) channel().protections_without_pins = protections;
-    pin_check_at_ = now + kStallCheckInterval;
-  }
+  if (now >= pin_check_at_ && channel().wants_to_drop.exchange(false)) LookForPins(now);
   channel().issued.store(published_ = issued_);
   if (channel().agent_asleep.exchange(false)) Send(Nudge::kLook);
+}
+
+void AgentLink::LookForPins(Time now) {
+  const uint32_t protections = channel().protections;
+  channel().protections_without_pins = HasPinnedMemory(pid_) ? protections - 1 : protections;
+  // The look takes long in a process with many descriptors.
+  pin_check_at_ = now + 20 * (Clock::now() - now);
+}
+
+void AgentLink::Rest(Time idle_since) {
+  if (busy() || progress_at_ > idle_since || std::exchange(rested_at_, issued_) == issued_) return;
+  madvise(channel().contents, sizeof(Channel::contents), MADV_REMOVE);
 }
 
 bool AgentLink::DetectStall(Time now) {

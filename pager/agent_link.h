@@ -26,6 +26,9 @@ class AgentLink {
   };
 
   AgentLink(Fd socket, Mapping channel, pid_t pid, pid_t tid);
+  AgentLink(const AgentLink&) = delete;
+  AgentLink& operator=(const AgentLink&) = delete;
+  ~AgentLink();
 
   Channel& channel() const { return *reinterpret_cast<Channel*>(channel_.data()); }
   int socket() const { return socket_.get(); }
@@ -42,12 +45,12 @@ class AgentLink {
   std::atomic<Phase>& phase(uint16_t index) const { return channel().orders[index].phase; }
   PageBytes contents(uint16_t index) const { return PageBytes(channel().contents[index]); }
 
-  // Calls `finish(index)` for each open order that the agent is through with.
+  // Calls `finish(index)` for the open ones among at most `most` orders that the agent is through with.
   template <typename Finish>
-  bool Collect(Time now, Finish finish) {
+  bool Collect(Time now, uint32_t most, Finish finish) {
     const uint32_t ready = channel().finished.load(std::memory_order_acquire) - collected_;
     if (ready == 0 || ready > issued_ - collected_) return false;
-    for (uint32_t i = 0; i < ready; ++i) {
+    for (uint32_t i = 0; i < std::min(ready, most); ++i) {
       const auto index = static_cast<uint16_t>(collected_++ % Channel::kOrders);
       if (records_[index].open) finish(index);
     }
@@ -66,6 +69,13 @@ class AgentLink {
   bool TryLock();
   void Unlock();
 
+  // Frees the buffers of an agent that has had no order since then.
+  void Rest(Time idle_since);
+
+  void SetUnhurried(bool unhurried) const {
+    if (channel().unhurried.load(std::memory_order_relaxed) != unhurried) channel().unhurried = unhurried;
+  }
+
   void Send(Nudge nudge) const;
   // Empties the socket. False once the agent has gone.
   bool Listen() const;
@@ -73,6 +83,7 @@ class AgentLink {
   bool PrepareToSleep() const;
 
  private:
+  void LookForPins(Time now);
   bool AgentStopped() const;
   bool SeizeLock();
   bool FinishInterruptedMove();
@@ -85,6 +96,7 @@ class AgentLink {
   uint32_t issued_ = 0;
   uint32_t published_ = 0;
   uint32_t collected_ = 0;
+  uint32_t rested_at_ = 0;
   Time progress_at_;
   Time checked_at_;
   Time pin_check_at_;

@@ -23,10 +23,6 @@ CopyCrew::~CopyCrew() {
 }
 
 void CopyCrew::Fill(const Userfault& userfault, std::span<Copy> copies) {
-  if (threads_.empty() || copies.size() < 2) {
-    for (Copy& copy : copies) userfault.Fill(copy);
-    return;
-  }
   userfault_ = &userfault;
   copies_ = copies;
   unfinished_ = copies.size();

@@ -4,11 +4,15 @@
 
 #include <thread>
 
+#include "pager/process_scan.h"
+
 namespace farheap {
 namespace {
 
 using std::chrono::microseconds;
 using std::chrono::milliseconds;
+
+constexpr size_t kFaultsOfAFavourite = 8;
 
 PageRange PagesOf(uint64_t start, uint64_t end) {
   return {start >> kPageShift, RoundUpToPage(end) >> kPageShift};
@@ -83,30 +87,57 @@ Status Engine::Admit(Newcomer newcomer) {
   return poller_.Add(socket, Source::kAgent, static_cast<uint32_t>(space.id));
 }
 
-Status Engine::ReadUserfault(SpaceId id) {
+Status Engine::HearSpace(SpaceId id, bool spinning) {
   Space* space = spaces_.Find(id);
   if (space == nullptr) return {};
-  if (space->damaged) return ReadDamaged(*space);
-  const bool lock = space->agent && space->agent->busy();
-  if (lock && !space->agent->TryLock()) {
-    if (space->agent->stalled()) std::this_thread::sleep_for(milliseconds(1));
+  if (Status dropped = DropFavourite(); !dropped) return dropped;
+  heard_in_a_row_ = spinning && std::exchange(last_heard_, id) == id ? heard_in_a_row_ + 1 : 0;
+  if (heard_in_a_row_ >= kFaultsOfAFavourite) {
+    favourite_ = space;
+    poller_.Remove(space->userfault.fd());
+  }
+  const Result<bool> read = Read(*space);
+  return read ? Status() : read.error();
+}
+
+Result<bool> Engine::ReadFavourite() {
+  // Reading needs the event lock while there are orders, and the agent should have it the rest of the time.
+  if (favourite_->agent && favourite_->agent->busy() && !favourite_->userfault.Readable()) return false;
+  return Read(*favourite_);
+}
+
+Status Engine::DropFavourite() {
+  const Space* space = std::exchange(favourite_, nullptr);
+  if (space == nullptr) return {};
+  heard_in_a_row_ = 0;
+  return poller_.Add(space->userfault.fd(), Source::kUserfault, static_cast<uint32_t>(space->id));
+}
+
+Result<bool> Engine::Read(Space& space) {
+  if (space.damaged) {
+    const Status status = ReadDamaged(space);
+    return status ? Result<bool>(false) : status.error();
+  }
+  const bool lock = space.agent && space.agent->busy();
+  if (lock && !space.agent->TryLock()) {
+    if (space.agent->stalled()) std::this_thread::sleep_for(milliseconds(1));
     sched_yield();
-    return {};
+    return true;
   }
   std::array<uffd_msg, 32> buffer;
-  const int count = space->userfault.Read(buffer);
+  const int count = space.userfault.Read(buffer);
   const std::span<const uffd_msg> messages(buffer.data(), static_cast<size_t>(std::max(count, 0)));
   Status status;
   if (count < 0) status = SystemError("the pager cannot follow a fork", -count, "raise 'ulimit -Hn'");
   for (const uffd_msg& message : messages) {
-    if (message.event != UFFD_EVENT_PAGEFAULT && status) status = ApplyEvent(*space, message);
+    if (message.event != UFFD_EVENT_PAGEFAULT && status) status = ApplyEvent(space, message);
   }
-  if (lock) space->agent->Unlock();
-  if (!status) return status;
+  if (lock) space.agent->Unlock();
+  if (!status) return status.error();
   for (const uffd_msg& message : messages) {
-    if (message.event == UFFD_EVENT_PAGEFAULT) faults_.Add(*space, message);
+    if (message.event == UFFD_EVENT_PAGEFAULT) faults_.Add(space, message);
   }
-  return {};
+  return count > 0;
 }
 
 // An agent dies only with its process, but a vfork child can outlive that in the same space, and then
@@ -168,12 +199,17 @@ void Engine::RemoveEndedSpaces() {
       space.probe_at =
           now_ + std::clamp<Duration>((now_ - space.since) / 4, milliseconds(1), milliseconds(400));
     }
+    if (space.agent && space.watch_threads && now_ >= space.probe_at) {
+      if (OneThreadLeft(space.agent->pid())) space.agent->Send(Nudge::kAlone);
+      space.probe_at = now_ + milliseconds(200);
+    }
     if (!space.ended) continue;
     if (space.agent) Detach(space);
     layout_.Unmap(space, kEverything);
     faults_.Forget(space.id);
     fetcher_.Forget(space.id);
     poller_.Remove(space.userfault.fd());
+    if (favourite_ == &space) favourite_ = nullptr;
     spaces_.Remove(space.id);
   }
 }
@@ -187,12 +223,12 @@ void Engine::AnnouncePressure() {
   }
 }
 
-Result<bool> Engine::Run() {
-  bool worked = transfers_.Run();
+Result<bool> Engine::Run(bool crowded) {
+  bool worked = transfers_.Run(crowded);
   if (store_.LossReason()) return store_.LossReason().value();
   // Faults come before the evictor, so that none finds its page gone again.
   worked = faults_.Retry() || worked;
-  worked = evictor_.Run() || worked;
+  worked = evictor_.Run(transfers_.instant()) || worked;
   worked = fetcher_.Run() || worked;
   AnnouncePressure();
   RemoveEndedSpaces();
@@ -209,11 +245,8 @@ std::optional<Duration> Engine::PrepareToSleep() {
     offer(std::clamp<Duration>((now_ - worked_at_) / 4, microseconds(100), milliseconds(20)));
   }
   for (const Space* space : spaces_.all()) {
-    if (!space->agent) {
-      offer(space->probe_at - now_);
-    } else if (!space->agent->PrepareToSleep()) {
-      offer(Duration::zero());
-    }
+    if (!space->agent || space->watch_threads) offer(space->probe_at - now_);
+    if (space->agent && !space->agent->PrepareToSleep()) offer(Duration::zero());
   }
   return limit;
 }

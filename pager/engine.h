@@ -21,11 +21,18 @@ class Engine {
 
   Status Admit(Newcomer newcomer);
   // The descriptors of a space have become readable.
-  Status ReadUserfault(SpaceId id);
+  Status HearSpace(SpaceId id, bool spinning);
   void HearAgent(SpaceId id);
 
+  // While the loop spins and one space alone is faulting, that one is taken out of the poller and read
+  // directly, which saves a system call and a callback on each fault.
+  bool HasFavourite() const { return favourite_ != nullptr; }
+  Result<bool> ReadFavourite();
+  Status DropFavourite();
+
   // Does all that can be done without waiting. True if anything happened.
-  Result<bool> Run();
+  // `crowded` says that other programs want the cores.
+  Result<bool> Run(bool crowded);
   // Returns how long the loop may sleep, if there is a limit.
   std::optional<Duration> PrepareToSleep();
 
@@ -37,6 +44,7 @@ class Engine {
  private:
   Result<Space*> AddSpace(Userfault userfault);
   Result<Space*> Claimed(Newcomer& newcomer, Verdict& verdict);
+  Result<bool> Read(Space& space);
   Status ReadDamaged(const Space& space);
   Status ApplyEvent(Space& space, const uffd_msg& event);
   void Detach(Space& space);
@@ -60,6 +68,9 @@ class Engine {
   Faults faults_;
   uint64_t idle_heap_limit_ = 0;
   Time worked_at_;
+  Space* favourite_ = nullptr;
+  SpaceId last_heard_{};
+  size_t heard_in_a_row_ = 0;
 };
 
 }  // namespace farheap

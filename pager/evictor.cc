@@ -8,6 +8,7 @@ namespace {
 
 // Most children exec or exit within this time, and until they write, their pages are their parent's.
 constexpr Duration kInheritanceGrace = std::chrono::milliseconds(50);
+constexpr uint32_t kPiecemealOrders = 4;
 
 bool HasPagesToCount(const Space& space) { return space.uncounted > 0 && space.Evictable(); }
 
@@ -25,10 +26,11 @@ Evictor::Evictor(Spaces& spaces, Ledger& ledger, Orders& orders, Parking& parkin
   victims_.reserve(Channel::kBatch);
 }
 
-bool Evictor::Run() {
-  bool worked = Collect();
+bool Evictor::Run(bool piecemeal) {
+  bool worked = Collect(piecemeal);
   worked = CountInheritedPages() || worked;
   if (ledger_.parked() == 0) parking_.Clear();
+  if (ledger_.Room() >= ledger_.headroom()) orders_.ForgetGate();
   const bool was_full = std::exchange(store_full_, store_.Full());
   if (was_full && !store_full_) parking_.TryAllSoon(now_);
   const bool retry = ledger_.resident() > ledger_.budget() && parking_.Due(now_);
@@ -39,12 +41,14 @@ bool Evictor::Run() {
   return worked;
 }
 
-bool Evictor::Collect() {
+bool Evictor::Collect(bool piecemeal) {
+  const bool unhurried = ledger_.Room() > ledger_.headroom() / 4;
   bool worked = false;
   for (Space* space : spaces_.all()) {
     if (!space->agent || !space->agent->busy()) continue;
+    space->agent->SetUnhurried(unhurried);
     const bool was_stalled = space->agent->stalled();
-    if (orders_.Collect(*space)) {
+    if (orders_.Collect(*space, unhurried && piecemeal ? kPiecemealOrders : Channel::kOrders)) {
       if (was_stalled) Unpark(*space, kEverything);
       worked = true;
     } else if (space->agent->DetectStall(now_)) {
@@ -177,6 +181,7 @@ std::optional<Time> Evictor::Deadline() const {
 }
 
 bool Evictor::RoomIsComing() const {
+  if (orders_.Gated()) return false;
   if (ledger_.policy().candidates() > 0 || ledger_.incoming() > 0) return true;
   return std::any_of(spaces_.all().begin(), spaces_.all().end(),
                      [](const Space* space) { return space->Evictable() && space->agent->busy(); });

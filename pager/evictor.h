@@ -13,8 +13,9 @@ class Evictor {
   Evictor(Spaces& spaces, Ledger& ledger, Orders& orders, Parking& parking, Store& store, bool can_move,
           const Time& now);
 
-  // Collects what has left and orders more out. True if anything happened.
-  bool Run();
+  // Collects what has left and orders more out. True if anything happened. Where a small write costs
+  // no more for each page than a large one, `piecemeal` fits the storing into the gaps between faults.
+  bool Run(bool piecemeal);
   // When Run next has work even if nothing else happens.
   std::optional<Time> Deadline() const;
   // Whether a fault that finds no room should wait for some. It never waits for what cannot leave.
@@ -26,7 +27,7 @@ class Evictor {
   void Unpark(Space& space, PageRange pages);
 
  private:
-  bool Collect();
+  bool Collect(bool piecemeal);
   bool CountInheritedPages();
   bool CanOrderBatch() const;
   bool ChooseVictims();

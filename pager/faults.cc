@@ -82,6 +82,7 @@ bool Faults::MustWaitForRoom(const Fault& fault) const {
 bool Faults::Fetch(Space& space, Fault& fault, const Page& page) {
   if (page.state == PageState::kFetching) {
     if (std::exchange(fault.missed, true)) return false;
+    ++statistics_.late_prefetches;
     fetcher_.LateMiss(space, fault.key.page, fault.write);
     return false;
   }
@@ -100,7 +101,7 @@ bool Faults::FirstTouch(Space& space, const Fault& fault) {
   if (MustWaitForRoom(fault)) return false;
   const PageNumber number = fault.key.page;
   const bool plenty = ledger_.Room() > ledger_.budget() / 4 + kZeroPages;
-  const size_t most = plenty ? kZeroPages : std::clamp<size_t>(ledger_.Room(), 1, kTightZeroRun);
+  const size_t most = plenty ? kZeroPages : std::clamp<size_t>(ledger_.SpareRoom(), 1, kTightZeroRun);
   const PageRange run = FirstTouchRun(space.pages, number, most, plenty);
   const auto fill = [&](PageRange pages, bool one_mapping) {
     Copy copy{.pages = pages, .bytes = Zeros(), .one_mapping = one_mapping};

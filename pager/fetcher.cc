@@ -17,7 +17,7 @@ Fetcher::Fetcher(Spaces& spaces, Ledger& ledger, Transfers& transfers)
 
 std::span<PageNumber> Fetcher::Predict(Space& space, PageNumber number, bool late) {
   const size_t named = prefetcher_.OnMiss({space.id, number}, late, predicted_);
-  const size_t room = ledger_.Room() > 0 ? ledger_.Room() - 1 : 0;
+  const size_t room = ledger_.SpareRoom();
   size_t count = 0;
   for (size_t i = 0; i < named && count < room; ++i) {
     const PageNumber page = predicted_[i];
@@ -96,8 +96,7 @@ void Fetcher::Wish(const Space& space, PageRange pages) {
 }
 
 bool Fetcher::Run() {
-  // Some room always stays for faults.
-  if (wishes_.empty() || ledger_.Room() <= Transfers::kMaxPages) return false;
+  if (wishes_.empty() || ledger_.SpareRoom() < Transfers::kMaxPages) return false;
   Wanted& wish = wishes_.front();
   const size_t count = FetchNext(*spaces_.Find(wish.space), wish.pages);
   wish.allowance -= std::min(wish.allowance, count);

@@ -13,6 +13,17 @@ namespace {
 constexpr uint64_t kNeeded = UFFD_FEATURE_PAGEFAULT_FLAG_WP | UFFD_FEATURE_EVENT_REMAP |
                              UFFD_FEATURE_EVENT_REMOVE | UFFD_FEATURE_EVENT_UNMAP | UFFD_FEATURE_THREAD_ID;
 
+// A userfaultfd takes one UFFDIO_API, so each question needs its own. Returns all that is on offer.
+Result<uint64_t> Negotiate(uint64_t features) {
+  const Result<Fd> fd = OpenUserfault();
+  if (!fd) return fd.error();
+  uffdio_api api{.api = UFFD_API, .features = features};
+  if (ioctl(fd->get(), UFFDIO_API, &api) != 0) return SystemError("cannot set up userfaultfd");
+  return uint64_t{api.features};
+}
+
+}  // namespace
+
 Result<Fd> OpenUserfault() {
   Fd fd(static_cast<int>(syscall(SYS_userfaultfd, O_CLOEXEC)));
   if (fd) return fd;
@@ -33,17 +44,6 @@ Result<Fd> OpenUserfault() {
   return SystemError("cannot open userfaultfd", code == EPERM ? EACCES : code,
                      "get access to /dev/userfaultfd (join the group 'farheap'), or see 'farheap doctor'");
 }
-
-// A userfaultfd takes one UFFDIO_API, so each question needs its own. Returns all that is on offer.
-Result<uint64_t> Negotiate(uint64_t features) {
-  const Result<Fd> fd = OpenUserfault();
-  if (!fd) return fd.error();
-  uffdio_api api{.api = UFFD_API, .features = features};
-  if (ioctl(fd->get(), UFFDIO_API, &api) != 0) return SystemError("cannot set up userfaultfd");
-  return uint64_t{api.features};
-}
-
-}  // namespace
 
 Fd OpenUserfaultDevice() { return Fd(open("/dev/userfaultfd", O_RDWR | O_CLOEXEC)); }
 

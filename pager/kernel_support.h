@@ -17,6 +17,9 @@ struct KernelSupport {
 // Fails, with the cause and the cure, if this process cannot page at all.
 Result<KernelSupport> ProbeKernel();
 
+// A new userfaultfd for this process's own memory.
+Result<Fd> OpenUserfault();
+
 // /dev/userfaultfd, or nothing if it is missing or forbidden.
 Fd OpenUserfaultDevice();
 

@@ -18,6 +18,8 @@ class Ledger {
   size_t headroom() const;
   // How many more pages may come in now.
   size_t Room() const { return limit() > used() ? limit() - used() : 0; }
+  // How many of those may go to pages that nobody has asked for yet.
+  size_t SpareRoom() const { return Room() > kKeptForFaults ? Room() - kKeptForFaults : 0; }
   // How many more must be told to leave to restore the headroom.
   size_t Shortfall() const;
   size_t resident() const { return resident_; }
@@ -44,6 +46,8 @@ class Ledger {
   void Requeue(Page& page);
 
  private:
+  static constexpr size_t kKeptForFaults = 16;
+
   size_t used() const { return resident_ + incoming_; }
   // Pages that cannot leave squeeze the others only so far.
   size_t limit() const { return std::max(budget_, parked_ + budget_ / 4); }

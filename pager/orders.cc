@@ -15,9 +15,9 @@ void Orders::Issue(Space& space, PageNumber number, Page& page, bool unshare) {
   ledger_.StartLeaving(page);
 }
 
-bool Orders::Collect(Space& space) {
+bool Orders::Collect(Space& space, uint32_t most) {
   AgentLink& agent = *space.agent;
-  return agent.Collect(now_, [&](uint16_t index) { Finish(space, index, agent.phase(index).load()); });
+  return agent.Collect(now_, most, [&](uint16_t index) { Finish(space, index, agent.phase(index).load()); });
 }
 
 bool Orders::Recall(Space& space, Page& page, bool holding_event_lock) {
@@ -73,8 +73,10 @@ void Orders::Finish(Space& space, uint16_t index, Phase phase) {
   if (phase == Phase::kMoved || (Dropping(phase) && record.drop_seen)) {
     Secure(*space.agent, index, page);
     if (page.parked) parking_.NoteSuccess();
+    gated_since_.reset();
     return ledger_.Leave(page);
   }
+  if (phase == Phase::kGated && !gated_since_) gated_since_ = now_;
   ledger_.Stay(page);
   page.set_fingerprint(record.fingerprint);
   if (phase == Phase::kRefused || Dropping(phase)) {

@@ -14,7 +14,7 @@ class Orders {
   // The page is local, its frame is out of the policy's order, and the agent has a free order.
   void Issue(Space& space, PageNumber number, Page& page, bool unshare);
   // Applies the orders that the agent is through with. Every event that was read must have been applied.
-  bool Collect(Space& space);
+  bool Collect(Space& space, uint32_t most);
   // Ends the order of a leaving page at once, either way. False if it is too late for that: the agent is
   // dropping the page, which is stored by now, or, without the event lock, may be moving it.
   bool Recall(Space& space, Page& page, bool holding_event_lock);
@@ -25,6 +25,10 @@ class Orders {
 
   // Whether a remove event for this leaving page is the echo of the agent's own drop.
   static bool ClaimRemoveEvent(Space& space, const Page& page);
+
+  // Whether a mapping call has kept all pages from leaving for a while. It may be waiting for a fault.
+  bool Gated() const { return gated_since_ && now_ - *gated_since_ > std::chrono::milliseconds(20); }
+  void ForgetGate() { gated_since_.reset(); }
 
   void Park(Space& space, PageNumber number, Page& page);
 
@@ -37,6 +41,7 @@ class Orders {
   Parking& parking_;
   Statistics& statistics_;
   const Time& now_;
+  std::optional<Time> gated_since_;
 };
 
 }  // namespace farheap

@@ -1,7 +1,7 @@
 #include "pager/pager.h"
 
-#include <sched.h>
 #include <sys/random.h>
+#include <sys/resource.h>
 
 #include "common/log.h"
 #include "common/read_file.h"
@@ -11,8 +11,8 @@
 namespace farheap {
 namespace {
 
-// Waking a sleeping core costs as much as a fault, so the loop keeps looking for this long.
-constexpr Duration kSpin = std::chrono::microseconds(300);
+// How long the other descriptors wait while one address space is read directly.
+constexpr Duration kPollInterval = std::chrono::microseconds(50);
 constexpr Duration kTick = MemoryLimit::kAutoInterval;
 constexpr Duration kIdleTick = std::chrono::seconds(1);
 
@@ -34,6 +34,10 @@ Result<KernelSupport> CheckKernel(const JobSettings& settings) {
   if (kernel && access("/proc/self/fd", R_OK) != 0) {
     return Error{"cannot watch the job's processes: /proc does not show this PID namespace; mount it",
                  ENOENT};
+  }
+  if (rlimit size{}; kernel && getrlimit(RLIMIT_FSIZE, &size) == 0 && size.rlim_cur < 4 * kMiB) {
+    return Error{"cannot make shared memory: the limit on file size is under 4 MiB; raise 'ulimit -f'",
+                 EFBIG};
   }
   return kernel;
 }
@@ -138,31 +142,40 @@ Status Pager::Serve() {
 Status Pager::Loop() {
   std::optional<Duration> timeout = Duration::zero();
   while (command_running_ || !engine_->spaces().all().empty() || reception_->busy()) {
-    const std::span<const Poller::Ready> ready = poller_.Wait(timeout);
-    now_ = Clock::now();
-    bool worked = false;
-    for (const Poller::Ready one : ready) {
-      if (Status handled = Dispatch(one); !handled) return handled;
-      worked = worked || one.source == Source::kUserfault || one.source == Source::kCaller;
-    }
-    const Result<bool> ran = engine_->Run();
+    const Result<bool> heard = Listen(timeout);
+    const Result<bool> ran = heard ? engine_->Run(pacer_.Crowded(now_)) : heard;
     if (!ran) return ran.error();
-    if (worked || *ran) worked_at_ = now_;
     if (now_ - ticked_at_ >= kTick) Tick();
-    if (now_ - worked_at_ > kSpin) {
-      timeout = PrepareToSleep();
-    } else {
-      timeout = Duration::zero();
-      if (!worked && !*ran) sched_yield();
-    }
+    const bool worked = *heard || *ran;
+    if (worked) pacer_.NoteWork(now_);
+    timeout = worked || pacer_.Spin(now_) ? Duration::zero() : PrepareToSleep();
   }
   return {};
+}
+
+Result<bool> Pager::Listen(std::optional<Duration> timeout) {
+  bool heard = false;
+  if (timeout == Duration::zero() && engine_->HasFavourite()) {
+    now_ = Clock::now();
+    Result<bool> read = engine_->ReadFavourite();
+    if (!read || now_ - polled_at_ < kPollInterval) return read;
+    heard = *read;
+  } else if (Status watched = engine_->DropFavourite(); !watched) {
+    return watched.error();
+  }
+  const std::span<const Poller::Ready> ready = poller_.Wait(timeout);
+  polled_at_ = now_ = Clock::now();
+  for (const Poller::Ready one : ready) {
+    if (Status handled = Dispatch(one); !handled) return handled.error();
+    heard = heard || one.source == Source::kUserfault || one.source == Source::kCaller;
+  }
+  return heard;
 }
 
 Status Pager::Dispatch(Poller::Ready ready) {
   switch (ready.source) {
     case Source::kUserfault:
-      return engine_->ReadUserfault(SpaceId{ready.id});
+      return engine_->HearSpace(SpaceId{ready.id}, pacer_.Spinning(now_));
     case Source::kAgent:
       engine_->HearAgent(SpaceId{ready.id});
       break;
@@ -193,7 +206,7 @@ Status Pager::Dispatch(Poller::Ready ready) {
 
 std::optional<Duration> Pager::PrepareToSleep() {
   std::optional<Duration> limit = engine_->PrepareToSleep();
-  const bool tick_owed = worked_at_ >= ticked_at_;
+  const bool tick_owed = pacer_.worked_at() >= ticked_at_;
   if (!tick_owed && !statistics().automatic_budget) return limit;
   const Duration tick = ticked_at_ + (tick_owed ? kTick : kIdleTick) - now_;
   return std::min(limit.value_or(tick), tick);
@@ -203,6 +216,9 @@ void Pager::Tick() {
   // The kernel kills every process of a PID namespace with its first, so there the file cannot wait.
   Report(statistics().command_pid == 1);
   ticked_at_ = Clock::now();
+  for (const Space* space : engine_->spaces().all()) {
+    if (space->agent) space->agent->Rest(now_ - kTick / 2);
+  }
   if (statistics().automatic_budget) engine_->SetBudget(memory_limit_.AutoBudget(statistics().local_bytes));
 }
 

@@ -7,6 +7,7 @@
 #include "pager/doors.h"
 #include "pager/engine.h"
 #include "pager/keeper.h"
+#include "pager/pacer.h"
 #include "pager/report.h"
 #include "pager/settings.h"
 
@@ -30,6 +31,8 @@ class Pager {
   Status Start(pid_t command, std::optional<Ticket>& ticket);
   Status OpenEndpoints();
   Status Loop();
+  // True if a process had something to say.
+  Result<bool> Listen(std::optional<Duration> timeout);
   Status Dispatch(Poller::Ready ready);
   std::optional<Duration> PrepareToSleep();
   void Tick();
@@ -54,8 +57,9 @@ class Pager {
   std::unique_ptr<Reception> reception_;
   std::unique_ptr<Engine> engine_;
   Time now_;
+  Time polled_at_;
   Time ticked_at_;
-  Time worked_at_;
+  Pacer pacer_;
 };
 
 }  // namespace farheap

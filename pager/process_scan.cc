@@ -2,6 +2,7 @@
 
 #include <sys/syscall.h>
 
+#include <algorithm>
 #include <csignal>
 #include <cstdlib>
 #include <fstream>
@@ -36,6 +37,24 @@ bool Maps(pid_t pid, std::string_view memory_name) {
   return false;
 }
 
+std::vector<int> Descriptors(const std::string& task, std::string_view target) {
+  std::vector<int> descriptors = NumberedEntries(task + "/fd");
+  std::erase_if(descriptors, [&](int fd) {
+    char link[64] = {};
+    const std::string path = task + "/fd/" + std::to_string(fd);
+    return readlink(path.c_str(), link, sizeof link - 1) < 0 || !std::string_view(link).starts_with(target);
+  });
+  return descriptors;
+}
+
+// io_uring does not count what a privileged process pins. A busy ring may leave its buffers unlisted.
+bool HasRingBuffers(const std::string& task) {
+  const std::vector<int> rings = Descriptors(task, "anon_inode:[io_uring]");
+  return std::any_of(rings.begin(), rings.end(), [&](int fd) {
+    return NumberAfter(ReadTrimmed(task + "/fdinfo/" + std::to_string(fd)), "UserBufs:") != 0;
+  });
+}
+
 }  // namespace
 
 bool ThreadIsStopped(pid_t pid, std::string_view thread_name) {
@@ -50,11 +69,16 @@ bool ThreadIsStopped(pid_t pid, std::string_view thread_name) {
   return false;
 }
 
+bool OneThreadLeft(pid_t pid) {
+  const std::string status = ReadTrimmed("/proc/" + std::to_string(pid) + "/status");
+  return status.find("\nState:\tZ") != std::string::npos && NumberAfter(status, "Threads:") == 2;
+}
+
 bool HasPinnedMemory(pid_t pid) {
   for (const int tid : NumberedEntries(Threads(pid))) {
     const std::optional<uint64_t> kib =
         NumberAfter(ReadTrimmed(Threads(pid) + std::to_string(tid) + "/status"), "VmPin:");
-    if (kib) return *kib > 0;
+    if (kib) return *kib > 0 || HasRingBuffers(Threads(pid) + std::to_string(tid));
   }
   return false;
 }
@@ -70,15 +94,7 @@ std::vector<Fd> ProcessesMapping(std::string_view memory_name) {
   return found;
 }
 
-std::vector<int> OwnDescriptors(std::string_view target) {
-  std::vector<int> descriptors = NumberedEntries("/proc/self/fd");
-  std::erase_if(descriptors, [&](int fd) {
-    char link[64] = {};
-    const std::string path = "/proc/self/fd/" + std::to_string(fd);
-    return readlink(path.c_str(), link, sizeof link - 1) < 0 || !std::string_view(link).starts_with(target);
-  });
-  return descriptors;
-}
+std::vector<int> OwnDescriptors(std::string_view target) { return Descriptors("/proc/self", target); }
 
 std::vector<std::string> CommandLine(pid_t pid) {
   std::ifstream file("/proc/" + std::to_string(pid) + "/cmdline");

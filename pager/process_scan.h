@@ -15,6 +15,9 @@ namespace farheap {
 // Whether a signal or a debugger has stopped the process's thread of that name.
 bool ThreadIsStopped(pid_t pid, std::string_view thread_name);
 
+// Whether the first thread has exited and just one other has not.
+bool OneThreadLeft(pid_t pid);
+
 // Whether the process has registered memory with io_uring, an RDMA device or the like.
 bool HasPinnedMemory(pid_t pid);
 

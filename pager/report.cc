@@ -19,6 +19,7 @@ std::vector<Figure> Figures(const Statistics& s) {
   return {
       {"faults", s.faults, true, "Page faults served, of every kind."},
       {"demand_misses", s.demand_misses, true, "Faults that had to fetch their page."},
+      {"late_prefetches", s.late_prefetches, true, "Faults on pages that were already being fetched."},
       {"first_touches", s.first_touches, true, "Faults on untouched pages."},
       {"write_faults", s.write_faults, true, "First writes to clean pages."},
       {"pages_fetched", s.pages_fetched, true, "Pages read from servers, prefetched ones included."},

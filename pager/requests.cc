@@ -43,7 +43,13 @@ bool Requests::Answer(Space& space, Mailbox& mailbox) {
   mailbox.error = 0;
   switch (mailbox.kind) {
     case RequestKind::kTrack:
+      if (!Forget(space, pages)) return false;
       mailbox.error = space.userfault.Register(pages);
+      break;
+    case RequestKind::kForget:
+      return Forget(space, pages);
+    case RequestKind::kWatchThreads:
+      space.watch_threads = true;
       break;
     case RequestKind::kAdopt:
       Adopt(space, pages, mailbox);
@@ -64,6 +70,10 @@ bool Requests::Answer(Space& space, Mailbox& mailbox) {
       return BringHome(space, pages) && MakeWritable(space, pages);
     case RequestKind::kUnpin:
       advise([](Advice& advice) { advice.pins -= advice.pins > 0 ? 1 : 0; });
+      evictor_.Unpark(space, pages);
+      break;
+    case RequestKind::kUnpinStack:
+      advise([](Advice& advice) { advice.stack = false; });
       evictor_.Unpark(space, pages);
       break;
     case RequestKind::kPrefetch:
@@ -92,6 +102,24 @@ bool Requests::Answer(Space& space, Mailbox& mailbox) {
     default:
       mailbox.error = EINVAL;
   }
+  return true;
+}
+
+// A new mapping has no history, but the table may have: a fork leaves mappings out without an event.
+bool Requests::Forget(Space& space, PageRange pages) {
+  const auto stop = [](PageNumber, Page&) { return false; };
+  if (space.pages.VisitWhile(pages, stop) != pages.end) {
+    // An event that is still unread could be carrying these pages elsewhere.
+    const PageNumber token = space.signal_pages + kTokenPage;
+    if (space.userfault.Unprotect({token, token + 1}, false) == EAGAIN) return false;
+    const PageNumber stuck = space.pages.VisitWhile(pages, [&](PageNumber, Page& page) {
+      if (page.state == PageState::kLeaving && !orders_.Recall(space, page, false)) return false;
+      ledger_.Discard(space, page);
+      return true;
+    });
+    if (stuck != pages.end) return false;
+  }
+  space.advice.Assign(pages, {});
   return true;
 }
 

@@ -28,6 +28,7 @@ class Requests {
 
  private:
   bool Answer(Space& space, Mailbox& mailbox);
+  bool Forget(Space& space, PageRange pages);
   void Adopt(Space& space, PageRange pages, const Mailbox& mailbox);
   bool Pause(Space& space);
   bool BringHome(Space& space, PageRange pages);

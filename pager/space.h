@@ -35,6 +35,7 @@ struct Space {
   // Null in a child until its agent has called, and for good after a raw clone.
   std::unique_ptr<AgentLink> agent;
   bool paused = false;
+  bool watch_threads = false;
   bool ended = false;
   bool damaged = false;  // Its agent died holding the only copy of a page.
 

@@ -29,6 +29,7 @@ class LatencyHistogram {
 // A job's figures. They hold no pointer, so the keeper can still read them when the pager has died.
 struct Statistics : JobCounts {
   uint64_t demand_misses = 0;
+  uint64_t late_prefetches = 0;
   uint64_t first_touches = 0;
   uint64_t write_faults = 0;
   uint64_t stall_ns = 0;

@@ -38,6 +38,7 @@ bool Transfers::Start(Space& space, std::span<const PageNumber> pages, std::opti
   }
   free_.pop_back();
   transfer.space = &space;
+  transfer.started_at = polls_;
   transfer.missed = missed;
   transfer.writable = writable;
   transfer.count = pages.size();
@@ -52,15 +53,19 @@ bool Transfers::Start(Space& space, std::span<const PageNumber> pages, std::opti
   return true;
 }
 
-bool Transfers::Run() {
+bool Transfers::Run(bool alone) {
+  share_work_ = !alone && crew_.helpers() > 0;
   std::array<Arrival, 8> arrivals;
   const size_t count = store_.Poll(arrivals);
   for (const Arrival& arrival : std::span(arrivals).first(count)) {
     // The job is about to be stopped, and its faults wait for that.
     if (arrival.lost != 0) continue;
-    transfers_[arrival.tag].arrival = arrival;
-    arrived_.push_back(&transfers_[arrival.tag]);
+    Transfer& transfer = transfers_[arrival.tag];
+    transfer.arrival = arrival;
+    if (transfer.missed) instant_ = transfer.started_at == polls_;
+    arrived_.push_back(&transfer);
   }
+  ++polls_;
   bool worked = count > 0;
   for (Transfer* transfer : arrived_) {
     if (transfer->missed) worked = Install(*transfer) || worked;
@@ -78,17 +83,25 @@ bool Transfers::Run() {
   return worked;
 }
 
+bool Transfers::Shared(const Transfer& transfer) const {
+  return share_work_ && transfer.count >= 2 * kSharedCopyPages;
+}
+
 bool Transfers::Install(Transfer& transfer) {
   const uint64_t before = transfer.pending;
   std::array<Copy, kCopiesAtOnce> copies;
   const std::span<Copy> planned(copies.data(), Plan(transfer, copies));
-  if (!planned.empty()) crew_.Fill(transfer.space->userfault, planned);
+  if (Shared(transfer) && planned.size() > 1) {
+    crew_.Fill(transfer.space->userfault, planned);
+  } else {
+    for (Copy& copy : planned) transfer.space->userfault.Fill(copy);
+  }
   for (const Copy& copy : planned) Apply(transfer, copy);
   return transfer.pending != before;
 }
 
 size_t Transfers::Plan(Transfer& transfer, std::span<Copy> copies) {
-  const size_t longest = crew_.helpers() > 0 ? kSharedCopyPages : kMaxPages;
+  const size_t longest = Shared(transfer) ? kSharedCopyPages : kMaxPages;
   size_t count = 0;
   for (size_t i = 0; i < transfer.count; ++i) {
     if ((transfer.pending & Bit(i)) == 0) continue;
@@ -124,6 +137,7 @@ void Transfers::Apply(Transfer& transfer, const Copy& copy) {
     ledger_.Admit(space, number, page, transfer.missed == number ? Admission::kMiss : Admission::kPrefetch);
     if (!writable) return;
     ledger_.MarkDirty(page);
+    if (!page.rewritten) return;
     page.watched = true;
     page.set_fingerprint(Fingerprint(PageBytes(copy.bytes + offset * kPageSize, kPageSize)));
   };

@@ -20,10 +20,12 @@ class Transfers {
   // Starts to fetch far pages, among them `missed` if a fault waits. False if buffers are short.
   bool Start(Space& space, std::span<const PageNumber> pages, std::optional<PageNumber> missed,
              bool writable);
-  // True if anything happened.
-  bool Run();
+  // True if anything happened. With `alone` it waits for no other thread, which might not get a core.
+  bool Run(bool alone);
   // Whether pages have arrived that the kernel would not take yet.
   bool backlog() const { return !arrived_.empty(); }
+  // Whether the last miss was answered by the very next poll, as over shared memory.
+  bool instant() const { return instant_; }
   void Forget(SpaceId space);
 
  private:
@@ -31,6 +33,7 @@ class Transfers {
     Space* space = nullptr;  // Null once it has ended.
     std::optional<PageNumber> missed;
     bool writable = false;
+    uint64_t started_at = 0;  // In polls.
     size_t count = 0;
     uint64_t pending = 0;  // A bit for each page that is still to be dealt with.
     std::array<PageNumber, kMaxPages> pages;
@@ -39,6 +42,7 @@ class Transfers {
     Arrival arrival;
   };
 
+  bool Shared(const Transfer& transfer) const;
   bool Install(Transfer& transfer);
   size_t Plan(Transfer& transfer, std::span<Copy> copies);
   void Apply(Transfer& transfer, const Copy& copy);
@@ -49,6 +53,9 @@ class Transfers {
   Store& store_;
   Statistics& statistics_;
   CopyCrew crew_;
+  bool share_work_ = false;
+  bool instant_ = false;
+  uint64_t polls_ = 0;
   std::vector<Transfer> transfers_;
   std::vector<Transfer*> free_;
   std::vector<Transfer*> arrived_;

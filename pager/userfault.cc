@@ -1,6 +1,7 @@
 #include "pager/userfault.h"
 
 #include <fcntl.h>
+#include <poll.h>
 
 #include <cerrno>
 
@@ -68,6 +69,11 @@ int Userfault::Unprotect(PageRange pages, bool wake) const {
 }
 
 void Userfault::Wake(PageRange pages) const { Control(fd(), UFFDIO_WAKE, Bytes(pages)); }
+
+bool Userfault::Readable() const {
+  pollfd one{.fd = fd(), .events = POLLIN};
+  return RawSyscall(SYS_poll, &one, 1, 0) > 0;
+}
 
 int Userfault::Read(std::span<uffd_msg> messages) const {
   const long size = RawSyscall(SYS_read, fd(), messages.data(), messages.size_bytes());

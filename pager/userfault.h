@@ -40,6 +40,7 @@ class Userfault {
   int Protect(PageRange pages) const;
   int Unprotect(PageRange pages, bool wake) const;
   void Wake(PageRange pages) const;
+  bool Readable() const;
   // Returns how many messages were waiting, or -errno.
   int Read(std::span<uffd_msg> messages) const;
 

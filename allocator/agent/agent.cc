@@ -5,6 +5,7 @@
 #include <sched.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/wait.h>
 
 #include "allocator/agent/confine.h"
 #include "allocator/agent/remover.h"
@@ -82,11 +83,16 @@ long Join(AgentStart& start, Descriptors& own) {
 }
 
 // Sleeps until the pager says something.
-void Listen(const Descriptors& own) {
+void Listen(const Descriptors& own, const Channel& channel) {
   Nudge nudge = Nudge::kLook;
   long size = RawSyscall(SYS_recvfrom, own.socket, &nudge, 1, 0, nullptr, nullptr);
   if (size == -EINTR || (size == 1 && nudge == Nudge::kLook)) return;
   if (size == 1 && nudge == Nudge::kRetire) Exit(SYS_exit, 0);
+  if (size == 1 && nudge == Nudge::kAlone) {
+    const int status = channel.thread_exit_status;
+    if (WIFSIGNALED(status)) RawSyscall(kFatalCall);
+    Exit(SYS_exit_group, WEXITSTATUS(status));
+  }
   if (size != 1) {
     constexpr std::string_view kMessage =
         "farheap: the pager and its keeper died, so this process's far pages are lost and it is being "
@@ -98,19 +104,12 @@ void Listen(const Descriptors& own) {
 }
 
 [[noreturn]] void Serve(const Descriptors& own, Channel& channel, Remover& remover) {
-  for (uint32_t finished = 0;;) {
-    const uint32_t waiting = channel.issued.load(std::memory_order_acquire) - finished;
-    if (waiting == 0) {
+  while (true) {
+    if (!remover.CarryBatch()) {
       channel.agent_asleep = true;
-      if (channel.issued == finished) Listen(own);
+      if (channel.issued == channel.finished) Listen(own, channel);
       channel.agent_asleep = false;
-      continue;
-    }
-    const uint32_t first = finished % Channel::kOrders;
-    const uint32_t count = std::min({waiting, Channel::kBatch, Channel::kOrders - first});
-    remover.Carry(first, count);
-    channel.finished = finished += count;
-    if (channel.pager_asleep.exchange(false)) {
+    } else if (channel.pager_asleep.exchange(false)) {
       const Nudge nudge = Nudge::kLook;
       RawSyscall(SYS_sendto, own.socket, &nudge, 1, MSG_DONTWAIT | MSG_NOSIGNAL, nullptr, 0);
     }

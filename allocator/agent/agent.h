@@ -27,6 +27,9 @@ struct AgentQuarters {
   Channel channel;
 };
 
+// Then a page that the kernel will not move may be writable, and so under direct I/O.
+inline std::atomic<bool> uses_protection_keys = false;
+
 enum class AgentStep : uint8_t { kThread, kConnect, kUserfault, kJoin };
 
 struct AgentStart {

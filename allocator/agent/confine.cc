@@ -20,9 +20,9 @@ class Filter {
  public:
   Filter() { Require(offsetof(seccomp_data, arch), AUDIT_ARCH_X86_64); }
 
-  void Allow(uint32_t call) {
+  void Answer(uint32_t call, uint32_t action) {
     Match(call, 1);
-    Add(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+    Add(BPF_RET | BPF_K, action);
   }
 
   void AllowWithFirstArgument(uint32_t call, uint64_t argument) {
@@ -70,8 +70,9 @@ void Confine(int userfault, int tid, const void* code_staging) {
   for (const uint32_t call :
        {SYS_recvfrom, SYS_sendto, SYS_madvise, SYS_mincore, SYS_msync, SYS_munlock, SYS_futex,
         SYS_sched_yield, SYS_write, SYS_exit, SYS_exit_group, SYS_restart_syscall}) {
-    filter.Allow(call);
+    filter.Answer(call, SECCOMP_RET_ALLOW);
   }
+  filter.Answer(kFatalCall, SECCOMP_RET_KILL_PROCESS);
   filter.Install();
 }
 

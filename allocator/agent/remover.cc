@@ -46,18 +46,28 @@ Remover::Remover(AgentQuarters& quarters, FutexLock& gate, int userfault, int ti
       data_{quarters.staging, PROT_READ | PROT_WRITE},
       code_{quarters.code_staging, PROT_READ | PROT_WRITE | PROT_EXEC} {}
 
+bool Remover::CarryBatch() {
+  const uint32_t first = finished_ % Channel::kOrders;
+  const uint32_t count = std::min({channel_.issued - finished_, Channel::kBatch, Channel::kOrders - first});
+  if (count == 0) return false;
+  Carry(first, count);
+  channel_.finished = finished_ += count;
+  return true;
+}
+
 void Remover::Carry(uint32_t first, uint32_t count) {
   const uint32_t end = first + count;
   if (can_move_) Unshare(first, end);
   if (!can_move_ || MoveAll(first, end, data_)) {
     // The holder may be waiting for these very orders.
     const timespec patience{0, 2'000'000};
-    if (gate_.Lock(&patience)) {
+    const bool open = gate_.Lock(&patience);
+    if (open) {
       // No mprotect can come between the last refusal and the drop now.
       if (!can_move_ || (MoveAll(first, end, data_) && MoveAll(first, end, code_))) DropAll(first, end);
       gate_.Unlock();
     }
-    End({first, count}, Phase::kPending, Phase::kSkipped);
+    End({first, count}, Phase::kPending, open ? Phase::kSkipped : Phase::kGated);
   }
   Empty(data_);
   if (code_.ready) {
@@ -140,6 +150,7 @@ bool Remover::MoveAll(uint32_t first, uint32_t end, Staging& staging) {
       singly_until = i + run.count;  // The run may cross from one mapping into another.
       continue;
     }
+    if (channel_.unhurried.load(std::memory_order_relaxed) && moved == 1) RawSyscall(SYS_sched_yield);
     refused = refused || moved == -EINVAL;
     i += static_cast<uint32_t>(std::max(moved, 1L));
   }
@@ -201,7 +212,8 @@ void Remover::Empty(Staging& staging) {
 }
 
 void Remover::DropAll(uint32_t first, uint32_t end) {
-  if (can_move_ && channel_.protections != channel_.protections_without_pins) {
+  channel_.wants_to_drop = can_move_;
+  if (can_move_ && (uses_protection_keys || channel_.protections != channel_.protections_without_pins)) {
     return End({first, end - first}, Phase::kPending, Phase::kRefused);
   }
   for (uint32_t i = first; i < end;) {

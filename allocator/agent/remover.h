@@ -9,8 +9,8 @@ class Remover {
  public:
   Remover(AgentQuarters& quarters, FutexLock& gate, int userfault, int tid, bool can_move);
 
-  // Leaves each of the orders in a final phase. They do not wrap around the ring.
-  void Carry(uint32_t first, uint32_t count);
+  // Carries out the next few orders. False if there were none.
+  bool CarryBatch();
 
  private:
   // Where moved pages wait to be freed together.
@@ -27,6 +27,8 @@ class Remover {
     uint32_t count;
   };
 
+  // Leaves each of the orders in a final phase. They do not wrap around the ring.
+  void Carry(uint32_t first, uint32_t count);
   uint32_t PendingNeighbours(uint32_t first, uint32_t end) const;
   Run Take(Run run, Phase phase);
   void End(Run run, Phase from, Phase to);
@@ -52,6 +54,7 @@ class Remover {
   int userfault_;
   int tid_;
   bool can_move_;
+  uint32_t finished_ = 0;
   Staging data_;
   Staging code_;
 };

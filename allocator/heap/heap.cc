@@ -23,13 +23,27 @@ bool FindCounters() {
          farheap_je_mallctl("thread.deallocatedp", static_cast<void*>(&use.freed), &size, nullptr, 0) == 0;
 }
 
+// glibc unmaps a large block, so a program may protect, lock or advise one and then just free it.
+void Restore(void* block) {
+  constexpr size_t kHasItsOwnPages = 16 * kKiB;
+  if (!heap_services->heap_altered()) return;
+  const size_t size = farheap_je_malloc_usable_size(block);
+  if (size >= kHasItsOwnPages) heap_services->restore(block, size);
+}
+
 }  // namespace
 
 constinit const Services* heap_services = &kOwnServices;
 
 void PurgeHeap() { farheap_je_mallctl("arena.4096.purge", nullptr, nullptr, nullptr, 0); }
 
+void* Reallocate(void* block, size_t size) {
+  if (MayBeLarge(block)) Restore(block);
+  return farheap_je_realloc(block, size);
+}
+
 void FreeAndTrim(void* block) {
+  Restore(block);
   const auto limit = static_cast<int64_t>(heap_services->idle_heap_limit());
   if (limit == 0 || (use.freed == nullptr && !FindCounters())) return farheap_je_free(block);
   use.peak = std::max(use.peak, use.Now());
@@ -46,10 +60,11 @@ void* farheap_je_mmap(void* address, size_t size, int protection, int flags, int
       farheap::WithErrno(farheap::heap_services->map(address, size, protection, flags)));
 }
 
+// These two leave errno alone, as free must.
 int farheap_je_munmap(void* address, size_t size) {
-  return static_cast<int>(farheap::WithErrno(farheap::heap_services->unmap(address, size)));
+  return farheap::heap_services->unmap(address, size) == 0 ? 0 : -1;
 }
 
 int farheap_je_madvise(void* address, size_t size, int advice) {
-  return static_cast<int>(farheap::WithErrno(farheap::heap_services->advise(address, size, advice)));
+  return farheap::heap_services->advise(address, size, advice) == 0 ? 0 : -1;
 }

@@ -15,11 +15,13 @@ void PurgeHeap();
 // this purges the heap when the thread's use has shrunk by enough.
 void FreeAndTrim(void* block);
 
-inline void Free(void* block) {
-  // Every large block starts at such an address, and so does a sample of the small ones.
-  constexpr uintptr_t kCacheLine = 64;
-  if (reinterpret_cast<uintptr_t>(block) % kCacheLine != 0) return farheap_je_free(block);
-  if (block != nullptr) FreeAndTrim(block);
+void* Reallocate(void* block, size_t size);
+
+// Every large block starts on a cache line, and so does a sample of the small ones.
+inline bool MayBeLarge(const void* block) {
+  return reinterpret_cast<uintptr_t>(block) % 64 == 0 && block != nullptr;
 }
+
+inline void Free(void* block) { return MayBeLarge(block) ? FreeAndTrim(block) : farheap_je_free(block); }
 
 }  // namespace farheap

@@ -31,10 +31,11 @@ int farheap_je_mallctlbymib(const size_t* mib, size_t mib_size, void* old_value,
                             void* new_value, size_t new_size);
 void farheap_je_malloc_stats_print(void (*write)(void*, const char*), void* context, const char* options);
 
-// What it calls in place of libc and libm; heap.cc and arithmetic.cc define them.
+// What it calls in place of libc and libm.
 void* farheap_je_mmap(void* address, size_t size, int protection, int flags, int fd, off_t offset);
 int farheap_je_munmap(void* address, size_t size);
 int farheap_je_madvise(void* address, size_t size, int advice);
+int farheap_je_pthread_atfork(void (*before)(), void (*parent)(), void (*child)());
 double farheap_je_exp(double x);
 double farheap_je_log(double x);
 double farheap_je_round(double x);

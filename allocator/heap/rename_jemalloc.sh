@@ -15,7 +15,7 @@ ld -r "$scratch"/*.o -o "$scratch/all"
 
 renames=()
 for name in $(nm --defined-only --extern-only "$scratch/all" | awk '$2 == "T" && $3 !~ /^je_/ { print $3 }') \
-  mmap munmap madvise exp log round; do
+  mmap munmap madvise pthread_atfork exp log round; do
   renames+=("--redefine-sym=$name=farheap_je_$name")
 done
 objcopy "${renames[@]}" -R '.init_array*' -R '.rela.init_array*' "$scratch/all" "$1"

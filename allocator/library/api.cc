@@ -61,7 +61,7 @@ void* far_calloc(size_t count, size_t size) {
 }
 
 void* far_realloc(void* block, size_t size) {
-  if (block == nullptr || size > 0) return Started() ? Checked(farheap_je_realloc(block, size)) : nullptr;
+  if (block == nullptr || size > 0) return Started() ? Checked(farheap::Reallocate(block, size)) : nullptr;
   far_free(block);
   return nullptr;
 }

@@ -4,7 +4,8 @@
     malloc_usable_size; malloc_trim;
     mallocx; rallocx; xallocx; sallocx; nallocx; dallocx; sdallocx;
     mallctl; mallctlnametomib; mallctlbymib; malloc_stats_print; malloc_conf; malloc_message;
-    mmap; mmap64; mremap; munmap; madvise; mprotect; pkey_mprotect; mlockall; munlockall; sbrk; brk;
+    mmap; mmap64; mremap; munmap; madvise; mprotect; pkey_mprotect; sbrk; brk; shmat;
+    mlock; mlock2; mlockall; munlockall;
     pthread_create; __register_atfork; _Fork; clone; syscall; prctl; unshare; setns; chroot;
     setuid; seteuid; setreuid; setresuid;
     farheap_services_1;

@@ -2,9 +2,11 @@
 
 #include <pthread.h>
 #include <sys/mman.h>
+#include <sys/shm.h>
 #include <unistd.h>
 
 #include <cstdarg>
+#include <utility>
 
 #include "allocator/preload/next.h"
 #include "allocator/runtime/mappings.h"
@@ -49,6 +51,13 @@ int munmap(void* address, size_t size) noexcept { return Outcome(farheap::Unmap(
 int madvise(void* address, size_t size, int advice) noexcept {
   return Outcome(farheap::Advise(address, size, advice));
 }
+void* shmat(int segment, const void* address, int flags) noexcept {
+  return Address(farheap::AttachShared(segment, address, flags));
+}
+int mlock(const void* address, size_t size) noexcept { return Outcome(farheap::LockRange(address, size, 0)); }
+int mlock2(const void* address, size_t size, unsigned flags) noexcept {
+  return Outcome(farheap::LockRange(address, size, flags));
+}
 int mlockall(int flags) noexcept { return Outcome(farheap::LockAll(flags)); }
 int munlockall() noexcept { return Outcome(farheap::UnlockAll()); }
 
@@ -61,8 +70,10 @@ int pkey_mprotect(void* address, size_t size, int protection, int key) noexcept 
 }
 
 void* sbrk(intptr_t change) noexcept {
-  if (change == 0) return __sbrk(0);
   const farheap::ProcessLock lock;
+  // Natively glibc's heap lies below the break, and some programs touch it.
+  static bool padded = false;
+  if (!std::exchange(padded, true)) __sbrk(farheap::kPageSize);
   void* before = __sbrk(change);
   const auto start = reinterpret_cast<intptr_t>(before);
   if (start != -1) farheap::NoteBreak(static_cast<uintptr_t>(start), static_cast<uintptr_t>(start + change));
@@ -70,7 +81,7 @@ void* sbrk(intptr_t change) noexcept {
 }
 
 int brk(void* end) noexcept {
-  const intptr_t change = reinterpret_cast<intptr_t>(end) - reinterpret_cast<intptr_t>(__sbrk(0));
+  const intptr_t change = reinterpret_cast<intptr_t>(end) - reinterpret_cast<intptr_t>(sbrk(0));
   return end != nullptr && reinterpret_cast<intptr_t>(sbrk(change)) == -1 ? -1 : 0;
 }
 

@@ -4,12 +4,13 @@
 #include <linux/seccomp.h>
 #include <sched.h>
 #include <sys/prctl.h>
-#include <sys/single_threaded.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
 #include <cstdarg>
 
+#include "allocator/preload/filter_scan.h"
 #include "allocator/preload/next.h"
 #include "allocator/runtime/mappings.h"
 #include "allocator/runtime/process.h"
@@ -37,14 +38,26 @@ void BeforeBecoming(uid_t user) {
   if (user != static_cast<uid_t>(-1) && user != geteuid()) AttachWhilePossible();
 }
 
-long InstallFilter(const Arguments& a) {
-  const ProcessLock lock;
-  if ((a[1] & SECCOMP_FILTER_FLAG_TSYNC) == 0) {
+long InstallFilter(long number, const Arguments& a, bool all_threads) {
+  const auto install = [&] { return Call(number, a); };
+  const auto* filter = reinterpret_cast<const sock_fprog*>(a[2]);
+  // Programs probe for the call with no filter.
+  if (filter == nullptr || filter->filter == nullptr) return install();
+  const bool kills_agents = KillsAgents(*filter);
+  const bool kills_threads = KillsThreads(*filter);
+  {
+    const ProcessLock lock;
     this_process.AttachOrWarn();
-    return Call(SYS_seccomp, a);
+    if (kills_threads) this_process.ExpectThreadExit(SIGSYS);
+    if (kills_agents) this_process.ForbidNewAgents();
+    if (all_threads && kills_agents) {
+      this_process.Warn(" can no longer evict, so it may exceed the budget: ",
+                        "its seccomp filter would kill the agent");
+    }
+    // A filter for all threads would fail on the agent's own. With the agent gone, no fault waits for it.
+    if (all_threads) return this_process.WithoutAgent(install);
   }
-  // A filter for all threads would fail on the agent's own.
-  return this_process.WithoutAgent([&] { return Call(SYS_seccomp, a); });
+  return install();
 }
 
 template <typename Fork>
@@ -90,6 +103,8 @@ long Syscall(long number, const Arguments& a) {
       return Remap(address, size, static_cast<size_t>(a[2]), as_int(3), reinterpret_cast<void*>(a[4]));
     case SYS_mprotect:
       return Protect(address, size, as_int(2), -1);
+    case SYS_pkey_mprotect:
+      return Protect(address, size, as_int(2), as_int(3));
     case SYS_madvise:
       return Advise(address, size, as_int(2));
     case SYS_mlockall:
@@ -107,14 +122,19 @@ long Syscall(long number, const Arguments& a) {
     case SYS_setns:
       return ChangeNamespaces(number, a, as_int(1));
     case SYS_exit:
-      // The agent alone must not keep the process alive.
-      if (__libc_single_threaded != 0 && this_process.FirstThreadWithAgent()) number = SYS_exit_group;
+      if (this_process.link().channel() != nullptr) {
+        const ProcessLock lock;
+        this_process.ExpectThreadExit(W_EXITCODE(as_int(0) & 0xff, 0));
+      }
       break;
+    case SYS_shmat:
+      return AttachShared(as_int(0), reinterpret_cast<void*>(a[1]), as_int(2));
     case SYS_prctl:
-      if (as_int(0) == PR_SET_SECCOMP && a[1] == SECCOMP_MODE_FILTER) AttachWhilePossible();
+      if (as_int(0) == PR_SET_SECCOMP && a[1] == SECCOMP_MODE_FILTER) return InstallFilter(number, a, false);
       break;
     case SYS_seccomp:
-      if (as_int(0) == SECCOMP_SET_MODE_FILTER && a[2] != 0) return InstallFilter(a);
+      if (as_int(0) == SECCOMP_SET_MODE_FILTER)
+        return InstallFilter(number, a, (a[1] & SECCOMP_FILTER_FLAG_TSYNC) != 0);
       break;
     case SYS_chroot:
     case SYS_pivot_root:

@@ -4,6 +4,7 @@
 
 #include <cstdlib>
 
+#include "allocator/heap/jemalloc.h"
 #include "allocator/preload/next.h"
 #include "allocator/runtime/process.h"
 #include "allocator/runtime/services.h"
@@ -37,7 +38,7 @@ void WatchForksOnce() {
   if (founder) putenv(const_cast<char*>(this_process.job().variable()));
   {
     const ProcessLock lock;
-    this_process.AttachIfLarge(0);
+    this_process.AttachIfLarge();
   }
   errno = saved_errno;
 }
@@ -69,10 +70,11 @@ void EnsureJob() {
 
 }  // namespace farheap
 
-// The runtime's handlers have to be the innermost, since the others may allocate.
+// The runtime's handlers, and then the heap's, have to be the innermost, since the others may allocate.
 // NOLINTNEXTLINE(bugprone-reserved-identifier): the C library's name.
 extern "C" int __register_atfork(farheap::Handler before, farheap::Handler parent, farheap::Handler child,
                                  void* owner) {
   farheap::WatchForksOnce();
+  farheap_je_nallocx(1, 0);  // Starts jemalloc, which registers its own.
   return farheap::next_register_atfork.get()(before, parent, child, owner);
 }

@@ -107,8 +107,8 @@ int Link::Ask(RequestKind kind, Range addresses) {
   mailbox.kind = kind;
   mailbox.addresses = addresses;
   mailbox.open = true;
-  while (mailbox.open) anchor_.load()->signals[kFirstBell + rings_++ % 2][0] = 1;
-  return mailbox.error;
+  while (mailbox.open && !shared->closed) anchor_.load()->signals[kFirstBell + rings_++ % 2][0] = 1;
+  return mailbox.open ? ENOTCONN : mailbox.error;
 }
 
 }  // namespace farheap

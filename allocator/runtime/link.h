@@ -24,6 +24,8 @@ class Link {
     Anchor* anchor = anchor_.load(std::memory_order_acquire);
     return anchor != nullptr ? anchor->own.channel.load(std::memory_order_acquire) : nullptr;
   }
+  // Whether the agent has died under a process that shares its memory.
+  bool orphaned() const { return channel() != nullptr && channel()->closed; }
   // Keeps the agent from dropping pages. Null before the first Open.
   FutexLock* gate() const { return anchor_ != nullptr ? &anchor_.load()->own.gate : nullptr; }
   const Verdict& verdict() const { return verdict_; }

@@ -1,6 +1,9 @@
 #include "allocator/runtime/mappings.h"
 
 #include <sys/mman.h>
+#include <sys/shm.h>
+
+#include <utility>
 
 #include "allocator/runtime/process.h"
 
@@ -12,6 +15,7 @@ constexpr int kAdviceGuardInstall = 102;
 
 // mlockall(MCL_FUTURE) is in force, so new mappings come with their pages.
 bool locking_future = false;
+std::atomic<bool> heap_altered = false;
 
 Range Addresses(long address, size_t size) { return PagesAround(reinterpret_cast<void*>(address), size); }
 
@@ -20,16 +24,19 @@ bool CanBeFar(int flags) {
   return (flags & (MAP_TYPE | MAP_ANONYMOUS | kStaysLocal)) == (MAP_PRIVATE | MAP_ANONYMOUS);
 }
 
-bool AnyFar(Range addresses) {
-  bool any = false;
-  this_process.ranges().ForEach(addresses, [&](Range, Traits) { any = true; });
-  return any;
-}
+// On this processor writable means readable, but the kernel evicts only what is marked so.
+int Readable(int protection) { return (protection & PROT_WRITE) != 0 ? protection | PROT_READ : protection; }
 
 template <typename Change>
 void ChangeFar(Range addresses, Change change) {
   this_process.ranges().Update(addresses, [&](Traits& traits) {
     if (traits.far) change(traits);
+  });
+}
+
+void NoteAlteration(Range addresses) {
+  ChangeFar(addresses, [](Traits& traits) {
+    if (traits.heap) heap_altered = traits.altered = true;
   });
 }
 
@@ -47,10 +54,11 @@ long AdviseOnForks(void* address, size_t size, int advice) {
   const ProcessLock lock;
   // With no way to tell the pager, a grandchild would get the wrong bytes.
   const bool mute = this_process.attached() && this_process.link().channel() == nullptr;
-  if (mute && advice != MADV_DONTFORK && AnyFar(addresses)) return -EINVAL;
+  if (mute && advice != MADV_DONTFORK && this_process.FarBytes(addresses) > 0) return -EINVAL;
   const long result = RawSyscall(SYS_madvise, address, size, advice);
   if (!Applied(result)) return result;
   ChangeFar(addresses, [&](Traits& traits) { (wiping ? traits.wipe_on_fork : traits.dont_fork) = on; });
+  if (on) NoteAlteration(addresses);
   const RequestKind wipe = on ? RequestKind::kWipeOnFork : RequestKind::kKeepOnFork;
   const RequestKind omit = on ? RequestKind::kDontFork : RequestKind::kDoFork;
   AskOfFarParts(wiping ? wipe : omit, addresses);
@@ -62,9 +70,10 @@ long Discard(void* address, size_t size, int advice) {
   const Range addresses = PagesAround(address, size);
   const ProcessLock lock;
   // After MADV_FREE a page stays and later writes go unseen, and a guard drops pages with no event.
-  if (advice == MADV_FREE && this_process.attached() && AnyFar(addresses)) {
+  const bool unseen = this_process.attached() && (advice == MADV_FREE || advice == kAdviceGuardInstall);
+  if (unseen && advice == MADV_FREE && this_process.FarBytes(addresses) == addresses.size()) {
     advice = MADV_DONTNEED;
-  } else if (advice == kAdviceGuardInstall && RawSyscall(SYS_madvise, address, 0, advice) == 0) {
+  } else if (unseen && RawSyscall(SYS_madvise, address, 0, advice) == 0) {
     this_process.ranges().ForEach(addresses, [](Range part, Traits) {
       RawSyscall(SYS_madvise, part.begin, part.size(), MADV_DONTNEED);
     });
@@ -96,17 +105,17 @@ long WithErrno(long result) {
 }
 
 long Map(void* address, size_t size, int protection, int flags, int fd, off_t offset, Placement placement) {
-  const bool far = placement == Placement::kFarIfPossible && CanBeFar(flags);
+  const bool far = placement != Placement::kLocal && CanBeFar(flags);
   const bool populate = far && (flags & MAP_POPULATE) != 0;
   if (far) flags &= ~MAP_POPULATE;
   long result = 0;
   bool populate_now = false;
   {
     const ProcessLock lock;
-    result = RawSyscall(SYS_mmap, address, size, protection, flags, fd, offset);
+    result = RawSyscall(SYS_mmap, address, size, far ? Readable(protection) : protection, flags, fd, offset);
     if (SyscallFailed(result)) return result;
     if (far) {
-      this_process.Add(Addresses(result, size), locking_future);
+      this_process.Add(Addresses(result, size), locking_future, placement == Placement::kHeap);
     } else {
       this_process.ranges().Assign(Addresses(result, size), {});
     }
@@ -144,14 +153,18 @@ long Remap(void* address, size_t old_size, size_t new_size, int flags, void* tar
   const Range grown{after.begin + kept, after.end};
   ranges.Assign(grown, {.far = last.far, .dont_fork = last.dont_fork, .wipe_on_fork = last.wipe_on_fork});
   if (!grown.empty()) this_process.ReportTraits(grown);
-  this_process.AttachIfLarge(0);
+  this_process.AttachIfLarge();
   return result;
 }
 
 long Protect(void* address, size_t size, int protection, int key) {
   const ProcessLock lock;
   Channel* channel = this_process.link().channel();
-  if (channel != nullptr && (key != -1 || (protection & PROT_WRITE) == 0)) ++channel->protections;
+  if (channel != nullptr && (protection & PROT_WRITE) == 0) ++channel->protections;
+  if (key > 0) uses_protection_keys = true;
+  const Range addresses = PagesAround(address, size);
+  if (this_process.FarBytes(addresses) == addresses.size()) protection = Readable(protection);
+  if (protection != (PROT_READ | PROT_WRITE)) NoteAlteration(addresses);
   if (key == -1) return RawSyscall(SYS_mprotect, address, size, protection);
   return RawSyscall(SYS_pkey_mprotect, address, size, protection, key);
 }
@@ -177,6 +190,51 @@ long Advise(void* address, size_t size, int advice) {
   }
 }
 
+long LockRange(const void* address, size_t size, unsigned flags) {
+  {
+    const ProcessLock lock;
+    NoteAlteration(PagesAround(address, size));
+  }
+  return flags == 0 ? RawSyscall(SYS_mlock, address, size) : RawSyscall(SYS_mlock2, address, size, flags);
+}
+
+long AttachShared(int segment, const void* address, int flags) {
+  shmid_ds about{};
+  if ((flags & SHM_REMAP) == 0 || RawSyscall(SYS_shmctl, segment, IPC_STAT, &about) != 0) {
+    return RawSyscall(SYS_shmat, segment, address, flags);
+  }
+  // This is the one way to replace a mapping that raises no event.
+  const ProcessLock lock;
+  this_process.link().Ask(RequestKind::kPause);
+  const long result = RawSyscall(SYS_shmat, segment, address, flags);
+  if (!SyscallFailed(result)) {
+    this_process.ranges().Assign(Addresses(result, about.shm_segsz), {});
+    this_process.link().Ask(RequestKind::kForget, Addresses(result, about.shm_segsz));
+  }
+  this_process.link().Ask(RequestKind::kResume);
+  return result;
+}
+
+bool HeapAltered() { return heap_altered.load(std::memory_order_relaxed); }
+
+void RestoreHeap(const void* address, size_t size) {
+  const Range addresses = PagesAround(address, size);
+  bool altered = false;
+  {
+    const ProcessLock lock;
+    ChangeFar(addresses, [&](Traits& traits) {
+      altered = std::exchange(traits.altered, false) || altered;
+      traits.stack = false;
+    });
+    if (altered) this_process.link().Ask(RequestKind::kUnpinStack, addresses);
+  }
+  if (!altered) return;
+  void* start = reinterpret_cast<void*>(addresses.begin);
+  for (const int advice : {MADV_DOFORK, MADV_KEEPONFORK}) AdviseOnForks(start, addresses.size(), advice);
+  Protect(start, addresses.size(), PROT_READ | PROT_WRITE, -1);
+  RawSyscall(SYS_munlock, start, addresses.size());
+}
+
 long LockAll(int flags) {
   const ProcessLock lock;
   // The call locks the agent's staging area too, and between locked mappings pages do move.
@@ -198,7 +256,7 @@ long UnlockAll() {
 
 void NoteBreak(uintptr_t before, uintptr_t after) {
   const Range grown{RoundUpToPage(before), RoundUpToPage(after)};
-  if (!grown.empty()) this_process.Add(grown, locking_future);
+  if (!grown.empty()) this_process.Add(grown, locking_future, false);
   this_process.ranges().Assign({grown.end, grown.begin}, {});
 }
 
@@ -206,6 +264,7 @@ void KeepAsStack(const void* address, size_t size) {
   const Range addresses = PagesAround(address, size);
   const ProcessLock lock;
   ChangeFar(addresses, [](Traits& traits) { traits.stack = true; });
+  NoteAlteration(addresses);
   AskOfFarParts(RequestKind::kPinStack, addresses);
 }
 

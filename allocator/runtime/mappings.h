@@ -11,7 +11,7 @@
 
 namespace farheap {
 
-enum class Placement : uint8_t { kFarIfPossible, kLocal };
+enum class Placement : uint8_t { kFarIfPossible, kHeap, kLocal };
 
 long Map(void* address, size_t size, int protection, int flags, int fd, off_t offset, Placement placement);
 long Unmap(void* address, size_t size);
@@ -19,8 +19,15 @@ long Remap(void* address, size_t old_size, size_t new_size, int flags, void* tar
 // With a key of -1 it is plain mprotect.
 long Protect(void* address, size_t size, int protection, int key);
 long Advise(void* address, size_t size, int advice);
+long LockRange(const void* address, size_t size, unsigned flags);
+long AttachShared(int segment, const void* address, int flags);
 long LockAll(int flags);
 long UnlockAll();
+
+// Whether the program has ever protected, locked or advised a part of the heap.
+bool HeapAltered();
+// Undoes all that for a block of the heap.
+void RestoreHeap(const void* address, size_t size);
 
 // The break has moved. The caller holds the process's lock.
 void NoteBreak(uintptr_t before, uintptr_t after);

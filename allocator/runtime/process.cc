@@ -10,8 +10,9 @@ constinit Process this_process;
 
 namespace {
 
-// jemalloc maps 4 MiB before its first allocation.
-constexpr uint64_t kLeastWorthAttaching = 4 * kMiB + kMiB / 2;
+// jemalloc starts with this much for its own tables, and touches little of it.
+constexpr uint64_t kHeapTables = 6 * kMiB;
+constexpr uint64_t kLeastWorthAttaching = 3 * kMiB;
 constexpr uint64_t kAlwaysWorthAttaching = 8 * kMiB;
 constexpr int kStarvationPauses = 20;
 
@@ -19,7 +20,8 @@ constexpr int kStarvationPauses = 20;
 
 void Process::Lock() {
   const Channel* channel = link_.channel();
-  for (int i = 0; channel != nullptr && channel->faults_starved && i < kStarvationPauses; ++i) {
+  for (int i = 0; channel != nullptr && channel->faults_starved && !channel->closed && i < kStarvationPauses;
+       ++i) {
     const timespec pause{0, 20'000};
     RawSyscall(SYS_nanosleep, &pause, nullptr);
   }
@@ -29,7 +31,10 @@ void Process::Lock() {
   lock_.Lock();
   saved_signals_ = saved;
   held_gate_ = link_.gate();
-  if (held_gate_ != nullptr) held_gate_->Lock();
+  // An agent that was killed may never let go.
+  const timespec patience{0, 100'000'000};
+  while (held_gate_ != nullptr && !held_gate_->Lock(&patience) && !link_.orphaned()) {
+  }
 }
 
 void Process::Unlock() {
@@ -41,8 +46,21 @@ void Process::Unlock() {
 
 void Process::Own() { pid_ = static_cast<pid_t>(RawSyscall(SYS_getpid)); }
 
+uint64_t Process::FarBytes(Range addresses) const {
+  uint64_t bytes = 0;
+  ranges_.ForEach(addresses, [&](Range part, Traits) { bytes += part.size(); });
+  return bytes;
+}
+
+void Process::ExpectThreadExit(int status) {
+  thread_exit_status_ = status;
+  if (status < 0 || link_.channel() == nullptr) return;
+  link_.channel()->thread_exit_status = status;
+  link_.Ask(RequestKind::kWatchThreads);
+}
+
 bool Process::Attach(Reason& reason) {
-  if (state_ != State::kSmall || !job_.known() || !owned()) {
+  if (state_ != State::kSmall || !job_.known() || agents_forbidden_ || !owned()) {
     if (!attached()) reason.Clear().Add("this process cannot join its job");
     return attached();
   }
@@ -55,35 +73,40 @@ bool Process::Attach(Reason& reason) {
   }
   ranges_.ForEach(kEverything, [&](Range addresses, Traits) { Track(addresses, true); });
   ReportTraits(kEverything);
+  ExpectThreadExit(thread_exit_status_);
   return true;
 }
 
 void Process::AttachOrWarn() {
   Reason reason;
   if (state_ == State::kSmall && !Attach(reason) && state_ == State::kGivenUp) {
-    Warn(" keeps all its memory local, outside the budget: ", reason);
+    Warn(" keeps all its memory local, outside the budget: ", reason.view());
   }
 }
 
-void Process::AttachIfLarge(uint64_t more_bytes) {
+void Process::AttachIfLarge(uint64_t more_bytes, bool more_heap) {
   if (state_ != State::kSmall || !job_.known()) return;
-  uint64_t bytes = more_bytes;
-  ranges_.ForEach(kEverything, [&](Range addresses, Traits) { bytes += addresses.size(); });
-  if (bytes > std::clamp(job_.ticket().budget_bytes / 16, kLeastWorthAttaching, kAlwaysWorthAttaching))
-    AttachOrWarn();
+  uint64_t heap = 0;
+  uint64_t other = 0;
+  (more_heap ? heap : other) = more_bytes;
+  ranges_.ForEach(kEverything,
+                  [&](Range part, Traits traits) { (traits.heap ? heap : other) += part.size(); });
+  const uint64_t worth =
+      std::clamp(job_.ticket().budget_bytes / 8, kLeastWorthAttaching, kAlwaysWorthAttaching);
+  if (heap - std::min(heap, kHeapTables) + other > worth) AttachOrWarn();
 }
 
-void Process::Warn(std::string_view consequence, const Reason& reason) const {
+void Process::Warn(std::string_view consequence, std::string_view reason) const {
   Reason line;
-  line.Add("process ").AddDecimal(static_cast<uint64_t>(pid_)).Add(consequence).Add(reason.view());
+  line.Add("process ").AddDecimal(static_cast<uint64_t>(pid_)).Add(consequence).Add(reason);
   job_.Say(line.view());
 }
 
-void Process::Add(Range addresses, bool populated) {
+void Process::Add(Range addresses, bool populated, bool heap) {
   ranges_.Assign(addresses, {});
-  AttachIfLarge(addresses.size());
-  if (state_ != State::kSmall && link_.channel() == nullptr) return;
-  ranges_.Assign(addresses, {.far = true});
+  AttachIfLarge(addresses.size(), heap);
+  if (state_ != State::kSmall && (link_.channel() == nullptr || link_.orphaned())) return;
+  ranges_.Assign(addresses, {.far = true, .heap = heap});
   if (attached()) Track(addresses, populated);
 }
 
@@ -137,24 +160,29 @@ void Process::AfterForkInChild(Child child) {
   if (held_gate_ != nullptr) held_gate_->Lock();
   pid_ = 0;
   forked_ = true;
-  if (child == Child::kOfLibc) Own();
+  if (child == Child::kOfLibc && !agents_forbidden_) Own();
+  if (attached() && !brought_home_ && child == Child::kOfLibc) Rejoin(true);
+  // The pager has not heard of the advice if the parent had no agent.
+  ranges_.ForEach(kEverything, [&](Range part, Traits traits) {
+    if (traits.dont_fork) link_.Ask(RequestKind::kForget, part);
+  });
   ranges_.UpdateAll([](Traits& traits) {
     if (traits.dont_fork) traits = {};
   });
   if (brought_home_) {
     link_.Disown();
     state_ = State::kSmall;
-    AttachIfLarge(0);
-  } else if (attached() && child == Child::kOfLibc) {
-    Rejoin(true);
+    AttachIfLarge();
   }
   Unlock();
 }
 
 void Process::Rejoin(bool forked) {
+  if (agents_forbidden_) return;
   Reason reason;
   if (!link_.Reopen(job_, forked, reason))
-    Warn(" can fetch but not evict, so it may exceed the budget: ", reason);
+    Warn(" can fetch but not evict, so it may exceed the budget: ", reason.view());
+  ExpectThreadExit(thread_exit_status_);
 }
 
 }  // namespace farheap

@@ -13,6 +13,8 @@ struct Traits {
   bool dont_fork = false;
   bool wipe_on_fork = false;
   bool stack = false;
+  bool heap = false;
+  bool altered = false;  // Heap that the program has protected, locked or advised.
 
   bool operator==(const Traits&) const = default;
 };
@@ -39,18 +41,23 @@ class Process {
   RangeMap<Traits, RawArray>& ranges() { return ranges_; }
   // Whether the pager serves this address space, with an agent or without.
   bool attached() const { return state_ == State::kAttached; }
-  // Whether the caller is the first thread of a process that has an agent. Needs no lock.
-  bool FirstThreadWithAgent() const { return link_.channel() != nullptr && RawSyscall(SYS_gettid) == pid_; }
+  uint64_t FarBytes(Range addresses) const;
+
+  // The last thread may end without ending the process. The agent should then do so, with this wait status.
+  void ExpectThreadExit(int status);
+  // A seccomp filter would kill any agent that is started from now on.
+  void ForbidNewAgents() { agents_forbidden_ = true; }
+  void Warn(std::string_view consequence, std::string_view reason) const;
 
   // Attaches now, if it has not. On failure the process stays local for good.
   bool Attach(Reason& reason);
   // The same, but a failure is a warning.
   void AttachOrWarn();
   // Attaches if `more_bytes` would make the process big enough to matter.
-  void AttachIfLarge(uint64_t more_bytes);
+  void AttachIfLarge(uint64_t more_bytes = 0, bool more_heap = false);
 
   // Makes a new private anonymous mapping far. `populated` says that it may have pages already.
-  void Add(Range addresses, bool populated);
+  void Add(Range addresses, bool populated, bool heap);
   // Tells the pager what it cannot learn from the kernel about the far parts of a range.
   void ReportTraits(Range addresses);
   // Where the pager cannot follow a fork, keeps far ranges from a child, which then crashes instead of
@@ -78,7 +85,6 @@ class Process {
   bool owned() const { return RawSyscall(SYS_getpid) == pid_; }
   void Track(Range addresses, bool populated);
   void Rejoin(bool forked);
-  void Warn(std::string_view consequence, const Reason& reason) const;
 
   FutexLock lock_;
   FutexLock* held_gate_ = nullptr;
@@ -86,6 +92,8 @@ class Process {
   State state_ = State::kSmall;
   pid_t pid_ = 0;
   bool forked_ = false;
+  bool agents_forbidden_ = false;
+  int thread_exit_status_ = -1;
   bool brought_home_ = false;
   RangeMap<Traits, RawArray> ranges_;
   Link link_;

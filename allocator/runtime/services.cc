@@ -8,7 +8,7 @@ namespace {
 
 long MapAnonymous(void* address, size_t size, int protection, int flags) {
   EnsureJob();
-  return Map(address, size, protection, flags, -1, 0, Placement::kFarIfPossible);
+  return Map(address, size, protection, flags, -1, 0, Placement::kHeap);
 }
 
 bool Attach(Reason& reason) {
@@ -23,9 +23,7 @@ int Ask(RequestKind kind, const void* address, size_t size, JobCounts* counts) {
   int error = EINVAL;
   {
     const ProcessLock lock;
-    uint64_t far_bytes = 0;
-    this_process.ranges().ForEach(addresses, [&](Range part, Traits) { far_bytes += part.size(); });
-    if (size == 0 || (!addresses.empty() && far_bytes == addresses.size())) {
+    if (size == 0 || (!addresses.empty() && this_process.FarBytes(addresses) == addresses.size())) {
       error = this_process.link().Ask(kind, size == 0 ? Range{} : addresses);
     }
     if (error == 0) answer = this_process.link().channel()->mailbox.counts;
@@ -42,7 +40,8 @@ uint64_t IdleHeapLimit() {
 
 }  // namespace
 
-constinit const Services kOwnServices = {MapAnonymous, Unmap, Advise, Attach, Ask, IdleHeapLimit};
+constinit const Services kOwnServices = {MapAnonymous, Unmap,         Advise,      Attach,
+                                         Ask,          IdleHeapLimit, HeapAltered, RestoreHeap};
 
 void WatchForks(int (*register_handlers)(void (*)(), void (*)(), void (*)())) {
   register_handlers([] { this_process.BeforeFork(); }, [] { this_process.AfterForkInParent(); },

@@ -16,6 +16,8 @@ struct Services {
   int (*ask)(RequestKind kind, const void* address, size_t size, JobCounts* counts);
   // How much freed memory a heap should keep for reuse, or 0 for any amount.
   uint64_t (*idle_heap_limit)();
+  bool (*heap_altered)();
+  void (*restore)(const void* address, size_t size);
 };
 
 inline constexpr char kServicesSymbol[] = "farheap_services_1";

@@ -26,6 +26,7 @@ enum class Phase : uint8_t {
   // The page stays:
   kAbsent,   // There was none.
   kRefused,  // Pinned, locked or unreadable.
+  kGated,    // A mapping call held the lock.
   kSkipped,  // A bad moment.
 };
 
@@ -46,8 +47,9 @@ enum class EventLock : uint32_t {
 };
 
 enum class RequestKind : uint32_t {
-  kTrack,  // Make the range far.
-  kAdopt,  // Count the pages of the range that `present` marks.
+  kTrack,   // Make the range far.
+  kForget,  // The range has gone without an event.
+  kAdopt,   // Count the pages of the range that `present` marks.
   kDontFork,
   kDoFork,
   kWipeOnFork,
@@ -55,14 +57,16 @@ enum class RequestKind : uint32_t {
   kPin,
   kUnpin,
   kPinStack,  // Until the memory is given back to the kernel.
+  kUnpinStack,
   kPrefetch,
   kEvict,
   kPause,      // Evict nothing from this process until kResume.
   kBringHome,  // kPause, and fetch every far page.
   kResume,
   kResumeAfterFork,
-  kRetire,  // End the agent. A new one may take its place.
-  kCount,   // Fill in `counts`.
+  kRetire,        // End the agent. A new one may take its place.
+  kWatchThreads,  // End the process once the agent is all that is left of it.
+  kCount,         // Fill in `counts`.
   kWriteStatistics,
 };
 
@@ -110,8 +114,13 @@ struct Channel {
   std::atomic<bool> faults_starved;
   // A drop cannot see pins, and a pinned page can be made read-only. So the process counts its mprotect
   // calls, and the pager notes the count at which it last found the process to have no pinned memory.
+  std::atomic<bool> wants_to_drop;
   std::atomic<uint32_t> protections;
   std::atomic<uint32_t> protections_without_pins;
+  // There is room to spare, so the agent can work in the gaps that the program's faults leave.
+  std::atomic<bool> unhurried;
+  std::atomic<int> thread_exit_status;  // As wait reports it; for Nudge::kAlone.
+  std::atomic<bool> closed;  // The agent has gone, though a process that shares its memory may not have.
   alignas(64) UffdMove move;
   alignas(64) Order orders[kOrders];
   alignas(64) Mailbox mailbox;
@@ -131,7 +140,8 @@ enum SignalPage : uint8_t {
 enum class Nudge : char {
   kLook = 'l',
   kRetire = 'r',
-  kStop = 's',  // The reason has been printed.
+  kAlone = 'a',  // The program's threads have all ended.
+  kStop = 's',   // The reason has been printed.
 };
 
 inline constexpr int kLostPageStatus = 74;

@@ -46,3 +46,9 @@ sh_test(
     ("large_tcp_test", "tcp", 64, ["full"]),
     ("rdma_test", "rdma", 16, ["full", "rdma"]),
 ]]
+
+filegroup(
+    name = "headers",
+    srcs = glob(["*.h"]),
+    visibility = ["//tests:__subpackages__"],
+)

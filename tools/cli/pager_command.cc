@@ -20,6 +20,8 @@ void Detach() {
   prctl(PR_SET_NAME, "farheap-pager");
   for (const int signal : {SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGPIPE, SIGTTOU, SIGXFSZ})
     std::signal(signal, SIG_IGN);
+  // Otherwise the private server would become a child of a command that is PID 1.
+  prctl(PR_SET_CHILD_SUBREAPER, 1);
   std::signal(SIGCHLD, SIG_DFL);
   close_range(kLaunchReportFd + 1, ~0U, 0);
   fcntl(kLaunchReportFd, F_SETFD, FD_CLOEXEC);
@@ -28,10 +30,13 @@ void Detach() {
   dup2(null, STDOUT_FILENO);
   if (fcntl(STDERR_FILENO, F_GETFD) < 0) dup2(null, STDERR_FILENO);
   if (null > STDERR_FILENO) close(null);
-  rlimit files{};
-  getrlimit(RLIMIT_NOFILE, &files);
-  files.rlim_cur = files.rlim_max;
-  setrlimit(RLIMIT_NOFILE, &files);
+  for (const auto resource :
+       {RLIMIT_NOFILE, RLIMIT_FSIZE, RLIMIT_MEMLOCK, RLIMIT_AS, RLIMIT_DATA, RLIMIT_CPU}) {
+    rlimit limit{};
+    getrlimit(resource, &limit);
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(resource, &limit);
+  }
 }
 
 Status OpenLog(const std::string& path) {

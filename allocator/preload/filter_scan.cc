@@ -1,0 +1,66 @@
+#include "allocator/preload/filter_scan.h"
+
+#include <linux/audit.h>
+#include <linux/seccomp.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <iterator>
+
+namespace farheap {
+namespace {
+
+constexpr uint32_t kAgentCalls[] = {
+    SYS_getpid,  SYS_mmap,     SYS_mprotect, SYS_madvise, SYS_munlock,          SYS_clone,    SYS_futex,
+    SYS_prctl,   SYS_chdir,    SYS_socket,   SYS_connect, SYS_close_range,      SYS_close,    SYS_sendmsg,
+    SYS_recvmsg, SYS_gettid,   SYS_seccomp,  SYS_ioctl,   SYS_process_vm_readv, SYS_mincore,  SYS_msync,
+    SYS_sendto,  SYS_recvfrom, SYS_tgkill,   SYS_exit,    SYS_sched_yield,      SYS_nanosleep};
+
+bool Deadly(uint32_t answer) {
+  const uint32_t action = answer & SECCOMP_RET_ACTION_FULL;
+  return action == SECCOMP_RET_KILL_THREAD || action == SECCOMP_RET_KILL_PROCESS ||
+         action == SECCOMP_RET_TRAP;
+}
+
+// Follows the tests of the call's number and architecture. Once the answer depends on anything else, any
+// deadly one further on counts.
+bool CanBeDeadly(const sock_fprog& filter, uint32_t call) {
+  const sock_filter* at = filter.filter;
+  const sock_filter* const end = at + filter.len;
+  for (uint32_t value = 0; at < end; ++at) {
+    if (at->code == (BPF_RET | BPF_K)) return Deadly(at->k);
+    if (at->code == (BPF_LD | BPF_W | BPF_ABS) && at->k <= offsetof(seccomp_data, arch)) {
+      value = at->k == offsetof(seccomp_data, nr) ? call : AUDIT_ARCH_X86_64;
+    } else if (at->code == (BPF_JMP | BPF_JA)) {
+      at += at->k;
+    } else if (at->code == (BPF_JMP | BPF_JEQ | BPF_K)) {
+      at += value == at->k ? at->jt : at->jf;
+    } else if (at->code == (BPF_JMP | BPF_JGE | BPF_K)) {
+      at += value >= at->k ? at->jt : at->jf;
+    } else if (at->code == (BPF_JMP | BPF_JGT | BPF_K)) {
+      at += value > at->k ? at->jt : at->jf;
+    } else {
+      break;
+    }
+  }
+  return at < end && std::any_of(at, end, [](const sock_filter& step) {
+           return BPF_CLASS(step.code) == BPF_RET && Deadly(step.k);
+         });
+}
+
+}  // namespace
+
+bool KillsAgents(const sock_fprog& filter) {
+  return std::any_of(std::begin(kAgentCalls), std::end(kAgentCalls),
+                     [&](uint32_t call) { return CanBeDeadly(filter, call); });
+}
+
+bool KillsThreads(const sock_fprog& filter) {
+  return std::any_of(filter.filter, filter.filter + filter.len, [](const sock_filter& step) {
+    return BPF_CLASS(step.code) == BPF_RET && (step.k & SECCOMP_RET_ACTION_FULL) == SECCOMP_RET_KILL_THREAD;
+  });
+}
+
+}  // namespace farheap

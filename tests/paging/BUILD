@@ -1,0 +1,93 @@
+package(default_testonly = True)
+
+cc_binary(
+    name = "model",
+    srcs = ["model.cc"],
+    linkopts = ["-pthread"],
+    deps = [
+        "//common:page",
+        "//common:raw_syscall",
+    ],
+)
+
+[sh_test(
+    name = name,
+    srcs = ["model_test.sh"],
+    args = args,
+    data = [
+        ":model",
+        "//tests/support",
+    ],
+    tags = tags,
+) for name, args, tags in [
+    ("model_test", ["3", "1500"], []),
+    ("long_model_test", ["9", "5000"], ["full"]),
+]]
+
+[cc_binary(
+    name = name,
+    srcs = [
+        name + ".c",
+        "//tests/compat:headers",
+    ],
+    copts = ["-iquotetests/compat"],
+    linkopts = linkopts,
+) for name, linkopts in [
+    ("scenarios", ["-pthread"]),
+    ("registered_memory", ["-libverbs"]),
+]]
+
+sh_test(
+    name = "job_test",
+    srcs = ["job_test.py"],
+    data = [
+        ":scenarios",
+        "//tests/support",
+    ],
+)
+
+sh_test(
+    name = "registered_memory_test",
+    srcs = ["registered_memory_test.sh"],
+    data = [
+        ":registered_memory",
+        "//tests/support",
+    ],
+    tags = ["rdma"],
+)
+
+cc_binary(
+    name = "library_cases",
+    srcs = ["library_test.cc"],
+    deps = [
+        "//allocator:api",
+        "//common:page",
+        "//tests:catch_main",
+    ],
+)
+
+sh_test(
+    name = "library_test",
+    srcs = ["library_test.sh"],
+    data = [
+        ":library_cases",
+        "//allocator/examples:far_vector",
+        "//allocator/examples:preload.sh",
+        "//tests/support",
+    ],
+)
+
+cc_test(
+    name = "engine_test",
+    srcs = [
+        "engine_test.cc",
+        "rig.cc",
+        "rig.h",
+    ],
+    tags = ["sanitize"],
+    deps = [
+        "//allocator:agent",
+        "//pager:engine",
+        "//tests:catch_main",
+    ],
+)

@@ -1,0 +1,136 @@
+#include "tests/paging/rig.h"
+
+#include <sys/mman.h>
+
+#include <cstdio>
+#include <cstdlib>
+
+#include "allocator/agent/remover.h"
+
+namespace farheap {
+namespace {
+
+// Catch2's assertions belong to the main thread.
+void Require(bool truth, const char* what) {
+  if (truth) return;
+  std::fprintf(stderr, "rig: %s\n", what);
+  std::abort();
+}
+
+Mapping Map(size_t bytes) { return std::move(*Mapping::Anonymous(bytes)); }
+
+}  // namespace
+
+LocalStore::Entry& LocalStore::Find(Slot slot) {
+  Entry& entry = entries_.at(static_cast<size_t>(slot) - 1);
+  Require(entry.references > 0, "a slot was used after its last release");
+  return entry;
+}
+
+Slot LocalStore::Put(PageBytes page) {
+  if (free_.empty()) {
+    entries_.emplace_back();
+    free_.push_back(static_cast<Slot>(entries_.size()));
+  }
+  const Slot slot = free_.back();
+  free_.pop_back();
+  entries_[static_cast<size_t>(slot) - 1].references = 1;
+  std::copy(page.begin(), page.end(), Find(slot).bytes.begin());
+  ++stored;
+  return slot;
+}
+
+void LocalStore::Release(Slot slot) {
+  if (--Find(slot).references > 0) return;
+  free_.push_back(slot);
+  --stored;
+}
+
+bool LocalStore::Fetch(std::span<const Slot> slots, uint64_t tag, Urgency urgency) {
+  if (buffers_.size() >= (urgency == Urgency::kDemand ? 6 : 3)) return false;
+  std::vector<std::byte>& buffer = buffers_[++ticks_];
+  for (const Slot slot : slots) buffer.insert(buffer.end(), Find(slot).bytes.begin(), Find(slot).bytes.end());
+  under_way_.push_back({.tag = tag, .bytes = buffer, .buffer = ticks_});
+  return true;
+}
+
+size_t LocalStore::Poll(std::span<Arrival> arrivals) {
+  if (under_way_.empty() || ++ticks_ % 3 != 0) return 0;
+  std::swap(under_way_[ticks_ / 3 % under_way_.size()], under_way_.back());
+  arrivals[0] = under_way_.back();
+  under_way_.pop_back();
+  return 1;
+}
+
+Rig::Rig(KernelSupport kernel, size_t budget_pages, size_t pages, bool move)
+    : memory_(Map(pages * kPageSize)),
+      signals_(Map(kSignalPages * kPageSize)),
+      quarters_(Map(sizeof(AgentQuarters))) {
+  // Zeros that are filled ahead stop at the end of a mapping, so these must not merge.
+  madvise(signals_.data(), signals_.size(), MADV_WIPEONFORK);
+  statistics_.budget_bytes = budget_pages * kPageSize;
+  int ends[2];
+  Require(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends) == 0, "socketpair");
+  socket_.Reset(ends[0]);
+  // The engine unmaps its channel, so it gets the tail of the quarters for its own.
+  Channel& channel = reinterpret_cast<AgentQuarters*>(quarters_.data())->channel;
+  Newcomer newcomer{.socket = Fd(ends[1]),
+                    .channel = Mapping(std::as_writable_bytes(std::span(&channel, 1))),
+                    .pid = getpid(),
+                    .claim = {.signal_pages = reinterpret_cast<uintptr_t>(signals_.data())},
+                    .userfault = std::move(*OpenUserfault())};
+  kernel.can_move = move;
+  engine_ = std::thread(&Rig::RunEngine, this, kernel, std::move(newcomer));
+  Verdict verdict{};
+  int userfault = -1;
+  Require(Receive(socket_.get(), verdict, {&userfault, 1}) == 0 && verdict.error == 0,
+          "the claim was refused");
+  userfault_.Reset(userfault);
+  const PageNumber first = reinterpret_cast<uintptr_t>(memory_.data()) >> kPageShift;
+  Require(Userfault(Fd(dup(userfault))).Register({first, first + pages}) == 0, "cannot register");
+  agent_ = std::thread(&Rig::RunAgent, this, move);
+}
+
+Rig::~Rig() { Stop(); }
+
+const Statistics& Rig::Stop() {
+  stop_agent_ = true;
+  if (agent_.joinable()) agent_.join();
+  // With the last descriptor gone, unmapping raises no event.
+  userfault_.Reset();
+  stop_engine_ = true;
+  if (engine_.joinable()) engine_.join();
+  return statistics_;
+}
+
+void Rig::Discard(size_t first, size_t count) {
+  gate_.Lock();
+  Require(madvise(Page(first), count * kPageSize, MADV_DONTNEED) == 0, "MADV_DONTNEED");
+  gate_.Unlock();
+}
+
+void Rig::RunEngine(KernelSupport kernel, Newcomer newcomer) {
+  Poller poller = std::move(*Poller::Open());
+  Time now = Clock::now();
+  Engine engine(kernel, store_, poller, statistics_, now, [](bool) {});
+  Require(static_cast<bool>(engine.Admit(std::move(newcomer))), "cannot admit");
+  for (bool worked = true; !stop_engine_;) {
+    for (const Poller::Ready ready : poller.Wait(std::chrono::microseconds(worked ? 0 : 20))) {
+      if (ready.source == Source::kUserfault)
+        Require(static_cast<bool>(engine.HearSpace(SpaceId{ready.id}, false)), "read");
+    }
+    now = Clock::now();
+    worked = *engine.Run(false);
+    local_pages_ = statistics_.local_bytes / kPageSize;
+  }
+}
+
+void Rig::RunAgent(bool move) {
+  auto& quarters = *reinterpret_cast<AgentQuarters*>(quarters_.data());
+  Remover remover(quarters, gate_, userfault_.get(), gettid(), move);
+  while (!stop_agent_) {
+    if (!remover.CarryBatch()) std::this_thread::sleep_for(std::chrono::microseconds(50));
+  }
+}
+
+}  // namespace farheap
