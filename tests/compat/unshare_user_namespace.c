@@ -1,5 +1,5 @@
-// A program that started no thread can enter a new user namespace.
-// Limit: the kernel answers EINVAL if the process has a second thread, such as a pager's.
+// A program that started no thread can enter a new user namespace, which the kernel refuses to a
+// process with a second thread.
 #include "check.h"
 
 int main(int argc, char** argv) {

@@ -1,5 +1,4 @@
 // CLONE_CHILD_CLEARTID zeroes its word when the task ends, even if the word's page is cold.
-// Limit: the kernel makes that store from an exiting task, without waiting for the pager.
 #include "check.h"
 
 static u8 stack[64 << 10] __attribute__((aligned(16)));
