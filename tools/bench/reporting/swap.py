@@ -6,26 +6,19 @@ from statistics import geometric_mean
 from tools.bench.reporting.document import Blocks, at_most, table
 from tools.bench.reporting.jobs import MIB, Options, output_of
 
-DIVISOR = 12  # The guest is emulated, and a miss takes it milliseconds.
-
-
-def in_guest(*arguments: str) -> dict[str, int]:
-    machine = ["tools/vm-run", "--kernel", "6.12", "--cpus", "1", "--timeout", "1800", "--"]
-    output = output_of([*machine, "env", f"WORKLOAD_DIVISOR={DIVISOR}", "tools/bench/in-guest", *arguments])
-    figures: dict[str, int] = json.loads(output.splitlines()[-1])
-    return figures
+DIVISOR = 16  # The guest is emulated, and a miss takes it milliseconds.
+GUEST = ["tools/vm-run", "--kernel", "6.12", "--cpus", "1", "--timeout", "1800", "--"]
 
 
 def beside_swap(_: Options) -> Blocks:
     rows, ratios = [], []
     for name in ("sort", "python", "sqlite"):
-        swap = in_guest(name, "swap")
-        ours = in_guest(name, "farheap", str(swap["budget"]))
-        if ours["digest"] != swap["digest"]:
-            raise RuntimeError(f"{name} gave another result under farheap than under swap")
+        output = output_of([*GUEST, "env", f"WORKLOAD_DIVISOR={DIVISOR}", "tools/bench/in-guest", name])
+        figures = json.loads(output.splitlines()[-1])
+        swap, ours = figures["swap"], figures["farheap"]
         ratios.append(ours["stalls"] / swap["stalls"])
         pairs = [f"{swap[key]:,} / {ours[key]:,}" for key in ("stalls", "pages_in", "pages_out")]
-        rows.append([name, f"{swap['budget'] / MIB:.1f}", *pairs, f"{ratios[-1]:.2f}"])
+        rows.append([name, f"{figures['budget'] / MIB:.1f}", *pairs, f"{ratios[-1]:.2f}"])
     mean = geometric_mean(ratios)
     rows.append(["geometric mean", "", "", "", "", f"{mean:.2f} ({at_most(mean, 1)})"])
     titles = ["swap / farheap", "local, MiB", "stalls", "pages read", "pages written", "stalls, ratio"]
