@@ -2,6 +2,7 @@
 
 #include <poll.h>
 #include <sched.h>
+#include <sys/prctl.h>
 #include <sys/signalfd.h>
 
 #include <csignal>
@@ -104,6 +105,9 @@ class Loop {
 }  // namespace
 
 Status RunDaemon(const MountSettings& settings, const std::function<void()>& ready) {
+  // The kernel frees memory by writing back to this process, which must not then wait for that itself.
+  // Only root may say so.
+  prctl(PR_SET_IO_FLUSHER, 1, 0, 0, 0);
   // The store's threads inherit the signal mask.
   const Result<Fd> signals = CatchSignals();
   if (!signals) return signals.error();
