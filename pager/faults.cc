@@ -45,7 +45,7 @@ bool Faults::Retry() {
     if (!Serve(space, fault)) return false;
     if (space.agent && space.agent->channel().faults_starved) space.agent->channel().faults_starved = false;
     if (Requests::IsSignal(space, fault.key.page)) return true;
-    const auto waited = static_cast<uint64_t>(std::chrono::nanoseconds(Clock::now() - fault.since).count());
+    const auto waited = static_cast<uint64_t>((Clock::now() - fault.since) / std::chrono::nanoseconds(1));
     statistics_.stall_ns += waited;
     if (fault.missed) statistics_.miss_latency.Record(waited);
     return true;

@@ -122,7 +122,8 @@ class Traffic(JobTest):
 
     def test_an_idle_job_is_never_scheduled(self):
         job = self.hold()
-        threads = [task for pid in (job.pid, status(job.pid)["pager_pid"]) for task in Path(f"/proc/{pid}/task").iterdir()]
+        pids = (job.pid, status(job.pid)["pager_pid"])
+        threads = [task for pid in pids for task in Path(f"/proc/{pid}/task").iterdir()]
 
         def stays_asleep():
             before = [(thread / "schedstat").read_text() for thread in threads]
@@ -198,7 +199,8 @@ class Homes(JobTest):
         self.assertRegex(refused.stderr, r"\Afarheap: FARHEAP_LOCAL.*comma.*\n\Z")
 
     def test_the_command_can_be_the_first_process_of_a_pid_namespace(self):
-        stats = self.pages([*self.unshare("--pid", "--fork", "--mount-proc"), *self.under_farheap(SCENARIOS, "have_no_children")])
+        container = self.unshare("--pid", "--fork", "--mount-proc")
+        stats = self.pages([*container, *self.under_farheap(SCENARIOS, "have_no_children")])
         self.assertEqual(stats["pid"], 1)
 
     def test_a_descendant_in_a_new_network_namespace_stays_in_the_job(self):
@@ -223,11 +225,13 @@ class Homes(JobTest):
 
     def test_a_nested_run_is_a_job_of_its_own(self):
         outer = self.scratch / "outer.json"
-        self.pages([FARHEAP, "run", "--local=1G", f"--stats={outer}", *RUN_FLAGS, "--", *self.under_farheap(SCENARIOS, "page")])
+        inner = self.under_farheap(SCENARIOS, "page")
+        self.pages([FARHEAP, "run", "--local=1G", f"--stats={outer}", *RUN_FLAGS, "--", *inner])
         self.assertEqual(wait_for_stats(outer)["pages_evicted"], 0)
 
     def test_a_descendant_that_drops_the_preload_runs_natively(self):
-        self.assertEqual(self.succeed(self.under_farheap("env", "-u", "LD_PRELOAD", SCENARIOS, "page"))["pages_evicted"], 0)
+        stats = self.succeed(self.under_farheap("env", "-u", "LD_PRELOAD", SCENARIOS, "page"))
+        self.assertEqual(stats["pages_evicted"], 0)
 
     def test_a_static_program_is_refused_even_behind_a_script(self):
         static, script = self.scratch / "static", self.scratch / "script"
