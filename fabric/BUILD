@@ -90,33 +90,39 @@ cc_test(
     deps = ["//fabric/tests:harness"],
 )
 
-[cc_test(
-    name = name,
-    srcs = srcs,
+cc_test(
+    name = "setup_test",
+    srcs = [
+        "key_test.cc",
+        "private_server_test.cc",
+        "url_test.cc",
+    ],
     copts = ["-O0"],
-    tags = tags,
+    deps = ["//fabric/tests:harness"],
+)
+
+cc_test(
+    name = "membership_test",
+    srcs = ["membership_test.cc"],
+    copts = ["-O0"],
     deps = [
         ":membership",
         "//fabric/tests:harness",
     ],
-) for name, srcs, tags in [
-    (
-        "setup_test",
-        [
-            "key_test.cc",
-            "private_server_test.cc",
-            "url_test.cc",
-        ],
-        [],
-    ),
-    (
-        "membership_test",
-        ["membership_test.cc"],
-        [],
-    ),
-    (
-        "traffic_class_test",
-        ["traffic_class_test.cc"],
-        ["rdma"],
-    ),
-]]
+)
+
+cc_binary(
+    name = "traffic_class_cases",
+    testonly = True,
+    srcs = ["traffic_class_test.cc"],
+    copts = ["-O0"],
+    deps = ["//fabric/tests:harness"],
+)
+
+sh_test(
+    name = "traffic_class_test",
+    srcs = ["traffic_class_test.sh"],
+    args = ["$(location :traffic_class_cases)"],
+    data = [":traffic_class_cases"],
+    tags = ["rdma"],
+)

@@ -52,24 +52,6 @@ class Capture {
   Fd socket_;
 };
 
-// Two Soft-RoCE devices at the ends of a cable: one device alone sends itself no packets.
-struct RoceCable {
-  RoceCable() {
-    Shell(
-        "ip link add tca mtu 9000 type veth peer name tcb mtu 9000;"
-        "for end in a b; do cd /proc/sys/net/ipv4/conf/tc$end; echo 1 >accept_local; echo 1 >arp_ignore; "
-        "done;"
-        "ip addr add 203.0.113.1/24 dev tca; ip addr add 203.0.113.2/24 dev tcb;"
-        "for end in a b; do ip link set tc$end up; rdma link add rxetc$end type rxe netdev tc$end; done");
-  }
-  RoceCable(const RoceCable&) = delete;
-  // Deleting the cable first would wait for ever for the devices to let go of it.
-  ~RoceCable() {
-    Process({"sh", "-c", "PATH=$PATH:/usr/sbin; rdma link del rxetca; rdma link del rxetcb; ip link del tca"})
-        .Wait();
-  }
-};
-
 void CheckPackets(const Url& listen, const std::string& source, const char* interface) {
   const Memserver server(listen);
   Driver client(server.url(), Marked(source));
@@ -104,8 +86,8 @@ TEST_CASE("packets in both directions carry the traffic class") {
   }
   SECTION("over TCP") { CheckPackets({Scheme::kTcp, "127.0.0.1", 0}, "127.0.0.2", "lo"); }
   SECTION("over RoCEv2") {
-    const RoceCable cable;
-    CheckPackets({Scheme::kRdma, "203.0.113.2", 0}, "203.0.113.1", "tca");
+    // Over the cable that traffic_class_test.sh lays.
+    CheckPackets({Scheme::kRdma, "203.0.113.2", 0}, "203.0.113.1", "cable1");
   }
 }
 
