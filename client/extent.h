@@ -19,7 +19,13 @@ struct Extent {
   };
 
   // Why the mover is emptying the extent.
-  enum class Errand : uint8_t { kNone, kRepair, kDrain, kCompact };
+  enum class Errand : uint8_t {
+    kNone,
+    kRepair,
+    kRepairInPlace,  // Its own slabs are needed for the new extent, so its pages wait on this host.
+    kDrain,
+    kCompact,
+  };
 
   // The pieces whose server passes `test`.
   template <typename Test>

@@ -14,7 +14,7 @@ struct Ledger {
          std::unique_ptr<SpillFile> spill)
       : redundancy(settings.redundancy),
         slots(settings.encrypt),
-        space(servers, redundancy, piece_bytes),
+        space(servers, settings, piece_bytes),
         overflow(slots, std::move(spill)) {}
 
   void Retain(Slot slot) { ++slots[slot].references; }

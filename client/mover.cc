@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "common/log.h"
+
 namespace farheap::client {
 namespace {
 
@@ -68,10 +70,12 @@ void Mover::Work(Time now) {
 
 bool Mover::Plan(Time now) {
   ledger_.needs_survey = false;
+  WarnIfTooFewServers();
   // A pass costs a sweep of all slots and needs room for what it moves, so it takes a fixed share.
   const size_t most = std::max<size_t>(4, ledger_.space.stored_pages() / ledger_.space.extent_pages() / 16);
   size_t marked = PlanRescue(most);
   unspilling_ = CanUnspill();
+  if (marked == 0 && ledger_.space.Exhausted()) marked = PlanRepairInPlace();
   if (marked == 0 && !unspilling_) marked = PlanCompaction(most, now);
   if (marked == 0 && !unspilling_) {
     rest_until_ = now + kRestWhenBlocked;
@@ -114,6 +118,31 @@ size_t Mover::PlanRescue(size_t most) {
   needy.resize(std::min(needy.size(), most));
   for (const auto& [extent, errand] : needy) extent->errand = errand;
   return needy.size();
+}
+
+size_t Mover::PlanRepairInPlace() {
+  const size_t width = ledger_.space.width();
+  if (ledger_.overflow.held_pages() > 0) return 0;
+  for (const auto& extent : ledger_.space.extents()) {
+    if (!extent || extent->stored == 0) continue;
+    if (const size_t pieces = Count(extent->reachable); pieces < ledger_.redundancy.data || pieces >= width)
+      continue;
+    const size_t with_room = std::count_if(servers_.begin(), servers_.end(), [&](const auto& server) {
+      return server->lending() &&
+             (server->FreeBytes() > 0 || server->spare_slabs() > 0 || extent->On(*server) != 0);
+    });
+    if (with_room < width) continue;
+    extent->errand = Errand::kRepairInPlace;
+    return 1;
+  }
+  return 0;
+}
+
+void Mover::WarnIfTooFewServers() {
+  const size_t width = ledger_.space.width();
+  if (width == ledger_.redundancy.pieces() || std::exchange(warned_too_few_, true)) return;
+  Log("too few memory servers are in service for --redundancy " + ledger_.redundancy.ToString() +
+      ", so pages are stored with less; bring one back or add one, and they are repaired");
 }
 
 size_t Mover::PlanCompaction(size_t most, Time now) {
@@ -168,7 +197,10 @@ bool Mover::Place(Slot slot, PageBytes page) {
   if (cut_short_ || entry.references == 1 || !Wanted(entry.location)) return true;
   const Errand errand = ErrandOf(entry.location);
   const size_t pieces = errand == Errand::kNone ? 0 : Count(ledger_.space.ExtentOf(entry.location).reachable);
-  if (ledger_.space.width() >= pieces && !ledger_.space.Exhausted()) {
+  if (errand == Errand::kRepairInPlace) {
+    ledger_.Relocate(slot, ledger_.overflow.Hold(slot, page));
+    ++ledger_.pages_repaired;
+  } else if (ledger_.space.width() >= pieces && !ledger_.space.Exhausted()) {
     if (writer_.Room() == 0 || writer_.moving_pages() >= kMostMovingPages) return false;
     writer_.Move(slot, page, errand == Errand::kRepair);
   } else if (errand == Errand::kDrain && ledger_.overflow.CanSpill()) {

@@ -36,6 +36,9 @@ class Mover {
   bool Plan(Time now);
   // Marks extents to repair or drain, and returns how many.
   size_t PlanRescue(size_t most);
+  // Marks one extent to repair although there is no room, if giving its slabs back would make some.
+  size_t PlanRepairInPlace();
+  void WarnIfTooFewServers();
   size_t PlanCompaction(size_t most, Time now);
   // How many extents of unused room are not worth moving pages for while new ones keep coming.
   size_t ToleratedExtents() const;
@@ -66,6 +69,7 @@ class Mover {
   Time rest_until_;
   Time last_put_;
   bool saw_put_ = false;
+  bool warned_too_few_ = false;
 };
 
 }  // namespace farheap::client

@@ -187,6 +187,7 @@ void Server::Adopt(std::unique_ptr<fabric::Connection> connection, Time now) {
     return Failed(error, now);
   }
   on_trial_until_ = ticket_ ? now + 3 * context_.options.silence : Time();
+  patience_left_ = give_up_at_ - now;
   connection_ = std::move(connection);
   ticket_.reset();
   said_ = connection_->server();
@@ -203,19 +204,24 @@ void Server::Break(const Error& error, Time now) {
   connection_.reset();
   state_ = State::kReconnecting;
   failure_ = error;
-  open_transfers_ = 0;
+  const bool failed_trial = std::exchange(open_transfers_, 0) > 0 && now < on_trial_until_;
   asked_slabs_ = 0;
   unsent_ = false;
   // A path that lets handshakes through and no pages, as a wrong MTU does, must use up the patience too.
-  if (now >= on_trial_until_) {
-    give_up_at_ = now + context_.patience;
+  if (!failed_trial) {
+    patience_left_ = context_.patience;
     backoff_ = {};
+  } else if (error.code == ETIMEDOUT) {
+    patience_left_ -= context_.options.silence;
   }
+  give_up_at_ = now + patience_left_;
   troubled_since_ = now;
   dial_at_ = now + backoff_;
   backoff_ = std::max(backoff_, kFirstBackoff);
   context_.events.OnHealthChanged();
   context_.events.OnBroken(*this);
+  // As after a drain: there is nothing to resume, so nothing should wait for it.
+  if (granted_slabs_ == 0) Lose("has gone", now);
 }
 
 void Server::Lose(const std::string& cause, Time now) {

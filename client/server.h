@@ -146,6 +146,7 @@ class Server {
   Duration backoff_{};
   Time troubled_since_;
   Time give_up_at_;
+  Duration patience_left_{};
   // Until then, or the first transfer, a resumed connection has not shown that it works.
   Time on_trial_until_;
 };

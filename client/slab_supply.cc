@@ -15,8 +15,11 @@ size_t Expected(const Server& server) {
 
 }  // namespace
 
-SlabSupply::SlabSupply(const ServerList& servers, Redundancy redundancy)
-    : servers_(servers), redundancy_(redundancy), placement_(std::random_device()()) {}
+SlabSupply::SlabSupply(const ServerList& servers, const StoreSettings& settings)
+    : servers_(servers),
+      redundancy_(settings.redundancy),
+      can_spill_(!settings.spill_dir.empty()),
+      placement_(std::random_device()()) {}
 
 size_t SlabSupply::Width() const {
   const size_t lending =
@@ -80,8 +83,8 @@ SlabSupply::Outlook SlabSupply::Ask(size_t sets, Time now) {
   for (const auto& server : servers_) {
     if (server->state() == Server::State::kReconnecting) {
       // If nothing can be written without it, it gets its whole patience.
-      outlook.hopeful |=
-          accepting < redundancy_.data || review_by(server->troubled_since() + kWaitForResumption);
+      outlook.hopeful |= (accepting < redundancy_.data && !can_spill_) ||
+                         review_by(server->troubled_since() + kWaitForResumption);
     } else if (server->lending()) {
       review_by(server->ask_after());
     } else if (server->accepting()) {

@@ -18,7 +18,7 @@ class SlabSupply {
     Time review_at = Time::max();  // When this may change with no word from any server.
   };
 
-  SlabSupply(const ServerList& servers, Redundancy redundancy);
+  SlabSupply(const ServerList& servers, const StoreSettings& settings);
 
   // How many slabs a set has: one for each piece, unless there are too few servers for that.
   size_t Width() const;
@@ -35,6 +35,7 @@ class SlabSupply {
 
   const ServerList& servers_;
   const Redundancy redundancy_;
+  const bool can_spill_;
   Placement placement_;
 };
 

@@ -13,13 +13,13 @@ constexpr Duration kWaitForTransfers = std::chrono::milliseconds(5);
 
 }  // namespace
 
-Space::Space(const ServerList& servers, Redundancy redundancy, size_t piece_bytes)
-    : redundancy_(redundancy),
+Space::Space(const ServerList& servers, const StoreSettings& settings, size_t piece_bytes)
+    : redundancy_(settings.redundancy),
       piece_bytes_(piece_bytes),
       extent_pages_(fabric::kSlabBytes / piece_bytes / 64 * 64),
       position_bits_(std::bit_width(extent_pages_ - 1)),
-      supply_(servers, redundancy),
-      width_(redundancy.pieces()) {}
+      supply_(servers, settings),
+      width_(redundancy_.pieces()) {}
 
 Location Space::Reserve() {
   Extent& extent = *offered_[first_offered_];

@@ -12,7 +12,7 @@ namespace farheap::client {
 // The positions for pages on servers. Grows ahead of need, reuses holes, and gives empty extents back.
 class Space {
  public:
-  Space(const ServerList& servers, Redundancy redundancy, size_t piece_bytes);
+  Space(const ServerList& servers, const StoreSettings& settings, size_t piece_bytes);
 
   Extent& ExtentOf(Location location) { return *extents_[location.index() >> position_bits_]; }
   uint32_t PositionOf(Location location) const { return location.index() & LowBits(position_bits_); }

@@ -210,10 +210,11 @@ class ClusterStore final : public Store, private ServerEvents {
     const std::string what = "the memory servers are full or out of reach";
     if (overflow.file() == nullptr) {
       return what +
-             ", so pages stay local; add a server, raise a server's --capacity or --quota, or give "
+             ", so no more pages can leave this host; add a server, raise a server's --capacity or --quota, "
+             "or give "
              "--spill-dir";
     }
-    return SystemError(what + ", and pages stay local since the spill file in " +
+    return SystemError(what + ", and no more pages can leave memory since the spill file in " +
                            Quoted(overflow.file()->directory()) + " cannot be written",
                        overflow.disk_error(), "make room on that disk, or add a server")
         .message;

@@ -167,6 +167,11 @@ void CheckedStore::UntilWhole() {
   });
 }
 
+void CheckedStore::UntilDown(const std::string& url) {
+  Until(url + " to be down",
+        [&] { return Report(url).state == "reconnecting" || Report(url).state == "lost"; });
+}
+
 void CheckedStore::UntilState(const std::string& url, const std::string& state) {
   // A store that lacks nothing looks for servers only while it is in use.
   UntilOutside(url + " to be " + state, [&] { return Report(url).state == state; });

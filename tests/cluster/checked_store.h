@@ -46,6 +46,8 @@ class CheckedStore {
   void UntilOutside(const std::string& what, const std::function<bool()>& holds);
   // Until every page has all of its pieces on servers that are up.
   void UntilWhole();
+  // Until it has seen that a server's connection is gone.
+  void UntilDown(const std::string& url);
   void UntilState(const std::string& url, const std::string& state);
 
   ServerReport Report(const std::string& url) const;

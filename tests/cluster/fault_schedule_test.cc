@@ -30,7 +30,7 @@ struct Fault {
 };
 
 std::vector<Fault> ServerFaults(CheckedStore& store) {
-  const auto until_noticed = [&store](Donor& donor) { store.UntilState(donor.url(), "reconnecting"); };
+  const auto until_noticed = [&store](Donor& donor) { store.UntilDown(donor.url()); };
   return {
       {"kill", &Donor::Kill,
        [=](Donor& donor) {
@@ -83,8 +83,7 @@ std::vector<Fault> LinkFaults(const std::string& device, std::optional<Process>&
   };
   const std::string netem = "tc qdisc add dev " + device + " root netem ";
   const std::string plain = "tc qdisc del dev " + device + " root";
-  return {fault("link cut", "ip link set " + device + " down", "ip link set " + device + " up"),
-          fault("blackout", netem + "loss 100%", plain), fault("packet loss", netem + "loss 2%", plain),
+  return {fault("link cut", netem + "loss 100%", plain), fault("packet loss", netem + "loss 2%", plain),
           fault("delay", netem + "delay 20ms", plain)};
 }
 

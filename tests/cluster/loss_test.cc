@@ -47,7 +47,7 @@ void KillFullest(Donors& donors, CheckedStore& store, size_t count) {
     Donor& victim = Fullest(donors, store);
     victim.Kill();
     store.Churn(40);
-    store.UntilState(victim.url(), "reconnecting");
+    store.UntilDown(victim.url());
   }
 }
 
@@ -87,6 +87,17 @@ TEST_CASE("4+2 on eight servers loses two and, after repair, two more") {
   CHECK(store.ReadAll() == 0);
   CHECK(store->Counters().pages_degraded > 0);
   PrintStall("4+2, killed, " + transport, store);
+}
+
+TEST_CASE("repair succeeds although the survivor has no slab to spare") {
+  Donors donors("shm", 2, 16);
+  CheckedStore store(donors.Settings("copies=2"));
+  store.Append(16 * kPagesPerMiB);
+  donors[0].Restart();
+  store.Until("the loss of a copy", [&] { return store->Counters().pages_degraded > 0; });
+  store.UntilWhole();
+  CHECK(store->Counters().remote_bytes == 32 * kMiB);
+  CHECK(store.ReadAll() == 0);
 }
 
 TEST_CASE("without redundancy a dead server is named, and the other servers' pages are still served") {

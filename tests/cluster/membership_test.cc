@@ -52,7 +52,7 @@ TEST_CASE("a job takes up servers that register in etcd, and outlives etcd") {
   etcd.reset();
   store.Append(8 * kPagesPerMiB);
   donors[1].Kill();
-  store.UntilState(donors[1].url(), "reconnecting");
+  store.UntilDown(donors[1].url());
   CHECK(store.ReadAll() == 0);
 }
 

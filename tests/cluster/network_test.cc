@@ -45,6 +45,21 @@ TEST_CASE("a broken connection is resumed with nothing lost, and its late writes
                      [&] { return donors.UsedBytes() == store.Report(donors[0].url()).granted_bytes; });
 }
 
+TEST_CASE("each break of an idle connection gets the whole patience") {
+  Donors donors("tcp", 1, 16);
+  StoreSettings settings = donors.Settings();
+  settings.patience = milliseconds(3000);
+  CheckedStore store(settings);
+  store.Append(64);
+  for (const Time end = Clock::now() + settings.patience * 3 / 2; Clock::now() < end;) {
+    donors[0].proxy().Set(Link::kCut);
+    store.UntilDown(donors[0].url());
+    donors[0].proxy().Set(Link::kUp);
+    store.UntilState(donors[0].url(), "up");
+  }
+  CHECK(store.ReadAll() == 0);
+}
+
 TEST_CASE("a server that goes silent is read around, and written around") {
   const std::string mode = GENERATE("copies=2", "4+2");
   Donors donors("tcp", Redundancy::Parse(mode)->pieces() + 1, 32);

@@ -128,14 +128,18 @@ TEST_CASE("a drain with nowhere to go names the client, and loses neither a page
   CHECK(store.ReadAll() == 0);
 }
 
-TEST_CASE("the last server can be drained into the spill directory") {
+TEST_CASE("the last server can be drained into the spill directory, and is not waited for after that") {
   Donors donors("tcp", 1, 16);
   const ScratchDirectory spill;
   StoreSettings settings = donors.Settings();
   settings.spill_dir = spill.path();
+  settings.patience = std::chrono::minutes(10);
   CheckedStore store(settings);
-  store.Append(4 * kPagesPerMiB);
+  store.Append(2 * kPagesPerMiB);
   CHECK(Drain(donors[0], store).used_bytes == 0);
+  donors[0].Kill();
+  store.UntilState(donors[0].url(), "lost");
+  store.Append(2 * kPagesPerMiB);
   store.Until("spilling", [&] { return store->Counters().spilled_bytes == 4 * kMiB; });
   CHECK(store.ReadAll() == 0);
 }
