@@ -128,7 +128,8 @@ std::string DetailText(const Report& report) {
 
 std::string ServerText(const std::string& url, const fabric::ServerStatus& status) {
   Table rows("ll");
-  rows.Add({"state", status.draining ? "draining" : "serving"});
+  const char* const drain_state = status.used_bytes == 0 ? "drained" : "draining";
+  rows.Add({"state", status.draining ? drain_state : "serving"});
   rows.Add({"running", UptimeText(status.uptime_seconds)});
   rows.Add({"granted", FormatSize(status.used_bytes) + " of " + FormatSize(status.capacity_bytes) + " (" +
                            PercentText(status.used_bytes, status.capacity_bytes) + ")"});
