@@ -26,7 +26,7 @@ echo "PASS the confined service listens on $server"
 adduser --quiet alice farheap
 install -m 600 -o alice /etc/farheap/memserver.key ~alice/farheap.key
 as_alice farheap doctor --server $server --key-file farheap.key || fail "doctor found something that blocks use"
-head -c 12M /dev/urandom | base64 -w 2000 >~alice/lines
+head -c 12M /dev/urandom | base64 -w 30000 >~alice/lines
 far=$(as_alice farheap run --local 8M --server $server --key-file farheap.key --stats stats.json \
   -- sort -S 64M lines | cksum)
 [[ $far == "$(as_alice sort lines | cksum)" ]] || fail "sort gave another result"
