@@ -72,6 +72,7 @@ std::vector<Fault> ProxyFaults() {
 }
 
 // These strike every server at once and end by themselves, since the job may be stalled until they do.
+// The cut drops every packet: once a veth has been down, Soft-RoCE makes no connection over it, even a first.
 std::vector<Fault> LinkFaults(const std::string& device, std::optional<Process>& running) {
   const auto fault = [&](const std::string& name, const std::string& begin, const std::string& end) {
     const std::string script = begin + " && echo && sleep 3 && " + end;
