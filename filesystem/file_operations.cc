@@ -35,7 +35,10 @@ void AddHandle(fuse_req_t request, Node& node, fuse_file_info& info) {
 }
 
 void Open(fuse_req_t request, fuse_ino_t number, fuse_file_info* info) {
-  AddHandle(request, NodeOf(request, number), *info);
+  Node& node = NodeOf(request, number);
+  const blkcnt_t blocks = StatusOf(node).st_blocks;
+  AddHandle(request, node, *info);
+  if (StatusOf(node).st_blocks != blocks) InvalidateAttributes(request, node);
   fuse_reply_open(request, info);
 }
 
@@ -63,7 +66,11 @@ void Close(fuse_req_t request, fuse_ino_t number, fuse_file_info* info) {
 
 void Release(fuse_req_t request, fuse_ino_t number, fuse_file_info* info) {
   Node& node = NodeOf(request, number);
-  node.file().writers -= ContextOf(request).writers.erase(info->fh);
+  if (ContextOf(request).writers.erase(info->fh) != 0) {
+    --node.file().writers;
+    // The kernel keeps its block count through the write-back of a mapping.
+    InvalidateAttributes(request, node);
+  }
   --node.handles;
   VolumeOf(request).tree().Collect(node);
   fuse_reply_err(request, 0);

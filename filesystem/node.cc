@@ -15,6 +15,13 @@ constexpr time_t kDaySeconds = 86400;
 
 bool Later(timespec a, timespec b) { return std::tie(a.tv_sec, a.tv_nsec) > std::tie(b.tv_sec, b.tv_nsec); }
 
+// `tar -S` takes a file without blocks for one hole, and does not read it. So there is one while the kernel
+// may have pages that the daemon has not seen, and for refused pages, whose reading has to fail.
+blkcnt_t BlocksOf(const File& file) {
+  if (file.pages.used() > 0) return static_cast<blkcnt_t>(file.pages.used() * (kPageSize / kBlockBytes));
+  return file.writers > 0 || !file.pages.all_holes() ? 1 : 0;
+}
+
 }  // namespace
 
 timespec Now() {
@@ -36,7 +43,7 @@ struct stat StatusOf(const Node& node) {
   status.st_blksize = kPageSize;
   if (const File* file = std::get_if<File>(&node.body)) {
     status.st_size = static_cast<off_t>(file->size);
-    status.st_blocks = static_cast<blkcnt_t>(file->pages.used() * (kPageSize / kBlockBytes));
+    status.st_blocks = BlocksOf(*file);
   } else if (const dev_t* device = std::get_if<dev_t>(&node.body)) {
     status.st_rdev = *device;
   } else if (node.is_directory()) {

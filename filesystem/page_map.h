@@ -50,6 +50,7 @@ class PageMap {
   uint64_t NextZeros(uint64_t number) const;
   uint64_t CountUsed(Range numbers) const;
   uint64_t used() const { return used_; }
+  bool all_holes() const { return chunks_.empty(); }
 
  private:
   // Every small file pays for one chunk, and a large one for a tree node with each.

@@ -1,6 +1,7 @@
 #!/usr/bin/env -S PYTHONPATH=. /usr/bin/python3 -B
 """What programs expect of tmpfs, beyond what the model test draws."""
 
+import ctypes
 import errno
 import fcntl
 import mmap
@@ -12,6 +13,7 @@ import unittest
 
 from filesystem.tests import calls
 from filesystem.tests.mount import MIB, PAGE, MountTest, forget_pages, noise, read_cold, require_fuse
+from tests.support.harness import wait_until
 
 NOBODY = 65534
 
@@ -55,6 +57,26 @@ class Files(MountTest):
         mapped[:] = noise(MIB)
         mapped.close()
         self.assertEqual(read_cold(self.top / "mapped"), noise(MIB))
+
+    def test_a_sparse_archive_has_data_that_is_not_written_back(self):
+        os.mknod(self.top / "old")
+        self.assertEqual((self.top / "old").stat().st_blocks, 0)
+        for name in ("new", "old"):
+            # Started first, since a child that closes the file's descriptor writes it back.
+            with subprocess.Popen(["sh", "-c", 'read _; tar -Scf - "$0" | tar -xOf -', name], cwd=self.top,
+                                  stdin=subprocess.PIPE, stdout=subprocess.PIPE) as tar:
+                os.write(self.open(name), noise(4 * PAGE))
+                self.assertEqual(tar.communicate(b"\n")[0], noise(4 * PAGE))
+
+    def test_blocks_count_what_a_mapping_wrote(self):
+        path = self.top / "mapped"
+        with path.open("w+b") as file:
+            file.truncate(MIB)
+            address = calls.map_shared(file.fileno(), MIB)
+        ctypes.memset(address, 1, MIB)
+        self.assertGreater(path.stat().st_blocks, 0)
+        calls.unmap(address, MIB)
+        wait_until(lambda: path.stat().st_blocks * 512 == MIB, "the blocks to be counted")
 
     def test_fifos_and_sockets_carry_data(self):
         os.mkfifo(self.top / "fifo")
