@@ -17,6 +17,8 @@ constexpr Duration kSurveyInterval = std::chrono::milliseconds(100);
 // An overwrite frees the place that it needs, unless that is on a lost server or is being read. This
 // bounds what such pages cost while they wait here.
 constexpr uint64_t kMostHeldBytes = 8 * kMiB;
+// Counting the free room is too slow to do for every page.
+constexpr uint64_t kPagesBetweenCounts = 256;
 
 }  // namespace
 
@@ -29,26 +31,48 @@ Room::Room(Store& store, const MountSettings& settings)
 Room::Verdict Room::Admit(Page old) {
   if (!old.used() && AtLimit()) return Refuse("it has reached its --size; delete files");
   if (store_.Room() == 0) store_.Poll({});
+  if (!old.used() && OnlyReservedLeft()) {
+    if (WorthWaiting(only_reserved_since_)) return Verdict::kWait;
+    return Refuse("fallocate has set aside all the room that is left; delete files, or add a server");
+  }
   if (store_.Room() > 0) {
     full_since_.reset();
+    stranded_bytes_ = 0;
     return Verdict::kGo;
   }
   if (!store_.Full()) return Verdict::kWait;
   if (old.stored() && store_.Counters().held_bytes < kMostHeldBytes) return Verdict::kGo;
-  const Time now = Clock::now();
-  if (!full_since_) full_since_ = now;
-  const Duration waited = now - *full_since_;
-  if (waited < kGrace || (waited < patience_ && ServerMayReturn(now))) return Verdict::kWait;
+  if (WorthWaiting(full_since_)) return Verdict::kWait;
+  if (old.stored() && store_.Counters().held_bytes < kMostHeldBytes + stranded_bytes_) return Verdict::kGo;
   return Refuse("no server has room; delete files, add a server, or give --spill-dir");
 }
 
-bool Room::ServerMayReturn(Time now) {
-  if (now - surveyed_at_ < kSurveyInterval) return server_may_return_;
+bool Room::OnlyReservedLeft() {
+  if (reserved_ > 0 && unreserved_ == 0) unreserved_ = std::min(FreePages(), kPagesBetweenCounts);
+  if (reserved_ > 0 && unreserved_ == 0) return true;
+  only_reserved_since_.reset();
+  return false;
+}
+
+bool Room::WorthWaiting(std::optional<Time>& since) {
+  const Time now = Clock::now();
+  if (!since) since = now;
+  if (now - surveyed_at_ >= kSurveyInterval) Survey(now);
+  return now - *since < kGrace || (now - *since < patience_ && server_may_return_);
+}
+
+void Room::Survey(Time now) {
   surveyed_at_ = now;
-  server_may_return_ = std::ranges::any_of(store_.Servers(), [](const ServerReport& server) {
-    return server.state == "reconnecting" || server.state == "unresponsive";
-  });
-  return server_may_return_;
+  server_may_return_ = false;
+  uint64_t draining_bytes = 0;
+  for (const ServerReport& server : store_.Servers()) {
+    if (server.state == "reconnecting" || server.state == "unresponsive") server_may_return_ = true;
+    if (server.state == "draining") draining_bytes += server.stored_bytes;
+  }
+  if (draining_bytes == 0) return;
+  // A drain whose pages have nowhere to go usually gives up, and the server lends again.
+  server_may_return_ = true;
+  stranded_bytes_ = std::max(stranded_bytes_, store_.Counters().held_bytes + draining_bytes);
 }
 
 Room::Verdict Room::Refuse(std::string_view reason) {
@@ -64,12 +88,16 @@ void Room::Write(File& file, uint64_t number, PageBytes bytes) {
 void Room::Mark(File& file, uint64_t number, Page page) {
   used_ += page.used();
   reserved_ += page == Page::Reserved();
-  Drop(file.pages.Exchange(number, page));
+  const Page old = file.pages.Exchange(number, page);
+  if (page == Page::Reserved()) unreserved_ = 0;
+  if (page.used() && !old.used() && unreserved_ > 0) --unreserved_;
+  Drop(old);
 }
 
 void Room::Erase(File& file, Range numbers) {
   file.pages.Erase(numbers, [this](Page page) {
     if (page.stored()) full_since_.reset();
+    if (page.used()) only_reserved_since_.reset();
     Drop(page);
   });
 }

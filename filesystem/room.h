@@ -21,7 +21,7 @@ class Room {
   // Whether a page may be written now in the place of `old`.
   Verdict Admit(Page old);
   // Whether a new page would be refused now.
-  bool Spent() const { return AtLimit() || (full_since_ && store_.Full()); }
+  bool Spent() const { return AtLimit() || only_reserved_since_ || (full_since_ && store_.Full()); }
 
   // Every change to a file's pages is one of these.
   void Write(File& file, uint64_t number, PageBytes bytes);
@@ -34,8 +34,11 @@ class Room {
 
  private:
   bool AtLimit() const { return used_ >= most_pages_; }
-  // A refused write-back is data lost, so it is worth waiting for a server that is only late.
-  bool ServerMayReturn(Time now);
+  bool OnlyReservedLeft();
+  // A refused write-back is data lost, so it is worth waiting for a server that is only late. Starts the
+  // clock `since` if it is not running.
+  bool WorthWaiting(std::optional<Time>& since);
+  void Survey(Time now);
   Verdict Refuse(std::string_view reason);
   void Drop(Page page);
 
@@ -47,7 +50,13 @@ class Room {
   uint64_t used_ = 0;
   uint64_t reserved_ = 0;
   uint64_t written_ = 0;
+  // New pages that are known to fit beside the reserved ones.
+  uint64_t unreserved_ = 0;
+  // What a drain with nowhere to go may leave in this process. Overwriting its pages frees no place, and
+  // refusing that would destroy data for the sake of a drain.
+  uint64_t stranded_bytes_ = 0;
   std::optional<Time> full_since_;
+  std::optional<Time> only_reserved_since_;
   Time surveyed_at_;
   bool server_may_return_ = false;
   bool warned_ = false;

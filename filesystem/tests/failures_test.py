@@ -83,6 +83,19 @@ class Full(MountTest):
         os.write(descriptor, noise(3 * MIB))
         self.assertEqual(read_cold(self.top / "reserved"), noise(3 * MIB))
 
+    def test_other_files_cannot_take_the_room_on_the_servers_that_fallocate_set_aside(self):
+        self.mount("--server", self.server("32M").url)
+        descriptor = self.open("reserved")
+        calls.fallocate(descriptor, 0, 0, 20 * MIB)
+        self.assertIn(self.fill(), range(10, 13))
+        os.write(descriptor, noise(20 * MIB))
+        self.assertEqual(read_cold(self.top / "reserved"), noise(20 * MIB))
+
+    def test_a_file_of_refused_pages_does_not_look_like_a_hole(self):
+        self.mount("--size", "1M")
+        self.assertEqual(self.fill(), 1)
+        self.assertGreater((self.top / "1").stat().st_blocks, 0)
+
     def test_the_spill_directory_takes_the_rest(self):
         self.mount("--server", self.server("64M").url, "--spill-dir", self.scratch)
         write_synced(self.top / "file", noise(80 * MIB))
@@ -142,6 +155,28 @@ class Servers(MountTest):
         subprocess.run([FARHEAP, "drain", "--timeout", "60", leaving.url], check=True, capture_output=True)
         leaving.process.kill()
         self.assertEqual(read_cold(self.top / "file"), noise(32 * MIB))
+
+    def overwrite_while_draining(self):
+        wait_until(lambda: self.status()["servers"][0]["state"] == "draining", "the drain to begin")
+        descriptor = self.open("file")
+        for seed in (1, 2):
+            os.pwrite(descriptor, noise(20 * MIB, seed), 0)
+            self.assertEqual(read_cold(self.top / "file"), noise(20 * MIB, seed))
+
+    def test_an_overwrite_waits_for_a_drain_with_nowhere_to_go_to_give_up(self):
+        only = self.server()
+        self.mount("--server", only.url)
+        write_synced(self.top / "file", noise(20 * MIB))
+        with subprocess.Popen([FARHEAP, "drain", only.url], stderr=subprocess.DEVNULL) as drain:
+            self.overwrite_while_draining()
+        self.assertEqual(drain.returncode, 1)
+
+    def test_an_overwrite_survives_a_drain_that_never_gives_up(self):
+        only = self.server()
+        self.mount("--server", only.url, "--patience", "1")
+        write_synced(self.top / "file", noise(20 * MIB))
+        only.process.terminate()
+        self.overwrite_while_draining()
 
 
 if __name__ == "__main__":
