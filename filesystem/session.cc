@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
 
 #include <cstdlib>
 
@@ -50,6 +52,13 @@ Status MountQuietly(fuse_session* session, const std::string& directory) {
   return Error{"cannot mount on " + Quoted(directory) + ": " + cause + "; " + std::string(cure)};
 }
 
+// Zero if there is no such directory. Sends no request to the file system, which may be this one.
+dev_t DeviceAt(const std::string& directory) {
+  struct statx status {};
+  if (statx(AT_FDCWD, directory.c_str(), AT_STATX_DONT_SYNC, 0, &status) != 0) return 0;
+  return makedev(status.stx_dev_major, status.stx_dev_minor);
+}
+
 }  // namespace
 
 Result<std::unique_ptr<Session>> Session::Mount(Volume& volume, const MountSettings& settings) {
@@ -77,6 +86,8 @@ Status Session::Start(const MountSettings& settings) {
   if (!flusher) return flusher.error();
   context_.flusher = std::move(*flusher);
   if (Status mounted = MountQuietly(session, settings.directory); !mounted) return mounted;
+  directory_ = settings.directory;
+  device_ = DeviceAt(directory_);
   const fuse_custom_io io{.writev = WriteReply, .read = ReadRequest};
   if (const int error = fuse_session_custom_io(session, &io, fd()))
     return SystemError("cannot use /dev/fuse", -error);
@@ -88,7 +99,8 @@ Session::~Session() {
   context_.flusher.reset();
   std::free(request_.mem);
   if (context_.session == nullptr) return;
-  fuse_session_unmount(context_.session);
+  // libfuse unmounts by name, and after a lazy unmount the name may be another mount's.
+  if (DeviceAt(directory_) == device_) fuse_session_unmount(context_.session);
   fuse_session_destroy(context_.session);
 }
 

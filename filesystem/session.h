@@ -1,13 +1,14 @@
 #pragma once
 
 #include <memory>
+#include <string>
 
 #include "filesystem/operations.h"
 #include "filesystem/settings.h"
 
 namespace farheap::fs {
 
-// The mount and its connection to the kernel. Destroying it unmounts.
+// The mount and its connection to the kernel. Destroying it unmounts, if the directory still leads here.
 class Session {
  public:
   enum class Outcome { kServed, kIdle, kUnmounted };
@@ -21,6 +22,7 @@ class Session {
   Result<Outcome> Serve();
   // Readable when there is a request.
   int fd() const { return fuse_session_fd(context_.session); }
+  dev_t device() const { return device_; }
   CacheFlusher& flusher() { return *context_.flusher; }
 
  private:
@@ -29,6 +31,8 @@ class Session {
 
   Context context_;
   fuse_buf request_{};
+  std::string directory_;
+  dev_t device_ = 0;
 };
 
 }  // namespace farheap::fs
