@@ -89,6 +89,8 @@ cc_library(
     srcs = [
         "daemon.cc",
         "mount_point.cc",
+        "watchdog.cc",
+        "watchdog.h",
     ],
     hdrs = [
         "daemon.h",

@@ -10,6 +10,7 @@
 #include "common/control.h"
 #include "common/text.h"
 #include "filesystem/session.h"
+#include "filesystem/watchdog.h"
 
 namespace farheap::fs {
 namespace {
@@ -111,6 +112,8 @@ Status RunDaemon(const MountSettings& settings, const std::function<void()>& rea
   // The store's threads inherit the signal mask.
   const Result<Fd> signals = CatchSignals();
   if (!signals) return signals.error();
+  const Result<std::unique_ptr<Watchdog>> watchdog = Watchdog::Start();
+  if (!watchdog) return watchdog.error();
   StoreSettings store_settings = settings.store;
   store_settings.client_name = "mount " + std::to_string(getpid());
   const Result<std::unique_ptr<Store>> store = Store::Open(store_settings);
@@ -120,6 +123,7 @@ Status RunDaemon(const MountSettings& settings, const std::function<void()>& rea
   Volume volume(**store, settings);
   const Result<std::unique_ptr<Session>> session = Session::Mount(volume, settings);
   if (!session) return session.error();
+  (*watchdog)->Guard((*session)->device());
   ready();
   return Loop(**store, volume, **session, *control, *signals).Run();
 }
