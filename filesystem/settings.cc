@@ -14,19 +14,11 @@ namespace {
 constexpr std::string_view kKernelOptions[] = {"rw",      "ro",    "dev",    "nodev", "suid",
                                                "nosuid",  "exec",  "noexec", "sync",  "async",
                                                "dirsync", "atime", "noatime"};
-constexpr std::string_view kIdleOptions[] = {"defaults",
-                                             "auto",
-                                             "noauto",
-                                             "nofail",
-                                             "_netdev",
-                                             "user",
-                                             "users",
-                                             "nouser",
-                                             "owner",
-                                             "group",
-                                             "comment",
-                                             "relatime",
-                                             "default_permissions"};
+constexpr std::string_view kIdleOptions[] = {
+    "defaults",      "auto",     "noauto",     "nofail",
+    "_netdev",       "user",     "users",      "nouser",
+    "owner",         "group",    "comment",    "relatime",
+    "nostrictatime", "lazytime", "nolazytime", "default_permissions"};
 
 bool IsAmong(std::span<const std::string_view> names, std::string_view name) {
   return std::find(names.begin(), names.end(), name) != names.end();
@@ -51,6 +43,8 @@ void Expand(std::string_view options, MountSettings& settings, std::vector<std::
     std::string name(option.substr(0, option.find('=')));
     if (IsAmong(kKernelOptions, option)) {
       settings.kernel_options.emplace_back(option);
+    } else if (option == "diratime" || option == "nodiratime") {
+      settings.directory_access_times = option == "diratime";
     } else if (!IsAmong(kIdleOptions, name) && !Lowercase(name).starts_with("x-")) {
       std::replace(name.begin(), name.end(), '_', '-');
       words.push_back("--" + name + std::string(option.substr(name.size())));
@@ -79,6 +73,8 @@ std::vector<std::string> ExpandMountOptions(std::span<const std::string> args, M
     flags_ended = flags_ended || args[i] == "--";
     if (!flags_ended && args[i] == "-o" && i + 1 < args.size()) {
       Expand(args[++i], settings, words);
+    } else if (!flags_ended && args[i].starts_with("-o") && args[i].size() > 2) {
+      Expand(args[i].substr(2), settings, words);
     } else {
       words.push_back(args[i]);
     }

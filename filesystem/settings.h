@@ -20,6 +20,7 @@ struct MountSettings {
   bool allow_other = false;
   bool foreground = false;
   std::string log_file;
+  bool directory_access_times = true;
   // Those of mount(8)'s options that the kernel carries out, such as "noexec".
   std::vector<std::string> kernel_options;
 };

@@ -26,7 +26,7 @@ Volume::Volume(Store& store, const MountSettings& settings)
             [this](File& file) { room_.Erase(file, kEverything); }) {}
 
 void Volume::Accessed(Node& node) const {
-  if (keeps_access_times_) NoteAccess(node);
+  if (keeps_access_times_ && (settings_.directory_access_times || !node.is_directory())) NoteAccess(node);
 }
 
 bool Volume::Poll() {

@@ -25,7 +25,7 @@ class Volume {
   Changes& changes() { return changes_; }
   const Room& room() const { return room_; }
 
-  // Notes that the node was read, unless the mount is `noatime`.
+  // Notes that the node was read, unless the mount is `noatime`, or `nodiratime` and this is a directory.
   void Accessed(Node& node) const;
 
   // Does all that can be done without waiting. True if a read or a change came closer to its end.

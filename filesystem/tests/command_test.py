@@ -1,12 +1,15 @@
 #!/usr/bin/env -S PYTHONPATH=. /usr/bin/python3 -B
 """Mounting, unmounting, and what `farheap mount` refuses."""
 
+import errno
 import os
 import select
 import shutil
 import signal
 import subprocess
+import sys
 import unittest
+from pathlib import Path
 
 from filesystem.tests.mount import MIB, MountTest, is_mounted, noise, read_cold, require_fuse, write_synced
 from tests.support.harness import DIST, FARHEAP, wait_until
@@ -60,6 +63,48 @@ class Command(MountTest):
         signal.pidfd_send_signal(daemon, signal.SIGKILL)
         self.assert_ends(daemon)
         self.assert_refused([self.top], "fusermount3 -u")
+
+    def test_a_daemon_that_was_unmounted_lazily_leaves_its_successor_alone(self):
+        self.mount()
+        old = self.daemon()
+        self.open(".", os.O_RDONLY)
+        self.unmount()
+        self.mount()
+        write_synced(self.top / "file", b"kept")
+        signal.pidfd_send_signal(old, signal.SIGTERM)
+        self.assert_ends(old)
+        self.assertEqual(read_cold(self.top / "file"), b"kept")
+
+    @needs_root
+    def test_a_daemon_can_be_killed_while_a_seek_waits_for_write_back(self):
+        server = self.server()
+        self.mount("--server", server.url)
+        daemon, threads = self.daemon(), Path(f"/proc/{self.status()['pid']}/task")
+        server.process.send_signal(signal.SIGSTOP)
+        script = """import os
+file = os.open("file", os.O_RDWR | os.O_CREAT)
+while True:
+    os.write(file, bytes(1 << 16))
+    os.lseek(file, 0, os.SEEK_HOLE)
+"""
+        with subprocess.Popen([sys.executable, "-c", script], cwd=self.top, stderr=subprocess.DEVNULL) as seeker:
+            try:
+                wait_until(lambda: self.status()["servers"][0]["state"] != "up", "the silence to be noticed")
+                wait_until(lambda: any(") D " in path.read_text() for path in threads.glob("*/stat")), "the flush")
+                signal.pidfd_send_signal(daemon, signal.SIGKILL)
+                self.assert_ends(daemon)
+                self.assert_fails(errno.ENOTCONN, os.statvfs, self.top)
+            finally:
+                subprocess.run(["umount", "--force", "--lazy", "--no-canonicalize", self.top], check=True)
+                seeker.kill()
+
+    def test_options_may_touch_the_flag_and_nodiratime_is_obeyed(self):
+        self.mount("-onoexec,size=8M", "-o", "nodiratime,lazytime")
+        usage = os.statvfs(self.top)
+        self.assertEqual((usage.f_flag & os.ST_NOEXEC, usage.f_blocks * usage.f_frsize), (os.ST_NOEXEC, 8 * MIB))
+        os.utime(self.top, (1, 1))
+        os.listdir(self.top)
+        self.assertEqual(self.top.stat().st_atime, 1)
 
     def test_bad_arguments_get_one_line_and_leave_nothing_mounted(self):
         (self.scratch / "file").touch()
