@@ -45,7 +45,7 @@ LEFT_OUT_IF_SHORT = {"traces", "swap"}
 def main() -> int:
     parser = argparse.ArgumentParser(prog="tools/bench/report", description=__doc__)
     add = parser.add_argument
-    add("--short", action="store_true", help="fewer rounds and budgets, and neither traces nor swap: some 5 minutes")
+    add("--short", action="store_true", help="fewer rounds and budgets, and neither traces nor swap: some 7 minutes")
     add("--only", nargs="+", choices=list(SECTIONS), metavar="SECTION", help=f"of: {', '.join(SECTIONS)}")
     add("--umap", type=Path, metavar="LIBRARY", help="the absolute path of libumap.so; without it, UMap is left out")
     add("--document", type=Path, default=Path("docs/performance.md"), metavar="FILE", help="rewrite this copy instead")
