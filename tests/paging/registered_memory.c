@@ -1,7 +1,7 @@
 // Memory that the program registers with an RDMA device stays where the device sees it.
-#include <infiniband/verbs.h>
-
 #include "check.h"
+
+#include <infiniband/verbs.h>
 
 static size_t resident_pages(u8* p, size_t size) {
   u8 present[size / PAGE];

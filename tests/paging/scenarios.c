@@ -1,10 +1,10 @@
 // scenarios NAME: small programs for job_test.py. Each works on 32 MiB and prints "ok".
+#include "ring.h"
+
 #include <linux/aio_abi.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
-
-#include "ring.h"
 
 static void say(const char* line) { dprintf(STDOUT_FILENO, "%s\n", line); }
 
