@@ -2,6 +2,7 @@
 #include <csignal>
 #include <filesystem>
 #include <fstream>
+#include <random>
 
 #include "common/number.h"
 #include "tests/cluster/checked_store.h"
@@ -155,10 +156,13 @@ TEST_CASE("a piece with a wrong checksum is replaced from the others") {
   CheckedStore store(donors.Settings(mode));
   store.Append(4 * kPagesPerMiB);
   // A piece that no read asks for is not found out, so go on until one that is read has been spoilt.
-  for (size_t i = 0; store->Counters().checksum_failures == 0; ++i) {
+  // Slabs are reused in turn, so donors taken in turn could always be the ones that are not read from.
+  std::mt19937 random(1);
+  for (size_t round = 0; store->Counters().checksum_failures == 0; ++round) {
+    REQUIRE(round < 100);
     store.RewriteAll();
     store.UntilWhole();
-    donors[i % donors.size()].FlipBits(1000);
+    donors[random() % donors.size()].FlipBits(1000);
     CHECK(store.ReadAll() == 0);
   }
   store.Until("replacement", [&] { return store->Counters().pages_repaired > 0; });
