@@ -94,7 +94,7 @@ std::string Dashboard::Panel(const History& history, size_t columns) const {
   };
 
   if (report.is_mount) {
-    table.Add({"used", size("used_bytes") + " in " + std::to_string(report.Count("files")) + " files"});
+    table.Add({"used", UsageText(report)});
   } else {
     table.Add({"local", Gauge(report.Count("local_bytes"), report.Count("budget_bytes"), kGaugeWidth) + " " +
                             size("local_bytes") + " of " + size("budget_bytes") +

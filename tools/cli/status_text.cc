@@ -23,7 +23,8 @@ std::string Count(const Report& report, std::string_view key) {
 }
 
 std::string Pages(const Report& report, std::string_view key) {
-  return Count(report, key) + " pages (" + FormatSize(report.Count(key) * kPageSize) + ")";
+  return Count(report, key) + (report.Count(key) == 1 ? " page (" : " pages (") +
+         FormatSize(report.Count(key) * kPageSize) + ")";
 }
 
 std::string Nanoseconds(const Report& report, std::string_view key) {
@@ -54,7 +55,7 @@ void AddJobRows(const Report& job, Table& rows) {
 }
 
 void AddMountRows(const Report& mount, Table& rows) {
-  rows.Add({"used", Size(mount, "used_bytes") + " in " + std::to_string(mount.Count("files")) + " files"});
+  rows.Add({"used", UsageText(mount)});
   rows.Add({"free", Size(mount, "free_bytes")});
   rows.Add({"remote", Size(mount, "remote_bytes")});
   rows.Add({"fetched", Pages(mount, "pages_fetched")});
@@ -187,6 +188,11 @@ std::string LatencyText(const Report& job) {
     parts.push_back(rank + " " + Nanoseconds(job, "miss_latency_ns." + rank));
   }
   return Join(parts, ", ");
+}
+
+std::string UsageText(const Report& mount) {
+  const uint64_t files = mount.Count("files");
+  return Size(mount, "used_bytes") + " in " + std::to_string(files) + (files == 1 ? " file" : " files");
 }
 
 std::string PercentText(uint64_t part, uint64_t whole) {

@@ -24,6 +24,7 @@ std::string HealthText(const Report& report);
 
 // "p50 12 us, p90 ...", or "-" before the first miss.
 std::string LatencyText(const Report& job);
+std::string UsageText(const Report& mount);
 
 // "42%", or "-" if `whole` is zero.
 std::string PercentText(uint64_t part, uint64_t whole);
