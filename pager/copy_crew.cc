@@ -8,8 +8,8 @@ namespace farheap {
 
 size_t CopyCrew::SizeForThisHost() {
   cpu_set_t cpus;
-  if (sched_getaffinity(0, sizeof cpus, &cpus) != 0) return 0;
-  return static_cast<size_t>(std::clamp(CPU_COUNT(&cpus) / 4, 0, 3));
+  if (sched_getaffinity(0, sizeof cpus, &cpus) != 0 || CPU_COUNT(&cpus) < 2) return 0;
+  return static_cast<size_t>(std::clamp(CPU_COUNT(&cpus) / 4, 1, 3));
 }
 
 CopyCrew::CopyCrew(size_t helpers) {

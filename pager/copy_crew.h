@@ -13,7 +13,7 @@ namespace farheap {
 // returns only when all are done, so no event is read while a copy is under way.
 class CopyCrew {
  public:
-  // As many helpers as leave cores to the program and its agent.
+  // Even a second core pays, since a program that waits for a long run leaves its own idle.
   static size_t SizeForThisHost();
 
   explicit CopyCrew(size_t helpers);

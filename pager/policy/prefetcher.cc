@@ -54,7 +54,7 @@ void Prefetcher::SetCapacity(size_t budget_pages) {
   // In a small heap, misses fall near each other by chance unless they are close in time too.
   horizon_ = std::clamp<size_t>(budget_pages / 192, 16, kRecent);
   neighbourhood_.SetCapacity(budget_pages);
-  const size_t max_window = std::clamp<size_t>(budget_pages / 32, 4, kMaxPages - 1);
+  const size_t max_window = std::clamp<size_t>(budget_pages / 16, 4, kMaxPages - 1);
   // A fetched page must not leave again before its stream gets to it.
   const size_t room = ShortestStay(budget_pages) * 7 / 8;
   streams_.SetLimits(static_cast<int64_t>(max_window), static_cast<int64_t>(room), horizon_);
