@@ -64,7 +64,7 @@ bool Evictor::CountInheritedPages() {
   for (Space* space : spaces_.all()) {
     if (!HasPagesToCount(*space) || now_ - space->since < kInheritanceGrace) continue;
     if (ledger_.Room() < ledger_.headroom() / 2) return false;
-    size_t left = Channel::kBatch;
+    size_t left = std::min<size_t>(Channel::kBatch, ledger_.Room());
     space->count_from =
         space->pages.VisitWhile({space->count_from, kEverything.end}, [&](PageNumber number, Page& page) {
           if (page.state != PageState::kUncounted) return true;

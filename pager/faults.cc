@@ -103,6 +103,7 @@ bool Faults::FirstTouch(Space& space, const Fault& fault) {
   const bool plenty = ledger_.Room() > ledger_.budget() / 4 + kZeroPages;
   const size_t most = plenty ? kZeroPages : std::clamp<size_t>(ledger_.SpareRoom(), 1, kTightZeroRun);
   const PageRange run = FirstTouchRun(space.pages, number, most, plenty);
+  if (!plenty) ledger_.NoteDemand(run.size());
   const auto fill = [&](PageRange pages, bool one_mapping) {
     Copy copy{.pages = pages, .bytes = Zeros(), .one_mapping = one_mapping};
     space.userfault.Fill(copy);
@@ -129,6 +130,7 @@ bool Faults::AllowWrite(Space& space, PageNumber number, Page& page) {
   if (page.state == PageState::kLocal && !page.dirty()) {
     ++statistics_.write_faults;
     page.rewritten = true;
+    if (page.sampled) ledger_.write_guess().SampleWritten();
     if (!page.parked) ledger_.policy().Touch(page.frame());
     run = WriteRun(space.pages, number);
   }

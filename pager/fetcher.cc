@@ -17,6 +17,7 @@ Fetcher::Fetcher(Spaces& spaces, Ledger& ledger, Transfers& transfers)
 
 std::span<PageNumber> Fetcher::Predict(Space& space, PageNumber number, bool late) {
   const size_t named = prefetcher_.OnMiss({space.id, number}, late, predicted_);
+  ledger_.NoteDemand(named);
   const size_t room = ledger_.SpareRoom();
   size_t count = 0;
   for (size_t i = 0; i < named && count < room; ++i) {
@@ -96,7 +97,9 @@ void Fetcher::Wish(const Space& space, PageRange pages) {
 }
 
 bool Fetcher::Run() {
-  if (wishes_.empty() || ledger_.SpareRoom() < Transfers::kMaxPages) return false;
+  if (wishes_.empty()) return false;
+  ledger_.NoteDemand(Transfers::kMaxPages);
+  if (ledger_.SpareRoom() < Transfers::kMaxPages) return false;
   Wanted& wish = wishes_.front();
   const size_t count = FetchNext(*spaces_.Find(wish.space), wish.pages);
   wish.allowance -= std::min(wish.allowance, count);

@@ -14,8 +14,6 @@ void Ledger::SetBudget(uint64_t bytes) {
   policy_.SetCapacity(budget_);
 }
 
-size_t Ledger::headroom() const { return std::clamp<size_t>(budget_ / 8, 128, 384); }
-
 size_t Ledger::Shortfall() const {
   const size_t wanted = used() - leaving_ + headroom();
   return wanted > limit() ? wanted - limit() : 0;

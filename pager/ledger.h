@@ -2,6 +2,8 @@
 
 #include "client/store.h"
 #include "pager/policy/eviction_policy.h"
+#include "pager/policy/headroom.h"
+#include "pager/policy/write_guess.h"
 #include "pager/space.h"
 #include "pager/statistics.h"
 
@@ -14,8 +16,8 @@ class Ledger {
 
   void SetBudget(uint64_t bytes);
   size_t budget() const { return budget_; }
-  // The pages kept free, so that a fault need not wait for an eviction.
-  size_t headroom() const;
+  size_t headroom() const { return headroom_.Pages(budget_); }
+  void NoteDemand(size_t pages) { headroom_.NoteDemand(pages); }
   // How many more pages may come in now.
   size_t Room() const { return limit() > used() ? limit() - used() : 0; }
   // How many of those may go to pages that nobody has asked for yet.
@@ -27,6 +29,7 @@ class Ledger {
   size_t leaving() const { return leaving_; }
   size_t parked() const { return parked_; }
   EvictionPolicy& policy() { return policy_; }
+  WriteGuess& write_guess() { return write_guess_; }
 
   // Room for pages that are being fetched.
   void Reserve(size_t pages) { incoming_ += pages; }
@@ -58,6 +61,8 @@ class Ledger {
   Statistics& statistics_;
   size_t budget_;
   EvictionPolicy policy_;
+  Headroom headroom_;
+  WriteGuess write_guess_;
   size_t resident_ = 0;
   size_t incoming_ = 0;
   size_t leaving_ = 0;

@@ -26,8 +26,9 @@ class Page {
   Slot slot = Slot::kNone;
   PageState state = PageState::kUntouched;
   bool shared : 1 = false;     // A fork may have made it copy-on-write.
-  bool rewritten : 1 = false;  // It changed during its last stay, so it comes back writable.
+  bool rewritten : 1 = false;  // It changed during its last stay, or is likely to, so it comes back writable.
   bool watched : 1 = false;    // It came back writable, and `fingerprint` will show whether that paid.
+  bool sampled : 1 = false;    // Its first write counts towards the WriteGuess.
   bool parked : 1 = false;     // It could not be evicted.
 
   bool present() const { return state == PageState::kLocal || state == PageState::kUncounted; }

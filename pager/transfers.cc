@@ -43,9 +43,14 @@ bool Transfers::Start(Space& space, std::span<const PageNumber> pages, std::opti
   transfer.writable = writable;
   transfer.count = pages.size();
   transfer.pending = UINT64_MAX >> (64 - pages.size());
+  const WriteGuess::Advice guess = writable ? WriteGuess::Advice::kProtect : ledger_.write_guess().ForFetch();
   for (size_t i = 0; i < pages.size(); ++i) {
     store_.Retain(transfer.slots[i]);
-    space.pages.Get(pages[i]).state = PageState::kFetching;
+    Page& page = space.pages.Get(pages[i]);
+    page.state = PageState::kFetching;
+    page.rewritten = page.rewritten || guess == WriteGuess::Advice::kWritable;
+    page.sampled = !page.rewritten && guess == WriteGuess::Advice::kSample;
+    if (page.sampled) ledger_.write_guess().Sampled();
   }
   ledger_.Reserve(pages.size());
   statistics_.pages_fetched += pages.size();
@@ -84,7 +89,9 @@ bool Transfers::Run(bool alone) {
 }
 
 bool Transfers::Shared(const Transfer& transfer) const {
-  return share_work_ && transfer.count >= 2 * kSharedCopyPages;
+  // Scattered pages cost the agent more to evict than the pager to install, so it needs the spare core more.
+  return share_work_ && transfer.count >= 2 * kSharedCopyPages &&
+         transfer.pages[transfer.count - 1] - transfer.pages[0] < 2 * transfer.count;
 }
 
 bool Transfers::Install(Transfer& transfer) {

@@ -9,6 +9,7 @@ cc_library(
     ],
     hdrs = [
         "eviction_policy.h",
+        "headroom.h",
         "heat.h",
         "miss_curve.h",
         "neighbourhood.h",
@@ -16,6 +17,7 @@ cc_library(
         "page_key.h",
         "prefetcher.h",
         "streams.h",
+        "write_guess.h",
     ],
     visibility = [
         "//pager:__subpackages__",

@@ -6,7 +6,9 @@
 #include <vector>
 
 #include "pager/policy/eviction_policy.h"
+#include "pager/policy/headroom.h"
 #include "pager/policy/prefetcher.h"
+#include "pager/policy/write_guess.h"
 
 namespace farheap {
 namespace {
@@ -183,6 +185,38 @@ TEST_CASE("a backward stream stops at page zero, and an answer fits its buffer")
   CHECK(Miss(prefetcher, {.page = 3}) == Pages{2, 1, 0});
   Miss(prefetcher, {.page = 5000});
   CHECK(Miss(prefetcher, {.page = 5001}, false, 2) == Pages{5002, 5003});
+}
+
+TEST_CASE("headroom grows for runs, up to an eighth of the budget, and shrinks under lone misses") {
+  constexpr size_t kBudget = 2048;
+  Headroom headroom;
+  const size_t least = headroom.Pages(kBudget);
+  CHECK(least <= kBudget / 32);
+  headroom.NoteDemand(64);
+  CHECK(headroom.Pages(kBudget) == least + 128);
+  headroom.NoteDemand(255);
+  CHECK(headroom.Pages(kBudget) == kBudget / 8);
+  for (int miss = 0; miss < 255; ++miss) headroom.NoteDemand(0);
+  CHECK(headroom.Pages(kBudget) == least);
+}
+
+TEST_CASE("fetches are made writable only while most sampled pages get written") {
+  WriteGuess guess;
+  const auto writable_of_4096 = [&](int written_of_four) {
+    int writable = 0;
+    for (int fetch = 0, samples = 0; fetch < 4096; ++fetch) {
+      const WriteGuess::Advice advice = guess.ForFetch();
+      if (advice == WriteGuess::Advice::kWritable) ++writable;
+      if (advice != WriteGuess::Advice::kSample) continue;
+      guess.Sampled();
+      if (samples++ % 4 < written_of_four) guess.SampleWritten();
+    }
+    return writable;
+  };
+  CHECK(writable_of_4096(1) == 0);
+  CHECK(writable_of_4096(4) > 2048);
+  CHECK(writable_of_4096(0) < 2048);
+  CHECK(writable_of_4096(0) == 0);
 }
 
 }  // namespace

@@ -102,6 +102,12 @@ class Traffic(JobTest):
         self.assertLess(stats["pages_written"], PAGES * 1.05)
         self.assertLessEqual(stats["peak_local_bytes"], BUDGET)
 
+    def test_pages_come_writable_only_while_reads_lead_to_writes(self):
+        stats = self.scenario("update_then_read")
+        self.assertLess(stats["write_faults"], PAGES / 4)
+        self.assertGreater(stats["pages_fetched"], 6 * PAGES)
+        self.assertLess(stats["pages_written"], 3.5 * PAGES)
+
     def test_untouched_pages_are_neither_written_nor_fetched(self):
         stats = self.succeed(self.under_farheap(SCENARIOS, "read_untouched"))
         self.assertGreater(stats["pages_evicted"], 4 * PAGES)

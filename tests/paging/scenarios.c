@@ -38,6 +38,18 @@ static void read_often(void) {
   for (int pass = 0; pass < 6; pass++) VERIFY(p, ws, 1);
 }
 
+// Reads each page and then writes it, in no order that prefetch can follow; after that it only reads.
+static void update_then_read(void) {
+  u8* p = map(ws);
+  fill(p, ws, 1);
+  size_t pages = ws / PAGE;
+  for (size_t i = 0; i < pages; i++) {
+    volatile u8* byte = p + i * 2654435761U % pages * PAGE;
+    *byte = *byte;
+  }
+  for (int pass = 0; pass < 8; pass++) VERIFY(p, ws, 1);
+}
+
 static void read_untouched(void) {
   u8* p = map(4 * ws);
   for (int pass = 0; pass < 2; pass++) VERIFY_ZERO(p, 4 * ws);
@@ -178,6 +190,7 @@ int main(int argc, char** argv) {
       {"hold", hold},
       {"hold_in_raw_child", hold_in_raw_child},
       {"read_often", read_often},
+      {"update_then_read", update_then_read},
       {"read_untouched", read_untouched},
       {"refill_freed", refill_freed},
       {"stop_during_events", stop_during_events},
