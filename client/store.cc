@@ -99,6 +99,7 @@ class ClusterStore final : public Store, private ServerEvents {
   }
 
   void Retain(Slot slot) override { ledger_.Retain(slot); }
+  bool Shared(Slot slot) override { return ledger_.slots[slot].references > 1; }
   void Release(Slot slot) override { ledger_.Release(slot); }
 
   bool Fetch(std::span<const Slot> slots, uint64_t tag, Urgency urgency) override {

@@ -69,6 +69,8 @@ class Store {
   // fails: a page beyond Room waits in this process's memory. The write starts by the next Poll.
   virtual Slot Put(PageBytes page) = 0;
   virtual void Retain(Slot slot) = 0;
+  // Whether the slot would outlive a release.
+  virtual bool Shared(Slot slot) = 0;
   // The last release frees the slot, even while it is being fetched or written.
   virtual void Release(Slot slot) = 0;
 

@@ -3,6 +3,7 @@
 #include <sched.h>
 
 #include <algorithm>
+#include <system_error>
 
 namespace farheap {
 
@@ -13,7 +14,11 @@ size_t CopyCrew::SizeForThisHost() {
 }
 
 CopyCrew::CopyCrew(size_t helpers) {
-  for (size_t i = 0; i < helpers; ++i) threads_.emplace_back([this] { Help(); });
+  try {
+    for (size_t i = 0; i < helpers; ++i) threads_.emplace_back([this] { Help(); });
+  } catch (const std::system_error&) {
+    return;  // At a limit on threads, fewer will do.
+  }
 }
 
 CopyCrew::~CopyCrew() {

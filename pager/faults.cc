@@ -130,7 +130,7 @@ bool Faults::AllowWrite(Space& space, PageNumber number, Page& page) {
   if (page.state == PageState::kLocal && !page.dirty()) {
     ++statistics_.write_faults;
     page.rewritten = true;
-    if (page.sampled) ledger_.write_guess().SampleWritten();
+    if (page.sampled) space.write_guess.SampleWritten();
     if (!page.parked) ledger_.policy().Touch(page.frame());
     run = WriteRun(space.pages, number);
   }

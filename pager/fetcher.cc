@@ -72,12 +72,12 @@ size_t Fetcher::FetchAhead(Space& space, std::span<PageNumber> pages, bool write
   return started;
 }
 
-size_t Fetcher::FetchNext(Space& space, PageRange& pages) {
+size_t Fetcher::FetchNext(Space& space, PageRange& pages, size_t most) {
   std::array<PageNumber, Transfers::kMaxPages> batch;
   size_t count = 0;
   const PageNumber next = space.pages.VisitWhile(pages, [&](PageNumber number, const Page& page) {
     if (page.state != PageState::kFar) return true;
-    if (count == batch.size()) return false;
+    if (count == std::min(batch.size(), most)) return false;
     batch[count++] = number;
     return true;
   });
@@ -86,13 +86,13 @@ size_t Fetcher::FetchNext(Space& space, PageRange& pages) {
   return count;
 }
 
-PageNumber Fetcher::Force(Space& space, PageRange pages) {
-  while (FetchNext(space, pages) > 0) {
-  }
-  return pages.begin;
+void Fetcher::Force(Space& space, PageRange pages, size_t most) {
+  ledger_.NoteDemand(Transfers::kMaxPages);
+  while (const size_t count = FetchNext(space, pages, most)) most -= count;
 }
 
 void Fetcher::Wish(const Space& space, PageRange pages) {
+  ledger_.NoteDemand(Transfers::kMaxPages);
   if (wishes_.size() < kMaxWishes) wishes_.push_back({space.id, pages, ledger_.budget() / 2});
 }
 
@@ -101,7 +101,7 @@ bool Fetcher::Run() {
   ledger_.NoteDemand(Transfers::kMaxPages);
   if (ledger_.SpareRoom() < Transfers::kMaxPages) return false;
   Wanted& wish = wishes_.front();
-  const size_t count = FetchNext(*spaces_.Find(wish.space), wish.pages);
+  const size_t count = FetchNext(*spaces_.Find(wish.space), wish.pages, Transfers::kMaxPages);
   wish.allowance -= std::min(wish.allowance, count);
   if (!wish.pages.empty() && wish.allowance > 0) return count > 0;
   wishes_.pop_front();

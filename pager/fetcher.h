@@ -19,9 +19,8 @@ class Fetcher {
   void LateMiss(Space& space, PageNumber number, bool write);
   // Fetches the far pages of a range as room allows, up to half the budget.
   void Wish(const Space& space, PageRange pages);
-  // Starts to fetch a range whatever the budget. Returns the first page for which buffers were short, or
-  // else the range's end.
-  PageNumber Force(Space& space, PageRange pages);
+  // Starts to fetch up to `most` far pages of a range, whatever the budget, until buffers are short.
+  void Force(Space& space, PageRange pages, size_t most);
   // Works on the wishes. True if anything happened.
   bool Run();
 
@@ -38,7 +37,7 @@ class Fetcher {
   std::span<PageNumber> Predict(Space& space, PageNumber number, bool late);
   size_t FetchAhead(Space& space, std::span<PageNumber> pages, bool write);
   // Fetches the next batch of a range and shortens it. Returns how many pages that was.
-  size_t FetchNext(Space& space, PageRange& pages);
+  size_t FetchNext(Space& space, PageRange& pages, size_t most);
 
   Spaces& spaces_;
   Ledger& ledger_;

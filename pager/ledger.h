@@ -3,7 +3,6 @@
 #include "client/store.h"
 #include "pager/policy/eviction_policy.h"
 #include "pager/policy/headroom.h"
-#include "pager/policy/write_guess.h"
 #include "pager/space.h"
 #include "pager/statistics.h"
 
@@ -29,7 +28,6 @@ class Ledger {
   size_t leaving() const { return leaving_; }
   size_t parked() const { return parked_; }
   EvictionPolicy& policy() { return policy_; }
-  WriteGuess& write_guess() { return write_guess_; }
 
   // Room for pages that are being fetched.
   void Reserve(size_t pages) { incoming_ += pages; }
@@ -62,7 +60,6 @@ class Ledger {
   size_t budget_;
   EvictionPolicy policy_;
   Headroom headroom_;
-  WriteGuess write_guess_;
   size_t resident_ = 0;
   size_t incoming_ = 0;
   size_t leaving_ = 0;

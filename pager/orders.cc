@@ -79,8 +79,9 @@ void Orders::Finish(Space& space, uint16_t index, Phase phase) {
   if (phase == Phase::kGated && !gated_since_) gated_since_ = now_;
   ledger_.Stay(page);
   page.set_fingerprint(record.fingerprint);
-  if (phase == Phase::kRefused || Dropping(phase)) {
-    page.shared = true;  // The kernel gives the same answer for a shared page as for a pinned one.
+  // The kernel gives the same answer for a shared page as for a pinned one.
+  if (phase == Phase::kRefused) page.shared = true;
+  if (phase == Phase::kRefused || phase == Phase::kKept || Dropping(phase)) {
     Park(space, record.page, page);
   } else {
     ledger_.Requeue(page);

@@ -77,6 +77,9 @@ bool Requests::Answer(Space& space, Mailbox& mailbox) {
       evictor_.Unpark(space, pages);
       break;
     case RequestKind::kPrefetch:
+      space.pages.ForEach(pages, [&](PageNumber, Page& page) {
+        if (page.state == PageState::kLeaving) orders_.Recall(space, page, false);
+      });
       fetcher_.Wish(space, pages);
       break;
     case RequestKind::kEvict:
@@ -150,7 +153,8 @@ bool Requests::BringHome(Space& space, PageRange pages) {
         return page.present() || page.state == PageState::kUntouched;
       });
   if (progress == pages.end) return true;
-  fetcher_.Force(space, {progress, pages.end});
+  const bool keep_budget = space.Evictable() && evictor_.RoomIsComing();
+  fetcher_.Force(space, {progress, pages.end}, keep_budget ? ledger_.Room() : SIZE_MAX);
   return false;
 }
 

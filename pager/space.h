@@ -7,6 +7,7 @@
 #include "common/clock.h"
 #include "pager/agent_link.h"
 #include "pager/page_table.h"
+#include "pager/policy/write_guess.h"
 #include "pager/userfault.h"
 
 namespace farheap {
@@ -30,6 +31,7 @@ struct Space {
   Userfault userfault;
   PageTable pages;
   RangeMap<Advice, std::vector> advice;  // By page number.
+  WriteGuess write_guess;
   uint64_t token = 0;
   PageNumber signal_pages = 0;
   // Null in a child until its agent has called, and for good after a raw clone.

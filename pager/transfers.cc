@@ -31,6 +31,7 @@ bool Transfers::Start(Space& space, std::span<const PageNumber> pages, std::opti
     transfer.pages[i] = pages[i];
     transfer.slots[i] = space.pages.Get(pages[i]).slot;
   }
+  ForeseeWrites(space, pages, writable);
   const auto tag = static_cast<uint64_t>(&transfer - transfers_.data());
   if (!store_.Fetch({transfer.slots.data(), pages.size()}, tag,
                     missed ? Urgency::kDemand : Urgency::kAhead)) {
@@ -43,19 +44,28 @@ bool Transfers::Start(Space& space, std::span<const PageNumber> pages, std::opti
   transfer.writable = writable;
   transfer.count = pages.size();
   transfer.pending = UINT64_MAX >> (64 - pages.size());
-  const WriteGuess::Advice guess = writable ? WriteGuess::Advice::kProtect : ledger_.write_guess().ForFetch();
   for (size_t i = 0; i < pages.size(); ++i) {
     store_.Retain(transfer.slots[i]);
-    Page& page = space.pages.Get(pages[i]);
-    page.state = PageState::kFetching;
-    page.rewritten = page.rewritten || guess == WriteGuess::Advice::kWritable;
-    page.sampled = !page.rewritten && guess == WriteGuess::Advice::kSample;
-    if (page.sampled) ledger_.write_guess().Sampled();
+    space.pages.Get(pages[i]).state = PageState::kFetching;
   }
   ledger_.Reserve(pages.size());
   statistics_.pages_fetched += pages.size();
   statistics_.pages_prefetched += pages.size() - (missed ? 1 : 0);
   return true;
+}
+
+void Transfers::ForeseeWrites(Space& space, std::span<const PageNumber> pages, bool writable) {
+  using Guess = WriteGuess::Advice;
+  // A writable page counts as dirty, and so cannot leave once the program makes it unreadable.
+  const bool may_guess = !writable && space.agent && !space.agent->channel().hides_pages;
+  const Guess guess = may_guess ? space.write_guess.ForFetch() : Guess::kProtect;
+  for (const PageNumber number : pages) {
+    Page& page = space.pages.Get(number);
+    // A wrong guess would store a second copy of a page that a fork has shared.
+    page.rewritten = (page.rewritten || guess == Guess::kWritable) && !store_.Shared(page.slot);
+    page.sampled = !page.rewritten && guess == Guess::kSample;
+    if (page.sampled) space.write_guess.Sampled();
+  }
 }
 
 bool Transfers::Run(bool alone) {

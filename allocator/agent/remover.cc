@@ -214,7 +214,7 @@ void Remover::Empty(Staging& staging) {
 void Remover::DropAll(uint32_t first, uint32_t end) {
   channel_.wants_to_drop = can_move_;
   if (can_move_ && (uses_protection_keys || channel_.protections != channel_.protections_without_pins)) {
-    return End({first, end - first}, Phase::kPending, Phase::kRefused);
+    return End({first, end - first}, Phase::kPending, Phase::kKept);
   }
   for (uint32_t i = first; i < end;) {
     const Run run{i, PendingNeighbours(i, end)};
@@ -228,7 +228,7 @@ void Remover::DropAll(uint32_t first, uint32_t end) {
 bool Remover::Drop(Run wanted) {
   const Run run = Take(wanted, Phase::kCopying);
   if (const long error = run.count > 0 ? Save(run) : 0; error != 0) {
-    const Phase failed = error == -EAGAIN ? Phase::kSkipped : Phase::kRefused;
+    const Phase failed = error == -EAGAIN ? Phase::kSkipped : Phase::kKept;
     End(run, Phase::kCopying, wanted.count > 1 ? Phase::kPending : failed);
     return false;
   }

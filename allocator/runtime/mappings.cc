@@ -163,7 +163,9 @@ long Protect(void* address, size_t size, int protection, int key) {
   if (channel != nullptr && (protection & PROT_WRITE) == 0) ++channel->protections;
   if (key > 0) uses_protection_keys = true;
   const Range addresses = PagesAround(address, size);
-  if (this_process.FarBytes(addresses) == addresses.size()) protection = Readable(protection);
+  const size_t far_bytes = this_process.FarBytes(addresses);
+  if (far_bytes == addresses.size()) protection = Readable(protection);
+  if (channel != nullptr && far_bytes > 0 && protection == PROT_NONE) channel->hides_pages = true;
   if (protection != (PROT_READ | PROT_WRITE)) NoteAlteration(addresses);
   if (key == -1) return RawSyscall(SYS_mprotect, address, size, protection);
   return RawSyscall(SYS_pkey_mprotect, address, size, protection, key);

@@ -22,6 +22,7 @@ class AwkwardStore final : public Store {
     return Slot{last_slot_};
   }
   void Retain(Slot slot) override { ++pages_.at(slot).references; }
+  bool Shared(Slot slot) override { return pages_.at(slot).references > 1; }
   void Release(Slot slot) override {
     if (--pages_.at(slot).references == 0) pages_.erase(slot);
   }

@@ -25,7 +25,8 @@ enum class Phase : uint8_t {
   kDropTried,  // The remove event, or its absence, tells whether it worked.
   // The page stays:
   kAbsent,   // There was none.
-  kRefused,  // Pinned, locked or unreadable.
+  kRefused,  // The move failed: it is pinned or shared.
+  kKept,     // The drop failed: it is locked, dirty and unreadable, or may be pinned.
   kGated,    // A mapping call held the lock.
   kSkipped,  // A bad moment.
 };
@@ -117,6 +118,7 @@ struct Channel {
   std::atomic<bool> wants_to_drop;
   std::atomic<uint32_t> protections;
   std::atomic<uint32_t> protections_without_pins;
+  std::atomic<bool> hides_pages;  // The process has made far memory PROT_NONE.
   // There is room to spare, so the agent can work in the gaps that the program's faults leave.
   std::atomic<bool> unhurried;
   std::atomic<int> thread_exit_status;  // As wait reports it; for Nudge::kAlone.

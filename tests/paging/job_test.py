@@ -108,6 +108,21 @@ class Traffic(JobTest):
         self.assertGreater(stats["pages_fetched"], 6 * PAGES)
         self.assertLess(stats["pages_written"], 3.5 * PAGES)
 
+    @unittest.skipUnless(os.geteuid() == 0, "only a privileged pager shares far pages with a child")
+    def test_a_child_that_reads_its_snapshot_shares_the_stored_pages(self):
+        job = self.hold("read_snapshot")
+        stats = status(job.pid)
+        self.assertEqual((job.communicate(timeout=100), job.returncode), (("ok\n", ""), 0))
+        self.assertGreater(stats["pages_fetched"], PAGES)
+        # The table, and each process's half as much of its own.
+        self.assertLess(stats["remote_bytes"], 2.1 * PAGES * 4096)
+
+    def test_clean_pages_leave_after_they_are_made_unreadable(self):
+        job = self.hold("hide_after_reading")
+        wait_until(lambda: status(job.pid)["local_bytes"] <= BUDGET, "the hidden pages to leave")
+        self.assertEqual((job.communicate(timeout=100), job.returncode), (("ok\n", ""), 0))
+        self.assertGreater(wait_for_stats(self.stats)["pages_fetched"], 2 * PAGES)
+
     def test_untouched_pages_are_neither_written_nor_fetched(self):
         stats = self.succeed(self.under_farheap(SCENARIOS, "read_untouched"))
         self.assertGreater(stats["pages_evicted"], 4 * PAGES)

@@ -92,6 +92,19 @@ TEST_CASE("Evict, prefetch and pin decide where a block is") {
   far_free(block);
 }
 
+TEST_CASE("Pinning a far block makes room for it first") {
+  Start();
+  char* block = Filled(4 * kBudget, 'p');
+  const struct far_stats before = Stats();
+  REQUIRE(far_pin(block, kBudget / 2) == 0);
+  CHECK(Resident(block, kBudget / 2) == kBudget / 2);
+  CHECK(Stats().pages_fetched > before.pages_fetched);
+  CHECK(Stats().peak_local_bytes <= std::max<uint64_t>(before.peak_local_bytes, kBudget));
+  REQUIRE(far_unpin(block, kBudget / 2) == 0);
+  CHECK(Holds(block, 4 * kBudget, 'p'));
+  far_free(block);
+}
+
 TEST_CASE("A child has a snapshot of the far heap, and a heap of its own") {
   Start();
   char* block = Filled(3 * kBudget, 'a');

@@ -18,6 +18,7 @@ class LocalStore final : public Store {
   bool Full() const override { return full; }
   Slot Put(PageBytes page) override;
   void Retain(Slot slot) override { ++Find(slot).references; }
+  bool Shared(Slot slot) override { return Find(slot).references > 1; }
   void Release(Slot slot) override;
   bool Fetch(std::span<const Slot> slots, uint64_t tag, Urgency urgency) override;
   size_t Poll(std::span<Arrival> arrivals) override;

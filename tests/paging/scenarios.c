@@ -38,16 +38,59 @@ static void read_often(void) {
   for (int pass = 0; pass < 6; pass++) VERIFY(p, ws, 1);
 }
 
-// Reads each page and then writes it, in no order that prefetch can follow; after that it only reads.
-static void update_then_read(void) {
-  u8* p = map(ws);
-  fill(p, ws, 1);
-  size_t pages = ws / PAGE;
+// Reads each page and then writes it, in no order that prefetch can follow.
+static void update(u8* p, size_t bytes) {
+  size_t pages = bytes / PAGE;
   for (size_t i = 0; i < pages; i++) {
     volatile u8* byte = p + i * 2654435761U % pages * PAGE;
     *byte = *byte;
   }
+}
+
+static u8* filled_map(size_t bytes) {
+  u8* p = map(bytes);
+  fill(p, bytes, 1);
+  return p;
+}
+
+static void update_then_read(void) {
+  u8* p = filled_map(ws);
+  update(p, ws);
   for (int pass = 0; pass < 8; pass++) VERIFY(p, ws, 1);
+}
+
+// The child's habit of writing what it reads must not make it store the inherited table again.
+static void read_snapshot(void) {
+  u8* table = filled_map(ws);
+  u8* work = filled_map(ws / 2);
+  pid_t child = must_fork();
+  if (child > 0) {
+    WAIT_OK(child);
+    return;
+  }
+  for (size_t at = 0; at < ws; at += ws / 8) {
+    update(work, ws / 2);
+    VERIFY_AT(table, at, ws / 8, 1);
+  }
+  say("ready");
+  CHECK_EQ(read(STDIN_FILENO, &(char){0}, 1), 0);
+  _exit(0);
+}
+
+// Pages that were only read can leave after they have been made unreadable.
+static void hide_after_reading(void) {
+  u8* table = filled_map(ws);
+  u8* work = filled_map(ws / 2);
+  for (size_t at = 0; at < ws; at += MIB) {
+    update(work, ws / 2);
+    VERIFY_AT(table, at, MIB, 1);
+    CHECK_EQ(mprotect(table + at, MIB, PROT_NONE), 0);
+  }
+  VERIFY(work, ws / 2, 1);
+  say("ready");
+  CHECK_EQ(read(STDIN_FILENO, &(char){0}, 1), 0);
+  CHECK_EQ(mprotect(table, ws, RW), 0);
+  VERIFY(table, ws, 1);
 }
 
 static void read_untouched(void) {
@@ -191,6 +234,8 @@ int main(int argc, char** argv) {
       {"hold_in_raw_child", hold_in_raw_child},
       {"read_often", read_often},
       {"update_then_read", update_then_read},
+      {"read_snapshot", read_snapshot},
+      {"hide_after_reading", hide_after_reading},
       {"read_untouched", read_untouched},
       {"refill_freed", refill_freed},
       {"stop_during_events", stop_during_events},
