@@ -8,8 +8,9 @@
 namespace farheap::fabric {
 namespace {
 
-// Marks the work request ids of receives; those of the send queue count up from one.
+// These mark the work request ids of receives and of messages; those of chains count up from one.
 constexpr uint64_t kReceiveBit = uint64_t{1} << 63;
+constexpr uint64_t kMessageBit = uint64_t{1} << 62;
 
 // More answers than this can wait only if the other side ignores the limit on open requests.
 constexpr size_t kMaxOutbox = 256;
@@ -106,28 +107,35 @@ Status VerbsChannel::Post(std::span<ibv_send_wr> chain) {
   }
   chain.back().next = nullptr;
   chain.back().send_flags |= IBV_SEND_SIGNALED;
+  return PostSend(chain.front());
+}
+
+Status VerbsChannel::PostSend(ibv_send_wr& first) const {
   ibv_send_wr* refused = nullptr;
-  if (const int code = ibv_post_send(id().qp, chain.data(), &refused); code != 0) {
+  if (const int code = ibv_post_send(id().qp, &first, &refused); code != 0) {
     return SystemError("cannot post an RDMA request", code);
   }
   return {};
 }
 
 Status VerbsChannel::Probe() {
-  if (posted_ != retired_) return {};
+  if (!idle()) return {};
   ibv_send_wr request{.opcode = IBV_WR_RDMA_WRITE};
   return Post({&request, 1});
 }
 
 Status VerbsChannel::Flush() {
-  while (!outbox_.empty() && send_slot_busy_until_[messages_sent_ % kSlots] <= retired_) {
-    const size_t turn = messages_sent_++ % kSlots;
+  while (!outbox_.empty() && messages_posted_ - messages_retired_ < kSlots) {
+    const size_t turn = messages_posted_++ % kSlots;
     const wire::Frame frame = outbox_.Pop();
     std::memcpy(Slot(kSlots + turn), frame.storage.data(), frame.size);
     ibv_sge piece = Describe(kSlots + turn, frame.size);
-    ibv_send_wr request{.sg_list = &piece, .num_sge = 1, .opcode = IBV_WR_SEND};
-    if (Status posted = Post({&request, 1}); !posted) return posted;
-    send_slot_busy_until_[turn] = posted_;
+    ibv_send_wr request{.wr_id = kMessageBit,
+                        .sg_list = &piece,
+                        .num_sge = 1,
+                        .opcode = IBV_WR_SEND,
+                        .send_flags = IBV_SEND_SIGNALED};
+    if (Status posted = PostSend(request); !posted) return posted;
   }
   if (outbox_.size() > kMaxOutbox) return UnexpectedMessage();
   return {};
@@ -145,6 +153,8 @@ Status VerbsChannel::Reap() {
         return Error{std::string("RDMA failed: ") + ibv_wc_status_str(done.status), EIO};
       if ((done.wr_id & kReceiveBit) != 0) {
         arrivals_.Push({done.wr_id & ~kReceiveBit, done.byte_len});
+      } else if (done.wr_id == kMessageBit) {
+        ++messages_retired_;
       } else {
         retired_ = done.wr_id;
       }
@@ -184,7 +194,7 @@ Result<std::optional<wire::Message>> VerbsChannel::Receive() {
 }
 
 void VerbsChannel::Linger(Time deadline) {
-  while (Fill() && Flush() && retired_ < posted_ && WaitFor(fd(), EPOLLIN, deadline)) {
+  while (Fill() && Flush() && !idle() && WaitFor(fd(), EPOLLIN, deadline)) {
   }
 }
 

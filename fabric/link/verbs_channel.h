@@ -36,11 +36,14 @@ class VerbsChannel final : public Channel {
   // Sends an empty WRITE, which fails if the other host is gone and does not wake it otherwise.
   Status Probe();
 
-  // Posts work requests as one chain, of which only the last is signalled. Requests finish in order:
-  // these have finished once retired() reaches the value of posted() after this call.
+  // Posts work requests as one chain, of which only the last is signalled. Chains finish in order:
+  // this one has finished once retired() reaches the value of posted() after this call.
   Status Post(std::span<ibv_send_wr> chain);
   uint64_t posted() const { return posted_; }
   uint64_t retired() const { return retired_; }
+  // Of chains and messages alike.
+  bool idle() const { return retired_ == posted_ && messages_retired_ == messages_posted_; }
+  uint64_t progress() const { return retired_ + messages_retired_; }
   // How many requests Post can take now.
   size_t room() const;
 
@@ -62,6 +65,7 @@ class VerbsChannel final : public Channel {
   Status CreateQueues(uint32_t transfers);
   Status CreateSlots();
   Status PostReceive(size_t slot);
+  Status PostSend(ibv_send_wr& first) const;
   std::byte* Slot(size_t slot) const { return slots_.data() + slot * wire::kMaxFrameBytes; }
   ibv_sge Describe(size_t slot, size_t size) const;
 
@@ -80,8 +84,9 @@ class VerbsChannel final : public Channel {
   bool armed_ = false;
   uint64_t posted_ = 0;
   uint64_t retired_ = 0;
-  uint64_t messages_sent_ = 0;
-  std::array<uint64_t, kSlots> send_slot_busy_until_{};
+  // Counted apart, because Soft-iWARP completes a SEND before the READs that were posted ahead of it.
+  uint64_t messages_posted_ = 0;
+  uint64_t messages_retired_ = 0;
   Fifo<wire::Frame> outbox_;
   Fifo<Arrival> arrivals_;
 };

@@ -28,6 +28,21 @@ TEST_CASE("a range of any size and alignment comes back as it was written") {
   }
 }
 
+TEST_CASE("a read is not reported before its bytes are there, though a message follows it") {
+  FOR_EACH_TRANSPORT();
+  const Memserver server(scheme);
+  Driver client(server.url());
+  const SlabId slab = client.Grant();
+  const std::span<std::byte> bytes = client.buffer(0, 16 * kPageSize);
+  Paint(bytes, 1);
+  client->Write({slab, 0}, bytes, 0);
+  client.Collect(1);
+  for (int round = 0; round < 20; ++round) {
+    client->ReportStuck(false);
+    REQUIRE(IsPainted(client.Read({slab, 0}, bytes.size()), 1));
+  }
+}
+
 TEST_CASE("more transfers than any queue holds each complete once, with the right bytes") {
   FOR_EACH_TRANSPORT();
   const Memserver server(scheme);

@@ -127,8 +127,7 @@ class VerbsTransport final : public Transport {
     }
     if (status) status = Collect(inbox);
     if (status) status = channel_->Flush();
-    if (status && watchdog_.Expired(now, channel_->retired() < channel_->posted(), channel_->retired()))
-      return watchdog_.error();
+    if (status && watchdog_.Expired(now, !channel_->idle(), channel_->progress())) return watchdog_.error();
     return status;
   }
 
