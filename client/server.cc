@@ -20,6 +20,20 @@ constexpr Duration kPauseAfterRefusal = milliseconds(250);
 // A message's step and cause, without the cure, for quoting in a message that has its own.
 std::string WithoutCure(const Error& error) { return error.message.substr(0, error.message.find("; ")); }
 
+// A session that broke while it held nothing may still have slabs on the server, from grants and releases
+// that the break cut short. Taking it up frees them, where a new session would leave them there for the whole
+// grace.
+Result<std::unique_ptr<fabric::Connection>> Reopen(const fabric::Url& url,
+                                                   const fabric::ConnectOptions& options,
+                                                   std::span<std::byte> buffers,
+                                                   const fabric::Ticket* empty) {
+  if (empty != nullptr) {
+    auto resumed = fabric::Resume(url, options, buffers, *empty);
+    if (resumed || resumed.error().code != ESTALE) return resumed;
+  }
+  return fabric::Connect(url, options, buffers);
+}
+
 }  // namespace
 
 Server::Server(ServerContext& context, fabric::Url url, std::string name)
@@ -110,7 +124,7 @@ void Server::Tick(Time now, bool may_connect) {
              WithoutCure(*failure_) + ")",
          now);
   }
-  const bool wanted = state_ == State::kReconnecting || (state_ == State::kAbsent && may_connect);
+  const bool wanted = state_ == State::kReconnecting || WantsSession(now, may_connect);
   if (wanted && !dialing_ && now >= dial_at_) Dial(now);
 }
 
@@ -121,7 +135,7 @@ Time Server::PrepareToSleep(Time now, bool may_connect) {
   }
   const Time dial_at = dialing_ ? Time::max() : dial_at_;
   if (state_ == State::kReconnecting) return std::min(dial_at, give_up_at_);
-  return state_ == State::kAbsent && may_connect ? dial_at : Time::max();
+  return WantsSession(now, may_connect) ? dial_at : Time::max();
 }
 
 void Server::Reconsider() {
@@ -135,11 +149,11 @@ void Server::Dial(Time now) {
   };
   const Status started =
       RunDetached(context_.mailbox,
-                  [this, url = url_, options = context_.options, buffers = context_.buffers,
-                   ticket = ticket_]() -> Mailbox::Letter {
+                  [this, url = url_, options = context_.options, buffers = context_.buffers, ticket = ticket_,
+                   empty = empty_session_]() -> Mailbox::Letter {
                     auto attempt = std::make_shared<Attempt>(
                         Attempt{buffers, ticket ? fabric::Resume(url, options, buffers->bytes(), *ticket)
-                                                : fabric::Connect(url, options, buffers->bytes())});
+                                                : Reopen(url, options, buffers->bytes(), empty.get())});
                     return [this, attempt, resuming = ticket != nullptr] {
                       Answered(std::move(attempt->outcome), resuming);
                     };
@@ -154,6 +168,7 @@ void Server::Answered(Result<std::unique_ptr<fabric::Connection>> outcome, bool 
   if (resuming && state_ != State::kReconnecting) return;  // Too late: its pages were written off.
   if (!outcome) return Failed(outcome.error(), now);
   failure_.reset();
+  empty_session_.reset();
   const auto same_server = [&](const std::unique_ptr<Server>& other) {
     return (other->up() || other->state_ == State::kReconnecting) &&
            other->said_.incarnation == (*outcome)->server().incarnation;
@@ -221,7 +236,9 @@ void Server::Break(const Error& error, Time now) {
   context_.events.OnHealthChanged();
   context_.events.OnBroken(*this);
   // As after a drain: there is nothing to resume, so nothing should wait for it.
-  if (granted_slabs_ == 0) Lose("has gone", now);
+  if (granted_slabs_ > 0) return;
+  empty_session_ = ticket_;
+  Lose("has gone", now);
 }
 
 void Server::Lose(const std::string& cause, Time now) {

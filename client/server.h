@@ -112,6 +112,9 @@ class Server {
   void Reconsider();
 
  private:
+  bool WantsSession(Time now, bool may_connect) const {
+    return state_ == State::kAbsent && (may_connect || (empty_session_ && now < give_up_at_));
+  }
   void Complete(const fabric::Completion& completion, Time now);
   void Listen(Time now);
   void Dial(Time now);
@@ -139,6 +142,7 @@ class Server {
   Time ask_after_;
 
   std::shared_ptr<const fabric::Ticket> ticket_;
+  std::shared_ptr<const fabric::Ticket> empty_session_;  // Broke while it held no slab.
   std::optional<Error> failure_;
   bool dialing_ = false;
   bool ever_up_ = false;

@@ -29,6 +29,17 @@ struct Fault {
   std::function<void(Donor&)> end;
 };
 
+void UntilDrained(CheckedStore& store, Donor& donor) {
+  try {
+    store.UntilOutside("a drain", [&] { return donor.process().Ended().has_value(); });
+  } catch (const std::runtime_error&) {
+    for (const fabric::ClientStatus& client : donor.Status().clients) {
+      WARN(client.name << " holds " << client.used_bytes << (client.connected ? "" : ", disconnected"));
+    }
+    throw;
+  }
+}
+
 std::vector<Fault> ServerFaults(CheckedStore& store) {
   const auto until_noticed = [&store](Donor& donor) { store.UntilDown(donor.url()); };
   return {
@@ -55,7 +66,7 @@ std::vector<Fault> ServerFaults(CheckedStore& store) {
       {"full", &Donor::Fill, &Donor::Unfill},
       {"drain", [](Donor& donor) { donor.process().Signal(SIGTERM); },
        [=, &store](Donor& donor) {
-         store.UntilOutside("a drain", [&] { return donor.process().Ended().has_value(); });
+         UntilDrained(store, donor);
          REQUIRE(donor.process().Wait() == 0);
          until_noticed(donor);
          donor.Restart();

@@ -60,6 +60,24 @@ TEST_CASE("each break of an idle connection gets the whole patience") {
   CHECK(store.ReadAll() == 0);
 }
 
+TEST_CASE("a drain does not wait out the grace for a last release that a break has swallowed") {
+  Donors donors("tcp", 1, 16, {"--grace=1000"});
+  Donor& donor = donors[0];
+  CheckedStore store(donors.Settings());
+  store.Append(64);
+  donor.process().Signal(SIGTERM);
+  store.UntilState(donor.url(), "draining");
+  donor.proxy().Set(Link::kSilent);
+  store.Delete([](size_t) { return true; });
+  store.UntilOutside("the last release", [&] { return store.Report(donor.url()).granted_bytes == 0; });
+  donor.proxy().Set(Link::kCut);
+  store.UntilDown(donor.url());
+  REQUIRE(donors.UsedBytes() > 0);
+  donor.proxy().Set(Link::kUp);
+  store.UntilOutside("the drain", [&] { return donor.process().Ended().has_value(); });
+  CHECK(donor.process().Wait() == 0);
+}
+
 TEST_CASE("a server that goes silent is read around, and written around") {
   const std::string mode = GENERATE("copies=2", "4+2");
   Donors donors("tcp", Redundancy::Parse(mode)->pieces() + 1, 32);
