@@ -12,6 +12,12 @@ namespace {
 // How long faults wait for an agent that is not known to be stopped.
 constexpr Duration kStuckAfter = std::chrono::seconds(3);
 
+Duration CpuTime() {
+  timespec time{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+}
+
 }  // namespace
 
 AgentLink::AgentLink(Fd socket, Mapping channel, pid_t pid, pid_t tid)
@@ -42,10 +48,13 @@ void AgentLink::Publish(Time now) {
 }
 
 void AgentLink::LookForPins(Time now) {
+  const Duration before = CpuTime();
   const uint32_t protections = channel().protections;
-  channel().protections_without_pins = HasPinnedMemory(pid_) ? protections - 1 : protections;
+  const bool pinned = HasPinnedMemory(pid_);
+  channel().protections_without_pins = pinned ? protections - 1 : protections;
+  channel().pins_found = pinned;
   // The look takes long in a process with many descriptors.
-  pin_check_at_ = now + 20 * (Clock::now() - now);
+  pin_check_at_ = now + 20 * (CpuTime() - before);
 }
 
 void AgentLink::Rest(Time idle_since) {

@@ -76,7 +76,10 @@ void Orders::Finish(Space& space, uint16_t index, Phase phase) {
     gated_since_.reset();
     return ledger_.Leave(page);
   }
-  if (phase == Phase::kGated && !gated_since_) gated_since_ = now_;
+  if (phase == Phase::kGated) {
+    gated_since_ = gated_since_.value_or(now_);
+    gated_at_ = now_;
+  }
   ledger_.Stay(page);
   page.set_fingerprint(record.fingerprint);
   // The kernel gives the same answer for a shared page as for a pinned one.

@@ -27,7 +27,7 @@ class Orders {
   static bool ClaimRemoveEvent(Space& space, const Page& page);
 
   // Whether a mapping call has kept all pages from leaving for a while. It may be waiting for a fault.
-  bool Gated() const { return gated_since_ && now_ - *gated_since_ > std::chrono::milliseconds(20); }
+  bool Gated() const { return gated_since_ && gated_at_ - *gated_since_ > std::chrono::milliseconds(20); }
   void ForgetGate() { gated_since_.reset(); }
 
   void Park(Space& space, PageNumber number, Page& page);
@@ -42,6 +42,7 @@ class Orders {
   Statistics& statistics_;
   const Time& now_;
   std::optional<Time> gated_since_;
+  Time gated_at_;  // The latest report: an agent that is merely slow is waited for.
 };
 
 }  // namespace farheap

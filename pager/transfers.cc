@@ -15,6 +15,20 @@ constexpr size_t kSharedCopyPages = 16;
 
 constexpr uint64_t Bit(size_t index) { return uint64_t{1} << index; }
 
+// Decides which pages come back writable. A wrong guess makes a page dirty, so none is made for one that a
+// fork has `shared`, which would be stored twice, or in a process that hides pages, where it could not leave.
+void ForeseeWrites(Space& space, std::span<const PageNumber> pages, uint64_t shared, bool writable) {
+  using Guess = WriteGuess::Advice;
+  const bool hides = space.agent && space.agent->channel().hides_pages;
+  const Guess guess = writable || hides ? Guess::kProtect : space.write_guess.ForFetch();
+  for (size_t i = 0; i < pages.size(); ++i) {
+    Page& page = space.pages.Get(pages[i]);
+    page.rewritten = (page.rewritten || guess == Guess::kWritable) && !hides && (shared & Bit(i)) == 0;
+    page.sampled = !page.rewritten && guess == Guess::kSample;
+    if (page.sampled) space.write_guess.Sampled();
+  }
+}
+
 }  // namespace
 
 Transfers::Transfers(Ledger& ledger, Store& store, Statistics& statistics, size_t helpers)
@@ -27,11 +41,12 @@ bool Transfers::Start(Space& space, std::span<const PageNumber> pages, std::opti
                       bool writable) {
   if (free_.size() <= (missed ? 0 : kKeptForFaults)) return false;
   Transfer& transfer = *free_.back();
+  uint64_t shared = 0;
   for (size_t i = 0; i < pages.size(); ++i) {
     transfer.pages[i] = pages[i];
     transfer.slots[i] = space.pages.Get(pages[i]).slot;
+    if (store_.Shared(transfer.slots[i])) shared |= Bit(i);
   }
-  ForeseeWrites(space, pages, writable);
   const auto tag = static_cast<uint64_t>(&transfer - transfers_.data());
   if (!store_.Fetch({transfer.slots.data(), pages.size()}, tag,
                     missed ? Urgency::kDemand : Urgency::kAhead)) {
@@ -48,24 +63,11 @@ bool Transfers::Start(Space& space, std::span<const PageNumber> pages, std::opti
     store_.Retain(transfer.slots[i]);
     space.pages.Get(pages[i]).state = PageState::kFetching;
   }
+  ForeseeWrites(space, pages, shared, writable);
   ledger_.Reserve(pages.size());
   statistics_.pages_fetched += pages.size();
   statistics_.pages_prefetched += pages.size() - (missed ? 1 : 0);
   return true;
-}
-
-void Transfers::ForeseeWrites(Space& space, std::span<const PageNumber> pages, bool writable) {
-  using Guess = WriteGuess::Advice;
-  // A writable page counts as dirty, and so cannot leave once the program makes it unreadable.
-  const bool may_guess = !writable && space.agent && !space.agent->channel().hides_pages;
-  const Guess guess = may_guess ? space.write_guess.ForFetch() : Guess::kProtect;
-  for (const PageNumber number : pages) {
-    Page& page = space.pages.Get(number);
-    // A wrong guess would store a second copy of a page that a fork has shared.
-    page.rewritten = (page.rewritten || guess == Guess::kWritable) && !store_.Shared(page.slot);
-    page.sampled = !page.rewritten && guess == Guess::kSample;
-    if (page.sampled) space.write_guess.Sampled();
-  }
 }
 
 bool Transfers::Run(bool alone) {

@@ -42,7 +42,6 @@ class Transfers {
     Arrival arrival;
   };
 
-  void ForeseeWrites(Space& space, std::span<const PageNumber> pages, bool writable);
   bool Shared(const Transfer& transfer) const;
   bool Install(Transfer& transfer);
   size_t Plan(Transfer& transfer, std::span<Copy> copies);

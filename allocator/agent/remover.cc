@@ -214,7 +214,8 @@ void Remover::Empty(Staging& staging) {
 void Remover::DropAll(uint32_t first, uint32_t end) {
   channel_.wants_to_drop = can_move_;
   if (can_move_ && (uses_protection_keys || channel_.protections != channel_.protections_without_pins)) {
-    return End({first, end - first}, Phase::kPending, Phase::kKept);
+    const bool lasting = uses_protection_keys || channel_.pins_found;
+    return End({first, end - first}, Phase::kPending, lasting ? Phase::kKept : Phase::kGated);
   }
   for (uint32_t i = first; i < end;) {
     const Run run{i, PendingNeighbours(i, end)};

@@ -23,7 +23,8 @@ int Ask(RequestKind kind, const void* address, size_t size, JobCounts* counts) {
   int error = EINVAL;
   {
     const ProcessLock lock;
-    if (size == 0 || (!addresses.empty() && this_process.FarBytes(addresses) == addresses.size())) {
+    if (size == 0 || (addresses.size() >= size && !addresses.empty() &&
+                      this_process.FarBytes(addresses) == addresses.size())) {
       error = this_process.link().Ask(kind, size == 0 ? Range{} : addresses);
     }
     if (error == 0) answer = this_process.link().channel()->mailbox.counts;

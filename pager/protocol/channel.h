@@ -27,7 +27,7 @@ enum class Phase : uint8_t {
   kAbsent,   // There was none.
   kRefused,  // The move failed: it is pinned or shared.
   kKept,     // The drop failed: it is locked, dirty and unreadable, or may be pinned.
-  kGated,    // A mapping call held the lock.
+  kGated,    // A mapping call held the lock, or has come since the last look for pins.
   kSkipped,  // A bad moment.
 };
 
@@ -118,6 +118,7 @@ struct Channel {
   std::atomic<bool> wants_to_drop;
   std::atomic<uint32_t> protections;
   std::atomic<uint32_t> protections_without_pins;
+  std::atomic<bool> pins_found;   // By the last look.
   std::atomic<bool> hides_pages;  // The process has made far memory PROT_NONE.
   // There is room to spare, so the agent can work in the gaps that the program's faults leave.
   std::atomic<bool> unhurried;

@@ -96,6 +96,7 @@ TEST_CASE("Pinning a far block makes room for it first") {
   Start();
   char* block = Filled(4 * kBudget, 'p');
   const struct far_stats before = Stats();
+  CHECK((far_pin(block + 1, SIZE_MAX) == -1 && errno == EINVAL));
   REQUIRE(far_pin(block, kBudget / 2) == 0);
   CHECK(Resident(block, kBudget / 2) == kBudget / 2);
   CHECK(Stats().pages_fetched > before.pages_fetched);

@@ -80,15 +80,12 @@ static void read_snapshot(void) {
 // Pages that were only read can leave after they have been made unreadable.
 static void hide_after_reading(void) {
   u8* table = filled_map(ws);
-  u8* work = filled_map(ws / 2);
+  update(table, ws);
+  churn();
   for (size_t at = 0; at < ws; at += MIB) {
-    update(work, ws / 2);
     VERIFY_AT(table, at, MIB, 1);
     CHECK_EQ(mprotect(table + at, MIB, PROT_NONE), 0);
   }
-  VERIFY(work, ws / 2, 1);
-  say("ready");
-  CHECK_EQ(read(STDIN_FILENO, &(char){0}, 1), 0);
   CHECK_EQ(mprotect(table, ws, RW), 0);
   VERIFY(table, ws, 1);
 }
