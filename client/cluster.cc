@@ -152,7 +152,8 @@ void Cluster::Reconcile() {
   for (const fabric::Url& url : membership_.registered()) list(url, url.ToString());
   std::erase_if(context_.servers, [this](const auto& server) {
     const bool unused = server->state() == Server::State::kAbsent || server->state() == Server::State::kAlias;
-    return unused && !server->dialing() && !listed_.contains(server.get());
+    return unused && !server->dialing() && !server->Unsettled(Clock::now()) &&
+           !listed_.contains(server.get());
   });
 }
 

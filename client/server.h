@@ -58,6 +58,8 @@ class Server {
   Server(ServerContext& context, fabric::Url url, std::string name);
 
   const fabric::Url& url() const { return url_; }
+  // Whether it may still keep slabs for a session that broke while it held none.
+  bool Unsettled(Time now) const { return empty_session_ && now < give_up_at_; }
   const std::string& name() const { return name_; }
   State state() const { return state_; }
   std::string_view Describe() const;
@@ -113,7 +115,7 @@ class Server {
 
  private:
   bool WantsSession(Time now, bool may_connect) const {
-    return state_ == State::kAbsent && (may_connect || (empty_session_ && now < give_up_at_));
+    return state_ == State::kAbsent && (may_connect || Unsettled(now));
   }
   void Complete(const fabric::Completion& completion, Time now);
   void Listen(Time now);

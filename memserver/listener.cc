@@ -3,6 +3,7 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 
+#include "common/log.h"
 #include "fabric/address.h"
 #include "fabric/link/socket.h"
 #include "fabric/link/verbs_setup.h"
@@ -56,6 +57,11 @@ class RdmaListener final : public Listener {
 
   Result<std::unique_ptr<Link>> Accept() override {
     Result<std::unique_ptr<fabric::VerbsChannel>> channel = listener_.Accept();
+    if (!channel && channel.error().code == ENXIO) {
+      Log("stopped listening on " + url().ToString() + ": " + channel.error().message +
+          "; start memserver again once the device is back");
+      return std::unique_ptr<Link>();
+    }
     if (!channel) return channel.error();
     return *channel ? MakeVerbsLink(std::move(*channel)) : nullptr;
   }

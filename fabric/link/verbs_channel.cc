@@ -120,7 +120,8 @@ Status VerbsChannel::PostSend(ibv_send_wr& first) const {
 
 Status VerbsChannel::Probe() {
   if (!idle()) return {};
-  ibv_send_wr request{.opcode = IBV_WR_RDMA_WRITE};
+  // An empty WRITE needs no valid key, but some iWARP adapters refuse key zero.
+  ibv_send_wr request{.opcode = IBV_WR_RDMA_WRITE, .wr = {.rdma = {.rkey = 1}}};
   return Post({&request, 1});
 }
 

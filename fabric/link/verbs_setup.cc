@@ -17,8 +17,8 @@ constexpr int kBacklog = 1024;
 // The kernel resends a lost connection request only after more than four seconds, so we dial again sooner.
 constexpr Duration kFirstWait = std::chrono::milliseconds(1250);
 
-// A try lasts 4.096 us * 2^15 = 134 ms, so a dead peer is noticed in about a second. Seven retries
-// would mean "for ever".
+// A try lasts 4.096 us * 2^15 = 134 ms, so a dead peer is noticed in about a second. For a receiver
+// that is not ready, seven retries would mean "for ever".
 constexpr uint8_t kAckTimeout = 15;
 constexpr uint8_t kRetries = 6;
 
@@ -123,6 +123,8 @@ Result<VerbsListener> VerbsListener::Listen(Address address) {
 
 Result<std::unique_ptr<VerbsChannel>> VerbsListener::Accept() {
   const std::optional<verbs::Event> event = verbs::NextEvent(*endpoint_.events);
+  if (event && event->type == RDMA_CM_EVENT_DEVICE_REMOVAL)
+    return Error{"its RDMA device was removed", ENXIO};
   if (!event || event->type != RDMA_CM_EVENT_CONNECT_REQUEST) return std::unique_ptr<VerbsChannel>();
   // Destroying an id that was not accepted rejects it.
   verbs::Endpoint endpoint{.id = verbs::Id(event->id)};

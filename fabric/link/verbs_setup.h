@@ -22,7 +22,7 @@ class VerbsListener {
   // Readable when somebody waits to be accepted.
   int fd() const { return endpoint_.events->fd; }
   Address address() const { return Address(rdma_get_local_addr(endpoint_.id.get())); }
-  // Null if nobody waits. Each connection gets a protection domain of its own.
+  // Null if nobody waits. Each connection gets a protection domain of its own. After ENXIO nobody will come.
   Result<std::unique_ptr<VerbsChannel>> Accept();
 
  private:
