@@ -208,6 +208,7 @@ void Engine::RemoveEndedSpaces() {
     layout_.Unmap(space, kEverything);
     faults_.Forget(space.id);
     fetcher_.Forget(space.id);
+    evictor_.Forget(space.id);
     poller_.Remove(space.userfault.fd());
     if (favourite_ == &space) favourite_ = nullptr;
     spaces_.Remove(space.id);

@@ -114,7 +114,11 @@ bool Evictor::ChooseVictims() {
 
 bool Evictor::MustStay(const Space& space, PageNumber number, const Page& page) const {
   const bool needs_room = page.dirty() || (page.shared && can_move_);
-  return !space.Evictable() || space.advice.At(number).keep_local() || (needs_room && store_full_);
+  const auto covers = [&](const Shielded& shield) {
+    return number - shield.pages.begin < shield.pages.size();
+  };
+  return !space.Evictable() || space.advice.At(number).keep_local() || (needs_room && store_full_) ||
+         std::any_of(shields_.begin(), shields_.end(), covers);
 }
 
 void Evictor::OrderVictims() {
@@ -201,6 +205,29 @@ void Evictor::Unpark(Space& space, PageRange pages) {
   space.pages.ForEach(pages, [&](PageNumber, Page& page) {
     if (page.parked && page.state == PageState::kLocal) ledger_.Requeue(page);
   });
+}
+
+void Evictor::Unshield(SpaceId writer, PageRange pages) {
+  const auto found = std::find_if(shields_.begin(), shields_.end(), [&](const Shielded& shield) {
+    return shield.writer == writer && shield.pages.begin == pages.begin && shield.pages.end == pages.end;
+  });
+  if (found != shields_.end()) shields_.erase(found);
+  for (Space* space : spaces_.all()) Unpark(*space, pages);
+}
+
+bool Evictor::RecallEverywhere(PageRange pages) {
+  bool settled = true;
+  for (Space* space : spaces_.all()) {
+    if (!space->agent || !space->agent->busy()) continue;
+    space->pages.ForEach(pages, [&](PageNumber, Page& page) {
+      if (page.state == PageState::kLeaving && !orders_.Recall(*space, page, false)) settled = false;
+    });
+  }
+  return settled;
+}
+
+void Evictor::Forget(SpaceId space) {
+  std::erase_if(shields_, [&](const Shielded& shield) { return shield.writer == space; });
 }
 
 }  // namespace farheap

@@ -26,7 +26,20 @@ class Evictor {
   // Gives the parked pages of a range another turn.
   void Unpark(Space& space, PageRange pages);
 
+  // Keeps a range local in every space while `writer` writes to it in one of them. A pid would not say which,
+  // since it may be a thread's or another namespace's.
+  void Shield(SpaceId writer, PageRange pages) { shields_.push_back({writer, pages}); }
+  void Unshield(SpaceId writer, PageRange pages);
+  // False while some page of the range is still on its way out.
+  bool RecallEverywhere(PageRange pages);
+  void Forget(SpaceId space);
+
  private:
+  struct Shielded {
+    SpaceId writer;
+    PageRange pages;
+  };
+
   bool Collect(bool piecemeal);
   bool CountInheritedPages();
   bool CanOrderBatch() const;
@@ -43,6 +56,7 @@ class Evictor {
   bool can_move_;
   const Time& now_;
   std::vector<PageKey> victims_;
+  std::vector<Shielded> shields_;
   size_t expelled_ = 0;
   bool store_full_ = false;
 };

@@ -76,6 +76,12 @@ bool Requests::Answer(Space& space, Mailbox& mailbox) {
       advise([](Advice& advice) { advice.stack = false; });
       evictor_.Unpark(space, pages);
       break;
+    case RequestKind::kShield:
+      if (first_try) evictor_.Shield(space.id, pages);
+      return evictor_.RecallEverywhere(pages);
+    case RequestKind::kUnshield:
+      evictor_.Unshield(space.id, pages);
+      break;
     case RequestKind::kPrefetch:
       space.pages.ForEach(pages, [&](PageNumber, Page& page) {
         if (page.state == PageState::kLeaving) orders_.Recall(space, page, false);

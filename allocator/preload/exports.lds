@@ -5,7 +5,7 @@
     mallocx; rallocx; xallocx; sallocx; nallocx; dallocx; sdallocx;
     mallctl; mallctlnametomib; mallctlbymib; malloc_stats_print; malloc_conf; malloc_message;
     mmap; mmap64; mremap; munmap; madvise; mprotect; pkey_mprotect; sbrk; brk; shmat;
-    mlock; mlock2; mlockall; munlockall;
+    mlock; mlock2; mlockall; munlockall; process_vm_writev;
     pthread_create; __register_atfork; _Fork; clone; syscall; prctl; unshare; setns; chroot;
     setuid; seteuid; setreuid; setresuid;
     farheap_services_1;

@@ -11,6 +11,7 @@
 #include "allocator/preload/next.h"
 #include "allocator/runtime/mappings.h"
 #include "allocator/runtime/process.h"
+#include "allocator/runtime/remote_writes.h"
 #include "allocator/runtime/services.h"
 
 using farheap::WithErrno;
@@ -60,6 +61,12 @@ int mlock2(const void* address, size_t size, unsigned flags) noexcept {
 }
 int mlockall(int flags) noexcept { return Outcome(farheap::LockAll(flags)); }
 int munlockall() noexcept { return Outcome(farheap::UnlockAll()); }
+
+ssize_t process_vm_writev(pid_t pid, const iovec* local, unsigned long local_count, const iovec* remote,
+                          unsigned long remote_count, unsigned long flags) noexcept {
+  farheap::EnsureJob();
+  return WithErrno(farheap::WriteToProcess(pid, local, local_count, remote, remote_count, flags));
+}
 
 int mprotect(void* address, size_t size, int protection) noexcept {
   return Outcome(farheap::Protect(address, size, protection, -1));

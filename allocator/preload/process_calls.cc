@@ -14,6 +14,7 @@
 #include "allocator/preload/next.h"
 #include "allocator/runtime/mappings.h"
 #include "allocator/runtime/process.h"
+#include "allocator/runtime/remote_writes.h"
 
 namespace farheap {
 namespace {
@@ -109,6 +110,10 @@ long Syscall(long number, const Arguments& a) {
       return Advise(address, size, as_int(2));
     case SYS_mlockall:
       return LockAll(as_int(0));
+    case SYS_process_vm_writev:
+      return WriteToProcess(as_int(0), reinterpret_cast<const iovec*>(a[1]), static_cast<size_t>(a[2]),
+                            reinterpret_cast<const iovec*>(a[3]), static_cast<size_t>(a[4]),
+                            static_cast<unsigned long>(a[5]));
     case SYS_fork:
       return RawFork(number, a, 0);
     case SYS_clone:

@@ -59,6 +59,8 @@ enum class RequestKind : uint32_t {
   kUnpin,
   kPinStack,  // Until the memory is given back to the kernel.
   kUnpinStack,
+  kShield,  // Evict nothing at these addresses from any process, until kUnshield.
+  kUnshield,
   kPrefetch,
   kEvict,
   kPause,      // Evict nothing from this process until kResume.

@@ -18,6 +18,7 @@ FORK_CASES = [
     "exec_chain",
     "fork_child_keeps_snapshot",
     "fork_parent_keeps_snapshot",
+    "process_vm_on_cold_pages",
     "spawn_with_cold_arguments",
 ]
 
