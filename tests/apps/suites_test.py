@@ -10,7 +10,6 @@ import re
 import shutil
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -78,7 +77,7 @@ def main() -> int:
     passing = passing_cpython_tests if cpython else passing_stressors
     passed = failed = fetched = 0
     for name in sys.argv[2:] or (CPYTHON if cpython else STRESSORS):
-        with tempfile.TemporaryDirectory(dir="/tmp") as directory:
+        with harness.scratch_directory() as directory:
             scratch = Path(directory)
             native, native_output = passing(name, scratch, None)
             far, output = passing(name, scratch, "16M" if cpython else "8M")

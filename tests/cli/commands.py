@@ -9,13 +9,12 @@ import socket
 import struct
 import subprocess
 import sys
-import tempfile
 import unittest
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from tests.support.harness import FARHEAP, RUN_FLAGS
+from tests.support.harness import FARHEAP, RUN_FLAGS, scratch_directory
 
 MIB = 1 << 20
 NOBODY = 65534
@@ -70,7 +69,7 @@ def running_job(*flags: str, argument: str | bytes = "", wrapper: tuple[str, ...
 class CommandTest(unittest.TestCase):
     def setUp(self) -> None:
         # Not under TEST_TMPDIR, which is too long a path for a unix socket and closed to other users.
-        self.scratch = Path(self.enterContext(tempfile.TemporaryDirectory(dir="/tmp")))
+        self.scratch = Path(self.enterContext(scratch_directory()))
 
     def key_file(self, name: str, content: bytes) -> str:
         path = self.scratch / name

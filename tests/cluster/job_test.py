@@ -5,12 +5,19 @@ import json
 import os
 import signal
 import subprocess
-import tempfile
 import time
 import unittest
 from pathlib import Path
 
-from tests.support.harness import FARHEAP, RUN_FLAGS, Memserver, require_userfaultfd, wait_for_stats, wait_until
+from tests.support.harness import (
+    FARHEAP,
+    RUN_FLAGS,
+    Memserver,
+    require_userfaultfd,
+    scratch_directory,
+    wait_for_stats,
+    wait_until,
+)
 
 CHECKING_JOB = next(path for path in ("tests/cluster/checking_job", "bazel-bin/tests/cluster/checking_job")
                     if os.path.exists(path))
@@ -52,7 +59,7 @@ class Job:
 
 class JobCase(unittest.TestCase):
     def setUp(self):
-        self.scratch = Path(self.enterContext(tempfile.TemporaryDirectory(dir="/tmp")))
+        self.scratch = Path(self.enterContext(scratch_directory()))
         self.names = (self.scratch / str(number) for number in range(1000))
 
     def servers(self, transport, count, capacity=f"{2 * HEAP_MIB}M"):

@@ -6,7 +6,6 @@ import os
 import shutil
 import signal
 import subprocess
-import tempfile
 import time
 import unittest
 from pathlib import Path
@@ -19,6 +18,7 @@ from tests.support.harness import (
     SKIP_STATUS,
     Memserver,
     require_userfaultfd,
+    scratch_directory,
     wait_for_stats,
     wait_until,
 )
@@ -49,7 +49,7 @@ def status(target):
 
 class JobTest(unittest.TestCase):
     def setUp(self):
-        self.scratch = Path(self.enterContext(tempfile.TemporaryDirectory(prefix="farheap-test.", dir="/tmp")))
+        self.scratch = Path(self.enterContext(scratch_directory()))
         self.stats = self.scratch / "stats.json"
 
     def under_farheap(self, *command, flags=()):

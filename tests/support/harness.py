@@ -7,6 +7,7 @@ import re
 import resource
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -35,6 +36,11 @@ def require_userfaultfd() -> None:
 def require_memlock() -> None:
     if os.geteuid() != 0 and resource.getrlimit(resource.RLIMIT_MEMLOCK)[1] != resource.RLIM_INFINITY:
         skip("this user may not pin memory for a memserver (ulimit -l)")
+
+
+def scratch_directory() -> "tempfile.TemporaryDirectory[str]":
+    """Short enough for a unix socket. A pager may write its statistics there after its job has been waited for."""
+    return tempfile.TemporaryDirectory(prefix="farheap-test.", dir="/tmp", ignore_cleanup_errors=True)
 
 
 def wait_until(condition: Callable[[], object], what: str, seconds: float = 30) -> None:
