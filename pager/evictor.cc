@@ -218,10 +218,7 @@ void Evictor::Unshield(SpaceId writer, PageRange pages) {
 bool Evictor::RecallEverywhere(PageRange pages) {
   bool settled = true;
   for (Space* space : spaces_.all()) {
-    if (!space->agent || !space->agent->busy()) continue;
-    space->pages.ForEach(pages, [&](PageNumber, Page& page) {
-      if (page.state == PageState::kLeaving && !orders_.Recall(*space, page, false)) settled = false;
-    });
+    if (space->agent && space->agent->busy() && !orders_.RecallRange(*space, pages)) settled = false;
   }
   return settled;
 }

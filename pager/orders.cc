@@ -37,6 +37,14 @@ bool Orders::Recall(Space& space, Page& page, bool holding_event_lock) {
   return true;
 }
 
+bool Orders::RecallRange(Space& space, PageRange pages) {
+  bool settled = true;
+  space.pages.ForEach(pages, [&](PageNumber, Page& page) {
+    if (page.state == PageState::kLeaving && !Recall(space, page, false)) settled = false;
+  });
+  return settled;
+}
+
 void Orders::RecallAll(Space& space) {
   for (uint16_t index = 0; index < Channel::kOrders; ++index) {
     const AgentLink::Record& record = space.agent->record(index);

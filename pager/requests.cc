@@ -83,9 +83,7 @@ bool Requests::Answer(Space& space, Mailbox& mailbox) {
       evictor_.Unshield(space.id, pages);
       break;
     case RequestKind::kPrefetch:
-      space.pages.ForEach(pages, [&](PageNumber, Page& page) {
-        if (page.state == PageState::kLeaving) orders_.Recall(space, page, false);
-      });
+      orders_.RecallRange(space, pages);
       fetcher_.Wish(space, pages);
       break;
     case RequestKind::kEvict:
