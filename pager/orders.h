@@ -18,9 +18,9 @@ class Orders {
   // Ends the order of a leaving page at once, either way. False if it is too late for that: the agent is
   // dropping the page, which is stored by now, or, without the event lock, may be moving it.
   bool Recall(Space& space, Page& page, bool holding_event_lock);
-  // Recalls all that can be, from an agent that has stalled.
   // False while some page of the range is still on its way out.
   bool RecallRange(Space& space, PageRange pages);
+  // Recalls all that can be, from an agent that has stalled.
   void RecallAll(Space& space);
   // The agent is gone. False if it took the only copy of a page with it.
   bool Abandon(Space& space);
