@@ -19,6 +19,7 @@ cc_library(
         "mapping.h",
         "result.h",
     ],
+    linkopts = ["-pthread"],
     deps = [":page"],
 )
 

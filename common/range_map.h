@@ -14,6 +14,7 @@ struct Range {
   uint64_t size() const { return end - begin; }
   bool empty() const { return end <= begin; }
   bool Contains(uint64_t number) const { return begin <= number && number < end; }
+  bool Overlaps(Range other) const { return begin < other.end && other.begin < end; }
 };
 
 // Gives every number a Value, and stores only the runs that differ from Value{}. `Array` is a vector.

@@ -33,11 +33,15 @@ std::string ReadTrimmed(const std::string& path) {
   return text ? std::string(Trim(*text)) : std::string();
 }
 
-std::vector<std::string> ListDirectory(const std::string& path) {
+Result<std::vector<std::string>> ListDirectory(const std::string& path) {
   const std::unique_ptr<DIR, int (*)(DIR*)> directory(opendir(path.c_str()), closedir);
   std::vector<std::string> names;
-  if (!directory) return names;
-  while (const dirent* entry = readdir(directory.get())) {
+  if (!directory) return SystemError("cannot list " + path);
+  while (true) {
+    errno = 0;
+    const dirent* entry = readdir(directory.get());
+    if (entry == nullptr && errno != 0) return SystemError("cannot list " + path);
+    if (entry == nullptr) break;
     const std::string_view name = entry->d_name;
     if (name != "." && name != "..") names.emplace_back(name);
   }

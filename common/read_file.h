@@ -18,8 +18,8 @@ Result<std::string> ReadFile(const std::string& path, size_t most_bytes = kMiB);
 // A short file less its surrounding white space, or an empty string if it cannot be read.
 std::string ReadTrimmed(const std::string& path);
 
-// The names in a directory, sorted; none if it cannot be read.
-std::vector<std::string> ListDirectory(const std::string& path);
+// The names in a directory, sorted.
+Result<std::vector<std::string>> ListDirectory(const std::string& path);
 
 // The first number on the line of `text` that starts with the word `key`, as in /proc/meminfo.
 std::optional<uint64_t> NumberAfter(std::string_view text, std::string_view key);

@@ -14,7 +14,8 @@ struct Error {
   int code = 0;  // An errno value, or 0 where none applies.
 };
 
-// "STEP: the system's reason", followed by "; CURE" if there is one.
+// "STEP: the system's reason", followed by "; CURE" if there is one. A limit of this process that can cause
+// the error is named as the cure.
 Error SystemError(std::string_view step, int code = errno, std::string_view cure = {});
 
 // A value, or the reason why there is none.
@@ -30,6 +31,7 @@ class [[nodiscard]] Result {
   T* operator->() { return &value_.value(); }
   const T* operator->() const { return &value_.value(); }
   const Error& error() const { return error_; }
+  T value_or(T other) const& { return value_.value_or(std::move(other)); }
 
  private:
   std::optional<T> value_;

@@ -16,7 +16,7 @@ std::string ProcessDirectoryOf(const Url& url) {
   const size_t end = table.find(" " + url.path);
   const size_t start = table.rfind(' ', end - 1) + 1;
   const std::string socket = "socket:[" + table.substr(start, end - start) + "]";
-  for (const std::string& pid : ListDirectory("/proc")) {
+  for (const std::string& pid : ListDirectory("/proc").value_or({})) {
     std::array<char, 64> target{};
     const std::string link = "/proc/" + pid + "/fd/" + std::to_string(PrivateServer::kListenerFd);
     if (readlink(link.c_str(), target.data(), target.size() - 1) > 0 && socket == target.data())

@@ -8,6 +8,7 @@
 #include <csignal>
 
 #include "common/control.h"
+#include "common/log.h"
 #include "common/text.h"
 #include "filesystem/session.h"
 #include "filesystem/watchdog.h"
@@ -125,6 +126,7 @@ Status RunDaemon(const MountSettings& settings, const std::function<void()>& rea
   if (!session) return session.error();
   (*watchdog)->Guard((*session)->device());
   ready();
+  LogWithoutBlocking();
   return Loop(**store, volume, **session, *control, *signals).Run();
 }
 

@@ -96,7 +96,7 @@ TEST_CASE_METHOD(Bystander, "idle and truncated connections are bounded in numbe
     strangers.push_back(ConnectAndSend(server.url(), hello.bytes().first(i % (hello.size + 1))));
   }
   CHECK(Driver(server.url()).TryGrant());
-  CHECK(ListDirectory("/proc/" + std::to_string(server.pid()) + "/fd").size() <
+  CHECK(ListDirectory("/proc/" + std::to_string(server.pid()) + "/fd")->size() <
         memserver::Server::kMaxStrangers + 20);
   CHECK(
       std::all_of(strangers.begin(), strangers.end(), [](const Fd& each) { return IsHungUpOn(each.get()); }));

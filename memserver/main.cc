@@ -93,6 +93,7 @@ Status Serve(const Settings& settings, Entrances entrances, Ledger& ledger) {
                                                   : fabric::RegisterServer(settings.etcd, urls);
   if (!registration) return registration.error();
 
+  LogWithoutBlocking();
   for (const fabric::Url& url : urls) std::printf("listening on %s\n", url.ToString().c_str());
   std::fflush(stdout);
   while (true) {

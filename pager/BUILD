@@ -1,6 +1,10 @@
 cc_library(
     name = "kernel_support",
-    srcs = ["kernel_support.cc"],
+    srcs = [
+        "filter_probe.cc",
+        "filter_probe.h",
+        "kernel_support.cc",
+    ],
     hdrs = ["kernel_support.h"],
     visibility = ["//tools:__subpackages__"],
     deps = [
@@ -37,6 +41,7 @@ cc_library(
         "evictor.cc",
         "faults.cc",
         "fetcher.cc",
+        "kill_on_close.cc",
         "layout.cc",
         "ledger.cc",
         "orders.cc",
@@ -57,6 +62,7 @@ cc_library(
         "faults.h",
         "fetcher.h",
         "fingerprint.h",
+        "kill_on_close.h",
         "layout.h",
         "ledger.h",
         "orders.h",
@@ -83,6 +89,7 @@ cc_library(
     srcs = [
         "doors.cc",
         "keeper.cc",
+        "limits.cc",
         "pacer.cc",
         "pager.cc",
         "report.cc",
@@ -91,6 +98,7 @@ cc_library(
     hdrs = [
         "doors.h",
         "keeper.h",
+        "limits.h",
         "pacer.h",
         "pager.h",
         "report.h",
@@ -105,6 +113,7 @@ cc_library(
         "//common:json",
         "//common:memory_limit",
         "//common:metrics_endpoint",
+        "//common:size",
         "//common:text",
     ],
 )

@@ -2,7 +2,6 @@
 
 #include <sys/mman.h>
 #include <sys/socket.h>
-#include <sys/uio.h>
 
 #include "pager/process_scan.h"
 
@@ -20,8 +19,13 @@ Duration CpuTime() {
 
 }  // namespace
 
-AgentLink::AgentLink(Fd socket, Mapping channel, pid_t pid, pid_t tid)
-    : socket_(std::move(socket)), channel_(std::move(channel)), pid_(pid), tid_(tid) {
+AgentLink::AgentLink(Fd socket, Mapping channel, Fd memory, Fd pipe, pid_t pid, pid_t tid)
+    : socket_(std::move(socket)),
+      channel_(std::move(channel)),
+      memory_(std::move(memory)),
+      pipe_(std::move(pipe)),
+      pid_(pid),
+      tid_(tid) {
   this->channel().protections = 1;
 }
 
@@ -35,6 +39,7 @@ uint16_t AgentLink::Add(Record record, bool dirty, bool unshare) {
   order.address = record.page << kPageShift;
   order.dirty = dirty;
   order.unshare = unshare;
+  order.may_be_zeros = false;
   order.phase.store(Phase::kPending, std::memory_order_relaxed);
   return index;
 }
@@ -50,7 +55,7 @@ void AgentLink::Publish(Time now) {
 void AgentLink::LookForPins(Time now) {
   const Duration before = CpuTime();
   const uint32_t protections = channel().protections;
-  const bool pinned = HasPinnedMemory(pid_);
+  const bool pinned = MayHavePinnedMemory(pid_);
   channel().protections_without_pins = pinned ? protections - 1 : protections;
   channel().pins_found = pinned;
   // The look takes long in a process with many descriptors.
@@ -89,24 +94,35 @@ bool AgentLink::SeizeLock() {
   unlock_to_ = EventLock::kAgent;
   std::atomic_ref(channel().move.mode).store(Channel::kRevoked);
   // A stopped thread is in no system call, so its move has either happened or will now be refused.
-  if (AgentStopped() && FinishInterruptedMove()) return true;
-  Unlock();
-  return false;
+  if (!AgentStopped()) {
+    Unlock();
+    return false;
+  }
+  FinishInterruptedMove();
+  return true;
 }
 
-bool AgentLink::FinishInterruptedMove() {
-  const UffdMove move = channel().move;
-  if (move.moved <= 0) return true;
+bool AgentLink::ReadMemory(uint64_t address, std::span<std::byte> into) const {
+  if (!memory_) return ReadProcessFile(pid_, "mem", address, into);
+  return pread(memory_.get(), into.data(), into.size(), static_cast<off_t>(address)) == std::ssize(into);
+}
+
+void AgentLink::FinishInterruptedMove() {
   for (uint16_t index = 0; index < Channel::kOrders; ++index) {
-    const uint64_t offset = (records_[index].page << kPageShift) - move.src;
-    if (!records_[index].open || offset >= static_cast<uint64_t>(move.moved)) continue;
-    if (phase(index).load() != Phase::kMoving) continue;
-    const iovec to{channel().contents[index], kPageSize};
-    const iovec from{reinterpret_cast<void*>(move.dst + offset), kPageSize};
-    if (process_vm_readv(pid_, &to, 1, &from, 1, 0) != kPageSize) return false;
-    phase(index).store(Phase::kMoved);
+    Order& order = channel().orders[index];
+    Phase before = order.phase.load();
+    if (!records_[index].open || (before != Phase::kMoving && before != Phase::kInterrupted)) continue;
+    // A clean page is stored already. If it did stay, it is still write-protected.
+    Phase after = order.dirty ? Phase::kInterrupted : Phase::kMoved;
+    std::array<std::byte, kPageSize> bytes;
+    if (order.dirty && ReadMemory(order.staging, bytes)) {
+      const bool zeros = IsAllZero(bytes);
+      if (zeros) order.may_be_zeros = true;
+      if (!zeros) std::copy(bytes.begin(), bytes.end(), channel().contents[index]);
+      after = zeros ? Phase::kCancelled : Phase::kMoved;
+    }
+    order.phase.compare_exchange_strong(before, after);
   }
-  return true;
 }
 
 void AgentLink::Send(Nudge nudge) const { send(socket(), &nudge, 1, MSG_DONTWAIT | MSG_NOSIGNAL); }

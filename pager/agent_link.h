@@ -25,7 +25,8 @@ class AgentLink {
     bool discarded = false;  // The program gave the page up while it was being dropped.
   };
 
-  AgentLink(Fd socket, Mapping channel, pid_t pid, pid_t tid);
+  // `memory` is the process's /proc/PID/mem, or nothing.
+  AgentLink(Fd socket, Mapping channel, Fd memory, Fd pipe, pid_t pid, pid_t tid);
   AgentLink(const AgentLink&) = delete;
   AgentLink& operator=(const AgentLink&) = delete;
   ~AgentLink();
@@ -43,6 +44,7 @@ class AgentLink {
   void Publish(Time now);
   Record& record(uint16_t index) { return records_[index]; }
   std::atomic<Phase>& phase(uint16_t index) const { return channel().orders[index].phase; }
+  bool may_be_zeros(uint16_t index) const { return channel().orders[index].may_be_zeros; }
   PageBytes contents(uint16_t index) const { return PageBytes(channel().contents[index]); }
 
   // Calls `finish(index)` for the open ones among at most `most` orders that the agent is through with.
@@ -69,6 +71,10 @@ class AgentLink {
   bool TryLock();
   void Unlock();
 
+  // For an agent that is stopped or dead. Ends the orders that it was moving, except that those whose
+  // bytes cannot be read become kInterrupted.
+  void FinishInterruptedMove();
+
   // Frees the buffers of an agent that has had no order since then.
   void Rest(Time idle_since);
 
@@ -86,10 +92,12 @@ class AgentLink {
   void LookForPins(Time now);
   bool AgentStopped() const;
   bool SeizeLock();
-  bool FinishInterruptedMove();
+  bool ReadMemory(uint64_t address, std::span<std::byte> into) const;
 
   Fd socket_;
   Mapping channel_;
+  Fd memory_;
+  Fd pipe_;  // Only its closing matters: see PagerWatch.
   pid_t pid_;
   pid_t tid_;
   std::array<Record, Channel::kOrders> records_;

@@ -2,7 +2,10 @@
 
 #include <sys/stat.h>
 
+#include <cstdlib>
 #include <cstring>
+
+#include "common/read_file.h"
 
 namespace farheap {
 namespace {
@@ -17,11 +20,35 @@ Result<Fd> Listen(const SocketAddress& at) {
   return door;
 }
 
+// A datagram socket cannot connect to a door, but the error tells whether anything is bound there.
+bool IsBound(const SocketAddress& at) {
+  const Fd probe(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  return connect(probe.get(), reinterpret_cast<const sockaddr*>(&at.address), at.size) == 0 ||
+         errno != ECONNREFUSED;
+}
+
+// A pager that is killed together with its keeper leaves its socket behind.
+void RemoveStaleSockets() {
+  constexpr std::string_view kPrefix = ".farheap-";
+  for (const std::string& name : ListDirectory("/dev/shm").value_or({})) {
+    if (!name.starts_with(kPrefix)) continue;
+    const Ticket other{.name = std::strtoull(name.c_str() + kPrefix.size(), nullptr, 16)};
+    if (IsBound(other.Address(Door::kPath))) continue;
+    // While this is held, no new pager of that job can be about to bind the path.
+    const SocketAddress at = other.Address(Door::kAbstract);
+    const Fd held(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0));
+    if (bind(held.get(), reinterpret_cast<const sockaddr*>(&at.address), at.size) == 0 &&
+        !IsBound(other.Address(Door::kPath)))
+      Doors::Unlink(other);
+  }
+}
+
 }  // namespace
 
 Result<Doors> Doors::Open(const Ticket& ticket) {
   Result<Fd> abstract = Listen(ticket.Address(Door::kAbstract));
   if (!abstract) return abstract.error();
+  RemoveStaleSockets();
   Unlink(ticket);
   Result<Fd> path = Listen(ticket.Address(Door::kPath));
   return Doors{std::move(*abstract), path ? std::move(*path) : Fd()};

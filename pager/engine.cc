@@ -1,7 +1,9 @@
 #include "pager/engine.h"
 
+#include <fcntl.h>
 #include <sched.h>
 
+#include <sstream>
 #include <thread>
 
 #include "pager/process_scan.h"
@@ -16,6 +18,14 @@ constexpr size_t kFaultsOfAFavourite = 8;
 
 PageRange PagesOf(uint64_t start, uint64_t end) {
   return {start >> kPageShift, RoundUpToPage(end) >> kPageShift};
+}
+
+Error LostPage(const Space& space, PageNumber number) {
+  std::ostringstream message;
+  message << "process " << space.pid << " needs its page at 0x" << std::hex << (number << kPageShift)
+          << ", whose contents are no longer known, so the job is being stopped; make mapping calls through "
+             "libc, not by inline assembly, or else report this with the kernel's version";
+  return {message.str()};
 }
 
 }  // namespace
@@ -33,7 +43,7 @@ Engine::Engine(const KernelSupport& kernel, Store& store, Poller& poller, Statis
       transfers_(ledger_, store, statistics, CopyCrew::SizeForThisHost()),
       fetcher_(spaces_, ledger_, transfers_),
       layout_(ledger_, orders_, store),
-      requests_(ledger_, orders_, evictor_, fetcher_, statistics, std::move(report)),
+      requests_(ledger_, orders_, evictor_, fetcher_, layout_, statistics, std::move(report)),
       faults_(spaces_, ledger_, orders_, evictor_, fetcher_, requests_, statistics, now) {}
 
 Result<Space*> Engine::AddSpace(Userfault userfault) {
@@ -65,6 +75,10 @@ Status Engine::Admit(Newcomer newcomer) {
   Verdict verdict{.follows_forks = kernel_.follows_forks,
                   .can_move = kernel_.can_move,
                   .wants_exit_notice = newcomer.pid == 1};
+  int ends[2];
+  if (pipe2(ends, O_CLOEXEC) != 0) return SystemError("the pager cannot take another process");
+  const Fd agents_end(ends[0]);
+  Fd own_end(ends[1]);
   const Result<Space*> claimed = Claimed(newcomer, verdict);
   if (!claimed) return claimed.error();
   const int socket = newcomer.socket.get();
@@ -75,15 +89,17 @@ Status Engine::Admit(Newcomer newcomer) {
   Space& space = **claimed;
   if (space.agent) Detach(space);
   space.agent = std::make_unique<AgentLink>(std::move(newcomer.socket), std::move(newcomer.channel),
-                                            newcomer.pid, newcomer.claim.agent_tid);
+                                            std::move(newcomer.memory), std::move(own_end), newcomer.pid,
+                                            newcomer.claim.agent_tid);
+  space.pid = newcomer.pid;
   space.agent->channel().idle_heap_limit = idle_heap_limit_;
   space.paused = false;
   // Only a child waits before its pages are counted.
   space.since = newcomer.claim.forked ? now_ : Time();
   evictor_.Unpark(space, kEverything);
   verdict.error = 0;
-  const int userfault = space.userfault.fd();
-  Send(socket, verdict, {&userfault, 1});
+  const int granted[] = {space.userfault.fd(), agents_end.get()};
+  if (Send(socket, verdict, granted) == 0) space.kill_on_close.reset();
   return poller_.Add(socket, Source::kAgent, static_cast<uint32_t>(space.id));
 }
 
@@ -114,10 +130,6 @@ Status Engine::DropFavourite() {
 }
 
 Result<bool> Engine::Read(Space& space) {
-  if (space.damaged) {
-    const Status status = ReadDamaged(space);
-    return status ? Result<bool>(false) : status.error();
-  }
   const bool lock = space.agent && space.agent->busy();
   if (lock && !space.agent->TryLock()) {
     if (space.agent->stalled()) std::this_thread::sleep_for(milliseconds(1));
@@ -128,7 +140,7 @@ Result<bool> Engine::Read(Space& space) {
   const int count = space.userfault.Read(buffer);
   const std::span<const uffd_msg> messages(buffer.data(), static_cast<size_t>(std::max(count, 0)));
   Status status;
-  if (count < 0) status = SystemError("the pager cannot follow a fork", -count, "raise 'ulimit -Hn'");
+  if (count < 0) status = SystemError("the pager cannot follow a fork", -count);
   for (const uffd_msg& message : messages) {
     if (message.event != UFFD_EVENT_PAGEFAULT && status) status = ApplyEvent(space, message);
   }
@@ -140,33 +152,19 @@ Result<bool> Engine::Read(Space& space) {
   return count > 0;
 }
 
-// An agent dies only with its process, but a vfork child can outlive that in the same space, and then
-// nobody knows any more which of its missing pages are zeros.
-Status Engine::ReadDamaged(const Space& space) {
-  if (now_ - space.since < std::chrono::seconds(1)) {
-    std::this_thread::sleep_for(microseconds(100));  // The other threads of a dying process may still fault.
-    return {};
-  }
-  return Error{
-      "a process ended in mid-eviction while another shared its memory, and pages were lost; rerun the job"};
-}
-
 Status Engine::ApplyEvent(Space& space, const uffd_msg& event) {
   faults_.NoteEvent(space);
   if (event.event == UFFD_EVENT_REMOVE) {
-    layout_.Remove(space, PagesOf(event.arg.remove.start, event.arg.remove.end));
+    layout_.OnRemove(space, PagesOf(event.arg.remove.start, event.arg.remove.end));
   } else if (event.event == UFFD_EVENT_UNMAP) {
-    layout_.Unmap(space, PagesOf(event.arg.remove.start, event.arg.remove.end));
+    layout_.OnUnmap(space, PagesOf(event.arg.remove.start, event.arg.remove.end));
   } else if (event.event == UFFD_EVENT_REMAP) {
     const auto& remap = event.arg.remap;
-    layout_.Remap(space, PagesOf(remap.from, remap.from + remap.len), remap.to >> kPageShift);
-    if (layout_.collided()) {
-      return Error{"an mremap made past libc ran into an eviction, and pages were lost; call libc's mremap"};
-    }
+    layout_.OnRemap(space, PagesOf(remap.from, remap.from + remap.len), remap.to >> kPageShift);
   } else if (event.event == UFFD_EVENT_FORK) {
     const Result<Space*> child = AddSpace(Userfault(Fd(static_cast<int>(event.arg.fork.ufd))));
     if (!child) return child.error();
-    layout_.Fork(space, **child);
+    layout_.OnFork(space, **child);
   }
   return {};
 }
@@ -177,10 +175,7 @@ void Engine::HearAgent(SpaceId id) {
 }
 
 void Engine::Detach(Space& space) {
-  if (!orders_.Abandon(space)) {
-    space.damaged = true;
-    faults_.Forget(space.id);
-  }
+  orders_.Abandon(space);
   poller_.Remove(space.agent->socket());
   space.agent.reset();
   space.request_progress.reset();
@@ -205,7 +200,7 @@ void Engine::RemoveEndedSpaces() {
     }
     if (!space.ended) continue;
     if (space.agent) Detach(space);
-    layout_.Unmap(space, kEverything);
+    layout_.Forget(space, kEverything);
     faults_.Forget(space.id);
     fetcher_.Forget(space.id);
     evictor_.Forget(space.id);
@@ -225,10 +220,17 @@ void Engine::AnnouncePressure() {
 }
 
 Result<bool> Engine::Run(bool crowded) {
-  bool worked = transfers_.Run(crowded);
+  bool worked = false;
+  for (Space* space : spaces_.all()) {
+    if (space->Unsettled()) worked = layout_.Settle(*space) || worked;
+  }
+  worked = transfers_.Run(crowded) || worked;
   if (store_.LossReason()) return store_.LossReason().value();
   // Faults come before the evictor, so that none finds its page gone again.
   worked = faults_.Retry() || worked;
+  for (const Space* space : spaces_.all()) {
+    if (space->needs_lost_page) return LostPage(*space, *space->needs_lost_page);
+  }
   worked = evictor_.Run(transfers_.instant()) || worked;
   worked = fetcher_.Run() || worked;
   AnnouncePressure();
@@ -242,7 +244,9 @@ std::optional<Duration> Engine::PrepareToSleep() {
   const auto offer = [&](Duration time) { limit = std::min(limit.value_or(time), time); };
   if (const std::optional<Time> deadline = evictor_.Deadline()) offer(*deadline - now_);
   // The kernel does not say when it is ready to be asked again after EAGAIN.
-  if (faults_.waiting() || transfers_.backlog()) {
+  const auto unsettled = [](const Space* space) { return space->Unsettled(); };
+  if (faults_.waiting() || transfers_.backlog() ||
+      std::any_of(spaces_.all().begin(), spaces_.all().end(), unsettled)) {
     offer(std::clamp<Duration>((now_ - worked_at_) / 4, microseconds(100), milliseconds(20)));
   }
   for (const Space* space : spaces_.all()) {

@@ -45,7 +45,6 @@ class Engine {
   Result<Space*> AddSpace(Userfault userfault);
   Result<Space*> Claimed(Newcomer& newcomer, Verdict& verdict);
   Result<bool> Read(Space& space);
-  Status ReadDamaged(const Space& space);
   Status ApplyEvent(Space& space, const uffd_msg& event);
   void Detach(Space& space);
   void RemoveEndedSpaces();

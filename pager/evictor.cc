@@ -117,8 +117,8 @@ bool Evictor::MustStay(const Space& space, PageNumber number, const Page& page) 
   const auto covers = [&](const Shielded& shield) {
     return number - shield.pages.begin < shield.pages.size();
   };
-  return !space.Evictable() || space.advice.At(number).keep_local() || (needs_room && store_full_) ||
-         std::any_of(shields_.begin(), shields_.end(), covers);
+  return !space.Evictable() || space.Unsettled(number) || space.advice.At(number).keep_local() ||
+         (needs_room && store_full_) || std::any_of(shields_.begin(), shields_.end(), covers);
 }
 
 void Evictor::OrderVictims() {

@@ -1,5 +1,6 @@
 #include "pager/faults.h"
 
+#include "common/log.h"
 #include "pager/first_touch.h"
 
 namespace farheap {
@@ -8,6 +9,8 @@ namespace {
 constexpr Duration kStarvedAfter = std::chrono::microseconds(500);
 constexpr size_t kMaxWriteRun = 64;
 constexpr size_t kTightZeroRun = 64;
+// The other threads of a process that is being killed may still fault.
+constexpr Duration kTimeToDie = std::chrono::milliseconds(200);
 
 bool Transient(int error) { return error == EAGAIN || error == ENOMEM; }
 
@@ -24,17 +27,27 @@ PageRange WriteRun(PageTable& pages, PageNumber number) {
   return run;
 }
 
+// Some kernels let a fill replace a guard page.
+bool MayFillAhead(const Space& space, PageRange run) {
+  bool guarded = false;
+  space.advice.ForEach(run, [&](PageRange, Advice advice) { guarded = guarded || advice.guard; });
+  return !guarded && !space.Unsettled();
+}
+
 }  // namespace
 
 void Faults::Add(Space& space, const uffd_msg& message) {
   const auto& details = message.arg.pagefault;
   Fault fault{.key = {space.id, details.address >> kPageShift},
               .since = now_,
+              .thread = static_cast<pid_t>(details.feat.ptid),
               .write = (details.flags & UFFD_PAGEFAULT_FLAG_WRITE) != 0,
               .protection = (details.flags & UFFD_PAGEFAULT_FLAG_WP) != 0,
               .by_agent = space.agent && static_cast<pid_t>(details.feat.ptid) == space.agent->tid()};
   if (!Requests::IsSignal(space, fault.key.page)) ++statistics_.faults;
-  if (!Serve(space, fault)) waiting_.push_back(fault);
+  if (Serve(space, fault)) return;
+  fault.waited = true;
+  waiting_.push_back(fault);
 }
 
 bool Faults::Retry() {
@@ -66,9 +79,12 @@ void Faults::Forget(SpaceId space) {
 
 bool Faults::Serve(Space& space, Fault& fault) {
   const PageNumber number = fault.key.page;
-  if (Requests::IsSignal(space, number)) return requests_.Signal(space, number);
+  if (space.needs_lost_page) return false;
+  if (Requests::IsSignal(space, number)) return requests_.Signal(space, number, fault.thread);
+  if (space.Unsettled(number)) return false;
   Page& page = space.pages.Get(number);
   if (page.state == PageState::kLeaving && !orders_.Recall(space, page, false)) return false;
+  if (page.state == PageState::kLost) return Lost(space, number, page);
   if (page.away()) return Fetch(space, fault, page);
   if (page.present() && fault.fetching) return true;
   if (fault.protection) return AllowWrite(space, number, page);
@@ -98,11 +114,17 @@ bool Faults::Fetch(Space& space, Fault& fault, const Page& page) {
 }
 
 bool Faults::FirstTouch(Space& space, const Fault& fault) {
-  if (MustWaitForRoom(fault)) return false;
   const PageNumber number = fault.key.page;
+  // The fault may be older than the guard. If there is no guard after all, it comes again.
+  if (fault.waited && space.advice.At(number).guard) {
+    space.userfault.Wake({number, number + 1});
+    return true;
+  }
+  if (MustWaitForRoom(fault)) return false;
   const bool plenty = ledger_.Room() > ledger_.budget() / 4 + kZeroPages;
   const size_t most = plenty ? kZeroPages : std::clamp<size_t>(ledger_.SpareRoom(), 1, kTightZeroRun);
-  const PageRange run = FirstTouchRun(space.pages, number, most, plenty);
+  PageRange run = FirstTouchRun(space.pages, number, most, plenty);
+  if (!MayFillAhead(space, run)) run = {number, number + 1};
   if (!plenty) ledger_.NoteDemand(run.size());
   const auto fill = [&](PageRange pages, bool one_mapping) {
     Copy copy{.pages = pages, .bytes = Zeros(), .one_mapping = one_mapping};
@@ -142,18 +164,43 @@ bool Faults::AllowWrite(Space& space, PageNumber number, Page& page) {
 }
 
 bool Faults::Present(Space& space, const Fault& fault, Page& page) {
-  const PageRange one{fault.key.page, fault.key.page + 1};
-  if (!fault.missed) {
-    // The fault is probably old. But a remove event comes before its drop, so the page may be gone.
-    Copy copy{.pages = one, .bytes = Zeros()};
+  if (!fault.missed && !CheckPresent(space, fault.key.page, page)) return false;
+  space.userfault.Wake({fault.key.page, fault.key.page + 1});
+  return true;
+}
+
+// The fault is probably older than the page. The only way to find out is to put something in its place.
+bool Faults::CheckPresent(Space& space, PageNumber number, Page& page) {
+  int error = page.may_be_zeros ? EINVAL : space.userfault.Poison(number);
+  if (error == EINVAL) {
+    Copy copy{.pages = {number, number + 1}, .bytes = Zeros(), .wake = false};
     space.userfault.Fill(copy);
-    if (copy.done > 0) {
-      ledger_.MarkDirty(page);
-      return true;
-    }
-    if (Transient(copy.error)) return false;
+    error = copy.error;
   }
-  space.userfault.Wake(one);
+  if (error != 0) return !Transient(error);
+  if (!page.may_be_zeros) {
+    space.needs_lost_page = number;
+    return false;
+  }
+  ledger_.MarkDirty(page);
+  return true;
+}
+
+bool Faults::Lost(Space& space, PageNumber number, Page& page) {
+  if (!space.orphaned) {
+    space.needs_lost_page = number;
+    return false;
+  }
+  if (now_ - space.since < kTimeToDie) return false;
+  const int error = space.userfault.Poison(number);
+  if (Transient(error)) return false;
+  if (error == 0) {
+    Log("process " + std::to_string(space.pid) +
+        " was killed in mid-eviction, so a child that shared its memory gets SIGBUS; the job is unharmed");
+  } else if (error == EEXIST) {
+    ledger_.Discard(space, page);  // It never left.
+  }
+  space.userfault.Wake({number, number + 1});
   return true;
 }
 

@@ -35,11 +35,13 @@ class Faults {
   struct Fault {
     PageKey key;
     Time since;
+    pid_t thread = 0;  // As its own PID namespace numbers it.
     bool write = false;
     bool protection = false;  // The page was there, write-protected.
     bool by_agent = false;
     bool missed = false;    // It has waited for a far page.
     bool fetching = false;  // Its own transfer will wake it.
+    bool waited = false;
   };
 
   // Each returns true once the fault is dealt with.
@@ -48,6 +50,8 @@ class Faults {
   bool FirstTouch(Space& space, const Fault& fault);
   bool AllowWrite(Space& space, PageNumber number, Page& page);
   bool Present(Space& space, const Fault& fault, Page& page);
+  bool CheckPresent(Space& space, PageNumber number, Page& page);
+  bool Lost(Space& space, PageNumber number, Page& page);
   bool MustWaitForRoom(const Fault& fault) const;
 
   Spaces& spaces_;

@@ -15,10 +15,18 @@ struct Testament {
   enum class Ending {
     kUnforeseen,
     kJobOver,  // Or never begun.
-    kStopJob,  // The reason has been printed.
+    kStopJob,
   };
 
+  // Allocates nothing.
+  void StopJob(std::string_view why) {
+    reason.Clear().Add(why);
+    ending = Ending::kStopJob;
+  }
+
   std::atomic<Ending> ending = Ending::kJobOver;
+  TextBuffer<2048> reason;
+  Duration cpu_time{};  // The pager's, a moment ago.
   Statistics statistics{};
 };
 

@@ -5,6 +5,7 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
+#include "pager/filter_probe.h"
 #include "pager/protocol/uffd_abi.h"
 
 namespace farheap {
@@ -48,6 +49,11 @@ Result<Fd> OpenUserfault() {
 Fd OpenUserfaultDevice() { return Fd(open("/dev/userfaultfd", O_RDWR | O_CLOEXEC)); }
 
 Result<KernelSupport> ProbeKernel() {
+  if (const std::optional<std::string> call = FindDeadlyCall()) {
+    return Error{"cannot page: a seccomp filter kills for the system call " + *call +
+                     "; allow it (in a systemd unit: SystemCallFilter=" + *call + ")",
+                 ECANCELED};
+  }
   const Result<uint64_t> offered = Negotiate(0);
   if (!offered) return offered.error();
   if ((*offered & kNeeded) != kNeeded) {

@@ -27,6 +27,9 @@ void Ledger::SetResident(size_t pages) {
 
 void Ledger::Admit(Space& space, PageNumber number, Page& page, Admission admission) {
   if (page.state == PageState::kUncounted) --space.uncounted;
+  // A remove event comes before its drop, so a page that is put in meanwhile goes with the others.
+  if (page.away()) page.may_be_zeros = space.InMappingCall();
+  if (page.state == PageState::kUntouched) page.may_be_zeros = true;
   page.set_frame(policy_.Admit({space.id, number}, admission, page.away() ? page.history() : History{}));
   page.state = PageState::kLocal;
   page.watched = false;
@@ -73,6 +76,11 @@ void Ledger::Discard(Space& space, Page& page) {
   if (page.state == PageState::kUncounted) --space.uncounted;
   MarkDirty(page);
   page = Page();
+}
+
+void Ledger::Lose(Space& space, Page& page) {
+  Discard(space, page);
+  page.state = PageState::kLost;
 }
 
 void Ledger::MarkDirty(Page& page) {

@@ -40,6 +40,7 @@ class Ledger {
   void Leave(Page& page);  // Untouched if it has no slot.
   void Uncount(Space& space, Page& page);
   void Discard(Space& space, Page& page);
+  void Lose(Space& space, Page& page);
 
   void MarkDirty(Page& page);
   void SetParked(Page& page, bool parked);

@@ -32,7 +32,7 @@ bool Orders::Recall(Space& space, Page& page, bool holding_event_lock) {
     return false;
   }
   // Under the lock, an order is still moving only if the lock was seized and the move revoked.
-  if (phase == Phase::kMoving && !holding_event_lock) return false;
+  if (phase == Phase::kInterrupted || (phase == Phase::kMoving && !holding_event_lock)) return false;
   Finish(space, index, phase);
   return true;
 }
@@ -52,20 +52,34 @@ void Orders::RecallAll(Space& space) {
   }
 }
 
-bool Orders::Abandon(Space& space) {
-  bool intact = true;
+void Orders::Discard(Space& space, Page& page) {
+  if (page.state != PageState::kLeaving || Recall(space, page, true)) return ledger_.Discard(space, page);
+  space.agent->record(page.order()).discarded = true;
+  // Nothing may be put at this address until the agent's drop is over.
+  if (!IsBeingDropped(space, page)) Finish(space, page.order(), Phase::kCancelled);
+}
+
+bool Orders::IsBeingDropped(const Space& space, const Page& page) {
+  return Dropping(space.agent->phase(page.order()).load());
+}
+
+void Orders::Abandon(Space& space) {
+  AgentLink& agent = *space.agent;
+  agent.FinishInterruptedMove();
   for (uint16_t index = 0; index < Channel::kOrders; ++index) {
-    if (!space.agent->record(index).open) continue;
-    const Phase phase = space.agent->phase(index).load();
-    intact = intact && phase != Phase::kMoving;
-    Finish(space, index, phase);
+    if (!agent.record(index).open) continue;
+    const Phase phase = agent.phase(index).load();
+    // A thread that is being killed drops pages without waiting for its event to be read.
+    Finish(space, index, Dropping(phase) ? Phase::kMoved : phase);
+    if (phase != Phase::kInterrupted) continue;
+    ledger_.Lose(space, space.pages.Get(agent.record(index).page));
+    space.orphaned = true;
   }
-  return intact;
 }
 
 bool Orders::ClaimRemoveEvent(Space& space, const Page& page) {
   AgentLink::Record& record = space.agent->record(page.order());
-  return Dropping(space.agent->phase(page.order()).load()) && !std::exchange(record.drop_seen, true);
+  return IsBeingDropped(space, page) && !std::exchange(record.drop_seen, true);
 }
 
 void Orders::Park(Space& space, PageNumber number, Page& page) {
@@ -77,7 +91,8 @@ void Orders::Finish(Space& space, uint16_t index, Phase phase) {
   AgentLink::Record& record = space.agent->record(index);
   Page& page = space.pages.Get(record.page);
   record.open = false;
-  if (record.discarded || phase == Phase::kAbsent) return ledger_.Discard(space, page);
+  if (space.agent->may_be_zeros(index)) page.may_be_zeros = true;
+  if (record.discarded || (phase == Phase::kAbsent && page.may_be_zeros)) return ledger_.Discard(space, page);
   if (phase == Phase::kMoved || (Dropping(phase) && record.drop_seen)) {
     Secure(*space.agent, index, page);
     if (page.parked) parking_.NoteSuccess();
@@ -92,7 +107,7 @@ void Orders::Finish(Space& space, uint16_t index, Phase phase) {
   page.set_fingerprint(record.fingerprint);
   // The kernel gives the same answer for a shared page as for a pinned one.
   if (phase == Phase::kRefused) page.shared = true;
-  if (phase == Phase::kRefused || phase == Phase::kKept || Dropping(phase)) {
+  if (phase == Phase::kRefused || phase == Phase::kKept || phase == Phase::kAbsent || Dropping(phase)) {
     Park(space, record.page, page);
   } else {
     ledger_.Requeue(page);

@@ -16,14 +16,20 @@ class Orders {
   // Applies the orders that the agent is through with. Every event that was read must have been applied.
   bool Collect(Space& space, uint32_t most);
   // Ends the order of a leaving page at once, either way. False if it is too late for that: the agent is
-  // dropping the page, which is stored by now, or, without the event lock, may be moving it.
+  // dropping the page, which is stored by now; or was stopped with it out of reach; or, without the event
+  // lock, may be moving it.
   bool Recall(Space& space, Page& page, bool holding_event_lock);
   // False while some page of the range is still on its way out.
   bool RecallRange(Space& space, PageRange pages);
   // Recalls all that can be, from an agent that has stalled.
   void RecallAll(Space& space);
-  // The agent is gone. False if it took the only copy of a page with it.
-  bool Abandon(Space& space);
+  // Forgets a page that the program has given up. The caller holds the event lock, or has held it since the
+  // page was last ordered out.
+  void Discard(Space& space, Page& page);
+  // Whether the agent is dropping this leaving page.
+  static bool IsBeingDropped(const Space& space, const Page& page);
+  // The agent is gone. A page of which it had the only copy is lost.
+  void Abandon(Space& space);
 
   // Whether a remove event for this leaving page is the echo of the agent's own drop.
   static bool ClaimRemoveEvent(Space& space, const Page& page);

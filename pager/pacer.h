@@ -10,6 +10,8 @@ namespace farheap {
 class Pacer {
  public:
   void NoteWork(Time now) { worked_at_ = now; }
+  // For a process whose processor time is limited.
+  void NeverSpin() { crowded_until_ = Time::max(); }
   Time worked_at() const { return worked_at_; }
   bool Crowded(Time now) const { return now < crowded_until_; }
   bool Spinning(Time now) const;

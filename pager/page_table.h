@@ -17,6 +17,7 @@ enum class PageState : uint8_t {
   kLeaving,    // The agent has an order for it.
   kFar,
   kFetching,
+  kLost,  // Its contents are unknown, so whoever needs them is stopped.
 };
 
 // What the pager knows of one page.
@@ -30,6 +31,8 @@ class Page {
   bool watched : 1 = false;    // It came back writable, and `fingerprint` will show whether that paid.
   bool sampled : 1 = false;    // Its first write counts towards the WriteGuess.
   bool parked : 1 = false;     // It could not be evicted.
+  // If this present page turns out to be missing, it was all zeros or the program had the kernel drop it.
+  bool may_be_zeros : 1 = false;
 
   bool present() const { return state == PageState::kLocal || state == PageState::kUncounted; }
   bool away() const { return state == PageState::kFar || state == PageState::kFetching; }

@@ -1,11 +1,13 @@
 #include "pager/pager.h"
 
 #include <sys/random.h>
-#include <sys/resource.h>
+
+#include <new>
 
 #include "common/log.h"
 #include "common/read_file.h"
 #include "common/text.h"
+#include "pager/limits.h"
 #include "pager/process_scan.h"
 
 namespace farheap {
@@ -35,11 +37,22 @@ Result<KernelSupport> CheckKernel(const JobSettings& settings) {
     return Error{"cannot watch the job's processes: /proc does not show this PID namespace; mount it",
                  ENOENT};
   }
-  if (rlimit size{}; kernel && getrlimit(RLIMIT_FSIZE, &size) == 0 && size.rlim_cur < 4 * kMiB) {
-    return Error{"cannot make shared memory: the limit on file size is under 4 MiB; raise 'ulimit -f'",
-                 EFBIG};
-  }
   return kernel;
+}
+
+bool MapsFarMemory(const StoreSettings& store) {
+  const auto on_this_host = [](const std::string& url) { return url.starts_with("shm://"); };
+  return (store.servers.empty() && store.etcd.empty()) || std::ranges::any_of(store.servers, on_this_host);
+}
+
+void StopJobWhenOutOfMemory(Testament& testament) {
+  static Testament* own = &testament;
+  static const std::string reason =
+      SystemError("the pager cannot go on, so the job is being stopped", ENOMEM).message;
+  std::set_new_handler([] {
+    own->StopJob(reason);
+    _exit(kLostPageStatus);
+  });
 }
 
 // Slabs that are mapped over shm:// are the server's memory, and are left out with the other shared pages.
@@ -66,6 +79,8 @@ Result<std::unique_ptr<Pager>> Pager::Open(JobSettings settings, pid_t command,
 Status Pager::Start(pid_t command, std::optional<Ticket>& ticket) {
   const Result<KernelSupport> kernel = CheckKernel(settings_);
   if (!kernel) return kernel.error();
+  const Result<std::vector<std::string>> warnings = CheckLimits(MapsFarMemory(settings_.store));
+  if (!warnings) return warnings.error();
   const Result<uint64_t> budget = memory_limit_.Resolve(settings_.budget);
   if (!budget) return budget.error();
   if (!settings_.stats_file.empty()) {
@@ -91,6 +106,8 @@ Status Pager::Start(pid_t command, std::optional<Ticket>& ticket) {
   command_ = OpenProcess(command);
   if (!command_) return SystemError("cannot watch the command");
   if (Status kept = StartKeeper(ticket_, *testament_, command_, settings_.stats_file); !kept) return kept;
+  LogWithoutBlocking();
+  if (CpuTimeLimit()) pacer_.NeverSpin();
 
   settings_.store.client_name = "job " + std::to_string(command);
   Result<std::unique_ptr<Store>> store = Store::Open(settings_.store);
@@ -100,6 +117,8 @@ Status Pager::Start(pid_t command, std::optional<Ticket>& ticket) {
   engine_ = std::make_unique<Engine>(*kernel, *store_, poller_, statistics(), now_,
                                      [this](bool write_file) { Report(write_file); });
   if (Status opened = OpenEndpoints(); !opened) return Error{opened.error().message};
+  for (const std::string& warning : *warnings) Log(warning);
+  StopJobWhenOutOfMemory(*testament_);
   testament_->ending = Testament::Ending::kUnforeseen;
   return {};
 }
@@ -131,11 +150,11 @@ Status Pager::Serve() {
     Doors::Unlink(ticket_);
     doors_ = {};
     Report(true);
+    testament_->ending = Testament::Ending::kJobOver;
   } else {
-    Log(status.error().message);
+    testament_->StopJob(status.error().message);
     Report(false);
   }
-  testament_->ending = status ? Testament::Ending::kJobOver : Testament::Ending::kStopJob;
   return status;
 }
 
@@ -216,6 +235,7 @@ void Pager::Tick() {
   // The kernel kills every process of a PID namespace with its first, so there the file cannot wait.
   Report(statistics().command_pid == 1);
   ticked_at_ = Clock::now();
+  testament_->cpu_time = CpuTimeUsed();
   for (const Space* space : engine_->spaces().all()) {
     if (space->agent) space->agent->Rest(now_ - kTick / 2);
   }

@@ -25,7 +25,7 @@ Reception::Reception(const Ticket& ticket, Poller& poller)
 Status Reception::Accept(int door) {
   Fd socket(accept4(door, nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
   if (!socket && (errno == EMFILE || errno == ENFILE)) {
-    return SystemError("the pager cannot take another process", errno, "raise 'ulimit -Hn'");
+    return SystemError("the pager cannot take another process");
   }
   if (!socket) return {};
   if (callers_.size() >= kMaxCallers) {
@@ -48,9 +48,13 @@ std::optional<Newcomer> Reception::Hear(uint32_t id) {
     if (!Greet(caller)) Dismiss(id);
     return std::nullopt;
   }
-  int userfault = -1;
-  const long error = Receive(caller.socket.get(), caller.claim, {&userfault, 1});
-  caller.userfault.Reset(userfault);
+  int passed[2];
+  const long error = Receive(caller.socket.get(), caller.claim, passed);
+  std::array<Fd, 2> descriptors{Fd(passed[0]), Fd(passed[1])};
+  const bool fresh = caller.claim.token == 0;
+  if (fresh) caller.userfault = std::move(descriptors[0]);
+  caller.memory = std::move(descriptors[fresh ? 1 : 0]);
+  if (error == -EMFILE) Log(SystemError("the pager cannot take another process", EMFILE).message);
   poller_.Remove(caller.socket.get());
   auto node = callers_.extract(found);
   if (error != 0) return std::nullopt;
@@ -67,12 +71,14 @@ bool Reception::Greet(Newcomer& caller) {
   const Fd memory(memfd_create(ticket_.MemoryName().c_str(), MFD_CLOEXEC | MFD_ALLOW_SEALING));
   if (!memory || ftruncate(memory.get(), sizeof(Channel)) != 0 ||
       fcntl(memory.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_SEAL) != 0) {
-    Log(SystemError("cannot make a channel for a process", errno, "raise 'ulimit -f' and 'ulimit -Hn'")
-            .message);
+    Log(SystemError("cannot make a channel for a process").message);
     return false;
   }
   Result<Mapping> channel = Mapping::Shared(memory.get(), sizeof(Channel));
-  if (!channel) return false;
+  if (!channel) {
+    Log("cannot make a channel for a process: " + channel.error().message);
+    return false;
+  }
   caller.channel = std::move(*channel);
   const int descriptors[] = {memory.get(), STDERR_FILENO, device_.get()};
   return Send(caller.socket.get(), Welcome{ticket_.pager_secret}, descriptors) == 0;

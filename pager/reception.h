@@ -17,6 +17,7 @@ struct Newcomer {
   pid_t pid = 0;
   Claim claim{};
   Fd userfault;
+  Fd memory;  // Its /proc/PID/mem, if it could open that.
 };
 
 // Takes callers through the handshake up to their claim.

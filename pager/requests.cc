@@ -1,7 +1,11 @@
 #include "pager/requests.h"
 
+#include "pager/process_scan.h"
+
 namespace farheap {
 namespace {
+
+constexpr size_t kMaxGuessedPages = 16 * kGiB / kPageSize;
 
 // Lets a thread that waits on a signal page go on. The page starts with `word` if it was missing.
 bool Release(const Space& space, PageNumber number, uint64_t word) {
@@ -18,10 +22,22 @@ bool Release(const Space& space, PageNumber number, uint64_t word) {
   return true;
 }
 
+// A fault names its thread as that thread's own PID namespace does, so the number may mean another process
+// here.
+bool HasToken(pid_t pid, const Space& space) {
+  uint64_t token = 0;
+  const uint64_t address = (space.signal_pages + kTokenPage) << kPageShift;
+  return ReadProcessFile(pid, "mem", address, std::as_writable_bytes(std::span(&token, 1))) &&
+         token == space.token;
+}
+
 }  // namespace
 
-bool Requests::Signal(Space& space, PageNumber number) {
-  if (number == space.signal_pages + kTokenPage) return Release(space, number, space.token);
+bool Requests::Signal(Space& space, PageNumber number, pid_t thread) {
+  // A process without an agent cannot report its calls, so it rings to let the pager catch up with them.
+  if (space.remap || (!space.agent && space.Unsettled())) return false;
+  if (number == space.signal_pages + kNoAgentPage && !GoWithoutAgent(space, thread)) return false;
+  if (number < space.signal_pages + kFirstBell) return Release(space, number, space.token);
   if (space.agent) {
     Mailbox& mailbox = space.agent->channel().mailbox;
     if (mailbox.open.load(std::memory_order_acquire)) {
@@ -33,6 +49,17 @@ bool Requests::Signal(Space& space, PageNumber number) {
   const PageNumber other =
       space.signal_pages + (number == space.signal_pages + kFirstBell ? kSecondBell : kFirstBell);
   return space.userfault.Protect({other, other + 1}) != EAGAIN && Release(space, number, 0);
+}
+
+// No agent will hold the userfaultfd, so if the pager and the keeper died, far pages would read as zeros.
+// The process must either die with them or have no far pages.
+bool Requests::GoWithoutAgent(Space& space, pid_t thread) {
+  if (!space.kill_on_close && !space.request_progress) {
+    if (space.pid == 0 && HasToken(thread, space)) space.pid = thread;
+    space.kill_on_close = KillOnClose::Arrange(space.pid, space.userfault.fd());
+    space.request_progress = 0;
+  }
+  return space.kill_on_close || BringHome(space, kEverything);
 }
 
 bool Requests::Answer(Space& space, Mailbox& mailbox) {
@@ -52,7 +79,7 @@ bool Requests::Answer(Space& space, Mailbox& mailbox) {
       space.watch_threads = true;
       break;
     case RequestKind::kAdopt:
-      Adopt(space, pages, mailbox);
+      Adopt(space, pages);
       break;
     case RequestKind::kDontFork:
     case RequestKind::kDoFork:
@@ -98,9 +125,26 @@ bool Requests::Answer(Space& space, Mailbox& mailbox) {
       Resume(space, mailbox.kind == RequestKind::kResumeAfterFork);
       break;
     case RequestKind::kRetire:
-      if (!Pause(space)) return false;
+      if (first_try) space.kill_on_close = KillOnClose::Arrange(space.pid, space.userfault.fd());
+      if (!Pause(space) || !(space.kill_on_close || BringHome(space, kEverything))) return false;
       space.agent->Send(Nudge::kRetire);
       break;
+    case RequestKind::kUnmapRefused:
+      layout_.Settle(space, true);
+      return !space.Unsettled();
+    case RequestKind::kGuard:
+    case RequestKind::kUnguard:
+      advise([&](Advice& advice) { advice.guard = mailbox.kind == RequestKind::kGuard; });
+      return mailbox.kind == RequestKind::kUnguard || DiscardPages(space, pages);
+    case RequestKind::kMarkDirty:
+      space.pages.ForEach(kEverything, [&](PageNumber, Page& page) {
+        if (page.present()) ledger_.MarkDirty(page);
+      });
+      break;
+    case RequestKind::kKeepLocal:
+      space.kept_local = true;
+      orders_.RecallAll(space);
+      return !space.agent->busy();
     case RequestKind::kCount:
     case RequestKind::kWriteStatistics:
       report_(mailbox.kind == RequestKind::kWriteStatistics);
@@ -112,32 +156,40 @@ bool Requests::Answer(Space& space, Mailbox& mailbox) {
   return true;
 }
 
+bool Requests::DiscardPages(Space& space, PageRange pages) {
+  if (space.pages.VisitWhile(pages, [](PageNumber, Page&) { return false; }) == pages.end) return true;
+  // An event that is still unread could be carrying these pages elsewhere.
+  if (space.userfault.Changing()) return false;
+  return pages.end == space.pages.VisitWhile(pages, [&](PageNumber, Page& page) {
+    if (page.state == PageState::kLeaving && !orders_.Recall(space, page, false)) return false;
+    ledger_.Discard(space, page);
+    return true;
+  });
+}
+
 // A new mapping has no history, but the table may have: a fork leaves mappings out without an event.
 bool Requests::Forget(Space& space, PageRange pages) {
-  const auto stop = [](PageNumber, Page&) { return false; };
-  if (space.pages.VisitWhile(pages, stop) != pages.end) {
-    // An event that is still unread could be carrying these pages elsewhere.
-    const PageNumber token = space.signal_pages + kTokenPage;
-    if (space.userfault.Unprotect({token, token + 1}, false) == EAGAIN) return false;
-    const PageNumber stuck = space.pages.VisitWhile(pages, [&](PageNumber, Page& page) {
-      if (page.state == PageState::kLeaving && !orders_.Recall(space, page, false)) return false;
-      ledger_.Discard(space, page);
-      return true;
-    });
-    if (stuck != pages.end) return false;
-  }
-  space.advice.Assign(pages, {});
+  if (!DiscardPages(space, pages)) return false;
+  layout_.Forget(space, pages);
   return true;
 }
 
 // They are counted as inherited pages are: at the cold end, and no faster than room is made.
-void Requests::Adopt(Space& space, PageRange pages, const Mailbox& mailbox) {
-  for (size_t i = 0; i < std::min<size_t>(pages.size(), Mailbox::kMaxAdoptPages); ++i) {
-    if ((mailbox.present[i] & 1U) == 0) continue;
+void Requests::Adopt(Space& space, PageRange pages) {
+  std::vector<uint64_t> entries(std::min<size_t>(pages.size(), Mailbox::kMaxAdoptPages));
+  constexpr uint64_t kPresentOrSwapped = uint64_t{3} << 62U;
+  if (!ReadProcessFile(space.pid, "pagemap", pages.begin * sizeof(uint64_t),
+                       std::as_writable_bytes(std::span(entries)))) {
+    // Eviction will show which are there. The limit keeps a sparse terabyte from filling the table.
+    if (space.uncounted > kMaxGuessedPages) return;
+    std::fill(entries.begin(), entries.end(), kPresentOrSwapped);
+  }
+  for (size_t i = 0; i < entries.size(); ++i) {
+    if ((entries[i] & kPresentOrSwapped) == 0) continue;
     Page& page = space.pages.Get(pages.begin + i);
     if (page.state != PageState::kUntouched) continue;
     page.state = PageState::kUncounted;
-    page.shared = true;
+    page.shared = page.may_be_zeros = true;
     ++space.uncounted;
   }
   space.count_from = 0;
@@ -151,11 +203,14 @@ bool Requests::Pause(Space& space) {
 
 bool Requests::BringHome(Space& space, PageRange pages) {
   PageNumber& progress = space.request_progress.value();
-  progress =
-      space.pages.VisitWhile({std::max(progress, pages.begin), pages.end}, [&](PageNumber, Page& page) {
-        if (page.state == PageState::kLeaving) orders_.Recall(space, page, false);
-        return page.present() || page.state == PageState::kUntouched;
-      });
+  progress = space.pages.VisitWhile({std::max(progress, pages.begin), pages.end},
+                                    [&](PageNumber number, Page& page) {
+                                      if (space.Unsettled(number)) return false;
+                                      if (page.state == PageState::kLeaving)
+                                        orders_.Recall(space, page, false);
+                                      if (page.state == PageState::kLost) space.needs_lost_page = number;
+                                      return page.present() || page.state == PageState::kUntouched;
+                                    });
   if (progress == pages.end) return true;
   const bool keep_budget = space.Evictable() && evictor_.RoomIsComing();
   fetcher_.Force(space, {progress, pages.end}, keep_budget ? ledger_.Room() : SIZE_MAX);

@@ -4,6 +4,7 @@
 
 #include "pager/evictor.h"
 #include "pager/fetcher.h"
+#include "pager/layout.h"
 
 namespace farheap {
 
@@ -11,12 +12,13 @@ namespace farheap {
 class Requests {
  public:
   // `report(write)` brings the statistics up to date and, if asked, writes their file.
-  Requests(Ledger& ledger, Orders& orders, Evictor& evictor, Fetcher& fetcher, Statistics& statistics,
-           std::function<void(bool)> report)
+  Requests(Ledger& ledger, Orders& orders, Evictor& evictor, Fetcher& fetcher, Layout& layout,
+           Statistics& statistics, std::function<void(bool)> report)
       : ledger_(ledger),
         orders_(orders),
         evictor_(evictor),
         fetcher_(fetcher),
+        layout_(layout),
         statistics_(statistics),
         report_(std::move(report)) {}
 
@@ -24,12 +26,14 @@ class Requests {
     return number - space.signal_pages < kSignalPages;
   }
   // A fault on a signal page. False if it has to be tried again.
-  bool Signal(Space& space, PageNumber number);
+  bool Signal(Space& space, PageNumber number, pid_t thread);
 
  private:
   bool Answer(Space& space, Mailbox& mailbox);
+  bool GoWithoutAgent(Space& space, pid_t thread);
+  bool DiscardPages(Space& space, PageRange pages);
   bool Forget(Space& space, PageRange pages);
-  void Adopt(Space& space, PageRange pages, const Mailbox& mailbox);
+  void Adopt(Space& space, PageRange pages);
   bool Pause(Space& space);
   bool BringHome(Space& space, PageRange pages);
   bool MakeWritable(Space& space, PageRange pages);
@@ -39,6 +43,7 @@ class Requests {
   Orders& orders_;
   Evictor& evictor_;
   Fetcher& fetcher_;
+  Layout& layout_;
   Statistics& statistics_;
   std::function<void(bool)> report_;
 };

@@ -6,6 +6,7 @@
 
 #include "common/clock.h"
 #include "pager/agent_link.h"
+#include "pager/kill_on_close.h"
 #include "pager/page_table.h"
 #include "pager/policy/write_guess.h"
 #include "pager/userfault.h"
@@ -18,9 +19,19 @@ struct Advice {
   bool stack = false;
   bool dont_fork = false;
   bool wipe_on_fork = false;
+  bool guard = false;
 
   bool keep_local() const { return pins > 0 || stack; }
   bool operator==(const Advice&) const = default;
+};
+
+// A remap event that has not been applied yet, because the next events may show that it is too long.
+struct PendingRemap {
+  PageRange from;
+  PageNumber to = 0;
+  PageNumber cut_at = 0;  // Where the last unmap event began, if it ended with `from`.
+
+  PageRange target() const { return {to, to + from.size()}; }
 };
 
 // One address space of the job.
@@ -31,15 +42,24 @@ struct Space {
   Userfault userfault;
   PageTable pages;
   RangeMap<Advice, std::vector> advice;  // By page number.
+  // Ranges of unmap events that may have had no effect. Each run has its own number, and the same events
+  // cover all of it, so it is either all gone or all there.
+  RangeMap<uint64_t, std::vector> unmapped;
+  std::optional<PendingRemap> remap;
   WriteGuess write_guess;
   uint64_t token = 0;
   PageNumber signal_pages = 0;
   // Null in a child until its agent has called, and for good after a raw clone.
   std::unique_ptr<AgentLink> agent;
+  pid_t pid = 0;  // Of the last agent.
+  // Stops a process that has no agent if the pager and the keeper both die.
+  std::unique_ptr<KillOnClose> kill_on_close;
   bool paused = false;
+  bool kept_local = false;
   bool watch_threads = false;
   bool ended = false;
-  bool damaged = false;  // Its agent died holding the only copy of a page.
+  bool orphaned = false;  // Its process was killed in mid-eviction. A vfork child may still be using it.
+  std::optional<PageNumber> needs_lost_page;
 
   size_t uncounted = 0;
   PageNumber count_from = 0;  // No uncounted page lies below.
@@ -49,7 +69,14 @@ struct Space {
   Time since;
   Time probe_at;
 
-  bool Evictable() const { return agent && !paused && !agent->stalled(); }
+  bool Evictable() const { return agent && !paused && !kept_local && !agent->stalled(); }
+  bool InMappingCall() const { return agent && agent->channel().mapping_calls > 0; }
+  bool Unsettled() const { return remap || unmapped.runs() > 0; }
+  // Whether it is not known yet what lies at this address. Nothing may be put there or taken from there.
+  bool Unsettled(PageNumber number) const {
+    return unmapped.At(number) != 0 ||
+           (remap && (remap->from.Contains(number) || remap->target().Contains(number)));
+  }
 };
 
 // The live address spaces.

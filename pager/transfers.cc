@@ -130,6 +130,7 @@ size_t Transfers::Plan(Transfer& transfer, std::span<Copy> copies) {
       Settle(transfer, i, false);
       continue;
     }
+    if (transfer.space->Unsettled(number)) continue;
     const bool writable =
         transfer.writable || page->rewritten || transfer.space->advice.At(number).keep_local();
     const std::byte* bytes = transfer.arrival.bytes.data() + i * kPageSize;

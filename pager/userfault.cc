@@ -21,6 +21,12 @@ int Control(int fd, unsigned long request, Argument argument) {
   return static_cast<int>(-RawSyscall(SYS_ioctl, fd, request, &argument));
 }
 
+// UFFDIO_CONTINUE is for shared memory, so it changes nothing here. Before it fails with EINVAL for that
+// reason, it looks for unread events, for the space and for the mapping.
+int Probe(int fd, PageNumber number) {
+  return Control(fd, UFFDIO_CONTINUE, uffdio_continue{.range = Bytes({number, number + 1})});
+}
+
 }  // namespace
 
 const std::byte* Zeros() { return zeros; }
@@ -70,6 +76,17 @@ int Userfault::Unprotect(PageRange pages, bool wake) const {
 
 void Userfault::Wake(PageRange pages) const { Control(fd(), UFFDIO_WAKE, Bytes(pages)); }
 
+int Userfault::Poison(PageNumber number) const {
+  return Control(fd(), kUffdPoisonIoctl, UffdPoison{Bytes({number, number + 1}), kUffdPoisonDontWake});
+}
+
+int Userfault::FindMapping(PageNumber number) const {
+  int error = Probe(fd(), number);
+  // The mapping may have been moved just now, and then a second call sees the event.
+  if (error == ENOENT) error = Probe(fd(), number);
+  return error == EINVAL ? 0 : error;
+}
+
 bool Userfault::Readable() const {
   pollfd one{.fd = fd(), .events = POLLIN};
   return RawSyscall(SYS_poll, &one, 1, 0) > 0;
@@ -81,9 +98,6 @@ int Userfault::Read(std::span<uffd_msg> messages) const {
   return static_cast<int>(size < 0 ? size : size / static_cast<long>(sizeof(uffd_msg)));
 }
 
-bool Userfault::Alive(int fd) {
-  // UFFDIO_CONTINUE is for shared memory, so it changes nothing here, but it first looks for the space.
-  return Control(fd, UFFDIO_CONTINUE, uffdio_continue{.range = {kMiB, kPageSize}}) != ESRCH;
-}
+bool Userfault::Alive(int fd) { return Probe(fd, kMiB / kPageSize) != ESRCH; }
 
 }  // namespace farheap

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <cerrno>
 #include <cstddef>
 #include <span>
 
 #include "common/fd.h"
+#include "common/page.h"
 #include "common/range_map.h"
 #include "pager/policy/page_key.h"
 #include "pager/protocol/uffd_abi.h"
@@ -40,6 +42,12 @@ class Userfault {
   int Protect(PageRange pages) const;
   int Unprotect(PageRange pages, bool wake) const;
   void Wake(PageRange pages) const;
+  // Makes a page that is missing raise SIGBUS, or fails with EEXIST. Kernels before 6.6 give EINVAL.
+  int Poison(PageNumber number) const;
+  // 0 if the page lies in a registered mapping. ENOENT holds for the events that have been read so far.
+  int FindMapping(PageNumber number) const;
+  // Whether a call that raises events is still under way.
+  bool Changing() const { return FindMapping(kMiB / kPageSize) == EAGAIN; }
   bool Readable() const;
   // Returns how many messages were waiting, or -errno.
   int Read(std::span<uffd_msg> messages) const;

@@ -8,6 +8,8 @@
 #include <sys/wait.h>
 
 #include "allocator/agent/confine.h"
+#include "allocator/agent/log_line.h"
+#include "allocator/agent/pager_watch.h"
 #include "allocator/agent/remover.h"
 
 namespace farheap {
@@ -19,6 +21,7 @@ struct Descriptors {
   int socket = -1;
   int userfault = -1;
   int log = -1;
+  int pager_pipe = -1;
 };
 
 long Connect(const Ticket& ticket) {
@@ -72,9 +75,17 @@ long Join(AgentStart& start, Descriptors& own) {
   start.failed_step = AgentStep::kJoin;
   start.claim.agent_tid = static_cast<int>(RawSyscall(SYS_gettid));
   result = MapChannel(start, memory);
-  if (result == 0) result = Send(own.socket, start.claim, {&offered, 1});
-  for (const int fd : {memory, device, offered}) RawSyscall(SYS_close, fd);
-  if (result == 0) result = Receive(own.socket, start.verdict, {&own.userfault, 1});
+  for (const int fd : {memory, device}) RawSyscall(SYS_close, fd);
+  // With this the pager can finish a move for a stopped agent, even where it may not trace the process.
+  const int passed[] = {
+      offered, static_cast<int>(RawSyscall(SYS_openat, AT_FDCWD, "/proc/thread-self/mem", O_RDONLY))};
+  if (result == 0) result = Send(own.socket, start.claim, passed);
+  for (const int fd : passed) RawSyscall(SYS_close, fd);
+  int granted[] = {-1, -1};
+  if (result == 0) result = Receive(own.socket, start.verdict, granted);
+  own.userfault = granted[0];
+  own.pager_pipe = granted[1];
+  PagerWatch::Prepare(own.pager_pipe);
   return result < 0 ? result : -start.verdict.error;
 }
 
@@ -93,13 +104,7 @@ void Listen(const Descriptors& own, const Channel& channel) {
     if (WIFSIGNALED(status)) RawSyscall(kFatalCall);
     Exit(SYS_exit_group, WEXITSTATUS(status));
   }
-  if (size != 1) {
-    constexpr std::string_view kMessage =
-        "farheap: the pager and its keeper died, so this process's far pages are lost and it is being "
-        "stopped; "
-        "look for what killed them\n";
-    RawSyscall(SYS_write, own.log, kMessage.data(), kMessage.size());
-  }
+  if (size != 1) WriteLogLine(own.log, kPagerAndKeeperDied);
   Exit(SYS_exit_group, kLostPageStatus);
 }
 
@@ -124,8 +129,9 @@ int Main(void* argument) {
   long error = RawSyscall(SYS_close_range, 0, ~0U, CLOSE_RANGE_UNSHARE);
   if (error == 0) error = Join(start, own);
   AgentQuarters& quarters = *start.quarters;
-  Remover remover(quarters, *start.gate, own.userfault, start.claim.agent_tid, start.verdict.can_move);
-  if (error == 0) Confine(own.userfault, start.claim.agent_tid, quarters.code_staging);
+  Remover remover(quarters, *start.gate, own.userfault, own.pager_pipe, start.claim.agent_tid,
+                  start.verdict.can_move);
+  if (error == 0) Confine(own.userfault, own.pager_pipe, start.claim.agent_tid, quarters.code_staging);
   start.verdict.error = static_cast<int32_t>(-error);
   // From here on `start` is gone, and the wake-up may reach a stranger, which futexes allow for.
   start.done = 1;

@@ -27,6 +27,11 @@ struct AgentQuarters {
   Channel channel;
 };
 
+// Before Linux 7.3.5, a move and an mremap take the locks of two page tables in different orders. They cannot
+// deadlock if the staging areas share their page table with nothing of the program's.
+inline constexpr size_t kPageTableSpan = 2 * kMiB;
+static_assert(sizeof(AgentQuarters) <= kPageTableSpan);
+
 // Then a page that the kernel will not move may be writable, and so under direct I/O.
 inline std::atomic<bool> uses_protection_keys = false;
 

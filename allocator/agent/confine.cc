@@ -36,7 +36,8 @@ class Filter {
     Add(BPF_RET | BPF_K, kDeny);
     const sock_fprog program{size_, code_};
     RawSyscall(SYS_prctl, PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
-    RawSyscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_SPEC_ALLOW, &program);
+    // Not by the seccomp system call, which systemd's filter for services kills.
+    RawSyscall(SYS_prctl, PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program);
   }
 
  private:
@@ -56,20 +57,21 @@ class Filter {
     Add(BPF_RET | BPF_K, kDeny);
   }
 
-  sock_filter code_[80];
+  sock_filter code_[96];
   uint16_t size_ = 0;
 };
 
 }  // namespace
 
-void Confine(int userfault, int tid, const void* code_staging) {
+void Confine(int userfault, int pager_pipe, int tid, const void* code_staging) {
   Filter filter;
   filter.AllowWithFirstArgument(SYS_ioctl, static_cast<uint64_t>(userfault));
+  filter.AllowWithFirstArgument(SYS_fcntl, static_cast<uint64_t>(pager_pipe));
   filter.AllowWithFirstArgument(SYS_process_vm_readv, static_cast<uint64_t>(tid));
   filter.AllowWithFirstArgument(SYS_mprotect, reinterpret_cast<uintptr_t>(code_staging));
   for (const uint32_t call :
-       {SYS_recvfrom, SYS_sendto, SYS_madvise, SYS_mincore, SYS_msync, SYS_munlock, SYS_futex,
-        SYS_sched_yield, SYS_write, SYS_exit, SYS_exit_group, SYS_restart_syscall}) {
+       {SYS_recvfrom, SYS_sendto, SYS_madvise, SYS_poll, SYS_msync, SYS_munlock, SYS_futex, SYS_sched_yield,
+        SYS_write, SYS_exit, SYS_exit_group, SYS_restart_syscall}) {
     filter.Answer(call, SECCOMP_RET_ALLOW);
   }
   filter.Answer(kFatalCall, SECCOMP_RET_KILL_PROCESS);

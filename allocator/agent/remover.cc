@@ -5,6 +5,8 @@
 
 #include <utility>
 
+#include "allocator/agent/pager_watch.h"
+
 namespace farheap {
 namespace {
 
@@ -16,9 +18,11 @@ void CopyPage(std::byte* to, const std::byte* from) {
   asm volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(bytes) : : "memory");
 }
 
-bool Present(uintptr_t address) {
-  uint8_t present = 0;
-  return RawSyscall(SYS_mincore, address, kPageSize, &present) == 0 && (present & 1U) != 0;
+bool HoldsZeros(uint64_t address) {
+  const auto* words = reinterpret_cast<const uint64_t*>(address);
+  uint64_t bits = 0;
+  for (size_t i = 0; i < kPageSize / sizeof bits; ++i) bits |= words[i];
+  return bits == 0;
 }
 
 Phase PhaseAfter(long error) {
@@ -37,10 +41,12 @@ Phase PhaseAfter(long error) {
 
 }  // namespace
 
-Remover::Remover(AgentQuarters& quarters, FutexLock& gate, int userfault, int tid, bool can_move)
+Remover::Remover(AgentQuarters& quarters, FutexLock& gate, int userfault, int pager_pipe, int tid,
+                 bool can_move)
     : channel_(quarters.channel),
       gate_(gate),
       userfault_(userfault),
+      pager_pipe_(pager_pipe),
       tid_(tid),
       can_move_(can_move),
       data_{quarters.staging, PROT_READ | PROT_WRITE},
@@ -61,12 +67,12 @@ void Remover::Carry(uint32_t first, uint32_t count) {
   if (!can_move_ || MoveAll(first, end, data_)) {
     // The holder may be waiting for these very orders.
     const timespec patience{0, 2'000'000};
-    const bool open = gate_.Lock(&patience);
-    if (open) {
-      // No mprotect can come between the last refusal and the drop now.
-      if (!can_move_ || (MoveAll(first, end, data_) && MoveAll(first, end, code_))) DropAll(first, end);
-      gate_.Unlock();
-    }
+    const bool locked = gate_.Lock(&patience);
+    const bool open = locked && channel_.mapping_calls == 0;
+    // No mprotect can come between the last refusal and the drop now.
+    if (open && (!can_move_ || (MoveAll(first, end, data_) && MoveAll(first, end, code_))))
+      DropAll(first, end);
+    if (locked) gate_.Unlock();
     End({first, count}, Phase::kPending, open ? Phase::kSkipped : Phase::kGated);
   }
   Empty(data_);
@@ -102,28 +108,33 @@ void Remover::End(Run run, Phase from, Phase to) {
   }
 }
 
+void Remover::TakeEventLock(EventLock from, EventLock to) {
+  const auto take = [&] {
+    EventLock expected = from;
+    return channel_.lock.compare_exchange_strong(expected, to);
+  };
+  for (int spins = 0; spins < 2 * kLockCourtesySpins; ++spins) {
+    if (take()) return;
+    if (spins > kLockCourtesySpins) RawSyscall(SYS_sched_yield);
+    __builtin_ia32_pause();
+  }
+  const PagerWatch watch(pager_pipe_);
+  while (!take()) RawSyscall(SYS_sched_yield);
+}
+
 void Remover::LockEvents() {
   for (int spins = 0; channel_.pager_wants_lock && spins < kLockCourtesySpins; ++spins)
     __builtin_ia32_pause();
   channel_.move.mode = kUffdMoveDontWake;
   channel_.move.moved = 0;
-  for (int spins = 0;; ++spins) {
-    EventLock expected = EventLock::kFree;
-    if (channel_.lock.compare_exchange_weak(expected, EventLock::kAgent)) return;
-    if (spins > kLockCourtesySpins) RawSyscall(SYS_sched_yield);
-    __builtin_ia32_pause();
-  }
-}
-
-void Remover::UnlockEvents() {
-  for (EventLock expected = EventLock::kAgent;
-       !channel_.lock.compare_exchange_strong(expected, EventLock::kFree);) {
-    expected = EventLock::kAgent;
-    RawSyscall(SYS_sched_yield);
-  }
+  TakeEventLock(EventLock::kFree, EventLock::kAgent);
 }
 
 void Remover::Unshare(uint32_t first, uint32_t end) {
+  if (std::none_of(channel_.orders + first, channel_.orders + end,
+                   [](const Order& order) { return order.unshare; }))
+    return;
+  const PagerWatch watch(pager_pipe_);
   for (uint32_t i = first; i < end;) {
     const uint32_t limit = PendingNeighbours(i, end);
     uint32_t count = 0;
@@ -139,14 +150,16 @@ bool Remover::MoveAll(uint32_t first, uint32_t end, Staging& staging) {
   uint32_t singly_until = first;
   for (uint32_t i = first; i < end;) {
     Run run{i, PendingNeighbours(i, i < singly_until ? i + 1 : end)};
-    if (run.count > 0 && !Prepare(staging)) {
+    if (run.count > 0 && !Prepare(staging, run.count)) {
       // Where no mapping may be writable and executable, the orders cannot be for such a one either.
       if (&staging == &code_) return true;
       End({i, end - i}, Phase::kPending, Phase::kRefused);
       return false;
     }
     const long moved = run.count > 0 ? Move(run, staging) : 0;
-    if (run.count > 1 && moved < 0) {
+    if (moved == -EAGAIN) {
+      End(run, Phase::kPending, Phase::kSkipped);
+    } else if (run.count > 1 && moved < 0) {
       singly_until = i + run.count;  // The run may cross from one mapping into another.
       continue;
     }
@@ -160,37 +173,53 @@ bool Remover::MoveAll(uint32_t first, uint32_t end, Staging& staging) {
 long Remover::Move(Run run, Staging& staging) {
   const bool single = run.count == 1;
   std::byte* target = staging.pages + staging.used * kPageSize;
+  Order* orders = channel_.orders + run.first;
+  for (uint32_t i = 0; i < run.count; ++i)
+    orders[i].staging = reinterpret_cast<uintptr_t>(target + i * kPageSize);
   LockEvents();
   run = Take(run, Phase::kMoving);
   UffdMove& move = channel_.move;
-  move.dst = reinterpret_cast<uintptr_t>(target);
-  move.src = channel_.orders[run.first].address;
+  move.dst = orders->staging;
+  move.src = orders->address;
   move.len = run.count * kPageSize;
-  long error = run.count > 0 ? RawSyscall(SYS_ioctl, userfault_, kUffdMoveIoctl, &move) : 0;
-  auto moved = static_cast<uint32_t>(std::max<int64_t>(move.moved, 0) / kPageSize);
-  if (error != -EINVAL && moved < run.count && MovedAfterAll(run.first + moved, target + moved * kPageSize))
-    ++moved;
+  const long error = run.count > 0 ? RawSyscall(SYS_ioctl, userfault_, kUffdMoveIoctl, &move) : 0;
+  const uint32_t moved =
+      CountMoved(run, static_cast<uint32_t>(std::max<int64_t>(move.moved, 0) / kPageSize), error);
   for (uint32_t i = 0; i < moved; ++i) {
-    Order& order = channel_.orders[run.first + i];
-    if (order.dirty) CopyPage(channel_.contents[run.first + i], target + i * kPageSize);
-    order.phase.store(Phase::kMoved, std::memory_order_release);
+    if (orders[i].dirty) CopyPage(channel_.contents[run.first + i], target + i * kPageSize);
+    orders[i].phase.store(Phase::kMoved, std::memory_order_release);
   }
-  // The pager has written off whatever it found still moving when it seized the lock.
   const bool revoked = std::atomic_ref(move.mode) == Channel::kRevoked;
   const Phase rest = revoked ? Phase::kSkipped : single ? PhaseAfter(error) : Phase::kPending;
   End({run.first + moved, run.count - moved}, Phase::kMoving, rest);
-  UnlockEvents();
-  staging.used += moved;
+  TakeEventLock(EventLock::kAgent, EventLock::kFree);
+  // Looking at a place that is empty puts the page of zeros there.
+  staging.used += run.count;
   if (error == -EEXIST) staging.ready = false;
   return moved > 0 ? moved : error;
 }
 
-// Some kernels leave the last page that they moved out of the count when they fail on the next.
-bool Remover::MovedAfterAll(uint32_t index, const std::byte* target) const {
-  return Present(reinterpret_cast<uintptr_t>(target)) && !Present(channel_.orders[index].address);
+// Some kernels move more pages than they report, so after a short move the staging area itself is read.
+// Pages move in order, and a clean page is never all zeros.
+uint32_t Remover::CountMoved(Run run, uint32_t reported, long error) {
+  Order* orders = channel_.orders + run.first;
+  uint32_t moved = reported;
+  uint32_t looked = reported;
+  for (; looked < run.count; ++looked) {
+    if (!HoldsZeros(orders[looked].staging)) {
+      moved = looked + 1;
+    } else if (!orders[looked].dirty) {
+      break;
+    }
+  }
+  // These errors name a cause that was there before the move, so they excuse no page that is missing.
+  if (moved == 0 && (error == -ENOENT || error == -EINVAL)) return 0;
+  for (uint32_t i = moved; i < looked; ++i) orders[i].may_be_zeros = true;
+  return moved;
 }
 
-bool Remover::Prepare(Staging& staging) {
+bool Remover::Prepare(Staging& staging, uint32_t pages) {
+  if (staging.ready && staging.used + pages > Channel::kBatch) Empty(staging);
   if (staging.ready) return true;
   RawSyscall(SYS_munlock, staging.pages, kStagingBytes);
   if (&staging == &code_ && RawSyscall(SYS_mprotect, staging.pages, kStagingBytes, staging.protection) != 0)
@@ -217,6 +246,7 @@ void Remover::DropAll(uint32_t first, uint32_t end) {
     const bool lasting = uses_protection_keys || channel_.pins_found;
     return End({first, end - first}, Phase::kPending, lasting ? Phase::kKept : Phase::kGated);
   }
+  const PagerWatch watch(pager_pipe_);
   for (uint32_t i = first; i < end;) {
     const Run run{i, PendingNeighbours(i, end)};
     if (run.count > 0 && !Drop(run)) {

@@ -7,7 +7,7 @@ namespace farheap {
 // Carries out the pager's eviction orders.
 class Remover {
  public:
-  Remover(AgentQuarters& quarters, FutexLock& gate, int userfault, int tid, bool can_move);
+  Remover(AgentQuarters& quarters, FutexLock& gate, int userfault, int pager_pipe, int tid, bool can_move);
 
   // Carries out the next few orders. False if there were none.
   bool CarryBatch();
@@ -32,16 +32,17 @@ class Remover {
   uint32_t PendingNeighbours(uint32_t first, uint32_t end) const;
   Run Take(Run run, Phase phase);
   void End(Run run, Phase from, Phase to);
+  void TakeEventLock(EventLock from, EventLock to);
   void LockEvents();
-  void UnlockEvents();
 
   void Unshare(uint32_t first, uint32_t end);
   // Orders that the kernel refuses for their mapping's sake are left pending. True if there are any.
   bool MoveAll(uint32_t first, uint32_t end, Staging& staging);
   // Returns how many orders left, or -errno.
   long Move(Run run, Staging& staging);
-  bool MovedAfterAll(uint32_t index, const std::byte* target) const;
-  bool Prepare(Staging& staging);
+  uint32_t CountMoved(Run run, uint32_t reported, long error);
+  // Makes room for that many pages.
+  bool Prepare(Staging& staging, uint32_t pages);
   void Empty(Staging& staging);
 
   void DropAll(uint32_t first, uint32_t end);
@@ -52,6 +53,7 @@ class Remover {
   Channel& channel_;
   FutexLock& gate_;
   int userfault_;
+  int pager_pipe_;
   int tid_;
   bool can_move_;
   uint32_t finished_ = 0;

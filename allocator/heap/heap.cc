@@ -1,5 +1,7 @@
 #include "allocator/heap/heap.h"
 
+#include <sys/mman.h>
+
 #include "allocator/runtime/mappings.h"
 
 namespace farheap {
@@ -15,6 +17,16 @@ struct Use {
 };
 
 [[gnu::tls_model("initial-exec")]] constinit thread_local Use use;
+[[gnu::tls_model("initial-exec")]] constinit thread_local int freeing = 0;
+
+// glibc gives memory back only where some is freed. A library that hooks madvise relies on that: it may call
+// malloc with the very lock held that its hook takes.
+struct Freeing {
+  Freeing() { ++freeing; }
+  Freeing(const Freeing&) = delete;
+  Freeing& operator=(const Freeing&) = delete;
+  ~Freeing() { --freeing; }
+};
 
 bool FindCounters() {
   size_t size = sizeof use.allocated;
@@ -35,14 +47,20 @@ void Restore(void* block) {
 
 constinit const Services* heap_services = &kOwnServices;
 
-void PurgeHeap() { farheap_je_mallctl("arena.4096.purge", nullptr, nullptr, nullptr, 0); }
+void PurgeHeap() {
+  const Freeing scope;
+  farheap_je_mallctl("arena.4096.purge", nullptr, nullptr, nullptr, 0);
+}
 
 void* Reallocate(void* block, size_t size) {
+  if (block == nullptr) return farheap_je_malloc(size);
+  const Freeing scope;
   if (MayBeLarge(block)) Restore(block);
   return farheap_je_realloc(block, size);
 }
 
 void FreeAndTrim(void* block) {
+  const Freeing scope;
   Restore(block);
   const auto limit = static_cast<int64_t>(heap_services->idle_heap_limit());
   if (limit == 0 || (use.freed == nullptr && !FindCounters())) return farheap_je_free(block);
@@ -66,5 +84,7 @@ int farheap_je_munmap(void* address, size_t size) {
 }
 
 int farheap_je_madvise(void* address, size_t size, int advice) {
+  const bool discards = advice == MADV_DONTNEED || advice == MADV_FREE;
+  if (discards && farheap::freeing == 0 && farheap::MappingCallsAreHooked()) return -1;
   return farheap::heap_services->advise(address, size, advice) == 0 ? 0 : -1;
 }

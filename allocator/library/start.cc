@@ -4,7 +4,7 @@
 #include <pthread.h>
 
 #include "allocator/heap/heap.h"
-#include "allocator/runtime/process.h"
+#include "allocator/runtime/mapping_call.h"
 
 namespace farheap {
 
@@ -44,6 +44,7 @@ int Start(const far_settings* settings, Reason& reason) {
     reason.Add("far_init: the settings' size is wrong; set it to sizeof(struct far_settings)");
     return EINVAL;
   }
+  FindLibcFunctions(nullptr);
   if (const void* preload = dlsym(RTLD_DEFAULT, kServicesSymbol)) {
     heap_services = *static_cast<const Services* const*>(preload);
   } else if (Job& job = this_process.job(); !job.known()) {

@@ -5,6 +5,9 @@
     mallocx; rallocx; xallocx; sallocx; nallocx; dallocx; sdallocx;
     mallctl; mallctlnametomib; mallctlbymib; malloc_stats_print; malloc_conf; malloc_message;
     mmap; mmap64; mremap; munmap; madvise; mprotect; pkey_mprotect; sbrk; brk; shmat;
+    posix_madvise; process_madvise;
+    open; open64; openat; openat64; __open_2; __open64_2; __openat_2; __openat64_2; fopen; fopen64;
+    fcntl; fcntl64; setsockopt; recvmsg; recvmmsg;
     mlock; mlock2; mlockall; munlockall; process_vm_writev;
     pthread_create; __register_atfork; _Fork; clone; syscall; prctl; unshare; setns; chroot;
     setuid; seteuid; setreuid; setresuid;

@@ -2,21 +2,13 @@
 
 #include <linux/audit.h>
 #include <linux/seccomp.h>
-#include <sys/syscall.h>
 
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <iterator>
 
 namespace farheap {
 namespace {
-
-constexpr uint32_t kAgentCalls[] = {
-    SYS_getpid,  SYS_mmap,     SYS_mprotect, SYS_madvise, SYS_munlock,          SYS_clone,    SYS_futex,
-    SYS_prctl,   SYS_chdir,    SYS_socket,   SYS_connect, SYS_close_range,      SYS_close,    SYS_sendmsg,
-    SYS_recvmsg, SYS_gettid,   SYS_seccomp,  SYS_ioctl,   SYS_process_vm_readv, SYS_mincore,  SYS_msync,
-    SYS_sendto,  SYS_recvfrom, SYS_tgkill,   SYS_exit,    SYS_sched_yield,      SYS_nanosleep};
 
 bool Deadly(uint32_t answer) {
   const uint32_t action = answer & SECCOMP_RET_ACTION_FULL;
@@ -52,9 +44,8 @@ bool CanBeDeadly(const sock_fprog& filter, uint32_t call) {
 
 }  // namespace
 
-bool KillsAgents(const sock_fprog& filter) {
-  return std::any_of(std::begin(kAgentCalls), std::end(kAgentCalls),
-                     [&](uint32_t call) { return CanBeDeadly(filter, call); });
+bool KillsForAny(const sock_fprog& filter, std::span<const SystemCall> calls) {
+  return std::ranges::any_of(calls, [&](const SystemCall& call) { return CanBeDeadly(filter, call.number); });
 }
 
 bool KillsThreads(const sock_fprog& filter) {

@@ -9,11 +9,13 @@
 #include <utility>
 
 #include "allocator/preload/next.h"
+#include "allocator/runtime/advice.h"
 #include "allocator/runtime/mappings.h"
 #include "allocator/runtime/process.h"
 #include "allocator/runtime/remote_writes.h"
 #include "allocator/runtime/services.h"
 
+using farheap::Caller;
 using farheap::WithErrno;
 
 namespace {
@@ -32,8 +34,7 @@ void* __sbrk(intptr_t change);  // NOLINT(bugprone-reserved-identifier): the C l
 
 void* mmap(void* address, size_t size, int protection, int flags, int fd, off_t offset) noexcept {
   farheap::EnsureJob();
-  return Address(
-      farheap::Map(address, size, protection, flags, fd, offset, farheap::Placement::kFarIfPossible));
+  return Address(farheap::Map(address, size, protection, flags, fd, offset, Caller::kProgram));
 }
 
 void* mmap64(void* address, size_t size, int protection, int flags, int fd, off_t offset) noexcept {
@@ -45,12 +46,21 @@ void* mremap(void* address, size_t old_size, size_t new_size, int flags, ...) no
   va_start(rest, flags);
   void* target = (flags & (MREMAP_FIXED | MREMAP_DONTUNMAP)) != 0 ? va_arg(rest, void*) : nullptr;
   va_end(rest);
-  return Address(farheap::Remap(address, old_size, new_size, flags, target));
+  return Address(farheap::Remap(address, old_size, new_size, flags, target, Caller::kProgram));
 }
 
-int munmap(void* address, size_t size) noexcept { return Outcome(farheap::Unmap(address, size)); }
+int munmap(void* address, size_t size) noexcept {
+  return Outcome(farheap::Unmap(address, size, Caller::kProgram));
+}
 int madvise(void* address, size_t size, int advice) noexcept {
-  return Outcome(farheap::Advise(address, size, advice));
+  return Outcome(farheap::Advise(address, size, advice, Caller::kProgram));
+}
+int posix_madvise(void* address, size_t size, int advice) noexcept {
+  if (advice == POSIX_MADV_DONTNEED) return 0;
+  return static_cast<int>(-farheap::Advise(address, size, advice, Caller::kSyscall));
+}
+ssize_t process_madvise(int pidfd, const iovec* ranges, size_t count, int advice, unsigned flags) noexcept {
+  return WithErrno(farheap::AdviseProcess(pidfd, ranges, count, advice, flags));
 }
 void* shmat(int segment, const void* address, int flags) noexcept {
   return Address(farheap::AttachShared(segment, address, flags));
@@ -77,13 +87,16 @@ int pkey_mprotect(void* address, size_t size, int protection, int key) noexcept 
 }
 
 void* sbrk(intptr_t change) noexcept {
-  const farheap::ProcessLock lock;
+  const farheap::MappingCall call;
   // Natively glibc's heap lies below the break, and some programs touch it.
   static bool padded = false;
   if (!std::exchange(padded, true)) __sbrk(farheap::kPageSize);
   void* before = __sbrk(change);
   const auto start = reinterpret_cast<intptr_t>(before);
   if (start != -1) farheap::NoteBreak(static_cast<uintptr_t>(start), static_cast<uintptr_t>(start + change));
+  if (start == -1 && change < 0)
+    farheap::NoteRefusal(
+        farheap::PagesAround(static_cast<char*>(__sbrk(0)) + change, static_cast<size_t>(-change)));
   return before;
 }
 

@@ -7,11 +7,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <array>
 #include <cstdarg>
 
+#include "allocator/preload/file_calls.h"
 #include "allocator/preload/filter_scan.h"
 #include "allocator/preload/next.h"
+#include "allocator/runtime/advice.h"
+#include "allocator/runtime/descriptors.h"
 #include "allocator/runtime/mappings.h"
 #include "allocator/runtime/process.h"
 #include "allocator/runtime/remote_writes.h"
@@ -19,7 +21,7 @@
 namespace farheap {
 namespace {
 
-using Arguments = std::array<long, 6>;
+constexpr int kSetMemoryMerge = 67;
 
 constinit Next<decltype(clone)> next_clone("clone");
 constinit Next<decltype(_Fork)> next_fork("_Fork");
@@ -44,7 +46,8 @@ long InstallFilter(long number, const Arguments& a, bool all_threads) {
   const auto* filter = reinterpret_cast<const sock_fprog*>(a[2]);
   // Programs probe for the call with no filter.
   if (filter == nullptr || filter->filter == nullptr) return install();
-  const bool kills_agents = KillsAgents(*filter);
+  const bool kills_agents = KillsForAny(*filter, kAgentCalls);
+  if (KillsForAny(*filter, kDescriptorCalls)) ForbidExaminingDescriptors();
   const bool kills_threads = KillsThreads(*filter);
   {
     const ProcessLock lock;
@@ -97,17 +100,28 @@ long Syscall(long number, const Arguments& a) {
   const auto as_int = [&](size_t i) { return static_cast<int>(a[i]); };
   switch (number) {
     case SYS_mmap:
-      return Map(address, size, as_int(2), as_int(3), as_int(4), a[5], Placement::kLocal);
+      return Map(address, size, as_int(2), as_int(3), as_int(4), a[5], Caller::kSyscall);
     case SYS_munmap:
-      return Unmap(address, size);
+      return Unmap(address, size, Caller::kSyscall);
     case SYS_mremap:
-      return Remap(address, size, static_cast<size_t>(a[2]), as_int(3), reinterpret_cast<void*>(a[4]));
+      return Remap(address, size, static_cast<size_t>(a[2]), as_int(3), reinterpret_cast<void*>(a[4]),
+                   Caller::kSyscall);
     case SYS_mprotect:
       return Protect(address, size, as_int(2), -1);
     case SYS_pkey_mprotect:
       return Protect(address, size, as_int(2), as_int(3));
     case SYS_madvise:
-      return Advise(address, size, as_int(2));
+      return Advise(address, size, as_int(2), Caller::kSyscall);
+    case SYS_process_madvise:
+      return AdviseProcess(as_int(0), reinterpret_cast<const iovec*>(a[1]), static_cast<size_t>(a[2]),
+                           as_int(3), static_cast<unsigned>(a[4]));
+    case SYS_open:
+    case SYS_openat:
+    case SYS_openat2:
+    case SYS_fcntl:
+    case SYS_setsockopt:
+    case SYS_recvmsg:
+      return CallOnDescriptor(number, a);
     case SYS_mlockall:
       return LockAll(as_int(0));
     case SYS_process_vm_writev:
@@ -135,6 +149,7 @@ long Syscall(long number, const Arguments& a) {
     case SYS_shmat:
       return AttachShared(as_int(0), reinterpret_cast<void*>(a[1]), as_int(2));
     case SYS_prctl:
+      if (as_int(0) == kSetMemoryMerge) return SetMemoryMerge(a);
       if (as_int(0) == PR_SET_SECCOMP && a[1] == SECCOMP_MODE_FILTER) return InstallFilter(number, a, false);
       break;
     case SYS_seccomp:

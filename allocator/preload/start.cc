@@ -1,12 +1,14 @@
 // How the preload starts and ends.
 
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <cstdlib>
 
 #include "allocator/heap/jemalloc.h"
+#include "allocator/preload/file_calls.h"
 #include "allocator/preload/next.h"
-#include "allocator/runtime/process.h"
+#include "allocator/runtime/mapping_call.h"
 #include "allocator/runtime/services.h"
 
 extern "C" {
@@ -34,6 +36,8 @@ void WatchForksOnce() {
   const int saved_errno = errno;
   WatchForksOnce();
   EnsureJob();
+  FindLibcFunctions(madvise);
+  FindFileFunctions();
   // Unlike the rest, this may allocate.
   if (founder) putenv(const_cast<char*>(this_process.job().variable()));
   {

@@ -7,6 +7,7 @@
 
 #include <cstdlib>
 
+#include "allocator/agent/log_line.h"
 #include "common/raw_syscall.h"
 
 namespace farheap {
@@ -87,13 +88,9 @@ bool Job::Launch(std::span<const char* const> flags, char* const* environment, R
 }
 
 void Job::Say(std::string_view message) const {
-  TextBuffer<sizeof(Reason) + 256> line;
-  line.Add("farheap: ");
-  for (const char c : message) line.Add(static_cast<unsigned char>(c) < ' ' ? '?' : c);
-  line.Add('\n');
-  const long log = RawSyscall(SYS_open, LogPath(variable_.view()).c_str(),
+  const long log = RawSyscall(SYS_openat, AT_FDCWD, LogPath(variable_.view()).c_str(),
                               O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
-  RawSyscall(SYS_write, log >= 0 ? log : STDERR_FILENO, line.c_str(), line.view().size());
+  WriteLogLine(log >= 0 ? static_cast<int>(log) : STDERR_FILENO, message);
   if (log >= 0) RawSyscall(SYS_close, log);
 }
 

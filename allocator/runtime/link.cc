@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include <cstring>
+#include <initializer_list>
 
 namespace farheap {
 namespace {
@@ -11,14 +12,20 @@ constexpr int kReadWrite = PROT_READ | PROT_WRITE;
 constexpr int kRevivals = 3;
 
 // Address space that is neither accessible nor, under mlockall, locked.
-template <typename T>
-T* ReserveFor(int fork_advice) {
-  const long address =
-      RawSyscall(SYS_mmap, 0, sizeof(T), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  if (SyscallFailed(address)) return nullptr;
-  RawSyscall(SYS_munlock, address, sizeof(T));
-  RawSyscall(SYS_madvise, address, sizeof(T), fork_advice);
-  return reinterpret_cast<T*>(address);
+void* ReserveAligned(size_t size, size_t alignment, int fork_advice) {
+  const size_t padded = size + alignment - kPageSize;
+  const long start =
+      RawSyscall(SYS_mmap, 0, padded, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (SyscallFailed(start)) return nullptr;
+  const uintptr_t address = (start + alignment - 1) / alignment * alignment;
+  for (const Range rest :
+       {Range{static_cast<uint64_t>(start), address}, Range{address + size, start + padded}}) {
+    if (!rest.empty()) RawSyscall(SYS_munmap, rest.begin, rest.size());
+  }
+  RawSyscall(SYS_munlock, address, size);
+  for (const int advice : {fork_advice, MADV_UNMERGEABLE, MADV_NOHUGEPAGE})
+    RawSyscall(SYS_madvise, address, size, advice);
+  return reinterpret_cast<void*>(address);
 }
 
 void Explain(AgentStep step, int error, Reason& reason) {
@@ -34,7 +41,7 @@ bool PagerHasGone(int error) { return error == ECONNREFUSED || error == ECONNRES
 
 bool Link::Reserve(Reason& reason) {
   if (anchor_ == nullptr) {
-    auto* anchor = ReserveFor<Anchor>(MADV_WIPEONFORK);
+    auto* anchor = static_cast<Anchor*>(ReserveAligned(sizeof(Anchor), kPageSize, MADV_WIPEONFORK));
     if (anchor != nullptr && RawSyscall(SYS_mprotect, &anchor->own, sizeof anchor->own, kReadWrite) == 0 &&
         RawSyscall(SYS_mprotect, anchor->signals, sizeof anchor->signals, kReadWrite) == 0) {
       anchor_ = anchor;
@@ -42,7 +49,8 @@ bool Link::Reserve(Reason& reason) {
   }
   Anchor* anchor = anchor_;
   if (anchor != nullptr && anchor->own.quarters == nullptr)
-    anchor->own.quarters = ReserveFor<AgentQuarters>(MADV_DONTFORK);
+    anchor->own.quarters =
+        static_cast<AgentQuarters*>(ReserveAligned(kPageTableSpan, kPageTableSpan, MADV_DONTFORK));
   if (anchor != nullptr && anchor->own.quarters != nullptr) return true;
   Explain(AgentStep::kThread, ENOMEM, reason);
   return false;
@@ -80,8 +88,25 @@ bool Link::Open(Job& job, bool forked, Reason& reason) {
   return error == 0;
 }
 
+uint64_t Link::ReadToken(const Job& job, SignalPage page) const {
+  const uint64_t token = anchor_.load()->signals[page][0];
+  if (token != 0) return token;
+  job.Say(kPagerAndKeeperDied);
+  while (true) RawSyscall(SYS_exit_group, kLostPageStatus);
+}
+
 bool Link::Reopen(const Job& job, bool forked, Reason& reason) {
-  return Reserve(reason) && Start(job, anchor_.load()->signals[kTokenPage][0], forked, reason) == 0;
+  return Reserve(reason) && Start(job, ReadToken(job, kTokenPage), forked, reason) == 0;
+}
+
+void Link::GoWithoutAgent(const Job& job) {
+  // The pager recognises the process by the first.
+  ReadToken(job, kTokenPage);
+  ReadToken(job, kNoAgentPage);
+}
+
+void Link::CatchUp() {
+  for (const SignalPage bell : {kFirstBell, kSecondBell}) anchor_.load()->signals[bell][0] = 1;
 }
 
 void Link::Retire() {
@@ -98,6 +123,14 @@ void Link::Disown() {
 
 void Link::UnlockQuarters() {
   if (channel() != nullptr) RawSyscall(SYS_munlock, anchor_.load()->own.quarters, sizeof(AgentQuarters));
+}
+
+void Link::ForbidMerging() {
+  Anchor* anchor = anchor_;
+  if (anchor == nullptr) return;
+  RawSyscall(SYS_madvise, anchor, sizeof(Anchor), MADV_UNMERGEABLE);
+  if (anchor->own.quarters != nullptr)
+    RawSyscall(SYS_madvise, anchor->own.quarters, kPageTableSpan, MADV_UNMERGEABLE);
 }
 
 int Link::Ask(RequestKind kind, Range addresses) {

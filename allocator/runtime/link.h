@@ -14,10 +14,16 @@ class Link {
   bool Reopen(const Job& job, bool forked, Reason& reason);
   // Ends the agent's thread. The pager goes on serving faults.
   void Retire();
+  // Has the pager make sure that this process, which has no agent, cannot outlive it.
+  void GoWithoutAgent(const Job& job);
+  // Returns once the pager has applied every event so far. Needs no agent.
+  void CatchUp();
   // In a child that the pager does not know.
   void Disown();
   // Takes back what mlockall did to the agent's memory.
   void UnlockQuarters();
+  // Takes back what PR_SET_MEMORY_MERGE did to farheap's own memory.
+  void ForbidMerging();
 
   // Null without an agent. Needs no lock.
   Channel* channel() const {
@@ -50,6 +56,8 @@ class Link {
   };
 
   bool Reserve(Reason& reason);
+  // Ends the process if the pager has died.
+  uint64_t ReadToken(const Job& job, SignalPage page) const;
   int Start(const Job& job, uint64_t token, bool forked, Reason& reason);
 
   std::atomic<Anchor*> anchor_ = nullptr;

@@ -5,13 +5,10 @@
 
 #include <utility>
 
-#include "allocator/runtime/process.h"
+#include "allocator/runtime/advice.h"
 
 namespace farheap {
 namespace {
-
-constexpr int kAdviceDontNeedLocked = 24;
-constexpr int kAdviceGuardInstall = 102;
 
 // mlockall(MCL_FUTURE) is in force, so new mappings come with their pages.
 bool locking_future = false;
@@ -27,68 +24,36 @@ bool CanBeFar(int flags) {
 // On this processor writable means readable, but the kernel evicts only what is marked so.
 int Readable(int protection) { return (protection & PROT_WRITE) != 0 ? protection | PROT_READ : protection; }
 
-template <typename Change>
-void ChangeFar(Range addresses, Change change) {
-  this_process.ranges().Update(addresses, [&](Traits& traits) {
-    if (traits.far) change(traits);
+// Marks what a call is about to unmap. While a hook runs, another thread may map the same addresses again,
+// and that takes the mark away.
+void MarkUnmapping(Range addresses, bool on) {
+  this_process.ChangeFar(addresses, [&](Traits& traits) { traits.unmapping = on; });
+}
+
+void ForgetMarked(Range addresses) {
+  this_process.ChangeFar(addresses, [](Traits& traits) {
+    if (traits.unmapping) traits = {};
   });
 }
 
-void NoteAlteration(Range addresses) {
-  ChangeFar(addresses, [](Traits& traits) {
-    if (traits.heap) heap_altered = traits.altered = true;
-  });
-}
-
-void AskOfFarParts(RequestKind kind, Range addresses) {
-  this_process.ranges().ForEach(addresses, [&](Range part, Traits) { this_process.link().Ask(kind, part); });
-}
-
-// madvise does all that it can before it reports a hole.
-bool Applied(long result) { return result == 0 || result == -ENOMEM; }
-
-long AdviseOnForks(void* address, size_t size, int advice) {
-  const Range addresses = PagesAround(address, size);
-  const bool wiping = advice == MADV_WIPEONFORK || advice == MADV_KEEPONFORK;
-  const bool on = advice == MADV_WIPEONFORK || advice == MADV_DONTFORK;
-  const ProcessLock lock;
-  // With no way to tell the pager, a grandchild would get the wrong bytes.
-  const bool mute = this_process.attached() && this_process.link().channel() == nullptr;
-  if (mute && advice != MADV_DONTFORK && this_process.FarBytes(addresses) > 0) return -EINVAL;
-  const long result = RawSyscall(SYS_madvise, address, size, advice);
-  if (!Applied(result)) return result;
-  ChangeFar(addresses, [&](Traits& traits) { (wiping ? traits.wipe_on_fork : traits.dont_fork) = on; });
-  if (on) NoteAlteration(addresses);
-  const RequestKind wipe = on ? RequestKind::kWipeOnFork : RequestKind::kKeepOnFork;
-  const RequestKind omit = on ? RequestKind::kDontFork : RequestKind::kDoFork;
-  AskOfFarParts(wiping ? wipe : omit, addresses);
-  this_process.HideFromForks(addresses);
-  return result;
-}
-
-long Discard(void* address, size_t size, int advice) {
-  const Range addresses = PagesAround(address, size);
-  const ProcessLock lock;
-  // After MADV_FREE a page stays and later writes go unseen, and a guard drops pages with no event.
-  const bool unseen = this_process.attached() && (advice == MADV_FREE || advice == kAdviceGuardInstall);
-  if (unseen && advice == MADV_FREE && this_process.FarBytes(addresses) == addresses.size()) {
-    advice = MADV_DONTNEED;
-  } else if (unseen && RawSyscall(SYS_madvise, address, 0, advice) == 0) {
-    this_process.ranges().ForEach(addresses, [](Range part, Traits) {
-      RawSyscall(SYS_madvise, part.begin, part.size(), MADV_DONTNEED);
-    });
+void NoteRemap(Range before, Range after, int flags) {
+  auto& ranges = this_process.ranges();
+  const uint64_t kept = before.empty() ? 0 : std::min(before.size(), after.size());
+  const Traits last = kept > 0 ? ranges.At(before.begin + kept - 1) : Traits{};
+  if (after.begin != before.begin) ranges.Copy({before.begin, before.begin + kept}, after.begin);
+  MarkUnmapping(after, false);
+  if ((flags & MREMAP_DONTUNMAP) == 0) {
+    ForgetMarked(before);
+  } else {
+    this_process.ChangeFar(before, [](Traits& traits) { traits.guard = traits.unmapping = false; });
+    // Or the pager could take a later munmap of the source for a part of this call.
+    if (this_process.attached()) this_process.link().CatchUp();
   }
-  const long result = RawSyscall(SYS_madvise, address, size, advice);
-  if (Applied(result)) ChangeFar(addresses, [](Traits& traits) { traits.stack = false; });
-  return result;
-}
-
-long Hint(void* address, size_t size, int advice, RequestKind kind) {
-  const long result = RawSyscall(SYS_madvise, address, size, advice);
-  if (!Applied(result) || this_process.link().channel() == nullptr) return result;
-  const ProcessLock lock;
-  AskOfFarParts(kind, PagesAround(address, size));
-  return result;
+  const Range grown{after.begin + kept, after.end};
+  ranges.Assign(grown, {.far = last.far, .dont_fork = last.dont_fork, .wipe_on_fork = last.wipe_on_fork});
+  if (grown.empty() || !last.far) return;
+  this_process.link().Ask(RequestKind::kForget, grown);
+  this_process.ReportTraits(grown);
 }
 
 }  // namespace
@@ -104,18 +69,42 @@ long WithErrno(long result) {
   return -1;
 }
 
-long Map(void* address, size_t size, int protection, int flags, int fd, off_t offset, Placement placement) {
-  const bool far = placement != Placement::kLocal && CanBeFar(flags);
+void NoteAlteration(Range addresses) {
+  this_process.ChangeFar(addresses, [](Traits& traits) {
+    if (traits.heap) heap_altered = traits.altered = true;
+  });
+}
+
+void NoteRefusal(Range addresses) {
+  if (this_process.FarBytes(addresses) == 0) return;
+  this_process.link().Ask(RequestKind::kUnmapRefused);
+  // Some kernels unmap first and fail afterwards.
+  this_process.ranges().ForEach(addresses, [&](Range part, Traits) {
+    if (RawSyscall(SYS_msync, part.begin, kPageSize, MS_ASYNC) != -ENOMEM) addresses.begin = part.end;
+  });
+  this_process.ranges().Assign(addresses, {});
+}
+
+long Map(void* address, size_t size, int protection, int flags, int fd, off_t offset, Caller caller) {
+  const bool far = caller != Caller::kSyscall && CanBeFar(flags);
   const bool populate = far && (flags & MAP_POPULATE) != 0;
-  if (far) flags &= ~MAP_POPULATE;
+  const bool replaces = (flags & MAP_FIXED) != 0;
+  if (far) {
+    protection = Readable(protection);
+    flags &= ~MAP_POPULATE;
+    // From Linux 6.7 this keeps huge pages out, also before the process has attached.
+    if (this_process.MayPage()) flags |= MAP_STACK;
+  }
   long result = 0;
   bool populate_now = false;
   {
-    const ProcessLock lock;
-    result = RawSyscall(SYS_mmap, address, size, far ? Readable(protection) : protection, flags, fd, offset);
+    MappingCall call;
+    result = call.Make(replaces && caller == Caller::kProgram ? caller : Caller::kSyscall, SYS_mmap,
+                       {SyscallWord(address), SyscallWord(size), protection, flags, fd, offset});
+    if (SyscallFailed(result) && replaces) NoteRefusal(PagesAround(address, size));
     if (SyscallFailed(result)) return result;
     if (far) {
-      this_process.Add(Addresses(result, size), locking_future, placement == Placement::kHeap);
+      this_process.Add(Addresses(result, size), locking_future, caller == Caller::kHeap);
     } else {
       this_process.ranges().Assign(Addresses(result, size), {});
     }
@@ -128,31 +117,38 @@ long Map(void* address, size_t size, int protection, int flags, int fd, off_t of
   return result;
 }
 
-long Unmap(void* address, size_t size) {
-  const ProcessLock lock;
-  const long result = RawSyscall(SYS_munmap, address, size);
-  if (result == 0) this_process.ranges().Assign(PagesAround(address, size), {});
+long Unmap(void* address, size_t size, Caller caller) {
+  const Range addresses = PagesAround(address, size);
+  MappingCall call;
+  MarkUnmapping(addresses, true);
+  const long result = call.Make(caller, SYS_munmap, {SyscallWord(address), SyscallWord(size)});
+  if (call.recorded()) return result;
+  if (result == 0) {
+    ForgetMarked(addresses);
+  } else {
+    MarkUnmapping(addresses, false);
+    NoteRefusal(addresses);
+  }
   return result;
 }
 
-long Remap(void* address, size_t old_size, size_t new_size, int flags, void* target) {
-  const ProcessLock lock;
-  const long result = RawSyscall(SYS_mremap, address, old_size, new_size, flags, target);
-  if (SyscallFailed(result)) return result;
-  auto& ranges = this_process.ranges();
+long Remap(void* address, size_t old_size, size_t new_size, int flags, void* target, Caller caller) {
   const Range before = PagesAround(address, old_size);
-  const Range after = Addresses(result, new_size);
-  const uint64_t kept = before.empty() ? 0 : std::min(before.size(), after.size());
-  const Traits last = kept > 0 ? ranges.At(before.begin + kept - 1) : Traits{};
-  if (after.begin != before.begin) {
-    ranges.Copy({before.begin, before.begin + kept}, after.begin);
-    if ((flags & MREMAP_DONTUNMAP) == 0) ranges.Assign(before, {});
-  } else {
-    ranges.Assign({after.end, before.end}, {});
+  MappingCall call;
+  // Growth raises no event, so the pager must have seen every unmap before it.
+  if (this_process.mute() && new_size > old_size) this_process.link().CatchUp();
+  MarkUnmapping(before, true);
+  const long result = call.Make(
+      caller, SYS_mremap,
+      {SyscallWord(address), SyscallWord(old_size), SyscallWord(new_size), flags, SyscallWord(target)});
+  if (call.recorded()) return result;
+  if (SyscallFailed(result)) {
+    MarkUnmapping(before, false);
+    NoteRefusal(before);
+    if ((flags & MREMAP_FIXED) != 0) NoteRefusal(PagesAround(target, new_size));
+    return result;
   }
-  const Range grown{after.begin + kept, after.end};
-  ranges.Assign(grown, {.far = last.far, .dont_fork = last.dont_fork, .wipe_on_fork = last.wipe_on_fork});
-  if (!grown.empty()) this_process.ReportTraits(grown);
+  NoteRemap(before, Addresses(result, new_size), flags);
   this_process.AttachIfLarge();
   return result;
 }
@@ -169,27 +165,6 @@ long Protect(void* address, size_t size, int protection, int key) {
   if (protection != (PROT_READ | PROT_WRITE)) NoteAlteration(addresses);
   if (key == -1) return RawSyscall(SYS_mprotect, address, size, protection);
   return RawSyscall(SYS_pkey_mprotect, address, size, protection, key);
-}
-
-long Advise(void* address, size_t size, int advice) {
-  switch (advice) {
-    case MADV_DONTFORK:
-    case MADV_DOFORK:
-    case MADV_WIPEONFORK:
-    case MADV_KEEPONFORK:
-      return AdviseOnForks(address, size, advice);
-    case MADV_DONTNEED:
-    case MADV_FREE:
-    case kAdviceDontNeedLocked:
-    case kAdviceGuardInstall:
-      return Discard(address, size, advice);
-    case MADV_WILLNEED:
-      return Hint(address, size, advice, RequestKind::kPrefetch);
-    case MADV_PAGEOUT:
-      return Hint(address, size, advice, RequestKind::kEvict);
-    default:
-      return RawSyscall(SYS_madvise, address, size, advice);
-  }
 }
 
 long LockRange(const void* address, size_t size, unsigned flags) {
@@ -224,7 +199,7 @@ void RestoreHeap(const void* address, size_t size) {
   bool altered = false;
   {
     const ProcessLock lock;
-    ChangeFar(addresses, [&](Traits& traits) {
+    this_process.ChangeFar(addresses, [&](Traits& traits) {
       altered = std::exchange(traits.altered, false) || altered;
       traits.stack = false;
     });
@@ -232,9 +207,10 @@ void RestoreHeap(const void* address, size_t size) {
   }
   if (!altered) return;
   void* start = reinterpret_cast<void*>(addresses.begin);
-  for (const int advice : {MADV_DOFORK, MADV_KEEPONFORK}) AdviseOnForks(start, addresses.size(), advice);
   Protect(start, addresses.size(), PROT_READ | PROT_WRITE, -1);
   RawSyscall(SYS_munlock, start, addresses.size());
+  for (const int advice : {MADV_DOFORK, MADV_KEEPONFORK, kAdviceGuardRemove})
+    Advise(start, addresses.size(), advice, Caller::kHeap);
 }
 
 long LockAll(int flags) {
@@ -258,16 +234,19 @@ long UnlockAll() {
 
 void NoteBreak(uintptr_t before, uintptr_t after) {
   const Range grown{RoundUpToPage(before), RoundUpToPage(after)};
-  if (!grown.empty()) this_process.Add(grown, locking_future, false);
+  if (!grown.empty() && !locking_future) {
+    if (this_process.MayPage()) RawSyscall(SYS_madvise, grown.begin, grown.size(), MADV_NOHUGEPAGE);
+    this_process.Add(grown, false, false);
+  }
   this_process.ranges().Assign({grown.end, grown.begin}, {});
 }
 
 void KeepAsStack(const void* address, size_t size) {
   const Range addresses = PagesAround(address, size);
   const ProcessLock lock;
-  ChangeFar(addresses, [](Traits& traits) { traits.stack = true; });
+  this_process.ChangeFar(addresses, [](Traits& traits) { traits.stack = true; });
   NoteAlteration(addresses);
-  AskOfFarParts(RequestKind::kPinStack, addresses);
+  this_process.AskOfFarParts(RequestKind::kPinStack, addresses);
 }
 
 }  // namespace farheap

@@ -4,6 +4,8 @@
 
 #include <csignal>
 
+#include "allocator/runtime/descriptors.h"
+
 namespace farheap {
 
 constinit Process this_process;
@@ -52,6 +54,28 @@ uint64_t Process::FarBytes(Range addresses) const {
   return bytes;
 }
 
+void Process::BeginMappingCall() {
+  ++mapping_calls_;
+  PublishMappingCalls();
+}
+
+void Process::EndMappingCall() {
+  --mapping_calls_;
+  PublishMappingCalls();
+}
+
+void Process::PublishMappingCalls() {
+  if (Channel* channel = link_.channel()) channel->mapping_calls = mapping_calls_;
+}
+
+void Process::KeepLocal(std::string_view reason) {
+  if (kept_local()) return;
+  why_kept_local_.Add(reason);
+  if (!attached()) return;
+  link_.Ask(RequestKind::kKeepLocal);
+  Warn(" no longer evicts, so it may exceed the budget: ", reason);
+}
+
 void Process::ExpectThreadExit(int status) {
   thread_exit_status_ = status;
   if (status < 0 || link_.channel() == nullptr) return;
@@ -71,6 +95,8 @@ bool Process::Attach(Reason& reason) {
     held_gate_ = link_.gate();
     held_gate_->Lock();
   }
+  PublishMappingCalls();
+  if (kept_local()) link_.Ask(RequestKind::kKeepLocal);
   ranges_.ForEach(kEverything, [&](Range addresses, Traits) { Track(addresses, true); });
   ReportTraits(kEverything);
   ExpectThreadExit(thread_exit_status_);
@@ -78,10 +104,16 @@ bool Process::Attach(Reason& reason) {
 }
 
 void Process::AttachOrWarn() {
+  if (state_ != State::kSmall || !job_.known()) return;
+  CheckInheritedDescriptors();
   Reason reason;
-  if (state_ == State::kSmall && !Attach(reason) && state_ == State::kGivenUp) {
-    Warn(" keeps all its memory local, outside the budget: ", reason.view());
+  if (kept_local() && owned()) {
+    state_ = State::kGivenUp;
+    reason.Add(why_kept_local_.view());
+  } else {
+    Attach(reason);
   }
+  if (state_ == State::kGivenUp) Warn(" keeps all its memory local, outside the budget: ", reason.view());
 }
 
 void Process::AttachIfLarge(uint64_t more_bytes, bool more_heap) {
@@ -112,16 +144,17 @@ void Process::Add(Range addresses, bool populated, bool heap) {
 
 void Process::Track(Range addresses, bool populated) {
   HideFromForks(addresses);
+  // KSM loses write protection.
+  RawSyscall(SYS_madvise, addresses.begin, addresses.size(), MADV_UNMERGEABLE);
+  // A huge page cannot leave while any part of it is held. Kernels that can move take MAP_STACK for this
+  // advice.
+  if (populated || !link_.verdict().can_move)
+    RawSyscall(SYS_madvise, addresses.begin, addresses.size(), MADV_NOHUGEPAGE);
   // What the kernel will not register simply stays local.
   if (link_.Ask(RequestKind::kTrack, addresses) != 0 || !populated) return;
-  uint8_t* present = link_.channel()->mailbox.present;
-  for (uint64_t at = addresses.begin; at < addresses.end; at += Mailbox::kMaxAdoptPages * kPageSize) {
-    const Range part{at, std::min(addresses.end, at + Mailbox::kMaxAdoptPages * kPageSize)};
-    if (RawSyscall(SYS_mincore, at, part.size(), present) != 0) continue;
-    if (std::any_of(present, present + part.size() / kPageSize, [](uint8_t page) { return page != 0; })) {
-      link_.Ask(RequestKind::kAdopt, part);
-    }
-  }
+  constexpr uint64_t kStep = Mailbox::kMaxAdoptPages * kPageSize;
+  for (uint64_t at = addresses.begin; at < addresses.end; at += kStep)
+    link_.Ask(RequestKind::kAdopt, {at, std::min(addresses.end, at + kStep)});
 }
 
 void Process::ReportTraits(Range addresses) {
@@ -129,7 +162,14 @@ void Process::ReportTraits(Range addresses) {
     if (traits.dont_fork) link_.Ask(RequestKind::kDontFork, part);
     if (traits.wipe_on_fork) link_.Ask(RequestKind::kWipeOnFork, part);
     if (traits.stack) link_.Ask(RequestKind::kPinStack, part);
+    if (traits.guard) ReportGuard(part);
   });
+}
+
+void Process::ReportGuard(Range addresses) {
+  // Until the pager knew, it could put a page in the guard's place.
+  if (link_.Ask(RequestKind::kGuard, addresses) == 0)
+    RawSyscall(SYS_madvise, addresses.begin, addresses.size(), kAdviceGuardInstall);
 }
 
 void Process::HideFromForks(Range addresses) {
@@ -161,13 +201,26 @@ void Process::AfterForkInChild(Child child) {
   pid_ = 0;
   forked_ = true;
   if (child == Child::kOfLibc && !agents_forbidden_) Own();
-  if (attached() && !brought_home_ && child == Child::kOfLibc) Rejoin(true);
+  mapping_calls_ = 0;
+  if (attached() && !brought_home_) {
+    if (!link_.verdict().follows_forks) {
+      // The far ranges were hidden from this fork.
+      link_.Disown();
+      state_ = State::kGivenUp;
+      ranges_.Assign(kEverything, {});
+    } else if (child == Child::kOfLibc) {
+      Rejoin(true);
+    } else {
+      link_.GoWithoutAgent(job_);
+    }
+  }
   // The pager has not heard of the advice if the parent had no agent.
   ranges_.ForEach(kEverything, [&](Range part, Traits traits) {
     if (traits.dont_fork) link_.Ask(RequestKind::kForget, part);
   });
   ranges_.UpdateAll([](Traits& traits) {
     if (traits.dont_fork) traits = {};
+    if (traits.wipe_on_fork) traits.guard = false;
   });
   if (brought_home_) {
     link_.Disown();
@@ -178,10 +231,14 @@ void Process::AfterForkInChild(Child child) {
 }
 
 void Process::Rejoin(bool forked) {
-  if (agents_forbidden_) return;
+  if (agents_forbidden_) return link_.GoWithoutAgent(job_);
   Reason reason;
-  if (!link_.Reopen(job_, forked, reason))
+  if (!link_.Reopen(job_, forked, reason)) {
+    link_.GoWithoutAgent(job_);
     Warn(" can fetch but not evict, so it may exceed the budget: ", reason.view());
+  }
+  PublishMappingCalls();
+  if (kept_local()) link_.Ask(RequestKind::kKeepLocal);
   ExpectThreadExit(thread_exit_status_);
 }
 

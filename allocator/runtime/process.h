@@ -12,9 +12,11 @@ struct Traits {
   bool far = false;
   bool dont_fork = false;
   bool wipe_on_fork = false;
+  bool guard = false;
   bool stack = false;
   bool heap = false;
-  bool altered = false;  // Heap that the program has protected, locked or advised.
+  bool altered = false;    // Heap that the program has protected, locked or advised.
+  bool unmapping = false;  // A call that runs without the lock may unmap it.
 
   bool operator==(const Traits&) const = default;
 };
@@ -41,7 +43,17 @@ class Process {
   RangeMap<Traits, RawArray>& ranges() { return ranges_; }
   // Whether the pager serves this address space, with an agent or without.
   bool attached() const { return state_ == State::kAttached; }
+  // Attached, but with no way to tell the pager anything.
+  bool mute() const { return attached() && link_.channel() == nullptr; }
+  // False once it is certain that no page will ever leave. Needs no lock.
+  bool MayPage() const { return state_ != State::kGivenUp && job_.known(); }
   uint64_t FarBytes(Range addresses) const;
+
+  // Around a call that may unmap or discard memory, and the report of its outcome.
+  void BeginMappingCall();
+  void EndMappingCall();
+  // The process uses something that eviction would corrupt, so from now on nothing leaves.
+  void KeepLocal(std::string_view reason);
 
   // The last thread may end without ending the process. The agent should then do so, with this wait status.
   void ExpectThreadExit(int status);
@@ -60,6 +72,17 @@ class Process {
   void Add(Range addresses, bool populated, bool heap);
   // Tells the pager what it cannot learn from the kernel about the far parts of a range.
   void ReportTraits(Range addresses);
+  void ReportGuard(Range addresses);
+  // Calls `change(Traits&)` for the far parts of a range.
+  template <typename Change>
+  void ChangeFar(Range addresses, Change change) {
+    ranges_.Update(addresses, [&](Traits& traits) {
+      if (traits.far) change(traits);
+    });
+  }
+  void AskOfFarParts(RequestKind kind, Range addresses) {
+    ranges_.ForEach(addresses, [&](Range part, Traits) { link_.Ask(kind, part); });
+  }
   // Where the pager cannot follow a fork, keeps far ranges from a child, which then crashes instead of
   // reading zeros.
   void HideFromForks(Range addresses);
@@ -83,24 +106,31 @@ class Process {
   enum class State : uint8_t { kSmall, kAttached, kGivenUp };
 
   bool owned() const { return RawSyscall(SYS_getpid) == pid_; }
+  bool kept_local() const { return !why_kept_local_.view().empty(); }
   void Track(Range addresses, bool populated);
   void Rejoin(bool forked);
+  void PublishMappingCalls();
 
   FutexLock lock_;
   FutexLock* held_gate_ = nullptr;
   uint64_t saved_signals_ = 0;
-  State state_ = State::kSmall;
+  std::atomic<State> state_ = State::kSmall;
   pid_t pid_ = 0;
   bool forked_ = false;
   bool agents_forbidden_ = false;
   int thread_exit_status_ = -1;
   bool brought_home_ = false;
+  TextBuffer<200> why_kept_local_;
+  uint32_t mapping_calls_ = 0;
   RangeMap<Traits, RawArray> ranges_;
   Link link_;
   Job job_;
 };
 
 extern constinit Process this_process;
+
+inline constexpr int kAdviceGuardInstall = 102;
+inline constexpr int kAdviceGuardRemove = 103;
 
 // Holds the process's lock for a scope.
 class ProcessLock {

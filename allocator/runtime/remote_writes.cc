@@ -1,25 +1,15 @@
 #include "allocator/runtime/remote_writes.h"
 
-#include <sys/utsname.h>
-
 #include <algorithm>
 #include <climits>
 #include <span>
-#include <string_view>
 
+#include "allocator/runtime/kernel_release.h"
 #include "allocator/runtime/mappings.h"
 #include "allocator/runtime/process.h"
 
 namespace farheap {
 namespace {
-
-// Only the pager knows for sure, and a process that is too small to have asked should not attach for nothing.
-bool KernelMayHidePins() {
-  utsname names{};
-  RawSyscall(SYS_uname, &names);
-  const std::string_view release = names.release;
-  return release.starts_with("6.") && release[2] < '8' && release[3] == '.';
-}
 
 Range Hull(std::span<const iovec> pieces) {
   Range hull{UINT64_MAX, 0};
@@ -32,7 +22,9 @@ Range Hull(std::span<const iovec> pieces) {
 
 bool MustShield() {
   const ProcessLock lock;
-  if (!this_process.attached() && KernelMayHidePins()) this_process.AttachOrWarn();
+  // Only the pager knows for sure, and a process that is too small to have asked should not attach for
+  // nothing.
+  if (!this_process.attached() && KernelIsBefore6(8)) this_process.AttachOrWarn();
   return this_process.link().channel() != nullptr && !this_process.link().verdict().can_move;
 }
 

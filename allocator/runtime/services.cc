@@ -1,5 +1,6 @@
 #include "allocator/runtime/services.h"
 
+#include "allocator/runtime/advice.h"
 #include "allocator/runtime/mappings.h"
 #include "allocator/runtime/process.h"
 
@@ -8,7 +9,14 @@ namespace {
 
 long MapAnonymous(void* address, size_t size, int protection, int flags) {
   EnsureJob();
-  return Map(address, size, protection, flags, -1, 0, Placement::kHeap);
+  return Map(address, size, protection, flags, -1, 0, Caller::kHeap);
+}
+
+// The heap unmaps only what it has never handed out, so no hook needs to hear of it.
+long UnmapUnused(void* address, size_t size) { return Unmap(address, size, Caller::kSyscall); }
+
+long AdviseForHeap(void* address, size_t size, int advice) {
+  return Advise(address, size, advice, Caller::kHeap);
 }
 
 bool Attach(Reason& reason) {
@@ -41,8 +49,8 @@ uint64_t IdleHeapLimit() {
 
 }  // namespace
 
-constinit const Services kOwnServices = {MapAnonymous, Unmap,         Advise,      Attach,
-                                         Ask,          IdleHeapLimit, HeapAltered, RestoreHeap};
+constinit const Services kOwnServices = {MapAnonymous, UnmapUnused,   AdviseForHeap, Attach,
+                                         Ask,          IdleHeapLimit, HeapAltered,   RestoreHeap};
 
 void WatchForks(int (*register_handlers)(void (*)(), void (*)(), void (*)())) {
   register_handlers([] { this_process.BeforeFork(); }, [] { this_process.AfterForkInParent(); },

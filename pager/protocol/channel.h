@@ -5,6 +5,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <string_view>
 
 #include "common/page.h"
 #include "common/range_map.h"
@@ -19,6 +20,7 @@ enum class Phase : uint8_t {
   // By UFFDIO_MOVE, with the event lock held:
   kMoving,
   kMoved,
+  kInterrupted,  // By the pager, for a stopped agent, which turns it into kMoved if the page did move.
   // By protect, copy and drop, with the process's mapping lock held:
   kCopying,
   kSaved,
@@ -34,7 +36,10 @@ enum class Phase : uint8_t {
 // Tells the agent to take one page out of its process.
 struct Order {
   uint64_t address;
+  uint64_t staging;  // Where the page is being moved to. Set before kMoving.
   std::atomic<Phase> phase;
+  // A move failed and left zeros at `staging`, so the page either stayed or was all zeros.
+  bool may_be_zeros;
   bool dirty;    // The bytes are wanted.
   bool unshare;  // A fork may have shared the page.
 };
@@ -47,10 +52,11 @@ enum class EventLock : uint32_t {
   kSeized,  // Borrowed from an agent that a signal stopped.
 };
 
+// libfarheap passes these to a preload that may be of another release, so new ones go at the end.
 enum class RequestKind : uint32_t {
   kTrack,   // Make the range far.
   kForget,  // The range has gone without an event.
-  kAdopt,   // Count the pages of the range that `present` marks.
+  kAdopt,   // Count the pages that the range has already.
   kDontFork,
   kDoFork,
   kWipeOnFork,
@@ -71,6 +77,11 @@ enum class RequestKind : uint32_t {
   kWatchThreads,  // End the process once the agent is all that is left of it.
   kCount,         // Fill in `counts`.
   kWriteStatistics,
+  kUnmapRefused,  // A call failed, so what its unmap events named and is still mapped has its old contents.
+  kGuard,         // The range has become guard pages, which raises no event.
+  kUnguard,
+  kMarkDirty,  // Write protection may have been lost.
+  kKeepLocal,  // Never again evict from this process or its children.
 };
 
 struct JobCounts {
@@ -88,6 +99,7 @@ struct JobCounts {
 
 // Holds the one request that the process's threads can have open.
 struct Mailbox {
+  // More would keep other processes' faults waiting.
   static constexpr size_t kMaxAdoptPages = 32768;
 
   std::atomic<bool> open;
@@ -95,7 +107,6 @@ struct Mailbox {
   Range addresses;  // Whole pages.
   int32_t error;
   JobCounts counts;
-  uint8_t present[kMaxAdoptPages];  // As mincore fills it.
 };
 
 struct Channel {
@@ -115,6 +126,9 @@ struct Channel {
   alignas(64) std::atomic<uint64_t> idle_heap_limit;
   // No page can come or go while an event is open. This asks for a gap between mapping calls.
   std::atomic<bool> faults_starved;
+  // How many calls that may unmap or discard memory the preload is making. It reports their outcome before
+  // it counts them off.
+  std::atomic<uint32_t> mapping_calls;
   // A drop cannot see pins, and a pinned page can be made read-only. So the process counts its mprotect
   // calls, and the pager notes the count at which it last found the process to have no pinned memory.
   std::atomic<bool> wants_to_drop;
@@ -134,7 +148,9 @@ struct Channel {
 
 // The program's threads have no descriptor, so they call the pager by faulting on these pages.
 enum SignalPage : uint8_t {
-  kTokenPage,  // Reads as the token of its address space.
+  kTokenPage,  // Reads as the token of its address space, or as zero if the pager has died.
+  // The same. A process reads it when it has to go on without an agent.
+  kNoAgentPage,
   // A write to either bell faults, or else a write to the other does.
   kFirstBell,
   kSecondBell,
@@ -151,6 +167,9 @@ enum class Nudge : char {
 
 inline constexpr int kLostPageStatus = 74;
 inline constexpr int kOwnFailureStatus = 125;
+inline constexpr std::string_view kPagerAndKeeperDied =
+    "the pager and its keeper died, so this process's far pages are lost and it is being stopped; look for "
+    "what killed them";
 inline constexpr char kAgentThreadName[] = "farheap-agent";
 
 }  // namespace farheap

@@ -8,7 +8,7 @@
 
 namespace farheap {
 
-inline constexpr uint32_t kAgentProtocolVersion = 1;
+inline constexpr uint32_t kAgentProtocolVersion = 2;
 
 struct Hello {
   uint32_t version;
@@ -20,7 +20,7 @@ struct Welcome {
   uint64_t pager_secret;
 };
 
-// With a new userfaultfd, unless there is a token.
+// With a new userfaultfd, unless there is a token, and then /proc/self/mem if that can be opened.
 struct Claim {
   uint64_t token;  // Of an address space that the pager serves already, or 0.
   uint64_t signal_pages;
@@ -28,7 +28,8 @@ struct Claim {
   bool forked;  // The pages that it has are probably still its parent's.
 };
 
-// With the space's userfaultfd.
+// With the space's userfaultfd, and a pipe whose other end closes only when the pager and its keeper have
+// ended.
 struct Verdict {
   int32_t error;
   bool follows_forks;

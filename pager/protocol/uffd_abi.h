@@ -17,6 +17,14 @@ struct UffdMove {
   int64_t moved;  // Written by the kernel: bytes, or -errno.
 };
 
+struct UffdPoison {
+  uffdio_range range;
+  uint64_t mode;
+  int64_t poisoned;
+};
+
+inline constexpr unsigned long kUffdPoisonIoctl = _IOWR(UFFDIO, 0x08, UffdPoison);
+inline constexpr uint64_t kUffdPoisonDontWake = 1;
 inline constexpr unsigned long kUffdMoveIoctl = _IOWR(UFFDIO, 0x05, UffdMove);
 inline constexpr uint64_t kUffdMoveDontWake = 1;
 inline constexpr uint64_t kUffdFeatureMove = uint64_t{1} << 16U;

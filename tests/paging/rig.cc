@@ -127,7 +127,7 @@ void Rig::RunEngine(KernelSupport kernel, Newcomer newcomer) {
 
 void Rig::RunAgent(bool move) {
   auto& quarters = *reinterpret_cast<AgentQuarters*>(quarters_.data());
-  Remover remover(quarters, gate_, userfault_.get(), gettid(), move);
+  Remover remover(quarters, gate_, userfault_.get(), -1, gettid(), move);
   while (!stop_agent_) {
     if (!remover.CarryBatch()) std::this_thread::sleep_for(std::chrono::microseconds(50));
   }

@@ -1,13 +1,14 @@
 #include "tools/cli/pager_command.h"
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 
 #include <csignal>
 #include <cstdlib>
 
 #include "common/log.h"
+#include "pager/limits.h"
 #include "pager/pager.h"
 #include "pager/protocol/launch.h"
 #include "tools/cli/command.h"
@@ -30,13 +31,9 @@ void Detach() {
   dup2(null, STDOUT_FILENO);
   if (fcntl(STDERR_FILENO, F_GETFD) < 0) dup2(null, STDERR_FILENO);
   if (null > STDERR_FILENO) close(null);
-  for (const auto resource :
-       {RLIMIT_NOFILE, RLIMIT_FSIZE, RLIMIT_MEMLOCK, RLIMIT_AS, RLIMIT_DATA, RLIMIT_CPU}) {
-    rlimit limit{};
-    getrlimit(resource, &limit);
-    limit.rlim_cur = limit.rlim_max;
-    setrlimit(resource, &limit);
-  }
+  RaiseLimits();
+  // Each further arena would take 64 MiB of address space.
+  mallopt(M_ARENA_MAX, 1);
 }
 
 Status OpenLog(const std::string& path) {

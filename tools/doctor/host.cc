@@ -97,7 +97,9 @@ Host Host::Observe() {
 
 std::string Host::Read(const std::string& path) const { return ReadTrimmed(root + path); }
 
-std::vector<std::string> Host::List(const std::string& path) const { return ListDirectory(root + path); }
+std::vector<std::string> Host::List(const std::string& path) const {
+  return ListDirectory(root + path).value_or({});
+}
 
 bool Host::Has(const std::string& path) const { return access((root + path).c_str(), F_OK) == 0; }
 

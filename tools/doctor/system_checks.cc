@@ -1,5 +1,9 @@
 #include "tools/doctor/system_checks.h"
 
+#include <algorithm>
+#include <array>
+#include <cstdio>
+
 #include "common/memory_limit.h"
 #include "common/size.h"
 
@@ -13,6 +17,8 @@ constexpr const char* kNewerKernel =
 
 std::string UserfaultfdFix(const Host& host) {
   const int code = host.kernel.error().code;
+  const std::string& message = host.kernel.error().message;
+  if (code == ECANCELED) return message.substr(message.find("; ") + 2);
   // ProbeKernel says EPERM for a seccomp filter, and EACCES for a user without the right.
   if (code == EPERM) return "give the container the device: docker run --device /dev/userfaultfd ...";
   if (code != EACCES) return kNewerKernel;
@@ -40,6 +46,22 @@ Finding CheckKernel(const Host& host) {
       name + " lacks UFFDIO_MOVE and cannot tell when a page is pinned, so 'farheap run' refuses by default",
       std::string(kNewerKernel) +
           ", or pass --assume-no-pinning if the program uses no direct I/O, io_uring buffers or RDMA"};
+}
+
+// Before these releases, UFFDIO_MOVE can crash the kernel or move the wrong page when it meets one in swap.
+bool MovesSwappedPagesWrongly(const std::string& release) {
+  std::array<unsigned, 3> number{};
+  std::sscanf(release.c_str(), "%u.%u.%u", number.data(), &number[1], &number[2]);  // NOLINT(cert-err34-c)
+  using Release = decltype(number);
+  return number < Release{6, 12, 43} || (number >= Release{6, 13, 0} && number < Release{6, 17, 0});
+}
+
+Findings CheckSwap(const Host& host) {
+  const bool swapping = host.Read("/proc/swaps").find('\n') != std::string::npos;
+  if (!swapping || !host.kernel->can_move || !MovesSwappedPagesWrongly(host.kernel_release)) return {};
+  return {{kWarning, "swap", "this kernel may lack fixes for moving a page that is being swapped out",
+           "use Linux 6.12.43 or later in that series, or 6.17 or later, or keep the job out of swap "
+           "(MemorySwapMax=0)"}};
 }
 
 Finding CheckFork(const Host& host) {
@@ -88,7 +110,10 @@ Finding CheckMemoryLimit(const Host& host) {
 
 Findings CheckSystem(const Host& host) {
   Findings findings = {CheckKernel(host), CheckUserfaultfd(host)};
-  if (host.kernel) findings.push_back(CheckFork(host));
+  if (host.kernel) {
+    findings.push_back(CheckFork(host));
+    std::ranges::copy(CheckSwap(host), std::back_inserter(findings));
+  }
   findings.insert(findings.end(), {CheckMemlock(host), CheckMemoryLimit(host), CheckFuse(host)});
   return findings;
 }

@@ -1,0 +1,161 @@
+// libc's functions that can give a process a descriptor which is unsafe to page with.
+
+// The fortified versions would clash with the definitions here.
+#undef _FORTIFY_SOURCE
+
+#include "allocator/preload/file_calls.h"
+
+#include <fcntl.h>
+#include <linux/openat2.h>
+
+#include <cerrno>
+#include <cstdarg>
+#include <cstdio>
+
+#include "allocator/preload/next.h"
+#include "allocator/runtime/descriptors.h"
+
+namespace farheap {
+namespace {
+
+constinit Next<int(const char*, int, ...)> next_open("open");
+constinit Next<int(const char*, int, ...)> next_open64("open64");
+constinit Next<int(int, const char*, int, ...)> next_openat("openat");
+constinit Next<int(int, const char*, int, ...)> next_openat64("openat64");
+constinit Next<FILE*(const char*, const char*)> next_fopen("fopen");
+constinit Next<FILE*(const char*, const char*)> next_fopen64("fopen64");
+constinit Next<decltype(fcntl)> next_fcntl("fcntl");
+constinit Next<decltype(fcntl64)> next_fcntl64("fcntl64");
+constinit Next<decltype(setsockopt)> next_setsockopt("setsockopt");
+constinit Next<decltype(recvmsg)> next_recvmsg("recvmsg");
+constinit Next<decltype(recvmmsg)> next_recvmmsg("recvmmsg");
+
+int Fail(int error) {
+  errno = error;
+  return -1;
+}
+
+// Closes a descriptor that is refused, and returns the errno value.
+int Screen(long fd, const char* path, long flags) {
+  const int error = fd >= 0 ? CheckOpened(static_cast<int>(fd), path, static_cast<int>(flags)) : 0;
+  if (error != 0) RawSyscall(SYS_close, fd);
+  return error;
+}
+
+int Opened(int fd, const char* path, int flags) {
+  const int error = Screen(fd, path, flags);
+  return error == 0 ? fd : Fail(error);
+}
+
+FILE* Opened(FILE* stream, const char* path) {
+  const int error =
+      stream != nullptr && stream->_fileno >= 0 ? CheckOpened(stream->_fileno, path, O_RDONLY) : 0;
+  if (error == 0) return stream;
+  std::fclose(stream);
+  errno = error;
+  return nullptr;
+}
+
+int Control(Next<decltype(fcntl)>& next, int fd, int command, long argument) {
+  const int error = command == F_SETFL ? CheckNewFlags(fd, static_cast<int>(argument)) : 0;
+  return error == 0 ? next.get()(fd, command, argument) : Fail(error);
+}
+
+}  // namespace
+
+void FindFileFunctions() {
+  LearnDescriptorRules();
+  [](auto&... next) { (next.get(), ...); }(next_open, next_open64, next_openat, next_openat64, next_fcntl,
+                                           next_fcntl64, next_setsockopt, next_recvmsg);
+}
+
+long CallOnDescriptor(long number, const Arguments& a) {
+  const auto as_int = [&](size_t i) { return static_cast<int>(a[i]); };
+  const auto as_path = [&](size_t i) { return reinterpret_cast<const char*>(a[i]); };
+  int error = 0;
+  if (number == SYS_fcntl && as_int(1) == F_SETFL) error = CheckNewFlags(as_int(0), as_int(2));
+  if (number == SYS_setsockopt) error = CheckSocketOption(as_int(1), as_int(2));
+  const long result = error == 0 ? RawSyscall(number, a[0], a[1], a[2], a[3], a[4], a[5]) : -error;
+  if (result < 0) return result;
+  if (number == SYS_recvmsg) CheckReceivedDescriptors(*reinterpret_cast<msghdr*>(a[1]));
+  if (number == SYS_open) error = Screen(result, as_path(0), a[1]);
+  if (number == SYS_openat) error = Screen(result, as_path(1), a[2]);
+  if (number == SYS_openat2)
+    error = Screen(result, as_path(1), static_cast<long>(reinterpret_cast<const open_how*>(a[2])->flags));
+  return error == 0 ? result : -error;
+}
+
+}  // namespace farheap
+
+using farheap::Opened;
+
+// The argument after `last`. Where the caller gave none it is whatever the register held, and goes unused.
+#define FARHEAP_READ_OPTIONAL(name, last) \
+  va_list rest;                           \
+  va_start(rest, last);                   \
+  const long name = va_arg(rest, long);   \
+  va_end(rest)
+
+extern "C" {
+
+int open(const char* path, int flags, ...) {
+  FARHEAP_READ_OPTIONAL(mode, flags);
+  return Opened(farheap::next_open.get()(path, flags, mode), path, flags);
+}
+
+int open64(const char* path, int flags, ...) {
+  FARHEAP_READ_OPTIONAL(mode, flags);
+  return Opened(farheap::next_open64.get()(path, flags, mode), path, flags);
+}
+
+int openat(int directory, const char* path, int flags, ...) {
+  FARHEAP_READ_OPTIONAL(mode, flags);
+  return Opened(farheap::next_openat.get()(directory, path, flags, mode), path, flags);
+}
+
+int openat64(int directory, const char* path, int flags, ...) {
+  FARHEAP_READ_OPTIONAL(mode, flags);
+  return Opened(farheap::next_openat64.get()(directory, path, flags, mode), path, flags);
+}
+
+// NOLINTBEGIN(bugprone-reserved-identifier): what a program that was built with _FORTIFY_SOURCE calls.
+int __open_2(const char* path, int flags) { return open(path, flags, 0L); }
+int __open64_2(const char* path, int flags) { return open64(path, flags, 0L); }
+int __openat_2(int directory, const char* path, int flags) { return openat(directory, path, flags, 0L); }
+int __openat64_2(int directory, const char* path, int flags) { return openat64(directory, path, flags, 0L); }
+// NOLINTEND(bugprone-reserved-identifier)
+
+FILE* fopen(const char* path, const char* mode) {
+  return Opened(farheap::next_fopen.get()(path, mode), path);
+}
+FILE* fopen64(const char* path, const char* mode) {
+  return Opened(farheap::next_fopen64.get()(path, mode), path);
+}
+
+int fcntl(int fd, int command, ...) {
+  FARHEAP_READ_OPTIONAL(argument, command);
+  return farheap::Control(farheap::next_fcntl, fd, command, argument);
+}
+
+int fcntl64(int fd, int command, ...) {
+  FARHEAP_READ_OPTIONAL(argument, command);
+  return farheap::Control(farheap::next_fcntl64, fd, command, argument);
+}
+
+int setsockopt(int fd, int level, int option, const void* value, socklen_t size) noexcept {
+  const int error = farheap::CheckSocketOption(level, option);
+  return error == 0 ? farheap::next_setsockopt.get()(fd, level, option, value, size) : farheap::Fail(error);
+}
+
+ssize_t recvmsg(int fd, msghdr* message, int flags) {
+  const ssize_t size = farheap::next_recvmsg.get()(fd, message, flags);
+  if (size >= 0) farheap::CheckReceivedDescriptors(*message);
+  return size;
+}
+
+int recvmmsg(int fd, mmsghdr* messages, unsigned most, int flags, timespec* timeout) {
+  const int count = farheap::next_recvmmsg.get()(fd, messages, most, flags, timeout);
+  for (int i = 0; i < count; ++i) farheap::CheckReceivedDescriptors(messages[i].msg_hdr);
+  return count;
+}
+}

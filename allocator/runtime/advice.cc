@@ -1,0 +1,177 @@
+#include "allocator/runtime/advice.h"
+
+#include <sys/mman.h>
+
+#include <span>
+
+#include "allocator/runtime/mappings.h"
+
+namespace farheap {
+namespace {
+
+constexpr int kAdviceDontNeedLocked = 24;
+constexpr int kAdviceCollapse = 25;
+
+long AdviseKernel(Range addresses, int advice) {
+  return RawSyscall(SYS_madvise, addresses.begin, addresses.size(), advice);
+}
+
+// Fails if the address is not aligned or the kernel does not know the advice. Changes nothing.
+long Validate(void* address, int advice) { return RawSyscall(SYS_madvise, address, 0, advice); }
+
+// madvise does all that it can before it reports a hole.
+bool Applied(long result) { return result == 0 || result == -ENOMEM; }
+
+long AdviseOnForks(void* address, size_t size, int advice) {
+  const Range addresses = PagesAround(address, size);
+  const bool wiping = advice == MADV_WIPEONFORK || advice == MADV_KEEPONFORK;
+  const bool on = advice == MADV_WIPEONFORK || advice == MADV_DONTFORK;
+  const ProcessLock lock;
+  // With no way to tell the pager, a grandchild would get the wrong bytes.
+  if (this_process.mute() && advice != MADV_DONTFORK && this_process.FarBytes(addresses) > 0) return -EINVAL;
+  const long result = RawSyscall(SYS_madvise, address, size, advice);
+  if (!Applied(result)) return result;
+  this_process.ChangeFar(addresses,
+                         [&](Traits& traits) { (wiping ? traits.wipe_on_fork : traits.dont_fork) = on; });
+  if (on) NoteAlteration(addresses);
+  const RequestKind wipe = on ? RequestKind::kWipeOnFork : RequestKind::kKeepOnFork;
+  const RequestKind omit = on ? RequestKind::kDontFork : RequestKind::kDoFork;
+  this_process.AskOfFarParts(wiping ? wipe : omit, addresses);
+  this_process.HideFromForks(addresses);
+  return result;
+}
+
+long Discard(void* address, size_t size, int advice, Caller caller) {
+  const Range addresses = PagesAround(address, size);
+  MappingCall call;
+  // After MADV_FREE a page stays, and later writes to it go unseen.
+  const bool unseen = this_process.attached() && advice == MADV_FREE && Validate(address, advice) == 0;
+  if (unseen && this_process.FarBytes(addresses) == addresses.size()) {
+    advice = MADV_DONTNEED;
+  } else if (unseen) {
+    this_process.ranges().ForEach(addresses, [](Range part, Traits) { AdviseKernel(part, MADV_DONTNEED); });
+  }
+  const long result = call.Make(caller, SYS_madvise, {SyscallWord(address), SyscallWord(size), advice});
+  if (Applied(result)) this_process.ChangeFar(addresses, [](Traits& traits) { traits.stack = false; });
+  return result;
+}
+
+long InstallGuard(void* address, size_t size) {
+  Range guarded = PagesAround(address, size);
+  if (const long invalid = Validate(address, kAdviceGuardInstall); invalid != 0) return invalid;
+  const MappingCall call;
+  if (this_process.mute() && this_process.FarBytes(guarded) > 0) return -EINVAL;
+  const long result = RawSyscall(SYS_madvise, address, size, kAdviceGuardInstall);
+  // The kernel has stopped at the first mapping that refuses, and does not say which.
+  for (uint64_t at = guarded.begin; !Applied(result) && at < guarded.end; at += kPageSize) {
+    if (!Applied(AdviseKernel({at, at + kPageSize}, kAdviceGuardInstall))) guarded.end = at;
+  }
+  this_process.ChangeFar(guarded, [](Traits& traits) { traits.guard = true; });
+  NoteAlteration(guarded);
+  this_process.ranges().ForEach(guarded, [](Range part, Traits) { this_process.ReportGuard(part); });
+  return result;
+}
+
+long RemoveGuard(void* address, size_t size) {
+  if (const long invalid = Validate(address, kAdviceGuardRemove); invalid != 0) return invalid;
+  const Range addresses = PagesAround(address, size);
+  const ProcessLock lock;
+  this_process.ChangeFar(addresses, [](Traits& traits) { traits.guard = false; });
+  const long result = RawSyscall(SYS_madvise, address, size, kAdviceGuardRemove);
+  if (Applied(result)) this_process.AskOfFarParts(RequestKind::kUnguard, addresses);
+  return result;
+}
+
+// For advice that the kernel is free to ignore, and that far memory must not get.
+long AdviseAllButFar(void* address, size_t size, int advice) {
+  Range rest = PagesAround(address, size);
+  const ProcessLock lock;
+  if (!this_process.MayPage() || this_process.FarBytes(rest) == 0)
+    return RawSyscall(SYS_madvise, address, size, advice);
+  long result = Validate(address, advice);
+  const auto advise_up_to = [&](uint64_t end) {
+    const long outcome = Applied(result) ? AdviseKernel({rest.begin, end}, advice) : 0;
+    if (outcome != 0) result = outcome;
+  };
+  this_process.ranges().ForEach(rest, [&](Range part, Traits) {
+    advise_up_to(part.begin);
+    rest.begin = part.end;
+  });
+  advise_up_to(rest.end);
+  return result;
+}
+
+long Hint(void* address, size_t size, int advice, RequestKind kind) {
+  const long result = RawSyscall(SYS_madvise, address, size, advice);
+  if (!Applied(result) || this_process.link().channel() == nullptr) return result;
+  const ProcessLock lock;
+  this_process.AskOfFarParts(kind, PagesAround(address, size));
+  return result;
+}
+
+}  // namespace
+
+long Advise(void* address, size_t size, int advice, Caller caller) {
+  switch (advice) {
+    case MADV_DONTFORK:
+    case MADV_DOFORK:
+    case MADV_WIPEONFORK:
+    case MADV_KEEPONFORK:
+      return AdviseOnForks(address, size, advice);
+    case MADV_DONTNEED:
+    case MADV_FREE:
+    case MADV_REMOVE:
+    case kAdviceDontNeedLocked:
+      return Discard(address, size, advice, caller);
+    case kAdviceGuardInstall:
+      return InstallGuard(address, size);
+    case kAdviceGuardRemove:
+      return RemoveGuard(address, size);
+    case MADV_MERGEABLE:
+    case MADV_HUGEPAGE:
+      return AdviseAllButFar(address, size, advice);
+    case MADV_WILLNEED:
+      return Hint(address, size, advice, RequestKind::kPrefetch);
+    case MADV_PAGEOUT:
+      return Hint(address, size, advice, RequestKind::kEvict);
+    default:
+      return RawSyscall(SYS_madvise, address, size, advice);
+  }
+}
+
+long AdviseProcess(int pidfd, const iovec* ranges, size_t count, int advice, unsigned flags) {
+  const auto call = [&](int target, size_t length) {
+    return RawSyscall(SYS_process_madvise, target, ranges, length, advice, flags);
+  };
+  // The kernel takes only these for another process, and none of them changes what memory holds.
+  if (advice == MADV_COLD || advice == MADV_PAGEOUT || advice == MADV_WILLNEED || advice == kAdviceCollapse)
+    return call(pidfd, count);
+  // The kernel checks the list before the descriptor, and then whether the descriptor is the caller's own.
+  if (const long error = call(-1, count); error != -EBADF) return error;
+  if (const long error = call(pidfd, 0); error != 0) return error;
+  long done = 0;
+  for (const iovec& range : std::span(ranges, count)) {
+    const long error = Advise(range.iov_base, range.iov_len, advice, Caller::kSyscall);
+    if (error != 0) return done > 0 ? done : error;
+    done += static_cast<long>(range.iov_len);
+  }
+  return done;
+}
+
+long SetMemoryMerge(const Arguments& a) {
+  const ProcessLock lock;
+  if (this_process.mute() && a[1] != 0) return -EINVAL;
+  // No page may be taken for clean while it could have been merged.
+  this_process.link().Ask(RequestKind::kPause);
+  const long result = RawSyscall(SYS_prctl, a[0], a[1], a[2], a[3], a[4]);
+  if (result == 0 && a[1] != 0 && this_process.attached()) {
+    this_process.link().ForbidMerging();
+    this_process.ranges().ForEach(kEverything,
+                                  [](Range part, Traits) { AdviseKernel(part, MADV_UNMERGEABLE); });
+    this_process.link().Ask(RequestKind::kMarkDirty);
+  }
+  this_process.link().Ask(RequestKind::kResume);
+  return result;
+}
+
+}  // namespace farheap

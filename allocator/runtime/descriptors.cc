@@ -1,0 +1,172 @@
+#include "allocator/runtime/descriptors.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <linux/tls.h>
+#include <sys/stat.h>
+#include <sys/statfs.h>
+#include <sys/sysmacros.h>
+
+#include <charconv>
+#include <span>
+#include <utility>
+
+#include "allocator/runtime/kernel_release.h"
+#include "allocator/runtime/process.h"
+
+namespace farheap {
+namespace {
+
+constexpr int kSocketLevelTls = 282;
+constexpr unsigned kMiscMajor = 10;
+constexpr unsigned kFuseMinor = 229;
+constexpr unsigned kCuseMinor = 203;
+
+// Their direct I/O pins the pages, or copies through the process's own page tables.
+constexpr long kSafeFileSystems[] = {EXT4_SUPER_MAGIC,     XFS_SUPER_MAGIC,       BTRFS_SUPER_MAGIC,
+                                     F2FS_SUPER_MAGIC,     TMPFS_MAGIC,           MSDOS_SUPER_MAGIC,
+                                     EXFAT_SUPER_MAGIC,    OCFS2_SUPER_MAGIC,     0x01161970 /* GFS2 */,
+                                     0x2fc12fc1 /* ZFS */, OVERLAYFS_SUPER_MAGIC, PIPEFS_MAGIC};
+
+struct Refusal {
+  std::string_view what;
+  int error;
+  std::atomic<bool> said = false;
+};
+
+constinit Refusal pagemap{"/proc/PID/pagemap, which would show far pages as never touched", EACCES};
+constinit Refusal tls{"kernel TLS for receiving, because eviction could lose decrypted data", ENOPROTOOPT};
+constinit Refusal direct{"O_DIRECT on this file system, because eviction could lose data that is being read",
+                         EINVAL};
+
+bool fuse_pins = true;
+std::atomic<bool> may_examine = true;
+bool inherited_checked = false;
+
+int Refuse(Refusal& refusal) {
+  if (!refusal.said.exchange(true)) this_process.Warn(" is refused ", refusal.what);
+  return refusal.error;
+}
+
+long FileSystemOf(int fd) {
+  struct statfs about {};
+  RawSyscall(SYS_fstatfs, fd, &about);
+  return about.f_type;
+}
+
+bool ReadsDirectly(long flags) {
+  return (flags & (O_DIRECT | O_PATH)) == O_DIRECT && (flags & O_ACCMODE) != O_WRONLY;
+}
+
+bool DirectIoIsSafe(int fd) {
+  if (!may_examine) return false;
+  const long type = FileSystemOf(fd);
+  return type == FUSE_SUPER_MAGIC ? fuse_pins
+                                  : std::ranges::find(kSafeFileSystems, type) != std::end(kSafeFileSystems);
+}
+
+// A FUSE server can choose direct I/O for a file. Only then does a read past the end look at the buffer.
+bool IsUnsafeFuseFile(int fd) {
+  return !fuse_pins && FileSystemOf(fd) == FUSE_SUPER_MAGIC &&
+         RawSyscall(SYS_pread64, fd, 1, 1, INT64_MAX / 2) == -EFAULT;
+}
+
+// Empty if the descriptor is safe.
+std::string_view WhyUnsafe(int fd) {
+  if (!may_examine) return "its seccomp filter keeps farheap from examining a descriptor";
+  struct stat about {};
+  if (RawSyscall(SYS_newfstatat, fd, "", &about, AT_EMPTY_PATH) != 0) return {};
+  if (S_ISSOCK(about.st_mode)) {
+    tls_crypto_info keys{};
+    socklen_t size = sizeof keys;
+    int domain = 0;
+    socklen_t domain_size = sizeof domain;
+    RawSyscall(SYS_getsockopt, fd, SOL_SOCKET, SO_DOMAIN, &domain, &domain_size);
+    if ((domain == AF_INET || domain == AF_INET6) &&
+        RawSyscall(SYS_getsockopt, fd, kSocketLevelTls, TLS_RX, &keys, &size) == 0)
+      return "it holds a socket that receives through kernel TLS";
+  } else if (S_ISCHR(about.st_mode)) {
+    if (about.st_rdev == makedev(kMiscMajor, kFuseMinor) || about.st_rdev == makedev(kMiscMajor, kCuseMinor))
+      return "it serves a FUSE file system";
+  } else if (S_ISREG(about.st_mode)) {
+    if ((ReadsDirectly(RawSyscall(SYS_fcntl, fd, F_GETFL)) && !DirectIoIsSafe(fd)) || IsUnsafeFuseFile(fd))
+      return "it holds a file with direct I/O on a file system that does not pin pages";
+  }
+  return {};
+}
+
+void KeepLocalIfUnsafe(int fd) {
+  const std::string_view reason = WhyUnsafe(fd);
+  if (reason.empty()) return;
+  const ProcessLock lock;
+  this_process.KeepLocal(reason);
+}
+
+template <typename Visit>
+void ForEachDescriptor(Visit visit) {
+  const long directory =
+      RawSyscall(SYS_openat, AT_FDCWD, "/proc/thread-self/fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  // The table may be full, or /proc missing.
+  for (int fd = 0; directory < 0 && fd < FD_SETSIZE; ++fd) visit(fd);
+  alignas(dirent64) char entries[1024];
+  for (long size = 0; (size = RawSyscall(SYS_getdents64, directory, entries, sizeof entries)) > 0;) {
+    for (long at = 0; at < size; at += reinterpret_cast<const dirent64*>(entries + at)->d_reclen) {
+      const std::string_view name = entries + at + offsetof(dirent64, d_name);
+      if (int fd = 0; std::from_chars(name.begin(), name.end(), fd).ec == std::errc()) visit(fd);
+    }
+  }
+  RawSyscall(SYS_close, directory);
+}
+
+}  // namespace
+
+void LearnDescriptorRules() { fuse_pins = !KernelIsBefore6(9); }
+
+void ForbidExaminingDescriptors() {
+  const ProcessLock lock;
+  CheckInheritedDescriptors();
+  may_examine = false;
+}
+
+int CheckOpened(int fd, const char* path, int flags) {
+  if (!this_process.MayPage() || (flags & O_PATH) != 0) return 0;
+  std::string_view name = path != nullptr ? path : "";
+  name.remove_prefix(name.rfind('/') + 1);
+  if (name == "pagemap" && (!may_examine || FileSystemOf(fd) == PROC_SUPER_MAGIC)) return Refuse(pagemap);
+  if (ReadsDirectly(flags) && !DirectIoIsSafe(fd)) return Refuse(direct);
+  const bool may_be_direct =
+      !fuse_pins && may_examine && (flags & O_ACCMODE) != O_WRONLY && IsUnsafeFuseFile(fd);
+  if (name == "fuse" || name == "cuse" || may_be_direct) KeepLocalIfUnsafe(fd);
+  return 0;
+}
+
+int CheckNewFlags(int fd, int flags) {
+  if ((flags & O_DIRECT) == 0 || !this_process.MayPage()) return 0;
+  const long before = RawSyscall(SYS_fcntl, fd, F_GETFL);
+  if (before < 0 || (before & O_DIRECT) != 0) return 0;
+  return ReadsDirectly(before | O_DIRECT) && !DirectIoIsSafe(fd) ? Refuse(direct) : 0;
+}
+
+int CheckSocketOption(int level, int option) {
+  return level == kSocketLevelTls && option == TLS_RX && this_process.MayPage() ? Refuse(tls) : 0;
+}
+
+void CheckReceivedDescriptors(msghdr& message) {
+  if (!this_process.MayPage()) return;
+  for (cmsghdr* part = CMSG_FIRSTHDR(&message); part != nullptr; part = CMSG_NXTHDR(&message, part)) {
+    if (part->cmsg_level != SOL_SOCKET || part->cmsg_type != SCM_RIGHTS) continue;
+    for (const int fd :
+         std::span(reinterpret_cast<int*>(CMSG_DATA(part)), (part->cmsg_len - CMSG_LEN(0)) / sizeof(int)))
+      KeepLocalIfUnsafe(fd);
+  }
+}
+
+void CheckInheritedDescriptors() {
+  if (std::exchange(inherited_checked, true)) return;
+  ForEachDescriptor([](int fd) {
+    if (const std::string_view reason = WhyUnsafe(fd); !reason.empty()) this_process.KeepLocal(reason);
+  });
+}
+
+}  // namespace farheap

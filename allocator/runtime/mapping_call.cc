@@ -1,0 +1,85 @@
+#include "allocator/runtime/mapping_call.h"
+
+#include <dlfcn.h>
+
+#include <cerrno>
+#include <cstring>
+#include <utility>
+
+namespace farheap {
+namespace {
+
+using Function = long (*)(long, long, long, long, long, long);
+
+struct LibcFunction {
+  long number;
+  const char* name;
+  std::atomic<void*> code = nullptr;
+};
+
+constinit LibcFunction libc_functions[] = {
+    {SYS_munmap, "munmap"}, {SYS_madvise, "madvise"}, {SYS_mmap, "mmap"}, {SYS_mremap, "mremap"}};
+std::atomic<void*> own_madvise = nullptr;
+std::byte own_madvise_start[16];
+
+// The call for which this thread is inside a hook.
+[[gnu::tls_model("initial-exec")]] constinit thread_local MappingCall* hooked_call = nullptr;
+
+// glibc's munmap and madvise begin: [endbr64] mov $NUMBER, %eax; syscall.
+bool IsPatched(const LibcFunction& function) {
+  const auto* code = static_cast<const uint8_t*>(function.code.load(std::memory_order_relaxed));
+  if (code == nullptr) return false;
+  if (std::memcmp(code, "\xf3\x0f\x1e\xfa", 4) == 0) code += 4;
+  const uint8_t plain[] = {0xb8, static_cast<uint8_t>(function.number), 0, 0, 0, 0x0f, 0x05};
+  return std::memcmp(code, plain, sizeof plain) != 0;
+}
+
+bool LibcIsPatched() { return IsPatched(libc_functions[0]) || IsPatched(libc_functions[1]); }
+
+// A library that looks a function up by RTLD_DEFAULT finds the preload's, and patches that.
+bool OwnIsPatched() {
+  const void* code = own_madvise;
+  return code != nullptr && std::memcmp(code, own_madvise_start, sizeof own_madvise_start) != 0;
+}
+
+void* FindHook(Caller caller, long number) {
+  if (caller == Caller::kHeap && number == SYS_madvise && OwnIsPatched()) return own_madvise;
+  if (caller == Caller::kSyscall || !LibcIsPatched()) return nullptr;
+  for (const LibcFunction& function : libc_functions) {
+    if (function.number == number) return function.code;
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+void FindLibcFunctions(int (*own)(void*, size_t, int)) {
+  for (LibcFunction& function : libc_functions) function.code = dlsym(RTLD_NEXT, function.name);
+  if (own == nullptr) return;
+  std::memcpy(own_madvise_start, reinterpret_cast<void*>(own), sizeof own_madvise_start);
+  own_madvise = reinterpret_cast<void*>(own);
+}
+
+bool MappingCallsAreHooked() { return LibcIsPatched() || OwnIsPatched(); }
+
+long MappingCall::Make(Caller caller, long number, const Arguments& a) {
+  MappingCall* outer = hooked_call;
+  const bool passed_on = outer != nullptr && outer->number_ == number && outer->address_ == a[0];
+  if (passed_on) outer->recorded_ = true;
+  const auto hook = passed_on ? nullptr : reinterpret_cast<Function>(FindHook(caller, number));
+  if (hook == nullptr) return RawSyscall(number, a[0], a[1], a[2], a[3], a[4], a[5]);
+
+  number_ = number;
+  address_ = a[0];
+  hooked_call = this;
+  const int saved_errno = errno;
+  this_process.Unlock();
+  long result = hook(a[0], a[1], a[2], a[3], a[4], a[5]);
+  const int error = std::exchange(errno, saved_errno);
+  this_process.Lock();
+  hooked_call = outer;
+  if (number == SYS_munmap || number == SYS_madvise) result = static_cast<int>(result);
+  return result == -1 ? -error : result;
+}
+
+}  // namespace farheap

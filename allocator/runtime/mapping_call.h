@@ -1,0 +1,49 @@
+#pragma once
+
+// Makes the system calls that take memory away. Libraries that cache RDMA registrations, such as libfabric,
+// UCX and Open MPI, patch libc's functions to hear of those calls. So a patched function is called, not
+// bypassed.
+
+#include <array>
+#include <cstdint>
+
+#include "allocator/runtime/process.h"
+
+namespace farheap {
+
+using Arguments = std::array<long, 6>;
+
+enum class Caller : uint8_t {
+  kProgram,  // Through the preload's function of that name.
+  kHeap,
+  kSyscall,  // Through syscall(), which is also how a patch finishes its call.
+};
+
+// Looks libc's functions up, and remembers what the preload's own madvise looks like. It may allocate.
+void FindLibcFunctions(int (*own_madvise)(void*, size_t, int));
+
+// Whether some library has patched or replaced a mapping function.
+bool MappingCallsAreHooked();
+
+// Lives as long as one call and the recording of its outcome, and holds the process's lock for the recording.
+class MappingCall {
+ public:
+  MappingCall() { this_process.BeginMappingCall(); }
+  MappingCall(const MappingCall&) = delete;
+  MappingCall& operator=(const MappingCall&) = delete;
+  ~MappingCall() { this_process.EndMappingCall(); }
+
+  // Returns what the system call does. A hook runs without the lock, since it may wait for a thread in
+  // malloc.
+  long Make(Caller caller, long number, const Arguments& arguments);
+  // Whether a hook has passed the call to syscall(), which has then recorded the outcome.
+  bool recorded() const { return recorded_; }
+
+ private:
+  ProcessLock lock_;
+  long number_ = 0;
+  long address_ = 0;
+  bool recorded_ = false;
+};
+
+}  // namespace farheap

@@ -1,0 +1,62 @@
+#pragma once
+
+// System calls that farheap makes. A seccomp filter must not kill for them.
+
+#include <sys/syscall.h>
+
+#include <cstdint>
+
+namespace farheap {
+
+struct SystemCall {
+  uint32_t number;
+  const char* name;
+};
+
+#define FARHEAP_CALL(name) \
+  SystemCall { SYS_##name, #name }
+
+// To start and run an agent.
+inline constexpr SystemCall kAgentCalls[] = {FARHEAP_CALL(getpid),
+                                             FARHEAP_CALL(mmap),
+                                             FARHEAP_CALL(munmap),
+                                             FARHEAP_CALL(mprotect),
+                                             FARHEAP_CALL(madvise),
+                                             FARHEAP_CALL(munlock),
+                                             FARHEAP_CALL(clone),
+                                             FARHEAP_CALL(futex),
+                                             FARHEAP_CALL(prctl),
+                                             FARHEAP_CALL(chdir),
+                                             FARHEAP_CALL(socket),
+                                             FARHEAP_CALL(connect),
+                                             FARHEAP_CALL(close_range),
+                                             FARHEAP_CALL(close),
+                                             FARHEAP_CALL(sendmsg),
+                                             FARHEAP_CALL(recvmsg),
+                                             FARHEAP_CALL(gettid),
+                                             FARHEAP_CALL(ioctl),
+                                             FARHEAP_CALL(process_vm_readv),
+                                             FARHEAP_CALL(msync),
+                                             FARHEAP_CALL(sendto),
+                                             FARHEAP_CALL(recvfrom),
+                                             FARHEAP_CALL(tgkill),
+                                             FARHEAP_CALL(exit),
+                                             FARHEAP_CALL(sched_yield),
+                                             FARHEAP_CALL(nanosleep),
+                                             FARHEAP_CALL(openat),
+                                             FARHEAP_CALL(fcntl),
+                                             FARHEAP_CALL(poll)};
+
+// To find out whether reading from a descriptor is safe.
+inline constexpr SystemCall kDescriptorCalls[] = {FARHEAP_CALL(newfstatat), FARHEAP_CALL(fstatfs),
+                                                  FARHEAP_CALL(fcntl),      FARHEAP_CALL(getsockopt),
+                                                  FARHEAP_CALL(pread64),    FARHEAP_CALL(getdents64)};
+
+// Those of the pager's that an ordinary program would not make.
+inline constexpr SystemCall kPagerCalls[] = {FARHEAP_CALL(userfaultfd), FARHEAP_CALL(memfd_create),
+                                             FARHEAP_CALL(pidfd_open), FARHEAP_CALL(pidfd_send_signal),
+                                             FARHEAP_CALL(epoll_pwait2)};
+
+#undef FARHEAP_CALL
+
+}  // namespace farheap
