@@ -47,6 +47,31 @@ sh_test(
     ("rdma_test", "rdma", 16, ["full", "rdma"]),
 ]]
 
+# What these cases meet differs from one kernel to the next.
+KERNEL_CASES = [
+    "failed_mmap_keeps_data",
+    "growth_over_unmapped_pages_is_zero",
+    "guard_ends_with_its_block",
+    "guard_page_beside_first_touch",
+    "guard_replaces_cold_pages",
+    "mremap_dontunmap",
+    "mremap_shrinks_while_moving",
+    "pinned_page_in_huge_page",
+    "process_madvise_wipes_on_fork",
+    "sealed_mapping_keeps_data",
+]
+
+sh_test(
+    name = "kernel_test",
+    srcs = ["run"],
+    args = ["--mib=16", "--only"] + KERNEL_CASES,
+    data = [
+        ":cases",
+        "//tests/support",
+    ],
+    tags = ["kernel"],
+)
+
 filegroup(
     name = "headers",
     srcs = glob(["*.h"]),

@@ -34,17 +34,24 @@ cc_binary(
     linkopts = linkopts,
 ) for name, linkopts in [
     ("scenarios", ["-pthread"]),
+    ("forbid", []),
+    ("fork_storm", ["-pthread"]),
+    ("kill_workers", ["-pthread"]),
     ("registered_memory", ["-libverbs"]),
 ]]
 
-sh_test(
-    name = "job_test",
-    srcs = ["job_test.py"],
+[sh_test(
+    name = name,
+    srcs = [name + ".py"],
     data = [
+        "jobs.py",
+        ":forbid",
+        ":fork_storm",
+        ":kill_workers",
         ":scenarios",
         "//tests/support",
     ],
-)
+) for name in ["job_test", "stopping_test"]]
 
 sh_test(
     name = "registered_memory_test",

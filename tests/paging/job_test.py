@@ -1,98 +1,23 @@
 #!/usr/bin/env -S PYTHONPATH=. /usr/bin/python3 -B
-"""Whole jobs: what is paged, how they end, and the odd places where they run."""
+"""Whole jobs: what is paged, and the odd places where they run."""
 
-import json
 import os
 import shutil
-import signal
 import subprocess
 import time
 import unittest
 from pathlib import Path
 
+from tests.paging.jobs import BUDGET, PAGES, SCENARIOS, JobTest, status
 from tests.support.harness import (
     DIST,
     FARHEAP,
     KERNEL_SEES_PINNING,
     RUN_FLAGS,
-    SKIP_STATUS,
-    Memserver,
     require_userfaultfd,
-    scratch_directory,
     wait_for_stats,
     wait_until,
 )
-
-SCENARIOS = str(DIST.parent / "tests/paging/scenarios")
-PAGES = 8192  # In a scenario's working set.
-BUDGET = 8 << 20
-STOPPED = (74, -signal.SIGKILL)
-
-
-def state(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].split()
-    except OSError:
-        return ["Z"]
-
-
-def keeper_of(pager):
-    for entry in Path("/proc").glob("[0-9]*"):
-        if state(entry.name)[1:2] == [str(pager)] and (entry / "comm").read_text() == "farheap-keeper\n":
-            return int(entry.name)
-    raise AssertionError("the pager has no keeper")
-
-
-def status(target):
-    return json.loads(subprocess.check_output([FARHEAP, "status", "--json", str(target)]))
-
-
-class JobTest(unittest.TestCase):
-    def setUp(self):
-        self.scratch = Path(self.enterContext(scratch_directory()))
-        self.stats = self.scratch / "stats.json"
-
-    def under_farheap(self, *command, flags=()):
-        return [FARHEAP, "run", "--local", str(BUDGET), "--stats", str(self.stats), *RUN_FLAGS, *flags, "--", *command]
-
-    def execute(self, command, **options):
-        result = subprocess.run(command, capture_output=True, text=True, timeout=200, check=False, **options)
-        if result.returncode == SKIP_STATUS:
-            self.skipTest(result.stdout.strip())
-        return result
-
-    def succeed(self, command, **options):
-        result = self.execute(command, **options)
-        self.assertEqual((result.returncode, result.stdout.splitlines()[-1:], result.stderr), (0, ["ok"], ""))
-        return wait_for_stats(self.stats)
-
-    def pages(self, command, **options):
-        stats = self.succeed(command, **options)
-        self.assertGreater(stats["pages_written"], 0)
-        self.assertGreater(stats["pages_fetched"], 0)
-        return stats
-
-    def scenario(self, name):
-        return self.pages(self.under_farheap(SCENARIOS, name))
-
-    def hold(self, name="hold", flags=()):
-        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-        job = self.enterContext(subprocess.Popen(self.under_farheap(SCENARIOS, name, flags=flags), text=True, **pipes))
-        self.addCleanup(job.kill)
-        self.assertEqual(job.stdout.readline(), "ready\n")
-        self.assertGreater(status(job.pid)["remote_bytes"], 0)
-        return job
-
-    def assert_stopped(self, job, cause):
-        out, err = job.communicate(timeout=100)
-        self.assertIn(job.returncode, STOPPED)
-        self.assertEqual(out, "")
-        self.assertRegex(err, rf"\Afarheap: [^\n]*{cause}[^\n]*\n\Z")
-
-    def unshare(self, *flags):
-        if self.execute(["unshare", *flags, "true"]).returncode != 0:
-            self.skipTest("this user may not make namespaces")
-        return ["unshare", *flags]
 
 
 class Traffic(JobTest):
@@ -162,50 +87,21 @@ class Pinning(JobTest):
         self.scenario("pin_then_protect")
 
 
-class Endings(JobTest):
-    def test_killing_the_program_ends_the_pager_and_frees_the_server(self):
-        with Memserver("tcp://127.0.0.1:0", "--capacity", "128M") as server:
-            job = self.hold(flags=["--server", server.url])
-            pager = status(job.pid)["pager_pid"]
-            keeper = keeper_of(pager)
-            job.kill()
-            self.assertGreater(wait_for_stats(self.stats)["pages_written"], 0)
-            wait_until(lambda: state(pager)[0] == state(keeper)[0] == "Z", "the pager and the keeper to end")
-            wait_until(lambda: status(server.url)["used_bytes"] == 0, "the server's memory to be released")
+class Hazards(JobTest):
+    def warned(self, scenario, message):
+        result = self.execute(self.under_farheap(SCENARIOS, scenario))
+        self.assertEqual((result.returncode, result.stdout), (0, "ok\n"), result.stderr)
+        self.assertRegex(result.stderr, rf"\Afarheap: [^\n]*{message}[^\n]*\n\Z")
+        return wait_for_stats(self.stats)
 
-    def test_killing_the_pager_as_the_oom_killer_would_stops_the_program(self):
-        job = self.hold()
-        os.kill(status(job.pid)["pager_pid"], signal.SIGKILL)
-        self.assert_stopped(job, "the pager .* died")
-        self.assertGreater(wait_for_stats(self.stats)["pages_written"], 0)
+    def test_pagemap_is_refused_with_one_line(self):
+        self.assertGreater(self.warned("open_pagemap", "refused /proc/PID/pagemap")["pages_fetched"], 0)
 
-    @unittest.skipUnless(os.geteuid() == 0, "only a privileged pager follows a raw clone")
-    def test_killing_the_pager_stops_a_child_that_has_no_agent(self):
-        job = self.hold("hold_in_raw_child")
-        os.kill(status(job.pid)["pager_pid"], signal.SIGKILL)
-        self.assert_stopped(job, "the pager .* died")
-
-    def test_killing_the_keeper_too_still_stops_the_program(self):
-        job = self.hold()
-        pager = status(job.pid)["pager_pid"]
-        keeper = keeper_of(pager)
-        os.kill(keeper, signal.SIGKILL)
-        wait_until(lambda: state(keeper)[0] == "Z", "the keeper to end")
-        os.kill(pager, signal.SIGKILL)
-        self.assert_stopped(job, "the pager and its keeper died")
-
-    def test_the_pager_outlives_signals_meant_for_the_job(self):
-        job = self.hold()
-        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-            os.kill(status(job.pid)["pager_pid"], number)
-        self.assertEqual(job.communicate(timeout=100), ("ok\n", ""))
-
-    def test_a_straggler_starts_a_pager_of_its_own(self):
-        wait_for_first_pager = f'until rm "{self.stats}" 2>/dev/null; do sleep 0.05; done'
-        self.pages(self.under_farheap("sh", "-c", f'({wait_for_first_pager}; exec "$0" page) &', SCENARIOS))
-
-    def test_a_stop_during_mapping_calls_completes(self):
-        self.scenario("stop_during_events")
+    @unittest.skipUnless(os.access("/dev/fuse", os.R_OK | os.W_OK), "this user may not open /dev/fuse")
+    def test_a_process_that_starts_to_serve_fuse_stops_evicting(self):
+        stats = self.warned("open_fuse", "no longer evicts.*FUSE")
+        self.assertGreater(stats["pages_fetched"], 0)
+        self.assertLess(stats["pages_evicted"], 1.5 * PAGES)
 
 
 class Homes(JobTest):

@@ -221,6 +221,33 @@ static void have_no_children(void) {
   CHECK_EQ(waitpid(-1, NULL, WNOHANG), -1);
 }
 
+static void open_pagemap(void) {
+  page();
+  CHECK(open("/proc/self/pagemap", O_RDONLY) == -1 && errno == EACCES);
+  CHECK(openat(open("/proc/thread-self", O_RDONLY), "pagemap", O_RDONLY) == -1 && errno == EACCES);
+  CHECK(syscall(SYS_open, "/proc/self/pagemap", O_RDONLY) == -1 && errno == EACCES);
+  CHECK(fopen("/proc/self/pagemap", "r") == NULL && errno == EACCES);
+}
+
+static void open_fuse(void) {
+  u8* p = cold_heap(ws, 1);
+  CHECK(open("/dev/fuse", O_RDWR) >= 0);
+  for (int pass = 0; pass < 3; pass++) VERIFY(p, ws, 1);
+}
+
+// Each waits a while, so that they are all alive at once, and then checks far pages.
+static void many_workers(void) {
+  u8* p = cold_heap(ws, 1);
+  for (int i = 0; i < 40; i++) {
+    if (must_fork() > 0) continue;
+    sleep(2);
+    VERIFY(p, MIB, 1);
+    _exit(0);
+  }
+  while (wait(NULL) > 0) {
+  }
+}
+
 int main(int argc, char** argv) {
   const struct {
     const char* name;
@@ -242,6 +269,9 @@ int main(int argc, char** argv) {
       {"enter_namespaces", enter_namespaces},
       {"filter_then_page", filter_then_page},
       {"have_no_children", have_no_children},
+      {"open_pagemap", open_pagemap},
+      {"open_fuse", open_fuse},
+      {"many_workers", many_workers},
   };
   ws = 32 * MIB;
   if (argc > 2 && strcmp(argv[1], "filtered") == 0) {

@@ -20,6 +20,7 @@ FORK_CASES = [
     "fork_parent_keeps_snapshot",
     "process_vm_on_cold_pages",
     "spawn_with_cold_arguments",
+    "stop_after_main_thread_exits",
 ]
 
 [sh_test(

@@ -26,7 +26,7 @@ TEST_PACKAGES=(
   bash-completion:/usr/share/bash-completion/bash_completion etcd-server:etcd fio:fio lintian:lintian
   python3-yaml:/usr/lib/python3/dist-packages/yaml
   qemu-system-x86:qemu-system-x86_64 busybox-static:/usr/share/doc/busybox-static cpio:cpio kmod:depmod
-  xz-utils:xz zstd:zstd iproute2:rdma ibverbs-utils:ibv_devices
+  xz-utils:xz zstd:zstd iproute2:rdma ibverbs-utils:ibv_devices libfabric-dev:/usr/include/rdma/fabric.h
 )
 FULL_TEST_PACKAGES=(
   redis-server:redis-server redis-tools:redis-cli memcached:memcached openjdk-17-jdk-headless:javac nodejs:node

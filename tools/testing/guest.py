@@ -1,5 +1,6 @@
 """Runs many tests in one boot of the test VM, since a boot costs more than most tests."""
 
+import os
 import re
 import shlex
 import shutil
@@ -9,12 +10,13 @@ from concurrent.futures import ThreadPoolExecutor
 from tools.testing.bazel import Test
 from tools.testing.report import SKIP_STATUS, Report
 
-KERNELS = ("6.1", "6.12")
+# As tools/vm-run names them. docs/compatibility.md lists the same.
+KERNELS = ("6.18.15", "6.1", "6.12.107", "6.12", "7.2.12", "7")
 SECONDS_FOR_A_TEST = 900
 SECONDS_FOR_A_BOOT = 2400
 
 
-def boot(kernel: str, tests: list[Test]) -> str:
+def boot(kernel: str, tests: list[Test]) -> subprocess.CompletedProcess[str]:
     script = "".join(
         f"echo '@@ begin {test.label}'; SECONDS=0; export TEST_TMPDIR=$(mktemp -d)\n"
         f"cd {shlex.quote(str(test.runfiles()))} && timeout -k 10 {SECONDS_FOR_A_TEST} {shlex.join(test.command())}\n"
@@ -23,25 +25,30 @@ def boot(kernel: str, tests: list[Test]) -> str:
     )
     # Under emulation one processor serves a fault much faster than two do.
     machine = ["--kernel", kernel, "--cpus", "1", "--memory", "3072", "--timeout", str(SECONDS_FOR_A_BOOT)]
-    command = ["tools/vm-run", *machine, "--", "bash", "-c", script]
-    return subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, errors="replace").stdout
+    nodes = 2 if any("kernel" in test.tags for test in tests) else 1
+    command = ["tools/vm-run", *machine, "--nodes", str(nodes), "--", "bash", "-c", script]
+    return subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, errors="replace")
 
 
-def run_tests(tests: list[Test], report: Report) -> None:
+def run_tests(plan: dict[str, list[Test]], report: Report) -> None:
+    """`plan` gives the tests for each kernel."""
     if not shutil.which("apt-get"):
         report.add("the test VM", SKIP_STATUS, "its kernels come from Debian, and there is no apt-get", 0)
         return
     chosen = {
         kernel: [test for test in tests if not test.tags & {f"linux-{k}" for k in KERNELS if k != kernel}]
-        for kernel in KERNELS
+        for kernel, tests in plan.items()
     }
-    with ThreadPoolExecutor() as pool:
-        outputs = list(pool.map(boot, chosen, chosen.values()))
-    for kernel, output in zip(KERNELS, outputs):
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        boots = list(pool.map(boot, chosen, chosen.values()))
+    for kernel, booted in zip(chosen, boots):
+        output = booted.stdout
         for test in chosen[kernel]:
             name = f"{test.label} (VM, Linux {kernel})"
             pattern = rf"^@@ begin {re.escape(test.label)}\n(.*?)^@@ end (\d+) (\d+)$"
             if ended := re.search(pattern, output, re.MULTILINE | re.DOTALL):
                 report.add(name, int(ended[2]), ended[1], int(ended[3]))
+            elif booted.returncode == SKIP_STATUS:
+                report.add(name, SKIP_STATUS, output, 0)
             else:
                 report.add(name, 1, f"{output}\nthe VM stopped before this test ended", 0)

@@ -41,16 +41,22 @@ class Stages:
 
     def host(self) -> None:
         self.build(["//..."])
-        bazel.run_tests([test for test in self.tests() if "guest" not in test.tags], None, self.report)
+        bazel.run_tests([test for test in self.tests() if not test.tags & {"guest", "kernel"}], None, self.report)
 
     def sanitizers(self) -> None:
         for config in ("asan", "tsan"):
             bazel.run_tests(self.tests("sanitize"), config, self.report)
 
     def vm(self) -> None:
-        tests = self.tests("rdma", "guest")
-        self.build([test.label for test in tests])
-        guest.run_tests(tests, self.report)
+        general = [test for test in self.tests("rdma", "guest") if "kernel" not in test.tags]
+        self.boot({"6.1": general, "6.12": general, "6.18.15": self.tests("kernel")})
+
+    def kernels(self) -> None:
+        self.boot(dict.fromkeys(guest.KERNELS, [test for test in bazel.list_tests() if "kernel" in test.tags]))
+
+    def boot(self, plan: dict[str, list[bazel.Test]]) -> None:
+        self.build(sorted({test.label for tests in plan.values() for test in tests}))
+        guest.run_tests(plan, self.report)
 
     def install(self) -> None:
         # These run Bazel themselves, so Bazel cannot run them.
@@ -61,12 +67,13 @@ class Stages:
 def main() -> int:
     report = Report()
     stages = Stages("--full" in sys.argv, report)
-    named = set(sys.argv[1:]) - {"--full"}
+    named = {word.removeprefix("--") for word in sys.argv[1:]} - {"full"}
+    named = named or {"lint", "host", "sanitizers", "vm", "install", *["kernels"] * stages.full}
     # The caller's own settings would reach every job that a test starts.
     for variable in [name for name in os.environ if name.startswith("FARHEAP_") and "_TEST_" not in name]:
         del os.environ[variable]
-    for stage in (stages.lint, stages.host, stages.sanitizers, stages.vm, stages.install):
-        if not named or stage.__name__ in named:
+    for stage in (stages.lint, stages.host, stages.sanitizers, stages.vm, stages.kernels, stages.install):
+        if stage.__name__ in named:
             start = time.monotonic()
             print(f"== {stage.__name__}", flush=True)
             stage()

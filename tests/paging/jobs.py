@@ -1,0 +1,81 @@
+"""What the tests of whole jobs share."""
+
+import json
+import signal
+import subprocess
+import unittest
+from pathlib import Path
+
+from tests.support.harness import FARHEAP, RUN_FLAGS, SKIP_STATUS, scratch_directory, wait_for_stats
+
+PROGRAMS = Path("tests/paging").resolve()
+SCENARIOS = str(PROGRAMS / "scenarios")
+PAGES = 8192  # In a scenario's working set.
+BUDGET = 8 << 20
+STOPPED = (74, -signal.SIGKILL)
+
+
+def state(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].split()
+    except OSError:
+        return ["Z"]
+
+
+def keeper_of(pager):
+    for entry in Path("/proc").glob("[0-9]*"):
+        if state(entry.name)[1:2] == [str(pager)] and (entry / "comm").read_text() == "farheap-keeper\n":
+            return int(entry.name)
+    raise AssertionError("the pager has no keeper")
+
+
+def status(target):
+    return json.loads(subprocess.check_output([FARHEAP, "status", "--json", str(target)]))
+
+
+class JobTest(unittest.TestCase):
+    def setUp(self):
+        self.scratch = Path(self.enterContext(scratch_directory()))
+        self.stats = self.scratch / "stats.json"
+
+    def under_farheap(self, *command, flags=()):
+        return [FARHEAP, "run", "--local", str(BUDGET), "--stats", str(self.stats), *RUN_FLAGS, *flags, "--", *command]
+
+    def execute(self, command, **options):
+        result = subprocess.run(command, capture_output=True, text=True, timeout=200, check=False, **options)
+        if result.returncode == SKIP_STATUS:
+            self.skipTest(result.stdout.strip())
+        return result
+
+    def succeed(self, command, **options):
+        result = self.execute(command, **options)
+        self.assertEqual((result.returncode, result.stdout.splitlines()[-1:], result.stderr), (0, ["ok"], ""))
+        return wait_for_stats(self.stats)
+
+    def pages(self, command, **options):
+        stats = self.succeed(command, **options)
+        self.assertGreater(stats["pages_written"], 0)
+        self.assertGreater(stats["pages_fetched"], 0)
+        return stats
+
+    def scenario(self, name):
+        return self.pages(self.under_farheap(SCENARIOS, name))
+
+    def hold(self, name="hold", flags=()):
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        job = self.enterContext(subprocess.Popen(self.under_farheap(SCENARIOS, name, flags=flags), text=True, **pipes))
+        self.addCleanup(job.kill)
+        self.assertEqual(job.stdout.readline(), "ready\n")
+        self.assertGreater(status(job.pid)["remote_bytes"], 0)
+        return job
+
+    def assert_stopped(self, job, cause):
+        out, err = job.communicate(timeout=100)
+        self.assertIn(job.returncode, STOPPED)
+        self.assertEqual(out, "")
+        self.assertRegex(err, rf"\Afarheap: [^\n]*{cause}[^\n]*\n\Z")
+
+    def unshare(self, *flags):
+        if self.execute(["unshare", *flags, "true"]).returncode != 0:
+            self.skipTest("this user may not make namespaces")
+        return ["unshare", *flags]

@@ -1,0 +1,166 @@
+#!/usr/bin/env -S PYTHONPATH=. /usr/bin/python3 -B
+"""However a job is stopped or limited, no process reads a wrong byte, and nothing else is harmed."""
+
+import contextlib
+import os
+import random
+import signal
+import socket
+import subprocess
+import time
+import unittest
+from pathlib import Path
+
+from tests.paging.jobs import PROGRAMS, SCENARIOS, STOPPED, JobTest, keeper_of, state, status
+from tests.support.harness import FARHEAP, Memserver, require_userfaultfd, wait_for_stats, wait_until
+
+WRONG_BYTES = "of pattern"  # What check.h prints.
+AS_ROOT = unittest.skipUnless(os.geteuid() == 0, "only a privileged pager follows forks")
+
+
+def kill_pager_and_keeper(job):
+    pager = status(job.pid)["pager_pid"]
+    for pid in keeper_of(pager), pager:
+        os.kill(pid, signal.SIGKILL)
+
+
+class Endings(JobTest):
+    def test_killing_the_program_ends_the_pager_and_frees_the_server(self):
+        with Memserver("tcp://127.0.0.1:0", "--capacity", "128M") as server:
+            job = self.hold(flags=["--server", server.url])
+            pager = status(job.pid)["pager_pid"]
+            keeper = keeper_of(pager)
+            job.kill()
+            self.assertGreater(wait_for_stats(self.stats)["pages_written"], 0)
+            wait_until(lambda: state(pager)[0] == state(keeper)[0] == "Z", "the pager and the keeper to end")
+            wait_until(lambda: status(server.url)["used_bytes"] == 0, "the server's memory to be released")
+
+    def test_killing_the_pager_as_the_oom_killer_would_stops_the_program(self):
+        job = self.hold()
+        os.kill(status(job.pid)["pager_pid"], signal.SIGKILL)
+        self.assert_stopped(job, "the pager .* died")
+        self.assertGreater(wait_for_stats(self.stats)["pages_written"], 0)
+
+    @AS_ROOT
+    def test_killing_the_pager_stops_a_child_that_has_no_agent(self):
+        job = self.hold("hold_in_raw_child")
+        os.kill(status(job.pid)["pager_pid"], signal.SIGKILL)
+        self.assert_stopped(job, "the pager .* died")
+
+    def test_killing_the_keeper_too_still_stops_the_program(self):
+        job = self.hold()
+        pager = status(job.pid)["pager_pid"]
+        keeper = keeper_of(pager)
+        os.kill(keeper, signal.SIGKILL)
+        wait_until(lambda: state(keeper)[0] == "Z", "the keeper to end")
+        os.kill(pager, signal.SIGKILL)
+        self.assert_stopped(job, "the pager and its keeper died")
+
+    def test_the_pager_outlives_signals_meant_for_the_job(self):
+        job = self.hold()
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            os.kill(status(job.pid)["pager_pid"], number)
+        self.assertEqual(job.communicate(timeout=100), ("ok\n", ""))
+
+    def test_a_straggler_starts_a_pager_of_its_own(self):
+        wait_for_first_pager = f'until rm "{self.stats}" 2>/dev/null; do sleep 0.05; done'
+        self.pages(self.under_farheap("sh", "-c", f'({wait_for_first_pager}; exec "$0" page) &', SCENARIOS))
+
+    def test_a_stop_during_mapping_calls_completes(self):
+        self.scenario("stop_during_events")
+
+    @AS_ROOT
+    def test_killing_the_keeper_too_stops_a_child_that_has_no_agent(self):
+        job = self.hold("hold_in_raw_child")
+        kill_pager_and_keeper(job)
+        self.assert_stopped(job, "the pager and its keeper died")
+
+    @AS_ROOT
+    def test_killing_both_during_forks_gives_no_wrong_byte(self):
+        for _ in range(15):
+            command = self.under_farheap(PROGRAMS / "fork_storm", "32")
+            with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as job:
+                self.assertEqual(job.stdout.readline(), "ok\n")
+                time.sleep(random.random() / 20)
+                kill_pager_and_keeper(job)
+                self.assertNotIn(WRONG_BYTES, job.communicate(timeout=100)[1])
+                self.assertIn(job.returncode, STOPPED)
+
+    def test_killing_a_worker_in_posix_spawn_spares_the_job(self):
+        result = self.execute(self.under_farheap(PROGRAMS / "kill_workers", "16", "300", flags=["--local=4M"]))
+        self.assertEqual((result.returncode, result.stdout), (0, "ok\n"), result.stderr)
+        self.assertGreater(wait_for_stats(self.stats)["pages_fetched"], 0)
+
+    def test_a_new_pager_clears_the_socket_of_a_killed_one(self):
+        stale = Path(f"/dev/shm/.farheap-{random.getrandbits(64):016x}")
+        with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as left_behind:
+            left_behind.bind(str(stale))
+        self.addCleanup(stale.unlink, missing_ok=True)
+        job = self.hold()
+        name = Path(f"/proc/{job.pid}/environ").read_text().partition("FARHEAP_JOB=")[2][:16]
+        self.execute([FARHEAP, "run", "--local=8M", "--assume-no-pinning", "--", "true"])
+        self.assertEqual((stale.exists(), Path(f"/dev/shm/.farheap-{name}").exists()), (False, True))
+
+
+class Limits(JobTest):
+    def limited(self, limit, *command, flags=()):
+        """Root gives up the right to raise a hard limit first."""
+        powerless = ["setpriv", "--bounding-set=-sys_resource"] * (os.geteuid() == 0)
+        run = self.under_farheap(*command, flags=flags)
+        return self.execute([*powerless, "sh", "-c", f'ulimit {limit}; exec "$@"', "sh", *run], input="")
+
+    def assert_stopped_by(self, result, limit):
+        self.assertIn(result.returncode, STOPPED)
+        self.assertNotIn(WRONG_BYTES, result.stderr)
+        self.assertRegex(result.stderr, rf"\Afarheap: 'ulimit {limit}' binds the pager.*\n(.*\n)*.*raise 'ulimit {limit}'")
+
+    @AS_ROOT
+    def test_a_pager_without_descriptors_stops_every_worker(self):
+        self.assert_stopped_by(self.limited("-n 64", SCENARIOS, "many_workers"), "-n")
+
+    def test_the_limit_on_processor_time_is_named(self):
+        self.assert_stopped_by(self.limited("-t 2", "sh", "-c", 'while "$0" read_often; do :; done', SCENARIOS), "-t")
+
+    def test_the_limit_on_address_space_is_named(self):
+        result = self.limited("-v 200000", "sh", "-c", 'for _ in $(seq 8); do sleep 4 | "$0" hold & done; wait', SCENARIOS)
+        self.assertNotIn(WRONG_BYTES, result.stderr)
+        self.assertRegex(result.stderr, r"\Afarheap: 'ulimit -v' binds the pager")
+
+    def test_a_limit_that_leaves_no_way_to_page_is_refused_at_the_start(self):
+        for limit in "-n 20", "-v 60000":
+            result = self.limited(limit, "true")
+            self.assertEqual(result.returncode, 125)
+            self.assertIn(f"raise 'ulimit {limit[:2]}', which is {limit[3:]}", result.stderr)
+
+    def test_a_full_stderr_pipe_does_not_stop_paging(self):
+        reader, writer = os.pipe()
+        self.addCleanup(os.close, reader)
+        self.addCleanup(os.close, writer)
+        os.set_blocking(writer, False)
+        with contextlib.suppress(BlockingIOError):
+            while os.write(writer, bytes(4096)):
+                pass
+        os.set_blocking(writer, True)
+        with Memserver("tcp://127.0.0.1:0", "--capacity", "16M") as server:
+            command = self.under_farheap(SCENARIOS, "page", flags=["--server", server.url])
+            self.assertEqual(subprocess.check_output(command, stderr=writer, timeout=100), b"ok\n")
+            self.assertGreater(wait_for_stats(self.stats)["pages_fetched"], 0)
+
+    def test_a_job_pages_under_systemds_filter_for_services(self):
+        mincore, seccomp = "27", "317"
+        forbid = PROGRAMS / "forbid"
+        self.pages([forbid, mincore, forbid, seccomp, *self.under_farheap(SCENARIOS, "page")])
+
+    def test_a_filter_that_would_kill_is_named_by_run_and_by_doctor(self):
+        without_msync = [PROGRAMS / "forbid", "26"]
+        result = self.execute([*without_msync, *self.under_farheap("true")])
+        self.assertEqual(result.returncode, 125)
+        self.assertIn("kills for the system call msync", result.stderr)
+        result = self.execute([*without_msync, FARHEAP, "doctor"])
+        self.assertNotEqual(result.returncode, 0)
+        self.assertIn("SystemCallFilter=msync", result.stdout)
+
+
+if __name__ == "__main__":
+    require_userfaultfd()
+    unittest.main(verbosity=2)
