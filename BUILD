@@ -7,7 +7,7 @@ genrule(
         "//allocator:libfarheap.so",
         "//allocator:libfarheap_preload.so",
         "//memserver",
-        "//tools/cli:farheap",
+        "//cli:farheap",
     ],
     outs = [
         "dist/bin/farheap",
@@ -20,7 +20,7 @@ genrule(
     ],
     cmd = """
         dist=$(RULEDIR)/dist
-        cp $(location //tools/cli:farheap) $(location //memserver) $$dist/bin/
+        cp $(location //cli:farheap) $(location //memserver) $$dist/bin/
         cp $(location //allocator:include/farheap.h) $(location //allocator:include/farheap.hpp) $$dist/include/
         cp $(location //allocator:libfarheap.so) $(location //allocator:libfarheap_preload.so) $$dist/lib/
         cp $(location //allocator:libfarheap.so) $$dist/lib/libfarheap.so.0

@@ -2,7 +2,7 @@
 
 #include <charconv>
 
-#include "common/log.h"
+#include "common/base/log.h"
 
 namespace farheap {
 namespace {

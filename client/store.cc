@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <cstring>
 
-#include "client/checksum.h"
-#include "client/cluster.h"
-#include "client/mover.h"
-#include "common/log.h"
-#include "common/text.h"
-#include "fabric/link/huge_mapping.h"
+#include "client/cluster/cluster.h"
+#include "client/codec/checksum.h"
+#include "client/io/migrator.h"
+#include "common/base/log.h"
+#include "common/os/huge_mapping.h"
+#include "common/text/text.h"
 
 namespace farheap {
 namespace client {
@@ -34,7 +34,7 @@ Result<Parts> MakeParts(const StoreSettings& settings) {
   if (!mailbox) return mailbox.error();
   parts.mailbox = std::move(*mailbox);
   const size_t bytes = Writer::kBufferBytes + Reader::BufferBytes(settings.redundancy, parts.coder);
-  auto buffers = fabric::MapForHugePages(-1, (bytes + kHugePageBytes - 1) / kHugePageBytes * kHugePageBytes);
+  auto buffers = MapForHugePages(-1, (bytes + kHugePageBytes - 1) / kHugePageBytes * kHugePageBytes);
   if (!buffers) return buffers.error();
   parts.buffers = std::make_shared<Mapping>(std::move(*buffers));
   if (settings.redundancy.data > 1) {

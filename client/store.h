@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "client/settings.h"
-#include "common/clock.h"
-#include "common/page.h"
-#include "common/result.h"
+#include "common/base/clock.h"
+#include "common/base/page.h"
+#include "common/base/result.h"
 
 namespace farheap {
 

@@ -2,8 +2,8 @@
 
 #include <arpa/inet.h>
 
-#include "common/number.h"
-#include "common/text.h"
+#include "common/text/number.h"
+#include "common/text/text.h"
 #include "fabric/url.h"
 
 namespace farheap {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "client/settings.h"
-#include "common/flags.h"
+#include "common/text/flags.h"
 
 namespace farheap {
 

@@ -6,9 +6,9 @@
 #include <optional>
 #include <span>
 
-#include "common/clock.h"
-#include "common/page.h"
-#include "common/result.h"
+#include "common/base/clock.h"
+#include "common/base/page.h"
+#include "common/base/result.h"
 #include "fabric/options.h"
 #include "fabric/url.h"
 

@@ -4,7 +4,7 @@
 #include <sodium.h>
 #include <sys/stat.h>
 
-#include "common/fd.h"
+#include "common/os/fd.h"
 
 namespace farheap::fabric {
 namespace {

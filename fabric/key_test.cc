@@ -4,7 +4,7 @@
 
 #include <catch2/catch.hpp>
 
-#include "fabric/tests/process.h"
+#include "tests/fabric/process.h"
 
 namespace farheap::fabric {
 namespace {

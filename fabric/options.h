@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "common/clock.h"
+#include "common/base/clock.h"
 #include "fabric/key.h"
 
 namespace farheap::fabric {

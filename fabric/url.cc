@@ -7,7 +7,7 @@
 #include <cctype>
 #include <charconv>
 
-#include "fabric/address.h"
+#include "common/net/address.h"
 
 namespace farheap::fabric {
 namespace {

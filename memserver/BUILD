@@ -1,92 +1,41 @@
-cc_library(
-    name = "ledger",
-    srcs = [
-        "arena.cc",
-        "ledger.cc",
-        "slab_pool.cc",
-    ],
-    hdrs = [
-        "arena.h",
-        "ledger.h",
-        "slab_pool.h",
-    ],
-    deps = [
-        "//common",
-        "//common:memory_limit",
-        "//common:progress",
-        "//common:read_file",
-        "//common:size",
-        "//fabric:interface",
-        "//fabric/link",
-        "//fabric/wire",
-    ],
-)
+load("//tools:rules.bzl", "folder_library", "unit_test")
 
-cc_library(
+folder_library(
     name = "server",
-    srcs = [
-        "link.cc",
-        "listener.cc",
-        "peer.cc",
-        "peer_admission.cc",
-        "server.cc",
-    ],
-    hdrs = [
-        "link.h",
-        "listener.h",
-        "peer.h",
-        "server.h",
-    ],
     deps = [
-        ":ledger",
-        "//common:number",
-        "//common:size",
-        "//fabric/link",
+        "//fabric/session",
+        "//memserver/sessions",
     ],
 )
 
 cc_binary(
     name = "memserver",
-    srcs = [
-        "main.cc",
-        "metrics.cc",
-        "metrics.h",
-        "settings.cc",
-        "settings.h",
-        "shutdown.cc",
-        "shutdown.h",
-    ],
-    # Programs and tests run it; nothing links it.
+    srcs = ["main.cc"],
     visibility = ["//visibility:public"],
     deps = [
         ":server",
-        "//common:flags",
-        "//common:metrics_endpoint",
-        "//common:version",
-        "//fabric",
-        "//fabric:membership",
+        "//fabric/discovery",
     ],
 )
 
-cc_test(
+unit_test(
     name = "memserver_test",
     srcs = [
         "command_test.cc",
         "limits_test.cc",
     ],
-    copts = ["-O0"],
     deps = [
         ":server",
-        "//fabric/tests:harness",
+        "//tests/fabric:harness",
     ],
 )
 
 cc_library(
     name = "server_fuzzer",
-    testonly = True,
     srcs = ["server_fuzzer.cc"],
     copts = ["-O0"],
     linkstatic = True,
+    testonly = True,
     visibility = ["//fabric/fuzz:__pkg__"],
     deps = [
         ":server",

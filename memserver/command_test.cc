@@ -3,8 +3,8 @@
 #include <csignal>
 #include <thread>
 
-#include "common/read_file.h"
-#include "fabric/tests/suite.h"
+#include "common/os/read_file.h"
+#include "tests/fabric/suite.h"
 
 namespace farheap::fabric::test {
 namespace {

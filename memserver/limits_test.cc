@@ -1,13 +1,13 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 
-#include "common/read_file.h"
-#include "fabric/dial.h"
-#include "fabric/link/poller.h"
+#include "common/os/poller.h"
+#include "common/os/read_file.h"
 #include "fabric/link/socket.h"
 #include "fabric/link/stream_channel.h"
-#include "fabric/tests/suite.h"
+#include "fabric/session/dial.h"
 #include "memserver/server.h"
+#include "tests/fabric/suite.h"
 
 namespace farheap::fabric::test {
 namespace {

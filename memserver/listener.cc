@@ -3,10 +3,10 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 
-#include "common/log.h"
-#include "fabric/address.h"
+#include "common/base/log.h"
+#include "common/net/address.h"
 #include "fabric/link/socket.h"
-#include "fabric/link/verbs_setup.h"
+#include "fabric/rdma/verbs_setup.h"
 
 namespace farheap::memserver {
 namespace {
@@ -86,7 +86,7 @@ ListenerResult OpenUnix(const Url& url, Listener::Guard guard) {
   return {std::make_unique<SocketListener>(url, std::move(*socket))};
 }
 
-ListenerResult OpenAt(Url url, const fabric::Address& address) {
+ListenerResult OpenAt(Url url, const Address& address) {
   if (url.scheme == Scheme::kRdma) {
     Result<fabric::VerbsListener> listener = fabric::VerbsListener::Listen(address);
     if (!listener) return listener.error();
@@ -95,17 +95,17 @@ ListenerResult OpenAt(Url url, const fabric::Address& address) {
   }
   Result<Fd> socket = fabric::ListenTcp(address);
   if (!socket) return socket.error();
-  const Result<fabric::Address> bound = fabric::Address::OfSocket(socket->get());
+  const Result<Address> bound = Address::OfSocket(socket->get());
   if (!bound) return bound.error();
   url.port = bound->Port();
   return {std::make_unique<SocketListener>(url, std::move(*socket))};
 }
 
 ListenerResult OpenNetwork(const Url& url, Listener::Guard guard) {
-  const Result<std::vector<fabric::Address>> addresses = fabric::LookUp(url.host, url.port);
+  const Result<std::vector<Address>> addresses = LookUp(url.host, url.port);
   if (!addresses) return addresses.error();
   Error failure;
-  for (const fabric::Address& address : *addresses) {
+  for (const Address& address : *addresses) {
     if (guard == Listener::Guard::kLocality && !address.IsLoopback()) {
       return Error{
           "other hosts could use this server without a key; give --key-file FILE, or --insecure on a network "

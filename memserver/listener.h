@@ -3,10 +3,10 @@
 #include <memory>
 #include <utility>
 
-#include "common/fd.h"
-#include "common/result.h"
+#include "common/base/result.h"
+#include "common/os/fd.h"
 #include "fabric/url.h"
-#include "memserver/link.h"
+#include "memserver/sessions/peer_link.h"
 
 namespace farheap::memserver {
 

@@ -5,10 +5,10 @@
 #include <csignal>
 #include <cstdio>
 
-#include "common/log.h"
-#include "common/version.h"
-#include "fabric/membership.h"
-#include "fabric/private_server.h"
+#include "common/base/log.h"
+#include "common/base/version.h"
+#include "fabric/discovery/membership.h"
+#include "fabric/session/private_server.h"
 #include "memserver/metrics.h"
 #include "memserver/server.h"
 #include "memserver/settings.h"
@@ -70,7 +70,7 @@ Result<Entrances> OpenEntrances(const Settings& settings) {
 }
 
 Status Serve(const Settings& settings, Entrances entrances, Ledger& ledger) {
-  Result<fabric::Poller> poller = fabric::Poller::Create();
+  Result<Poller> poller = Poller::Create();
   if (!poller) return poller.error();
   Result<Fd> signals = Shutdown::CatchSignals();
   if (!signals) return signals.error();
@@ -125,7 +125,7 @@ Status RunPrivate() {
   if (child < 0 || chdir("/") != 0) return SystemError("cannot go to the background");
   if (child > 0) _exit(0);
 
-  Result<fabric::Poller> poller = fabric::Poller::Create();
+  Result<Poller> poller = Poller::Create();
   if (!poller) return poller.error();
   const auto ram = static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
   Ledger ledger(SlabPool::OnDemand(ram), 0, Settings().grace);

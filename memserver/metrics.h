@@ -1,7 +1,7 @@
 #pragma once
 
-#include "common/metrics_endpoint.h"
-#include "memserver/ledger.h"
+#include "common/net/metrics_endpoint.h"
+#include "memserver/sessions/session_table.h"
 
 namespace farheap::memserver {
 

@@ -4,9 +4,9 @@
 
 #include <array>
 
-#include "common/log.h"
-#include "common/number.h"
-#include "common/size.h"
+#include "common/base/log.h"
+#include "common/text/number.h"
+#include "common/text/size.h"
 
 namespace farheap::memserver {
 namespace {
@@ -27,7 +27,7 @@ bool IsMisconduct(const Error& reason) {
 
 }  // namespace
 
-Server::Server(Ledger& ledger, std::optional<fabric::Key> key, fabric::Poller poller)
+Server::Server(Ledger& ledger, std::optional<fabric::Key> key, Poller poller)
     : host_{ledger, std::move(key), wire::RandomIncarnation(), [this](PeerId id) { Close(id); }},
       poller_(std::move(poller)) {}
 

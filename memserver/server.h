@@ -7,12 +7,12 @@
 #include <set>
 #include <vector>
 
-#include "common/clock.h"
+#include "common/base/clock.h"
+#include "common/os/poller.h"
 #include "fabric/key.h"
-#include "fabric/link/poller.h"
-#include "memserver/ledger.h"
 #include "memserver/listener.h"
-#include "memserver/peer.h"
+#include "memserver/sessions/peer.h"
+#include "memserver/sessions/session_table.h"
 
 namespace farheap::memserver {
 
@@ -23,7 +23,7 @@ class Server {
   static constexpr size_t kMaxStrangers = 1024;
 
   // `ledger` must outlive the server.
-  Server(Ledger& ledger, std::optional<fabric::Key> key, fabric::Poller poller);
+  Server(Ledger& ledger, std::optional<fabric::Key> key, Poller poller);
   Server(const Server&) = delete;
   Server& operator=(const Server&) = delete;
 
@@ -56,7 +56,7 @@ class Server {
   void Complain(const std::string& message, Time now);
 
   Host host_;
-  fabric::Poller poller_;
+  Poller poller_;
   std::vector<std::unique_ptr<Listener>> listeners_;
   std::vector<std::function<void()>> readers_;
   std::map<PeerId, Entry> peers_;

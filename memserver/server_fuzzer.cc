@@ -3,7 +3,7 @@
 #include "fabric/connection.h"
 #include "fabric/fuzz/input.h"
 #include "fabric/link/stream_channel.h"
-#include "memserver/peer.h"
+#include "memserver/sessions/peer.h"
 
 namespace farheap::memserver {
 namespace {

@@ -1,10 +1,10 @@
 #include "memserver/settings.h"
 
-#include "common/metrics_endpoint.h"
-#include "common/number.h"
-#include "common/size.h"
+#include "common/net/metrics_endpoint.h"
+#include "common/text/number.h"
+#include "common/text/size.h"
 #include "fabric/connection.h"
-#include "fabric/membership.h"
+#include "fabric/discovery/membership.h"
 
 namespace farheap::memserver {
 namespace {

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "common/clock.h"
-#include "common/flags.h"
+#include "common/base/clock.h"
+#include "common/text/flags.h"
 #include "fabric/url.h"
 
 namespace farheap::memserver {

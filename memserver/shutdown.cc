@@ -4,8 +4,8 @@
 
 #include <csignal>
 
-#include "common/log.h"
-#include "common/size.h"
+#include "common/base/log.h"
+#include "common/text/size.h"
 
 namespace farheap::memserver {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <optional>
 
-#include "common/clock.h"
-#include "common/fd.h"
-#include "common/progress.h"
-#include "memserver/ledger.h"
+#include "common/base/clock.h"
+#include "common/os/fd.h"
+#include "common/text/progress.h"
+#include "memserver/sessions/session_table.h"
 
 namespace farheap::memserver {
 

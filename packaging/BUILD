@@ -1,12 +1,5 @@
-sh_test(
-    name = "packaging_test",
-    size = "small",
-    srcs = ["packaging_test.py"],
-    data = glob([
-        "kubernetes/*",
-        "man/*",
-    ]) + [
-        "completion.bash",
-        "//tests/support",
-    ],
+filegroup(
+    name = "packaging",
+    srcs = glob(["**"]),
+    visibility = ["//tests/packaging:__pkg__"],
 )

@@ -7,8 +7,8 @@
 
 #include "allocator/agent/futex_lock.h"
 #include "pager/protocol/channel.h"
+#include "pager/protocol/credentials.h"
 #include "pager/protocol/handshake.h"
-#include "pager/protocol/ticket.h"
 
 namespace farheap {
 

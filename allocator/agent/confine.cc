@@ -9,7 +9,7 @@
 #include <cstddef>
 #include <initializer_list>
 
-#include "common/raw_syscall.h"
+#include "common/arch/raw_syscall.h"
 
 namespace farheap {
 namespace {

@@ -6,7 +6,7 @@
 #include <cerrno>
 #include <ctime>
 
-#include "common/raw_syscall.h"
+#include "common/arch/raw_syscall.h"
 
 namespace farheap {
 

@@ -4,7 +4,7 @@
 
 #include <string_view>
 
-#include "common/raw_syscall.h"
+#include "common/arch/raw_syscall.h"
 #include "pager/protocol/text_buffer.h"
 
 namespace farheap {

@@ -5,7 +5,7 @@
 
 #include <csignal>
 
-#include "common/raw_syscall.h"
+#include "common/arch/raw_syscall.h"
 #include "pager/protocol/channel.h"
 
 namespace farheap {

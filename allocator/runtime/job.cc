@@ -8,7 +8,7 @@
 #include <cstdlib>
 
 #include "allocator/agent/log_line.h"
-#include "common/raw_syscall.h"
+#include "common/arch/raw_syscall.h"
 
 namespace farheap {
 namespace {

@@ -8,7 +8,7 @@
 #include <cstdint>
 
 #include "allocator/runtime/mapping_call.h"
-#include "common/range_map.h"
+#include "common/base/range_map.h"
 
 namespace farheap {
 

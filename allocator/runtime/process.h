@@ -2,7 +2,7 @@
 
 #include <sys/types.h>
 
-#include "allocator/runtime/link.h"
+#include "allocator/runtime/pager_link.h"
 #include "allocator/runtime/raw_array.h"
 
 namespace farheap {

@@ -5,8 +5,8 @@
 #include <cstddef>
 #include <string_view>
 
-#include "common/page.h"
-#include "common/raw_syscall.h"
+#include "common/arch/raw_syscall.h"
+#include "common/base/page.h"
 
 namespace farheap {
 

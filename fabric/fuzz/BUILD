@@ -15,8 +15,8 @@ cc_library(
     linkstatic = True,
     deps = [
         ":input",
-        "//fabric",
-        "//fabric/etcd",
+        "//fabric/discovery",
+        "//fabric/session",
     ],
 )
 

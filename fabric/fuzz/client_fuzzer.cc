@@ -2,7 +2,7 @@
 
 #include "fabric/fuzz/input.h"
 #include "fabric/link/stream_channel.h"
-#include "fabric/session.h"
+#include "fabric/session/session.h"
 
 namespace farheap::fabric::fuzz {
 

@@ -8,7 +8,7 @@
 #include <span>
 #include <utility>
 
-#include "common/fd.h"
+#include "common/os/fd.h"
 #include "fabric/wire/messages.h"
 
 namespace farheap::fabric::fuzz {

@@ -1,7 +1,7 @@
 // URLs, and etcd's HTTP and JSON.
 
-#include "fabric/etcd/http_response.h"
-#include "fabric/etcd/reply.h"
+#include "fabric/discovery/etcd_reply.h"
+#include "fabric/discovery/http_response.h"
 #include "fabric/fuzz/input.h"
 #include "fabric/url.h"
 

@@ -6,7 +6,7 @@
 
 #include <thread>
 
-#include "fabric/link/poller.h"
+#include "common/os/poller.h"
 
 namespace farheap::fabric {
 namespace {

@@ -3,10 +3,10 @@
 #include <cstdint>
 #include <string>
 
-#include "common/clock.h"
-#include "common/fd.h"
-#include "common/result.h"
-#include "fabric/address.h"
+#include "common/base/clock.h"
+#include "common/base/result.h"
+#include "common/net/address.h"
+#include "common/os/fd.h"
 #include "fabric/options.h"
 
 // Non-blocking stream sockets. A unix path that starts with '@' is abstract.

@@ -3,8 +3,8 @@
 #include <memory>
 #include <span>
 
-#include "common/fd.h"
-#include "common/page.h"
+#include "common/base/page.h"
+#include "common/os/fd.h"
 #include "fabric/link/channel.h"
 #include "fabric/link/fifo.h"
 

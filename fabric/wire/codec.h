@@ -5,7 +5,7 @@
 #include <optional>
 #include <span>
 
-#include "common/result.h"
+#include "common/base/result.h"
 #include "fabric/wire/messages.h"
 
 namespace farheap::fabric::wire {

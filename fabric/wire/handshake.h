@@ -3,7 +3,7 @@
 #include <array>
 #include <optional>
 
-#include "common/result.h"
+#include "common/base/result.h"
 #include "fabric/key.h"
 #include "fabric/wire/codec.h"
 #include "fabric/wire/messages.h"

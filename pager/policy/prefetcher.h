@@ -6,8 +6,8 @@
 #include <optional>
 #include <span>
 
-#include "pager/policy/neighbourhood.h"
 #include "pager/policy/page_key.h"
+#include "pager/policy/spatial_prefetcher.h"
 #include "pager/policy/streams.h"
 
 namespace farheap {

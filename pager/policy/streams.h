@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "pager/policy/odds.h"
+#include "pager/policy/success_rate.h"
 
 namespace farheap {
 

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "pager/policy/odds.h"
+#include "pager/policy/success_rate.h"
 
 namespace farheap {
 

@@ -7,8 +7,8 @@
 #include <cstdint>
 #include <string_view>
 
-#include "common/page.h"
-#include "common/range_map.h"
+#include "common/base/page.h"
+#include "common/base/range_map.h"
 #include "pager/protocol/uffd_abi.h"
 
 namespace farheap {

@@ -4,7 +4,7 @@
 
 #include <cerrno>
 
-#include "common/raw_syscall.h"
+#include "common/arch/raw_syscall.h"
 
 namespace farheap {
 namespace {

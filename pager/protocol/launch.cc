@@ -8,7 +8,7 @@
 #include <csignal>
 #include <cstring>
 
-#include "common/raw_syscall.h"
+#include "common/arch/raw_syscall.h"
 
 namespace farheap {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <span>
 
+#include "pager/protocol/credentials.h"
 #include "pager/protocol/text_buffer.h"
-#include "pager/protocol/ticket.h"
 
 namespace farheap {
 

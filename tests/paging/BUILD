@@ -5,8 +5,8 @@ cc_binary(
     srcs = ["model.cc"],
     linkopts = ["-pthread"],
     deps = [
-        "//common:page",
-        "//common:raw_syscall",
+        "//common/base:headers",
+        "//common/arch",
     ],
 )
 
@@ -68,7 +68,7 @@ cc_binary(
     srcs = ["library_test.cc"],
     deps = [
         "//allocator:api",
-        "//common:page",
+        "//common/base:headers",
         "//tests:catch_main",
     ],
 )
@@ -94,7 +94,7 @@ cc_test(
     tags = ["sanitize"],
     deps = [
         "//allocator:agent",
-        "//pager:engine",
+        "//pager/core",
         "//tests:catch_main",
     ],
 )

@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "allocator/include/farheap.hpp"
-#include "common/page.h"
+#include "common/base/page.h"
 
 namespace farheap {
 namespace {

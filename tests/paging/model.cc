@@ -14,8 +14,8 @@
 #include <thread>
 #include <vector>
 
-#include "common/page.h"
-#include "common/raw_syscall.h"
+#include "common/base/page.h"
+#include "common/arch/raw_syscall.h"
 
 namespace farheap {
 namespace {

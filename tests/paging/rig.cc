@@ -110,12 +110,12 @@ void Rig::Discard(size_t first, size_t count) {
 }
 
 void Rig::RunEngine(KernelSupport kernel, Newcomer newcomer) {
-  Poller poller = std::move(*Poller::Open());
+  EventPoller poller = std::move(*EventPoller::Open());
   Time now = Clock::now();
   Engine engine(kernel, store_, poller, statistics_, now, [](bool) {});
   Require(static_cast<bool>(engine.Admit(std::move(newcomer))), "cannot admit");
   for (bool worked = true; !stop_engine_;) {
-    for (const Poller::Ready ready : poller.Wait(std::chrono::microseconds(worked ? 0 : 20))) {
+    for (const EventPoller::Ready ready : poller.Wait(std::chrono::microseconds(worked ? 0 : 20))) {
       if (ready.source == Source::kUserfault)
         Require(static_cast<bool>(engine.HearSpace(SpaceId{ready.id}, false)), "read");
     }

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "allocator/agent/agent.h"
-#include "pager/engine.h"
+#include "pager/core/engine.h"
 
 namespace farheap {
 

@@ -21,3 +21,11 @@ filegroup(
     ],
     data = ["//:dist"],
 )
+
+cc_library(
+    name = "cc",
+    srcs = ["fake_tree.cc"],
+    copts = ["-O0"],
+    hdrs = ["fake_tree.h"],
+    deps = ["//common/os"],
+)

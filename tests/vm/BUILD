@@ -42,7 +42,7 @@ sh_test(
     size = "large",
     srcs = ["iwarp_test.sh"],
     data = [
-        "//fabric:fabric_test",
+        "//tests/fabric:fabric_test",
         "//tests/compat:cases",
         "//tests/support",
         "//tools:vm-run",

@@ -5,5 +5,5 @@ set -euo pipefail
 
 [[ $(</sys/class/infiniband/siw0/node_type) == *RNIC ]]
 ulimit -l unlimited # siw holds even root to this limit.
-fabric/fabric_test
+tests/fabric/fabric_test
 tests/support/over rdma 256M tests/compat/run --mib 16 --only clean_page_becomes_dirty fork_child_keeps_snapshot

@@ -1,51 +1,7 @@
-cc_library(
-    name = "pattern",
-    srcs = [
-        "arguments.cc",
-        "pattern.cc",
-    ],
-    hdrs = [
-        "arguments.h",
-        "pattern.h",
-    ],
-    visibility = ["//tools:__subpackages__"],
-    deps = [
-        "//common",
-        "//common:size",
-        "//common:text",
-    ],
-)
-
-# What `farheap bench` measures.
-cc_library(
-    name = "bench",
-    srcs = [
-        "figures.cc",
-        "paged.cc",
-        "transport.cc",
-    ],
-    hdrs = [
-        "figures.h",
-        "paged.h",
-        "transport.h",
-    ],
-    visibility = ["//tools/cli:__pkg__"],
-    deps = [
-        ":pattern",
-        "//client",
-        "//common",
-        "//common:size",
-    ],
-)
-
 [cc_binary(
     name = name,
     srcs = [name + ".cc"],
-    deps = [
-        ":pattern",
-        "//common",
-        "//common:number",
-    ],
+    deps = ["//cli/bench:pattern"],
 ) for name in [
     "floor",
     "touch",

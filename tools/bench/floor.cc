@@ -16,8 +16,8 @@
 #include <thread>
 #include <vector>
 
-#include "common/page.h"
-#include "tools/bench/arguments.h"
+#include "cli/bench/arguments.h"
+#include "common/base/page.h"
 
 namespace farheap::bench {
 namespace {

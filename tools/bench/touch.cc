@@ -4,10 +4,10 @@
 #include <memory>
 #include <vector>
 
-#include "common/clock.h"
-#include "common/number.h"
-#include "common/page.h"
-#include "tools/bench/arguments.h"
+#include "cli/bench/arguments.h"
+#include "common/base/clock.h"
+#include "common/base/page.h"
+#include "common/text/number.h"
 
 namespace farheap::bench {
 namespace {

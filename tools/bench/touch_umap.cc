@@ -8,7 +8,7 @@
 #include <cstdio>
 #include <string>
 
-#include "tools/bench/arguments.h"
+#include "cli/bench/arguments.h"
 
 namespace farheap::bench {
 namespace {

@@ -13,22 +13,15 @@ cc_library(
         "trace.h",
     ],
     deps = [
-        "//common",
+        "//cli/bench:pattern",
         "//pager/policy",
-        "//tools/bench:pattern",
     ],
 )
 
 cc_binary(
     name = "simulate",
     srcs = ["main.cc"],
-    deps = [
-        ":simulator",
-        "//common",
-        "//common:flags",
-        "//common:json",
-        "//common:number",
-    ],
+    deps = [":simulator"],
 )
 
 cc_test(

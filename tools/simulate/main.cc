@@ -5,10 +5,10 @@
 #include <string>
 #include <vector>
 
-#include "common/flags.h"
-#include "common/json.h"
-#include "common/log.h"
-#include "common/number.h"
+#include "common/base/log.h"
+#include "common/text/flags.h"
+#include "common/text/json.h"
+#include "common/text/number.h"
 #include "tools/simulate/baselines.h"
 #include "tools/simulate/replay.h"
 #include "tools/simulate/synthetic.h"

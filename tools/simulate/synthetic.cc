@@ -3,7 +3,7 @@
 #include <array>
 #include <cstdint>
 
-#include "tools/bench/pattern.h"
+#include "cli/bench/pattern.h"
 
 namespace farheap::simulate {
 namespace {

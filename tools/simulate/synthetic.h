@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <string_view>
 
-#include "common/result.h"
+#include "common/base/result.h"
 #include "tools/simulate/trace.h"
 
 namespace farheap::simulate {

@@ -60,8 +60,8 @@ class Stages:
 
     def install(self) -> None:
         # These run Bazel themselves, so Bazel cannot run them.
-        self.script("tests/install/install_test.sh")
-        self.script("tests/package/package_test.sh", *(["--boot"] if self.full else []))
+        self.script("tests/packaging/install_test.sh")
+        self.script("tests/packaging/package_test.sh", *(["--boot"] if self.full else []))
 
 
 def main() -> int:

@@ -1,0 +1,147 @@
+#include "allocator/runtime/pager_link.h"
+
+#include <sys/mman.h>
+
+#include <cstring>
+#include <initializer_list>
+
+namespace farheap {
+namespace {
+
+constexpr int kReadWrite = PROT_READ | PROT_WRITE;
+constexpr int kRevivals = 3;
+
+// Address space that is neither accessible nor, under mlockall, locked.
+void* ReserveAligned(size_t size, size_t alignment, int fork_advice) {
+  const size_t padded = size + alignment - kPageSize;
+  const long start =
+      RawSyscall(SYS_mmap, 0, padded, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (SyscallFailed(start)) return nullptr;
+  const uintptr_t address = (start + alignment - 1) / alignment * alignment;
+  for (const Range rest :
+       {Range{static_cast<uint64_t>(start), address}, Range{address + size, start + padded}}) {
+    if (!rest.empty()) RawSyscall(SYS_munmap, rest.begin, rest.size());
+  }
+  RawSyscall(SYS_munlock, address, size);
+  for (const int advice : {fork_advice, MADV_UNMERGEABLE, MADV_NOHUGEPAGE})
+    RawSyscall(SYS_madvise, address, size, advice);
+  return reinterpret_cast<void*>(address);
+}
+
+void Explain(AgentStep step, int error, Reason& reason) {
+  constexpr const char* kSteps[] = {"cannot start a thread: ", "cannot reach the pager: ",
+                                    "cannot open userfaultfd: ", "cannot join the job: "};
+  reason.Clear().Add(kSteps[static_cast<size_t>(step)]).Add(strerrordesc_np(error));
+  reason.Add("; check the process's limits and seccomp filter, or see 'farheap doctor'");
+}
+
+bool PagerHasGone(int error) { return error == ECONNREFUSED || error == ECONNRESET || error == EPIPE; }
+
+}  // namespace
+
+bool Link::Reserve(Reason& reason) {
+  if (anchor_ == nullptr) {
+    auto* anchor = static_cast<Anchor*>(ReserveAligned(sizeof(Anchor), kPageSize, MADV_WIPEONFORK));
+    if (anchor != nullptr && RawSyscall(SYS_mprotect, &anchor->own, sizeof anchor->own, kReadWrite) == 0 &&
+        RawSyscall(SYS_mprotect, anchor->signals, sizeof anchor->signals, kReadWrite) == 0) {
+      anchor_ = anchor;
+    }
+  }
+  Anchor* anchor = anchor_;
+  if (anchor != nullptr && anchor->own.quarters == nullptr)
+    anchor->own.quarters =
+        static_cast<AgentQuarters*>(ReserveAligned(kPageTableSpan, kPageTableSpan, MADV_DONTFORK));
+  if (anchor != nullptr && anchor->own.quarters != nullptr) return true;
+  Explain(AgentStep::kThread, ENOMEM, reason);
+  return false;
+}
+
+int Link::Start(const Job& job, uint64_t token, bool forked, Reason& reason) {
+  Anchor& anchor = *anchor_;
+  AgentStart start{.ticket = job.ticket(),
+                   .claim = {.token = token,
+                             .signal_pages = reinterpret_cast<uintptr_t>(anchor.signals),
+                             .forked = forked},
+                   .quarters = anchor.own.quarters,
+                   .marker = anchor.marker,
+                   .gate = &anchor.own.gate};
+  const int error = StartAgent(start);
+  if (error != 0) {
+    Explain(start.failed_step, error, reason);
+    return error;
+  }
+  verdict_ = start.verdict;
+  anchor.own.agent_tid = start.tid;
+  anchor.own.channel = &anchor.own.quarters->channel;
+  return 0;
+}
+
+bool Link::Open(Job& job, bool forked, Reason& reason) {
+  if (!Reserve(reason)) return false;
+  // A signal page that is already there would never fault.
+  RawSyscall(SYS_munlock, anchor_.load(), sizeof(Anchor));
+  RawSyscall(SYS_madvise, anchor_.load()->signals, sizeof(Anchor::signals), MADV_DONTNEED);
+  int error = Start(job, 0, forked, reason);
+  for (int i = 0; i < kRevivals && PagerHasGone(error) && job.Revive(reason); ++i)
+    error = Start(job, 0, forked, reason);
+  if (error != 0) Disown();
+  return error == 0;
+}
+
+uint64_t Link::ReadToken(const Job& job, SignalPage page) const {
+  const uint64_t token = anchor_.load()->signals[page][0];
+  if (token != 0) return token;
+  job.Say(kPagerAndKeeperDied);
+  while (true) RawSyscall(SYS_exit_group, kLostPageStatus);
+}
+
+bool Link::Reopen(const Job& job, bool forked, Reason& reason) {
+  return Reserve(reason) && Start(job, ReadToken(job, kTokenPage), forked, reason) == 0;
+}
+
+void Link::GoWithoutAgent(const Job& job) {
+  // The pager recognises the process by the first.
+  ReadToken(job, kTokenPage);
+  ReadToken(job, kNoAgentPage);
+}
+
+void Link::CatchUp() {
+  for (const SignalPage bell : {kFirstBell, kSecondBell}) anchor_.load()->signals[bell][0] = 1;
+}
+
+void Link::Retire() {
+  if (Ask(RequestKind::kRetire) != 0) return;
+  Anchor::Own& own = anchor_.load()->own;
+  own.channel = nullptr;
+  AwaitAgentExit(own.agent_tid);
+}
+
+void Link::Disown() {
+  RawSyscall(SYS_mmap, anchor_.load()->marker, kPageSize, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED,
+             -1, 0);
+}
+
+void Link::UnlockQuarters() {
+  if (channel() != nullptr) RawSyscall(SYS_munlock, anchor_.load()->own.quarters, sizeof(AgentQuarters));
+}
+
+void Link::ForbidMerging() {
+  Anchor* anchor = anchor_;
+  if (anchor == nullptr) return;
+  RawSyscall(SYS_madvise, anchor, sizeof(Anchor), MADV_UNMERGEABLE);
+  if (anchor->own.quarters != nullptr)
+    RawSyscall(SYS_madvise, anchor->own.quarters, kPageTableSpan, MADV_UNMERGEABLE);
+}
+
+int Link::Ask(RequestKind kind, Range addresses) {
+  Channel* shared = channel();
+  if (shared == nullptr) return ENOTCONN;
+  Mailbox& mailbox = shared->mailbox;
+  mailbox.kind = kind;
+  mailbox.addresses = addresses;
+  mailbox.open = true;
+  while (mailbox.open && !shared->closed) anchor_.load()->signals[kFirstBell + rings_++ % 2][0] = 1;
+  return mailbox.open ? ENOTCONN : mailbox.error;
+}
+
+}  // namespace farheap

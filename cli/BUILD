@@ -1,0 +1,6 @@
+cc_binary(
+    name = "farheap",
+    srcs = ["main.cc"],
+    visibility = ["//visibility:public"],
+    deps = ["//cli/commands"],
+)

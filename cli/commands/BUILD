@@ -1,0 +1,12 @@
+load("//tools:rules.bzl", "folder_library")
+
+folder_library(
+    name = "commands",
+    deps = [
+        "//cli/bench",
+        "//cli/doctor",
+        "//cli/status",
+        "//filesystem/fuse",
+        "//pager/daemon",
+    ],
+)

@@ -1,0 +1,87 @@
+#include "cli/commands/pager_command.h"
+
+#include <fcntl.h>
+#include <malloc.h>
+#include <sys/prctl.h>
+
+#include <csignal>
+#include <cstdlib>
+
+#include "cli/commands/command.h"
+#include "common/base/log.h"
+#include "pager/daemon/event_loop.h"
+#include "pager/daemon/limits.h"
+#include "pager/protocol/launch.h"
+
+namespace farheap {
+namespace {
+
+// Keeps nothing of the command's but stderr, and outlives the signals that go to a whole job or cgroup.
+void Detach() {
+  prctl(PR_SET_NAME, "farheap-pager");
+  for (const int signal : {SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGPIPE, SIGTTOU, SIGXFSZ})
+    std::signal(signal, SIG_IGN);
+  // Otherwise the private server would become a child of a command that is PID 1.
+  prctl(PR_SET_CHILD_SUBREAPER, 1);
+  std::signal(SIGCHLD, SIG_DFL);
+  close_range(kLaunchReportFd + 1, ~0U, 0);
+  fcntl(kLaunchReportFd, F_SETFD, FD_CLOEXEC);
+  const int null = open("/dev/null", O_RDWR);
+  dup2(null, STDIN_FILENO);
+  dup2(null, STDOUT_FILENO);
+  if (fcntl(STDERR_FILENO, F_GETFD) < 0) dup2(null, STDERR_FILENO);
+  if (null > STDERR_FILENO) close(null);
+  RaiseLimits();
+  // Each further arena would take 64 MiB of address space.
+  mallopt(M_ARENA_MAX, 1);
+}
+
+Status OpenLog(const std::string& path) {
+  if (path.empty()) return {};
+  const Fd log(open(path.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666));
+  if (log && dup2(log.get(), STDERR_FILENO) >= 0) return {};
+  return SystemError("cannot open the log " + path, errno, "give --log a file in a writable directory");
+}
+
+int Report(char outcome, const std::string& text) {
+  const Fd report(kLaunchReportFd);
+  const std::string line = outcome + Printable(text) + "\n";
+  std::ignore = write(report.get(), line.data(), line.size());
+  return outcome == '+' ? 0 : kOwnFailureStatus;
+}
+
+}  // namespace
+
+int PagerCommand(std::span<const std::string> args) {
+  if (args.empty() || fcntl(kLaunchReportFd, F_GETFD) < 0) {
+    return Fail({"'farheap pager' is not for use by hand; see 'farheap run'"}, kExitUsage);
+  }
+  const auto command = static_cast<pid_t>(std::strtol(args[0].c_str(), nullptr, 10));
+  const char* job = std::getenv(kJobVariable);
+  std::optional<Ticket> ticket = Ticket::Parse(job != nullptr ? job : "");
+  const std::vector<std::string> words =
+      ticket ? UnpackFlags(job) : std::vector(args.begin() + 1, args.end());
+  Detach();
+
+  JobSettings settings;
+  Flags flags("farheap run", "", "");
+  AddJobFlags(flags, settings);
+  flags.UseVariables();
+  Status status = flags.Parse(words);
+  if (status) status = OpenLog(settings.log_file);
+  if (!status) return Report('-', status.error().message);
+  const std::string packed = PackFlags(flags.effective());
+  if (packed.size() + Ticket::kTextSize >= kMaxJobText) {
+    return Report('-', "the job's flags are longer than 32 KiB; name the servers through --etcd or DNS");
+  }
+  std::ignore = chdir("/");
+
+  Result<std::unique_ptr<Pager>> pager = Pager::Open(std::move(settings), command, ticket);
+  // Another straggler was first, and its pager will do.
+  if (!pager && pager.error().code != EADDRINUSE) return Report('-', pager.error().message);
+  Report('+', std::string(ticket.value().Text().view()) + packed);
+  if (pager && !(*pager)->Serve()) _exit(kLostPageStatus);
+  return 0;
+}
+
+}  // namespace farheap

@@ -1,0 +1,54 @@
+#include "cli/commands/resize_command.h"
+
+#include "cli/commands/command.h"
+#include "cli/status/job_discovery.h"
+#include "common/net/control.h"
+#include "common/os/memory_limit.h"
+#include "common/text/flags.h"
+#include "common/text/size.h"
+#include "common/text/text.h"
+
+namespace farheap {
+namespace {
+
+// The job works out a percentage itself, since it is a share of the job's limit and not of this process's.
+Result<uint64_t> Resize(const Respondent& job, const std::string& budget) {
+  if (job.report.is_mount)
+    return Error{"it is a mount, whose local memory is the kernel's page cache", EINVAL};
+  const Result<ControlReply> reply = AskControlSocket(job.socket, "resize " + budget, kReplyTimeout);
+  if (!reply) return Error{reply.error().message + "; see whether it still runs with 'farheap status'"};
+  const Result<Report> answer = Report::Parse(reply->text);
+  if (!answer) return answer.error();
+  return answer->Count("budget_bytes");
+}
+
+}  // namespace
+
+int ResizeCommand(std::span<const std::string> args) {
+  Flags flags("farheap resize", "PID --local SIZE",
+              "Changes the budget of the running job that has process PID. Under a smaller budget, pages\n"
+              "start to leave at once.");
+  std::string budget;
+  flags.Value("local", "SIZE", "the new budget: a size, a percentage of the job's memory limit, or auto",
+              [&budget](std::string_view text) -> Status {
+                if (const Result<Budget> parsed = ParseBudget(text); !parsed) return parsed.error();
+                budget = Trim(text);
+                return {};
+              });
+  flags.Require("local");
+  flags.Positionals(1, 1, "the job's PID");
+  flags.Example("Give a job more memory", "farheap resize 4242 --local 8G");
+  flags.Example("Let it follow its cgroup's limit", "farheap resize 4242 --local auto");
+  if (const std::optional<int> exit_status = flags.ParseOrExplain(args, kExitUsage)) return *exit_status;
+
+  const Result<pid_t> pid = ParsePid(flags.positionals()[0]);
+  if (!pid) return Fail(pid.error(), kExitUsage);
+  const Result<Respondent> job = FindRespondent(*pid, kReplyTimeout);
+  if (!job) return Fail(job.error());
+  const Result<uint64_t> bytes = Resize(*job, budget);
+  if (!bytes) return Fail({"cannot resize " + std::to_string(*pid) + ": " + bytes.error().message});
+  return Print("The budget of job " + std::to_string(job->report.pid()) + " is now " + FormatSize(*bytes) +
+               "; it was " + FormatSize(job->report.Count("budget_bytes")) + ".\n");
+}
+
+}  // namespace farheap

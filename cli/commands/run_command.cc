@@ -1,0 +1,133 @@
+#include "cli/commands/run_command.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <climits>
+#include <cstdlib>
+#include <memory>
+
+#include "cli/commands/command.h"
+#include "cli/commands/executable.h"
+#include "common/base/log.h"
+#include "common/os/fd.h"
+#include "common/text/text.h"
+#include "pager/daemon/settings.h"
+#include "pager/protocol/launch.h"
+
+namespace farheap {
+namespace {
+
+constexpr int kCannotRun = 126;
+constexpr int kNotFound = 127;
+constexpr std::string_view kPreloadName = "libfarheap_preload.so";
+
+std::string RealPath(const std::string& path) {
+  char resolved[PATH_MAX];
+  return realpath(path.c_str(), resolved) != nullptr ? resolved : "";
+}
+
+Result<std::string> FindPreload(const std::string& self) {
+  const std::string prefix = self.substr(0, self.rfind('/')) + "/../lib/";
+  for (const char* directory : {"", "x86_64-linux-gnu/"}) {
+    std::string path = RealPath(prefix + directory + std::string(kPreloadName));
+    if (!path.empty()) return path;
+  }
+  return Error{"cannot find " + prefix + std::string(kPreloadName) + "; install farheap again"};
+}
+
+// Puts the preload first, in place of any other copy of it. The loader splits the list at spaces and
+// colons, so a directory whose name has a space goes into the search path instead.
+Status SetPreload(const std::string& path) {
+  if (path.find_first_of(":;") != std::string::npos) {
+    return Error{"the loader cannot preload " + path +
+                 " because of its ':' or ';'; install farheap elsewhere"};
+  }
+  const auto prepend = [](const char* name, std::string list) {
+    const char* old = std::getenv(name);
+    for (const std::string_view entry : Split(old != nullptr ? old : "", ':')) {
+      if (!entry.ends_with(kPreloadName)) list.append(":").append(entry);
+    }
+    setenv(name, list.c_str(), 1);
+  };
+  const bool spaced = path.find(' ') != std::string::npos;
+  if (spaced) prepend("LD_LIBRARY_PATH", path.substr(0, path.rfind('/')));
+  prepend("LD_PRELOAD", spaced ? std::string(kPreloadName) : path);
+  return {};
+}
+
+template <typename Char>
+std::vector<Char*> Pointers(std::span<const std::string> words) {
+  std::vector<Char*> pointers;
+  for (const std::string& word : words) pointers.push_back(const_cast<char*>(word.c_str()));
+  return pointers;
+}
+
+// Returns the value of the job's variable.
+Result<std::string> StartPager(const std::string& self, std::span<const std::string> flags) {
+  std::vector<char*> environment;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view text = *entry;
+    if (!text.starts_with("FARHEAP_") && !text.starts_with("LD_PRELOAD=")) environment.push_back(*entry);
+  }
+  environment.push_back(nullptr);
+  const auto report = std::make_unique<LaunchReport>();
+  const bool started = LaunchPager(self.c_str(), Pointers<const char>(flags), environment.data(), *report);
+  if (!started) return Error{std::string(report->view())};
+  return std::string(report->view());
+}
+
+// Sends this process's own last words to --log too, if that can be opened.
+int Refuse(const JobSettings& settings, const Error& error, int status) {
+  const Fd log(open(settings.log_file.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666));
+  if (log) dup2(log.get(), STDERR_FILENO);
+  return Fail(error, status);
+}
+
+int CannotRun(const JobSettings& settings, const std::string& name, int code) {
+  const bool missing = code == ENOENT;
+  const Error error =
+      SystemError("cannot run " + Quoted(name), code,
+                  missing ? "check its name and PATH" : "check that it is an executable file");
+  return Refuse(settings, error, missing ? kNotFound : kCannotRun);
+}
+
+}  // namespace
+
+int RunCommand(std::span<const std::string> args) {
+  JobSettings settings;
+  Flags flags(
+      "farheap run", "--local SIZE [--server URL]... [FLAG]... -- COMMAND [ARG]...",
+      "Runs a command with at most SIZE of its memory, and its descendants', on this host.\n"
+      "With no server named, it starts a private one, which is for trying farheap out and saves no RAM.");
+  AddJobFlags(flags, settings);
+  flags.UseVariables();
+  flags.TrailingCommand();
+  flags.Example("Try it out on one host", "farheap run --local 256M --stats stats.json -- sort big.txt");
+  flags.Example("Survive the loss of a server",
+                "farheap run --local 4G --server rdma://a,rdma://b,rdma://c --redundancy copies=2 --key-file "
+                "key -- ./job");
+  if (const std::optional<int> status = flags.ParseOrExplain(args, kExitUsage)) return *status;
+  const std::vector<std::string>& command = flags.positionals();
+
+  const Result<std::string> program = FindExecutable(command[0]);
+  if (!program) return CannotRun(settings, command[0], program.error().code);
+  if (const Status reachable = CheckPreloadReaches(*program); !reachable) {
+    return Refuse(settings, reachable.error(), kExitUsage);
+  }
+  const std::string self = RealPath("/proc/self/exe");
+  if (self.empty())
+    return Refuse(settings, {"cannot find farheap's own files: /proc is missing; mount it"}, kExitUsage);
+  const Result<std::string> preload = FindPreload(self);
+  const Status preloaded = preload ? SetPreload(*preload) : preload.error();
+  const Result<std::string> job = preloaded ? StartPager(self, flags.effective()) : preloaded.error();
+  if (!job) return Refuse(settings, job.error(), kExitUsage);
+  setenv(kJobVariable, job->c_str(), 1);
+
+  std::vector<char*> argv = Pointers<char>(command);
+  argv.push_back(nullptr);
+  execvp(program->c_str(), argv.data());
+  return CannotRun(settings, command[0], errno);
+}
+
+}  // namespace farheap

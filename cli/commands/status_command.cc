@@ -1,0 +1,62 @@
+#include "cli/commands/status_command.h"
+
+#include "cli/commands/command.h"
+#include "cli/commands/connect_flags.h"
+#include "cli/status/job_discovery.h"
+#include "cli/status/status_text.h"
+#include "cli/status/target.h"
+#include "common/base/log.h"
+#include "common/text/flags.h"
+#include "common/text/json.h"
+#include "fabric/session/admin.h"
+
+namespace farheap {
+namespace {
+
+int ShowHost(bool json) {
+  const Census census = Census::Take(kReplyTimeout);
+  if (census.silent > 0) {
+    Log("no answer from " + std::to_string(census.silent) +
+        " of the jobs and mounts, which may be stopped or overloaded; try again");
+  }
+  if (!json) return Print(OverviewText(census.respondents));
+  Json all = Json::Array();
+  for (const Respondent& respondent : census.respondents) all.Push(Json::FromText(respondent.report.json));
+  return Print(all.text() + "\n");
+}
+
+int ShowProcess(pid_t pid, bool json) {
+  const Result<Respondent> found = FindRespondent(pid, kReplyTimeout);
+  if (!found) return Fail(found.error());
+  return Print(json ? found->report.json + "\n" : DetailText(found->report));
+}
+
+int ShowServer(const fabric::Url& url, const ConnectFlags& connect, bool json) {
+  const Result<fabric::ConnectOptions> options = connect.Options();
+  if (!options) return Fail(options.error(), kExitUsage);
+  const Result<fabric::ServerStatus> status = fabric::QueryStatus(url, *options);
+  if (!status) return Fail(status.error());
+  return Print(json ? ServerJson(url.ToString(), *status) + "\n" : ServerText(url.ToString(), *status));
+}
+
+}  // namespace
+
+int StatusCommand(std::span<const std::string> args) {
+  Flags flags("farheap status", "[--json] [PID | URL]",
+              "Shows the jobs and mounts on this host, the job that has process PID, or one server.");
+  bool json = false;
+  flags.Switch("json", "print JSON; for a job, the object of --stats", json);
+  ConnectFlags connect(flags);
+  flags.Positionals(0, 1, "a PID or URL");
+  flags.Example("What is running here?", "farheap status");
+  flags.Example("How much local memory does this job need?", "farheap status 4242");
+  flags.Example("How full is a server?", "farheap status --json --key-file key rdma://donor");
+  if (const std::optional<int> exit_status = flags.ParseOrExplain(args, kExitUsage)) return *exit_status;
+
+  const Result<Target> target = Target::Parse(flags.positionals());
+  if (!target) return Fail(target.error(), kExitUsage);
+  if (target->server) return ShowServer(*target->server, connect, json);
+  return target->pid ? ShowProcess(*target->pid, json) : ShowHost(json);
+}
+
+}  // namespace farheap

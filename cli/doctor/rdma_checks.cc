@@ -1,0 +1,182 @@
+#include "cli/doctor/rdma_checks.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+
+#include "cli/doctor/rdma_port.h"
+#include "common/base/page.h"
+#include "common/text/number.h"
+#include "common/text/text.h"
+
+namespace farheap::doctor {
+namespace {
+
+using enum Severity;
+using Kind = RdmaPort::Kind;
+
+// Each Ethernet driver whose RDMA half is a module of its own, and that module.
+constexpr std::array<std::pair<std::string_view, std::string_view>, 7> kRdmaModules = {
+    {{"mlx5_core", "mlx5_ib"},
+     {"mlx4_core", "mlx4_ib"},
+     {"bnxt_en", "bnxt_re"},
+     {"ice", "irdma"},
+     {"i40e", "irdma"},
+     {"cxgb4", "iw_cxgb4"},
+     {"qede", "qedr"}}};
+
+// The switches' and the adapters' usual mapping: eight DSCP values, or 32 traffic classes, to a priority.
+constexpr unsigned kClassesPerPriority = 32;
+
+Finding NoDevice(const Host& host) {
+  std::string any_interface = "INTERFACE";
+  for (const std::string& interface : host.List("/sys/class/net")) {
+    const std::string uevent = "\n" + host.Read("/sys/class/net/" + interface + "/device/uevent") + "\n";
+    for (const auto& [driver, module] : kRdmaModules) {
+      if (uevent.find("\nDRIVER=" + std::string(driver) + "\n") == std::string::npos) continue;
+      return {kWarning, "rdma", "no RDMA device, though " + interface + " has a driver that can offer one",
+              "sudo modprobe " + std::string(module)};
+    }
+    if (interface != "lo" && host.addresses.contains(interface) && any_interface == "INTERFACE")
+      any_interface = interface;
+  }
+  return {kNote, "rdma", "no RDMA device, so rdma:// will not work here; tcp:// and shm:// will",
+          "for RoCE in software: sudo modprobe rdma_rxe && sudo rdma link add rxe0 type rxe netdev " +
+              any_interface};
+}
+
+void CheckStack(const Host& host, Findings& findings) {
+  const auto check_device = [&](const std::string& path, const std::string& module) {
+    if (!host.Has(path)) {
+      findings.push_back({kWarning, "rdma-access", path + " is missing, so rdma:// will not work",
+                          "sudo modprobe " + module + "  # for Docker, --device /dev/infiniband"});
+    } else if (!host.MayReadAndWrite(path)) {
+      findings.push_back(
+          {kWarning, "rdma-access", "this user may not open " + path, "sudo chmod 666 " + path});
+    }
+  };
+  check_device("/dev/infiniband/rdma_cm", "rdma_ucm");
+  std::vector<std::string> verbs = host.List("/sys/class/infiniband_verbs");
+  std::erase_if(verbs, [](const std::string& name) { return !name.starts_with("uverbs"); });
+  if (verbs.empty()) verbs = {"uverbs0"};
+  for (const std::string& name : verbs) check_device("/dev/infiniband/" + name, "ib_uverbs");
+  if (host.List("/etc/libibverbs.d").empty()) {
+    findings.push_back({kWarning, "rdma-access", "libibverbs has no drivers, so rdma:// will not work",
+                        "sudo apt-get install ibverbs-providers"});
+  }
+}
+
+std::string KindName(const RdmaPort& port) {
+  if (port.kind == Kind::kInfiniBand) return "InfiniBand";
+  const std::string name = port.kind == Kind::kIwarp ? "iWARP" : "RoCE";
+  if (port.only_roce_v1) return name + " v1 only, which cannot cross routers";
+  return port.in_software ? name + " in software" : name;
+}
+
+Finding CheckState(const Host& host, const RdmaPort& port) {
+  const std::string subject = port.name + " (" + KindName(port) + ")";
+  if (port.state == "ACTIVE") {
+    return {kOk, "rdma-port",
+            subject + " is active" + (port.in_software || port.rate.empty() ? "" : " at " + port.rate)};
+  }
+  if (port.kind == Kind::kInfiniBand && port.physical_state == "LinkUp") {
+    return {kWarning, "rdma-port", subject + " has a link, but no subnet manager has set it up",
+            "on one host of the fabric: sudo apt-get install opensm && sudo systemctl enable --now opensm"};
+  }
+  if (port.kind == Kind::kInfiniBand || port.interfaces.empty()) {
+    return {kWarning, "rdma-port", subject + " is down (" + port.physical_state + ")",
+            "check the cable and the switch's port until 'rdma link' shows ACTIVE"};
+  }
+  // Sysfs refuses to say whether an interface has a carrier until it is switched on.
+  const std::string& interface = port.interfaces.front();
+  if (host.Read("/sys/class/net/" + interface + "/carrier").empty()) {
+    return {kWarning, "rdma-port", subject + " is down, because " + interface + " is switched off",
+            "sudo ip link set " + interface + " up"};
+  }
+  return {kWarning, "rdma-port", subject + " is down: " + interface + " has no carrier",
+          "check the cable and the switch's port until 'ethtool " + interface + "' shows a link"};
+}
+
+Finding CheckAddress(const Host& host, const RdmaPort& port) {
+  if (port.interfaces.empty()) {
+    const bool infiniband = port.kind == Kind::kInfiniBand;
+    return {kWarning, "rdma-address",
+            port.name + " has no network interface here, and rdma:// finds its peer by IP address",
+            infiniband ? "sudo modprobe ib_ipoib"
+                       : "use the network namespace of its interface: docker run --network host ..."};
+  }
+  std::vector<std::string> found;
+  for (const std::string& interface : port.interfaces) {
+    const auto addresses = host.addresses.find(interface);
+    if (addresses != host.addresses.end())
+      found.push_back(Join(addresses->second, ", ") + " on " + interface);
+  }
+  if (!found.empty()) return {kOk, "rdma-address", port.name + " has " + Join(found, " and ")};
+  return {kWarning, "rdma-address", port.name + " has no IP address on " + port.interfaces.front(),
+          "sudo ip address add ADDRESS/PREFIX dev " + port.interfaces.front()};
+}
+
+Finding CheckMtu(const Host& host, const RdmaPort& port) {
+  // RoCE's payload is the largest power of two that fits beside its longest headers.
+  constexpr uint64_t kRoceHeaders = 96;
+  const std::string& interface = port.interfaces.front();
+  const Result<uint64_t> mtu =
+      ParseCount(host.Read("/sys/class/net/" + interface + "/mtu"), kRoceHeaders + 1);
+  if (!mtu)
+    return {kNote, "rdma-mtu", "the MTU of " + interface + " cannot be read", "ip link show " + interface};
+  const std::string subject = interface + " has an MTU of " + std::to_string(*mtu);
+  if (port.kind != Kind::kRoce) return {kOk, "rdma-mtu", subject};
+  const uint64_t payload = std::bit_floor(*mtu - kRoceHeaders);
+  if (payload >= kPageSize) return {kOk, "rdma-mtu", subject + ", so a page is one packet"};
+  return {kWarning, "rdma-mtu",
+          subject + ", so a page takes " + std::to_string(kPageSize / payload) + " packets",
+          "sudo ip link set " + interface + " mtu 4200  # on every host, once the switches allow it"};
+}
+
+Finding CheckFlowControl(const Host& host, const std::string& interface,
+                         std::optional<uint8_t> traffic_class) {
+  const auto found = host.flow_control.find(interface);
+  if (found == host.flow_control.end()) {
+    return {kNote, "rdma-pfc", "the driver of " + interface + " does not report priority flow control",
+            "check it with the adapter's own tool, such as: mlnx_qos -i " + interface};
+  }
+  const uint8_t priorities = found->second;
+  if (priorities == 0) {
+    return {kWarning, "rdma-pfc",
+            interface + " has no priority flow control, so RoCE will lose packets under load",
+            "sudo dcb pfc set dev " + interface + " prio-pfc 3:on && sudo dcb app replace dev " + interface +
+                " dscp-prio 26:3  # likewise on the switches; then give jobs --traffic-class 104"};
+  }
+  const unsigned used = traffic_class.value_or(0) / kClassesPerPriority;
+  if (((priorities >> used) & 1U) != 0) {
+    return {kOk, "rdma-pfc", interface + " has priority flow control on priority " + std::to_string(used)};
+  }
+  const unsigned lossless = std::countr_zero(priorities);
+  return {kWarning, "rdma-pfc",
+          interface + " has priority flow control on priority " + std::to_string(lossless) +
+              ", but traffic class " + std::to_string(traffic_class.value_or(0)) +
+              " usually maps to priority " + std::to_string(used),
+          "give jobs --traffic-class " + std::to_string(lossless * kClassesPerPriority + 8) +
+              "  # 'dcb app show dev " + interface + "' has the mapping"};
+}
+
+}  // namespace
+
+Findings CheckRdma(const Host& host, std::optional<uint8_t> traffic_class) {
+  const std::vector<RdmaPort> ports = RdmaPort::ReadAll(host);
+  if (ports.empty()) return {NoDevice(host)};
+  Findings findings;
+  CheckStack(host, findings);
+  for (const RdmaPort& port : ports) {
+    findings.push_back(CheckState(host, port));
+    findings.push_back(CheckAddress(host, port));
+    if (port.interfaces.empty()) continue;
+    findings.push_back(CheckMtu(host, port));
+    if (port.kind == Kind::kRoce && !port.in_software) {
+      findings.push_back(CheckFlowControl(host, port.interfaces.front(), traffic_class));
+    }
+  }
+  return findings;
+}
+
+}  // namespace farheap::doctor

@@ -1,0 +1,121 @@
+#include "cli/doctor/system_checks.h"
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+
+#include "common/os/memory_limit.h"
+#include "common/text/size.h"
+
+namespace farheap::doctor {
+namespace {
+
+using enum Severity;
+
+constexpr const char* kNewerKernel =
+    "install Linux 6.8 or later (on Debian 12: sudo apt-get install linux-image-6.12-amd64)";
+
+std::string UserfaultfdFix(const Host& host) {
+  const int code = host.kernel.error().code;
+  const std::string& message = host.kernel.error().message;
+  if (code == ECANCELED) return message.substr(message.find("; ") + 2);
+  // ProbeKernel says EPERM for a seccomp filter, and EACCES for a user without the right.
+  if (code == EPERM) return "give the container the device: docker run --device /dev/userfaultfd ...";
+  if (code != EACCES) return kNewerKernel;
+  if (!host.Has("/dev/userfaultfd")) {
+    return "sudo sysctl vm.unprivileged_userfaultfd=1  # for Docker, --device /dev/userfaultfd";
+  }
+  const std::string join = "sudo usermod -aG farheap " + host.user + "  # then log in again";
+  const std::string give = "sudo chgrp farheap /dev/userfaultfd && sudo chmod 660 /dev/userfaultfd && ";
+  return (host.has_farheap_group ? "" : "sudo groupadd --system farheap && ") + give + join;
+}
+
+// The pager's message has a short cure after its semicolon, and a finding has the exact one.
+Finding CheckUserfaultfd(const Host& host) {
+  if (host.kernel) return {kOk, "userfaultfd", "this user may use it, with write protection"};
+  const std::string& message = host.kernel.error().message;
+  return {kBlocker, "userfaultfd", message.substr(0, message.find(';')), UserfaultfdFix(host)};
+}
+
+Finding CheckKernel(const Host& host) {
+  const std::string name = "Linux " + host.kernel_release;
+  if (!host.kernel) return {kNote, "kernel", name + "; its features cannot be probed without userfaultfd"};
+  if (host.kernel->can_move) return {kOk, "kernel", name + " has UFFDIO_MOVE, so pinned pages are safe"};
+  return {
+      kWarning, "kernel",
+      name + " lacks UFFDIO_MOVE and cannot tell when a page is pinned, so 'farheap run' refuses by default",
+      std::string(kNewerKernel) +
+          ", or pass --assume-no-pinning if the program uses no direct I/O, io_uring buffers or RDMA"};
+}
+
+// Before these releases, UFFDIO_MOVE can crash the kernel or move the wrong page when it meets one in swap.
+bool MovesSwappedPagesWrongly(const std::string& release) {
+  std::array<unsigned, 3> number{};
+  std::sscanf(release.c_str(), "%u.%u.%u", number.data(), &number[1], &number[2]);  // NOLINT(cert-err34-c)
+  using Release = decltype(number);
+  return number < Release{6, 12, 43} || (number >= Release{6, 13, 0} && number < Release{6, 17, 0});
+}
+
+Findings CheckSwap(const Host& host) {
+  const bool swapping = host.Read("/proc/swaps").find('\n') != std::string::npos;
+  if (!swapping || !host.kernel->can_move || !MovesSwappedPagesWrongly(host.kernel_release)) return {};
+  return {{kWarning, "swap", "this kernel may lack fixes for moving a page that is being swapped out",
+           "use Linux 6.12.43 or later in that series, or 6.17 or later, or keep the job out of swap "
+           "(MemorySwapMax=0)"}};
+}
+
+Finding CheckFork(const Host& host) {
+  if (host.kernel->follows_forks) return {kOk, "fork", "a fork is a snapshot that fetches nothing"};
+  return {
+      kWarning, "fork", "without CAP_SYS_PTRACE a fork is right but slow: it first brings every page home",
+      "give the job that capability: AmbientCapabilities=CAP_SYS_PTRACE in its systemd unit, or docker run "
+      "--cap-add SYS_PTRACE"};
+}
+
+Finding CheckMemlock(const Host& host) {
+  // What RDMA pins for a job, with room for its queues.
+  constexpr uint64_t kEnoughForAJob = 8 * kMiB;
+  if (!host.memlock_bytes) return {kOk, "memlock", "unlimited"};
+  const bool too_low = *host.memlock_bytes < kEnoughForAJob;
+  return {too_low ? kWarning : kNote, "memlock",
+          "the limit is " + FormatSize(*host.memlock_bytes) + ", which bounds a memserver's --capacity" +
+              (too_low ? " and may not cover the buffers of a job that uses rdma://" : ""),
+          "echo '" + host.user + " - memlock unlimited' | sudo tee /etc/security/limits.d/farheap.conf" +
+              "  # then log in again; for a service, LimitMEMLOCK=infinity; for Docker, --ulimit memlock=-1"};
+}
+
+Finding CheckFuse(const Host& host) {
+  const std::string effect = ", so 'farheap mount' will not work";
+  if (!host.Has("/dev/fuse")) {
+    return {kWarning, "fuse", "/dev/fuse is missing" + effect,
+            "sudo modprobe fuse  # for Docker, --device /dev/fuse"};
+  }
+  if (!host.MayReadAndWrite("/dev/fuse")) {
+    return {kWarning, "fuse", "this user may not open /dev/fuse" + effect, "sudo chmod 666 /dev/fuse"};
+  }
+  if (!host.has_fusermount && !host.may_mount) {
+    return {kWarning, "fuse", "fusermount3 is not installed" + effect, "sudo apt-get install fuse3"};
+  }
+  return {kOk, "fuse", "'farheap mount' can be used"};
+}
+
+Finding CheckMemoryLimit(const Host& host) {
+  const MemoryLimit limit(host.root);
+  return {kOk, "memory",
+          "the limit here is " + FormatSize(limit.Bytes()) + ", and --local auto would now start at " +
+              FormatSize(limit.AutoBudget(0))};
+}
+
+}  // namespace
+
+Findings CheckSystem(const Host& host) {
+  Findings findings = {CheckKernel(host), CheckUserfaultfd(host)};
+  if (host.kernel) {
+    findings.push_back(CheckFork(host));
+    std::ranges::copy(CheckSwap(host), std::back_inserter(findings));
+  }
+  findings.insert(findings.end(), {CheckMemlock(host), CheckMemoryLimit(host), CheckFuse(host)});
+  return findings;
+}
+
+}  // namespace farheap::doctor

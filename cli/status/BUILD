@@ -1,0 +1,11 @@
+load("//tools:rules.bzl", "folder_library", "unit_test")
+
+folder_library(
+    name = "status",
+    deps = ["//fabric/session"],
+)
+
+unit_test(
+    name = "views_test",
+    deps = [":status"],
+)

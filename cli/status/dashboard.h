@@ -1,0 +1,47 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "cli/status/job_discovery.h"
+#include "cli/status/report.h"
+#include "common/base/clock.h"
+
+namespace farheap {
+
+// Turns successive reports into rates and graphs. It makes no system calls.
+class Dashboard {
+ public:
+  // Graphs are drawn in block characters if `utf8`, and otherwise in ASCII.
+  explicit Dashboard(bool utf8) : utf8_(utf8) {}
+
+  // Whoever is missing from `respondents` is forgotten.
+  void Record(std::span<const Respondent> respondents, Time now);
+
+  // A panel for each job and mount if they fit in `rows`, and otherwise one row each, the busiest first.
+  std::string Text(size_t rows, size_t columns) const;
+
+ private:
+  struct History {
+    // Zero until there are two reports.
+    double Rate(const std::string& key) const;
+
+    Report last;
+    Time time;
+    std::map<std::string, std::deque<double>> rates;  // For each second, oldest first.
+  };
+
+  std::string Panel(const History& history, size_t columns) const;
+  std::string Rows() const;
+  std::string Graph(const History& history, const std::string& key, size_t width) const;
+  std::string Gauge(uint64_t part, uint64_t whole, size_t width) const;
+
+  bool utf8_;
+  std::vector<std::string> order_;
+  std::map<std::string, History> histories_;  // By socket.
+};
+
+}  // namespace farheap

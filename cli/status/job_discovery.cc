@@ -1,0 +1,160 @@
+#include "cli/status/job_discovery.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <atomic>
+#include <optional>
+#include <system_error>
+#include <thread>
+
+#include "common/net/control.h"
+#include "common/os/fd.h"
+#include "common/os/read_file.h"
+#include "common/text/number.h"
+#include "common/text/text.h"
+
+namespace farheap {
+namespace {
+
+std::string ProcPath(pid_t pid, const std::string& file) {
+  return "/proc/" + std::to_string(pid) + "/" + file;
+}
+
+// Zero if it cannot be told.
+ino_t NamespaceOf(const std::string& link) {
+  struct stat status {};
+  return stat(link.c_str(), &status) == 0 ? status.st_ino : 0;
+}
+
+std::vector<uint64_t> NumbersOnLine(std::string_view status, std::string_view key) {
+  std::vector<uint64_t> numbers;
+  for (const std::string_view line : Split(status, '\n')) {
+    if (!line.starts_with(key)) continue;
+    for (const std::string_view word : Split(line.substr(key.size()), '\t')) {
+      if (const Result<uint64_t> number = ParseCount(word)) numbers.push_back(*number);
+    }
+  }
+  return numbers;
+}
+
+// All but `pid` is empty for a process that has ended.
+struct Process {
+  explicit Process(pid_t id) : pid(id), pid_namespace(NamespaceOf(ProcPath(id, "ns/pid"))) {
+    const std::string status = ReadTrimmed(ProcPath(id, "status"));
+    parent = static_cast<pid_t>(NumberAfter(status, "PPid:").value_or(0));
+    uids = NumbersOnLine(status, "Uid:");
+    nested_pids = NumbersOnLine(status, "NSpid:");
+  }
+
+  pid_t pid;
+  ino_t pid_namespace;
+  pid_t parent = 0;
+  std::vector<uint64_t> uids;
+  std::vector<uint64_t> nested_pids;  // From this PID namespace inwards.
+};
+
+bool Claims(const Respondent& respondent, const Process& process) {
+  // Anybody can open a socket and claim any pid. Only root and the process's own user are believed.
+  const bool believable = respondent.uid == 0 || process.uids.empty() ||
+                          std::count(process.uids.begin(), process.uids.end(), respondent.uid) > 0;
+  if (!believable || respondent.listener == 0) return false;
+
+  // A job in a container reports the pids that it sees there.
+  pid_t pid = process.pid;
+  if (const Process listener(respondent.listener); listener.nested_pids.size() > 1) {
+    if (process.nested_pids.empty() || process.pid_namespace != listener.pid_namespace) return false;
+    pid = static_cast<pid_t>(process.nested_pids.back());
+  }
+  const Report& report = respondent.report;
+  return report.pid() == pid || report.Count("pager_pid") == static_cast<uint64_t>(pid) ||
+         std::count(report.pids.begin(), report.pids.end(), pid) > 0;
+}
+
+std::optional<Respondent> Search(const Census& census, pid_t pid) {
+  for (Process process(pid); process.pid != 0; process = Process(process.parent)) {
+    for (const Respondent& respondent : census.respondents) {
+      if (Claims(respondent, process)) return respondent;
+    }
+  }
+  return {};
+}
+
+bool EnterNetworkNamespaceOf(pid_t pid) {
+  const std::string link = ProcPath(pid, "ns/net");
+  if (NamespaceOf(link) == NamespaceOf("/proc/self/ns/net")) return false;
+  const Fd target(open(link.c_str(), O_RDONLY | O_CLOEXEC));
+  return target && setns(target.get(), CLONE_NEWNET) == 0;
+}
+
+Error NotFound(pid_t pid, const Census& census) {
+  const std::string name = "process " + std::to_string(pid);
+  const Process process(pid);
+  if (process.uids.empty()) return {"there is no " + name + "; 'farheap status' lists the jobs", ESRCH};
+  if (geteuid() != 0 && process.uids[0] != geteuid()) {
+    return {name + " belongs to another user, and a job answers only its user and root; use sudo", EACCES};
+  }
+  if (census.silent > 0) {
+    return {"no job that answers has " + name + "; its pager may be stopped or overloaded, so try again",
+            ETIMEDOUT};
+  }
+  return {name + " is in no farheap job; 'farheap status' lists the jobs", ESRCH};
+}
+
+Result<Respondent> Ask(const std::string& socket, Duration timeout) {
+  const Result<ControlReply> reply = AskControlSocket(socket, "status", timeout);
+  if (!reply) return reply.error();
+  Result<Report> report = Report::Parse(reply->text);
+  if (!report) return report.error();
+  return Respondent{socket, reply->uid, reply->pid, std::move(*report)};
+}
+
+// Calls `work` with each index below `count`, on as many threads as can be had, up to a limit.
+void InParallel(size_t count, const std::function<void(size_t)>& work) {
+  constexpr size_t kMostThreads = 32;
+  std::atomic<size_t> next = 0;
+  const auto take_turns = [&] {
+    for (size_t i = next++; i < count; i = next++) work(i);
+  };
+  std::vector<std::jthread> threads;
+  try {
+    while (threads.size() + 1 < std::min(count, kMostThreads)) threads.emplace_back(take_turns);
+  } catch (const std::system_error&) {
+    // A container at its limit of tasks still gets an answer, from fewer threads.
+  }
+  take_turns();
+}
+
+}  // namespace
+
+Census Census::Take(Duration timeout) {
+  const std::vector<std::string> sockets = ListControlSockets();
+  std::vector<Result<Respondent>> answers(sockets.size(), Error{});
+  InParallel(sockets.size(), [&](size_t i) { answers[i] = Ask(sockets[i], timeout); });
+  Census census;
+  for (Result<Respondent>& answer : answers) {
+    if (answer) census.respondents.push_back(std::move(*answer));
+    if (!answer && answer.error().code == ETIMEDOUT) ++census.silent;
+  }
+  std::stable_sort(census.respondents.begin(), census.respondents.end(),
+                   [](const Respondent& a, const Respondent& b) { return a.report.pid() < b.report.pid(); });
+  return census;
+}
+
+Result<Respondent> FindRespondent(pid_t pid, Duration timeout) {
+  const Census census = Census::Take(timeout);
+  std::optional<Respondent> found = Search(census, pid);
+  if (!found && EnterNetworkNamespaceOf(pid)) found = Search(Census::Take(timeout), pid);
+  if (!found) return NotFound(pid, census);
+  return std::move(*found);
+}
+
+Result<pid_t> ParsePid(std::string_view text) {
+  const Result<uint64_t> pid = ParseCount(text, 1, INT32_MAX);
+  if (!pid) return Error{Quoted(text) + " is not a process id; 'farheap status' lists the jobs", EINVAL};
+  return static_cast<pid_t>(*pid);
+}
+
+}  // namespace farheap

@@ -1,0 +1,75 @@
+#include "cli/status/report.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "common/text/text.h"
+
+namespace farheap {
+namespace {
+
+using Value = nlohmann::ordered_json;
+
+const Value& Member(const Value& object, const char* key) {
+  static const Value absent;
+  return object.contains(key) ? object[key] : absent;
+}
+
+uint64_t CountOf(const Value& value) {
+  if (value.is_number_unsigned()) return value.get<uint64_t>();
+  const double real = value.is_number() ? value.get<double>() : 0;
+  return static_cast<uint64_t>(std::clamp(real, 0.0, 1e19));
+}
+
+std::string TextOf(const Value& value) { return value.is_string() ? value.get<std::string>() : ""; }
+
+void CollectCounts(const Value& object, const std::string& prefix, Report& report) {
+  for (const auto& [key, value] : object.items()) {
+    if (value.is_number()) report.counts[prefix + key] = CountOf(value);
+    if (value.is_object()) CollectCounts(value, prefix + key + ".", report);
+  }
+}
+
+}  // namespace
+
+Result<Report> Report::Parse(std::string_view reply) {
+  // Writing a value out again recurses, so its depth must be bounded.
+  constexpr int kDeepest = 8;
+  bool too_deep = false;
+  const auto watch_depth = [&](int depth, Value::parse_event_t, const Value&) {
+    too_deep = too_deep || depth > kDeepest;
+    return !too_deep;
+  };
+  const Value object = Value::parse(reply, watch_depth, /*allow_exceptions=*/false);
+  if (too_deep || !object.is_object()) return Error{"its reply is not a report", EPROTO};
+  if (object.contains("error")) return Error{TextOf(object["error"]), EINVAL};
+
+  Report report;
+  report.json = object.dump(-1, ' ', /*ensure_ascii=*/true);
+  report.is_mount = TextOf(Member(object, "kind")) == "mount";
+  report.automatic_budget = TextOf(Member(object, "budget_mode")) == "auto";
+  report.loss = TextOf(Member(object, "loss"));
+  CollectCounts(object, "", report);
+  // Iterating over a string gives that string, and over a missing member nothing.
+  std::vector<std::string> words;
+  for (const Value& word : Member(object, report.is_mount ? "mount_point" : "command"))
+    words.push_back(TextOf(word));
+  report.title = Join(words, " ");
+  for (const Value& pid : Member(object, "pids")) report.pids.push_back(static_cast<pid_t>(CountOf(pid)));
+  for (const Value& server : Member(object, "servers")) {
+    report.servers.push_back({TextOf(Member(server, "url")), TextOf(Member(server, "state")),
+                              CountOf(Member(server, "granted_bytes")),
+                              CountOf(Member(server, "stored_bytes"))});
+  }
+  for (const Value& point : Member(object, "miss_curve")) {
+    report.miss_curve.push_back({CountOf(Member(point, "budget_bytes")), CountOf(Member(point, "misses"))});
+  }
+  return report;
+}
+
+uint64_t Report::Count(std::string_view key) const {
+  const auto found = counts.find(key);
+  return found == counts.end() ? 0 : found->second;
+}
+
+}  // namespace farheap

@@ -1,0 +1,63 @@
+#include "cli/status/sizing_advice.h"
+
+#include <algorithm>
+
+#include "common/base/page.h"
+#include "common/text/number.h"
+#include "common/text/size.h"
+#include "common/text/table.h"
+
+namespace farheap {
+namespace {
+
+double ShareOfMisses(const Report::CurvePoint& point, const Report::CurvePoint& present) {
+  return static_cast<double>(point.misses) / static_cast<double>(present.misses);
+}
+
+// Rounded up, so that what is typed is enough.
+std::string AsFlag(uint64_t bytes) { return "--local " + std::to_string((bytes + kMiB - 1) / kMiB) + "M"; }
+
+std::string Recommendation(const std::vector<Report::CurvePoint>& curve) {
+  const auto first_within = [&curve](double share) {
+    return std::find_if(curve.begin(), curve.end(), [&](const Report::CurvePoint& point) {
+      return ShareOfMisses(point, curve[0]) <= share;
+    });
+  };
+  const auto half = first_within(0.5);
+  const auto tenth = first_within(0.1);
+  if (half == curve.end())
+    return "no budget up to " + FormatSize(curve.back().budget_bytes) + " would halve the misses";
+  if (half == tenth) return AsFlag(tenth->budget_bytes) + " would avoid nine misses in ten";
+  const std::string halving = AsFlag(half->budget_bytes) + " would halve the misses";
+  return tenth == curve.end() ? halving
+                              : halving + "; " + AsFlag(tenth->budget_bytes) + " would avoid nine in ten";
+}
+
+std::string CurveTable(const std::vector<Report::CurvePoint>& curve) {
+  constexpr double kBarWidth = 30;
+  Table table("rrrl");
+  table.Add({"budget", "misses", "of now"});
+  for (const Report::CurvePoint& point : curve) {
+    const double share = ShareOfMisses(point, curve[0]);
+    table.Add({FormatSize(point.budget_bytes), FormatCount(static_cast<double>(point.misses)),
+               FormatFixed(share * 100, 0) + "%",
+               std::string(static_cast<size_t>(std::min(share, 1.0) * kBarWidth), '#')});
+    if (point.misses == 0) break;
+  }
+  return table.Text("  ");
+}
+
+}  // namespace
+
+std::string SizingAdvice(const Report& job) {
+  if (job.Count("pages_evicted") == 0) {
+    return "Sizing: the job fits its budget so far, with a peak of " +
+           FormatSize(job.Count("peak_local_bytes")) + ".\n";
+  }
+  if (job.miss_curve.empty() || job.miss_curve[0].misses == 0) {
+    return "Sizing: the job has not had to wait for an evicted page, so a larger budget would not help.\n";
+  }
+  return "Sizing (estimated): " + Recommendation(job.miss_curve) + ".\n" + CurveTable(job.miss_curve);
+}
+
+}  // namespace farheap

@@ -1,0 +1,210 @@
+#include "cli/status/status_text.h"
+
+#include <map>
+
+#include "cli/status/sizing_advice.h"
+#include "common/base/log.h"
+#include "common/base/page.h"
+#include "common/text/json.h"
+#include "common/text/number.h"
+#include "common/text/size.h"
+#include "common/text/table.h"
+#include "common/text/text.h"
+
+namespace farheap {
+namespace {
+
+constexpr size_t kLongestTitle = 60;
+
+std::string Size(const Report& report, std::string_view key) { return FormatSize(report.Count(key)); }
+
+std::string Count(const Report& report, std::string_view key) {
+  return FormatCount(static_cast<double>(report.Count(key)));
+}
+
+std::string Pages(const Report& report, std::string_view key) {
+  return Count(report, key) + (report.Count(key) == 1 ? " page (" : " pages (") +
+         FormatSize(report.Count(key) * kPageSize) + ")";
+}
+
+std::string Nanoseconds(const Report& report, std::string_view key) {
+  return FormatDuration(std::chrono::nanoseconds(report.Count(key)));
+}
+
+void AddJobRows(const Report& job, Table& rows) {
+  rows.Add({"running",
+            UptimeText(job.Count("elapsed_seconds")) + ", " + std::to_string(job.pids.size()) + " attached"});
+  rows.Add({"local", Size(job, "local_bytes") + " of " + Size(job, "budget_bytes") +
+                         (job.automatic_budget ? " (auto)" : "") + ", peak " +
+                         Size(job, "peak_local_bytes")});
+  if (job.Count("unevictable_bytes") > 0) rows.Add({"unevictable", Size(job, "unevictable_bytes")});
+  rows.Add({"remote", Size(job, "remote_bytes")});
+  rows.Add({"faults", Count(job, "faults") + ": " + Count(job, "demand_misses") + " misses, " +
+                          Count(job, "first_touches") + " first touches, " + Count(job, "write_faults") +
+                          " first writes"});
+  rows.Add({"miss latency", LatencyText(job)});
+  rows.Add({"stalled", Nanoseconds(job, "stall_ns") + ", summed over threads"});
+  rows.Add({"fetched", Pages(job, "pages_fetched")});
+  if (const uint64_t ahead = job.Count("pages_prefetched"); ahead > 0) {
+    rows.Add({"prefetched", Pages(job, "pages_prefetched") + ", " +
+                                PercentText(job.Count("prefetch_used"), ahead) + " used"});
+  }
+  rows.Add({"evicted", Pages(job, "pages_evicted") + ", " + Count(job, "pages_written") + " written"});
+  rows.Add({"pager",
+            "pid " + std::to_string(job.Count("pager_pid")) + ", peak " + Size(job, "pager_peak_rss_bytes")});
+}
+
+void AddMountRows(const Report& mount, Table& rows) {
+  rows.Add({"used", UsageText(mount)});
+  rows.Add({"free", Size(mount, "free_bytes")});
+  rows.Add({"remote", Size(mount, "remote_bytes")});
+  rows.Add({"fetched", Pages(mount, "pages_fetched")});
+  rows.Add({"written", Pages(mount, "pages_written")});
+}
+
+void AddTroubleRows(const Report& report, Table& rows) {
+  if (!report.loss.empty()) rows.Add({"data lost", report.loss});
+  if (report.Count("spilled_bytes") > 0) rows.Add({"spilled", Size(report, "spilled_bytes") + " on disk"});
+  const uint64_t repaired = report.Count("pages_repaired");
+  const uint64_t degraded = report.Count("pages_degraded");
+  if (repaired + degraded > 0) {
+    rows.Add({"repair", Count(report, "pages_repaired") + " pages repaired, " +
+                            Count(report, "pages_degraded") + " still short of redundancy (" +
+                            PercentText(repaired, repaired + degraded) + " done)"});
+  }
+  if (report.Count("checksum_failures") > 0) rows.Add({"bad checksums", Count(report, "checksum_failures")});
+}
+
+std::string_view StateOf(const fabric::ClientStatus& client) {
+  if (!client.connected) return "disconnected";
+  return client.stuck ? "stuck" : "connected";
+}
+
+}  // namespace
+
+std::string OverviewText(std::span<const Respondent> respondents) {
+  Table jobs("rrrrrrll");
+  jobs.Add({"PID", "LOCAL", "BUDGET", "REMOTE", "MISSES", "STALLED", "SERVERS", "COMMAND"});
+  Table mounts("rrrrll");
+  mounts.Add({"PID", "FILES", "USED", "REMOTE", "SERVERS", "MOUNT POINT"});
+  size_t mount_count = 0;
+  for (const Respondent& respondent : respondents) {
+    const Report& each = respondent.report;
+    if (each.is_mount) {
+      ++mount_count;
+      mounts.Add({std::to_string(each.pid()), Count(each, "files"), Size(each, "used_bytes"),
+                  Size(each, "remote_bytes"), HealthText(each), each.title});
+    } else {
+      jobs.Add({std::to_string(each.pid()), Size(each, "local_bytes"), Size(each, "budget_bytes"),
+                Size(each, "remote_bytes"), Count(each, "demand_misses"), Nanoseconds(each, "stall_ns"),
+                HealthText(each), Shortened(each.title, kLongestTitle)});
+    }
+  }
+  std::vector<std::string> parts;
+  if (mount_count < respondents.size()) parts.push_back(jobs.Text());
+  if (mount_count > 0) parts.push_back(mounts.Text());
+  return parts.empty() ? "No jobs or mounts are running.\n" : Join(parts, "\n");
+}
+
+std::string DetailText(const Report& report) {
+  Table rows("ll");
+  if (report.is_mount) {
+    AddMountRows(report, rows);
+  } else {
+    AddJobRows(report, rows);
+  }
+  AddTroubleRows(report, rows);
+  Table servers("llrr");
+  servers.Add({"SERVER", "STATE", "GRANTED", "STORED"});
+  for (const Report::Server& server : report.servers) {
+    servers.Add(
+        {server.url, server.state, FormatSize(server.granted_bytes), FormatSize(server.stored_bytes)});
+  }
+  std::string text = (report.is_mount ? "Mount " : "Job ") + std::to_string(report.pid()) + ": " +
+                     Printable(Shortened(report.title, 4 * kLongestTitle)) + "\n" + rows.Text("  ");
+  if (!report.servers.empty()) text += "\n" + servers.Text("  ");
+  if (!report.is_mount) text += "\n" + SizingAdvice(report);
+  return text;
+}
+
+std::string ServerText(const std::string& url, const fabric::ServerStatus& status) {
+  Table rows("ll");
+  const char* const drain_state = status.used_bytes == 0 ? "drained" : "draining";
+  rows.Add({"state", status.draining ? drain_state : "serving"});
+  rows.Add({"running", UptimeText(status.uptime_seconds)});
+  rows.Add({"granted", FormatSize(status.used_bytes) + " of " + FormatSize(status.capacity_bytes) + " (" +
+                           PercentText(status.used_bytes, status.capacity_bytes) + ")"});
+  rows.Add({"quota", status.quota_bytes == 0 ? "none" : FormatSize(status.quota_bytes) + " for each client"});
+  rows.Add({"grace", UptimeText(status.grace_seconds)});
+  rows.Add({"clients", std::to_string(status.clients.size())});
+  Table clients("rll");
+  clients.Add({"GRANTED", "STATE", "CLIENT"});
+  for (const fabric::ClientStatus& client : status.clients) {
+    clients.Add({FormatSize(client.used_bytes), std::string(StateOf(client)), client.name});
+  }
+  return "Server " + Printable(url) + "\n" + rows.Text("  ") +
+         (status.clients.empty() ? "" : "\n" + clients.Text("  "));
+}
+
+std::string ServerJson(const std::string& url, const fabric::ServerStatus& status) {
+  Json sessions = Json::Array();
+  for (const fabric::ClientStatus& client : status.clients) {
+    sessions.Push(Json::Object()
+                      .Set("name", client.name)
+                      .Set("used_bytes", client.used_bytes)
+                      .Set("state", StateOf(client)));
+  }
+  return Json::Object()
+      .Set("kind", "server")
+      .Set("url", url)
+      .Set("capacity_bytes", status.capacity_bytes)
+      .Set("used_bytes", status.used_bytes)
+      .Set("clients", status.clients.size())
+      .Set("draining", status.draining)
+      .Set("quota_bytes", status.quota_bytes)
+      .Set("grace_seconds", status.grace_seconds)
+      .Set("uptime_seconds", status.uptime_seconds)
+      .Set("sessions", sessions)
+      .text();
+}
+
+std::string HealthText(const Report& report) {
+  std::map<std::string, size_t> by_state;
+  for (const Report::Server& server : report.servers) ++by_state[server.state];
+  std::vector<std::string> parts;
+  for (const auto& [state, count] : by_state) {
+    parts.insert(state == "up" ? parts.begin() : parts.end(), std::to_string(count) + " " + state);
+  }
+  if (report.Count("pages_degraded") > 0)
+    parts.push_back(Count(report, "pages_degraded") + " pages degraded");
+  if (!report.loss.empty()) parts.emplace_back("data lost");
+  return parts.empty() ? "-" : Join(parts, ", ");
+}
+
+std::string LatencyText(const Report& job) {
+  if (job.Count("miss_latency_ns.max") == 0) return "-";
+  std::vector<std::string> parts;
+  for (const std::string rank : {"p50", "p90", "p99", "max"}) {
+    parts.push_back(rank + " " + Nanoseconds(job, "miss_latency_ns." + rank));
+  }
+  return Join(parts, ", ");
+}
+
+std::string UsageText(const Report& mount) {
+  const uint64_t files = mount.Count("files");
+  return Size(mount, "used_bytes") + " in " + std::to_string(files) + (files == 1 ? " file" : " files");
+}
+
+std::string PercentText(uint64_t part, uint64_t whole) {
+  if (whole == 0) return "-";
+  // Rounded down, so that 100% means all.
+  return std::to_string(static_cast<uint64_t>(100 * static_cast<double>(part) / static_cast<double>(whole))) +
+         "%";
+}
+
+std::string UptimeText(uint64_t seconds) {
+  if (seconds < 60) return std::to_string(seconds) + " s";
+  return FormatDuration(std::chrono::seconds(std::min<uint64_t>(seconds, UINT32_MAX)));
+}
+
+}  // namespace farheap

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+
+#include "cli/status/job_discovery.h"
+#include "cli/status/report.h"
+#include "fabric/session/admin.h"
+
+namespace farheap {
+
+// One row for each job and each mount.
+std::string OverviewText(std::span<const Respondent> respondents);
+
+// All about one job or mount.
+std::string DetailText(const Report& report);
+
+std::string ServerText(const std::string& url, const fabric::ServerStatus& status);
+std::string ServerJson(const std::string& url, const fabric::ServerStatus& status);
+
+// "3 up", or "2 up, 1 lost, 512 pages degraded".
+std::string HealthText(const Report& report);
+
+// "p50 12 us, p90 ...", or "-" before the first miss.
+std::string LatencyText(const Report& job);
+std::string UsageText(const Report& mount);
+
+// "42%", or "-" if `whole` is zero.
+std::string PercentText(uint64_t part, uint64_t whole);
+
+// "42 s", "3m05s".
+std::string UptimeText(uint64_t seconds);
+
+}  // namespace farheap

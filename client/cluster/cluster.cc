@@ -1,0 +1,182 @@
+#include "client/cluster/cluster.h"
+
+#include <poll.h>
+#include <sys/epoll.h>
+
+#include <algorithm>
+
+#include "common/base/log.h"
+
+namespace farheap::client {
+namespace {
+
+using std::chrono::milliseconds;
+
+// With redundancy a silent server holds up writes for nothing. Without, only that server has the pages.
+constexpr Duration kSilenceWithRedundancy = milliseconds(1500);
+constexpr Duration kSilenceWithout = milliseconds(3000);
+// Longer than one attempt to connect, so that it cuts short only DNS and long lists of dead servers.
+constexpr Duration kLongestStart = milliseconds(8000);
+// Once there are enough servers, the rest get this long, so that the first pages are spread over all.
+constexpr Duration kWaitForStragglers = milliseconds(250);
+// Each attempt takes a thread.
+constexpr size_t kMaxDialing = 32;
+
+bool HasSession(const Server& server) { return server.state() != Server::State::kAbsent; }
+
+}  // namespace
+
+Cluster::Cluster(const StoreSettings& settings, ServerEvents& events, std::shared_ptr<Mailbox> mailbox,
+                 std::shared_ptr<Mapping> buffers)
+    : context_{.events = events,
+               .mailbox = mailbox,
+               .buffers = std::move(buffers),
+               .patience = settings.patience,
+               .private_server = settings.servers.empty() && settings.etcd.empty()},
+      membership_(std::move(mailbox), settings.resolve_interval) {}
+
+Status Cluster::Enlist(const StoreSettings& settings) {
+  const auto options = ConnectOptionsFor(settings);
+  if (!options) return options.error();
+  context_.options = *options;
+  context_.options.silence = settings.redundancy.spare > 0 ? kSilenceWithRedundancy : kSilenceWithout;
+  if (context_.private_server) context_.options.key.reset();
+  for (const std::string& text : settings.servers) {
+    const auto url = fabric::ParseUrl(text);
+    if (!url) return url.error();
+    membership_.Add(*url);
+  }
+  if (!settings.etcd.empty()) return membership_.Watch(settings.etcd);
+  if (!context_.private_server) return {};
+  if (settings.redundancy.spare > 0) return *Shortfall(settings);
+  auto started = settings.memserver_path.empty() ? fabric::PrivateServer::Start()
+                                                 : fabric::PrivateServer::Start(settings.memserver_path);
+  if (!started) return started.error();
+  private_server_ = std::move(*started);
+  membership_.Add(private_server_->url());
+  return {};
+}
+
+Status Cluster::Reach(const StoreSettings& settings) {
+  context_.wake.Reset(epoll_create1(EPOLL_CLOEXEC));
+  epoll_event readable{.events = EPOLLIN};
+  if (!context_.wake || epoll_ctl(wake_fd(), EPOLL_CTL_ADD, context_.mailbox->fd(), &readable) != 0) {
+    return SystemError("cannot create an epoll set", errno, "raise 'ulimit -n'");
+  }
+  if (Status enlisted = Enlist(settings); !enlisted) return enlisted;
+
+  const Time start = Clock::now();
+  while (true) {
+    context_.mailbox->Deliver();
+    const Time now = Clock::now();
+    Tick(now);
+    const std::optional<Error> shortfall = Shortfall(settings);
+    if (!StillTrying() || now >= start + (shortfall ? kLongestStart : kWaitForStragglers)) {
+      return shortfall ? Status(*shortfall) : Status();
+    }
+    pollfd letters{.fd = context_.mailbox->fd(), .events = POLLIN};
+    poll(&letters, 1, 50);
+  }
+}
+
+bool Cluster::StillTrying() const {
+  const auto& names = membership_.names();
+  return std::any_of(names.begin(), names.end(), [](const auto& name) { return name.resolving; }) ||
+         std::any_of(servers().begin(), servers().end(),
+                     [](const auto& server) { return !HasSession(*server) && !server->failure(); });
+}
+
+std::optional<Error> Cluster::Unreached(const Membership::Name& name) const {
+  std::optional<Error> failure = name.failure;
+  for (const fabric::Url& address : name.addresses) {
+    const Server& server = *Find(address);
+    if (HasSession(server)) return std::nullopt;
+    // Of a name's addresses, one that refuses the key says more than one where nothing listens.
+    if (server.failure() && (!failure || server.failure()->code == EACCES)) failure = server.failure();
+  }
+  if (!failure) {
+    return Error{
+        "cannot reach " + name.url.ToString() + ": " +
+            (name.addresses.empty() ? "DNS does not answer; check /etc/resolv.conf, or give an address"
+                                    : "no answer; check the address, the route and any firewall"),
+        ETIMEDOUT};
+  }
+  if (!name.literal() && !name.addresses.empty()) failure->message.insert(0, name.url.ToString() + ": ");
+  return failure;
+}
+
+std::optional<Error> Cluster::Shortfall(const StoreSettings& settings) const {
+  for (const Membership::Name& name : membership_.names()) {
+    if (std::optional<Error> failure = Unreached(name)) return failure;
+  }
+  size_t up = 0;
+  std::optional<Error> failure;
+  for (const auto& server : servers()) {
+    up += server->up() ? 1 : 0;
+    if (server->failure()) failure = server->failure();
+  }
+  const size_t needed = settings.redundancy.pieces();
+  if (up >= needed) return std::nullopt;
+  if (up == 0 && failure) return failure;
+  if (servers().empty() && !context_.private_server) {
+    return Error{"etcd at " + Printable(settings.etcd) +
+                     " lists no memory server; start one with the same --etcd, or name one with --server",
+                 ENOENT};
+  }
+  return Error{"--redundancy " + settings.redundancy.ToString() + " needs " + std::to_string(needed) +
+                   " different servers, but " +
+                   (context_.private_server ? "none is named" : "only " + std::to_string(up) + " answered") +
+                   "; add servers with --server, or ask for less redundancy",
+               EINVAL};
+}
+
+Server* Cluster::Find(const fabric::Url& url) const {
+  const auto found = std::find_if(servers().begin(), servers().end(),
+                                  [&](const auto& server) { return server->url() == url; });
+  return found == servers().end() ? nullptr : found->get();
+}
+
+void Cluster::Reconcile() {
+  listed_.clear();
+  const auto list = [this](const fabric::Url& url, const std::string& name) {
+    Server* server = Find(url);
+    if (server == nullptr)
+      server = context_.servers.emplace_back(std::make_unique<Server>(context_, url, name)).get();
+    listed_.insert(server);
+  };
+  for (const Membership::Name& name : membership_.names()) {
+    for (const fabric::Url& address : name.addresses) {
+      list(address, name.url.ToString() + (name.literal() ? "" : " (" + address.host + ")"));
+    }
+  }
+  for (const fabric::Url& url : membership_.registered()) list(url, url.ToString());
+  std::erase_if(context_.servers, [this](const auto& server) {
+    const bool unused = server->state() == Server::State::kAbsent || server->state() == Server::State::kAlias;
+    return unused && !server->dialing() && !server->Unsettled(Clock::now()) &&
+           !listed_.contains(server.get());
+  });
+}
+
+void Cluster::Tick(Time now) {
+  membership_.Tick(now);
+  if (membership_.TakeChange()) Reconcile();
+  dialing_ =
+      std::count_if(servers().begin(), servers().end(), [](const auto& server) { return server->dialing(); });
+  for (const auto& server : servers()) {
+    if (server->up()) server->Poll(now);
+    const bool was_dialing = server->dialing();
+    server->Tick(now, !server->up() && dialing_ < kMaxDialing && listed_.contains(server.get()));
+    if (server->dialing() && !was_dialing) ++dialing_;
+  }
+}
+
+Time Cluster::PrepareToSleep(Time now, bool needy) {
+  Time deadline = needy ? membership_.deadline() : Time::max();
+  for (const auto& server : servers()) {
+    const bool may_connect = needy && dialing_ < kMaxDialing && listed_.contains(server.get());
+    deadline = std::min(deadline, server->PrepareToSleep(now, may_connect));
+  }
+  return deadline;
+}
+
+}  // namespace farheap::client

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <unordered_set>
+#include <vector>
+
+#include "client/cluster/membership.h"
+#include "client/cluster/server.h"
+#include "client/settings.h"
+#include "fabric/session/private_server.h"
+
+namespace farheap::client {
+
+using ServerList = std::vector<std::unique_ptr<Server>>;
+
+// The servers of one store, kept in step with the membership.
+class Cluster {
+ public:
+  Cluster(const StoreSettings& settings, ServerEvents& events, std::shared_ptr<Mailbox> mailbox,
+          std::shared_ptr<Mapping> buffers);
+
+  // Blocks until every server named has answered and there are enough for the redundancy.
+  Status Reach(const StoreSettings& settings);
+
+  const ServerList& servers() const { return context_.servers; }
+  int wake_fd() const { return context_.wake.get(); }
+
+  // Drives the servers that have work open.
+  void Poll(Time now) {
+    for (const auto& server : context_.servers) {
+      if (server->busy()) server->Poll(now);
+    }
+  }
+  // Hears from the idle servers too, and keeps the deadlines.
+  void Tick(Time now);
+  // When there is next work. Looking for more servers is worth waking for only if `needy`.
+  Time PrepareToSleep(Time now, bool needy);
+
+ private:
+  Status Enlist(const StoreSettings& settings);
+  void Reconcile();
+  Server* Find(const fabric::Url& url) const;
+  // Why no address of this name has a session, if none has.
+  std::optional<Error> Unreached(const Membership::Name& name) const;
+  // Why the store cannot start with the servers reached so far, if it cannot.
+  std::optional<Error> Shortfall(const StoreSettings& settings) const;
+  bool StillTrying() const;
+
+  std::optional<fabric::PrivateServer> private_server_;
+  ServerContext context_;
+  Membership membership_;
+  // A server that is no longer listed is used while it lasts, and not looked for after that.
+  std::unordered_set<const Server*> listed_;
+  size_t dialing_ = 0;
+};
+
+}  // namespace farheap::client

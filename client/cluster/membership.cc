@@ -1,0 +1,54 @@
+#include "client/cluster/membership.h"
+
+#include <algorithm>
+
+namespace farheap::client {
+
+void Membership::Add(const fabric::Url& url) {
+  names_.push_back({.url = url});
+  if (url.scheme == fabric::Scheme::kShm) names_.back().addresses = {url};
+  changed_ = true;
+}
+
+Status Membership::Watch(const std::string& etcd_url) {
+  auto watch = fabric::WatchServers(etcd_url, [this, mailbox = mailbox_](std::vector<fabric::Url> servers) {
+    mailbox->Post([this, servers = std::move(servers)] {
+      registered_ = servers;
+      changed_ = true;
+    });
+  });
+  if (!watch) return watch.error();
+  watch_ = std::move(*watch);
+  return {};
+}
+
+void Membership::Tick(Time now) {
+  if (now < resolve_at_) return;
+  resolve_at_ = now + resolve_interval_;
+  for (size_t i = 0; i < names_.size(); ++i) {
+    if (!names_[i].literal() && !names_[i].resolving) Resolve(i);
+  }
+}
+
+Time Membership::deadline() const {
+  const bool fixed =
+      std::all_of(names_.begin(), names_.end(), [](const Name& name) { return name.literal(); });
+  return fixed ? Time::max() : resolve_at_;
+}
+
+void Membership::Resolve(size_t index) {
+  const Status started = RunDetached(mailbox_, [this, index, url = names_[index].url]() -> Mailbox::Letter {
+    return [this, index, addresses = fabric::Resolve(url)] {
+      Name& name = names_[index];
+      name.resolving = false;
+      name.failure = addresses ? std::nullopt : std::optional(addresses.error());
+      if (!addresses || name.addresses == *addresses) return;
+      name.addresses = *addresses;
+      changed_ = true;
+    };
+  });
+  names_[index].resolving = static_cast<bool>(started);
+  if (!started) names_[index].failure = started.error();
+}
+
+}  // namespace farheap::client

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "client/cluster/worker.h"
+#include "client/settings.h"
+#include "fabric/discovery/membership.h"
+
+namespace farheap::client {
+
+// The addresses where servers should be: those of the names given, resolved again from time to time, and
+// those that etcd lists. While DNS or etcd is down, the last answer stands.
+class Membership {
+ public:
+  // One --server.
+  struct Name {
+    fabric::Url url;
+    std::vector<fabric::Url> addresses;
+    std::optional<Error> failure;  // Of the last attempt to resolve it.
+    bool resolving = false;
+
+    bool literal() const { return addresses.size() == 1 && addresses[0] == url; }
+  };
+
+  Membership(std::shared_ptr<Mailbox> mailbox, Duration resolve_interval)
+      : mailbox_(std::move(mailbox)), resolve_interval_(resolve_interval) {}
+
+  void Add(const fabric::Url& url);
+  // Blocks until etcd has answered once.
+  Status Watch(const std::string& etcd_url);
+
+  const std::vector<Name>& names() const { return names_; }
+  const std::vector<fabric::Url>& registered() const { return registered_; }
+  // True once after each change to either.
+  bool TakeChange() { return std::exchange(changed_, false); }
+
+  void Tick(Time now);
+  // When Tick next has work.
+  Time deadline() const;
+
+ private:
+  void Resolve(size_t index);
+
+  const std::shared_ptr<Mailbox> mailbox_;
+  const Duration resolve_interval_;
+  std::vector<Name> names_;
+  std::vector<fabric::Url> registered_;
+  std::unique_ptr<fabric::EtcdTask> watch_;
+  Time resolve_at_;
+  bool changed_ = false;
+};
+
+}  // namespace farheap::client

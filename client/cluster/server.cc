@@ -1,0 +1,258 @@
+#include "client/cluster/server.h"
+
+#include <sys/epoll.h>
+
+#include <algorithm>
+#include <array>
+
+#include "common/text/number.h"
+
+namespace farheap::client {
+namespace {
+
+using std::chrono::milliseconds;
+
+constexpr Duration kFirstBackoff = milliseconds(20);
+constexpr Duration kLongestResumeBackoff = milliseconds(500);
+constexpr Duration kLongestConnectBackoff = milliseconds(3000);
+constexpr Duration kPauseAfterRefusal = milliseconds(250);
+
+// A message's step and cause, without the cure, for quoting in a message that has its own.
+std::string WithoutCure(const Error& error) { return error.message.substr(0, error.message.find("; ")); }
+
+// A session that broke while it held nothing may still have slabs on the server, from grants and releases
+// that the break cut short. Taking it up frees them, where a new session would leave them there for the whole
+// grace.
+Result<std::unique_ptr<fabric::Connection>> Reopen(const fabric::Url& url,
+                                                   const fabric::ConnectOptions& options,
+                                                   std::span<std::byte> buffers,
+                                                   const fabric::Ticket* empty) {
+  if (empty != nullptr) {
+    auto resumed = fabric::Resume(url, options, buffers, *empty);
+    if (resumed || resumed.error().code != ESTALE) return resumed;
+  }
+  return fabric::Connect(url, options, buffers);
+}
+
+}  // namespace
+
+Server::Server(ServerContext& context, fabric::Url url, std::string name)
+    : context_(context), url_(std::move(url)), name_(std::move(name)) {}
+
+std::string_view Server::Describe() const {
+  if (state_ == State::kReconnecting) return "reconnecting";
+  if (!up()) return ever_up_ ? "lost" : failure_ ? "unreachable" : "connecting";
+  if (said_.draining) return "draining";
+  return said_.responsive ? "up" : "unresponsive";
+}
+
+void Server::AskForSlab() {
+  ++asked_slabs_;
+  connection_->Grant(0);
+}
+
+void Server::ReportStuck(bool stuck) {
+  if (std::exchange(stuck_, stuck) == stuck) return;
+  connection_->ReportStuck(stuck);
+  unsent_ = true;
+}
+
+fabric::SlabId Server::TakeSpare() {
+  const fabric::SlabId slab = spares_.back();
+  spares_.pop_back();
+  return slab;
+}
+
+void Server::Release(fabric::SlabId slab) {
+  if (!up()) return owed_.push_back(slab);
+  connection_->Release(slab);
+  --granted_slabs_;
+  unsent_ = true;
+}
+
+uint64_t Server::FreeBytes() const {
+  const uint64_t slabs = accepting() ? said_.free_bytes / fabric::kSlabBytes : 0;
+  return (slabs - std::min<uint64_t>(slabs, asked_slabs_)) * fabric::kSlabBytes;
+}
+
+void Server::Poll(Time now) {
+  // Clearing this on every call would cost more than a poll that finds nothing.
+  thread_local std::array<fabric::Completion, 64> done;
+  for (size_t count = done.size(); count == done.size();) {
+    unsent_ = false;
+    const Result<size_t> polled = connection_->Poll(done);
+    if (!polled) return Break(polled.error(), now);
+    count = *polled;
+    for (size_t i = 0; i < count; ++i) Complete(done[i], now);
+  }
+  Listen(now);
+}
+
+void Server::Complete(const fabric::Completion& completion, Time now) {
+  using Kind = fabric::Completion::Kind;
+  if (completion.kind == Kind::kRead || completion.kind == Kind::kWritten) {
+    --open_transfers_;
+    on_trial_until_ = {};
+    if (completion.kind == Kind::kRead) return context_.events.OnRead(completion.tag);
+    return context_.events.OnWritten(completion.tag);
+  }
+  --asked_slabs_;
+  if (completion.kind == Kind::kGranted) {
+    ++granted_slabs_;
+    spares_.push_back(completion.slab);
+  } else {
+    ask_after_ = now + kPauseAfterRefusal;
+  }
+  context_.events.OnRoomChanged();
+}
+
+void Server::Listen(Time now) {
+  const fabric::ServerState before = std::exchange(said_, connection_->server());
+  while (said_.draining && !spares_.empty()) Release(TakeSpare());
+  if (before.responsive && !said_.responsive) troubled_since_ = now;
+  if (before.draining != said_.draining || before.responsive != said_.responsive) {
+    context_.events.OnHealthChanged();
+  } else if (before.free_bytes != said_.free_bytes) {
+    context_.events.OnRoomChanged();
+  }
+}
+
+void Server::Tick(Time now, bool may_connect) {
+  if (shunned_until_ && now >= *shunned_until_) shunned_until_.reset();
+  if (state_ == State::kReconnecting && now >= give_up_at_) {
+    Lose("did not come back within the " + FormatDuration(context_.patience) + " of --patience (" +
+             WithoutCure(*failure_) + ")",
+         now);
+  }
+  const bool wanted = state_ == State::kReconnecting || WantsSession(now, may_connect);
+  if (wanted && !dialing_ && now >= dial_at_) Dial(now);
+}
+
+Time Server::PrepareToSleep(Time now, bool may_connect) {
+  if (up()) {
+    const std::optional<Duration> limit = unsent_ ? Duration::zero() : connection_->PrepareToSleep();
+    return limit ? now + *limit : Time::max();
+  }
+  const Time dial_at = dialing_ ? Time::max() : dial_at_;
+  if (state_ == State::kReconnecting) return std::min(dial_at, give_up_at_);
+  return WantsSession(now, may_connect) ? dial_at : Time::max();
+}
+
+void Server::Reconsider() {
+  if (state_ == State::kAlias) state_ = State::kAbsent;
+}
+
+void Server::Dial(Time now) {
+  struct Attempt {
+    std::shared_ptr<Mapping> buffers;  // First, so that it outlives the connection.
+    Result<std::unique_ptr<fabric::Connection>> outcome;
+  };
+  const Status started =
+      RunDetached(context_.mailbox,
+                  [this, url = url_, options = context_.options, buffers = context_.buffers, ticket = ticket_,
+                   empty = empty_session_]() -> Mailbox::Letter {
+                    auto attempt = std::make_shared<Attempt>(
+                        Attempt{buffers, ticket ? fabric::Resume(url, options, buffers->bytes(), *ticket)
+                                                : Reopen(url, options, buffers->bytes(), empty.get())});
+                    return [this, attempt, resuming = ticket != nullptr] {
+                      Answered(std::move(attempt->outcome), resuming);
+                    };
+                  });
+  dialing_ = static_cast<bool>(started);
+  if (!started) Failed(started.error(), now);
+}
+
+void Server::Answered(Result<std::unique_ptr<fabric::Connection>> outcome, bool resuming) {
+  const Time now = Clock::now();
+  dialing_ = false;
+  if (resuming && state_ != State::kReconnecting) return;  // Too late: its pages were written off.
+  if (!outcome) return Failed(outcome.error(), now);
+  failure_.reset();
+  empty_session_.reset();
+  const auto same_server = [&](const std::unique_ptr<Server>& other) {
+    return (other->up() || other->state_ == State::kReconnecting) &&
+           other->said_.incarnation == (*outcome)->server().incarnation;
+  };
+  if (!resuming && std::any_of(context_.servers.begin(), context_.servers.end(), same_server)) {
+    state_ = State::kAlias;
+    return;
+  }
+  Adopt(std::move(*outcome), now);
+}
+
+void Server::Failed(const Error& error, Time now) {
+  const bool resuming = state_ == State::kReconnecting;
+  failure_ = error;
+  backoff_ =
+      std::clamp(backoff_ * 2, kFirstBackoff, resuming ? kLongestResumeBackoff : kLongestConnectBackoff);
+  dial_at_ = now + backoff_;
+  if (!resuming) return;
+  if (error.code == ESTALE) {
+    Lose("has restarted, or its --grace ran out", now);
+  } else if (context_.private_server && error.code != ETIMEDOUT) {
+    Lose("has died", now);
+  }
+}
+
+void Server::Adopt(std::unique_ptr<fabric::Connection> connection, Time now) {
+  epoll_event readable{.events = EPOLLIN};
+  if (epoll_ctl(context_.wake.get(), EPOLL_CTL_ADD, connection->wake_fd(), &readable) != 0) {
+    const Error error = SystemError("cannot watch " + name_, errno, "raise fs.epoll.max_user_watches");
+    if (ticket_) connection->Break();
+    return Failed(error, now);
+  }
+  on_trial_until_ = ticket_ ? now + 3 * context_.options.silence : Time();
+  patience_left_ = give_up_at_ - now;
+  connection_ = std::move(connection);
+  ticket_.reset();
+  said_ = connection_->server();
+  state_ = State::kUp;
+  ever_up_ = true;
+  if (stuck_) connection_->ReportStuck(true);
+  for (const fabric::SlabId slab : std::exchange(owed_, {})) Release(slab);
+  context_.events.OnHealthChanged();
+}
+
+void Server::Break(const Error& error, Time now) {
+  epoll_ctl(context_.wake.get(), EPOLL_CTL_DEL, connection_->wake_fd(), nullptr);
+  ticket_ = connection_->ticket();
+  connection_.reset();
+  state_ = State::kReconnecting;
+  failure_ = error;
+  const bool failed_trial = std::exchange(open_transfers_, 0) > 0 && now < on_trial_until_;
+  asked_slabs_ = 0;
+  unsent_ = false;
+  // A path that lets handshakes through and no pages, as a wrong MTU does, must use up the patience too.
+  if (!failed_trial) {
+    patience_left_ = context_.patience;
+    backoff_ = {};
+  } else if (error.code == ETIMEDOUT) {
+    patience_left_ -= context_.options.silence;
+  }
+  give_up_at_ = now + patience_left_;
+  troubled_since_ = now;
+  dial_at_ = now + backoff_;
+  backoff_ = std::max(backoff_, kFirstBackoff);
+  context_.events.OnHealthChanged();
+  context_.events.OnBroken(*this);
+  // As after a drain: there is nothing to resume, so nothing should wait for it.
+  if (granted_slabs_ > 0) return;
+  empty_session_ = ticket_;
+  Lose("has gone", now);
+}
+
+void Server::Lose(const std::string& cause, Time now) {
+  state_ = State::kAbsent;
+  ticket_.reset();
+  spares_.clear();
+  owed_.clear();
+  granted_slabs_ = 0;
+  stuck_ = false;
+  backoff_ = {};
+  dial_at_ = now;
+  for (const auto& other : context_.servers) other->Reconsider();
+  context_.events.OnLost(*this, cause);
+  context_.events.OnHealthChanged();
+}
+
+}  // namespace farheap::client

@@ -1,0 +1,16 @@
+load("//tools:rules.bzl", "folder_library", "unit_test")
+
+folder_library(
+    name = "codec",
+    linkopts = [
+        "-lisal",
+        "-lxxhash",
+    ],
+    deps = ["//client:interface"],
+)
+
+unit_test(
+    name = "codec_test",
+    tags = ["sanitize"],
+    deps = [":codec"],
+)

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <span>
+
+#include "common/base/page.h"
+#include "common/base/result.h"
+
+namespace farheap::client {
+
+// What opens one sealed page. It stays with the client, so a sealed page is no larger than a plain one and
+// a server cannot pass off an older page as a newer.
+struct Seal {
+  uint64_t serial = 0;
+  std::array<uint8_t, 16> tag{};
+};
+
+// Authenticated encryption under a random key that exists only in this object.
+class Sealer {
+ public:
+  enum class Cipher : uint8_t { kAesGcm, kChaChaPoly };
+
+  // AES-256-GCM if it is asked for and the CPU has instructions for it, otherwise ChaCha20-Poly1305.
+  static Result<Sealer> Create(Cipher preferred = Cipher::kAesGcm);
+
+  Seal Close(PageBytes plain, std::span<std::byte, kPageSize> sealed);
+  // Decrypts in place. False if this is not what Close made, and then the page's bytes mean nothing.
+  bool Open(std::span<std::byte, kPageSize> page, const Seal& seal) const;
+
+ private:
+  struct Key;
+  struct WipeKey {
+    void operator()(Key* key) const;
+  };
+
+  Sealer() = default;
+
+  std::unique_ptr<Key, WipeKey> key_;
+  Cipher cipher_ = Cipher::kChaChaPoly;
+  uint64_t serial_ = 0;
+};
+
+}  // namespace farheap::client

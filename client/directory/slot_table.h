@@ -1,0 +1,99 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "client/codec/page_cipher.h"
+#include "client/store.h"
+#include "common/base/bitmap.h"
+
+namespace farheap::client {
+
+// Where a page's bytes are, in 32 bits.
+class Location {
+ public:
+  enum class Kind : uint8_t {
+    kRemote,   // A position in an extent.
+    kStaged,   // A cell of the write buffer, until every piece is written.
+    kHeld,     // A cell of this process's memory, for want of anywhere better.
+    kSpilled,  // A page of the spill file.
+  };
+
+  static constexpr int kIndexBits = 30;
+
+  Location() = default;
+  Location(Kind kind, uint32_t index) : bits_(static_cast<uint32_t>(kind) << kIndexBits | index) {}
+  // Of a free slot, and of a page that no longer matches its checksum anywhere.
+  static Location Nowhere() { return {Kind::kHeld, LowBits(kIndexBits)}; }
+
+  Kind kind() const { return static_cast<Kind>(bits_ >> kIndexBits); }
+  uint32_t index() const { return bits_ & LowBits(kIndexBits); }
+
+  Location operator+(size_t pages) const { return {kind(), static_cast<uint32_t>(index() + pages)}; }
+  bool operator==(const Location&) const = default;
+
+ private:
+  uint32_t bits_ = 0;
+};
+
+// What the client knows of each stored page: 16 bytes, and 24 more if pages are sealed.
+class SlotTable {
+ public:
+  struct Entry {
+    uint64_t checksum = 0;    // Of the bytes as stored, which are the sealed ones if they are sealed.
+    uint32_t references = 0;  // Zero while the slot is free.
+    Location location = Location::Nowhere();
+  };
+
+  explicit SlotTable(bool sealed) : sealed_(sealed) { Add(0); }  // That is Slot::kNone.
+
+  // A slot with one reference.
+  Slot Add(uint64_t checksum) {
+    if (taken_.free() == 0) Grow();
+    const Slot slot{taken_.Take()};
+    (*this)[slot] = {.checksum = checksum, .references = 1};
+    return slot;
+  }
+
+  // Drops a reference. True if it was the last, and then the entry's location is still there to be freed.
+  bool Drop(Slot slot) {
+    if (--(*this)[slot].references > 0) return false;
+    taken_.Give(static_cast<uint32_t>(slot));
+    return true;
+  }
+
+  Entry& operator[](Slot slot) { return At(entries_, slot); }
+  Seal& seal(Slot slot) { return At(seals_, slot); }
+
+  // Every slot in use is below this.
+  uint32_t limit() const { return static_cast<uint32_t>(taken_.size()); }
+
+ private:
+  // The table grows by chunks, since growing one array would for a moment take thrice the memory.
+  static constexpr size_t kChunkSlots = 4096;
+  template <typename T>
+  using Chunks = std::vector<std::unique_ptr<std::array<T, kChunkSlots>>>;
+
+  template <typename T>
+  static T& At(Chunks<T>& chunks, Slot slot) {
+    const auto number = static_cast<uint32_t>(slot);
+    return (*chunks[number / kChunkSlots])[number % kChunkSlots];
+  }
+
+  void Grow() {
+    entries_.push_back(std::make_unique<std::array<Entry, kChunkSlots>>());
+    if (sealed_) seals_.push_back(std::make_unique<std::array<Seal, kChunkSlots>>());
+    taken_.Grow(kChunkSlots);
+  }
+
+  const bool sealed_;
+  Bitmap taken_;
+  Chunks<Entry> entries_;
+  Chunks<Seal> seals_;
+};
+
+static_assert(sizeof(SlotTable::Entry) == 16);
+
+}  // namespace farheap::client

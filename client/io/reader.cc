@@ -1,0 +1,333 @@
+#include "client/io/reader.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "common/base/log.h"
+#include "common/text/text.h"
+
+namespace farheap::client {
+namespace {
+
+using Kind = Location::Kind;
+
+constexpr size_t kMaxPieces = Redundancy::kMaxPieces;
+// The lowest cells are kept for fetches that take over from overdue ones, and the next for demand.
+constexpr size_t kFirstDemandCell = Store::kMaxFetchPages;
+constexpr size_t kFirstAheadCell = kFirstDemandCell + 128;
+// Far beyond a healthy server's answer, and short enough that a program hardly notices.
+constexpr Duration kOverdue = std::chrono::milliseconds(10);
+// A slow server is shunned in proportion to its delay, so one hiccup does not put it on a par with a dead
+// one.
+constexpr int kShunPerDelay = 8;
+constexpr Duration kLongestShun = std::chrono::seconds(2);
+constexpr Duration kShunCorrupt = std::chrono::seconds(5);
+
+PieceSet Quick(const Extent& extent) {
+  return extent.Where([](const Server& server) { return server.up() && !server.shunned(); });
+}
+
+PieceSet LeastShunned(const Extent& extent, PieceSet among) {
+  size_t best = std::countr_zero(among);
+  ForEachBit(among, [&](size_t piece) {
+    if (extent.pieces[piece].server->shunned_until() < extent.pieces[best].server->shunned_until())
+      best = piece;
+  });
+  return 1U << best;
+}
+
+std::string Names(const Extent& extent, PieceSet pieces) {
+  std::vector<std::string> names;
+  ForEachBit(pieces & extent.present,
+             [&](size_t piece) { names.push_back(extent.pieces[piece].server->name()); });
+  return Join(names, ", ");
+}
+
+}  // namespace
+
+Reader::Reader(Ledger& ledger, Coder& coder, Writer& writer, const Checksum& checksum, const Sealer* sealer,
+               std::span<std::byte> buffer, std::span<std::byte> decoded)
+    : ledger_(ledger),
+      coder_(coder),
+      writer_(writer),
+      checksum_(checksum),
+      sealer_(sealer),
+      buffer_(buffer),
+      coded_(ledger.redundancy.data > 1),
+      pages_(coded_ ? decoded.data() : buffer.data()) {
+  finished_.reserve(kCells);
+  finished_moves_.reserve(kCells);
+}
+
+bool Reader::Start(std::span<const Slot> slots, uint64_t tag, Purpose purpose) {
+  return StartFrom(purpose == Purpose::kDemand ? kFirstDemandCell : kFirstAheadCell, slots, tag, purpose);
+}
+
+bool Reader::StartFrom(size_t lowest_cell, std::span<const Slot> slots, uint64_t tag, Purpose purpose) {
+  const auto first = free_cells_.TakeRun(slots.size(), lowest_cell);
+  if (!first) return false;
+  const auto pages = static_cast<uint8_t>(slots.size());
+  fetches_[*first] = {.tag = tag, .pages = pages, .unfinished = pages, .purpose = purpose};
+  for (size_t i = 0; i < pages; ++i) {
+    cells_[*first + i] = {.slot = slots[i], .fetch = *first};
+    ledger_.Retain(slots[i]);
+  }
+  Issue(*first, pages);
+  return true;
+}
+
+size_t Reader::Collect(std::vector<uint32_t>& finished, std::span<Arrival> arrivals) {
+  const size_t count = std::min(finished.size(), arrivals.size());
+  for (size_t i = 0; i < count; ++i) {
+    const Fetch& fetch = fetches_[finished[i]];
+    arrivals[i] = {.tag = fetch.tag,
+                   .bytes = {PageOf(finished[i]).data(), fetch.pages * kPageSize},
+                   .lost = fetch.lost,
+                   .buffer = finished[i]};
+  }
+  finished.erase(finished.begin(), finished.begin() + static_cast<ptrdiff_t>(count));
+  return count;
+}
+
+void Reader::Recycle(uint32_t first) {
+  const size_t pages = fetches_[first].pages;
+  for (size_t cell = first; cell < first + pages; ++cell) ledger_.Release(cells_[cell].slot);
+  free_cells_.GiveRun(first, pages);
+}
+
+void Reader::Issue(uint32_t first, size_t pages) {
+  const uint32_t end = first + pages;
+  for (uint32_t cell = first; cell < end; ++cell) {
+    const Location from = ledger_.slots[cells_[cell].slot].location;
+    if (std::exchange(cells_[cell].from, from) == from) continue;
+    cells_[cell].suspects = 0;
+    cells_[cell].search = {};
+  }
+  for (uint32_t cell = first; cell < end;) {
+    const Location from = cells_[cell].from;
+    if (from.kind() == Kind::kStaged || from.kind() == Kind::kHeld) {
+      ReadLocal(cell++);
+      continue;
+    }
+    size_t run = 1;
+    while (cell + run < end && ledger_.space.Continues(from, run, cells_[cell + run].from)) ++run;
+    if (from.kind() == Kind::kSpilled) {
+      ReadSpilled(cell, run);
+    } else {
+      ReadRemote(cell, run);
+    }
+    cell += run;
+  }
+}
+
+void Reader::ReadLocal(uint32_t cell) {
+  const Location from = cells_[cell].from;
+  if (from == Location::Nowhere()) return Finish(cell, true);
+  if (from.kind() == Kind::kStaged) {
+    writer_.CopyOut(from, PageOf(cell));
+  } else {
+    std::memcpy(PageOf(cell).data(), ledger_.overflow.Held(from).data(), kPageSize);
+  }
+  if (checksum_(PageOf(cell)) == ledger_.slots[cells_[cell].slot].checksum) return Deliver(cell);
+  ledger_.RecordLoss("a page in this host's memory has a wrong checksum; test this host's RAM");
+  Finish(cell, true);
+}
+
+void Reader::ReadSpilled(uint32_t first, size_t pages) {
+  Open(first, pages, 1);
+  // A read that fails leaves pages that fail their checksums, and each is then tried by itself.
+  ledger_.overflow.file()->Read(cells_[first].from.index(), {PageOf(first).data(), pages * kPageSize},
+                                [this, first](int) { Settle(first, 1); });
+}
+
+PieceSet Reader::ChoosePieces(const Extent& extent, Cell& cell) const {
+  const size_t needed = ledger_.redundancy.data;
+  if (Count(extent.reachable) < needed) return 0;
+  if (cell.suspects != 0) {
+    if (cell.search.among() != extent.reachable) cell.search = {extent.reachable, needed};
+    return cell.search.current();
+  }
+  PieceSet chosen = FirstPieces(Quick(extent), needed);
+  while (Count(chosen) < needed) chosen |= LeastShunned(extent, extent.reachable & ~chosen);
+  return chosen;
+}
+
+void Reader::ReadRemote(uint32_t first, size_t pages) {
+  Cell& run = cells_[first];
+  Extent& extent = ledger_.space.ExtentOf(run.from);
+  const PieceSet pieces = ChoosePieces(extent, run);
+  if (pieces == 0) {
+    for (uint32_t cell = first; cell < first + pages; ++cell) {
+      if (!ledger_.space.Alive(extent)) {
+        Finish(cell, true);
+      } else if (extent.reachable != extent.present) {
+        Park(cell);
+      } else {
+        Condemn(cell,
+                "memory server " + Names(extent, extent.present) +
+                    "; test that host's RAM and the network, and use more --redundancy to survive this");
+      }
+    }
+    return;
+  }
+  Open(first, pages, pieces);
+  ++extent.transfers;
+  const auto priority =
+      fetches_[run.fetch].purpose == Purpose::kDemand ? fabric::Priority::kDemand : fabric::Priority::kBulk;
+  std::span<std::byte> into(LandingOf(first), pages * coder_.piece_bytes());
+  ForEachBit(pieces, [&](size_t piece) {
+    extent.pieces[piece].server->Read(ledger_.space.AddressOf(extent, piece, run.from), into,
+                                      first * kMaxPieces + piece, priority);
+    into = {into.data() + into.size(), into.size()};
+  });
+}
+
+void Reader::Open(uint32_t first, size_t pages, PieceSet pieces) {
+  Cell& run = cells_[first];
+  run.failed = false;
+  run.run_pages = static_cast<uint8_t>(pages);
+  run.pieces = run.waiting = pieces;
+  run.seen_open = {};
+  ++fetches_[run.fetch].open_runs;
+  ++open_runs_;
+}
+
+void Reader::OnRead(uint64_t tag) { Settle(static_cast<uint32_t>(tag / kMaxPieces), 1U << tag % kMaxPieces); }
+
+void Reader::OnBroken(const Server& server) {
+  for (uint32_t first = 0; first < kCells; ++first) {
+    Cell& run = cells_[first];
+    if (run.waiting == 0 || run.from.kind() != Kind::kRemote) continue;
+    const PieceSet failed = run.waiting & ledger_.space.ExtentOf(run.from).On(server);
+    if (failed == 0) continue;
+    run.failed = true;
+    Settle(first, failed);
+  }
+}
+
+void Reader::OnHealthChanged() {
+  for (uint32_t cell = 0; cell < kCells; ++cell) {
+    if (std::exchange(cells_[cell].parked, false)) Issue(cell, 1);
+  }
+}
+
+void Reader::Settle(uint32_t first, PieceSet pieces) {
+  Cell& run = cells_[first];
+  run.waiting &= ~pieces;
+  if (run.waiting != 0) return;
+  const bool remote = run.from.kind() == Kind::kRemote;
+  if (remote) --ledger_.space.ExtentOf(run.from).transfers;
+  --open_runs_;
+  Fetch& fetch = fetches_[run.fetch];
+  --fetch.open_runs;
+  if (fetch.superseded) {
+    if (fetch.open_runs == 0) Recycle(run.fetch);
+    return;
+  }
+  const size_t pages = run.run_pages;
+  const PieceSet read = run.pieces;
+  if (run.failed) return Issue(first, pages);
+  // All are decoded first, since a page that is read again lands on its neighbours' pieces.
+  for (size_t i = 0; i < pages && remote && coded_; ++i) {
+    coder_.Decode(read, LandingOf(first) + i * coder_.piece_bytes(), pages * coder_.piece_bytes(),
+                  PageOf(first + i));
+  }
+  for (uint32_t cell = first; cell < first + pages; ++cell) Judge(cell, read);
+}
+
+void Reader::Judge(uint32_t index, PieceSet pieces) {
+  Cell& cell = cells_[index];
+  const SlotTable::Entry& entry = ledger_.slots[cell.slot];
+  // If the page has moved during the read, its old place may hold another.
+  const bool moved = entry.location != cell.from;
+  if (checksum_(PageOf(index)) == entry.checksum) {
+    if ((cell.suspects & ~pieces) != 0 && !moved) Replace(index, cell.suspects & ~pieces);
+    return Deliver(index);
+  }
+  if (moved) return Issue(index, 1);
+  if (cell.suspects == 0) {
+    cell.suspects = pieces;
+    ++ledger_.checksum_failures;
+  } else if (cell.from.kind() == Kind::kSpilled) {
+    return Condemn(index, "the spill file in " + Quoted(ledger_.overflow.file()->directory()) +
+                              "; check that disk, or use another --spill-dir");
+  } else if (cell.search.among() != 0) {
+    cell.search.Advance();
+  }
+  Issue(index, 1);
+}
+
+void Reader::Replace(uint32_t cell, PieceSet bad) {
+  Extent& extent = ledger_.space.ExtentOf(cells_[cell].from);
+  if (!std::exchange(warned_of_corruption_, true)) {
+    Log("a page from memory server " + Names(extent, bad) +
+        " had a wrong checksum and was rebuilt from the others; test that host's RAM and the network");
+  }
+  const Time until = Clock::now() + kShunCorrupt;
+  ForEachBit(bad & extent.present, [&](size_t piece) { extent.pieces[piece].server->Shun(until); });
+  if (fetches_[cells_[cell].fetch].purpose == Purpose::kMove) return;
+  if (writer_.Room() > 0 && ledger_.space.width() >= Count(extent.present)) {
+    writer_.Move(cells_[cell].slot, PageOf(cell), true);
+  } else {
+    extent.tainted = true;
+    ledger_.needs_survey = true;
+  }
+}
+
+void Reader::Park(uint32_t cell) {
+  if (fetches_[cells_[cell].fetch].purpose == Purpose::kMove) return Finish(cell, true);
+  cells_[cell].parked = true;
+}
+
+void Reader::Deliver(uint32_t cell) {
+  const bool intact = sealer_ == nullptr || fetches_[cells_[cell].fetch].purpose == Purpose::kMove ||
+                      sealer_->Open(PageOf(cell), ledger_.slots.seal(cells_[cell].slot));
+  if (!intact) {
+    ledger_.RecordLoss(
+        "a sealed page was altered in a way that its checksum missed; trust none of its servers");
+  }
+  Finish(cell, !intact);
+}
+
+void Reader::Condemn(uint32_t cell, const std::string& where) {
+  ledger_.RecordLoss("a page is lost: it has a wrong checksum each time that it is read from " + where);
+  ledger_.Relocate(cells_[cell].slot, Location::Nowhere());
+  Finish(cell, true);
+}
+
+void Reader::Finish(uint32_t cell, bool lost) {
+  const uint32_t first = cells_[cell].fetch;
+  Fetch& fetch = fetches_[first];
+  if (lost) fetch.lost |= uint64_t{1} << (cell - first);
+  if (--fetch.unfinished == 0)
+    (fetch.purpose == Purpose::kMove ? finished_moves_ : finished_).push_back(first);
+}
+
+Time Reader::deadline(Time now) const {
+  return open_runs_ > 0 && ledger_.redundancy.spare > 0 ? now + kOverdue / 2 : Time::max();
+}
+
+void Reader::Tick(Time now) {
+  if (deadline(now) == Time::max()) return;
+  for (Cell& run : cells_) {
+    if (run.waiting == 0 || run.from.kind() != Kind::kRemote) continue;
+    if (run.seen_open == Time()) run.seen_open = now;
+    if (now - run.seen_open < kOverdue) continue;
+    const Extent& extent = ledger_.space.ExtentOf(run.from);
+    const Time until = now + std::min(kLongestShun, kShunPerDelay * (now - run.seen_open));
+    ForEachBit(run.waiting, [&](size_t piece) { extent.pieces[piece].server->Shun(until); });
+    // A search for good pieces has to hear from the slow server in the end, so it gains nothing.
+    if (run.suspects == 0 && Count(Quick(extent)) >= ledger_.redundancy.data) Supersede(run.fetch);
+  }
+}
+
+void Reader::Supersede(uint32_t first) {
+  Fetch& fetch = fetches_[first];
+  if (fetch.superseded) return;
+  std::array<Slot, Store::kMaxFetchPages> slots{};
+  for (size_t i = 0; i < fetch.pages; ++i) slots[i] = cells_[first + i].slot;
+  fetch.superseded = StartFrom(0, {slots.data(), fetch.pages}, fetch.tag, fetch.purpose);
+  for (size_t i = 0; i < fetch.pages && fetch.superseded; ++i) cells_[first + i].parked = false;
+}
+
+}  // namespace farheap::client

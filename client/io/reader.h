@@ -1,0 +1,121 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "client/codec/checksum.h"
+#include "client/codec/piece_search.h"
+#include "client/io/page_directory.h"
+#include "client/io/writer.h"
+
+namespace farheap::client {
+
+// Reads pages from wherever they are and checks them, going around servers that are slow, dead or wrong.
+// A fetch owns consecutive cells of the read buffer, one for each page, and is named by the first.
+class Reader {
+ public:
+  enum class Purpose : uint8_t {
+    kDemand,
+    kAhead,
+    kMove,  // Leaves pages sealed, and reports one that it would have to wait for as lost.
+  };
+
+  static constexpr size_t kCells = 768;
+  static size_t BufferBytes(Redundancy redundancy, const Coder& coder) {
+    return kCells * redundancy.data * coder.piece_bytes();
+  }
+
+  // `sealer` is null unless pages are sealed. `decoded` has a page for each cell if they are coded.
+  Reader(Ledger& ledger, Coder& coder, Writer& writer, const Checksum& checksum, const Sealer* sealer,
+         std::span<std::byte> buffer, std::span<std::byte> decoded);
+
+  // The fetch holds a reference to each slot until it is recycled. False if cells are short.
+  bool Start(std::span<const Slot> slots, uint64_t tag, Purpose purpose);
+  // Reports the finished fetches of the store's user, or those of the mover.
+  size_t Collect(std::span<Arrival> arrivals) { return Collect(finished_, arrivals); }
+  size_t CollectMoves(std::span<Arrival> arrivals) { return Collect(finished_moves_, arrivals); }
+  bool has_finished() const { return !finished_.empty(); }
+  bool has_moves() const { return !finished_moves_.empty(); }
+  Slot SlotOf(const Arrival& arrival, size_t page) const { return cells_[arrival.buffer + page].slot; }
+  void Recycle(uint32_t first);
+
+  // Starts overdue fetches again on other servers.
+  void Tick(Time now);
+  // When Tick next has work.
+  Time deadline(Time now) const;
+
+  void OnRead(uint64_t tag);
+  void OnBroken(const Server& server);
+  // Takes up the pages that wait for a server to come back or be lost.
+  void OnHealthChanged();
+
+ private:
+  struct Fetch {
+    uint64_t tag = 0;
+    uint64_t lost = 0;
+    uint8_t pages = 0;
+    uint8_t unfinished = 0;
+    uint8_t open_runs = 0;
+    Purpose purpose = Purpose::kDemand;
+    // Another fetch has taken over. This one only keeps its cells until no server can write to them.
+    bool superseded = false;
+  };
+
+  struct Cell {
+    Slot slot = Slot::kNone;
+    uint32_t fetch = 0;
+    Location from;
+    bool parked = false;
+    PieceSet suspects = 0;  // The pieces that first failed the checksum.
+    PieceSearch search;
+    // The rest is about a run of cells that are read as one, and is kept in the first.
+    bool failed = false;
+    uint8_t run_pages = 0;
+    PieceSet pieces = 0;
+    PieceSet waiting = 0;
+    Time seen_open;
+  };
+
+  size_t Collect(std::vector<uint32_t>& finished, std::span<Arrival> arrivals);
+  std::span<std::byte, kPageSize> PageOf(uint32_t cell) const {
+    return std::span<std::byte, kPageSize>(pages_ + cell * kPageSize, kPageSize);
+  }
+  // Where a run's pieces land, one after the other. Whole copies land where they are wanted.
+  std::byte* LandingOf(uint32_t cell) const {
+    return buffer_.data() + cell * ledger_.redundancy.data * coder_.piece_bytes();
+  }
+
+  bool StartFrom(size_t lowest_cell, std::span<const Slot> slots, uint64_t tag, Purpose purpose);
+  void Issue(uint32_t first, size_t pages);
+  void ReadLocal(uint32_t cell);
+  void ReadSpilled(uint32_t first, size_t pages);
+  void ReadRemote(uint32_t first, size_t pages);
+  PieceSet ChoosePieces(const Extent& extent, Cell& cell) const;
+  void Open(uint32_t first, size_t pages, PieceSet pieces);
+  void Settle(uint32_t first, PieceSet pieces);
+  void Judge(uint32_t cell, PieceSet pieces);
+  void Replace(uint32_t cell, PieceSet bad);
+  void Park(uint32_t cell);
+  void Deliver(uint32_t cell);
+  void Condemn(uint32_t cell, const std::string& where);
+  void Finish(uint32_t cell, bool lost);
+  void Supersede(uint32_t first);
+
+  Ledger& ledger_;
+  Coder& coder_;
+  Writer& writer_;
+  const Checksum& checksum_;
+  const Sealer* const sealer_;
+  const std::span<std::byte> buffer_;
+  const bool coded_;
+  std::byte* const pages_;
+  Bitmap free_cells_{kCells};
+  std::vector<Cell> cells_{kCells};
+  std::vector<Fetch> fetches_{kCells};
+  std::vector<uint32_t> finished_;
+  std::vector<uint32_t> finished_moves_;
+  size_t open_runs_ = 0;
+  bool warned_of_corruption_ = false;
+};
+
+}  // namespace farheap::client

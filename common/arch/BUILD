@@ -1,0 +1,5 @@
+load("//tools:rules.bzl", "folder_library")
+
+folder_library(
+    name = "arch",
+)

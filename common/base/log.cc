@@ -1,0 +1,131 @@
+#include "common/base/log.h"
+
+#include <poll.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cerrno>
+#include <chrono>
+#include <condition_variable>
+#include <cstdlib>
+#include <deque>
+#include <mutex>
+#include <system_error>
+#include <thread>
+#include <utility>
+
+namespace farheap {
+namespace {
+
+constexpr std::chrono::milliseconds kMoment(250);
+
+std::string_view log_name = "farheap";
+
+void WriteLine(std::string_view message) {
+  const std::string line = std::string(log_name) + ": " + Printable(message) + "\n";
+  while (write(STDERR_FILENO, line.data(), line.size()) < 0 && errno == EINTR) {
+  }
+}
+
+// A thread writes the lines, and exists only while there are some.
+class LineQueue {
+ public:
+  void Add(std::string_view message) {
+    std::unique_lock lock(mutex_);
+    if (lines_.size() == kMaxLines) {
+      ++dropped_;
+      return;
+    }
+    lines_.emplace_back(message);
+    if (writing_) return;
+    try {
+      std::thread([this] { WriteAll(); }).detach();
+    } catch (const std::system_error&) {
+      for (; !lines_.empty() && LogIsReady(); lines_.pop_front()) WriteLine(lines_.front());
+      return;
+    }
+    writing_ = true;
+    // So the line normally comes out before whatever its caller does next.
+    idle_.wait_for(lock, kMoment, [this] { return !writing_; });
+  }
+
+  void AwaitEmpty() {
+    std::unique_lock lock(mutex_);
+    idle_.wait_for(lock, std::chrono::seconds(5), [this] { return !writing_; });
+  }
+
+ private:
+  static constexpr size_t kMaxLines = 256;
+
+  void WriteAll() {
+    std::unique_lock lock(mutex_);
+    while (!lines_.empty()) {
+      std::deque<std::string> lines = std::exchange(lines_, {});
+      if (dropped_ > 0)
+        lines.push_back(std::to_string(std::exchange(dropped_, 0)) +
+                        " lines were dropped while the log was full");
+      lock.unlock();
+      for (const std::string& line : lines) WriteLine(line);
+      lock.lock();
+    }
+    writing_ = false;
+    idle_.notify_all();
+  }
+
+  std::mutex mutex_;
+  std::condition_variable idle_;
+  std::deque<std::string> lines_;
+  size_t dropped_ = 0;
+  bool writing_ = false;
+};
+
+// Never destroyed, because its thread may outlive main.
+std::atomic<LineQueue*> queue = nullptr;
+
+// UTF-8 spells the C1 controls, which terminals obey too, as C2 80 to C2 9F.
+bool StartsWithC1Control(std::string_view text) {
+  return text.size() > 1 && text[0] == '\xc2' && (static_cast<unsigned char>(text[1]) & 0xe0U) == 0x80;
+}
+
+void AppendEscaped(char c, std::string& out) {
+  constexpr std::string_view kDigits = "0123456789abcdef";
+  const auto byte = static_cast<unsigned char>(c);
+  out += {'\\', 'x', kDigits[byte >> 4U], kDigits[byte & 15U]};
+}
+
+}  // namespace
+
+void SetLogName(std::string_view name) { log_name = name; }
+
+std::string Printable(std::string_view text) {
+  std::string out;
+  for (size_t i = 0; i < text.size(); ++i) {
+    if (StartsWithC1Control(text.substr(i))) {
+      AppendEscaped(text[i], out);
+      AppendEscaped(text[++i], out);
+    } else if (static_cast<unsigned char>(text[i]) < ' ' || text[i] == '\x7f') {
+      AppendEscaped(text[i], out);
+    } else {
+      out += text[i];
+    }
+  }
+  return out;
+}
+
+void Log(std::string_view message) {
+  if (queue == nullptr) return WriteLine(message);
+  queue.load()->Add(message);
+}
+
+void LogWithoutBlocking() {
+  if (queue != nullptr) return;
+  queue = new LineQueue;
+  std::atexit([] { queue.load()->AwaitEmpty(); });
+}
+
+bool LogIsReady() {
+  pollfd log{.fd = STDERR_FILENO, .events = POLLOUT};
+  return poll(&log, 1, kMoment.count()) != 0;
+}
+
+}  // namespace farheap

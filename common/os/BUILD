@@ -1,0 +1,14 @@
+load("//tools:rules.bzl", "folder_library", "unit_test")
+
+folder_library(
+    name = "os",
+    deps = ["//common/text"],
+)
+
+unit_test(
+    name = "memory_limit_test",
+    deps = [
+        ":os",
+        "//tests/support:cc",
+    ],
+)

@@ -1,0 +1,48 @@
+#include "common/os/poller.h"
+
+#include <poll.h>
+
+#include <algorithm>
+#include <climits>
+
+namespace farheap {
+namespace {
+
+static_assert(POLLIN == EPOLLIN && POLLOUT == EPOLLOUT);
+
+int MillisecondsUntil(Time deadline) {
+  const int64_t left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now()).count();
+  return static_cast<int>(std::clamp<int64_t>(left, 0, INT_MAX));
+}
+
+}  // namespace
+
+Result<Poller> Poller::Create() {
+  Fd fd(epoll_create1(EPOLL_CLOEXEC));
+  if (!fd) return SystemError("cannot create an epoll set");
+  return Poller(std::move(fd));
+}
+
+Status Poller::Control(int operation, int fd, uint32_t events, uint64_t token) {
+  epoll_event event{.events = events, .data = {.u64 = token}};
+  if (epoll_ctl(fd_.get(), operation, fd, &event) != 0) return SystemError("cannot watch a descriptor");
+  return {};
+}
+
+std::span<epoll_event> Poller::Wait(std::span<epoll_event> events, std::optional<Time> deadline) {
+  const int count = epoll_wait(fd_.get(), events.data(), static_cast<int>(events.size()),
+                               deadline ? MillisecondsUntil(*deadline) : -1);
+  return events.first(std::max(count, 0));
+}
+
+Status WaitFor(int fd, uint32_t events, Time deadline) {
+  pollfd request{.fd = fd, .events = static_cast<int16_t>(events)};
+  while (Clock::now() < deadline) {
+    const int count = poll(&request, 1, MillisecondsUntil(deadline));
+    if (count > 0) return {};
+    if (count < 0 && errno != EINTR) return SystemError("cannot wait");
+  }
+  return Error{"it does not answer", ETIMEDOUT};
+}
+
+}  // namespace farheap

@@ -1,0 +1,14 @@
+load("//tools:rules.bzl", "folder_library", "unit_test")
+
+folder_library(
+    name = "discovery",
+    deps = ["//fabric/link"],
+)
+
+unit_test(
+    name = "membership_test",
+    deps = [
+        ":discovery",
+        "//tests/fabric:harness",
+    ],
+)

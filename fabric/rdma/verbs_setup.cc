@@ -1,0 +1,147 @@
+#include "fabric/rdma/verbs_setup.h"
+
+#include <algorithm>
+#include <map>
+#include <mutex>
+
+#include "fabric/link/socket.h"
+
+namespace farheap::fabric {
+namespace {
+
+constexpr uint32_t kClientTransfers = 256;
+constexpr uint32_t kServerTransfers = 2;  // It only probes.
+constexpr int kReadsInFlight = 16;
+constexpr int kBacklog = 1024;
+
+// The kernel resends a lost connection request only after more than four seconds, so we dial again sooner.
+constexpr Duration kFirstWait = std::chrono::milliseconds(1250);
+
+// A try lasts 4.096 us * 2^15 = 134 ms, so a dead peer is noticed in about a second. For a receiver
+// that is not ready, seven retries would mean "for ever".
+constexpr uint8_t kAckTimeout = 15;
+constexpr uint8_t kRetries = 6;
+
+int SetOption(rdma_cm_id& id, int name, uint8_t value) {
+  return rdma_set_option(&id, RDMA_OPTION_ID, name, &value, sizeof value);
+}
+
+rdma_conn_param Parameters(int reads_served, int reads_started) {
+  return {.responder_resources = static_cast<uint8_t>(reads_served),
+          .initiator_depth = static_cast<uint8_t>(reads_started),
+          .retry_count = kRetries,
+          .rnr_retry_count = kRetries};
+}
+
+Error Unreachable(int code) {
+  if (code == ENODEV) return verbs::NoDevice("leads to that address");
+  return Reason(code);
+}
+
+Status Expect(rdma_event_channel& channel, rdma_cm_event_type expected, Time deadline) {
+  std::optional<verbs::Event> event;
+  while (!(event = verbs::NextEvent(channel))) {
+    if (Status ready = WaitFor(channel.fd, EPOLLIN, deadline); !ready) return ready;
+  }
+  if (event->type == expected) return {};
+  if (event->type == RDMA_CM_EVENT_REJECTED) return Reason(ECONNREFUSED);
+  return Unreachable(event->status < 0 ? -event->status : EHOSTUNREACH);
+}
+
+Status FindRoute(const verbs::Endpoint& endpoint, Address address, const ConnectOptions& options,
+                 Time deadline) {
+  Result<std::optional<Address>> source = SourceAddress(options);
+  if (!source) return source.error();
+  rdma_cm_id& id = *endpoint.id;
+  const auto milliseconds = static_cast<int>(
+      std::clamp<int64_t>((deadline - Clock::now()) / std::chrono::milliseconds(1), 1, 60'000));
+  if (options.traffic_class && SetOption(id, RDMA_OPTION_ID_TOS, *options.traffic_class) != 0) {
+    return SystemError("cannot set the traffic class");
+  }
+  if (rdma_resolve_addr(&id, *source ? (*source)->get() : nullptr, address.get(), milliseconds) != 0)
+    return Unreachable(errno);
+  if (Status resolved = Expect(*endpoint.events, RDMA_CM_EVENT_ADDR_RESOLVED, deadline); !resolved)
+    return resolved;
+  if (rdma_resolve_route(&id, milliseconds) != 0) return Unreachable(errno);
+  return Expect(*endpoint.events, RDMA_CM_EVENT_ROUTE_RESOLVED, deadline);
+}
+
+Result<verbs::Domain> SharedDomain(ibv_context* device) {
+  // Never destroyed: a thread may still be connecting while the process exits.
+  static auto& domains = *new std::map<ibv_context*, std::weak_ptr<ibv_pd>>;
+  static std::mutex mutex;
+  const std::lock_guard lock(mutex);
+  if (verbs::Domain known = domains[device].lock()) return known;
+  Result<verbs::Domain> domain = verbs::CreateDomain(device);
+  if (domain) domains[device] = *domain;
+  return domain;
+}
+
+Result<std::unique_ptr<VerbsChannel>> TryToConnect(const Address& address, const ConnectOptions& options,
+                                                   Duration wait, Time deadline) {
+  Result<verbs::Endpoint> endpoint = verbs::CreateEndpoint();
+  if (!endpoint) return endpoint.error();
+  if (const Status routed = FindRoute(*endpoint, address, options, deadline); !routed) return routed.error();
+  // iWARP has no such timer, and refuses it.
+  SetOption(*endpoint->id, RDMA_OPTION_ID_ACK_TIMEOUT, kAckTimeout);
+  Result<verbs::Domain> domain = SharedDomain(endpoint->id->verbs);
+  if (!domain) return domain.error();
+  Result<std::unique_ptr<VerbsChannel>> made =
+      VerbsChannel::Create(std::move(*endpoint), std::move(*domain), kClientTransfers);
+  if (!made) return made;
+  VerbsChannel& channel = **made;
+  // An iWARP responder may open with one READ.
+  rdma_conn_param parameters = Parameters(1, std::min(kReadsInFlight, channel.limits().max_qp_init_rd_atom));
+  if (rdma_connect(&channel.id(), &parameters) != 0) return Unreachable(errno);
+  if (const Status up =
+          Expect(channel.events(), RDMA_CM_EVENT_ESTABLISHED, std::min(Clock::now() + wait, deadline));
+      !up)
+    return up.error();
+  return made;
+}
+
+}  // namespace
+
+Result<std::unique_ptr<VerbsChannel>> ConnectVerbs(const Address& address, const ConnectOptions& options,
+                                                   Time deadline) {
+  for (Duration wait = kFirstWait;; wait *= 3) {
+    Result<std::unique_ptr<VerbsChannel>> channel = TryToConnect(address, options, wait, deadline);
+    if (channel || channel.error().code != ETIMEDOUT || Clock::now() >= deadline || wait > options.timeout)
+      return channel;
+  }
+}
+
+Result<VerbsListener> VerbsListener::Listen(Address address) {
+  Result<verbs::Endpoint> endpoint = verbs::CreateEndpoint();
+  if (!endpoint) return endpoint.error();
+  rdma_cm_id* id = endpoint->id.get();
+  if (rdma_bind_addr(id, address.get()) != 0)
+    return errno == ENODEV ? verbs::NoDevice("has that address") : Reason();
+  if (rdma_listen(id, kBacklog) != 0) return Reason();
+  return VerbsListener(std::move(*endpoint));
+}
+
+Result<std::unique_ptr<VerbsChannel>> VerbsListener::Accept() {
+  const std::optional<verbs::Event> event = verbs::NextEvent(*endpoint_.events);
+  if (event && event->type == RDMA_CM_EVENT_DEVICE_REMOVAL)
+    return Error{"its RDMA device was removed", ENXIO};
+  if (!event || event->type != RDMA_CM_EVENT_CONNECT_REQUEST) return std::unique_ptr<VerbsChannel>();
+  // Destroying an id that was not accepted rejects it.
+  verbs::Endpoint endpoint{.id = verbs::Id(event->id)};
+  Result<verbs::EventChannel> events = verbs::CreateEventChannel();
+  if (!events) return events.error();
+  endpoint.events = std::move(*events);
+  if (rdma_migrate_id(event->id, endpoint.events.get()) != 0) return Reason();
+  SetOption(*event->id, RDMA_OPTION_ID_ACK_TIMEOUT, kAckTimeout);
+  Result<verbs::Domain> domain = verbs::CreateDomain(event->id->verbs);
+  if (!domain) return domain.error();
+  Result<std::unique_ptr<VerbsChannel>> made =
+      VerbsChannel::Create(std::move(endpoint), std::move(*domain), kServerTransfers);
+  if (!made) return made;
+  rdma_conn_param parameters = Parameters(std::min(kReadsInFlight, (*made)->limits().max_qp_rd_atom),
+                                          std::min<int>(1, event->asked.initiator_depth));
+  if (rdma_accept(event->id, &parameters) != 0) return Reason();
+  return made;
+}
+
+}  // namespace farheap::fabric

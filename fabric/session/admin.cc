@@ -1,0 +1,84 @@
+#include "fabric/session/admin.h"
+
+#include <algorithm>
+#include <thread>
+
+#include "fabric/session/dial.h"
+
+namespace farheap::fabric {
+namespace {
+
+constexpr Duration kProgressInterval = std::chrono::milliseconds(200);
+constexpr Duration kStuckLimit = std::chrono::seconds(5);
+// More than any memserver takes, so that a false one cannot make the list endless.
+constexpr size_t kMaxClients = 65536;
+
+Result<Line> DialAdmin(const Url& url, const ConnectOptions& options) {
+  if (const Status started = wire::StartCryptography(); !started) return started.error();
+  const wire::Identity identity;
+  Result<Line> line = Dial(url, options, {wire::Purpose::kAdmin, identity}, Clock::now() + options.timeout);
+  if (!line) return Explain("cannot connect to", url, line.error());
+  return line;
+}
+
+Result<ServerStatus> Inspect(const Line& line, bool drain, Duration timeout) {
+  line.channel->Send(wire::Inspect{drain});
+  const Result<wire::Summary> summary = Await<wire::Summary>(*line.channel, Clock::now() + timeout);
+  if (!summary) return summary.error();
+  return ServerStatus{.incarnation = line.incarnation,
+                      .capacity_bytes = summary->capacity_bytes,
+                      .used_bytes = summary->used_bytes,
+                      .quota_bytes = summary->quota_bytes,
+                      .grace_seconds = summary->grace_seconds,
+                      .uptime_seconds = summary->uptime_seconds,
+                      .draining = summary->draining};
+}
+
+Status ListClients(const Line& line, Duration timeout, std::vector<ClientStatus>& clients) {
+  for (uint64_t serial = 0; clients.size() < kMaxClients;) {
+    line.channel->Send(wire::NextClient{serial});
+    const Result<wire::ClientEntry> entry = Await<wire::ClientEntry>(*line.channel, Clock::now() + timeout);
+    if (!entry) return entry.error();
+    serial = entry->serial;
+    if (serial == 0) return {};
+    clients.push_back({wire::FromName(entry->name), entry->used_bytes, entry->connected, entry->stuck});
+  }
+  return UnexpectedMessage();
+}
+
+bool AllAreStuck(const std::vector<ClientStatus>& clients) {
+  return std::all_of(clients.begin(), clients.end(),
+                     [](const auto& each) { return each.used_bytes == 0 || each.stuck; });
+}
+
+}  // namespace
+
+Result<ServerStatus> QueryStatus(const Url& url, const ConnectOptions& options) {
+  const Result<Line> line = DialAdmin(url, options);
+  if (!line) return line.error();
+  Result<ServerStatus> status = Inspect(*line, false, options.timeout);
+  const Status listed = status ? ListClients(*line, options.timeout, status->clients) : status.error();
+  if (!listed) return Explain("cannot get the status of", url, listed.error());
+  return status;
+}
+
+Result<ServerStatus> Drain(const Url& url, const ConnectOptions& options, std::optional<Duration> timeout,
+                           const std::function<void(const ServerStatus&)>& progress) {
+  const Result<Line> line = DialAdmin(url, options);
+  if (!line) return line.error();
+  const Time start = Clock::now();
+  Time last_hope = start;
+  while (true) {
+    Result<ServerStatus> status = Inspect(*line, true, options.timeout);
+    if (status && status->used_bytes == 0) return status;
+    const Status listed = status ? ListClients(*line, options.timeout, status->clients) : status.error();
+    if (!listed) return Explain("cannot drain", url, listed.error());
+    const Time now = Clock::now();
+    if (!AllAreStuck(status->clients)) last_hope = now;
+    if (timeout ? now - start >= *timeout : now - last_hope >= kStuckLimit) return status;
+    if (progress) progress(*status);
+    std::this_thread::sleep_for(kProgressInterval);
+  }
+}
+
+}  // namespace farheap::fabric

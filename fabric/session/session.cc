@@ -1,0 +1,202 @@
+#include "fabric/session/session.h"
+
+#include <algorithm>
+
+namespace farheap::fabric {
+namespace {
+
+// How often a caller that spins pays a system call to look for messages.
+constexpr Duration kListenWhileAsking = std::chrono::microseconds(50);
+constexpr Duration kListenWhileIdle = std::chrono::milliseconds(5);
+
+}  // namespace
+
+Session::Session(std::unique_ptr<Transport> transport, Poller poller, Ticket ticket, uint64_t incarnation,
+                 const wire::Room& room, Duration silence)
+    : poller_(std::move(poller)),
+      transport_(std::move(transport)),
+      ticket_(std::move(ticket)),
+      server_{.incarnation = incarnation},
+      watchdog_(silence) {
+  for (uint32_t id = 0; id < ticket_.slabs.size(); ++id) {
+    if (ticket_.slabs[id].held) continue;
+    ticket_.slabs[id] = {};
+    unused_ids_.push_back(id);
+  }
+  Note(room);
+  transport_->control().Send(wire::Watch{});
+}
+
+Session::~Session() {
+  if (!transport_) return;
+  transport_->control().Send(wire::Goodbye{});
+  transport_->Finish();
+}
+
+Status Session::Reclaim(Duration timeout) {
+  for (uint32_t id = 0; id < ticket_.slabs.size(); ++id) {
+    if (ticket_.slabs[id].held) Ask(wire::Reclaim{id});
+  }
+  Ask(wire::ReclaimedAll{});
+  Watchdog patience(timeout);
+  while (true) {
+    server_changed_ = false;
+    const std::optional<Duration> longest = PrepareToSleep();
+    if (!transport_) return failure_;
+    if (requests_.empty()) return {};
+    const Time now = Clock::now();
+    if (patience.Expired(now, true, answers_)) Fail(patience.error());
+    static_cast<void>(
+        WaitFor(wake_fd(), EPOLLIN, std::min(now + longest.value_or(timeout), *patience.deadline())));
+  }
+}
+
+void Session::Read(RemoteAddress from, std::span<std::byte> into, uint64_t tag, Priority priority) {
+  Start({Completion::Kind::kRead, priority, from, into, tag});
+}
+
+void Session::Write(RemoteAddress to, std::span<const std::byte> from, uint64_t tag) {
+  Start({Completion::Kind::kWritten,
+         Priority::kBulk,
+         to,
+         {const_cast<std::byte*>(from.data()), from.size()},
+         tag});
+}
+
+bool Session::Holds(SlabId slab) const {
+  const auto id = static_cast<uint32_t>(slab);
+  return id < ticket_.slabs.size() && ticket_.slabs[id].held;
+}
+
+void Session::Start(const Transfer& transfer) {
+  if (!transport_) return;
+  if (!Holds(transfer.remote.slab) || transfer.local.empty() ||
+      transfer.remote.offset + transfer.local.size() > kSlabBytes) {
+    return Fail({"a transfer lies outside the slabs granted", EFAULT});
+  }
+  transport_->Start(transfer, ticket_.slabs[static_cast<uint32_t>(transfer.remote.slab)].access, inbox_);
+}
+
+void Session::Grant(uint64_t tag) {
+  if (unused_ids_.empty()) {
+    unused_ids_.push_back(ticket_.slabs.size());
+    ticket_.slabs.emplace_back();
+  }
+  Ask(wire::Grant{unused_ids_.back()}, tag);
+  unused_ids_.pop_back();
+}
+
+void Session::Release(SlabId slab) {
+  if (!Holds(slab)) return Fail({"a slab was released that is not held", EFAULT});
+  const auto id = static_cast<uint32_t>(slab);
+  ticket_.slabs[id] = {};
+  unused_ids_.push_back(id);
+  Ask(wire::Release{id});
+}
+
+void Session::ReportStuck(bool stuck) { Ask(wire::Stuck{stuck}); }
+
+void Session::Ask(const wire::Message& message, uint64_t tag) { requests_.Push({message, tag}); }
+
+void Session::Advance(Time now) {
+  if (!transport_) return;
+  const bool listen = now - last_listened_ >= (requests_.empty() ? kListenWhileIdle : kListenWhileAsking);
+  if (listen) last_listened_ = now;
+  while (requests_sent_ < std::min(requests_.size(), wire::kMaxOpenRequests)) {
+    transport_->control().Send(requests_[requests_sent_++].message);
+  }
+  Status status = transport_->Advance(now, listen, inbox_);
+  while (status && !inbox_.messages.empty()) status = Take(inbox_.messages.Pop());
+  if (!status) return Fail(status.error());
+  if (listen) {
+    const bool responsive = !watchdog_.Expired(now, !requests_.empty(), answers_);
+    server_changed_ |= std::exchange(server_.responsive, responsive) != responsive;
+  }
+}
+
+Status Session::Take(const wire::Message& message) {
+  if (const auto* answer = std::get_if<wire::Answer>(&message)) return TakeAnswer(*answer);
+  const auto* notice = std::get_if<wire::Notice>(&message);
+  if (notice == nullptr) return UnexpectedMessage();
+  Note(*notice);
+  transport_->control().Send(wire::Watch{});
+  return {};
+}
+
+Status Session::TakeAnswer(const wire::Answer& answer) {
+  if (requests_sent_ == 0) return UnexpectedMessage();
+  const Request request = requests_.Pop();
+  --requests_sent_;
+  ++answers_;
+  Note(answer.room);
+  if (const auto* reclaim = std::get_if<wire::Reclaim>(&request.message)) {
+    if (!answer.granted) return Error{"the server no longer has a slab that it granted", ESTALE};
+    return Attach(reclaim->slab, answer);
+  }
+  if (const auto* grant = std::get_if<wire::Grant>(&request.message)) {
+    if (!answer.granted) {
+      unused_ids_.push_back(grant->slab);
+      inbox_.completions.Push({.kind = Completion::Kind::kRefused, .tag = request.tag});
+      return {};
+    }
+    inbox_.completions.Push({Completion::Kind::kGranted, SlabId{grant->slab}, request.tag});
+    return Attach(grant->slab, answer);
+  }
+  return {};
+}
+
+Status Session::Attach(uint32_t slab, const wire::Answer& answer) {
+  SlabAccess& access = ticket_.slabs[slab].access;
+  access.address = answer.address;
+  access.remote_key = answer.remote_key;
+  return transport_->Attach(access);
+}
+
+void Session::Note(const wire::Room& room) {
+  server_.capacity_bytes = room.capacity_bytes;
+  server_.free_bytes = room.free_bytes;
+  server_.draining = room.draining;
+  server_changed_ = true;
+}
+
+void Session::Fail(const Error& error) {
+  if (!transport_) return;
+  transport_.reset();
+  failure_ = error;
+}
+
+void Session::Break() { Fail({"the connection was given up", ECONNABORTED}); }
+
+Result<size_t> Session::Poll(std::span<Completion> done) {
+  Advance(Clock::now());
+  if (!transport_) return failure_;
+  server_changed_ = false;
+  const size_t count = std::min(done.size(), inbox_.completions.size());
+  for (Completion& completion : done.first(count)) {
+    completion = inbox_.completions.Pop();
+    if (completion.kind == Completion::Kind::kGranted)
+      ticket_.slabs[static_cast<uint32_t>(completion.slab)].held = true;
+  }
+  return count;
+}
+
+std::optional<Duration> Session::PrepareToSleep() {
+  const Time now = Clock::now();
+  // Both this call and the first Poll after the sleep must look for messages.
+  last_listened_ = now - kListenWhileIdle;
+  Advance(now);
+  last_listened_ = now - kListenWhileIdle;
+  if (!transport_ || server_changed_ || !inbox_.completions.empty()) return Duration::zero();
+
+  const Result<std::optional<Time>> transfers = transport_->PrepareToSleep(poller_);
+  if (!transfers) {
+    Fail(transfers.error());
+    return Duration::zero();
+  }
+  const std::optional<Time> deadline =
+      Earlier(*transfers, server_.responsive ? watchdog_.deadline() : std::nullopt);
+  if (!deadline) return std::nullopt;
+  return std::max(*deadline - now, Duration::zero());
+}
+
+}  // namespace farheap::fabric

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "common/os/poller.h"
+#include "fabric/connection.h"
+#include "fabric/link/fifo.h"
+#include "fabric/link/silence_timer.h"
+#include "fabric/link/transport.h"
+#include "fabric/wire/handshake.h"
+
+namespace farheap::fabric {
+
+struct Ticket {
+  struct Slab {
+    bool held = false;  // Its grant has been reported, and it has not been released.
+    SlabAccess access;
+  };
+
+  wire::Identity identity;
+  std::vector<Slab> slabs;  // By id.
+};
+
+// The part of a connection that is the same on every transport: slabs, the server's state, and failure.
+class Session final : public Connection {
+ public:
+  Session(std::unique_ptr<Transport> transport, Poller poller, Ticket ticket, uint64_t incarnation,
+          const wire::Room& room, Duration silence);
+  ~Session() override;
+
+  // Asks for the ticket's slabs again, and waits for them as long as answers come within `timeout`.
+  Status Reclaim(Duration timeout);
+
+  void Read(RemoteAddress from, std::span<std::byte> into, uint64_t tag, Priority priority) override;
+  void Write(RemoteAddress to, std::span<const std::byte> from, uint64_t tag) override;
+  void Grant(uint64_t tag) override;
+  void Release(SlabId slab) override;
+  void ReportStuck(bool stuck) override;
+  Result<size_t> Poll(std::span<Completion> done) override;
+  void Break() override;
+  std::optional<Duration> PrepareToSleep() override;
+  int wake_fd() const override { return poller_.fd(); }
+  const ServerState& server() const override { return server_; }
+  std::shared_ptr<const Ticket> ticket() const override { return std::make_shared<Ticket>(ticket_); }
+
+ private:
+  struct Request {
+    wire::Message message;
+    uint64_t tag = 0;
+  };
+
+  bool Holds(SlabId slab) const;
+  void Start(const Transfer& transfer);
+  void Ask(const wire::Message& message, uint64_t tag = 0);
+  void Advance(Time now);
+  Status Take(const wire::Message& message);
+  Status TakeAnswer(const wire::Answer& answer);
+  Status Attach(uint32_t slab, const wire::Answer& answer);
+  void Note(const wire::Room& room);
+  void Fail(const Error& error);
+
+  Poller poller_;
+  std::unique_ptr<Transport> transport_;  // Null once broken.
+  Error failure_;
+  Ticket ticket_;
+  std::vector<uint32_t> unused_ids_;
+  ServerState server_;
+  bool server_changed_ = false;  // Since the last Poll.
+
+  Inbox inbox_;
+  Fifo<Request> requests_;  // Unanswered, of which the first requests_sent_ have been sent.
+  size_t requests_sent_ = 0;
+  uint64_t answers_ = 0;
+  Watchdog watchdog_;
+  Time last_listened_;
+};
+
+}  // namespace farheap::fabric

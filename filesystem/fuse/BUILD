@@ -1,0 +1,10 @@
+load("//tools:rules.bzl", "folder_library")
+
+folder_library(
+    name = "fuse",
+    linkopts = ["-lfuse3"],
+    deps = [
+        "//client",
+        "//filesystem/volume",
+    ],
+)

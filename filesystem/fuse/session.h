@@ -1,0 +1,38 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "filesystem/fuse/operations.h"
+#include "filesystem/volume/settings.h"
+
+namespace farheap::fs {
+
+// The mount and its connection to the kernel. Destroying it unmounts, if the directory still leads here.
+class Session {
+ public:
+  enum class Outcome { kServed, kIdle, kUnmounted };
+
+  // Both must outlive the session.
+  static Result<std::unique_ptr<Session>> Mount(Volume& volume, const MountSettings& settings);
+  Session(const Session&) = delete;
+  ~Session();
+
+  // Takes one request, if there is one. Never blocks.
+  Result<Outcome> Serve();
+  // Readable when there is a request.
+  int fd() const { return fuse_session_fd(context_.session); }
+  dev_t device() const { return device_; }
+  CacheFlusher& flusher() { return *context_.flusher; }
+
+ private:
+  explicit Session(Volume& volume) : context_{.volume = volume} {}
+  Status Start(const MountSettings& settings);
+
+  Context context_;
+  fuse_buf request_{};
+  std::string directory_;
+  dev_t device_ = 0;
+};
+
+}  // namespace farheap::fs

@@ -1,0 +1,120 @@
+#include "filesystem/volume/space_account.h"
+
+#include <fcntl.h>
+#include <sys/statvfs.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "common/base/log.h"
+
+namespace farheap::fs {
+namespace {
+
+// Memory that was just given back takes the servers a moment to lend again.
+constexpr Duration kGrace = std::chrono::milliseconds(500);
+constexpr Duration kSurveyInterval = std::chrono::milliseconds(100);
+// An overwrite frees the place that it needs, unless that is on a lost server or is being read. This
+// bounds what such pages cost while they wait here.
+constexpr uint64_t kMostHeldBytes = 8 * kMiB;
+// Counting the free room is too slow to do for every page.
+constexpr uint64_t kPagesBetweenCounts = 256;
+
+}  // namespace
+
+Room::Room(Store& store, const MountSettings& settings)
+    : store_(store),
+      most_pages_(settings.size_bytes.value_or(UINT64_MAX) / kPageSize),
+      patience_(settings.store.patience),
+      spill_dir_(open(settings.store.spill_dir.c_str(), O_PATH | O_CLOEXEC)) {}
+
+Room::Verdict Room::Admit(Page old) {
+  if (!old.used() && AtLimit()) return Refuse("it has reached its --size; delete files");
+  if (store_.Room() == 0) store_.Poll({});
+  if (!old.used() && OnlyReservedLeft()) {
+    if (WorthWaiting(only_reserved_since_)) return Verdict::kWait;
+    return Refuse("fallocate has set aside all the room that is left; delete files, or add a server");
+  }
+  if (store_.Room() > 0) {
+    full_since_.reset();
+    stranded_bytes_ = 0;
+    return Verdict::kGo;
+  }
+  if (!store_.Full()) return Verdict::kWait;
+  if (old.stored() && store_.Counters().held_bytes < kMostHeldBytes) return Verdict::kGo;
+  if (WorthWaiting(full_since_)) return Verdict::kWait;
+  if (old.stored() && store_.Counters().held_bytes < kMostHeldBytes + stranded_bytes_) return Verdict::kGo;
+  return Refuse("no server has room; delete files, add a server, or give --spill-dir");
+}
+
+bool Room::OnlyReservedLeft() {
+  if (reserved_ > 0 && unreserved_ == 0) unreserved_ = std::min(FreePages(), kPagesBetweenCounts);
+  if (reserved_ > 0 && unreserved_ == 0) return true;
+  only_reserved_since_.reset();
+  return false;
+}
+
+bool Room::WorthWaiting(std::optional<Time>& since) {
+  const Time now = Clock::now();
+  if (!since) since = now;
+  if (now - surveyed_at_ >= kSurveyInterval) Survey(now);
+  return now - *since < kGrace || (now - *since < patience_ && server_may_return_);
+}
+
+void Room::Survey(Time now) {
+  surveyed_at_ = now;
+  server_may_return_ = false;
+  uint64_t draining_bytes = 0;
+  for (const ServerReport& server : store_.Servers()) {
+    if (server.state == "reconnecting" || server.state == "unresponsive") server_may_return_ = true;
+    if (server.state == "draining") draining_bytes += server.stored_bytes;
+  }
+  if (draining_bytes == 0) return;
+  // A drain whose pages have nowhere to go usually gives up, and the server lends again.
+  server_may_return_ = true;
+  stranded_bytes_ = std::max(stranded_bytes_, store_.Counters().held_bytes + draining_bytes);
+}
+
+Room::Verdict Room::Refuse(std::string_view reason) {
+  if (!std::exchange(warned_, true)) Log("writes to the mount fail with ENOSPC: " + std::string(reason));
+  return Verdict::kFull;
+}
+
+void Room::Write(File& file, uint64_t number, PageBytes bytes) {
+  Mark(file, number, Page(store_.Put(bytes)));
+  ++written_;
+}
+
+void Room::Mark(File& file, uint64_t number, Page page) {
+  used_ += page.used();
+  reserved_ += page == Page::Reserved();
+  const Page old = file.pages.Exchange(number, page);
+  if (page == Page::Reserved()) unreserved_ = 0;
+  if (page.used() && !old.used() && unreserved_ > 0) --unreserved_;
+  Drop(old);
+}
+
+void Room::Erase(File& file, Range numbers) {
+  file.pages.Erase(numbers, [this](Page page) {
+    if (page.stored()) full_since_.reset();
+    if (page.used()) only_reserved_since_.reset();
+    Drop(page);
+  });
+}
+
+void Room::Drop(Page page) {
+  used_ -= page.used();
+  reserved_ -= page == Page::Reserved();
+  if (page.stored()) store_.Release(page.slot());
+}
+
+uint64_t Room::FreePages() const {
+  uint64_t free = store_.FreePages();
+  struct statvfs disk {};
+  if (spill_dir_ && fstatvfs(spill_dir_.get(), &disk) == 0) {
+    free += disk.f_bavail * disk.f_frsize / kPageSize;
+  }
+  return std::min(free - std::min(free, reserved_), most_pages_ - used_);
+}
+
+}  // namespace farheap::fs

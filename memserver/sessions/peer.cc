@@ -1,0 +1,184 @@
+#include "memserver/sessions/peer.h"
+
+#include <sys/epoll.h>
+
+#include <algorithm>
+
+#include "common/base/log.h"
+#include "fabric/connection.h"
+
+namespace farheap::memserver {
+namespace {
+
+using fabric::UnexpectedMessage;
+
+// Telling every client of every grant would cost the square of their number.
+bool IsNews(const wire::Room& told, const wire::Room& now) {
+  const auto [less, more] = std::minmax(told.free_bytes, now.free_bytes);
+  return told.draining != now.draining || more - less > more / 8;
+}
+
+}  // namespace
+
+Peer::Peer(PeerId id, std::unique_ptr<Link> link, Host& host, Time now)
+    : id_(id), link_(std::move(link)), host_(host), deadline_(now + kHandshakeLimit) {}
+
+Peer::~Peer() {
+  if (!draining_) return;
+  host_.ledger.RemoveDrainReason();
+  if (!host_.ledger.draining()) Log("the drain was given up; lending again");
+}
+
+Status Peer::Serve(Time now) {
+  fabric::Channel& channel = link_->channel();
+  // A client that can no longer be written to may have left a Goodbye, so it is read to the end.
+  const bool may_read = (link_->interest() & EPOLLIN) != 0 || !channel.Flush();
+  const Status filled = may_read ? channel.Fill() : Status();
+  const Status taken = TakeMessages();
+  Notify();
+  // Even after an error, since the last message may explain it.
+  Status flushed = may_read ? channel.Flush() : Status();
+  if (!taken || !filled) return refusal_.value_or((taken ? filled : taken).error());
+  if (!flushed && flushed.error().code != EPIPE && flushed.error().code != ECONNRESET) return flushed;
+
+  if (role_ == Role::kStranger) return {};
+  deadline_.reset();
+  if (link_->needs_probes()) deadline_ = now + kProbeInterval;
+  if (role_ == Role::kAdmin || link_->mid_message()) deadline_ = now + kStallLimit;
+  return {};
+}
+
+Status Peer::Expire(Time now) {
+  if (session_ == nullptr || !link_->needs_probes()) return Error{"it fell silent", ETIMEDOUT};
+  deadline_ = now + kProbeInterval;
+  return link_->Probe();
+}
+
+Status Peer::TakeMessages() {
+  Status status;
+  while (status && link_->FinishWrite()) {
+    const Result<std::optional<wire::Message>> received = link_->channel().Receive();
+    if (!received) {
+      // The header of this frame tells a client of another version which one is spoken here.
+      if (received.error().code == EPROTONOSUPPORT) Send(wire::Verdict{wire::Outcome::kWrongVersion});
+      return received.error();
+    }
+    if (!*received) break;
+    const wire::Message& message = **received;
+    if (role_ == Role::kStranger) {
+      status = Greet(message);
+    } else if (role_ == Role::kAdmin) {
+      status = Administer(message);
+    } else if (std::holds_alternative<wire::Read>(message) || std::holds_alternative<wire::Write>(message)) {
+      status = Transfer(message);
+    } else {
+      status = role_ == Role::kControl ? Control(message) : UnexpectedMessage();
+    }
+  }
+  return status;
+}
+
+Status Peer::Transfer(const wire::Message& message) {
+  const auto* read = std::get_if<wire::Read>(&message);
+  const wire::Range range =
+      read != nullptr ? wire::Range(*read) : wire::Range(std::get<wire::Write>(message));
+  const auto held = session_->slabs.find(range.slab);
+  if (held == session_->slabs.end() || range.length == 0 ||
+      uint64_t{range.offset} + range.length > fabric::kSlabBytes) {
+    return Error{"it reached outside its slabs", EPROTO};
+  }
+  const std::shared_ptr<Slab>& slab = held->second.slab;
+  const std::span<std::byte> bytes = slab->bytes.subspan(range.offset, range.length);
+  Counters& counters = host_.ledger.counters();
+  (read != nullptr ? counters.tcp_read_bytes : counters.tcp_written_bytes) += bytes.size();
+  return read != nullptr ? link_->Read(bytes, slab) : link_->Write(bytes, slab);
+}
+
+Status Peer::Control(const wire::Message& message) {
+  if (const auto* grant = std::get_if<wire::Grant>(&message)) return Grant(grant->slab);
+  if (const auto* reclaim = std::get_if<wire::Reclaim>(&message)) return Reclaim(reclaim->slab);
+  if (std::holds_alternative<wire::Watch>(message)) {
+    watching_ = true;
+    return {};
+  }
+  if (std::holds_alternative<wire::Goodbye>(message)) {
+    said_goodbye_ = true;
+    return Error{"it said goodbye"};
+  }
+  if (const auto* release = std::get_if<wire::Release>(&message)) {
+    link_->Withdraw(release->slab);
+    if (session_->slabs.erase(release->slab) == 0) return UnexpectedMessage();
+  } else if (std::holds_alternative<wire::ReclaimedAll>(message)) {
+    std::erase_if(session_->slabs, [&](const auto& each) { return each.second.epoch != session_->epoch; });
+  } else if (const auto* stuck = std::get_if<wire::Stuck>(&message)) {
+    session_->stuck = stuck->stuck;
+  } else {
+    return UnexpectedMessage();
+  }
+  Send(MakeAnswer(false));
+  return {};
+}
+
+Status Peer::Grant(uint32_t id) {
+  if (session_->slabs.contains(id)) return UnexpectedMessage();
+  if (const std::shared_ptr<Slab> slab = host_.ledger.Grant(*session_, id, link_->slab_use())) {
+    const Status offered = link_->Offer(id, slab, MakeAnswer(true));
+    if (offered) return {};
+    Log(offered.error().message);
+    session_->slabs.erase(id);
+  }
+  Send(MakeAnswer(false));
+  return {};
+}
+
+Status Peer::Reclaim(uint32_t id) {
+  const auto held = session_->slabs.find(id);
+  if (held == session_->slabs.end()) {
+    Send(MakeAnswer(false));
+    return {};
+  }
+  if (std::exchange(held->second.epoch, session_->epoch) == session_->epoch) return UnexpectedMessage();
+  return link_->Offer(id, held->second.slab, MakeAnswer(true));
+}
+
+wire::Answer Peer::MakeAnswer(bool granted) {
+  told_ = host_.ledger.RoomFor(session_);
+  return {.granted = granted, .room = told_};
+}
+
+void Peer::Notify() {
+  if (!watching_) return;
+  const wire::Room room = host_.ledger.RoomFor(session_);
+  if (!IsNews(told_, room)) return;
+  watching_ = false;
+  told_ = room;
+  Send(wire::Notice{room});
+  // A connection that is broken shows as such at its next turn.
+  static_cast<void>(link_->channel().Flush());
+}
+
+Status Peer::Administer(const wire::Message& message) {
+  Ledger& ledger = host_.ledger;
+  if (const auto* inspect = std::get_if<wire::Inspect>(&message)) {
+    if (inspect->drain && !std::exchange(draining_, true)) {
+      Log("draining, as " + wire::FromName(hello_.name) + " has asked");
+      ledger.AddDrainReason();
+    }
+    ledger.FinishDrainIfEmpty();
+    Send(ledger.Summarize());
+    return {};
+  }
+  const auto* next = std::get_if<wire::NextClient>(&message);
+  if (next == nullptr) return UnexpectedMessage();
+  wire::ClientEntry entry;
+  if (const auto found = ledger.sessions().upper_bound(next->after_serial);
+      found != ledger.sessions().end()) {
+    const Session& session = found->second;
+    entry = {session.serial, session.used_bytes(), session.connected(), session.stuck,
+             wire::ToName(session.name)};
+  }
+  Send(entry);
+  return {};
+}
+
+}  // namespace farheap::memserver

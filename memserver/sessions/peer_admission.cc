@@ -1,0 +1,77 @@
+// The handshake: how a stranger becomes a client or an administrator.
+
+#include "memserver/sessions/peer.h"
+
+namespace farheap::memserver {
+
+using wire::Outcome;
+using wire::Purpose;
+
+Status Peer::Greet(const wire::Message& message) {
+  if (refusal_) return *refusal_;
+  if (const auto* proof = std::get_if<wire::Proof>(&message); proof != nullptr && handshake_)
+    return Verify(*proof);
+  const auto* hello = std::get_if<wire::Hello>(&message);
+  if (hello == nullptr || handshake_ || hello->purpose > Purpose::kAdmin) return fabric::UnexpectedMessage();
+  hello_ = *hello;
+  const wire::Challenge challenge{wire::RandomNonce(), host_.incarnation, host_.key.has_value()};
+  handshake_.emplace(host_.key, hello_, challenge);
+  Send(challenge);
+  return {};
+}
+
+Status Peer::Verify(const wire::Proof& proof) {
+  if (!handshake_->Accepts(proof)) {
+    // Nothing derived from the key is sent to one who lacks it, so guesses cannot be tried offline.
+    Send(wire::Verdict{Outcome::kWrongKey});
+    ++host_.ledger.counters().authentication_failures;
+    refusal_ = {"it has the wrong key", EACCES};
+    return {};
+  }
+  const Outcome outcome = Admit();
+  Send(handshake_->Pronounce(outcome));
+  if (outcome != Outcome::kWelcome) {
+    refusal_ = {"it cannot have the session that it asked for"};
+    return {};
+  }
+  link_->Admit(hello_);
+  link_->channel().codec().Rekey(handshake_->ServerKeys());
+  handshake_.reset();
+  told_ = host_.ledger.RoomFor(session_);
+  Send(wire::Notice{told_});
+  return {};
+}
+
+Outcome Peer::Admit() {
+  if (hello_.purpose == Purpose::kAdmin) {
+    role_ = Role::kAdmin;
+    return Outcome::kWelcome;
+  }
+  Session* session =
+      hello_.purpose == Purpose::kOpen ? host_.ledger.Open(hello_) : host_.ledger.Find(hello_.session);
+  if (session == nullptr) return hello_.purpose == Purpose::kOpen ? Outcome::kBusy : Outcome::kNoSession;
+
+  if (hello_.purpose == Purpose::kJoin) {
+    if (hello_.epoch != session->epoch || !session->connected() || session->bulk != PeerId::kNone)
+      return Outcome::kSuperseded;
+    session->bulk = id_;
+    role_ = Role::kBulk;
+  } else {
+    if (hello_.purpose == Purpose::kResume) {
+      // An attempt that the client has given up on must not displace a later one.
+      if (hello_.epoch <= session->epoch) return Outcome::kSuperseded;
+      // The fence: the old connections, and all that they still carry, are gone before this one is welcomed.
+      host_.close(session->control);
+      ++host_.ledger.counters().resumptions;
+    }
+    session->epoch = hello_.epoch;
+    session->control = id_;
+    session->stuck = false;
+    session->process = link_->OpenProcess();
+    role_ = Role::kControl;
+  }
+  session_ = session;
+  return Outcome::kWelcome;
+}
+
+}  // namespace farheap::memserver

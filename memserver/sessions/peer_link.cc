@@ -1,0 +1,131 @@
+#include "memserver/sessions/peer_link.h"
+
+#include <sys/epoll.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+
+#include <unordered_map>
+
+#include "fabric/link/socket.h"
+#include "fabric/link/stream_channel.h"
+#include "fabric/rdma/verbs_channel.h"
+
+namespace farheap::memserver {
+namespace {
+
+class SocketLink : public Link {
+ public:
+  explicit SocketLink(Fd socket) : channel_(std::move(socket)) {}
+
+  fabric::StreamChannel& channel() override { return channel_; }
+  // A client that does not read its answers is not read from, which bounds what it can cost.
+  uint32_t interest() override { return channel_.backlogged() ? EPOLLOUT : EPOLLIN; }
+  bool mid_message() const override { return channel_.mid_message() && !channel_.backlogged(); }
+
+ private:
+  fabric::StreamChannel channel_;
+};
+
+class ShmLink final : public SocketLink {
+ public:
+  using SocketLink::SocketLink;
+
+  SlabPool::Use slab_use() const override { return SlabPool::Use::kShared; }
+
+  // A client that resumes has kept its mapping, and gets no descriptor.
+  Status Offer(uint32_t /*id*/, const std::shared_ptr<Slab>& slab, wire::Answer answer) override {
+    channel().SendWithDescriptor(answer, std::move(slab->file));
+    // At once: the client can start on this slab while the next is made. An error shows at the next Fill.
+    static_cast<void>(channel().Flush());
+    return {};
+  }
+
+  Fd OpenProcess() override {
+    ucred peer{};
+    socklen_t size = sizeof peer;
+    getsockopt(channel().fd(), SOL_SOCKET, SO_PEERCRED, &peer, &size);
+    return Fd(static_cast<int>(syscall(SYS_pidfd_open, peer.pid, 0)));
+  }
+};
+
+class TcpLink final : public SocketLink {
+ public:
+  explicit TcpLink(Fd socket) : SocketLink(std::move(socket)) { fabric::TuneTcp(channel().fd()); }
+
+  void Admit(const wire::Hello& hello) override {
+    if (hello.traffic_class != 0) fabric::SetTrafficClass(channel().fd(), hello.traffic_class);
+  }
+
+  Status Offer(uint32_t /*id*/, const std::shared_ptr<Slab>& /*slab*/, wire::Answer answer) override {
+    channel().Send(answer);
+    return {};
+  }
+
+  // A transfer holds its slab, so that a release cannot pass the slab to somebody else in the middle of it.
+  Status Read(std::span<std::byte> bytes, const std::shared_ptr<Slab>& slab) override {
+    channel().SendWithPayload(wire::Data{}, bytes, slab);
+    return {};
+  }
+
+  Status Write(std::span<std::byte> bytes, const std::shared_ptr<Slab>& slab) override {
+    channel().ExpectPayload(bytes);
+    being_written_ = slab;
+    return {};
+  }
+
+  bool FinishWrite() override {
+    if (channel().payload_pending()) return false;
+    if (std::exchange(being_written_, nullptr)) channel().Send(wire::Written{});
+    return true;
+  }
+
+ private:
+  std::shared_ptr<Slab> being_written_;
+};
+
+class VerbsLink final : public Link {
+ public:
+  explicit VerbsLink(std::unique_ptr<fabric::VerbsChannel> channel)
+      : domain_(channel->domain()), channel_(std::move(channel)) {}
+
+  fabric::Channel& channel() override { return *channel_; }
+
+  Status Offer(uint32_t id, const std::shared_ptr<Slab>& slab, wire::Answer answer) override {
+    Result<fabric::verbs::Region> region = fabric::verbs::Register(
+        *domain_, slab->bytes, IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE);
+    if (!region) return region.error();
+    answer.address = reinterpret_cast<uintptr_t>(slab->bytes.data());
+    answer.remote_key = (*region)->rkey;
+    exposed_[id] = {slab, std::move(*region)};
+    channel_->Send(answer);
+    return {};
+  }
+
+  void Withdraw(uint32_t id) override { exposed_.erase(id); }
+  bool needs_probes() const override { return true; }
+  Status Probe() override { return channel_->Probe(); }
+
+ private:
+  // The slab cannot go back to the pool before its region is deregistered.
+  struct Exposed {
+    std::shared_ptr<Slab> slab;
+    fabric::verbs::Region region;
+  };
+
+  // Destroyed from the last to the first: the queue pair, the regions, their domain.
+  fabric::verbs::Domain domain_;
+  std::unordered_map<uint32_t, Exposed> exposed_;
+  std::unique_ptr<fabric::VerbsChannel> channel_;
+};
+
+}  // namespace
+
+std::unique_ptr<Link> MakeShmLink(Fd socket) { return std::make_unique<ShmLink>(std::move(socket)); }
+
+std::unique_ptr<Link> MakeTcpLink(Fd socket) { return std::make_unique<TcpLink>(std::move(socket)); }
+
+std::unique_ptr<Link> MakeVerbsLink(std::unique_ptr<fabric::VerbsChannel> channel) {
+  return std::make_unique<VerbsLink>(std::move(channel));
+}
+
+}  // namespace farheap::memserver

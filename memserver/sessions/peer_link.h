@@ -1,0 +1,55 @@
+#pragma once
+
+#include <memory>
+
+#include "common/os/fd.h"
+#include "fabric/link/channel.h"
+#include "memserver/memory/slab_pool.h"
+#include "memserver/sessions/session_table.h"
+
+namespace farheap::fabric {
+class VerbsChannel;
+}
+
+namespace farheap::memserver {
+
+// The part of the server's end of a connection that differs between shm, TCP and RDMA. Once it is
+// destroyed, nothing sent over it can reach a slab by way of this process or its devices.
+class Link {
+ public:
+  virtual ~Link() = default;
+
+  virtual fabric::Channel& channel() = 0;
+  // The epoll events to wait for.
+  virtual uint32_t interest() { return channel().interest(); }
+  // Called once the client has proved itself.
+  virtual void Admit(const wire::Hello& /*hello*/) {}
+
+  virtual SlabPool::Use slab_use() const { return SlabPool::Use::kRemote; }
+  // Opens the slab to this client, and sends `answer` with the means to reach it.
+  virtual Status Offer(uint32_t id, const std::shared_ptr<Slab>& slab, wire::Answer answer) = 0;
+  virtual void Withdraw(uint32_t /*id*/) {}
+
+  // Transfers that the server takes part in. `bytes` lie within `slab`.
+  virtual Status Read(std::span<std::byte> /*bytes*/, const std::shared_ptr<Slab>& /*slab*/) {
+    return fabric::UnexpectedMessage();
+  }
+  virtual Status Write(std::span<std::byte> /*bytes*/, const std::shared_ptr<Slab>& /*slab*/) {
+    return fabric::UnexpectedMessage();
+  }
+  // Acknowledges a Write whose bytes are all in. False while they are not.
+  virtual bool FinishWrite() { return true; }
+  virtual bool mid_message() const { return false; }
+
+  // Whether the link must be probed now and then to notice that the other host is gone.
+  virtual bool needs_probes() const { return false; }
+  virtual Status Probe() { return {}; }
+  // A pidfd of the client, if it is a process on this host.
+  virtual Fd OpenProcess() { return {}; }
+};
+
+std::unique_ptr<Link> MakeShmLink(Fd socket);
+std::unique_ptr<Link> MakeTcpLink(Fd socket);
+std::unique_ptr<Link> MakeVerbsLink(std::unique_ptr<fabric::VerbsChannel> channel);
+
+}  // namespace farheap::memserver

@@ -1,0 +1,103 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <unordered_map>
+
+#include "common/base/clock.h"
+#include "common/os/fd.h"
+#include "fabric/wire/messages.h"
+#include "memserver/memory/slab_pool.h"
+
+namespace farheap::memserver {
+
+namespace wire = fabric::wire;
+
+// Names one connection. Never reused.
+enum class PeerId : uint64_t { kNone = 0 };
+
+// One client's slabs, which outlast its connections.
+struct Session {
+  struct Holding {
+    std::shared_ptr<Slab> slab;
+    uint64_t epoch = 0;  // Of the last connection that asked for it.
+  };
+
+  uint64_t used_bytes() const;
+  bool connected() const { return control != PeerId::kNone; }
+
+  uint64_t serial = 0;
+  wire::PublicKey owner{};
+  std::string name;
+  uint64_t epoch = 0;
+  std::unordered_map<uint32_t, Holding> slabs;
+  bool stuck = false;
+
+  PeerId control = PeerId::kNone;
+  PeerId bulk = PeerId::kNone;
+  Time expires;  // While not connected.
+  Fd process;    // Over shm, a pidfd of the client, whose end cuts the grace short.
+};
+
+struct Counters {
+  uint64_t grants = 0;
+  uint64_t refusals = 0;
+  uint64_t resumptions = 0;
+  uint64_t expirations = 0;
+  uint64_t authentication_failures = 0;
+  uint64_t connections_dropped = 0;
+  uint64_t tcp_read_bytes = 0;
+  uint64_t tcp_written_bytes = 0;
+};
+
+// Who holds which slabs, and who may have more.
+class Ledger {
+ public:
+  static constexpr size_t kMaxSessions = 4096;
+
+  // A quota of zero is none.
+  Ledger(std::unique_ptr<SlabPool> pool, uint64_t quota_bytes, Duration grace);
+
+  // Null if there are too many sessions.
+  Session* Open(const wire::Hello& hello);
+  Session* Find(const wire::PublicKey& owner);
+  Session* Find(uint64_t serial);
+  // Frees its slabs. Its connections must be gone.
+  void End(const Session& session);
+
+  // Null if the server is full or draining, or the quota is used up.
+  std::shared_ptr<Slab> Grant(Session& session, uint32_t id, SlabPool::Use use);
+  wire::Room RoomFor(const Session* session) const;
+
+  // The server drains while there is any reason to. Once drained, it gives its memory back for good.
+  void AddDrainReason() { ++drain_reasons_; }
+  void RemoveDrainReason() { --drain_reasons_; }
+  void FinishDrainIfEmpty();
+  bool draining() const { return drain_reasons_ > 0 || drained_; }
+  bool drained() const { return drained_; }
+
+  wire::Summary Summarize() const;
+  const std::map<uint64_t, Session>& sessions() const { return sessions_; }
+  SlabPool& pool() { return *pool_; }
+  Counters& counters() { return counters_; }
+  const Counters& counters() const { return counters_; }
+  Duration grace() const { return grace_; }
+
+ private:
+  std::unique_ptr<SlabPool> pool_;
+  uint64_t quota_bytes_;
+  Duration grace_;
+  Time started_ = Clock::now();
+  std::map<uint64_t, Session> sessions_;  // By serial.
+  std::map<wire::PublicKey, uint64_t> serials_;
+  uint64_t last_serial_ = 0;
+  size_t drain_reasons_ = 0;
+  bool drained_ = false;
+  bool lending_fails_ = false;
+  Counters counters_;
+};
+
+}  // namespace farheap::memserver

@@ -1,0 +1,39 @@
+#include "pager/core/evict/retry_queue.h"
+
+namespace farheap {
+
+void Parking::Add(PageKey key, Time now) {
+  if (keys_.empty()) sweep_at_ = now + wait_;
+  keys_.push_back(key);
+}
+
+std::optional<PageKey> Parking::Next(Time now) {
+  if (now >= sweep_at_) {
+    credit_ = keys_.size() * kEvictionsPerTry;
+    wait_ = std::min(wait_ * 2, kLongestWait);
+    sweep_at_ = now + wait_;
+  }
+  if (keys_.empty() || credit_ < kEvictionsPerTry) return std::nullopt;
+  credit_ -= kEvictionsPerTry;
+  const PageKey key = keys_.front();
+  keys_.pop_front();
+  return key;
+}
+
+void Parking::NoteSuccess() {
+  wait_ = kShortestWait;
+  NoteEvictions(2 * kEvictionsPerTry);
+}
+
+void Parking::TryAllSoon(Time now) {
+  wait_ = kShortestWait;
+  sweep_at_ = now;
+}
+
+void Parking::Clear() {
+  keys_.clear();
+  credit_ = 0;
+  wait_ = kShortestWait;
+}
+
+}  // namespace farheap

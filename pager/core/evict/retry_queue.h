@@ -1,0 +1,38 @@
+#pragma once
+
+#include <deque>
+#include <optional>
+
+#include "common/base/clock.h"
+#include "pager/policy/page_key.h"
+
+namespace farheap {
+
+// Decides when to try again the pages that could not be evicted. Nothing tells the pager that a pin or a
+// lock has ended, so it tries one for every few other evictions, and all of them at growing intervals.
+class Parking {
+ public:
+  void Add(PageKey key, Time now);
+  // The next page to try, if one is due. It may have changed in any way since it was added.
+  std::optional<PageKey> Next(Time now);
+
+  void NoteEvictions(size_t pages) { credit_ = std::min(credit_ + pages, keys_.size() * kEvictionsPerTry); }
+  // A page that was parked has left, so its neighbours probably can too.
+  void NoteSuccess();
+  void TryAllSoon(Time now);
+  void Clear();
+
+  bool Due(Time now) const { return !keys_.empty() && (credit_ >= kEvictionsPerTry || now >= sweep_at_); }
+
+ private:
+  static constexpr size_t kEvictionsPerTry = 4;
+  static constexpr Duration kShortestWait = std::chrono::milliseconds(20);
+  static constexpr Duration kLongestWait = std::chrono::seconds(10);
+
+  std::deque<PageKey> keys_;
+  size_t credit_ = 0;
+  Duration wait_ = kShortestWait;
+  Time sweep_at_;
+};
+
+}  // namespace farheap

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <vector>
+
+#include "pager/core/evict/evictor.h"
+#include "pager/core/fault/read_ahead.h"
+#include "pager/core/mapping/requests.h"
+
+namespace farheap {
+
+// Serves page faults. A fault is only a hint that somebody waits at an address: what happens is decided by
+// the page's state at each try, so it does not matter what has changed since the fault was raised.
+class Faults {
+ public:
+  Faults(Spaces& spaces, Ledger& ledger, Orders& orders, Evictor& evictor, Fetcher& fetcher,
+         Requests& requests, Statistics& statistics, const Time& now)
+      : spaces_(spaces),
+        ledger_(ledger),
+        orders_(orders),
+        evictor_(evictor),
+        fetcher_(fetcher),
+        requests_(requests),
+        statistics_(statistics),
+        now_(now) {}
+
+  void Add(Space& space, const uffd_msg& message);
+  // Tries the waiting faults again. True if any got further.
+  bool Retry();
+  bool waiting() const { return !waiting_.empty(); }
+  // Tells the process to leave a gap between its mapping calls if those keep a fault waiting.
+  void NoteEvent(const Space& space);
+  void Forget(SpaceId space);
+
+ private:
+  struct Fault {
+    PageKey key;
+    Time since;
+    pid_t thread = 0;  // As its own PID namespace numbers it.
+    bool write = false;
+    bool protection = false;  // The page was there, write-protected.
+    bool by_agent = false;
+    bool missed = false;    // It has waited for a far page.
+    bool fetching = false;  // Its own transfer will wake it.
+    bool waited = false;
+  };
+
+  // Each returns true once the fault is dealt with.
+  bool Serve(Space& space, Fault& fault);
+  bool Fetch(Space& space, Fault& fault, const Page& page);
+  bool FirstTouch(Space& space, const Fault& fault);
+  bool AllowWrite(Space& space, PageNumber number, Page& page);
+  bool Present(Space& space, const Fault& fault, Page& page);
+  bool CheckPresent(Space& space, PageNumber number, Page& page);
+  bool Lost(Space& space, PageNumber number, Page& page);
+  bool MustWaitForRoom(const Fault& fault) const;
+
+  Spaces& spaces_;
+  Ledger& ledger_;
+  Orders& orders_;
+  Evictor& evictor_;
+  Fetcher& fetcher_;
+  Requests& requests_;
+  Statistics& statistics_;
+  const Time& now_;
+  std::vector<Fault> waiting_;
+};
+
+}  // namespace farheap

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <array>
+#include <cstdint>
+
+#include "client/store.h"
+#include "common/base/clock.h"
+#include "pager/policy/miss_curve.h"
+#include "pager/protocol/channel.h"
+
+namespace farheap {
+
+// Counts durations to within an eighth.
+class LatencyHistogram {
+ public:
+  void Record(uint64_t nanoseconds);
+  // The least bound that `share` of the durations stay within.
+  uint64_t Quantile(double share) const;
+  uint64_t max() const { return max_; }
+
+ private:
+  std::array<uint64_t, 512> bins_{};
+  uint64_t count_ = 0;
+  uint64_t max_ = 0;
+};
+
+// A job's figures. They hold no pointer, so the keeper can still read them when the pager has died.
+struct Statistics : JobCounts {
+  uint64_t demand_misses = 0;
+  uint64_t late_prefetches = 0;
+  uint64_t first_touches = 0;
+  uint64_t write_faults = 0;
+  uint64_t stall_ns = 0;
+  LatencyHistogram miss_latency;
+
+  // These are brought up to date only when somebody asks.
+  uint64_t prefetch_used = 0;
+  uint64_t unevictable_bytes = 0;
+  uint64_t pager_peak_rss_bytes = 0;
+  StoreCounters store;
+  MissCurve::Points miss_curve{};
+
+  pid_t command_pid = 0;
+  pid_t pager_pid = 0;
+  bool automatic_budget = false;
+  Time started_at;
+};
+
+}  // namespace farheap

@@ -1,0 +1,70 @@
+#include "pager/daemon/agent_listener.h"
+
+#include <sys/stat.h>
+
+#include <cstdlib>
+#include <cstring>
+
+#include "common/os/read_file.h"
+
+namespace farheap {
+namespace {
+
+Result<Fd> Listen(const SocketAddress& at) {
+  Fd door(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  // A process of the job may have become any user. The ticket's secret is what lets it in.
+  const mode_t mask = umask(0);
+  const bool bound = door && bind(door.get(), reinterpret_cast<const sockaddr*>(&at.address), at.size) == 0;
+  umask(mask);
+  if (!bound || listen(door.get(), SOMAXCONN) != 0) return SystemError("cannot open the pager's socket");
+  return door;
+}
+
+// A datagram socket cannot connect to a door, but the error tells whether anything is bound there.
+bool IsBound(const SocketAddress& at) {
+  const Fd probe(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  return connect(probe.get(), reinterpret_cast<const sockaddr*>(&at.address), at.size) == 0 ||
+         errno != ECONNREFUSED;
+}
+
+// A pager that is killed together with its keeper leaves its socket behind.
+void RemoveStaleSockets() {
+  constexpr std::string_view kPrefix = ".farheap-";
+  for (const std::string& name : ListDirectory("/dev/shm").value_or({})) {
+    if (!name.starts_with(kPrefix)) continue;
+    const Ticket other{.name = std::strtoull(name.c_str() + kPrefix.size(), nullptr, 16)};
+    if (IsBound(other.Address(Door::kPath))) continue;
+    // While this is held, no new pager of that job can be about to bind the path.
+    const SocketAddress at = other.Address(Door::kAbstract);
+    const Fd held(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0));
+    if (bind(held.get(), reinterpret_cast<const sockaddr*>(&at.address), at.size) == 0 &&
+        !IsBound(other.Address(Door::kPath)))
+      Doors::Unlink(other);
+  }
+}
+
+}  // namespace
+
+Result<Doors> Doors::Open(const Ticket& ticket) {
+  Result<Fd> abstract = Listen(ticket.Address(Door::kAbstract));
+  if (!abstract) return abstract.error();
+  RemoveStaleSockets();
+  Unlink(ticket);
+  Result<Fd> path = Listen(ticket.Address(Door::kPath));
+  return Doors{std::move(*abstract), path ? std::move(*path) : Fd()};
+}
+
+void Doors::Unlink(const Ticket& ticket) { unlink(ticket.Address(Door::kPath).address.sun_path); }
+
+bool Doors::Owns(const Ticket& ticket, int socket) {
+  sockaddr_un own{};
+  socklen_t size = sizeof own;
+  if (getsockname(socket, reinterpret_cast<sockaddr*>(&own), &size) != 0) return false;
+  const auto is = [&](Door door) {
+    const SocketAddress at = ticket.Address(door);
+    return std::memcmp(&own, &at.address, sizeof own) == 0;
+  };
+  return is(Door::kAbstract) || is(Door::kPath);
+}
+
+}  // namespace farheap

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "common/base/result.h"
+#include "common/os/fd.h"
+#include "pager/protocol/credentials.h"
+
+namespace farheap {
+
+// The sockets at which a job's agents call.
+struct Doors {
+  // Fails with EADDRINUSE if the job has a pager already.
+  static Result<Doors> Open(const Ticket& ticket);
+  // Takes the path out of the file system.
+  static void Unlink(const Ticket& ticket);
+  // Whether `socket` is one of the job's doors, or a connection that came through one.
+  static bool Owns(const Ticket& ticket, int socket);
+
+  Fd abstract;
+  Fd path;  // Missing where /dev/shm is.
+};
+
+}  // namespace farheap

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "common/net/control.h"
+#include "pager/core/engine.h"
+#include "pager/daemon/agent_listener.h"
+#include "pager/daemon/report.h"
+#include "pager/daemon/settings.h"
+#include "pager/daemon/spin_policy.h"
+#include "pager/daemon/supervisor.h"
+
+namespace farheap {
+
+// The event loop of one job's pager process.
+class Pager {
+ public:
+  // Checks the kernel, starts the keeper and reaches the servers. Picks a new ticket if given none.
+  // Fails with EADDRINUSE, and `ticket` set, if the job has a pager already.
+  static Result<std::unique_ptr<Pager>> Open(JobSettings settings, pid_t command,
+                                             std::optional<Ticket>& ticket);
+
+  // Returns when the job has ended. After a failure the process must end without destroying this
+  // object, and the keeper then stops the job.
+  Status Serve();
+
+ private:
+  Pager(JobSettings settings, EventPoller poller)
+      : settings_(std::move(settings)), poller_(std::move(poller)) {}
+
+  Status Start(pid_t command, std::optional<Ticket>& ticket);
+  Status OpenEndpoints();
+  Status Loop();
+  // True if a process had something to say.
+  Result<bool> Listen(std::optional<Duration> timeout);
+  Status Dispatch(EventPoller::Ready ready);
+  std::optional<Duration> PrepareToSleep();
+  void Tick();
+  std::string AnswerControl(std::string_view request);
+  void Report(bool write_file);
+  JobDetails Details();
+  Statistics& statistics() const { return testament_->statistics; }
+
+  JobSettings settings_;
+  EventPoller poller_;
+  MemoryLimit memory_limit_;
+  Ticket ticket_{};
+  Mapping shared_;
+  Testament* testament_ = nullptr;
+  Fd command_;
+  bool command_running_ = true;
+  std::vector<std::string> command_line_;
+  Doors doors_;
+  std::optional<ControlListener> control_;
+  std::optional<MetricsEndpoint> metrics_;
+  std::unique_ptr<Store> store_;
+  std::unique_ptr<Reception> reception_;
+  std::unique_ptr<Engine> engine_;
+  Time now_;
+  Time polled_at_;
+  Time ticked_at_;
+  Pacer pacer_;
+};
+
+}  // namespace farheap

@@ -1,0 +1,144 @@
+#include "pager/daemon/report.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <cstdio>
+
+namespace farheap {
+namespace {
+
+struct Figure {
+  std::string_view key;
+  uint64_t value;
+  bool counter;
+  std::string_view help;
+};
+
+std::vector<Figure> Figures(const Statistics& s) {
+  return {
+      {"faults", s.faults, true, "Page faults served, of every kind."},
+      {"demand_misses", s.demand_misses, true, "Faults that had to fetch their page."},
+      {"late_prefetches", s.late_prefetches, true, "Faults on pages that were already being fetched."},
+      {"first_touches", s.first_touches, true, "Faults on untouched pages."},
+      {"write_faults", s.write_faults, true, "First writes to clean pages."},
+      {"pages_fetched", s.pages_fetched, true, "Pages read from servers, prefetched ones included."},
+      {"pages_prefetched", s.pages_prefetched, true, "Pages read before a fault asked."},
+      {"prefetch_used", s.prefetch_used, true, "Prefetched pages that were used, as estimated."},
+      {"pages_evicted", s.pages_evicted, true, "Pages removed from local memory."},
+      {"pages_written", s.pages_written, true, "Evicted pages that had to be written out."},
+      {"pages_repaired", s.store.pages_repaired, true, "Pages whose redundancy was restored."},
+      {"checksum_failures", s.store.checksum_failures, true, "Pieces that came back with a wrong checksum."},
+      {"pages_degraded", s.pages_degraded, false, "Pages with less redundancy than was asked for."},
+      {"local_bytes", s.local_bytes, false, "Far-capable memory that is local."},
+      {"peak_local_bytes", s.peak_local_bytes, false, "The most that was local at once."},
+      {"budget_bytes", s.budget_bytes, false, "The most that may be local."},
+      {"unevictable_bytes", s.unevictable_bytes, false, "Local memory that could not be evicted."},
+      {"remote_bytes", s.remote_bytes, false, "Memory on servers, redundancy included."},
+      {"spilled_bytes", s.store.spilled_bytes, false, "Memory in the spill file."},
+      {"pager_peak_rss_bytes", s.pager_peak_rss_bytes, false,
+       "The pager's own peak memory, less mapped slabs."},
+  };
+}
+
+struct Quantile {
+  std::string_view key;
+  std::string_view label;
+  double share;
+};
+
+constexpr Quantile kQuantiles[] = {
+    {"p50", "0.5", 0.5}, {"p90", "0.9", 0.9}, {"p99", "0.99", 0.99}, {"max", "1", 1}};
+
+double Seconds(uint64_t nanoseconds) { return static_cast<double>(nanoseconds) / 1e9; }
+
+bool IsSpecial(const std::string& path) {
+  struct stat status {};
+  return stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode);
+}
+
+Error CannotWrite(const std::string& path, int code) {
+  return SystemError("cannot write the statistics to " + path, code,
+                     "give --stats a file in a writable directory");
+}
+
+}  // namespace
+
+Json JobJson(const Statistics& statistics, const JobDetails& details) {
+  Json job = Json::Object();
+  job.Set("kind", "job").Set("pid", statistics.command_pid).Set("pids", details.pids);
+  job.Set("command", details.command).Set("pager_pid", statistics.pager_pid);
+  job.Set("elapsed_seconds", std::chrono::duration<double>(Clock::now() - statistics.started_at).count());
+  job.Set("budget_mode", statistics.automatic_budget ? "auto" : "fixed");
+  for (const Figure& figure : Figures(statistics)) job.Set(figure.key, figure.value);
+
+  Json latency = Json::Object();
+  for (const Quantile& quantile : kQuantiles)
+    latency.Set(quantile.key, statistics.miss_latency.Quantile(quantile.share));
+  Json servers = Json::Array();
+  for (const ServerReport& server : details.servers) {
+    servers.Push(Json::Object()
+                     .Set("url", server.url)
+                     .Set("state", server.state)
+                     .Set("granted_bytes", server.granted_bytes)
+                     .Set("stored_bytes", server.stored_bytes));
+  }
+  Json curve = Json::Array();
+  for (const MissCurve::Point& point : statistics.miss_curve) {
+    curve.Push(
+        Json::Object().Set("budget_bytes", point.budget_pages * kPageSize).Set("misses", point.misses));
+  }
+  job.Set("stall_ns", statistics.stall_ns).Set("miss_latency_ns", latency);
+  return job.Set("servers", servers).Set("miss_curve", curve);
+}
+
+void WriteJobMetrics(const Statistics& statistics, const JobDetails& details, MetricsText& metrics) {
+  for (const Figure& figure : Figures(statistics)) {
+    const std::string name = "farheap_" + std::string(figure.key);
+    if (figure.counter) {
+      metrics.Counter(name + "_total", figure.help, figure.value);
+    } else {
+      metrics.Gauge(name, figure.help, figure.value);
+    }
+  }
+  metrics.Counter("farheap_stall_seconds_total", "Time that faults waited for pages or for room.",
+                  Seconds(statistics.stall_ns));
+  for (const Quantile& quantile : kQuantiles) {
+    metrics.Gauge("farheap_miss_latency_seconds", "Time from reading a miss to installing its page.",
+                  Seconds(statistics.miss_latency.Quantile(quantile.share)), {{"quantile", quantile.label}});
+  }
+  for (const ServerReport& server : details.servers) {
+    metrics.Gauge("farheap_server_up", "Whether the job can use the server.", server.state == "up" ? 1 : 0,
+                  {{"url", server.url}});
+  }
+  for (const ServerReport& server : details.servers) {
+    metrics.Gauge("farheap_server_stored_bytes", "The job's memory on the server.", server.stored_bytes,
+                  {{"url", server.url}});
+  }
+}
+
+Status CheckStatisticsFile(const std::string& path) {
+  if (access((path + "/.").c_str(), F_OK) == 0) return CannotWrite(path, EISDIR);
+  const std::string target = IsSpecial(path) ? path : path.substr(0, path.rfind('/') + 1);
+  if (access(target.c_str(), W_OK) != 0) return CannotWrite(path, errno);
+  return {};
+}
+
+Status WriteStatisticsFile(const std::string& path, const Json& report) {
+  const bool in_place = IsSpecial(path);
+  const std::string draft = in_place ? path : path + "." + std::to_string(getpid()) + ".partial";
+  const int how = in_place ? O_APPEND | O_NONBLOCK : O_CREAT | O_EXCL;
+  const Fd file(open(draft.c_str(), O_WRONLY | O_CLOEXEC | how, 0666));
+  if (!file) return CannotWrite(path, errno);
+  const std::string text = report.text() + "\n";
+  errno = ENOSPC;
+  if (write(file.get(), text.data(), text.size()) == std::ssize(text) &&
+      (in_place || rename(draft.c_str(), path.c_str()) == 0)) {
+    return {};
+  }
+  const int code = errno;
+  if (!in_place) unlink(draft.c_str());
+  return CannotWrite(path, code);
+}
+
+}  // namespace farheap

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "common/net/metrics_endpoint.h"
+#include "common/text/json.h"
+#include "pager/core/statistics.h"
+
+namespace farheap {
+
+// The parts of a job's report that only a living pager knows.
+struct JobDetails {
+  std::vector<std::string> command;
+  std::vector<pid_t> pids;
+  std::vector<ServerReport> servers;
+};
+
+// The object of --stats and of `farheap status --json PID`.
+Json JobJson(const Statistics& statistics, const JobDetails& details);
+void WriteJobMetrics(const Statistics& statistics, const JobDetails& details, MetricsText& metrics);
+
+// Fails if a file could not be put at `path`.
+Status CheckStatisticsFile(const std::string& path);
+// The file appears whole, by rename. A device or a pipe is written in place.
+Status WriteStatisticsFile(const std::string& path, const Json& report);
+
+}  // namespace farheap

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "client/settings.h"
+#include "common/os/memory_limit.h"
+#include "common/text/flags.h"
+
+namespace farheap {
+
+struct JobSettings {
+  Budget budget;
+  StoreSettings store;
+  bool assume_no_pinning = false;
+  std::string stats_file;
+  std::string log_file;
+  std::string metrics_address;
+};
+
+// The flags of `farheap run`, which are also FARHEAP_* variables.
+void AddJobFlags(Flags& flags, JobSettings& settings);
+
+// Flags as they travel in the job's variable: one word of printable ASCII.
+std::string PackFlags(std::span<const std::string> words);
+std::vector<std::string> UnpackFlags(std::string_view packed);
+
+}  // namespace farheap

@@ -1,0 +1,113 @@
+#include "pager/daemon/supervisor.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <csignal>
+#include <thread>
+
+#include "common/base/log.h"
+#include "pager/daemon/agent_listener.h"
+#include "pager/daemon/limits.h"
+#include "pager/daemon/report.h"
+#include "pager/linux/process_scan.h"
+#include "pager/linux/userfault.h"
+
+namespace farheap {
+namespace {
+
+using std::chrono::milliseconds;
+
+// Long enough for agents to end their processes with a status, which says more than a signal.
+constexpr milliseconds kAgentsFirst(200);
+
+// The pager may have died for want of descriptors, so a few are kept for looking through /proc.
+using SpareDescriptors = std::array<Fd, 4>;
+
+void StopAgents(const Ticket& ticket) {
+  for (const int socket : OwnDescriptors("socket:").value_or({})) {
+    if (!Doors::Owns(ticket, socket)) continue;
+    const Nudge stop = Nudge::kStop;
+    send(socket, &stop, 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+    shutdown(socket, SHUT_RDWR);
+  }
+}
+
+// False only if every address space of the job is known to have ended.
+bool JobMayBeAlive() {
+  const Result<std::vector<int>> spaces = OwnDescriptors("anon_inode:[userfaultfd]");
+  return !spaces || std::ranges::any_of(*spaces, Userfault::Alive);
+}
+
+void StopJob(const Ticket& ticket, const Fd& command) {
+  StopAgents(ticket);
+  const Time deadline = Clock::now() + kAgentsFirst;
+  while (JobMayBeAlive() && Clock::now() < deadline) std::this_thread::sleep_for(milliseconds(2));
+  KillProcess(command);
+  // A process that cannot be killed keeps waiting for its pages: that is better than reading zeros.
+  for (milliseconds pause(2); JobMayBeAlive(); pause = std::min(pause * 2, milliseconds(2000))) {
+    KillProcessesMapping(ticket.MemoryName().view());
+    std::this_thread::sleep_for(pause);
+  }
+}
+
+std::string ReasonToStop(const Testament& testament) {
+  if (testament.ending == Testament::Ending::kStopJob) return std::string(testament.reason.view());
+  const std::optional<Duration> limit = CpuTimeLimit();
+  const bool spent = limit && testament.cpu_time + std::chrono::seconds(1) >= *limit;
+  return "the pager (pid " + std::to_string(testament.statistics.pager_pid) +
+         ") died, so the job's far pages are lost and it is being stopped; " +
+         (spent ? "it had used up its processor time, so raise 'ulimit -t'"
+                : "if nobody killed it, look for the OOM killer in the kernel's log and lower --local");
+}
+
+// Works only where the job has the privilege. The keeper frees nothing worth having.
+void HideFromOomKiller() {
+  const Fd score(open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC));
+  std::ignore = write(score.get(), "-1000", 5);
+}
+
+void Keep(const Ticket& ticket, const Testament& testament, const Fd& command, const std::string& stats_file,
+          int pager, SpareDescriptors& spare) {
+  prctl(PR_SET_NAME, "farheap-keeper");
+  setsid();
+  HideFromOomKiller();
+  pollfd ended{.fd = pager, .events = POLLIN};
+  while (poll(&ended, 1, -1) <= 0) {
+  }
+  if (testament.ending == Testament::Ending::kJobOver) return;
+  spare = {};
+  const bool say_first = LogIsReady();
+  if (say_first) Log(ReasonToStop(testament));
+  Doors::Unlink(ticket);
+  StopJob(ticket, command);
+  if (!say_first) Log(ReasonToStop(testament));
+  if (stats_file.empty()) return;
+  const Status written = WriteStatisticsFile(stats_file, JobJson(testament.statistics, {}));
+  if (!written) Log(written.error().message);
+}
+
+}  // namespace
+
+Status StartKeeper(const Ticket& ticket, const Testament& testament, const Fd& command,
+                   const std::string& stats_file) {
+  // The table is shared, so these stay open until both have ended.
+  const int pager = OpenProcess(getpid()).Release();
+  SpareDescriptors spare;
+  for (Fd& fd : spare) fd.Reset(fcntl(pager, F_DUPFD_CLOEXEC, 0));
+  const long keeper = pager < 0 || !spare.back() ? -1 : syscall(SYS_clone, CLONE_FILES | SIGCHLD, 0, 0, 0, 0);
+  if (keeper < 0)
+    return SystemError("cannot start the pager's keeper", errno, "check the limit on processes");
+  if (keeper > 0) {
+    for (Fd& fd : spare) fd.Release();
+    return {};
+  }
+  Keep(ticket, testament, command, stats_file, pager, spare);
+  _exit(0);
+}
+
+}  // namespace farheap

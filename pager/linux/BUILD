@@ -1,0 +1,10 @@
+load("//tools:rules.bzl", "folder_library")
+
+folder_library(
+    name = "linux",
+    deps = [
+        "//common/os",
+        "//pager/policy",
+        "//pager/protocol",
+    ],
+)

@@ -1,0 +1,94 @@
+#include "pager/linux/agent_acceptor.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+
+#include <algorithm>
+
+#include "common/base/log.h"
+#include "pager/linux/kernel_support.h"
+#include "pager/protocol/channel.h"
+
+namespace farheap {
+namespace {
+
+// Anybody may connect. Beyond this many, the oldest that has not shown the secret is dropped.
+constexpr size_t kMaxCallers = 256;
+
+bool Greeted(const std::pair<const uint32_t, Newcomer>& caller) { return caller.second.channel.size() > 0; }
+
+}  // namespace
+
+Reception::Reception(const Ticket& ticket, EventPoller& poller)
+    : ticket_(ticket), poller_(poller), device_(OpenUserfaultDevice()) {}
+
+Status Reception::Accept(int door) {
+  Fd socket(accept4(door, nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
+  if (!socket && (errno == EMFILE || errno == ENFILE)) {
+    return SystemError("the pager cannot take another process");
+  }
+  if (!socket) return {};
+  if (callers_.size() >= kMaxCallers) {
+    const auto stranger = std::find_if_not(callers_.begin(), callers_.end(), Greeted);
+    if (stranger != callers_.end()) Dismiss(stranger->first);
+  }
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size);
+  if (Status added = poller_.Add(socket.get(), Source::kCaller, next_id_); !added) return added;
+  callers_[next_id_++] = {.socket = std::move(socket), .pid = peer.pid};
+  return {};
+}
+
+std::optional<Newcomer> Reception::Hear(uint32_t id) {
+  const auto found = callers_.find(id);
+  if (found == callers_.end()) return std::nullopt;
+  Newcomer& caller = found->second;
+  if (!Greeted(*found)) {
+    if (!Greet(caller)) Dismiss(id);
+    return std::nullopt;
+  }
+  int passed[2];
+  const long error = Receive(caller.socket.get(), caller.claim, passed);
+  std::array<Fd, 2> descriptors{Fd(passed[0]), Fd(passed[1])};
+  const bool fresh = caller.claim.token == 0;
+  if (fresh) caller.userfault = std::move(descriptors[0]);
+  caller.memory = std::move(descriptors[fresh ? 1 : 0]);
+  if (error == -EMFILE) Log(SystemError("the pager cannot take another process", EMFILE).message);
+  poller_.Remove(caller.socket.get());
+  auto node = callers_.extract(found);
+  if (error != 0) return std::nullopt;
+  return std::move(node.mapped());
+}
+
+bool Reception::Greet(Newcomer& caller) {
+  Hello hello{};
+  if (Receive(caller.socket.get(), hello) != 0 || hello.agent_secret != ticket_.agent_secret) return false;
+  if (hello.version != kAgentProtocolVersion) {
+    Log("a process of the job uses the library of another farheap release; restart the job");
+    return false;
+  }
+  const Fd memory(memfd_create(ticket_.MemoryName().c_str(), MFD_CLOEXEC | MFD_ALLOW_SEALING));
+  if (!memory || ftruncate(memory.get(), sizeof(Channel)) != 0 ||
+      fcntl(memory.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_SEAL) != 0) {
+    Log(SystemError("cannot make a channel for a process").message);
+    return false;
+  }
+  Result<Mapping> channel = Mapping::Shared(memory.get(), sizeof(Channel));
+  if (!channel) {
+    Log("cannot make a channel for a process: " + channel.error().message);
+    return false;
+  }
+  caller.channel = std::move(*channel);
+  const int descriptors[] = {memory.get(), STDERR_FILENO, device_.get()};
+  return Send(caller.socket.get(), Welcome{ticket_.pager_secret}, descriptors) == 0;
+}
+
+void Reception::Dismiss(uint32_t id) {
+  poller_.Remove(callers_.at(id).socket.get());
+  callers_.erase(id);
+}
+
+bool Reception::busy() const { return std::any_of(callers_.begin(), callers_.end(), Greeted); }
+
+}  // namespace farheap

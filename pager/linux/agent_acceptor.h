@@ -1,0 +1,46 @@
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "common/os/mapping.h"
+#include "pager/linux/poller.h"
+#include "pager/protocol/credentials.h"
+#include "pager/protocol/handshake.h"
+
+namespace farheap {
+
+// A caller that has shown the job's secret and said which address space it serves.
+struct Newcomer {
+  Fd socket;
+  Mapping channel;
+  pid_t pid = 0;
+  Claim claim{};
+  Fd userfault;
+  Fd memory;  // Its /proc/PID/mem, if it could open that.
+};
+
+// Takes callers through the handshake up to their claim.
+class Reception {
+ public:
+  Reception(const Ticket& ticket, EventPoller& poller);
+
+  // Fails if the pager can take no more callers.
+  Status Accept(int door);
+  // The caller with this id has sent something.
+  std::optional<Newcomer> Hear(uint32_t id);
+  // Whether a process of the job is on its way in.
+  bool busy() const;
+
+ private:
+  bool Greet(Newcomer& caller);
+  void Dismiss(uint32_t id);
+
+  Ticket ticket_;
+  EventPoller& poller_;
+  Fd device_;
+  std::map<uint32_t, Newcomer> callers_;
+  uint32_t next_id_ = 0;
+};
+
+}  // namespace farheap

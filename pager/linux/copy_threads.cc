@@ -1,0 +1,56 @@
+#include "pager/linux/copy_threads.h"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <system_error>
+
+namespace farheap {
+
+size_t CopyCrew::SizeForThisHost() {
+  cpu_set_t cpus;
+  if (sched_getaffinity(0, sizeof cpus, &cpus) != 0 || CPU_COUNT(&cpus) < 2) return 0;
+  return static_cast<size_t>(std::clamp(CPU_COUNT(&cpus) / 4, 1, 3));
+}
+
+CopyCrew::CopyCrew(size_t helpers) {
+  try {
+    for (size_t i = 0; i < helpers; ++i) threads_.emplace_back([this] { Help(); });
+  } catch (const std::system_error&) {
+    return;  // At a limit on threads, fewer will do.
+  }
+}
+
+CopyCrew::~CopyCrew() {
+  unclaimed_ = kQuit;
+  unclaimed_.notify_all();
+  for (std::thread& thread : threads_) thread.join();
+}
+
+void CopyCrew::Fill(const Userfault& userfault, std::span<Copy> copies) {
+  userfault_ = &userfault;
+  copies_ = copies;
+  unfinished_ = copies.size();
+  unclaimed_ = static_cast<int>(copies.size());
+  unclaimed_.notify_all();
+  Work();
+  while (unfinished_ > 0) sched_yield();
+}
+
+void CopyCrew::Work() {
+  for (int left = unclaimed_; left > 0;) {
+    if (!unclaimed_.compare_exchange_weak(left, left - 1)) continue;
+    userfault_->Fill(copies_[copies_.size() - static_cast<size_t>(left)]);
+    --unfinished_;
+    left = unclaimed_;
+  }
+}
+
+void CopyCrew::Help() {
+  while (unclaimed_ != kQuit) {
+    Work();
+    unclaimed_.wait(0);
+  }
+}
+
+}  // namespace farheap

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <atomic>
+#include <span>
+#include <thread>
+#include <vector>
+
+#include "pager/linux/userfault.h"
+
+namespace farheap {
+
+// Threads that share the kernel's work of installing a batch of pages. The caller works with them and
+// returns only when all are done, so no event is read while a copy is under way.
+class CopyCrew {
+ public:
+  // Even a second core pays, since a program that waits for a long run leaves its own idle.
+  static size_t SizeForThisHost();
+
+  explicit CopyCrew(size_t helpers);
+  CopyCrew(const CopyCrew&) = delete;
+  CopyCrew& operator=(const CopyCrew&) = delete;
+  ~CopyCrew();
+
+  size_t helpers() const { return threads_.size(); }
+  void Fill(const Userfault& userfault, std::span<Copy> copies);
+
+ private:
+  static constexpr int kQuit = -1;
+
+  void Work();
+  void Help();
+
+  const Userfault* userfault_ = nullptr;
+  std::span<Copy> copies_;
+  std::atomic<int> unclaimed_ = 0;
+  std::atomic<size_t> unfinished_ = 0;
+  std::vector<std::thread> threads_;
+};
+
+}  // namespace farheap

@@ -1,0 +1,70 @@
+#include "pager/linux/kernel_support.h"
+
+#include <fcntl.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
+#include "pager/linux/filter_probe.h"
+#include "pager/protocol/uffd_abi.h"
+
+namespace farheap {
+namespace {
+
+constexpr uint64_t kNeeded = UFFD_FEATURE_PAGEFAULT_FLAG_WP | UFFD_FEATURE_EVENT_REMAP |
+                             UFFD_FEATURE_EVENT_REMOVE | UFFD_FEATURE_EVENT_UNMAP | UFFD_FEATURE_THREAD_ID;
+
+// A userfaultfd takes one UFFDIO_API, so each question needs its own. Returns all that is on offer.
+Result<uint64_t> Negotiate(uint64_t features) {
+  const Result<Fd> fd = OpenUserfault();
+  if (!fd) return fd.error();
+  uffdio_api api{.api = UFFD_API, .features = features};
+  if (ioctl(fd->get(), UFFDIO_API, &api) != 0) return SystemError("cannot set up userfaultfd");
+  return uint64_t{api.features};
+}
+
+}  // namespace
+
+Result<Fd> OpenUserfault() {
+  Fd fd(static_cast<int>(syscall(SYS_userfaultfd, O_CLOEXEC)));
+  if (fd) return fd;
+  const int code = errno;
+  if (const Fd device = OpenUserfaultDevice()) fd.Reset(ioctl(device.get(), USERFAULTFD_IOC_NEW, O_CLOEXEC));
+  if (fd) return fd;
+  // The kernel lets anybody handle user-mode faults, so only a filter refuses that too.
+  const Fd user_mode(static_cast<int>(syscall(SYS_userfaultfd, O_CLOEXEC | UFFD_USER_MODE_ONLY)));
+  if (!user_mode && prctl(PR_GET_SECCOMP) > 0) {
+    return Error{
+        "cannot open userfaultfd: a seccomp filter forbids it; allow the system call, or give the "
+        "container the device (docker run --device /dev/userfaultfd)",
+        EPERM};
+  }
+  if (code == ENOSYS) {
+    return Error{"cannot open userfaultfd: this kernel lacks it; boot one with CONFIG_USERFAULTFD", code};
+  }
+  return SystemError("cannot open userfaultfd", code == EPERM ? EACCES : code,
+                     "get access to /dev/userfaultfd (join the group 'farheap'), or see 'farheap doctor'");
+}
+
+Fd OpenUserfaultDevice() { return Fd(open("/dev/userfaultfd", O_RDWR | O_CLOEXEC)); }
+
+Result<KernelSupport> ProbeKernel() {
+  if (const std::optional<std::string> call = FindDeadlyCall()) {
+    return Error{"cannot page: a seccomp filter kills for the system call " + *call +
+                     "; allow it (in a systemd unit: SystemCallFilter=" + *call + ")",
+                 ECANCELED};
+  }
+  const Result<uint64_t> offered = Negotiate(0);
+  if (!offered) return offered.error();
+  if ((*offered & kNeeded) != kNeeded) {
+    return Error{"cannot page: this kernel's userfaultfd cannot write-protect; use Linux 6.1 or later",
+                 ENOSYS};
+  }
+  KernelSupport support{.features = kNeeded | (*offered & kUffdFeatureMove)};
+  support.can_move = (*offered & kUffdFeatureMove) != 0;
+  support.follows_forks = static_cast<bool>(Negotiate(UFFD_FEATURE_EVENT_FORK));
+  if (support.follows_forks) support.features |= UFFD_FEATURE_EVENT_FORK;
+  return support;
+}
+
+}  // namespace farheap

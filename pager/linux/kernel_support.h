@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+
+#include "common/base/result.h"
+#include "common/os/fd.h"
+
+namespace farheap {
+
+// What userfaultfd offers this process on this kernel.
+struct KernelSupport {
+  uint64_t features = 0;       // For UFFDIO_API.
+  bool follows_forks = false;  // Needs CAP_SYS_PTRACE. Without it, fork first brings every page home.
+  bool can_move = false;       // Linux 6.8. Without it, pinned pages cannot be told from others.
+};
+
+// Fails, with the cause and the cure, if this process cannot page at all.
+Result<KernelSupport> ProbeKernel();
+
+// A new userfaultfd for this process's own memory.
+Result<Fd> OpenUserfault();
+
+// /dev/userfaultfd, or nothing if it is missing or forbidden.
+Fd OpenUserfaultDevice();
+
+}  // namespace farheap

@@ -1,0 +1,139 @@
+#include "pager/linux/process_scan.h"
+
+#include <fcntl.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <csignal>
+#include <cstdlib>
+#include <fstream>
+
+#include "common/os/read_file.h"
+#include "pager/protocol/channel.h"
+
+namespace farheap {
+namespace {
+
+Result<std::vector<int>> NumberedEntries(const std::string& directory) {
+  const Result<std::vector<std::string>> names = ListDirectory(directory);
+  if (!names) return names.error();
+  std::vector<int> numbers;
+  for (const std::string& name : *names) {
+    char* end = nullptr;
+    const long number = std::strtol(name.c_str(), &end, 10);
+    if (*end == '\0') numbers.push_back(static_cast<int>(number));
+  }
+  return numbers;
+}
+
+// The directory of each thread that can be seen.
+std::vector<std::string> Threads(pid_t pid) {
+  const std::string tasks = "/proc/" + std::to_string(pid) + "/task/";
+  std::vector<std::string> threads;
+  for (const int tid : NumberedEntries(tasks).value_or({})) threads.push_back(tasks + std::to_string(tid));
+  return threads;
+}
+
+// The first thread may have exited, and then shows no mappings.
+bool Maps(pid_t pid, std::string_view memory_name) {
+  for (const std::string& thread : Threads(pid)) {
+    std::ifstream maps(thread + "/maps");
+    bool any = false;
+    for (std::string line; std::getline(maps, line); any = true) {
+      if (line.find(memory_name) != std::string::npos) return true;
+    }
+    if (any) break;
+  }
+  return false;
+}
+
+Result<std::vector<int>> Descriptors(const std::string& task, std::string_view target) {
+  const Result<std::vector<int>> all = NumberedEntries(task + "/fd");
+  if (!all) return all.error();
+  std::vector<int> matching;
+  for (const int fd : *all) {
+    char link[64] = {};
+    const std::string path = task + "/fd/" + std::to_string(fd);
+    if (readlink(path.c_str(), link, sizeof link - 1) < 0 && errno != ENOENT)
+      return SystemError("cannot read " + path);
+    if (std::string_view(link).starts_with(target)) matching.push_back(fd);
+  }
+  return matching;
+}
+
+// io_uring does not count what a privileged process pins. A busy ring may leave its buffers unlisted.
+bool MayHaveRingBuffers(const std::string& task) {
+  const Result<std::vector<int>> rings = Descriptors(task, "anon_inode:[io_uring]");
+  return !rings || std::any_of(rings->begin(), rings->end(), [&](int fd) {
+    return NumberAfter(ReadTrimmed(task + "/fdinfo/" + std::to_string(fd)), "UserBufs:") != 0;
+  });
+}
+
+}  // namespace
+
+bool ThreadIsStopped(pid_t pid, std::string_view thread_name) {
+  const std::string label = " (" + std::string(thread_name) + ") ";
+  for (const std::string& thread : Threads(pid)) {
+    const std::string stat = ReadTrimmed(thread + "/stat");
+    if (const size_t at = stat.find(label); at != std::string::npos) {
+      const char state = stat[at + label.size()];
+      return state == 'T' || state == 't';
+    }
+  }
+  return false;
+}
+
+bool OneThreadLeft(pid_t pid) {
+  const std::string status = ReadTrimmed("/proc/" + std::to_string(pid) + "/status");
+  return status.find("\nState:\tZ") != std::string::npos && NumberAfter(status, "Threads:") == 2;
+}
+
+bool MayHavePinnedMemory(pid_t pid) {
+  for (const std::string& thread : Threads(pid)) {
+    const std::string status = ReadTrimmed(thread + "/status");
+    const std::optional<uint64_t> kib = NumberAfter(status, "VmPin:");
+    // The agent has a descriptor table of its own, which says nothing of the program's.
+    if (!kib || status.starts_with(std::string("Name:\t") + kAgentThreadName)) continue;
+    return *kib > 0 || MayHaveRingBuffers(thread);
+  }
+  return true;
+}
+
+bool MayBeInit(pid_t pid) {
+  const std::string status = ReadTrimmed("/proc/" + std::to_string(pid) + "/status");
+  const size_t line = status.find("\nNSpid:");
+  return line == std::string::npos ||
+         std::string_view(status).substr(0, status.find('\n', line + 1)).ends_with("\t1");
+}
+
+bool ReadProcessFile(pid_t pid, const std::string& name, uint64_t offset, std::span<std::byte> into) {
+  const auto read = [&](const std::string& task) {
+    const Fd file(open((task + "/" + name).c_str(), O_RDONLY | O_CLOEXEC));
+    return pread(file.get(), into.data(), into.size(), static_cast<off_t>(offset)) == std::ssize(into);
+  };
+  return read("/proc/" + std::to_string(pid)) || std::ranges::any_of(Threads(pid), read);
+}
+
+void KillProcessesMapping(std::string_view memory_name) {
+  const std::string name = "/memfd:" + std::string(memory_name);
+  for (const int pid : NumberedEntries("/proc").value_or({})) {
+    // Opened first, so that a number which is reused meanwhile cannot name another process.
+    const Fd process = OpenProcess(pid);
+    if (process && pid != getpid() && Maps(pid, name)) KillProcess(process);
+  }
+}
+
+Result<std::vector<int>> OwnDescriptors(std::string_view target) { return Descriptors("/proc/self", target); }
+
+std::vector<std::string> CommandLine(pid_t pid) {
+  std::ifstream file("/proc/" + std::to_string(pid) + "/cmdline");
+  std::vector<std::string> words;
+  for (std::string word; std::getline(file, word, '\0');) words.push_back(word);
+  return words;
+}
+
+Fd OpenProcess(pid_t pid) { return Fd(static_cast<int>(syscall(SYS_pidfd_open, pid, 0))); }
+
+void KillProcess(const Fd& process) { syscall(SYS_pidfd_send_signal, process.get(), SIGKILL, nullptr, 0); }
+
+}  // namespace farheap

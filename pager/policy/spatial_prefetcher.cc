@@ -1,0 +1,57 @@
+#include "pager/policy/spatial_prefetcher.h"
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+namespace farheap {
+namespace {
+
+constexpr uint64_t kWatchEvery = 16;
+// A neighbour costs an eighth of a miss to fetch, and about as much again for the page that it displaces.
+constexpr float kWorthFetching = 0.28F;
+
+}  // namespace
+
+void Neighbourhood::SetCapacity(size_t budget_pages) {
+  table_size_ = std::bit_ceil(std::clamp<size_t>(8 * budget_pages, 1 << 14, 1 << 19));
+}
+
+Neighbourhood::Advice Neighbourhood::Advise(uint64_t page) {
+  Offsets none = 0;
+  Offsets& companions = companions_.empty() ? none : companions_[page & (companions_.size() - 1)];
+  if (++misses_ % kWatchEvery != 0) {
+    if (const float chance = companion_returns_.chance(); companions != 0 && chance > kWorthFetching) {
+      return {.fetch = companions, .chance = chance};
+    }
+    if (const Offsets followers = CommonFollowers(); followers != 0) {
+      return {.fetch = followers,
+              .chance = std::max(follows_[kReach - 1].chance(), follows_[kReach + 1].chance())};
+    }
+  }
+  for (Odds& odds : follows_) odds.Try();
+  for (int left = std::popcount(companions); left > 0; --left) companion_returns_.Try();
+  // Those that still belong together are linked again as they miss.
+  return {.watched = true, .expected = std::exchange(companions, 0)};
+}
+
+void Neighbourhood::Followed(uint64_t page, const Advice& advice, int64_t offset) {
+  if (advice.watched) follows_[kReach + offset].Succeed();
+  if ((advice.expected & Bit(offset)) != 0) companion_returns_.Succeed();
+  if (companions_.size() < table_size_) companions_.assign(table_size_, 0);
+  companions_[page & (companions_.size() - 1)] |= Bit(offset);
+  companions_[(page + offset) & (companions_.size() - 1)] |= Bit(-offset);
+}
+
+Neighbourhood::Offsets Neighbourhood::CommonFollowers() const {
+  Offsets followers = 0;
+  for (const int64_t direction : {1, -1}) {
+    for (int64_t distance = 1; distance <= kReach; ++distance) {
+      if (follows_[kReach + direction * distance].chance() < kWorthFetching) break;
+      followers |= Bit(direction * distance);
+    }
+  }
+  return followers;
+}
+
+}  // namespace farheap

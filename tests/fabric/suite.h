@@ -1,0 +1,12 @@
+#pragma once
+
+#include <catch2/catch.hpp>
+
+#include "tests/fabric/driver.h"
+#include "tests/fabric/process.h"
+
+// Runs the rest of a test case once for each transport, with `scheme` set, less the transports named.
+#define FOR_EACH_TRANSPORT(...)                                                \
+  if (SchemesUnderTest({__VA_ARGS__}).empty()) return;                         \
+  const Scheme scheme = GENERATE(from_range(SchemesUnderTest({__VA_ARGS__}))); \
+  INFO("over " << Url{scheme}.ToString())

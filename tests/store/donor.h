@@ -1,0 +1,65 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "client/settings.h"
+#include "fabric/connection.h"
+#include "fabric/session/admin.h"
+#include "tests/store/process.h"
+#include "tests/store/proxy.h"
+
+namespace farheap::testing {
+
+std::string MemserverPath();
+
+// "shm" and "tcp", and "rdma" if FARHEAP_TEST_RDMA_ADDRESS is set. In the test VM, only "rdma".
+std::vector<std::string> Transports();
+
+// Ends the test program as skipped unless this user may pin a memserver's memory.
+void RequireMemlock();
+
+// A real memserver that keeps its URL through restarts. Over TCP, clients reach it through a proxy.
+class Donor {
+ public:
+  Donor(std::string transport, size_t capacity_mib, std::vector<std::string> flags = {});
+
+  const std::string& url() const { return url_; }
+  Process& process() { return *process_; }
+  Proxy& proxy() { return *proxy_; }
+
+  void Kill();
+  void Restart();
+  fabric::ServerStatus Status() const;
+  // Takes all the room that is left, until Unfill.
+  void Fill();
+  void Unfill() { filler_.reset(); }
+  // Flips a bit in its memory in up to `most` pieces of a CheckedStore's pages, and returns in how many.
+  size_t FlipBits(size_t most);
+
+ private:
+  const std::string transport_;
+  std::vector<std::string> flags_;
+  ScratchDirectory scratch_;
+  std::optional<Proxy> proxy_;
+  std::optional<Process> process_;
+  std::string url_;
+  fabric::Url direct_;
+  std::vector<std::byte> filler_buffer_{kPageSize};
+  std::unique_ptr<fabric::Connection> filler_;
+};
+
+// Several donors alike.
+class Donors : public std::deque<Donor> {
+ public:
+  Donors(const std::string& transport, size_t count, size_t capacity_mib,
+         const std::vector<std::string>& flags = {});
+
+  StoreSettings Settings(std::string_view redundancy = "none") const;
+  uint64_t UsedBytes() const;
+};
+
+}  // namespace farheap::testing

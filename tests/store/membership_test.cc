@@ -1,0 +1,94 @@
+#include <netinet/in.h>
+#include <sys/mount.h>
+
+#include <catch2/catch.hpp>
+
+#include "tests/store/checked_store.h"
+#include "tests/store/donor.h"
+
+namespace farheap::testing {
+namespace {
+
+using Catch::Contains;
+
+constexpr size_t kPagesPerMiB = kMiB / kPageSize;
+
+std::string UnusedLoopbackUrl() { return "http://127.0.0.1:" + std::to_string(Proxy().port()); }
+
+size_t ServersUp(CheckedStore& store) {
+  const std::vector<ServerReport> servers = store->Servers();
+  return std::count_if(servers.begin(), servers.end(),
+                       [](const auto& server) { return server.state == "up"; });
+}
+
+TEST_CASE("a job takes up servers that register in etcd, and outlives etcd") {
+  if (Process({"etcd", "--version"}).Wait() != 0) {
+    std::puts("SKIP etcd: etcd-server is not installed");
+    return;
+  }
+  const ScratchDirectory data;
+  const std::string url = UnusedLoopbackUrl();
+  const std::string peer = UnusedLoopbackUrl();
+  std::optional<Process> etcd(std::vector<std::string>{
+      "etcd", "--data-dir", data.path(), "--listen-client-urls", url, "--advertise-client-urls", url,
+      "--listen-peer-urls", peer, "--initial-advertise-peer-urls", peer, "--initial-cluster",
+      "default=" + peer});
+  Donors donors("shm", 2, 32, {"--etcd", url});
+  const StoreSettings settings{.etcd = url, .redundancy = {1, 1}};
+  WaitUntilOpenable(settings);
+  CheckedStore store(settings);
+  store.Append(8 * kPagesPerMiB);
+
+  const auto elsewhere = Store::Open({.etcd = url + "/another-cluster"});
+  REQUIRE_FALSE(elsewhere);
+  CHECK_THAT(elsewhere.error().message, Contains("lists no memory server"));
+
+  donors[0].Kill();
+  store.Until("the loss of a copy", [&] { return store->Counters().pages_degraded > 0; });
+  donors.emplace_back("shm", 32, std::vector<std::string>{"--etcd", url});
+  store.UntilWhole();
+  CHECK(store.Report(donors[2].url()).stored_bytes == 8 * kMiB);
+
+  etcd.reset();
+  store.Append(8 * kPagesPerMiB);
+  donors[1].Kill();
+  store.UntilDown(donors[1].url());
+  CHECK(store.ReadAll() == 0);
+}
+
+TEST_CASE("a name stands for all its addresses, and is resolved again") {
+  RequireMemlock();
+  if (!EnterPrivateMounts("DNS")) return;
+  const ScratchDirectory etc;
+  const std::string hosts = etc.Write("hosts", "127.0.0.2 donors.test\n127.0.0.3 donors.test\n");
+  REQUIRE(mount(hosts.c_str(), "/etc/hosts", nullptr, MS_BIND, nullptr) == 0);
+  // So that no question leaves this host.
+  REQUIRE(mount(etc.Write("nss", "hosts: files\n").c_str(), "/etc/nsswitch.conf", nullptr, MS_BIND,
+                nullptr) == 0);
+
+  const Proxy port_holder;
+  const std::string port = ":" + std::to_string(port_holder.port());
+  std::deque<Process> servers;
+  for (const char* host : {"127.0.0.2", "127.0.0.3", "127.0.0.4"}) {
+    servers.emplace_back(
+        std::vector<std::string>{MemserverPath(), "--capacity=16M", "--listen=tcp://" + (host + port)});
+    REQUIRE_THAT(servers.back().ReadLine(), Contains("listening"));
+  }
+  CheckedStore store(
+      {.servers = {"tcp://donors.test" + port}, .resolve_interval = std::chrono::milliseconds(50)});
+  store.UntilOutside("both addresses", [&] { return ServersUp(store) == 2; });
+  store.Append(24 * kPagesPerMiB);
+
+  etc.Write("hosts", "127.0.0.4 donors.test\n");
+  store.UntilOutside("the new address", [&] { return ServersUp(store) == 3; });
+  etc.Write("hosts", "");
+  store.Append(16 * kPagesPerMiB);
+  CHECK(store->Counters().remote_bytes == 40 * kMiB);
+  CHECK(store.ReadAll() == 0);
+  CHECK_FALSE(Store::Open({.servers = {"tcp://donors.test" + port}}));
+  umount2("/etc/hosts", MNT_DETACH);
+  umount2("/etc/nsswitch.conf", MNT_DETACH);
+}
+
+}  // namespace
+}  // namespace farheap::testing

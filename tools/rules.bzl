@@ -1,0 +1,22 @@
+"""The two rules that most folders need."""
+
+def folder_library(name, exclude = [], **settings):
+    """Every source and header of the folder and those below it, less the tests."""
+    native.cc_library(
+        name = name,
+        srcs = native.glob(["**/*.cc"], exclude = ["**/*_test.cc", "**/*_fuzzer.cc", "main.cc"] + exclude),
+        hdrs = native.glob(["**/*.h"], exclude = exclude),
+        # tools/lint checks which folder may use which.
+        visibility = ["//visibility:public"],
+        **settings
+    )
+
+def unit_test(name, deps, srcs = None, copts = ["-O0"], **settings):
+    """A Catch2 test, from NAME.cc unless `srcs` says otherwise."""
+    native.cc_test(
+        name = name,
+        srcs = srcs or [name + ".cc"],
+        copts = copts,
+        deps = deps + ["//tests:catch_main"],
+        **settings
+    )
