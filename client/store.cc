@@ -20,20 +20,20 @@ constexpr Duration kTick = std::chrono::milliseconds(1);
 
 // What can fail to be made, before any server is asked.
 struct Parts {
-  Coder coder;
-  std::shared_ptr<Mailbox> mailbox;
+  ErasureCode code;
+  std::shared_ptr<TaskQueue> completions;
   std::shared_ptr<Mapping> buffers;
   Mapping decoded;
-  std::optional<Sealer> sealer;
+  std::optional<PageCipher> cipher;
   std::unique_ptr<SpillFile> spill;
 };
 
 Result<Parts> MakeParts(const StoreSettings& settings) {
-  Parts parts{.coder = Coder(settings.redundancy)};
-  auto mailbox = Mailbox::Create();
-  if (!mailbox) return mailbox.error();
-  parts.mailbox = std::move(*mailbox);
-  const size_t bytes = Writer::kBufferBytes + Reader::BufferBytes(settings.redundancy, parts.coder);
+  Parts parts{.code = ErasureCode(settings.redundancy)};
+  auto completions = TaskQueue::Create();
+  if (!completions) return completions.error();
+  parts.completions = std::move(*completions);
+  const size_t bytes = Writer::kBufferBytes + Reader::BufferBytes(settings.redundancy, parts.code);
   auto buffers = MapForHugePages(-1, (bytes + kHugePageBytes - 1) / kHugePageBytes * kHugePageBytes);
   if (!buffers) return buffers.error();
   parts.buffers = std::make_shared<Mapping>(std::move(*buffers));
@@ -43,12 +43,12 @@ Result<Parts> MakeParts(const StoreSettings& settings) {
     parts.decoded = std::move(*decoded);
   }
   if (settings.encrypt) {
-    auto sealer = Sealer::Create();
-    if (!sealer) return sealer.error();
-    parts.sealer = std::move(*sealer);
+    auto cipher = PageCipher::Create();
+    if (!cipher) return cipher.error();
+    parts.cipher = std::move(*cipher);
   }
   if (!settings.spill_dir.empty()) {
-    auto spill = SpillFile::Create(settings.spill_dir, *parts.mailbox);
+    auto spill = SpillFile::Create(settings.spill_dir, *parts.completions);
     if (!spill) return spill.error();
     parts.spill = std::move(*spill);
   }
@@ -59,48 +59,49 @@ class ClusterStore final : public Store, private ServerEvents {
  public:
   ClusterStore(const StoreSettings& settings, Parts parts)
       : parts_(std::move(parts)),
-        cluster_(settings, *this, parts_.mailbox, parts_.buffers),
-        ledger_(settings, parts_.coder.piece_bytes(), cluster_.servers(), std::move(parts_.spill)),
-        writer_(ledger_, parts_.coder, parts_.buffers->bytes().first(Writer::kBufferBytes)),
-        reader_(ledger_, parts_.coder, writer_, checksum_, parts_.sealer ? &*parts_.sealer : nullptr,
+        cluster_(settings, *this, parts_.completions, parts_.buffers),
+        directory_(settings, parts_.code.piece_bytes(), cluster_.servers(), std::move(parts_.spill)),
+        writer_(directory_, parts_.code, parts_.buffers->bytes().first(Writer::kBufferBytes)),
+        reader_(directory_, parts_.code, writer_, checksum_, parts_.cipher ? &*parts_.cipher : nullptr,
                 parts_.buffers->bytes().subspan(Writer::kBufferBytes), parts_.decoded.bytes()),
-        mover_(ledger_, cluster_.servers(), reader_, writer_) {}
+        migrator_(directory_, cluster_.servers(), reader_, writer_) {}
 
   Status Reach(const StoreSettings& settings) { return cluster_.Reach(settings); }
 
-  size_t Room() const override {
-    if (ledger_.space.Exhausted()) return ledger_.overflow.SpillRoom();
-    const size_t room = writer_.Room();
-    return room - std::min(room, ledger_.overflow.waiting());
+  size_t write_credits() const override {
+    if (directory_.extents.Exhausted()) return directory_.backlog.spill_credits();
+    const size_t room = writer_.write_credits();
+    return room - std::min(room, directory_.backlog.waiting());
   }
 
   bool Full() const override {
     // A move that is under way frees a position when it ends.
-    if (!ledger_.space.Exhausted() || ledger_.overflow.CanSpill() || writer_.moving_pages() > 0) return false;
-    if (!std::exchange(warned_full_, true) && !ledger_.loss) Log(DescribeFullness());
+    if (!directory_.extents.Exhausted() || directory_.backlog.CanSpill() || writer_.moving_pages() > 0)
+      return false;
+    if (!std::exchange(warned_full_, true) && !directory_.loss) Log(DescribeFullness());
     return true;
   }
 
   Slot Put(PageBytes page) override {
     Seal seal;
-    if (parts_.sealer) {
-      seal = parts_.sealer->Close(page, sealed_);
+    if (parts_.cipher) {
+      seal = parts_.cipher->Close(page, sealed_);
       page = sealed_;
     }
-    const Slot slot = ledger_.slots.Add(checksum_(page));
-    if (parts_.sealer) ledger_.slots.seal(slot) = seal;
-    if (writer_.Room() > 0) {
+    const Slot slot = directory_.slots.Add(checksum_(page));
+    if (parts_.cipher) directory_.slots.seal(slot) = seal;
+    if (writer_.write_credits() > 0) {
       writer_.Put(slot, page);
     } else {
-      ledger_.Relocate(slot, ledger_.overflow.Hold(slot, page));
+      directory_.Relocate(slot, directory_.backlog.Hold(slot, page));
     }
-    mover_.NotePut();
+    migrator_.NotePut();
     return slot;
   }
 
-  void Retain(Slot slot) override { ledger_.Retain(slot); }
-  bool Shared(Slot slot) override { return ledger_.slots[slot].references > 1; }
-  void Release(Slot slot) override { ledger_.Release(slot); }
+  void Retain(Slot slot) override { directory_.Retain(slot); }
+  bool Shared(Slot slot) override { return directory_.slots[slot].references > 1; }
+  void Release(Slot slot) override { directory_.Release(slot); }
 
   bool Fetch(std::span<const Slot> slots, uint64_t tag, Urgency urgency) override {
     return reader_.Start(slots, tag,
@@ -109,7 +110,7 @@ class ClusterStore final : public Store, private ServerEvents {
 
   size_t Poll(std::span<Arrival> arrivals) override {
     const Time now = Clock::now();
-    parts_.mailbox->Deliver();
+    parts_.completions->Deliver();
     writer_.Flush();
     if (now >= tick_at_) {
       tick_at_ = now + kTick;
@@ -118,13 +119,13 @@ class ClusterStore final : public Store, private ServerEvents {
     } else {
       cluster_.Poll(now);
     }
-    mover_.Poll(now);
-    ledger_.space.Poll(now);
-    while (ledger_.overflow.waiting() > 0 && writer_.Room() > 0) {
-      const Slot slot = ledger_.overflow.FirstWaiting();
-      writer_.Put(slot, ledger_.overflow.Held(ledger_.slots[slot].location));
+    migrator_.Poll(now);
+    directory_.extents.Poll(now);
+    while (directory_.backlog.waiting() > 0 && writer_.write_credits() > 0) {
+      const Slot slot = directory_.backlog.FirstWaiting();
+      writer_.Put(slot, directory_.backlog.Held(directory_.slots[slot].location));
     }
-    if (ledger_.space.Exhausted()) ledger_.overflow.Spill(now);
+    if (directory_.extents.Exhausted()) directory_.backlog.Spill(now);
     return reader_.Collect(arrivals);
   }
 
@@ -132,46 +133,46 @@ class ClusterStore final : public Store, private ServerEvents {
 
   std::optional<Duration> PrepareToSleep() override {
     const Time now = Clock::now();
-    const Space& space = ledger_.space;
+    const ExtentAllocator& extents = directory_.extents;
     if (reader_.has_finished() || writer_.has_unsent() ||
-        (ledger_.overflow.waiting() > 0 && writer_.Room() > 0)) {
+        (directory_.backlog.waiting() > 0 && writer_.write_credits() > 0)) {
       return Duration::zero();
     }
     tick_at_ = {};
-    const bool needy = space.available() == 0 || space.degraded_pages() > 0 ||
-                       space.width() < ledger_.redundancy.pieces() || ledger_.needs_survey;
-    const Time deadline =
-        std::min({cluster_.PrepareToSleep(now, needy), space.deadline(), reader_.deadline(now),
-                  mover_.deadline(now), space.Exhausted() ? ledger_.overflow.deadline() : Time::max()});
+    const bool wants_servers = extents.available() == 0 || extents.degraded_pages() > 0 ||
+                               extents.width() < directory_.redundancy.pieces() || directory_.needs_survey;
+    const Time deadline = std::min({cluster_.PrepareToSleep(now, wants_servers), extents.deadline(),
+                                    reader_.deadline(now), migrator_.deadline(now),
+                                    extents.Exhausted() ? directory_.backlog.deadline() : Time::max()});
     if (deadline == Time::max()) return std::nullopt;
     return std::max(deadline, now) - now;
   }
 
   int wake_fd() const override { return cluster_.wake_fd(); }
-  const std::optional<Error>& LossReason() const override { return ledger_.loss; }
+  const std::optional<Error>& LossReason() const override { return directory_.loss; }
 
   uint64_t FreePages() const override {
-    const uint64_t free = ledger_.space.FreePages();
-    return free - std::min<uint64_t>(free, ledger_.overflow.waiting());
+    const uint64_t free = directory_.extents.FreePages();
+    return free - std::min<uint64_t>(free, directory_.backlog.waiting());
   }
 
   StoreCounters Counters() const override {
-    return {.remote_bytes = ledger_.space.remote_bytes(),
-            .spilled_bytes = ledger_.overflow.spilled_pages() * kPageSize,
-            .held_bytes = (ledger_.overflow.held_pages() + writer_.staged_pages()) * kPageSize,
-            .pages_degraded = ledger_.space.degraded_pages(),
-            .pages_repaired = ledger_.pages_repaired,
-            .checksum_failures = ledger_.checksum_failures};
+    return {.remote_bytes = directory_.extents.remote_bytes(),
+            .spilled_bytes = directory_.backlog.spilled_pages() * kPageSize,
+            .held_bytes = (directory_.backlog.held_pages() + writer_.staged_pages()) * kPageSize,
+            .pages_degraded = directory_.extents.degraded_pages(),
+            .pages_repaired = directory_.pages_repaired,
+            .checksum_failures = directory_.checksum_failures};
   }
 
   std::vector<ServerReport> Servers() const override {
     std::vector<ServerReport> reports;
     for (const auto& server : cluster_.servers()) {
-      if (server->state() == Server::State::kAlias) continue;
+      if (server->state() == RemoteServer::State::kAlias) continue;
       reports.push_back({.url = server->url().ToString(),
                          .state = std::string(server->Describe()),
                          .granted_bytes = server->granted_slabs() * fabric::kSlabBytes,
-                         .stored_bytes = ledger_.space.StoredBytesOn(*server)});
+                         .stored_bytes = directory_.extents.StoredBytesOn(*server)});
     }
     return reports;
   }
@@ -179,55 +180,55 @@ class ClusterStore final : public Store, private ServerEvents {
  private:
   void OnRead(uint64_t tag) override { reader_.OnRead(tag); }
   void OnWritten(uint64_t tag) override { writer_.OnWritten(tag); }
-  void OnRoomChanged() override { ledger_.space.NoteRoom(); }
+  void OnCapacityChanged() override { directory_.extents.NoteCapacityChange(); }
 
-  void OnBroken(const Server& server) override {
+  void OnBroken(const RemoteServer& server) override {
     writer_.OnBroken(server);
     reader_.OnBroken(server);
   }
 
   void OnHealthChanged() override {
-    ledger_.space.Review();
-    mover_.OnHealthChanged();
+    directory_.extents.Review();
+    migrator_.OnHealthChanged();
     reader_.OnHealthChanged();
   }
 
-  void OnLost(const Server& server, const std::string& cause) override {
-    const bool held_pages = ledger_.space.StoredBytesOn(server) > 0;
-    const uint64_t gone = ledger_.space.Forget(server);
+  void OnLost(const RemoteServer& server, const std::string& cause) override {
+    const bool held_pages = directory_.extents.StoredBytesOn(server) > 0;
+    const uint64_t gone = directory_.extents.Forget(server);
     const std::string what = "memory server " + server.name() + " " + cause;
     if (gone > 0) {
-      ledger_.RecordLoss(what + ", and " + std::to_string(gone) + " pages are lost with it; " +
-                         (ledger_.redundancy.spare == 0
-                              ? "use --redundancy to survive the loss of a server"
-                              : "use more --redundancy to survive this many losses"));
-    } else if (held_pages && !ledger_.loss) {
+      directory_.RecordLoss(what + ", and " + std::to_string(gone) + " pages are lost with it; " +
+                            (directory_.redundancy.spare == 0
+                                 ? "use --redundancy to survive the loss of a server"
+                                 : "use more --redundancy to survive this many losses"));
+    } else if (held_pages && !directory_.loss) {
       Log(what + "; no page is lost, but start it again or add a server to keep the redundancy");
     }
   }
 
   std::string DescribeFullness() const {
-    const Overflow& overflow = ledger_.overflow;
+    const LocalBacklog& backlog = directory_.backlog;
     const std::string what = "the memory servers are full or out of reach";
-    if (overflow.file() == nullptr) {
+    if (backlog.file() == nullptr) {
       return what +
              ", so no more pages can leave this host; add a server, raise a server's --capacity or --quota, "
              "or give "
              "--spill-dir";
     }
     return SystemError(what + ", and no more pages can leave memory since the spill file in " +
-                           Quoted(overflow.file()->directory()) + " cannot be written",
-                       overflow.disk_error(), "make room on that disk, or add a server")
+                           Quoted(backlog.file()->directory()) + " cannot be written",
+                       backlog.disk_error(), "make room on that disk, or add a server")
         .message;
   }
 
   Parts parts_;
   Checksum checksum_;
   Cluster cluster_;
-  Ledger ledger_;
+  PageDirectory directory_;
   Writer writer_;
   Reader reader_;
-  Mover mover_;
+  Migrator migrator_;
   alignas(64) PageArray sealed_{};
   Time tick_at_;
   mutable bool warned_full_ = false;

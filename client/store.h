@@ -62,11 +62,11 @@ class Store {
   virtual ~Store() = default;
 
   // How many more pages Put should be given now. Zero lasts until a later Poll.
-  virtual size_t Room() const = 0;
-  // True if Room is zero because nothing has space, rather than because writes are under way.
+  virtual size_t write_credits() const = 0;
+  // True if write_credits is zero because nothing has space, rather than because writes are under way.
   virtual bool Full() const = 0;
   // Copies the page and returns its slot, with one reference. It can be fetched at once. This never
-  // fails: a page beyond Room waits in this process's memory. The write starts by the next Poll.
+  // fails: a page beyond write_credits waits in this process's memory. The write starts by the next Poll.
   virtual Slot Put(PageBytes page) = 0;
   virtual void Retain(Slot slot) = 0;
   // Whether the slot would outlive a release.

@@ -55,7 +55,7 @@ struct ServerState {
 };
 
 // All that is needed to take up a session again. Immutable, so any thread may hold it.
-struct Ticket;
+struct ResumeToken;
 
 // Reads and writes slabs on one memory server. Not thread-safe: one event loop owns it, though it
 // may be made on another thread. No method blocks, and queues have no limit but memory.
@@ -95,7 +95,7 @@ class Connection {
 
   virtual const ServerState& server() const = 0;
   // The session with the slabs whose grant Poll has reported. Take it once the connection is broken.
-  virtual std::shared_ptr<const Ticket> ticket() const = 0;
+  virtual std::shared_ptr<const ResumeToken> resume_token() const = 0;
 };
 
 // Opens a new session. Blocks for up to `options.timeout`. `buffers` must outlive the connection;
@@ -111,6 +111,6 @@ Result<std::unique_ptr<Connection>> Connect(const Url& url, const ConnectOptions
 // Takes up a session again, with the ticket's slabs under the same ids; the server frees any others.
 // Once this returns, no write of an earlier connection can land. A ticket serves many attempts.
 Result<std::unique_ptr<Connection>> Resume(const Url& url, const ConnectOptions& options,
-                                           std::span<std::byte> buffers, const Ticket& ticket);
+                                           std::span<std::byte> buffers, const ResumeToken& resume_token);
 
 }  // namespace farheap::fabric

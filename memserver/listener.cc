@@ -30,15 +30,15 @@ class SocketListener final : public Listener {
 
   int fd() const override { return socket_.get(); }
 
-  Result<std::unique_ptr<Link>> Accept() override {
+  Result<std::unique_ptr<PeerLink>> Accept() override {
     Fd socket(accept4(fd(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
     if (!socket) {
       if (errno == EMFILE || errno == ENFILE || errno == ENOBUFS || errno == ENOMEM) return fabric::Reason();
-      return std::unique_ptr<Link>();
+      return std::unique_ptr<PeerLink>();
     }
     if (url().scheme == Scheme::kTcp) return MakeTcpLink(std::move(socket));
     // An abstract socket has no permissions of its own.
-    if (!has_file() && !IsOwnUser(socket.get())) return std::unique_ptr<Link>();
+    if (!has_file() && !IsOwnUser(socket.get())) return std::unique_ptr<PeerLink>();
     return MakeShmLink(std::move(socket));
   }
 
@@ -55,12 +55,12 @@ class RdmaListener final : public Listener {
 
   int fd() const override { return listener_.fd(); }
 
-  Result<std::unique_ptr<Link>> Accept() override {
+  Result<std::unique_ptr<PeerLink>> Accept() override {
     Result<std::unique_ptr<fabric::VerbsChannel>> channel = listener_.Accept();
     if (!channel && channel.error().code == ENXIO) {
       Log("stopped listening on " + url().ToString() + ": " + channel.error().message +
           "; start memserver again once the device is back");
-      return std::unique_ptr<Link>();
+      return std::unique_ptr<PeerLink>();
     }
     if (!channel) return channel.error();
     return *channel ? MakeVerbsLink(std::move(*channel)) : nullptr;

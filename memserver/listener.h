@@ -28,7 +28,7 @@ class Listener {
   // Readable when somebody waits.
   virtual int fd() const = 0;
   // Null if nobody is to be admitted now.
-  virtual Result<std::unique_ptr<Link>> Accept() = 0;
+  virtual Result<std::unique_ptr<PeerLink>> Accept() = 0;
   // With the port that is really in use.
   const fabric::Url& url() const { return url_; }
 

@@ -69,13 +69,13 @@ Result<Entrances> OpenEntrances(const Settings& settings) {
   return entrances;
 }
 
-Status Serve(const Settings& settings, Entrances entrances, Ledger& ledger) {
+Status Serve(const Settings& settings, Entrances entrances, SessionTable& sessions) {
   Result<Poller> poller = Poller::Create();
   if (!poller) return poller.error();
   Result<Fd> signals = Shutdown::CatchSignals();
   if (!signals) return signals.error();
-  Shutdown shutdown(std::move(*signals), ledger);
-  Server server(ledger, entrances.key, std::move(*poller));
+  Shutdown shutdown(std::move(*signals), sessions);
+  Server server(sessions, entrances.key, std::move(*poller));
 
   Status status = server.AddReader(shutdown.fd(), [&] { shutdown.TakeSignal(); });
   std::vector<fabric::Url> urls;
@@ -84,8 +84,8 @@ Status Serve(const Settings& settings, Entrances entrances, Ledger& ledger) {
     if (status) status = server.AddListener(std::move(listener));
   }
   if (std::optional<MetricsEndpoint>& metrics = entrances.metrics; status && metrics) {
-    status = server.AddReader(metrics->fd(),
-                              [&] { metrics->Serve([&](MetricsText& out) { WriteMetrics(ledger, out); }); });
+    status = server.AddReader(
+        metrics->fd(), [&] { metrics->Serve([&](MetricsText& out) { WriteMetrics(sessions, out); }); });
     Log("metrics are at http://" + metrics->address() + "/metrics");
   }
   if (!status) return status;
@@ -110,8 +110,8 @@ Status RunPublic(const Settings& settings) {
   Result<std::unique_ptr<SlabPool>> pool =
       SlabPool::Pinned(settings.capacity_bytes, shares ? SlabPool::Use::kShared : SlabPool::Use::kRemote);
   if (!pool) return pool.error();
-  Ledger ledger(std::move(*pool), settings.quota_bytes, settings.grace);
-  return Serve(settings, std::move(*entrances), ledger);
+  SessionTable sessions(std::move(*pool), settings.quota_bytes, settings.grace);
+  return Serve(settings, std::move(*entrances), sessions);
 }
 
 // The other half of fabric::PrivateServer::Start.
@@ -128,8 +128,8 @@ Status RunPrivate() {
   Result<Poller> poller = Poller::Create();
   if (!poller) return poller.error();
   const auto ram = static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
-  Ledger ledger(SlabPool::OnDemand(ram), 0, Settings().grace);
-  Server server(ledger, std::nullopt, std::move(*poller));
+  SessionTable sessions(SlabPool::OnDemand(ram), 0, Settings().grace);
+  Server server(sessions, std::nullopt, std::move(*poller));
   bool owner_gone = false;
   Status status = server.AddListener(Listener::ForOwnUser(Fd(fabric::PrivateServer::kListenerFd)));
   if (status) status = server.AddReader(fabric::PrivateServer::kLifelineFd, [&] { owner_gone = true; });

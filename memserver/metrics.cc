@@ -2,24 +2,24 @@
 
 namespace farheap::memserver {
 
-void WriteMetrics(const Ledger& ledger, MetricsText& out) {
-  const wire::Summary summary = ledger.Summarize();
+void WriteMetrics(const SessionTable& sessions, MetricsText& out) {
+  const wire::Summary summary = sessions.Summarize();
   out.Gauge("farheap_memserver_capacity_bytes", "Memory donated.", summary.capacity_bytes);
   out.Gauge("farheap_memserver_used_bytes", "Memory granted to clients.", summary.used_bytes);
   out.Gauge("farheap_memserver_clients", "Sessions, connected or within their grace.",
-            ledger.sessions().size());
+            sessions.sessions().size());
   out.Gauge("farheap_memserver_draining", "1 while draining or drained.", summary.draining ? 1 : 0);
   out.Gauge("farheap_memserver_uptime_seconds", "Time since the start.", summary.uptime_seconds);
 
   size_t disconnected = 0;
-  for (const auto& [serial, session] : ledger.sessions()) {
+  for (const auto& [serial, session] : sessions.sessions()) {
     out.Gauge("farheap_memserver_client_used_bytes", "Memory granted to one client.", session.used_bytes(),
               {{"session", std::to_string(serial)}, {"client", session.name}});
     if (!session.connected()) ++disconnected;
   }
   out.Gauge("farheap_memserver_clients_disconnected", "Sessions within their grace.", disconnected);
 
-  const Counters& counters = ledger.counters();
+  const Counters& counters = sessions.counters();
   out.Counter("farheap_memserver_grants_total", "Slabs granted.", counters.grants);
   out.Counter("farheap_memserver_refusals_total", "Slabs refused: full, draining or over quota.",
               counters.refusals);

@@ -5,6 +5,6 @@
 
 namespace farheap::memserver {
 
-void WriteMetrics(const Ledger& ledger, MetricsText& out);
+void WriteMetrics(const SessionTable& sessions, MetricsText& out);
 
 }  // namespace farheap::memserver

@@ -27,8 +27,8 @@ bool IsMisconduct(const Error& reason) {
 
 }  // namespace
 
-Server::Server(Ledger& ledger, std::optional<fabric::Key> key, Poller poller)
-    : host_{ledger, std::move(key), wire::RandomIncarnation(), [this](PeerId id) { Close(id); }},
+Server::Server(SessionTable& sessions, std::optional<fabric::Key> key, Poller poller)
+    : host_{sessions, std::move(key), wire::RandomIncarnation(), [this](PeerId id) { Close(id); }},
       poller_(std::move(poller)) {}
 
 uint64_t Server::Token(Source source, uint64_t which) {
@@ -46,22 +46,22 @@ Status Server::AddReader(int fd, std::function<void()> ready) {
 }
 
 void Server::Turn(std::optional<Time> latest) {
-  Ledger& ledger = host_.ledger;
+  SessionTable& sessions = host_.sessions;
   SweepBy(latest);
   Time now = Clock::now();
-  const bool busy = now < spin_until_ || ledger.pool().has_unwiped();
+  const bool busy = now < spin_until_ || sessions.pool().has_unwiped();
   std::array<epoll_event, 64> buffer;
   const std::span<epoll_event> events = poller_.Wait(buffer, busy ? now : next_sweep_);
   now = Clock::now();
 
-  const uint64_t read_before = ledger.counters().tcp_read_bytes;
+  const uint64_t read_before = sessions.counters().tcp_read_bytes;
   for (const epoll_event& event : events) Dispatch(event.data.u64, now);
-  if (ledger.counters().tcp_read_bytes != read_before) spin_until_ = Clock::now() + kSpin;
+  if (sessions.counters().tcp_read_bytes != read_before) spin_until_ = Clock::now() + kSpin;
   // After the events, so that a server that was stopped reads what has come before it judges silence.
   if (next_sweep_ && now >= *next_sweep_ && events.size() < buffer.size()) Sweep(now);
-  ledger.FinishDrainIfEmpty();
+  sessions.FinishDrainIfEmpty();
   Broadcast();
-  if (ledger.pool().has_unwiped()) ledger.pool().WipeOne();
+  if (sessions.pool().has_unwiped()) sessions.pool().WipeOne();
   if (busy && events.empty()) sched_yield();
 }
 
@@ -75,14 +75,15 @@ void Server::Dispatch(uint64_t token, Time now) {
     case Source::kReader:
       return readers_[which]();
     case Source::kProcess:
-      if (const Session* session = host_.ledger.Find(which); session != nullptr && !session->connected()) {
-        host_.ledger.End(*session);
+      if (const ClientSession* session = host_.sessions.Find(which);
+          session != nullptr && !session->connected()) {
+        host_.sessions.End(*session);
       }
   }
 }
 
 void Server::Accept(size_t listener, Time now) {
-  Result<std::unique_ptr<Link>> link = listeners_[listener]->Accept();
+  Result<std::unique_ptr<PeerLink>> link = listeners_[listener]->Accept();
   const Error crowded{"too many connections are waiting to prove themselves", ETIMEDOUT};
   if (!link) {
     Complain("cannot accept a connection: " + link.error().message, now);
@@ -112,29 +113,29 @@ void Server::Serve(PeerId id, Time now) {
 }
 
 Status Server::UpdateInterest(PeerId id, Entry& entry) {
-  Link& link = entry.peer->link();
+  PeerLink& link = entry.peer->link();
   if (std::exchange(entry.interest, link.interest()) == link.interest()) return {};
   return poller_.Change(link.channel().fd(), entry.interest, Token(Source::kPeer, static_cast<uint64_t>(id)));
 }
 
 void Server::Drop(PeerId id, const Error& reason, Time now) {
   const Peer& peer = *peers_.at(id).peer;
-  Session* session = peer.controlled_session();
+  ClientSession* session = peer.controlled_session();
   const bool ended = peer.said_goodbye();
   if (IsMisconduct(reason)) {
-    ++host_.ledger.counters().connections_dropped;
+    ++host_.sessions.counters().connections_dropped;
     Complain("dropped a connection: " + reason.message, now);
   }
   Close(id);
   if (session == nullptr) return;
-  if (ended) return host_.ledger.End(*session);
+  if (ended) return host_.sessions.End(*session);
   StartGrace(*session, reason, now);
 }
 
 void Server::Close(PeerId id) {
   const auto found = peers_.find(id);
   if (found == peers_.end()) return;
-  Session* session = found->second.peer->controlled_session();
+  ClientSession* session = found->second.peer->controlled_session();
   peers_.erase(found);
   strangers_.erase(id);
   if (session == nullptr) return;
@@ -142,13 +143,13 @@ void Server::Close(PeerId id) {
   Close(std::exchange(session->bulk, PeerId::kNone));
 }
 
-void Server::StartGrace(Session& session, const Error& reason, Time now) {
-  session.expires = now + host_.ledger.grace();
+void Server::StartGrace(ClientSession& session, const Error& reason, Time now) {
+  session.expires = now + host_.sessions.grace();
   SweepBy(session.expires);
   if (session.process && poller_.Add(session.process.get(), Token(Source::kProcess, session.serial))) return;
   if (session.slabs.empty()) return;
   Complain("lost " + session.name + ": " + reason.message + "; keeping its " +
-               FormatSize(session.used_bytes()) + " for " + FormatDuration(host_.ledger.grace()),
+               FormatSize(session.used_bytes()) + " for " + FormatDuration(host_.sessions.grace()),
            now);
 }
 
@@ -164,9 +165,9 @@ void Server::Sweep(Time now) {
     status ? SweepBy(peer.deadline()) : Drop(id, status.error(), now);
     next = peers_.upper_bound(id);
   }
-  Ledger& ledger = host_.ledger;
-  for (auto next = ledger.sessions().begin(); next != ledger.sessions().end();) {
-    const Session& session = (next++)->second;
+  SessionTable& sessions = host_.sessions;
+  for (auto next = sessions.sessions().begin(); next != sessions.sessions().end();) {
+    const ClientSession& session = (next++)->second;
     if (session.connected()) continue;
     if (now < session.expires) {
       SweepBy(session.expires);
@@ -175,8 +176,8 @@ void Server::Sweep(Time now) {
     if (!session.slabs.empty())
       Log("freed the " + FormatSize(session.used_bytes()) + " of " + session.name +
           ", which did not come back");
-    ++ledger.counters().expirations;
-    ledger.End(session);
+    ++sessions.counters().expirations;
+    sessions.End(session);
   }
 }
 
@@ -185,9 +186,9 @@ void Server::SweepBy(std::optional<Time> when) {
 }
 
 void Server::Broadcast() {
-  const wire::Room room = host_.ledger.RoomFor(nullptr);
-  if (room.free_bytes == broadcast_.free_bytes && room.draining == broadcast_.draining) return;
-  broadcast_ = room;
+  const wire::Capacity capacity = host_.sessions.CapacityFor(nullptr);
+  if (capacity.free_bytes == broadcast_.free_bytes && capacity.draining == broadcast_.draining) return;
+  broadcast_ = capacity;
   for (auto& [id, entry] : peers_) {
     entry.peer->Notify();
     static_cast<void>(UpdateInterest(id, entry));

@@ -23,7 +23,7 @@ class Server {
   static constexpr size_t kMaxStrangers = 1024;
 
   // `ledger` must outlive the server.
-  Server(Ledger& ledger, std::optional<fabric::Key> key, Poller poller);
+  Server(SessionTable& sessions, std::optional<fabric::Key> key, Poller poller);
   Server(const Server&) = delete;
   Server& operator=(const Server&) = delete;
 
@@ -49,7 +49,7 @@ class Server {
   Status UpdateInterest(PeerId id, Entry& entry);
   void Drop(PeerId id, const Error& reason, Time now);
   void Close(PeerId id);
-  void StartGrace(Session& session, const Error& reason, Time now);
+  void StartGrace(ClientSession& session, const Error& reason, Time now);
   void Sweep(Time now);
   void SweepBy(std::optional<Time> when);
   void Broadcast();
@@ -63,7 +63,7 @@ class Server {
   std::set<PeerId> strangers_;  // Oldest first.
   uint64_t last_peer_ = 0;
   std::optional<Time> next_sweep_;
-  wire::Room broadcast_;
+  wire::Capacity broadcast_;
   Time spin_until_;
   Time next_complaint_;
 };

@@ -12,13 +12,13 @@ using fabric::fuzz::Require;
 
 constexpr uint64_t kQuota = 2 * fabric::kSlabBytes;
 
-wire::Message Exchange(fabric::Channel& client, Peer& peer, const wire::Message& message) {
+wire::Message Exchange(fabric::ControlChannel& client, Peer& peer, const wire::Message& message) {
   client.Send(message);
   Require(client.Flush() && peer.Serve({}) && client.Fill());
   return client.Receive()->value();
 }
 
-void ShakeHands(fabric::Channel& client, Peer& peer, wire::Purpose purpose) {
+void ShakeHands(fabric::ControlChannel& client, Peer& peer, wire::Purpose purpose) {
   static const wire::Identity identity;
   const wire::Hello hello{.purpose = purpose, .session = identity.public_key()};
   const wire::Handshake handshake(std::nullopt, hello,
@@ -31,13 +31,13 @@ void ShakeHands(fabric::Channel& client, Peer& peer, wire::Purpose purpose) {
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   Require(static_cast<bool>(wire::StartCryptography()));
-  static std::optional<Ledger> ledger;
-  if (!ledger || ledger->drained()) {
-    ledger.reset();
-    ledger.emplace(std::move(*SlabPool::Pinned(kQuota + fabric::kSlabBytes, SlabPool::Use::kRemote)), kQuota,
-                   Duration());
+  static std::optional<SessionTable> sessions;
+  if (!sessions || sessions->drained()) {
+    sessions.reset();
+    sessions.emplace(std::move(*SlabPool::Pinned(kQuota + fabric::kSlabBytes, SlabPool::Use::kRemote)),
+                     kQuota, Duration());
   }
-  Host host{*ledger, std::nullopt, 1, [](PeerId /*other*/) {}};
+  Host host{*sessions, std::nullopt, 1, [](PeerId /*other*/) {}};
   auto [near, far] = fabric::fuzz::SocketPair();
   fabric::StreamChannel client(std::move(near));
   std::optional<Peer> peer(std::in_place, PeerId{1}, MakeTcpLink(std::move(far)), host, Time());
@@ -50,13 +50,13 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     const wire::Message message = input.Message();
     client.SendWithPayload(message, input.Bytes(input.Take<uint8_t>()));
     if (!client.Flush() || !peer->Serve({})) break;
-    Require(ledger->pool().used_bytes() <= ledger->pool().capacity_bytes());
-    for (const auto& [serial, session] : ledger->sessions()) Require(session.used_bytes() <= kQuota);
+    Require(sessions->pool().used_bytes() <= sessions->pool().capacity_bytes());
+    for (const auto& [serial, session] : sessions->sessions()) Require(session.used_bytes() <= kQuota);
   }
 
   peer.reset();
-  while (!ledger->sessions().empty()) ledger->End(ledger->sessions().begin()->second);
-  Require(ledger->pool().used_bytes() == 0);
+  while (!sessions->sessions().empty()) sessions->End(sessions->sessions().begin()->second);
+  Require(sessions->pool().used_bytes() == 0);
   return 0;
 }
 

@@ -35,8 +35,8 @@ void Shutdown::TakeSignal() {
     abandoned_ |= signal.ssi_signo == SIGINT;
     return;
   }
-  ledger_.AddDrainReason();
-  bytes_to_move_ = ledger_.pool().used_bytes();
+  sessions_.AddDrainReason();
+  bytes_to_move_ = sessions_.pool().used_bytes();
   if (bytes_to_move_ > 0)
     Log("draining " + FormatSize(bytes_to_move_) + " before exiting; SIGINT exits now and loses it");
   progress_.emplace("draining");
@@ -45,7 +45,7 @@ void Shutdown::TakeSignal() {
 
 std::optional<Status> Shutdown::Check() {
   if (!progress_) return std::nullopt;
-  const uint64_t left = ledger_.pool().used_bytes();
+  const uint64_t left = sessions_.pool().used_bytes();
   if (left == 0) return Status();
   if (abandoned_)
     return Error{"gave up the drain with " + FormatSize(left) +
@@ -62,7 +62,7 @@ std::optional<Status> Shutdown::Check() {
 
 void Shutdown::NameBlockers() {
   size_t named = 0;
-  for (const auto& [serial, session] : ledger_.sessions()) {
+  for (const auto& [serial, session] : sessions_.sessions()) {
     if (session.slabs.empty()) continue;
     if (++named > kMostNamed) return Log("the drain waits for more clients; see 'farheap status URL'");
     std::string state = ", which is still moving them";

@@ -15,7 +15,7 @@ class Shutdown {
   // Blocks the signals for this thread and those that it starts later, and returns their descriptor.
   static Result<Fd> CatchSignals();
 
-  Shutdown(Fd signals, Ledger& ledger) : signals_(std::move(signals)), ledger_(ledger) {}
+  Shutdown(Fd signals, SessionTable& sessions) : signals_(std::move(signals)), sessions_(sessions) {}
 
   int fd() const { return signals_.get(); }
   void TakeSignal();
@@ -29,7 +29,7 @@ class Shutdown {
   void NameBlockers();
 
   Fd signals_;
-  Ledger& ledger_;
+  SessionTable& sessions_;
   std::optional<Progress> progress_;  // Set once a signal has come.
   uint64_t bytes_to_move_ = 0;
   std::optional<Time> next_report_;

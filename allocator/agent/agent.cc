@@ -24,12 +24,12 @@ struct Descriptors {
   int pager_pipe = -1;
 };
 
-long Connect(const Ticket& ticket) {
+long Connect(const JobCredentials& credentials) {
   long error = 0;
-  for (const Door door : {Door::kAbstract, Door::kPath}) {
+  for (const SocketKind listener : {SocketKind::kAbstract, SocketKind::kPath}) {
     const long socket = RawSyscall(SYS_socket, AF_UNIX, SOCK_SEQPACKET, 0);
     if (socket < 0) return socket;
-    const SocketAddress at = ticket.Address(door);
+    const SocketAddress at = credentials.Address(listener);
     const long connected = RawSyscall(SYS_connect, socket, &at.address, at.size);
     if (connected == 0) return socket;
     RawSyscall(SYS_close, socket);
@@ -45,48 +45,49 @@ long OpenUserfault(int lent_device) {
 }
 
 long MapChannel(const AgentStart& start, int memory) {
-  Channel* channel = &start.quarters->channel;
-  long result = RawSyscall(SYS_mmap, channel, sizeof(Channel), kReadWrite, MAP_SHARED | MAP_FIXED, memory, 0);
+  AgentChannel* channel = &start.agent_memory->channel;
+  long result =
+      RawSyscall(SYS_mmap, channel, sizeof(AgentChannel), kReadWrite, MAP_SHARED | MAP_FIXED, memory, 0);
   if (SyscallFailed(result)) return result;
-  RawSyscall(SYS_madvise, channel, sizeof(Channel), MADV_DONTFORK);
+  RawSyscall(SYS_madvise, channel, sizeof(AgentChannel), MADV_DONTFORK);
   result = RawSyscall(SYS_mmap, start.marker, kPageSize, PROT_NONE, MAP_PRIVATE | MAP_FIXED, memory, 0);
   return SyscallFailed(result) ? result : 0;
 }
 
 long Join(AgentStart& start, Descriptors& own) {
   start.failed_step = AgentStep::kConnect;
-  long result = Connect(start.ticket);
+  long result = Connect(start.credentials);
   if (result < 0) return result;
   own.socket = static_cast<int>(result);
   Welcome welcome{};
   int lent[kMaxPassedDescriptors];
   const auto& [memory, log, device] = lent;
-  result = Send(own.socket, Hello{kAgentProtocolVersion, start.ticket.agent_secret});
+  result = Send(own.socket, AgentHello{kAgentProtocolVersion, start.credentials.agent_secret});
   if (result == 0) result = Receive(own.socket, welcome, lent);
   if (result < 0) return result;
-  if (welcome.pager_secret != start.ticket.pager_secret) return -EACCES;
+  if (welcome.pager_secret != start.credentials.pager_secret) return -EACCES;
   own.log = log;
 
   start.failed_step = AgentStep::kUserfault;
-  const long fresh = start.claim.token == 0 ? OpenUserfault(device) : -1;
-  if (start.claim.token == 0 && fresh < 0) return fresh;
+  const long fresh = start.request.token == 0 ? OpenUserfault(device) : -1;
+  if (start.request.token == 0 && fresh < 0) return fresh;
   const int offered = static_cast<int>(fresh);
 
   start.failed_step = AgentStep::kJoin;
-  start.claim.agent_tid = static_cast<int>(RawSyscall(SYS_gettid));
+  start.request.agent_tid = static_cast<int>(RawSyscall(SYS_gettid));
   result = MapChannel(start, memory);
   for (const int fd : {memory, device}) RawSyscall(SYS_close, fd);
   // With this the pager can finish a move for a stopped agent, even where it may not trace the process.
   const int passed[] = {
       offered, static_cast<int>(RawSyscall(SYS_openat, AT_FDCWD, "/proc/thread-self/mem", O_RDONLY))};
-  if (result == 0) result = Send(own.socket, start.claim, passed);
+  if (result == 0) result = Send(own.socket, start.request, passed);
   for (const int fd : passed) RawSyscall(SYS_close, fd);
   int granted[] = {-1, -1};
-  if (result == 0) result = Receive(own.socket, start.verdict, granted);
+  if (result == 0) result = Receive(own.socket, start.reply, granted);
   own.userfault = granted[0];
   own.pager_pipe = granted[1];
   PagerWatch::Prepare(own.pager_pipe);
-  return result < 0 ? result : -start.verdict.error;
+  return result < 0 ? result : -start.reply.error;
 }
 
 [[noreturn]] void Exit(long call, int status) {
@@ -94,29 +95,29 @@ long Join(AgentStart& start, Descriptors& own) {
 }
 
 // Sleeps until the pager says something.
-void Listen(const Descriptors& own, const Channel& channel) {
-  Nudge nudge = Nudge::kLook;
-  long size = RawSyscall(SYS_recvfrom, own.socket, &nudge, 1, 0, nullptr, nullptr);
-  if (size == -EINTR || (size == 1 && nudge == Nudge::kLook)) return;
-  if (size == 1 && nudge == Nudge::kRetire) Exit(SYS_exit, 0);
-  if (size == 1 && nudge == Nudge::kAlone) {
+void Listen(const Descriptors& own, const AgentChannel& channel) {
+  AgentMessage message = AgentMessage::kLook;
+  long size = RawSyscall(SYS_recvfrom, own.socket, &message, 1, 0, nullptr, nullptr);
+  if (size == -EINTR || (size == 1 && message == AgentMessage::kLook)) return;
+  if (size == 1 && message == AgentMessage::kRetire) Exit(SYS_exit, 0);
+  if (size == 1 && message == AgentMessage::kAlone) {
     const int status = channel.thread_exit_status;
     if (WIFSIGNALED(status)) RawSyscall(kFatalCall);
     Exit(SYS_exit_group, WEXITSTATUS(status));
   }
-  if (size != 1) WriteLogLine(own.log, kPagerAndKeeperDied);
+  if (size != 1) WriteLogLine(own.log, kPagerAndSupervisorDied);
   Exit(SYS_exit_group, kLostPageStatus);
 }
 
-[[noreturn]] void Serve(const Descriptors& own, Channel& channel, Remover& remover) {
+[[noreturn]] void Serve(const Descriptors& own, AgentChannel& channel, Remover& remover) {
   while (true) {
     if (!remover.CarryBatch()) {
       channel.agent_asleep = true;
       if (channel.issued == channel.finished) Listen(own, channel);
       channel.agent_asleep = false;
     } else if (channel.pager_asleep.exchange(false)) {
-      const Nudge nudge = Nudge::kLook;
-      RawSyscall(SYS_sendto, own.socket, &nudge, 1, MSG_DONTWAIT | MSG_NOSIGNAL, nullptr, 0);
+      const AgentMessage message = AgentMessage::kLook;
+      RawSyscall(SYS_sendto, own.socket, &message, 1, MSG_DONTWAIT | MSG_NOSIGNAL, nullptr, 0);
     }
   }
 }
@@ -128,16 +129,16 @@ int Main(void* argument) {
   Descriptors own;
   long error = RawSyscall(SYS_close_range, 0, ~0U, CLOSE_RANGE_UNSHARE);
   if (error == 0) error = Join(start, own);
-  AgentQuarters& quarters = *start.quarters;
-  Remover remover(quarters, *start.gate, own.userfault, own.pager_pipe, start.claim.agent_tid,
-                  start.verdict.can_move);
-  if (error == 0) Confine(own.userfault, own.pager_pipe, start.claim.agent_tid, quarters.code_staging);
-  start.verdict.error = static_cast<int32_t>(-error);
+  AgentMemory& agent_memory = *start.agent_memory;
+  Remover remover(agent_memory, *start.mapping_lock, own.userfault, own.pager_pipe, start.request.agent_tid,
+                  start.reply.can_move);
+  if (error == 0) Confine(own.userfault, own.pager_pipe, start.request.agent_tid, agent_memory.code_staging);
+  start.reply.error = static_cast<int32_t>(-error);
   // From here on `start` is gone, and the wake-up may reach a stranger, which futexes allow for.
   start.done = 1;
   RawSyscall(SYS_futex, &start.done, FUTEX_WAKE_PRIVATE, 1);
   if (error != 0) Exit(SYS_exit, 0);
-  Serve(own, quarters.channel, remover);
+  Serve(own, agent_memory.channel, remover);
 }
 
 // libc's clone sets errno, and the preload replaces it.
@@ -159,17 +160,18 @@ long StartThread(void* stack_top, int (*main)(void*), void* argument) {
 }  // namespace
 
 int StartAgent(AgentStart& start) {
-  AgentQuarters& quarters = *start.quarters;
+  AgentMemory& agent_memory = *start.agent_memory;
   start.failed_step = AgentStep::kThread;
   start.done = 0;
-  long result = RawSyscall(SYS_mprotect, quarters.stack, sizeof quarters.stack, kReadWrite);
-  if (result == 0) result = RawSyscall(SYS_mprotect, quarters.staging, sizeof quarters.staging, kReadWrite);
-  if (result == 0) result = StartThread(quarters.below_staging, Main, &start);
+  long result = RawSyscall(SYS_mprotect, agent_memory.stack, sizeof agent_memory.stack, kReadWrite);
+  if (result == 0)
+    result = RawSyscall(SYS_mprotect, agent_memory.staging, sizeof agent_memory.staging, kReadWrite);
+  if (result == 0) result = StartThread(agent_memory.below_staging, Main, &start);
   if (result < 0) return static_cast<int>(-result);
   start.tid = static_cast<int>(result);
   while (start.done == 0) RawSyscall(SYS_futex, &start.done, FUTEX_WAIT_PRIVATE, 0, nullptr);
-  if (start.verdict.error != 0) AwaitAgentExit(start.tid);
-  return start.verdict.error;
+  if (start.reply.error != 0) AwaitAgentExit(start.tid);
+  return start.reply.error;
 }
 
 void AwaitAgentExit(int tid) {

@@ -13,9 +13,9 @@
 namespace farheap {
 
 // The agent's memory: reserved by the caller without access, and not inherited by a fork.
-struct AgentQuarters {
+struct AgentMemory {
   using Guard = std::byte[kPageSize];
-  using Staging = std::byte[Channel::kBatch * kPageSize];
+  using Staging = std::byte[AgentChannel::kBatch * kPageSize];
 
   alignas(kPageSize) Guard below_stack;
   std::byte stack[16 * kPageSize];
@@ -24,13 +24,13 @@ struct AgentQuarters {
   Guard below_code_staging;
   Staging code_staging;  // A page moves only between mappings of the same protection.
   Guard below_channel;
-  Channel channel;
+  AgentChannel channel;
 };
 
 // Before Linux 7.3.5, a move and an mremap take the locks of two page tables in different orders. They cannot
 // deadlock if the staging areas share their page table with nothing of the program's.
 inline constexpr size_t kPageTableSpan = 2 * kMiB;
-static_assert(sizeof(AgentQuarters) <= kPageTableSpan);
+static_assert(sizeof(AgentMemory) <= kPageTableSpan);
 
 // Then a page that the kernel will not move may be writable, and so under direct I/O.
 inline std::atomic<bool> uses_protection_keys = false;
@@ -38,15 +38,15 @@ inline std::atomic<bool> uses_protection_keys = false;
 enum class AgentStep : uint8_t { kThread, kConnect, kUserfault, kJoin };
 
 struct AgentStart {
-  Ticket ticket;
-  Claim claim;
-  AgentQuarters* quarters;
-  void* marker;     // A page that the agent replaces by one which names the job.
-  FutexLock* gate;  // Held by the process's mapping calls.
+  JobCredentials credentials;
+  AttachRequest request;
+  AgentMemory* agent_memory;
+  void* marker;             // A page that the agent replaces by one which names the job.
+  FutexLock* mapping_lock;  // Held by the process's mapping calls.
 
   // The outcome.
   AgentStep failed_step;
-  Verdict verdict;
+  AttachReply reply;
   int tid;
   std::atomic<uint32_t> done;
 };

@@ -10,7 +10,7 @@
 namespace farheap {
 namespace {
 
-constexpr size_t kStagingBytes = sizeof(AgentQuarters::Staging);
+constexpr size_t kStagingBytes = sizeof(AgentMemory::Staging);
 constexpr int kLockCourtesySpins = 200;
 
 void CopyPage(std::byte* to, const std::byte* from) {
@@ -25,36 +25,37 @@ bool HoldsZeros(uint64_t address) {
   return bits == 0;
 }
 
-Phase PhaseAfter(long error) {
+EvictionStatus PhaseAfter(long error) {
   switch (-error) {
     case ENOENT:
-      return Phase::kAbsent;
+      return EvictionStatus::kAbsent;
     case EINVAL:
-      return Phase::kPending;
+      return EvictionStatus::kPending;
     case EAGAIN:
     case EEXIST:
-      return Phase::kSkipped;
+      return EvictionStatus::kSkipped;
     default:
-      return Phase::kRefused;
+      return EvictionStatus::kRefused;
   }
 }
 
 }  // namespace
 
-Remover::Remover(AgentQuarters& quarters, FutexLock& gate, int userfault, int pager_pipe, int tid,
+Remover::Remover(AgentMemory& agent_memory, FutexLock& mapping_lock, int userfault, int pager_pipe, int tid,
                  bool can_move)
-    : channel_(quarters.channel),
-      gate_(gate),
+    : channel_(agent_memory.channel),
+      mapping_lock_(mapping_lock),
       userfault_(userfault),
       pager_pipe_(pager_pipe),
       tid_(tid),
       can_move_(can_move),
-      data_{quarters.staging, PROT_READ | PROT_WRITE},
-      code_{quarters.code_staging, PROT_READ | PROT_WRITE | PROT_EXEC} {}
+      data_{agent_memory.staging, PROT_READ | PROT_WRITE},
+      code_{agent_memory.code_staging, PROT_READ | PROT_WRITE | PROT_EXEC} {}
 
 bool Remover::CarryBatch() {
-  const uint32_t first = finished_ % Channel::kOrders;
-  const uint32_t count = std::min({channel_.issued - finished_, Channel::kBatch, Channel::kOrders - first});
+  const uint32_t first = finished_ % AgentChannel::kOrders;
+  const uint32_t count =
+      std::min({channel_.issued - finished_, AgentChannel::kBatch, AgentChannel::kOrders - first});
   if (count == 0) return false;
   Carry(first, count);
   channel_.finished = finished_ += count;
@@ -67,13 +68,14 @@ void Remover::Carry(uint32_t first, uint32_t count) {
   if (!can_move_ || MoveAll(first, end, data_)) {
     // The holder may be waiting for these very orders.
     const timespec patience{0, 2'000'000};
-    const bool locked = gate_.Lock(&patience);
+    const bool locked = mapping_lock_.Lock(&patience);
     const bool open = locked && channel_.mapping_calls == 0;
     // No mprotect can come between the last refusal and the drop now.
     if (open && (!can_move_ || (MoveAll(first, end, data_) && MoveAll(first, end, code_))))
       DropAll(first, end);
-    if (locked) gate_.Unlock();
-    End({first, count}, Phase::kPending, open ? Phase::kSkipped : Phase::kGated);
+    if (locked) mapping_lock_.Unlock();
+    End({first, count}, EvictionStatus::kPending,
+        open ? EvictionStatus::kSkipped : EvictionStatus::kLockBusy);
   }
   Empty(data_);
   if (code_.ready) {
@@ -86,24 +88,24 @@ void Remover::Carry(uint32_t first, uint32_t count) {
 uint32_t Remover::PendingNeighbours(uint32_t first, uint32_t end) const {
   const Order* orders = channel_.orders;
   uint32_t count = 0;
-  while (first + count < end && orders[first + count].phase == Phase::kPending &&
+  while (first + count < end && orders[first + count].phase == EvictionStatus::kPending &&
          orders[first + count].address == orders[first].address + count * kPageSize) {
     ++count;
   }
   return count;
 }
 
-Remover::Run Remover::Take(Run run, Phase phase) {
+Remover::Run Remover::Take(Run run, EvictionStatus phase) {
   for (uint32_t i = 0; i < run.count; ++i) {
-    Phase expected = Phase::kPending;
+    EvictionStatus expected = EvictionStatus::kPending;
     if (!channel_.orders[run.first + i].phase.compare_exchange_strong(expected, phase)) return {run.first, i};
   }
   return run;
 }
 
-void Remover::End(Run run, Phase from, Phase to) {
+void Remover::End(Run run, EvictionStatus from, EvictionStatus to) {
   for (uint32_t i = run.first; i < run.first + run.count; ++i) {
-    Phase expected = from;
+    EvictionStatus expected = from;
     channel_.orders[i].phase.compare_exchange_strong(expected, to);
   }
 }
@@ -153,17 +155,17 @@ bool Remover::MoveAll(uint32_t first, uint32_t end, Staging& staging) {
     if (run.count > 0 && !Prepare(staging, run.count)) {
       // Where no mapping may be writable and executable, the orders cannot be for such a one either.
       if (&staging == &code_) return true;
-      End({i, end - i}, Phase::kPending, Phase::kRefused);
+      End({i, end - i}, EvictionStatus::kPending, EvictionStatus::kRefused);
       return false;
     }
     const long moved = run.count > 0 ? Move(run, staging) : 0;
     if (moved == -EAGAIN) {
-      End(run, Phase::kPending, Phase::kSkipped);
+      End(run, EvictionStatus::kPending, EvictionStatus::kSkipped);
     } else if (run.count > 1 && moved < 0) {
       singly_until = i + run.count;  // The run may cross from one mapping into another.
       continue;
     }
-    if (channel_.unhurried.load(std::memory_order_relaxed) && moved == 1) RawSyscall(SYS_sched_yield);
+    if (channel_.low_pressure.load(std::memory_order_relaxed) && moved == 1) RawSyscall(SYS_sched_yield);
     refused = refused || moved == -EINVAL;
     i += static_cast<uint32_t>(std::max(moved, 1L));
   }
@@ -177,7 +179,7 @@ long Remover::Move(Run run, Staging& staging) {
   for (uint32_t i = 0; i < run.count; ++i)
     orders[i].staging = reinterpret_cast<uintptr_t>(target + i * kPageSize);
   LockEvents();
-  run = Take(run, Phase::kMoving);
+  run = Take(run, EvictionStatus::kMoving);
   UffdMove& move = channel_.move;
   move.dst = orders->staging;
   move.src = orders->address;
@@ -187,11 +189,13 @@ long Remover::Move(Run run, Staging& staging) {
       CountMoved(run, static_cast<uint32_t>(std::max<int64_t>(move.moved, 0) / kPageSize), error);
   for (uint32_t i = 0; i < moved; ++i) {
     if (orders[i].dirty) CopyPage(channel_.contents[run.first + i], target + i * kPageSize);
-    orders[i].phase.store(Phase::kMoved, std::memory_order_release);
+    orders[i].phase.store(EvictionStatus::kMoved, std::memory_order_release);
   }
-  const bool revoked = std::atomic_ref(move.mode) == Channel::kRevoked;
-  const Phase rest = revoked ? Phase::kSkipped : single ? PhaseAfter(error) : Phase::kPending;
-  End({run.first + moved, run.count - moved}, Phase::kMoving, rest);
+  const bool revoked = std::atomic_ref(move.mode) == AgentChannel::kRevoked;
+  const EvictionStatus rest = revoked  ? EvictionStatus::kSkipped
+                              : single ? PhaseAfter(error)
+                                       : EvictionStatus::kPending;
+  End({run.first + moved, run.count - moved}, EvictionStatus::kMoving, rest);
   TakeEventLock(EventLock::kAgent, EventLock::kFree);
   // Looking at a place that is empty puts the page of zeros there.
   staging.used += run.count;
@@ -219,12 +223,12 @@ uint32_t Remover::CountMoved(Run run, uint32_t reported, long error) {
 }
 
 bool Remover::Prepare(Staging& staging, uint32_t pages) {
-  if (staging.ready && staging.used + pages > Channel::kBatch) Empty(staging);
+  if (staging.ready && staging.used + pages > AgentChannel::kBatch) Empty(staging);
   if (staging.ready) return true;
   RawSyscall(SYS_munlock, staging.pages, kStagingBytes);
   if (&staging == &code_ && RawSyscall(SYS_mprotect, staging.pages, kStagingBytes, staging.protection) != 0)
     return false;
-  staging.used = Channel::kBatch;
+  staging.used = AgentChannel::kBatch;
   Empty(staging);
   return staging.ready;
 }
@@ -244,7 +248,8 @@ void Remover::DropAll(uint32_t first, uint32_t end) {
   channel_.wants_to_drop = can_move_;
   if (can_move_ && (uses_protection_keys || channel_.protections != channel_.protections_without_pins)) {
     const bool lasting = uses_protection_keys || channel_.pins_found;
-    return End({first, end - first}, Phase::kPending, lasting ? Phase::kKept : Phase::kGated);
+    return End({first, end - first}, EvictionStatus::kPending,
+               lasting ? EvictionStatus::kKept : EvictionStatus::kLockBusy);
   }
   const PagerWatch watch(pager_pipe_);
   for (uint32_t i = first; i < end;) {
@@ -257,22 +262,22 @@ void Remover::DropAll(uint32_t first, uint32_t end) {
 }
 
 bool Remover::Drop(Run wanted) {
-  const Run run = Take(wanted, Phase::kCopying);
+  const Run run = Take(wanted, EvictionStatus::kCopying);
   if (const long error = run.count > 0 ? Save(run) : 0; error != 0) {
-    const Phase failed = error == -EAGAIN ? Phase::kSkipped : Phase::kKept;
-    End(run, Phase::kCopying, wanted.count > 1 ? Phase::kPending : failed);
+    const EvictionStatus failed = error == -EAGAIN ? EvictionStatus::kSkipped : EvictionStatus::kKept;
+    End(run, EvictionStatus::kCopying, wanted.count > 1 ? EvictionStatus::kPending : failed);
     return false;
   }
   // The pager may have cancelled any of them meanwhile, to let a write through.
   for (uint32_t i = run.first, end = run.first + run.count; i < end; ++i) {
     const uint32_t first = i;
-    for (Phase expected = Phase::kCopying;
-         i < end && channel_.orders[i].phase.compare_exchange_strong(expected, Phase::kSaved);) {
+    for (EvictionStatus expected = EvictionStatus::kCopying;
+         i < end && channel_.orders[i].phase.compare_exchange_strong(expected, EvictionStatus::kSaved);) {
       ++i;
     }
     if (i == first) continue;
     RawSyscall(SYS_madvise, channel_.orders[first].address, (i - first) * kPageSize, MADV_DONTNEED);
-    End({first, i - first}, Phase::kSaved, Phase::kDropTried);
+    End({first, i - first}, EvictionStatus::kSaved, EvictionStatus::kDropTried);
   }
   return run.count == wanted.count;
 }

@@ -7,7 +7,8 @@ namespace farheap {
 // Carries out the pager's eviction orders.
 class Remover {
  public:
-  Remover(AgentQuarters& quarters, FutexLock& gate, int userfault, int pager_pipe, int tid, bool can_move);
+  Remover(AgentMemory& agent_memory, FutexLock& mapping_lock, int userfault, int pager_pipe, int tid,
+          bool can_move);
 
   // Carries out the next few orders. False if there were none.
   bool CarryBatch();
@@ -30,8 +31,8 @@ class Remover {
   // Leaves each of the orders in a final phase. They do not wrap around the ring.
   void Carry(uint32_t first, uint32_t count);
   uint32_t PendingNeighbours(uint32_t first, uint32_t end) const;
-  Run Take(Run run, Phase phase);
-  void End(Run run, Phase from, Phase to);
+  Run Take(Run run, EvictionStatus phase);
+  void End(Run run, EvictionStatus from, EvictionStatus to);
   void TakeEventLock(EventLock from, EventLock to);
   void LockEvents();
 
@@ -50,8 +51,8 @@ class Remover {
   bool Drop(Run run);
   long Save(Run run) const;
 
-  Channel& channel_;
-  FutexLock& gate_;
+  AgentChannel& channel_;
+  FutexLock& mapping_lock_;
   int userfault_;
   int pager_pipe_;
   int tid_;

@@ -1,4 +1,4 @@
-/* A heap in far memory, beside the ordinary one. Link with `pkg-config --cflags --libs farheap`.
+/* A heap in far memory, beside the ordinary one. PagerLink with `pkg-config --cflags --libs farheap`.
  *
  * Every function is thread-safe. Failure is NULL or -1 with errno set, and far_last_error says more. */
 #ifndef FARHEAP_H

@@ -47,7 +47,7 @@ int Start(const far_settings* settings, Reason& reason) {
   FindLibcFunctions(nullptr);
   if (const void* preload = dlsym(RTLD_DEFAULT, kServicesSymbol)) {
     heap_services = *static_cast<const Services* const*>(preload);
-  } else if (Job& job = this_process.job(); !job.known()) {
+  } else if (JobSetup& job = this_process.job(); !job.known()) {
     job.Locate();
     if (settings != nullptr || !job.Inherit()) {
       if (const int error = FoundJob(settings != nullptr ? *settings : far_settings{}, reason); error != 0)

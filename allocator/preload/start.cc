@@ -48,7 +48,7 @@ void WatchForksOnce() {
 }
 
 [[gnu::destructor]] void AtExit() {
-  if (this_process.link().channel() == nullptr || !this_process.link().verdict().wants_exit_notice) return;
+  if (this_process.link().channel() == nullptr || !this_process.link().reply().wants_exit_notice) return;
   const ProcessLock lock;
   this_process.link().Ask(RequestKind::kWriteStatistics);
 }
@@ -57,7 +57,7 @@ void WatchForksOnce() {
 
 void EnsureJob() {
   if (started.load(std::memory_order_relaxed) || environ == nullptr || started.exchange(true)) return;
-  Job& job = this_process.job();
+  JobSetup& job = this_process.job();
   this_process.Own();
   job.Locate();
   if (job.Inherit()) return;

@@ -38,27 +38,27 @@ TextBuffer<PATH_MAX> LogPath(std::string_view job) {
 
 }  // namespace
 
-void Job::Locate() {
+void JobSetup::Locate() {
   Dl_info library{};
   if (dladdr(this, &library) == 0 || library.dli_fname == nullptr) return;
   const std::string_view path = library.dli_fname;
   library_directory_.Clear().Add({path.data(), path.rfind('/') + 1});
 }
 
-bool Job::Inherit() {
+bool JobSetup::Inherit() {
   const char* value = secure_getenv(kJobVariable);
   return value != nullptr && Adopt(value);
 }
 
-bool Job::Adopt(std::string_view value) {
-  const std::optional<Ticket> ticket = Ticket::Parse(value);
-  if (!ticket) return false;
-  ticket_ = *ticket;
+bool JobSetup::Adopt(std::string_view value) {
+  const std::optional<JobCredentials> credentials = JobCredentials::Parse(value);
+  if (!credentials) return false;
+  credentials_ = *credentials;
   variable_.Clear().Add(kJobVariable).Add('=').Add(value);
   return known_ = true;
 }
 
-bool Job::Found(std::span<const char* const> flags, Reason& reason) {
+bool JobSetup::Found(std::span<const char* const> flags, Reason& reason) {
   char* variables[kMaxVariables + 1] = {};
   size_t count = 0;
   for (char** entry = environ; entry != nullptr && *entry != nullptr && getauxval(AT_SECURE) == 0; ++entry) {
@@ -70,12 +70,12 @@ bool Job::Found(std::span<const char* const> flags, Reason& reason) {
   return Launch(flags, variables, reason) && Adopt(report_.view());
 }
 
-bool Job::Revive(Reason& reason) {
+bool JobSetup::Revive(Reason& reason) {
   char* const variables[] = {const_cast<char*>(variable()), nullptr};
   return Launch({}, variables, reason);
 }
 
-bool Job::Launch(std::span<const char* const> flags, char* const* environment, Reason& reason) {
+bool JobSetup::Launch(std::span<const char* const> flags, char* const* environment, Reason& reason) {
   TextBuffer<PATH_MAX> program;
   // The second is for lib/x86_64-linux-gnu, and the first again makes the best error.
   for (const char* relative : {"../bin/farheap", "../../bin/farheap", "../bin/farheap"}) {
@@ -87,7 +87,7 @@ bool Job::Launch(std::span<const char* const> flags, char* const* environment, R
   return false;
 }
 
-void Job::Say(std::string_view message) const {
+void JobSetup::Say(std::string_view message) const {
   const long log = RawSyscall(SYS_openat, AT_FDCWD, LogPath(variable_.view()).c_str(),
                               O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
   WriteLogLine(log >= 0 ? static_cast<int>(log) : STDERR_FILENO, message);

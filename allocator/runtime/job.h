@@ -11,7 +11,7 @@ namespace farheap {
 using Reason = TextBuffer<1024>;
 
 // The job that this process belongs to. The program may clear its environment, so this keeps a copy.
-class Job {
+class JobSetup {
  public:
   // Finds the `farheap` program beside this library. It takes the loader's lock, so call it early.
   void Locate();
@@ -23,7 +23,7 @@ class Job {
   bool Revive(Reason& reason);
 
   bool known() const { return known_; }
-  const Ticket& ticket() const { return ticket_; }
+  const JobCredentials& credentials() const { return credentials_; }
   // "NAME=VALUE", for the environment of descendants.
   const char* variable() const { return variable_.c_str(); }
 
@@ -35,7 +35,7 @@ class Job {
   bool Launch(std::span<const char* const> flags, char* const* environment, Reason& reason);
 
   bool known_ = false;
-  Ticket ticket_{};
+  JobCredentials credentials_{};
   TextBuffer<PATH_MAX> library_directory_;
   TextBuffer<kMaxJobText + sizeof kJobVariable> variable_;
   LaunchReport report_;

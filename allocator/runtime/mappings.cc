@@ -110,7 +110,7 @@ long Map(void* address, size_t size, int protection, int flags, int fd, off_t of
     }
     // Pages beyond that would only be evicted again.
     populate_now =
-        populate && (!this_process.attached() || size <= this_process.job().ticket().budget_bytes / 2);
+        populate && (!this_process.attached() || size <= this_process.job().credentials().budget_bytes / 2);
   }
   if (populate_now && (protection & PROT_WRITE) != 0)
     RawSyscall(SYS_madvise, result, size, MADV_POPULATE_WRITE);
@@ -155,7 +155,7 @@ long Remap(void* address, size_t old_size, size_t new_size, int flags, void* tar
 
 long Protect(void* address, size_t size, int protection, int key) {
   const ProcessLock lock;
-  Channel* channel = this_process.link().channel();
+  AgentChannel* channel = this_process.link().channel();
   if (channel != nullptr && (protection & PROT_WRITE) == 0) ++channel->protections;
   if (key > 0) uses_protection_keys = true;
   const Range addresses = PagesAround(address, size);
@@ -219,7 +219,7 @@ long LockAll(int flags) {
   this_process.link().Ask(RequestKind::kPause);
   const long result = RawSyscall(SYS_mlockall, flags);
   if (result == 0) locking_future = (flags & MCL_FUTURE) != 0;
-  this_process.link().UnlockQuarters();
+  this_process.link().UnlockAgentMemory();
   this_process.link().Ask(RequestKind::kResume);
   return result;
 }

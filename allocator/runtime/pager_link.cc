@@ -39,7 +39,7 @@ bool PagerHasGone(int error) { return error == ECONNREFUSED || error == ECONNRES
 
 }  // namespace
 
-bool Link::Reserve(Reason& reason) {
+bool PagerLink::Reserve(Reason& reason) {
   if (anchor_ == nullptr) {
     auto* anchor = static_cast<Anchor*>(ReserveAligned(sizeof(Anchor), kPageSize, MADV_WIPEONFORK));
     if (anchor != nullptr && RawSyscall(SYS_mprotect, &anchor->own, sizeof anchor->own, kReadWrite) == 0 &&
@@ -48,35 +48,35 @@ bool Link::Reserve(Reason& reason) {
     }
   }
   Anchor* anchor = anchor_;
-  if (anchor != nullptr && anchor->own.quarters == nullptr)
-    anchor->own.quarters =
-        static_cast<AgentQuarters*>(ReserveAligned(kPageTableSpan, kPageTableSpan, MADV_DONTFORK));
-  if (anchor != nullptr && anchor->own.quarters != nullptr) return true;
+  if (anchor != nullptr && anchor->own.agent_memory == nullptr)
+    anchor->own.agent_memory =
+        static_cast<AgentMemory*>(ReserveAligned(kPageTableSpan, kPageTableSpan, MADV_DONTFORK));
+  if (anchor != nullptr && anchor->own.agent_memory != nullptr) return true;
   Explain(AgentStep::kThread, ENOMEM, reason);
   return false;
 }
 
-int Link::Start(const Job& job, uint64_t token, bool forked, Reason& reason) {
+int PagerLink::Start(const JobSetup& job, uint64_t token, bool forked, Reason& reason) {
   Anchor& anchor = *anchor_;
-  AgentStart start{.ticket = job.ticket(),
-                   .claim = {.token = token,
-                             .signal_pages = reinterpret_cast<uintptr_t>(anchor.signals),
-                             .forked = forked},
-                   .quarters = anchor.own.quarters,
+  AgentStart start{.credentials = job.credentials(),
+                   .request = {.token = token,
+                               .signal_pages = reinterpret_cast<uintptr_t>(anchor.signals),
+                               .forked = forked},
+                   .agent_memory = anchor.own.agent_memory,
                    .marker = anchor.marker,
-                   .gate = &anchor.own.gate};
+                   .mapping_lock = &anchor.own.mapping_lock};
   const int error = StartAgent(start);
   if (error != 0) {
     Explain(start.failed_step, error, reason);
     return error;
   }
-  verdict_ = start.verdict;
+  reply_ = start.reply;
   anchor.own.agent_tid = start.tid;
-  anchor.own.channel = &anchor.own.quarters->channel;
+  anchor.own.channel = &anchor.own.agent_memory->channel;
   return 0;
 }
 
-bool Link::Open(Job& job, bool forked, Reason& reason) {
+bool PagerLink::Open(JobSetup& job, bool forked, Reason& reason) {
   if (!Reserve(reason)) return false;
   // A signal page that is already there would never fault.
   RawSyscall(SYS_munlock, anchor_.load(), sizeof(Anchor));
@@ -88,59 +88,60 @@ bool Link::Open(Job& job, bool forked, Reason& reason) {
   return error == 0;
 }
 
-uint64_t Link::ReadToken(const Job& job, SignalPage page) const {
+uint64_t PagerLink::ReadToken(const JobSetup& job, SignalPage page) const {
   const uint64_t token = anchor_.load()->signals[page][0];
   if (token != 0) return token;
-  job.Say(kPagerAndKeeperDied);
+  job.Say(kPagerAndSupervisorDied);
   while (true) RawSyscall(SYS_exit_group, kLostPageStatus);
 }
 
-bool Link::Reopen(const Job& job, bool forked, Reason& reason) {
+bool PagerLink::Reopen(const JobSetup& job, bool forked, Reason& reason) {
   return Reserve(reason) && Start(job, ReadToken(job, kTokenPage), forked, reason) == 0;
 }
 
-void Link::GoWithoutAgent(const Job& job) {
+void PagerLink::GoWithoutAgent(const JobSetup& job) {
   // The pager recognises the process by the first.
   ReadToken(job, kTokenPage);
   ReadToken(job, kNoAgentPage);
 }
 
-void Link::CatchUp() {
-  for (const SignalPage bell : {kFirstBell, kSecondBell}) anchor_.load()->signals[bell][0] = 1;
+void PagerLink::CatchUp() {
+  for (const SignalPage doorbell : {kFirstDoorbell, kSecondDoorbell})
+    anchor_.load()->signals[doorbell][0] = 1;
 }
 
-void Link::Retire() {
+void PagerLink::Retire() {
   if (Ask(RequestKind::kRetire) != 0) return;
   Anchor::Own& own = anchor_.load()->own;
   own.channel = nullptr;
   AwaitAgentExit(own.agent_tid);
 }
 
-void Link::Disown() {
+void PagerLink::Disown() {
   RawSyscall(SYS_mmap, anchor_.load()->marker, kPageSize, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED,
              -1, 0);
 }
 
-void Link::UnlockQuarters() {
-  if (channel() != nullptr) RawSyscall(SYS_munlock, anchor_.load()->own.quarters, sizeof(AgentQuarters));
+void PagerLink::UnlockAgentMemory() {
+  if (channel() != nullptr) RawSyscall(SYS_munlock, anchor_.load()->own.agent_memory, sizeof(AgentMemory));
 }
 
-void Link::ForbidMerging() {
+void PagerLink::ForbidMerging() {
   Anchor* anchor = anchor_;
   if (anchor == nullptr) return;
   RawSyscall(SYS_madvise, anchor, sizeof(Anchor), MADV_UNMERGEABLE);
-  if (anchor->own.quarters != nullptr)
-    RawSyscall(SYS_madvise, anchor->own.quarters, kPageTableSpan, MADV_UNMERGEABLE);
+  if (anchor->own.agent_memory != nullptr)
+    RawSyscall(SYS_madvise, anchor->own.agent_memory, kPageTableSpan, MADV_UNMERGEABLE);
 }
 
-int Link::Ask(RequestKind kind, Range addresses) {
-  Channel* shared = channel();
+int PagerLink::Ask(RequestKind kind, Range addresses) {
+  AgentChannel* shared = channel();
   if (shared == nullptr) return ENOTCONN;
   Mailbox& mailbox = shared->mailbox;
   mailbox.kind = kind;
   mailbox.addresses = addresses;
   mailbox.open = true;
-  while (mailbox.open && !shared->closed) anchor_.load()->signals[kFirstBell + rings_++ % 2][0] = 1;
+  while (mailbox.open && !shared->closed) anchor_.load()->signals[kFirstDoorbell + rings_++ % 2][0] = 1;
   return mailbox.open ? ENOTCONN : mailbox.error;
 }
 

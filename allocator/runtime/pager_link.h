@@ -6,35 +6,35 @@
 namespace farheap {
 
 // This process's line to the pager. The caller holds the process's mapping lock, except where it says so.
-class Link {
+class PagerLink {
  public:
   // Makes this address space known to the pager.
-  bool Open(Job& job, bool forked, Reason& reason);
+  bool Open(JobSetup& job, bool forked, Reason& reason);
   // Gives an address space that the pager knows a new agent: in a child, or after Retire.
-  bool Reopen(const Job& job, bool forked, Reason& reason);
+  bool Reopen(const JobSetup& job, bool forked, Reason& reason);
   // Ends the agent's thread. The pager goes on serving faults.
   void Retire();
   // Has the pager make sure that this process, which has no agent, cannot outlive it.
-  void GoWithoutAgent(const Job& job);
+  void GoWithoutAgent(const JobSetup& job);
   // Returns once the pager has applied every event so far. Needs no agent.
   void CatchUp();
   // In a child that the pager does not know.
   void Disown();
   // Takes back what mlockall did to the agent's memory.
-  void UnlockQuarters();
+  void UnlockAgentMemory();
   // Takes back what PR_SET_MEMORY_MERGE did to farheap's own memory.
   void ForbidMerging();
 
   // Null without an agent. Needs no lock.
-  Channel* channel() const {
+  AgentChannel* channel() const {
     Anchor* anchor = anchor_.load(std::memory_order_acquire);
     return anchor != nullptr ? anchor->own.channel.load(std::memory_order_acquire) : nullptr;
   }
   // Whether the agent has died under a process that shares its memory.
   bool orphaned() const { return channel() != nullptr && channel()->closed; }
   // Keeps the agent from dropping pages. Null before the first Open.
-  FutexLock* gate() const { return anchor_ != nullptr ? &anchor_.load()->own.gate : nullptr; }
-  const Verdict& verdict() const { return verdict_; }
+  FutexLock* mapping_lock() const { return anchor_ != nullptr ? &anchor_.load()->own.mapping_lock : nullptr; }
+  const AttachReply& reply() const { return reply_; }
 
   // Returns 0 or an errno value, ENOTCONN without an agent.
   int Ask(RequestKind kind, Range addresses = {});
@@ -43,25 +43,25 @@ class Link {
   // Keeps its address in a child, where all but the marker starts out blank.
   struct Anchor {
     struct alignas(kPageSize) Own {
-      std::atomic<Channel*> channel;
-      AgentQuarters* quarters;
-      FutexLock gate;
+      std::atomic<AgentChannel*> channel;
+      AgentMemory* agent_memory;
+      FutexLock mapping_lock;
       int agent_tid;
     };
 
     Own own;
-    AgentQuarters::Guard below_signals;
+    AgentMemory::Guard below_signals;
     volatile uint64_t signals[kSignalPages][kPageSize / sizeof(uint64_t)];
     std::byte marker[kPageSize];
   };
 
   bool Reserve(Reason& reason);
   // Ends the process if the pager has died.
-  uint64_t ReadToken(const Job& job, SignalPage page) const;
-  int Start(const Job& job, uint64_t token, bool forked, Reason& reason);
+  uint64_t ReadToken(const JobSetup& job, SignalPage page) const;
+  int Start(const JobSetup& job, uint64_t token, bool forked, Reason& reason);
 
   std::atomic<Anchor*> anchor_ = nullptr;
-  Verdict verdict_{};
+  AttachReply reply_{};
   unsigned rings_ = 0;
 };
 

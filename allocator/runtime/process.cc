@@ -21,7 +21,7 @@ constexpr int kStarvationPauses = 20;
 }  // namespace
 
 void Process::Lock() {
-  const Channel* channel = link_.channel();
+  const AgentChannel* channel = link_.channel();
   for (int i = 0; channel != nullptr && channel->faults_starved && !channel->closed && i < kStarvationPauses;
        ++i) {
     const timespec pause{0, 20'000};
@@ -32,16 +32,16 @@ void Process::Lock() {
   RawSyscall(SYS_rt_sigprocmask, SIG_SETMASK, &all_signals, &saved, sizeof saved);
   lock_.Lock();
   saved_signals_ = saved;
-  held_gate_ = link_.gate();
+  held_mapping_lock_ = link_.mapping_lock();
   // An agent that was killed may never let go.
   const timespec patience{0, 100'000'000};
-  while (held_gate_ != nullptr && !held_gate_->Lock(&patience) && !link_.orphaned()) {
+  while (held_mapping_lock_ != nullptr && !held_mapping_lock_->Lock(&patience) && !link_.orphaned()) {
   }
 }
 
 void Process::Unlock() {
   const uint64_t saved = saved_signals_;
-  if (held_gate_ != nullptr) held_gate_->Unlock();
+  if (held_mapping_lock_ != nullptr) held_mapping_lock_->Unlock();
   lock_.Unlock();
   RawSyscall(SYS_rt_sigprocmask, SIG_SETMASK, &saved, nullptr, sizeof saved);
 }
@@ -65,7 +65,7 @@ void Process::EndMappingCall() {
 }
 
 void Process::PublishMappingCalls() {
-  if (Channel* channel = link_.channel()) channel->mapping_calls = mapping_calls_;
+  if (AgentChannel* channel = link_.channel()) channel->mapping_calls = mapping_calls_;
 }
 
 void Process::KeepLocal(std::string_view reason) {
@@ -91,9 +91,9 @@ bool Process::Attach(Reason& reason) {
   const bool opened = link_.Open(job_, forked_, reason);
   state_ = opened ? State::kAttached : State::kGivenUp;
   if (!opened) return false;
-  if (held_gate_ == nullptr) {
-    held_gate_ = link_.gate();
-    held_gate_->Lock();
+  if (held_mapping_lock_ == nullptr) {
+    held_mapping_lock_ = link_.mapping_lock();
+    held_mapping_lock_->Lock();
   }
   PublishMappingCalls();
   if (kept_local()) link_.Ask(RequestKind::kKeepLocal);
@@ -124,7 +124,7 @@ void Process::AttachIfLarge(uint64_t more_bytes, bool more_heap) {
   ranges_.ForEach(kEverything,
                   [&](Range part, Traits traits) { (traits.heap ? heap : other) += part.size(); });
   const uint64_t worth =
-      std::clamp(job_.ticket().budget_bytes / 8, kLeastWorthAttaching, kAlwaysWorthAttaching);
+      std::clamp(job_.credentials().budget_bytes / 8, kLeastWorthAttaching, kAlwaysWorthAttaching);
   if (heap - std::min(heap, kHeapTables) + other > worth) AttachOrWarn();
 }
 
@@ -148,7 +148,7 @@ void Process::Track(Range addresses, bool populated) {
   RawSyscall(SYS_madvise, addresses.begin, addresses.size(), MADV_UNMERGEABLE);
   // A huge page cannot leave while any part of it is held. Kernels that can move take MAP_STACK for this
   // advice.
-  if (populated || !link_.verdict().can_move)
+  if (populated || !link_.reply().can_move)
     RawSyscall(SYS_madvise, addresses.begin, addresses.size(), MADV_NOHUGEPAGE);
   // What the kernel will not register simply stays local.
   if (link_.Ask(RequestKind::kTrack, addresses) != 0 || !populated) return;
@@ -173,22 +173,22 @@ void Process::ReportGuard(Range addresses) {
 }
 
 void Process::HideFromForks(Range addresses) {
-  if (!attached() || link_.verdict().follows_forks) return;
+  if (!attached() || link_.reply().follows_forks) return;
   ranges_.ForEach(
       addresses, [](Range part, Traits) { RawSyscall(SYS_madvise, part.begin, part.size(), MADV_DONTFORK); });
 }
 
 void Process::BeforeFork() {
   Lock();
-  brought_home_ = attached() && !link_.verdict().follows_forks && link_.Ask(RequestKind::kBringHome) == 0;
-  if (!brought_home_) return;
+  paged_in_ = attached() && !link_.reply().follows_forks && link_.Ask(RequestKind::kPageInAll) == 0;
+  if (!paged_in_) return;
   ranges_.ForEach(kEverything, [](Range part, Traits traits) {
     if (!traits.dont_fork) RawSyscall(SYS_madvise, part.begin, part.size(), MADV_DOFORK);
   });
 }
 
 void Process::AfterForkInParent() {
-  if (brought_home_) {
+  if (paged_in_) {
     HideFromForks(kEverything);
     link_.Ask(RequestKind::kResumeAfterFork);
   }
@@ -197,13 +197,13 @@ void Process::AfterForkInParent() {
 
 void Process::AfterForkInChild(Child child) {
   // The fork has wiped the gate.
-  if (held_gate_ != nullptr) held_gate_->Lock();
+  if (held_mapping_lock_ != nullptr) held_mapping_lock_->Lock();
   pid_ = 0;
   forked_ = true;
   if (child == Child::kOfLibc && !agents_forbidden_) Own();
   mapping_calls_ = 0;
-  if (attached() && !brought_home_) {
-    if (!link_.verdict().follows_forks) {
+  if (attached() && !paged_in_) {
+    if (!link_.reply().follows_forks) {
       // The far ranges were hidden from this fork.
       link_.Disown();
       state_ = State::kGivenUp;
@@ -222,7 +222,7 @@ void Process::AfterForkInChild(Child child) {
     if (traits.dont_fork) traits = {};
     if (traits.wipe_on_fork) traits.guard = false;
   });
-  if (brought_home_) {
+  if (paged_in_) {
     link_.Disown();
     state_ = State::kSmall;
     AttachIfLarge();

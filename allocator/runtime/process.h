@@ -37,9 +37,9 @@ class Process {
 
   // Neither needs the lock. Only the process that calls Own can attach: a vfork child cannot.
   void Own();
-  Job& job() { return job_; }
+  JobSetup& job() { return job_; }
 
-  Link& link() { return link_; }
+  PagerLink& link() { return link_; }
   RangeMap<Traits, RawArray>& ranges() { return ranges_; }
   // Whether the pager serves this address space, with an agent or without.
   bool attached() const { return state_ == State::kAttached; }
@@ -112,19 +112,19 @@ class Process {
   void PublishMappingCalls();
 
   FutexLock lock_;
-  FutexLock* held_gate_ = nullptr;
+  FutexLock* held_mapping_lock_ = nullptr;
   uint64_t saved_signals_ = 0;
   std::atomic<State> state_ = State::kSmall;
   pid_t pid_ = 0;
   bool forked_ = false;
   bool agents_forbidden_ = false;
   int thread_exit_status_ = -1;
-  bool brought_home_ = false;
+  bool paged_in_ = false;
   TextBuffer<200> why_kept_local_;
   uint32_t mapping_calls_ = 0;
   RangeMap<Traits, RawArray> ranges_;
-  Link link_;
-  Job job_;
+  PagerLink link_;
+  JobSetup job_;
 };
 
 extern constinit Process this_process;

@@ -20,12 +20,12 @@ Range Hull(std::span<const iovec> pieces) {
   return hull;
 }
 
-bool MustShield() {
+bool MustHold() {
   const ProcessLock lock;
   // Only the pager knows for sure, and a process that is too small to have asked should not attach for
   // nothing.
   if (!this_process.attached() && KernelIsBefore6(8)) this_process.AttachOrWarn();
-  return this_process.link().channel() != nullptr && !this_process.link().verdict().can_move;
+  return this_process.link().channel() != nullptr && !this_process.link().reply().can_move;
 }
 
 void Tell(RequestKind kind, Range addresses) {
@@ -37,11 +37,11 @@ void Tell(RequestKind kind, Range addresses) {
 
 long WriteToProcess(pid_t pid, const iovec* local, size_t local_count, const iovec* remote,
                     size_t remote_count, unsigned long flags) {
-  const bool shield = remote != nullptr && remote_count <= IOV_MAX && MustShield();
+  const bool shield = remote != nullptr && remote_count <= IOV_MAX && MustHold();
   const Range addresses = shield ? Hull({remote, remote_count}) : Range{};
-  if (!addresses.empty()) Tell(RequestKind::kShield, addresses);
+  if (!addresses.empty()) Tell(RequestKind::kHoldLocal, addresses);
   const long result = RawSyscall(SYS_process_vm_writev, pid, local, local_count, remote, remote_count, flags);
-  if (!addresses.empty()) Tell(RequestKind::kUnshield, addresses);
+  if (!addresses.empty()) Tell(RequestKind::kReleaseHold, addresses);
   return result;
 }
 

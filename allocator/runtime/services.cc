@@ -43,7 +43,7 @@ int Ask(RequestKind kind, const void* address, size_t size, JobCounts* counts) {
 }
 
 uint64_t IdleHeapLimit() {
-  const Channel* channel = this_process.link().channel();
+  const AgentChannel* channel = this_process.link().channel();
   return channel != nullptr ? channel->idle_heap_limit.load(std::memory_order_relaxed) : 0;
 }
 

@@ -19,7 +19,7 @@ Result<std::vector<Slot>> Fill(Store& store, size_t bytes, Duration patience) {
   std::array<uint64_t, kPageSize / sizeof(uint64_t)> words{};
   Time deadline = Clock::now() + patience;
   while (slots.size() < bytes / kPageSize) {
-    if (store.Room() > 0) {
+    if (store.write_credits() > 0) {
       for (size_t i = 0; i < words.size(); ++i) words[i] = Mix(slots.size() * words.size() + i);
       slots.push_back(store.Put(std::as_bytes(std::span(words))));
       deadline = Clock::now() + patience;

@@ -58,9 +58,9 @@ int PagerCommand(std::span<const std::string> args) {
   }
   const auto command = static_cast<pid_t>(std::strtol(args[0].c_str(), nullptr, 10));
   const char* job = std::getenv(kJobVariable);
-  std::optional<Ticket> ticket = Ticket::Parse(job != nullptr ? job : "");
+  std::optional<JobCredentials> credentials = JobCredentials::Parse(job != nullptr ? job : "");
   const std::vector<std::string> words =
-      ticket ? UnpackFlags(job) : std::vector(args.begin() + 1, args.end());
+      credentials ? UnpackFlags(job) : std::vector(args.begin() + 1, args.end());
   Detach();
 
   JobSettings settings;
@@ -71,15 +71,15 @@ int PagerCommand(std::span<const std::string> args) {
   if (status) status = OpenLog(settings.log_file);
   if (!status) return Report('-', status.error().message);
   const std::string packed = PackFlags(flags.effective());
-  if (packed.size() + Ticket::kTextSize >= kMaxJobText) {
+  if (packed.size() + JobCredentials::kTextSize >= kMaxJobText) {
     return Report('-', "the job's flags are longer than 32 KiB; name the servers through --etcd or DNS");
   }
   std::ignore = chdir("/");
 
-  Result<std::unique_ptr<Pager>> pager = Pager::Open(std::move(settings), command, ticket);
+  Result<std::unique_ptr<EventLoop>> pager = EventLoop::Open(std::move(settings), command, credentials);
   // Another straggler was first, and its pager will do.
   if (!pager && pager.error().code != EADDRINUSE) return Report('-', pager.error().message);
-  Report('+', std::string(ticket.value().Text().view()) + packed);
+  Report('+', std::string(credentials.value().Text().view()) + packed);
   if (pager && !(*pager)->Serve()) _exit(kLostPageStatus);
   return 0;
 }

@@ -12,7 +12,7 @@ namespace farheap {
 namespace {
 
 // The job works out a percentage itself, since it is a share of the job's limit and not of this process's.
-Result<uint64_t> Resize(const Respondent& job, const std::string& budget) {
+Result<uint64_t> Resize(const JobInfo& job, const std::string& budget) {
   if (job.report.is_mount)
     return Error{"it is a mount, whose local memory is the kernel's page cache", EINVAL};
   const Result<ControlReply> reply = AskControlSocket(job.socket, "resize " + budget, kReplyTimeout);
@@ -43,7 +43,7 @@ int ResizeCommand(std::span<const std::string> args) {
 
   const Result<pid_t> pid = ParsePid(flags.positionals()[0]);
   if (!pid) return Fail(pid.error(), kExitUsage);
-  const Result<Respondent> job = FindRespondent(*pid, kReplyTimeout);
+  const Result<JobInfo> job = FindJob(*pid, kReplyTimeout);
   if (!job) return Fail(job.error());
   const Result<uint64_t> bytes = Resize(*job, budget);
   if (!bytes) return Fail({"cannot resize " + std::to_string(*pid) + ": " + bytes.error().message});

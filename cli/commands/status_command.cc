@@ -14,19 +14,19 @@ namespace farheap {
 namespace {
 
 int ShowHost(bool json) {
-  const Census census = Census::Take(kReplyTimeout);
-  if (census.silent > 0) {
-    Log("no answer from " + std::to_string(census.silent) +
+  const JobDiscovery found_jobs = JobDiscovery::Run(kReplyTimeout);
+  if (found_jobs.silent > 0) {
+    Log("no answer from " + std::to_string(found_jobs.silent) +
         " of the jobs and mounts, which may be stopped or overloaded; try again");
   }
-  if (!json) return Print(OverviewText(census.respondents));
+  if (!json) return Print(OverviewText(found_jobs.jobs));
   Json all = Json::Array();
-  for (const Respondent& respondent : census.respondents) all.Push(Json::FromText(respondent.report.json));
+  for (const JobInfo& job : found_jobs.jobs) all.Push(Json::FromText(job.report.json));
   return Print(all.text() + "\n");
 }
 
 int ShowProcess(pid_t pid, bool json) {
-  const Result<Respondent> found = FindRespondent(pid, kReplyTimeout);
+  const Result<JobInfo> found = FindJob(pid, kReplyTimeout);
   if (!found) return Fail(found.error());
   return Print(json ? found->report.json + "\n" : DetailText(found->report));
 }

@@ -32,13 +32,13 @@ class View {
       if (!status) return status.error();
       server_text_ = ServerText(target_.server->ToString(), *status);
     } else if (target_.pid) {
-      const Result<Respondent> found = FindRespondent(*target_.pid, timeout);
+      const Result<JobInfo> found = FindJob(*target_.pid, timeout);
       if (!found) return found.error();
       dashboard_.Record({&*found, 1}, Clock::now());
     } else {
-      const Census census = Census::Take(timeout);
-      dashboard_.Record(census.respondents, Clock::now());
-      silent_ = census.silent;
+      const JobDiscovery found_jobs = JobDiscovery::Run(timeout);
+      dashboard_.Record(found_jobs.jobs, Clock::now());
+      silent_ = found_jobs.silent;
     }
     return {};
   }

@@ -46,10 +46,10 @@ double Dashboard::History::Rate(const std::string& key) const {
   return found == rates.end() ? 0 : found->second.back();
 }
 
-void Dashboard::Record(std::span<const Respondent> respondents, Time now) {
+void Dashboard::Record(std::span<const JobInfo> jobs, Time now) {
   std::map<std::string, History> current;
   order_.clear();
-  for (const auto& [socket, uid, listener, report] : respondents) {
+  for (const auto& [socket, uid, listener, report] : jobs) {
     History history;
     if (const auto known = histories_.find(socket); known != histories_.end() && now > known->second.time) {
       history = std::move(known->second);

@@ -19,7 +19,7 @@ class Dashboard {
   explicit Dashboard(bool utf8) : utf8_(utf8) {}
 
   // Whoever is missing from `respondents` is forgotten.
-  void Record(std::span<const Respondent> respondents, Time now);
+  void Record(std::span<const JobInfo> jobs, Time now);
 
   // A panel for each job and mount if they fit in `rows`, and otherwise one row each, the busiest first.
   std::string Text(size_t rows, size_t columns) const;

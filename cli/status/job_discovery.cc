@@ -56,27 +56,27 @@ struct Process {
   std::vector<uint64_t> nested_pids;  // From this PID namespace inwards.
 };
 
-bool Claims(const Respondent& respondent, const Process& process) {
+bool Claims(const JobInfo& job, const Process& process) {
   // Anybody can open a socket and claim any pid. Only root and the process's own user are believed.
-  const bool believable = respondent.uid == 0 || process.uids.empty() ||
-                          std::count(process.uids.begin(), process.uids.end(), respondent.uid) > 0;
-  if (!believable || respondent.listener == 0) return false;
+  const bool believable = job.uid == 0 || process.uids.empty() ||
+                          std::count(process.uids.begin(), process.uids.end(), job.uid) > 0;
+  if (!believable || job.listener == 0) return false;
 
   // A job in a container reports the pids that it sees there.
   pid_t pid = process.pid;
-  if (const Process listener(respondent.listener); listener.nested_pids.size() > 1) {
+  if (const Process listener(job.listener); listener.nested_pids.size() > 1) {
     if (process.nested_pids.empty() || process.pid_namespace != listener.pid_namespace) return false;
     pid = static_cast<pid_t>(process.nested_pids.back());
   }
-  const Report& report = respondent.report;
+  const Report& report = job.report;
   return report.pid() == pid || report.Count("pager_pid") == static_cast<uint64_t>(pid) ||
          std::count(report.pids.begin(), report.pids.end(), pid) > 0;
 }
 
-std::optional<Respondent> Search(const Census& census, pid_t pid) {
+std::optional<JobInfo> Search(const JobDiscovery& found_jobs, pid_t pid) {
   for (Process process(pid); process.pid != 0; process = Process(process.parent)) {
-    for (const Respondent& respondent : census.respondents) {
-      if (Claims(respondent, process)) return respondent;
+    for (const JobInfo& job : found_jobs.jobs) {
+      if (Claims(job, process)) return job;
     }
   }
   return {};
@@ -89,26 +89,26 @@ bool EnterNetworkNamespaceOf(pid_t pid) {
   return target && setns(target.get(), CLONE_NEWNET) == 0;
 }
 
-Error NotFound(pid_t pid, const Census& census) {
+Error NotFound(pid_t pid, const JobDiscovery& found_jobs) {
   const std::string name = "process " + std::to_string(pid);
   const Process process(pid);
   if (process.uids.empty()) return {"there is no " + name + "; 'farheap status' lists the jobs", ESRCH};
   if (geteuid() != 0 && process.uids[0] != geteuid()) {
     return {name + " belongs to another user, and a job answers only its user and root; use sudo", EACCES};
   }
-  if (census.silent > 0) {
+  if (found_jobs.silent > 0) {
     return {"no job that answers has " + name + "; its pager may be stopped or overloaded, so try again",
             ETIMEDOUT};
   }
   return {name + " is in no farheap job; 'farheap status' lists the jobs", ESRCH};
 }
 
-Result<Respondent> Ask(const std::string& socket, Duration timeout) {
+Result<JobInfo> Ask(const std::string& socket, Duration timeout) {
   const Result<ControlReply> reply = AskControlSocket(socket, "status", timeout);
   if (!reply) return reply.error();
   Result<Report> report = Report::Parse(reply->text);
   if (!report) return report.error();
-  return Respondent{socket, reply->uid, reply->pid, std::move(*report)};
+  return JobInfo{socket, reply->uid, reply->pid, std::move(*report)};
 }
 
 // Calls `work` with each index below `count`, on as many threads as can be had, up to a limit.
@@ -129,25 +129,25 @@ void InParallel(size_t count, const std::function<void(size_t)>& work) {
 
 }  // namespace
 
-Census Census::Take(Duration timeout) {
+JobDiscovery JobDiscovery::Run(Duration timeout) {
   const std::vector<std::string> sockets = ListControlSockets();
-  std::vector<Result<Respondent>> answers(sockets.size(), Error{});
+  std::vector<Result<JobInfo>> answers(sockets.size(), Error{});
   InParallel(sockets.size(), [&](size_t i) { answers[i] = Ask(sockets[i], timeout); });
-  Census census;
-  for (Result<Respondent>& answer : answers) {
-    if (answer) census.respondents.push_back(std::move(*answer));
-    if (!answer && answer.error().code == ETIMEDOUT) ++census.silent;
+  JobDiscovery found_jobs;
+  for (Result<JobInfo>& answer : answers) {
+    if (answer) found_jobs.jobs.push_back(std::move(*answer));
+    if (!answer && answer.error().code == ETIMEDOUT) ++found_jobs.silent;
   }
-  std::stable_sort(census.respondents.begin(), census.respondents.end(),
-                   [](const Respondent& a, const Respondent& b) { return a.report.pid() < b.report.pid(); });
-  return census;
+  std::stable_sort(found_jobs.jobs.begin(), found_jobs.jobs.end(),
+                   [](const JobInfo& a, const JobInfo& b) { return a.report.pid() < b.report.pid(); });
+  return found_jobs;
 }
 
-Result<Respondent> FindRespondent(pid_t pid, Duration timeout) {
-  const Census census = Census::Take(timeout);
-  std::optional<Respondent> found = Search(census, pid);
-  if (!found && EnterNetworkNamespaceOf(pid)) found = Search(Census::Take(timeout), pid);
-  if (!found) return NotFound(pid, census);
+Result<JobInfo> FindJob(pid_t pid, Duration timeout) {
+  const JobDiscovery found_jobs = JobDiscovery::Run(timeout);
+  std::optional<JobInfo> found = Search(found_jobs, pid);
+  if (!found && EnterNetworkNamespaceOf(pid)) found = Search(JobDiscovery::Run(timeout), pid);
+  if (!found) return NotFound(pid, found_jobs);
   return std::move(*found);
 }
 

@@ -15,7 +15,7 @@ namespace farheap {
 inline constexpr Duration kReplyTimeout = std::chrono::seconds(5);
 
 // A job or a mount that has answered.
-struct Respondent {
+struct JobInfo {
   std::string socket;
   uid_t uid = 0;       // Who listens there, by the kernel's word.
   pid_t listener = 0;  // Zero if it is outside this PID namespace.
@@ -23,17 +23,17 @@ struct Respondent {
 };
 
 // The jobs and mounts in this network namespace that this user may see.
-struct Census {
+struct JobDiscovery {
   // Asks many at once, so that those that are stopped cost one `timeout` between them.
-  static Census Take(Duration timeout);
+  static JobDiscovery Run(Duration timeout);
 
-  std::vector<Respondent> respondents;  // By pid.
+  std::vector<JobInfo> jobs;  // By pid.
   size_t silent = 0;
 };
 
 // The job or mount to which process `pid`, or else its nearest ancestor, belongs. As root, this follows
 // the process into its network namespace, and the caller stays there.
-Result<Respondent> FindRespondent(pid_t pid, Duration timeout);
+Result<JobInfo> FindJob(pid_t pid, Duration timeout);
 
 Result<pid_t> ParsePid(std::string_view text);
 

@@ -82,26 +82,26 @@ std::string_view StateOf(const fabric::ClientStatus& client) {
 
 }  // namespace
 
-std::string OverviewText(std::span<const Respondent> respondents) {
-  Table jobs("rrrrrrll");
-  jobs.Add({"PID", "LOCAL", "BUDGET", "REMOTE", "MISSES", "STALLED", "SERVERS", "COMMAND"});
+std::string OverviewText(std::span<const JobInfo> jobs) {
+  Table job_rows("rrrrrrll");
+  job_rows.Add({"PID", "LOCAL", "BUDGET", "REMOTE", "MISSES", "STALLED", "SERVERS", "COMMAND"});
   Table mounts("rrrrll");
   mounts.Add({"PID", "FILES", "USED", "REMOTE", "SERVERS", "MOUNT POINT"});
   size_t mount_count = 0;
-  for (const Respondent& respondent : respondents) {
-    const Report& each = respondent.report;
+  for (const JobInfo& job : jobs) {
+    const Report& each = job.report;
     if (each.is_mount) {
       ++mount_count;
       mounts.Add({std::to_string(each.pid()), Count(each, "files"), Size(each, "used_bytes"),
                   Size(each, "remote_bytes"), HealthText(each), each.title});
     } else {
-      jobs.Add({std::to_string(each.pid()), Size(each, "local_bytes"), Size(each, "budget_bytes"),
-                Size(each, "remote_bytes"), Count(each, "demand_misses"), Nanoseconds(each, "stall_ns"),
-                HealthText(each), Shortened(each.title, kLongestTitle)});
+      job_rows.Add({std::to_string(each.pid()), Size(each, "local_bytes"), Size(each, "budget_bytes"),
+                    Size(each, "remote_bytes"), Count(each, "demand_misses"), Nanoseconds(each, "stall_ns"),
+                    HealthText(each), Shortened(each.title, kLongestTitle)});
     }
   }
   std::vector<std::string> parts;
-  if (mount_count < respondents.size()) parts.push_back(jobs.Text());
+  if (mount_count < jobs.size()) parts.push_back(job_rows.Text());
   if (mount_count > 0) parts.push_back(mounts.Text());
   return parts.empty() ? "No jobs or mounts are running.\n" : Join(parts, "\n");
 }

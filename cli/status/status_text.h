@@ -11,7 +11,7 @@
 namespace farheap {
 
 // One row for each job and each mount.
-std::string OverviewText(std::span<const Respondent> respondents);
+std::string OverviewText(std::span<const JobInfo> jobs);
 
 // All about one job or mount.
 std::string DetailText(const Report& report);

@@ -12,7 +12,7 @@ namespace {
 using Catch::Contains;
 using std::chrono::seconds;
 
-Respondent From(const std::string& socket, const Json& status) {
+JobInfo From(const std::string& socket, const Json& status) {
   return {.socket = socket, .report = *Report::Parse(status.text())};
 }
 
@@ -69,7 +69,7 @@ TEST_CASE("Status shows how far repair has come, and which server is lost") {
 }
 
 TEST_CASE("A mount that has lost data says so in the list, and says why") {
-  const std::vector<Respondent> mounts = {
+  const std::vector<JobInfo> mounts = {
       From("a", Json::Object().Set("kind", "mount").Set("mount_point", "/far").Set("loss", "a is gone"))};
   CHECK_THAT(OverviewText(mounts), Contains("data lost  /far") && !Contains("COMMAND"));
   CHECK_THAT(DetailText(mounts[0].report), Contains("a is gone"));
@@ -78,7 +78,7 @@ TEST_CASE("A mount that has lost data says so in the list, and says why") {
 TEST_CASE("No view lets a job's words drive the terminal") {
   const std::string words = "a\x1b[2J\u009b\n";
   const Json server = Json::Array().Push(Json::Object().Set("url", words).Set("state", words));
-  const std::vector<Respondent> all = {
+  const std::vector<JobInfo> all = {
       From("a", Json::Object().Set("command", words).Set("servers", server)),
       From("b", Json::Object().Set("kind", "mount").Set("mount_point", words).Set("servers", server))};
   Dashboard dashboard(true);

@@ -18,24 +18,24 @@ constexpr Duration kSilenceWithout = milliseconds(3000);
 // Longer than one attempt to connect, so that it cuts short only DNS and long lists of dead servers.
 constexpr Duration kLongestStart = milliseconds(8000);
 // Once there are enough servers, the rest get this long, so that the first pages are spread over all.
-constexpr Duration kWaitForStragglers = milliseconds(250);
+constexpr Duration kWaitForSlowServers = milliseconds(250);
 // Each attempt takes a thread.
 constexpr size_t kMaxDialing = 32;
 
-bool HasSession(const Server& server) { return server.state() != Server::State::kAbsent; }
+bool HasSession(const RemoteServer& server) { return server.state() != RemoteServer::State::kAbsent; }
 
 }  // namespace
 
-Cluster::Cluster(const StoreSettings& settings, ServerEvents& events, std::shared_ptr<Mailbox> mailbox,
+Cluster::Cluster(const StoreSettings& settings, ServerEvents& events, std::shared_ptr<TaskQueue> completions,
                  std::shared_ptr<Mapping> buffers)
     : context_{.events = events,
-               .mailbox = mailbox,
+               .completions = completions,
                .buffers = std::move(buffers),
                .patience = settings.patience,
                .private_server = settings.servers.empty() && settings.etcd.empty()},
-      membership_(std::move(mailbox), settings.resolve_interval) {}
+      membership_(std::move(completions), settings.resolve_interval) {}
 
-Status Cluster::Enlist(const StoreSettings& settings) {
+Status Cluster::AddServers(const StoreSettings& settings) {
   const auto options = ConnectOptionsFor(settings);
   if (!options) return options.error();
   context_.options = *options;
@@ -60,22 +60,22 @@ Status Cluster::Enlist(const StoreSettings& settings) {
 Status Cluster::Reach(const StoreSettings& settings) {
   context_.wake.Reset(epoll_create1(EPOLL_CLOEXEC));
   epoll_event readable{.events = EPOLLIN};
-  if (!context_.wake || epoll_ctl(wake_fd(), EPOLL_CTL_ADD, context_.mailbox->fd(), &readable) != 0) {
+  if (!context_.wake || epoll_ctl(wake_fd(), EPOLL_CTL_ADD, context_.completions->fd(), &readable) != 0) {
     return SystemError("cannot create an epoll set", errno, "raise 'ulimit -n'");
   }
-  if (Status enlisted = Enlist(settings); !enlisted) return enlisted;
+  if (Status enlisted = AddServers(settings); !enlisted) return enlisted;
 
   const Time start = Clock::now();
   while (true) {
-    context_.mailbox->Deliver();
+    context_.completions->Deliver();
     const Time now = Clock::now();
     Tick(now);
     const std::optional<Error> shortfall = Shortfall(settings);
-    if (!StillTrying() || now >= start + (shortfall ? kLongestStart : kWaitForStragglers)) {
+    if (!StillTrying() || now >= start + (shortfall ? kLongestStart : kWaitForSlowServers)) {
       return shortfall ? Status(*shortfall) : Status();
     }
-    pollfd letters{.fd = context_.mailbox->fd(), .events = POLLIN};
-    poll(&letters, 1, 50);
+    pollfd tasks{.fd = context_.completions->fd(), .events = POLLIN};
+    poll(&tasks, 1, 50);
   }
 }
 
@@ -89,7 +89,7 @@ bool Cluster::StillTrying() const {
 std::optional<Error> Cluster::Unreached(const Membership::Name& name) const {
   std::optional<Error> failure = name.failure;
   for (const fabric::Url& address : name.addresses) {
-    const Server& server = *Find(address);
+    const RemoteServer& server = *Find(address);
     if (HasSession(server)) return std::nullopt;
     // Of a name's addresses, one that refuses the key says more than one where nothing listens.
     if (server.failure() && (!failure || server.failure()->code == EACCES)) failure = server.failure();
@@ -130,7 +130,7 @@ std::optional<Error> Cluster::Shortfall(const StoreSettings& settings) const {
                EINVAL};
 }
 
-Server* Cluster::Find(const fabric::Url& url) const {
+RemoteServer* Cluster::Find(const fabric::Url& url) const {
   const auto found = std::find_if(servers().begin(), servers().end(),
                                   [&](const auto& server) { return server->url() == url; });
   return found == servers().end() ? nullptr : found->get();
@@ -139,9 +139,9 @@ Server* Cluster::Find(const fabric::Url& url) const {
 void Cluster::Reconcile() {
   listed_.clear();
   const auto list = [this](const fabric::Url& url, const std::string& name) {
-    Server* server = Find(url);
+    RemoteServer* server = Find(url);
     if (server == nullptr)
-      server = context_.servers.emplace_back(std::make_unique<Server>(context_, url, name)).get();
+      server = context_.servers.emplace_back(std::make_unique<RemoteServer>(context_, url, name)).get();
     listed_.insert(server);
   };
   for (const Membership::Name& name : membership_.names()) {
@@ -151,7 +151,8 @@ void Cluster::Reconcile() {
   }
   for (const fabric::Url& url : membership_.registered()) list(url, url.ToString());
   std::erase_if(context_.servers, [this](const auto& server) {
-    const bool unused = server->state() == Server::State::kAbsent || server->state() == Server::State::kAlias;
+    const bool unused =
+        server->state() == RemoteServer::State::kAbsent || server->state() == RemoteServer::State::kAlias;
     return unused && !server->dialing() && !server->Unsettled(Clock::now()) &&
            !listed_.contains(server.get());
   });
@@ -170,10 +171,10 @@ void Cluster::Tick(Time now) {
   }
 }
 
-Time Cluster::PrepareToSleep(Time now, bool needy) {
-  Time deadline = needy ? membership_.deadline() : Time::max();
+Time Cluster::PrepareToSleep(Time now, bool wants_servers) {
+  Time deadline = wants_servers ? membership_.deadline() : Time::max();
   for (const auto& server : servers()) {
-    const bool may_connect = needy && dialing_ < kMaxDialing && listed_.contains(server.get());
+    const bool may_connect = wants_servers && dialing_ < kMaxDialing && listed_.contains(server.get());
     deadline = std::min(deadline, server->PrepareToSleep(now, may_connect));
   }
   return deadline;

@@ -12,12 +12,12 @@
 
 namespace farheap::client {
 
-using ServerList = std::vector<std::unique_ptr<Server>>;
+using ServerList = std::vector<std::unique_ptr<RemoteServer>>;
 
 // The servers of one store, kept in step with the membership.
 class Cluster {
  public:
-  Cluster(const StoreSettings& settings, ServerEvents& events, std::shared_ptr<Mailbox> mailbox,
+  Cluster(const StoreSettings& settings, ServerEvents& events, std::shared_ptr<TaskQueue> completions,
           std::shared_ptr<Mapping> buffers);
 
   // Blocks until every server named has answered and there are enough for the redundancy.
@@ -35,12 +35,12 @@ class Cluster {
   // Hears from the idle servers too, and keeps the deadlines.
   void Tick(Time now);
   // When there is next work. Looking for more servers is worth waking for only if `needy`.
-  Time PrepareToSleep(Time now, bool needy);
+  Time PrepareToSleep(Time now, bool wants_servers);
 
  private:
-  Status Enlist(const StoreSettings& settings);
+  Status AddServers(const StoreSettings& settings);
   void Reconcile();
-  Server* Find(const fabric::Url& url) const;
+  RemoteServer* Find(const fabric::Url& url) const;
   // Why no address of this name has a session, if none has.
   std::optional<Error> Unreached(const Membership::Name& name) const;
   // Why the store cannot start with the servers reached so far, if it cannot.
@@ -51,7 +51,7 @@ class Cluster {
   ServerContext context_;
   Membership membership_;
   // A server that is no longer listed is used while it lasts, and not looked for after that.
-  std::unordered_set<const Server*> listed_;
+  std::unordered_set<const RemoteServer*> listed_;
   size_t dialing_ = 0;
 };
 

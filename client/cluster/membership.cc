@@ -11,12 +11,13 @@ void Membership::Add(const fabric::Url& url) {
 }
 
 Status Membership::Watch(const std::string& etcd_url) {
-  auto watch = fabric::WatchServers(etcd_url, [this, mailbox = mailbox_](std::vector<fabric::Url> servers) {
-    mailbox->Post([this, servers = std::move(servers)] {
-      registered_ = servers;
-      changed_ = true;
-    });
-  });
+  auto watch =
+      fabric::WatchServers(etcd_url, [this, completions = completions_](std::vector<fabric::Url> servers) {
+        completions->Post([this, servers = std::move(servers)] {
+          registered_ = servers;
+          changed_ = true;
+        });
+      });
   if (!watch) return watch.error();
   watch_ = std::move(*watch);
   return {};
@@ -37,16 +38,17 @@ Time Membership::deadline() const {
 }
 
 void Membership::Resolve(size_t index) {
-  const Status started = RunDetached(mailbox_, [this, index, url = names_[index].url]() -> Mailbox::Letter {
-    return [this, index, addresses = fabric::Resolve(url)] {
-      Name& name = names_[index];
-      name.resolving = false;
-      name.failure = addresses ? std::nullopt : std::optional(addresses.error());
-      if (!addresses || name.addresses == *addresses) return;
-      name.addresses = *addresses;
-      changed_ = true;
-    };
-  });
+  const Status started =
+      RunDetached(completions_, [this, index, url = names_[index].url]() -> TaskQueue::Task {
+        return [this, index, addresses = fabric::Resolve(url)] {
+          Name& name = names_[index];
+          name.resolving = false;
+          name.failure = addresses ? std::nullopt : std::optional(addresses.error());
+          if (!addresses || name.addresses == *addresses) return;
+          name.addresses = *addresses;
+          changed_ = true;
+        };
+      });
   names_[index].resolving = static_cast<bool>(started);
   if (!started) names_[index].failure = started.error();
 }

@@ -25,8 +25,8 @@ class Membership {
     bool literal() const { return addresses.size() == 1 && addresses[0] == url; }
   };
 
-  Membership(std::shared_ptr<Mailbox> mailbox, Duration resolve_interval)
-      : mailbox_(std::move(mailbox)), resolve_interval_(resolve_interval) {}
+  Membership(std::shared_ptr<TaskQueue> completions, Duration resolve_interval)
+      : completions_(std::move(completions)), resolve_interval_(resolve_interval) {}
 
   void Add(const fabric::Url& url);
   // Blocks until etcd has answered once.
@@ -44,7 +44,7 @@ class Membership {
  private:
   void Resolve(size_t index);
 
-  const std::shared_ptr<Mailbox> mailbox_;
+  const std::shared_ptr<TaskQueue> completions_;
   const Duration resolve_interval_;
   std::vector<Name> names_;
   std::vector<fabric::Url> registered_;

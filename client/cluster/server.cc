@@ -26,7 +26,7 @@ std::string WithoutCure(const Error& error) { return error.message.substr(0, err
 Result<std::unique_ptr<fabric::Connection>> Reopen(const fabric::Url& url,
                                                    const fabric::ConnectOptions& options,
                                                    std::span<std::byte> buffers,
-                                                   const fabric::Ticket* empty) {
+                                                   const fabric::ResumeToken* empty) {
   if (empty != nullptr) {
     auto resumed = fabric::Resume(url, options, buffers, *empty);
     if (resumed || resumed.error().code != ESTALE) return resumed;
@@ -36,46 +36,46 @@ Result<std::unique_ptr<fabric::Connection>> Reopen(const fabric::Url& url,
 
 }  // namespace
 
-Server::Server(ServerContext& context, fabric::Url url, std::string name)
+RemoteServer::RemoteServer(ServerContext& context, fabric::Url url, std::string name)
     : context_(context), url_(std::move(url)), name_(std::move(name)) {}
 
-std::string_view Server::Describe() const {
+std::string_view RemoteServer::Describe() const {
   if (state_ == State::kReconnecting) return "reconnecting";
   if (!up()) return ever_up_ ? "lost" : failure_ ? "unreachable" : "connecting";
-  if (said_.draining) return "draining";
-  return said_.responsive ? "up" : "unresponsive";
+  if (reported_.draining) return "draining";
+  return reported_.responsive ? "up" : "unresponsive";
 }
 
-void Server::AskForSlab() {
+void RemoteServer::AskForSlab() {
   ++asked_slabs_;
   connection_->Grant(0);
 }
 
-void Server::ReportStuck(bool stuck) {
+void RemoteServer::ReportStuck(bool stuck) {
   if (std::exchange(stuck_, stuck) == stuck) return;
   connection_->ReportStuck(stuck);
   unsent_ = true;
 }
 
-fabric::SlabId Server::TakeSpare() {
+fabric::SlabId RemoteServer::TakeSpare() {
   const fabric::SlabId slab = spares_.back();
   spares_.pop_back();
   return slab;
 }
 
-void Server::Release(fabric::SlabId slab) {
+void RemoteServer::Release(fabric::SlabId slab) {
   if (!up()) return owed_.push_back(slab);
   connection_->Release(slab);
   --granted_slabs_;
   unsent_ = true;
 }
 
-uint64_t Server::FreeBytes() const {
-  const uint64_t slabs = accepting() ? said_.free_bytes / fabric::kSlabBytes : 0;
+uint64_t RemoteServer::FreeBytes() const {
+  const uint64_t slabs = accepting() ? reported_.free_bytes / fabric::kSlabBytes : 0;
   return (slabs - std::min<uint64_t>(slabs, asked_slabs_)) * fabric::kSlabBytes;
 }
 
-void Server::Poll(Time now) {
+void RemoteServer::Poll(Time now) {
   // Clearing this on every call would cost more than a poll that finds nothing.
   thread_local std::array<fabric::Completion, 64> done;
   for (size_t count = done.size(); count == done.size();) {
@@ -88,7 +88,7 @@ void Server::Poll(Time now) {
   Listen(now);
 }
 
-void Server::Complete(const fabric::Completion& completion, Time now) {
+void RemoteServer::Complete(const fabric::Completion& completion, Time now) {
   using Kind = fabric::Completion::Kind;
   if (completion.kind == Kind::kRead || completion.kind == Kind::kWritten) {
     --open_transfers_;
@@ -103,22 +103,22 @@ void Server::Complete(const fabric::Completion& completion, Time now) {
   } else {
     ask_after_ = now + kPauseAfterRefusal;
   }
-  context_.events.OnRoomChanged();
+  context_.events.OnCapacityChanged();
 }
 
-void Server::Listen(Time now) {
-  const fabric::ServerState before = std::exchange(said_, connection_->server());
-  while (said_.draining && !spares_.empty()) Release(TakeSpare());
-  if (before.responsive && !said_.responsive) troubled_since_ = now;
-  if (before.draining != said_.draining || before.responsive != said_.responsive) {
+void RemoteServer::Listen(Time now) {
+  const fabric::ServerState before = std::exchange(reported_, connection_->server());
+  while (reported_.draining && !spares_.empty()) Release(TakeSpare());
+  if (before.responsive && !reported_.responsive) troubled_since_ = now;
+  if (before.draining != reported_.draining || before.responsive != reported_.responsive) {
     context_.events.OnHealthChanged();
-  } else if (before.free_bytes != said_.free_bytes) {
-    context_.events.OnRoomChanged();
+  } else if (before.free_bytes != reported_.free_bytes) {
+    context_.events.OnCapacityChanged();
   }
 }
 
-void Server::Tick(Time now, bool may_connect) {
-  if (shunned_until_ && now >= *shunned_until_) shunned_until_.reset();
+void RemoteServer::Tick(Time now, bool may_connect) {
+  if (deprioritized_until_ && now >= *deprioritized_until_) deprioritized_until_.reset();
   if (state_ == State::kReconnecting && now >= give_up_at_) {
     Lose("did not come back within the " + FormatDuration(context_.patience) + " of --patience (" +
              WithoutCure(*failure_) + ")",
@@ -128,7 +128,7 @@ void Server::Tick(Time now, bool may_connect) {
   if (wanted && !dialing_ && now >= dial_at_) Dial(now);
 }
 
-Time Server::PrepareToSleep(Time now, bool may_connect) {
+Time RemoteServer::PrepareToSleep(Time now, bool may_connect) {
   if (up()) {
     const std::optional<Duration> limit = unsent_ ? Duration::zero() : connection_->PrepareToSleep();
     return limit ? now + *limit : Time::max();
@@ -138,23 +138,23 @@ Time Server::PrepareToSleep(Time now, bool may_connect) {
   return WantsSession(now, may_connect) ? dial_at : Time::max();
 }
 
-void Server::Reconsider() {
+void RemoteServer::Reconsider() {
   if (state_ == State::kAlias) state_ = State::kAbsent;
 }
 
-void Server::Dial(Time now) {
+void RemoteServer::Dial(Time now) {
   struct Attempt {
     std::shared_ptr<Mapping> buffers;  // First, so that it outlives the connection.
     Result<std::unique_ptr<fabric::Connection>> outcome;
   };
   const Status started =
-      RunDetached(context_.mailbox,
-                  [this, url = url_, options = context_.options, buffers = context_.buffers, ticket = ticket_,
-                   empty = empty_session_]() -> Mailbox::Letter {
-                    auto attempt = std::make_shared<Attempt>(
-                        Attempt{buffers, ticket ? fabric::Resume(url, options, buffers->bytes(), *ticket)
-                                                : Reopen(url, options, buffers->bytes(), empty.get())});
-                    return [this, attempt, resuming = ticket != nullptr] {
+      RunDetached(context_.completions,
+                  [this, url = url_, options = context_.options, buffers = context_.buffers,
+                   resume_token = resume_token_, empty = empty_session_]() -> TaskQueue::Task {
+                    auto attempt = std::make_shared<Attempt>(Attempt{
+                        buffers, resume_token ? fabric::Resume(url, options, buffers->bytes(), *resume_token)
+                                              : Reopen(url, options, buffers->bytes(), empty.get())});
+                    return [this, attempt, resuming = resume_token != nullptr] {
                       Answered(std::move(attempt->outcome), resuming);
                     };
                   });
@@ -162,16 +162,16 @@ void Server::Dial(Time now) {
   if (!started) Failed(started.error(), now);
 }
 
-void Server::Answered(Result<std::unique_ptr<fabric::Connection>> outcome, bool resuming) {
+void RemoteServer::Answered(Result<std::unique_ptr<fabric::Connection>> outcome, bool resuming) {
   const Time now = Clock::now();
   dialing_ = false;
   if (resuming && state_ != State::kReconnecting) return;  // Too late: its pages were written off.
   if (!outcome) return Failed(outcome.error(), now);
   failure_.reset();
   empty_session_.reset();
-  const auto same_server = [&](const std::unique_ptr<Server>& other) {
+  const auto same_server = [&](const std::unique_ptr<RemoteServer>& other) {
     return (other->up() || other->state_ == State::kReconnecting) &&
-           other->said_.incarnation == (*outcome)->server().incarnation;
+           other->reported_.incarnation == (*outcome)->server().incarnation;
   };
   if (!resuming && std::any_of(context_.servers.begin(), context_.servers.end(), same_server)) {
     state_ = State::kAlias;
@@ -180,7 +180,7 @@ void Server::Answered(Result<std::unique_ptr<fabric::Connection>> outcome, bool 
   Adopt(std::move(*outcome), now);
 }
 
-void Server::Failed(const Error& error, Time now) {
+void RemoteServer::Failed(const Error& error, Time now) {
   const bool resuming = state_ == State::kReconnecting;
   failure_ = error;
   backoff_ =
@@ -194,18 +194,18 @@ void Server::Failed(const Error& error, Time now) {
   }
 }
 
-void Server::Adopt(std::unique_ptr<fabric::Connection> connection, Time now) {
+void RemoteServer::Adopt(std::unique_ptr<fabric::Connection> connection, Time now) {
   epoll_event readable{.events = EPOLLIN};
   if (epoll_ctl(context_.wake.get(), EPOLL_CTL_ADD, connection->wake_fd(), &readable) != 0) {
     const Error error = SystemError("cannot watch " + name_, errno, "raise fs.epoll.max_user_watches");
-    if (ticket_) connection->Break();
+    if (resume_token_) connection->Break();
     return Failed(error, now);
   }
-  on_trial_until_ = ticket_ ? now + 3 * context_.options.silence : Time();
+  on_trial_until_ = resume_token_ ? now + 3 * context_.options.silence : Time();
   patience_left_ = give_up_at_ - now;
   connection_ = std::move(connection);
-  ticket_.reset();
-  said_ = connection_->server();
+  resume_token_.reset();
+  reported_ = connection_->server();
   state_ = State::kUp;
   ever_up_ = true;
   if (stuck_) connection_->ReportStuck(true);
@@ -213,9 +213,9 @@ void Server::Adopt(std::unique_ptr<fabric::Connection> connection, Time now) {
   context_.events.OnHealthChanged();
 }
 
-void Server::Break(const Error& error, Time now) {
+void RemoteServer::Break(const Error& error, Time now) {
   epoll_ctl(context_.wake.get(), EPOLL_CTL_DEL, connection_->wake_fd(), nullptr);
-  ticket_ = connection_->ticket();
+  resume_token_ = connection_->resume_token();
   connection_.reset();
   state_ = State::kReconnecting;
   failure_ = error;
@@ -237,13 +237,13 @@ void Server::Break(const Error& error, Time now) {
   context_.events.OnBroken(*this);
   // As after a drain: there is nothing to resume, so nothing should wait for it.
   if (granted_slabs_ > 0) return;
-  empty_session_ = ticket_;
+  empty_session_ = resume_token_;
   Lose("has gone", now);
 }
 
-void Server::Lose(const std::string& cause, Time now) {
+void RemoteServer::Lose(const std::string& cause, Time now) {
   state_ = State::kAbsent;
-  ticket_.reset();
+  resume_token_.reset();
   spares_.clear();
   owed_.clear();
   granted_slabs_ = 0;

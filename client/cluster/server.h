@@ -11,7 +11,7 @@
 
 namespace farheap::client {
 
-class Server;
+class RemoteServer;
 
 // What servers tell the store. All of it is called from the event loop.
 class ServerEvents {
@@ -19,13 +19,13 @@ class ServerEvents {
   virtual void OnRead(uint64_t tag) = 0;
   virtual void OnWritten(uint64_t tag) = 0;
   // Every open read and write on this server has failed.
-  virtual void OnBroken(const Server& server) = 0;
+  virtual void OnBroken(const RemoteServer& server) = 0;
   // Its slabs are gone for good. `cause` continues a sentence that starts with the server's name.
-  virtual void OnLost(const Server& server, const std::string& cause) = 0;
+  virtual void OnLost(const RemoteServer& server, const std::string& cause) = 0;
   // Some server has changed in whether it is up, draining or responsive.
   virtual void OnHealthChanged() = 0;
   // Some server has answered a request for a slab, or has other room than before.
-  virtual void OnRoomChanged() = 0;
+  virtual void OnCapacityChanged() = 0;
 
  protected:
   ~ServerEvents() = default;
@@ -34,7 +34,7 @@ class ServerEvents {
 // What all of a store's servers have in common.
 struct ServerContext {
   ServerEvents& events;
-  std::shared_ptr<Mailbox> mailbox;
+  std::shared_ptr<TaskQueue> completions;
   // Shared, because an attempt to connect may outlive the store.
   std::shared_ptr<Mapping> buffers;
   fabric::ConnectOptions options;
@@ -42,11 +42,11 @@ struct ServerContext {
   bool private_server = false;
   // An epoll set of all that can wake the store.
   Fd wake;
-  std::vector<std::unique_ptr<Server>> servers;
+  std::vector<std::unique_ptr<RemoteServer>> servers;
 };
 
 // One address where a memserver may be, and the session there, through breaks and resumptions.
-class Server {
+class RemoteServer {
  public:
   enum class State : uint8_t {
     kAbsent,  // No session: not reached yet, or lost.
@@ -55,7 +55,7 @@ class Server {
     kAlias,  // Another address of a server that is in use.
   };
 
-  Server(ServerContext& context, fabric::Url url, std::string name);
+  RemoteServer(ServerContext& context, fabric::Url url, std::string name);
 
   const fabric::Url& url() const { return url_; }
   // Whether it may still keep slabs for a session that broke while it held none.
@@ -64,11 +64,11 @@ class Server {
   State state() const { return state_; }
   std::string_view Describe() const;
   bool up() const { return state_ == State::kUp; }
-  bool draining() const { return up() && said_.draining; }
+  bool draining() const { return up() && reported_.draining; }
   // Whether its slabs may take new pages.
-  bool accepting() const { return up() && !said_.draining; }
+  bool accepting() const { return up() && !reported_.draining; }
   // Whether it can also be expected to answer a request for a slab.
-  bool lending() const { return accepting() && said_.responsive; }
+  bool lending() const { return accepting() && reported_.responsive; }
   // Since when it has been reconnecting, or unresponsive.
   Time troubled_since() const { return troubled_since_; }
   bool dialing() const { return dialing_; }
@@ -76,9 +76,11 @@ class Server {
   const std::optional<Error>& failure() const { return failure_; }
 
   // Whether reads should prefer other servers.
-  bool shunned() const { return shunned_until_.has_value(); }
-  std::optional<Time> shunned_until() const { return shunned_until_; }
-  void Shun(Time until) { shunned_until_ = std::max(until, shunned_until_.value_or(until)); }
+  bool deprioritized() const { return deprioritized_until_.has_value(); }
+  std::optional<Time> deprioritized_until() const { return deprioritized_until_; }
+  void Deprioritize(Time until) {
+    deprioritized_until_ = std::max(until, deprioritized_until_.value_or(until));
+  }
 
   // These need a server that is up.
   void Read(fabric::RemoteAddress from, std::span<std::byte> into, uint64_t tag, fabric::Priority priority) {
@@ -100,7 +102,7 @@ class Server {
   void Release(fabric::SlabId slab);
   // What it says that it could grant beyond the slabs asked for, in whole slabs.
   uint64_t FreeBytes() const;
-  uint64_t capacity_bytes() const { return said_.capacity_bytes; }
+  uint64_t capacity_bytes() const { return reported_.capacity_bytes; }
   // After a refusal it is not asked again before this.
   Time ask_after() const { return ask_after_; }
 
@@ -131,11 +133,11 @@ class Server {
   const std::string name_;
   State state_ = State::kAbsent;
   std::unique_ptr<fabric::Connection> connection_;
-  fabric::ServerState said_;
+  fabric::ServerState reported_;
   size_t open_transfers_ = 0;
   bool unsent_ = false;
   bool stuck_ = false;
-  std::optional<Time> shunned_until_;
+  std::optional<Time> deprioritized_until_;
 
   std::vector<fabric::SlabId> spares_;
   std::vector<fabric::SlabId> owed_;  // To be released once the session is resumed.
@@ -143,8 +145,8 @@ class Server {
   size_t granted_slabs_ = 0;
   Time ask_after_;
 
-  std::shared_ptr<const fabric::Ticket> ticket_;
-  std::shared_ptr<const fabric::Ticket> empty_session_;  // Broke while it held no slab.
+  std::shared_ptr<const fabric::ResumeToken> resume_token_;
+  std::shared_ptr<const fabric::ResumeToken> empty_session_;  // Broke while it held no slab.
   std::optional<Error> failure_;
   bool dialing_ = false;
   bool ever_up_ = false;

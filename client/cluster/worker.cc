@@ -7,29 +7,29 @@
 
 namespace farheap::client {
 
-Result<std::shared_ptr<Mailbox>> Mailbox::Create() {
-  Fd bell(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
-  if (!bell) return SystemError("cannot create an eventfd", errno, "raise 'ulimit -n'");
-  return std::make_shared<Mailbox>(std::move(bell));
+Result<std::shared_ptr<TaskQueue>> TaskQueue::Create() {
+  Fd event(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+  if (!event) return SystemError("cannot create an eventfd", errno, "raise 'ulimit -n'");
+  return std::make_shared<TaskQueue>(std::move(event));
 }
 
-void Mailbox::Post(Letter letter) {
+void TaskQueue::Post(Task task) {
   const std::lock_guard lock(mutex_);
-  letters_.push_back(std::move(letter));
-  if (!has_letters_.exchange(true)) eventfd_write(bell_.get(), 1);
+  tasks_.push_back(std::move(task));
+  if (!has_tasks_.exchange(true)) eventfd_write(event_.get(), 1);
 }
 
-void Mailbox::Deliver() {
-  if (!has_letters_.load(std::memory_order_acquire)) return;
-  std::vector<Letter> letters;
+void TaskQueue::Deliver() {
+  if (!has_tasks_.load(std::memory_order_acquire)) return;
+  std::vector<Task> tasks;
   {
     const std::lock_guard lock(mutex_);
     eventfd_t rings = 0;
-    eventfd_read(bell_.get(), &rings);
-    has_letters_ = false;
-    letters.swap(letters_);
+    eventfd_read(event_.get(), &rings);
+    has_tasks_ = false;
+    tasks.swap(tasks_);
   }
-  for (const Letter& letter : letters) letter();
+  for (const Task& task : tasks) task();
 }
 
 Result<std::thread> StartThread(std::function<void()> body) {
@@ -49,16 +49,16 @@ Result<std::thread> StartThread(std::function<void()> body) {
   return thread;
 }
 
-Status RunDetached(std::shared_ptr<Mailbox> mailbox, std::function<Mailbox::Letter()> work) {
-  auto thread =
-      StartThread([mailbox = std::move(mailbox), work = std::move(work)] { mailbox->Post(work()); });
+Status RunDetached(std::shared_ptr<TaskQueue> completions, std::function<TaskQueue::Task()> work) {
+  auto thread = StartThread(
+      [completions = std::move(completions), work = std::move(work)] { completions->Post(work()); });
   if (!thread) return thread.error();
   thread->detach();
   return {};
 }
 
-Result<std::unique_ptr<Worker>> Worker::Start(Mailbox& mailbox) {
-  auto worker = std::make_unique<Worker>(mailbox);
+Result<std::unique_ptr<Worker>> Worker::Start(TaskQueue& completions) {
+  auto worker = std::make_unique<Worker>(completions);
   auto thread = StartThread([self = worker.get()] { self->Run(); });
   if (!thread) return thread.error();
   worker->thread_ = std::move(*thread);
@@ -74,7 +74,7 @@ Worker::~Worker() {
   if (thread_.joinable()) thread_.join();
 }
 
-void Worker::Submit(Task task) {
+void Worker::Submit(Work task) {
   {
     const std::lock_guard lock(mutex_);
     tasks_.push_back(std::move(task));
@@ -84,14 +84,14 @@ void Worker::Submit(Task task) {
 
 void Worker::Run() {
   while (true) {
-    std::vector<Task> tasks;
+    std::vector<Work> tasks;
     {
       std::unique_lock lock(mutex_);
       changed_.wait(lock, [this] { return stopping_ || !tasks_.empty(); });
       if (stopping_) return;
       tasks.swap(tasks_);
     }
-    for (const Task& task : tasks) mailbox_.Post(task());
+    for (const Work& task : tasks) completions_.Post(task());
   }
 }
 

@@ -37,7 +37,7 @@ TEST_CASE("any K pieces give the page back") {
   const Redundancy redundancy =
       *Redundancy::Parse(GENERATE("2+1", "3+2", "4+2", "6+6", "2+14", "14+2", "15+1"));
   CAPTURE(redundancy.ToString());
-  Coder coder(redundancy);
+  ErasureCode coder(redundancy);
   const size_t bytes = coder.piece_bytes();
   const Page page = RandomPage(1);
   std::vector<std::byte> pieces(redundancy.pieces() * bytes);
@@ -80,8 +80,8 @@ TEST_CASE("every flipped bit changes the checksum, and no two stores agree on it
 }
 
 TEST_CASE("a sealed page opens only unchanged, with its own seal and under its own key") {
-  const auto cipher = GENERATE(Sealer::Cipher::kAesGcm, Sealer::Cipher::kChaChaPoly);
-  auto sealer = Sealer::Create(cipher);
+  const auto cipher = GENERATE(PageCipher::Cipher::kAesGcm, PageCipher::Cipher::kChaChaPoly);
+  auto sealer = PageCipher::Create(cipher);
   const Page page = RandomPage(3);
   Page first;
   Page second;
@@ -93,7 +93,7 @@ TEST_CASE("a sealed page opens only unchanged, with its own seal and under its o
   second[100] ^= std::byte{1};
   CHECK_FALSE(sealer->Open(second, seal));
   second = first;
-  CHECK_FALSE(Sealer::Create(cipher)->Open(second, seal));
+  CHECK_FALSE(PageCipher::Create(cipher)->Open(second, seal));
   REQUIRE(sealer->Open(first, seal));
   CHECK((first == page));
 }

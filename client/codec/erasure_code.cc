@@ -25,7 +25,7 @@ Pointers Spread(void* first, size_t stride, size_t count) {
 
 }  // namespace
 
-Coder::Coder(Redundancy redundancy)
+ErasureCode::ErasureCode(Redundancy redundancy)
     : redundancy_(redundancy),
       piece_bytes_((kPageSize / kCacheLine + redundancy.data - 1) / redundancy.data * kCacheLine),
       matrix_(redundancy.pieces() * redundancy.data),
@@ -39,11 +39,11 @@ Coder::Coder(Redundancy redundancy)
   for (Recipe& recipe : recipes_) recipe.tables.resize(parity_tables_.size());
 }
 
-size_t Coder::PayloadBytes(size_t index) const {
+size_t ErasureCode::PayloadBytes(size_t index) const {
   return std::min(piece_bytes_, kPageSize - std::min(kPageSize, index * piece_bytes_));
 }
 
-void Coder::Encode(PageBytes page, std::byte* pieces, size_t stride) {
+void ErasureCode::Encode(PageBytes page, std::byte* pieces, size_t stride) {
   for (size_t i = 0; i < redundancy_.data; ++i) {
     const size_t payload = PayloadBytes(i);
     if (payload > 0) std::memcpy(pieces + i * stride, page.data() + i * piece_bytes_, payload);
@@ -55,7 +55,8 @@ void Coder::Encode(PageBytes page, std::byte* pieces, size_t stride) {
                  all.data() + redundancy_.data);
 }
 
-void Coder::Decode(PieceSet present, std::byte* pieces, size_t stride, std::span<std::byte, kPageSize> page) {
+void ErasureCode::Decode(PieceSet present, std::byte* pieces, size_t stride,
+                         std::span<std::byte, kPageSize> page) {
   Pointers sources = Spread(pieces, stride, redundancy_.data);
   const int missing = std::popcount(~present & LowBits(redundancy_.data));
   Pointers rebuilt = Spread(rebuilt_.data(), piece_bytes_, missing);
@@ -71,7 +72,7 @@ void Coder::Decode(PieceSet present, std::byte* pieces, size_t stride, std::span
   }
 }
 
-Coder::Recipe& Coder::RecipeFor(PieceSet present) {
+ErasureCode::Recipe& ErasureCode::RecipeFor(PieceSet present) {
   for (Recipe& recipe : recipes_) {
     if (recipe.present == present) return recipe;
   }

@@ -14,9 +14,9 @@ namespace farheap::client {
 using PieceSet = uint16_t;
 
 // Reed-Solomon coding of one page. The first pieces are the page itself, cut up; the rest are parity.
-class Coder {
+class ErasureCode {
  public:
-  explicit Coder(Redundancy redundancy);
+  explicit ErasureCode(Redundancy redundancy);
 
   // The page's share, rounded up to whole cache lines.
   size_t piece_bytes() const { return piece_bytes_; }

@@ -18,29 +18,29 @@ Nonce NonceFor(uint64_t serial) {
 
 }  // namespace
 
-struct Sealer::Key {
+struct PageCipher::Key {
   crypto_aead_aes256gcm_state expanded;
   std::array<uint8_t, crypto_aead_aes256gcm_KEYBYTES> bytes;
 };
 
-void Sealer::WipeKey::operator()(Key* key) const { sodium_free(key); }
+void PageCipher::WipeKey::operator()(Key* key) const { sodium_free(key); }
 
-Result<Sealer> Sealer::Create(Cipher preferred) {
+Result<PageCipher> PageCipher::Create(Cipher preferred) {
   if (sodium_init() < 0)
     return Error{"cannot start libsodium for --encrypt; check that getrandom is allowed"};
-  Sealer sealer;
+  PageCipher cipher;
   // This memory is kept out of core dumps and swap.
-  sealer.key_.reset(static_cast<Key*>(sodium_malloc(sizeof(Key))));
-  if (!sealer.key_) return SystemError("cannot allocate the key for --encrypt", ENOMEM);
-  randombytes_buf(sealer.key_->bytes.data(), sealer.key_->bytes.size());
+  cipher.key_.reset(static_cast<Key*>(sodium_malloc(sizeof(Key))));
+  if (!cipher.key_) return SystemError("cannot allocate the key for --encrypt", ENOMEM);
+  randombytes_buf(cipher.key_->bytes.data(), cipher.key_->bytes.size());
   if (preferred == Cipher::kAesGcm && crypto_aead_aes256gcm_is_available() != 0) {
-    sealer.cipher_ = Cipher::kAesGcm;
-    crypto_aead_aes256gcm_beforenm(&sealer.key_->expanded, sealer.key_->bytes.data());
+    cipher.cipher_ = Cipher::kAesGcm;
+    crypto_aead_aes256gcm_beforenm(&cipher.key_->expanded, cipher.key_->bytes.data());
   }
-  return sealer;
+  return cipher;
 }
 
-Seal Sealer::Close(PageBytes plain, std::span<std::byte, kPageSize> sealed) {
+Seal PageCipher::Close(PageBytes plain, std::span<std::byte, kPageSize> sealed) {
   Seal seal{.serial = ++serial_};
   const Nonce nonce = NonceFor(seal.serial);
   const auto* from = reinterpret_cast<const uint8_t*>(plain.data());
@@ -55,7 +55,7 @@ Seal Sealer::Close(PageBytes plain, std::span<std::byte, kPageSize> sealed) {
   return seal;
 }
 
-bool Sealer::Open(std::span<std::byte, kPageSize> page, const Seal& seal) const {
+bool PageCipher::Open(std::span<std::byte, kPageSize> page, const Seal& seal) const {
   const Nonce nonce = NonceFor(seal.serial);
   auto* bytes = reinterpret_cast<uint8_t*>(page.data());
   if (cipher_ == Cipher::kAesGcm) {

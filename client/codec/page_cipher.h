@@ -18,12 +18,12 @@ struct Seal {
 };
 
 // Authenticated encryption under a random key that exists only in this object.
-class Sealer {
+class PageCipher {
  public:
   enum class Cipher : uint8_t { kAesGcm, kChaChaPoly };
 
   // AES-256-GCM if it is asked for and the CPU has instructions for it, otherwise ChaCha20-Poly1305.
-  static Result<Sealer> Create(Cipher preferred = Cipher::kAesGcm);
+  static Result<PageCipher> Create(Cipher preferred = Cipher::kAesGcm);
 
   Seal Close(PageBytes plain, std::span<std::byte, kPageSize> sealed);
   // Decrypts in place. False if this is not what Close made, and then the page's bytes mean nothing.
@@ -35,7 +35,7 @@ class Sealer {
     void operator()(Key* key) const;
   };
 
-  Sealer() = default;
+  PageCipher() = default;
 
   std::unique_ptr<Key, WipeKey> key_;
   Cipher cipher_ = Cipher::kChaChaPoly;

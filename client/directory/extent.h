@@ -14,12 +14,12 @@ namespace farheap::client {
 // for every i, so a page's location is one number however many pieces it has.
 struct Extent {
   struct Piece {
-    Server* server = nullptr;  // Null if the piece was never made, or is lost.
+    RemoteServer* server = nullptr;  // Null if the piece was never made, or is lost.
     fabric::SlabId slab{};
   };
 
   // Why the mover is emptying the extent.
-  enum class Errand : uint8_t {
+  enum class MigrationReason : uint8_t {
     kNone,
     kRepair,
     kRepairInPlace,  // Its own slabs are needed for the new extent, so its pages wait on this host.
@@ -36,8 +36,8 @@ struct Extent {
     }
     return set;
   }
-  PieceSet On(const Server& server) const {
-    return Where([&](const Server& other) { return &other == &server; });
+  PieceSet On(const RemoteServer& server) const {
+    return Where([&](const RemoteServer& other) { return &other == &server; });
   }
 
   uint32_t id = 0;
@@ -52,7 +52,7 @@ struct Extent {
   bool writable = false;
   bool offered = false;  // Queued to take new pages.
   bool tainted = false;  // It holds a corrupt piece that could not be replaced on the spot.
-  Errand errand = Errand::kNone;
+  MigrationReason migration = MigrationReason::kNone;
 };
 
 inline size_t Count(PieceSet pieces) { return static_cast<size_t>(std::popcount(pieces)); }

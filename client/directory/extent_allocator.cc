@@ -13,7 +13,7 @@ constexpr Duration kWaitForTransfers = std::chrono::milliseconds(5);
 
 }  // namespace
 
-Space::Space(const ServerList& servers, const StoreSettings& settings, size_t piece_bytes)
+ExtentAllocator::ExtentAllocator(const ServerList& servers, const StoreSettings& settings, size_t piece_bytes)
     : redundancy_(settings.redundancy),
       piece_bytes_(piece_bytes),
       extent_pages_(fabric::kSlabBytes / piece_bytes / 64 * 64),
@@ -21,7 +21,7 @@ Space::Space(const ServerList& servers, const StoreSettings& settings, size_t pi
       supply_(servers, settings),
       width_(redundancy_.pieces()) {}
 
-Location Space::Reserve() {
+Location ExtentAllocator::Reserve() {
   Extent& extent = *offered_[first_offered_];
   const uint32_t position = extent.positions.Take();
   --available_;
@@ -33,7 +33,7 @@ Location Space::Reserve() {
   return {Location::Kind::kRemote, extent.id << position_bits_ | position};
 }
 
-void Space::Cancel(Location location) {
+void ExtentAllocator::Cancel(Location location) {
   Extent& extent = ExtentOf(location);
   extent.positions.Give(PositionOf(location));
   if (extent.offered) {
@@ -44,43 +44,45 @@ void Space::Cancel(Location location) {
   if (extent.positions.taken() == 0) emptied_.push_back(extent.id);
 }
 
-void Space::Commit(Location location) {
+void ExtentAllocator::Commit(Location location) {
   Extent& extent = ExtentOf(location);
   ++extent.stored;
-  Tally(extent, 1);
+  CountPages(extent, 1);
 }
 
-void Space::Free(Location location) {
+void ExtentAllocator::Free(Location location) {
   Extent& extent = ExtentOf(location);
   --extent.stored;
-  Tally(extent, -1);
+  CountPages(extent, -1);
   Cancel(location);
 }
 
-void Space::Tally(const Extent& extent, int64_t pages) {
+void ExtentAllocator::CountPages(const Extent& extent, int64_t pages) {
   if (!Alive(extent)) return;
   stored_pages_ += pages;
   stored_pieces_ += pages * static_cast<int64_t>(Count(extent.present));
   if (extent.reachable != LowBits(redundancy_.pieces())) degraded_pages_ += pages;
 }
 
-void Space::Offer(Extent& extent) {
+void ExtentAllocator::Offer(Extent& extent) {
   // Waiting for holes to gather keeps writes in runs. Coding is chosen to save memory, so it waits less.
-  const size_t enough = scraping_ ? 1 : extent_pages_ / (redundancy_.data > 1 ? 32 : 8);
-  if (!extent.writable || extent.errand != Extent::Errand::kNone || extent.positions.free() < enough) return;
+  const size_t enough = offer_single_holes_ ? 1 : extent_pages_ / (redundancy_.data > 1 ? 32 : 8);
+  if (!extent.writable || extent.migration != Extent::MigrationReason::kNone ||
+      extent.positions.free() < enough)
+    return;
   extent.offered = true;
   offered_[(first_offered_ + offered_count_++) % offered_.size()] = &extent;
   available_ += extent.positions.free();
 }
 
-void Space::Withdraw(const Extent& extent) {
+void ExtentAllocator::Withdraw(const Extent& extent) {
   size_t place = first_offered_;
   while (offered_[place] != &extent) place = place + 1 == offered_.size() ? 0 : place + 1;
   offered_[place] = offered_[(first_offered_ + --offered_count_) % offered_.size()];
   available_ -= extent.positions.free();
 }
 
-void Space::Reoffer() {
+void ExtentAllocator::Reoffer() {
   first_offered_ = offered_count_ = available_ = 0;
   // Empty extents come last, so that they stay empty and can be given back.
   for (const bool empty : {false, true}) {
@@ -92,30 +94,31 @@ void Space::Reoffer() {
   }
 }
 
-void Space::Classify(Extent& extent) const {
-  extent.present = extent.Where([](const Server&) { return true; });
-  extent.reachable = extent.Where([](const Server& server) { return server.up(); });
-  extent.writable = Count(extent.present) >= width_ &&
-                    extent.present == extent.Where([](const Server& server) { return server.accepting(); });
+void ExtentAllocator::Classify(Extent& extent) const {
+  extent.present = extent.Where([](const RemoteServer&) { return true; });
+  extent.reachable = extent.Where([](const RemoteServer& server) { return server.up(); });
+  extent.writable =
+      Count(extent.present) >= width_ &&
+      extent.present == extent.Where([](const RemoteServer& server) { return server.accepting(); });
 }
 
-void Space::Review() {
+void ExtentAllocator::Review() {
   width_ = supply_.Width();
   stored_pages_ = stored_pieces_ = degraded_pages_ = 0;
   for (const auto& extent : extents_) {
     if (!extent) continue;
     Classify(*extent);
-    Tally(*extent, extent->stored);
+    CountPages(*extent, extent->stored);
     if (extent->positions.taken() == 0 || (!Alive(*extent) && extent->present != 0)) {
       emptied_.push_back(extent->id);
     }
   }
   Reoffer();
   starved_ = false;
-  NoteRoom();
+  NoteCapacityChange();
 }
 
-uint64_t Space::Forget(const Server& server) {
+uint64_t ExtentAllocator::Forget(const RemoteServer& server) {
   uint64_t gone = 0;
   for (const auto& extent : extents_) {
     if (!extent) continue;
@@ -127,13 +130,13 @@ uint64_t Space::Forget(const Server& server) {
   return gone;
 }
 
-size_t Space::Lookahead() const {
+size_t ExtentAllocator::Lookahead() const {
   const size_t usual = redundancy_.data > 1 ? kUsualLookahead / 2 : kUsualLookahead;
   return std::clamp<size_t>(std::max(std::min(stored_pages_, usual), stored_pages_ / 64), kLeastLookahead,
                             kMostLookahead);
 }
 
-void Space::Grow(Time now) {
+void ExtentAllocator::Grow(Time now) {
   const size_t most_extents = size_t{1} << (Location::kIndexBits - position_bits_);
   while (extent_ids_.taken() < most_extents) {
     std::vector<Extent::Piece> pieces = supply_.TakeSet();
@@ -141,19 +144,19 @@ void Space::Grow(Time now) {
     Add(std::move(pieces));
   }
   starved_ = false;
-  news_ = false;
+  capacity_changed_ = false;
   ask_at_ = {};
   if (!Short()) return;
 
   const size_t wanted = (Lookahead() - available_ + extent_pages_ - 1) / extent_pages_;
   const SlabSupply::Outlook outlook = supply_.Ask(std::min(wanted, most_extents - extent_ids_.taken()), now);
   ask_at_ = outlook.review_at;
-  starved_ = !outlook.granting && !outlook.hopeful;
-  const bool was_scraping = std::exchange(scraping_, !outlook.granting);
-  if (scraping_ && !was_scraping) Reoffer();
+  starved_ = !outlook.granting && !outlook.may_recover;
+  const bool offered_single_holes = std::exchange(offer_single_holes_, !outlook.granting);
+  if (offer_single_holes_ && !offered_single_holes) Reoffer();
 }
 
-void Space::Add(std::vector<Extent::Piece> pieces) {
+void ExtentAllocator::Add(std::vector<Extent::Piece> pieces) {
   if (extent_ids_.free() == 0) {
     extent_ids_.Grow(std::max<size_t>(64, extent_ids_.size()));
     extents_.resize(extent_ids_.size());
@@ -168,7 +171,7 @@ void Space::Add(std::vector<Extent::Piece> pieces) {
   Offer(*extents_[id]);
 }
 
-void Space::ReleaseSlabs(Extent& extent) {
+void ExtentAllocator::ReleaseSlabs(Extent& extent) {
   for (Extent::Piece& piece : extent.pieces) {
     if (piece.server != nullptr) piece.server->Release(piece.slab);
     piece = {};
@@ -176,7 +179,7 @@ void Space::ReleaseSlabs(Extent& extent) {
   Classify(extent);
 }
 
-void Space::Trim() {
+void ExtentAllocator::Trim() {
   std::erase_if(emptied_, [&](uint32_t id) {
     Extent* extent = extents_[id].get();
     if (extent == nullptr) return true;
@@ -192,13 +195,13 @@ void Space::Trim() {
   });
 }
 
-Time Space::deadline() const {
-  const Time grow_at = news_ ? Time() : Short() ? ask_at_ : Time::max();
+Time ExtentAllocator::deadline() const {
+  const Time grow_at = capacity_changed_ ? Time() : Short() ? ask_at_ : Time::max();
   if (emptied_.empty()) return grow_at;
   return std::min(grow_at, Clock::now() + kWaitForTransfers);
 }
 
-uint64_t Space::StoredBytesOn(const Server& server) const {
+uint64_t ExtentAllocator::StoredBytesOn(const RemoteServer& server) const {
   uint64_t pages = 0;
   for (const auto& extent : extents_) {
     if (extent && extent->On(server) != 0) pages += extent->stored;
@@ -206,7 +209,7 @@ uint64_t Space::StoredBytesOn(const Server& server) const {
   return pages * piece_bytes_;
 }
 
-uint64_t Space::FreePages() const {
+uint64_t ExtentAllocator::FreePages() const {
   uint64_t pages = supply_.SetsLeft() * extent_pages_;
   for (const auto& extent : extents_) {
     if (extent && extent->writable) pages += extent->positions.free();

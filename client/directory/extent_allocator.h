@@ -10,9 +10,9 @@
 namespace farheap::client {
 
 // The positions for pages on servers. Grows ahead of need, reuses holes, and gives empty extents back.
-class Space {
+class ExtentAllocator {
  public:
-  Space(const ServerList& servers, const StoreSettings& settings, size_t piece_bytes);
+  ExtentAllocator(const ServerList& servers, const StoreSettings& settings, size_t piece_bytes);
 
   Extent& ExtentOf(Location location) { return *extents_[location.index() >> position_bits_]; }
   uint32_t PositionOf(Location location) const { return location.index() & LowBits(position_bits_); }
@@ -37,15 +37,15 @@ class Space {
 
   void Poll(Time now) {
     if (!emptied_.empty()) Trim();
-    if (news_ || (Short() && now >= ask_at_)) Grow(now);
+    if (capacity_changed_ || (Short() && now >= ask_at_)) Grow(now);
   }
   // When Poll next has work.
   Time deadline() const;
   // Takes in a change in the servers' health, or in their room.
   void Review();
-  void NoteRoom() { news_ = true; }
+  void NoteCapacityChange() { capacity_changed_ = true; }
   // Drops a lost server's pieces, and returns how many pages are gone with them.
-  uint64_t Forget(const Server& server);
+  uint64_t Forget(const RemoteServer& server);
 
   // For the mover. Some entries are null.
   const std::vector<std::unique_ptr<Extent>>& extents() const { return extents_; }
@@ -64,7 +64,7 @@ class Space {
   uint64_t stored_pages() const { return stored_pages_; }
   uint64_t degraded_pages() const { return degraded_pages_; }
   uint64_t remote_bytes() const { return stored_pieces_ * piece_bytes_; }
-  uint64_t StoredBytesOn(const Server& server) const;
+  uint64_t StoredBytesOn(const RemoteServer& server) const;
   uint64_t FreePages() const;
 
  private:
@@ -78,7 +78,7 @@ class Space {
   void Classify(Extent& extent) const;
   void Offer(Extent& extent);
   void Withdraw(const Extent& extent);
-  void Tally(const Extent& extent, int64_t pages);
+  void CountPages(const Extent& extent, int64_t pages);
 
   const Redundancy redundancy_;
   const size_t piece_bytes_;
@@ -95,9 +95,9 @@ class Space {
   size_t offered_count_ = 0;
   size_t available_ = 0;
   // While servers grant nothing, even a single hole is offered.
-  bool scraping_ = false;
+  bool offer_single_holes_ = false;
   bool starved_ = false;
-  bool news_ = false;
+  bool capacity_changed_ = false;
   Time ask_at_;
   // Extents that may have slabs to give back.
   std::vector<uint32_t> emptied_;

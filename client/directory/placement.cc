@@ -2,7 +2,7 @@
 
 namespace farheap::client {
 
-std::vector<size_t> Placement::Choose(std::span<const Room> servers, size_t count) {
+std::vector<size_t> Placement::Choose(std::span<const FreeSpace> servers, size_t count) {
   // Servers report these figures, so one of them must not be able to overflow the sum.
   constexpr uint64_t kMostBytes = uint64_t{1} << 46;
   std::vector<uint64_t> weights(servers.size());

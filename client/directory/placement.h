@@ -11,7 +11,7 @@ namespace farheap::client {
 // Chooses the servers for the pieces of new pages.
 class Placement {
  public:
-  struct Room {
+  struct FreeSpace {
     uint64_t free_bytes = 0;
     uint64_t capacity_bytes = 0;
   };
@@ -21,7 +21,7 @@ class Placement {
   // Up to `count` different positions in `servers`, never one that is full. Each is the emptier of two drawn
   // in proportion to free space. Taking the emptiest of all would send every client to one server at once,
   // and a single draw balances far worse than two.
-  std::vector<size_t> Choose(std::span<const Room> servers, size_t count);
+  std::vector<size_t> Choose(std::span<const FreeSpace> servers, size_t count);
 
   template <typename T>
   void Shuffle(std::vector<T>& items) {

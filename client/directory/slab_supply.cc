@@ -9,7 +9,7 @@ namespace {
 constexpr Duration kWaitForResumption = std::chrono::seconds(1);
 constexpr Duration kWaitForAnswer = std::chrono::seconds(3);
 
-size_t Expected(const Server& server) {
+size_t Expected(const RemoteServer& server) {
   return (server.accepting() ? server.spare_slabs() : 0) + (server.lending() ? server.asked_slabs() : 0);
 }
 
@@ -28,14 +28,15 @@ size_t SlabSupply::Width() const {
 }
 
 std::vector<Extent::Piece> SlabSupply::TakeSet() {
-  std::vector<Server*> ready;
+  std::vector<RemoteServer*> ready;
   for (const auto& server : servers_) {
     if (server->accepting() && server->spare_slabs() > 0) ready.push_back(server.get());
   }
   const size_t width = Width();
   if (ready.size() < width) return {};
   // Any other choice could leave slabs that make no set, since they are on too few servers.
-  std::sort(ready.begin(), ready.end(), [](Server* a, Server* b) { return Expected(*a) > Expected(*b); });
+  std::sort(ready.begin(), ready.end(),
+            [](RemoteServer* a, RemoteServer* b) { return Expected(*a) > Expected(*b); });
   ready.resize(width);
   // Reads go to the first pieces, so no server should always have those.
   placement_.Shuffle(ready);
@@ -47,19 +48,19 @@ std::vector<Extent::Piece> SlabSupply::TakeSet() {
 bool SlabSupply::AskForSet(size_t set, size_t width, Time now) {
   size_t usable = 0;
   size_t quick = 0;
-  std::vector<Placement::Room> room(servers_.size());
+  std::vector<Placement::FreeSpace> room(servers_.size());
   for (size_t i = 0; i < servers_.size(); ++i) {
-    const Server& server = *servers_[i];
+    const RemoteServer& server = *servers_[i];
     usable += std::min(Expected(server), set);
     if (Expected(server) < set && server.lending() && now >= server.ask_after()) {
       room[i] = {server.FreeBytes(), server.capacity_bytes()};
     }
-    if (room[i].free_bytes > 0 && !server.shunned()) ++quick;
+    if (room[i].free_bytes > 0 && !server.deprioritized()) ++quick;
   }
   if (usable >= set * width) return true;
   const size_t lacking = set * width - usable;
   for (size_t i = 0; i < servers_.size() && quick >= lacking; ++i) {
-    if (servers_[i]->shunned()) room[i] = {};
+    if (servers_[i]->deprioritized()) room[i] = {};
   }
   const std::vector<size_t> chosen = placement_.Choose(room, lacking);
   if (chosen.size() < lacking) return false;
@@ -81,14 +82,14 @@ SlabSupply::Outlook SlabSupply::Ask(size_t sets, Time now) {
   const size_t accepting =
       std::count_if(servers_.begin(), servers_.end(), [](const auto& server) { return server->accepting(); });
   for (const auto& server : servers_) {
-    if (server->state() == Server::State::kReconnecting) {
+    if (server->state() == RemoteServer::State::kReconnecting) {
       // If nothing can be written without it, it gets its whole patience.
-      outlook.hopeful |= (accepting < redundancy_.data && !can_spill_) ||
-                         review_by(server->troubled_since() + kWaitForResumption);
+      outlook.may_recover |= (accepting < redundancy_.data && !can_spill_) ||
+                             review_by(server->troubled_since() + kWaitForResumption);
     } else if (server->lending()) {
       review_by(server->ask_after());
     } else if (server->accepting()) {
-      outlook.hopeful |= review_by(server->troubled_since() + kWaitForAnswer);
+      outlook.may_recover |= review_by(server->troubled_since() + kWaitForAnswer);
     }
   }
   return outlook;

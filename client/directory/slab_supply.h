@@ -14,7 +14,7 @@ class SlabSupply {
  public:
   struct Outlook {
     bool granting = false;         // A whole set is on its way.
-    bool hopeful = false;          // If not, a server that is in trouble is still worth waiting for.
+    bool may_recover = false;      // If not, a server that is in trouble is still worth waiting for.
     Time review_at = Time::max();  // When this may change with no word from any server.
   };
 

@@ -13,10 +13,10 @@ namespace farheap::client {
 //
 // Work goes in passes. A pass marks some extents and then sweeps the slot table for their pages, which
 // spares every page a pointer back to its slot.
-class Mover {
+class Migrator {
  public:
-  Mover(Ledger& ledger, const ServerList& servers, Reader& reader, Writer& writer)
-      : ledger_(ledger), servers_(servers), reader_(reader), writer_(writer) {}
+  Migrator(PageDirectory& directory, const ServerList& servers, Reader& reader, Writer& writer)
+      : directory_(directory), servers_(servers), reader_(reader), writer_(writer) {}
 
   void Poll(Time now) {
     if (std::exchange(saw_put_, false)) last_put_ = now;
@@ -42,7 +42,7 @@ class Mover {
   size_t PlanCompaction(size_t most, Time now);
   // How many extents of unused room are not worth moving pages for while new ones keep coming.
   size_t ToleratedExtents() const;
-  Extent::Errand ErrandOf(Location location);
+  Extent::MigrationReason ReasonToMove(Location location);
   bool Wanted(Location location);
   bool CanSweep() const;
   void Sweep();
@@ -51,7 +51,7 @@ class Mover {
   void PlaceArrivals();
   void EndPass(Time now);
 
-  Ledger& ledger_;
+  PageDirectory& directory_;
   const ServerList& servers_;
   Reader& reader_;
   Writer& writer_;

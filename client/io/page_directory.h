@@ -9,13 +9,13 @@
 namespace farheap::client {
 
 // Where every page is: the state that the reader, the writer and the mover share.
-struct Ledger {
-  Ledger(const StoreSettings& settings, size_t piece_bytes, const ServerList& servers,
-         std::unique_ptr<SpillFile> spill)
+struct PageDirectory {
+  PageDirectory(const StoreSettings& settings, size_t piece_bytes, const ServerList& servers,
+                std::unique_ptr<SpillFile> spill)
       : redundancy(settings.redundancy),
         slots(settings.encrypt),
-        space(servers, settings, piece_bytes),
-        overflow(slots, std::move(spill)) {}
+        extents(servers, settings, piece_bytes),
+        backlog(slots, std::move(spill)) {}
 
   void Retain(Slot slot) { ++slots[slot].references; }
   void Release(Slot slot) {
@@ -26,9 +26,9 @@ struct Ledger {
   void Relocate(Slot slot, Location to) {
     const Location from = std::exchange(slots[slot].location, to);
     if (from.kind() == Location::Kind::kRemote) {
-      space.Free(from);
+      extents.Free(from);
     } else if (from.kind() != Location::Kind::kStaged && from != Location::Nowhere()) {
-      overflow.Free(from);
+      backlog.Free(from);
     }
   }
 
@@ -38,8 +38,8 @@ struct Ledger {
 
   const Redundancy redundancy;
   SlotTable slots;
-  Space space;
-  Overflow overflow;
+  ExtentAllocator extents;
+  LocalBacklog backlog;
   std::optional<Error> loss;
   uint64_t pages_repaired = 0;
   uint64_t checksum_failures = 0;

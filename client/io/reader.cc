@@ -19,18 +19,19 @@ constexpr size_t kFirstAheadCell = kFirstDemandCell + 128;
 constexpr Duration kOverdue = std::chrono::milliseconds(10);
 // A slow server is shunned in proportion to its delay, so one hiccup does not put it on a par with a dead
 // one.
-constexpr int kShunPerDelay = 8;
-constexpr Duration kLongestShun = std::chrono::seconds(2);
-constexpr Duration kShunCorrupt = std::chrono::seconds(5);
+constexpr int kPenaltyPerDelay = 8;
+constexpr Duration kLongestPenalty = std::chrono::seconds(2);
+constexpr Duration kPenaltyForCorruption = std::chrono::seconds(5);
 
 PieceSet Quick(const Extent& extent) {
-  return extent.Where([](const Server& server) { return server.up() && !server.shunned(); });
+  return extent.Where([](const RemoteServer& server) { return server.up() && !server.deprioritized(); });
 }
 
-PieceSet LeastShunned(const Extent& extent, PieceSet among) {
+PieceSet LeastDeprioritized(const Extent& extent, PieceSet among) {
   size_t best = std::countr_zero(among);
   ForEachBit(among, [&](size_t piece) {
-    if (extent.pieces[piece].server->shunned_until() < extent.pieces[best].server->shunned_until())
+    if (extent.pieces[piece].server->deprioritized_until() <
+        extent.pieces[best].server->deprioritized_until())
       best = piece;
   });
   return 1U << best;
@@ -45,15 +46,15 @@ std::string Names(const Extent& extent, PieceSet pieces) {
 
 }  // namespace
 
-Reader::Reader(Ledger& ledger, Coder& coder, Writer& writer, const Checksum& checksum, const Sealer* sealer,
-               std::span<std::byte> buffer, std::span<std::byte> decoded)
-    : ledger_(ledger),
-      coder_(coder),
+Reader::Reader(PageDirectory& directory, ErasureCode& code, Writer& writer, const Checksum& checksum,
+               const PageCipher* cipher, std::span<std::byte> buffer, std::span<std::byte> decoded)
+    : directory_(directory),
+      code_(code),
       writer_(writer),
       checksum_(checksum),
-      sealer_(sealer),
+      cipher_(cipher),
       buffer_(buffer),
-      coded_(ledger.redundancy.data > 1),
+      coded_(directory.redundancy.data > 1),
       pages_(coded_ ? decoded.data() : buffer.data()) {
   finished_.reserve(kCells);
   finished_moves_.reserve(kCells);
@@ -70,7 +71,7 @@ bool Reader::StartFrom(size_t lowest_cell, std::span<const Slot> slots, uint64_t
   fetches_[*first] = {.tag = tag, .pages = pages, .unfinished = pages, .purpose = purpose};
   for (size_t i = 0; i < pages; ++i) {
     cells_[*first + i] = {.slot = slots[i], .fetch = *first};
-    ledger_.Retain(slots[i]);
+    directory_.Retain(slots[i]);
   }
   Issue(*first, pages);
   return true;
@@ -91,14 +92,14 @@ size_t Reader::Collect(std::vector<uint32_t>& finished, std::span<Arrival> arriv
 
 void Reader::Recycle(uint32_t first) {
   const size_t pages = fetches_[first].pages;
-  for (size_t cell = first; cell < first + pages; ++cell) ledger_.Release(cells_[cell].slot);
+  for (size_t cell = first; cell < first + pages; ++cell) directory_.Release(cells_[cell].slot);
   free_cells_.GiveRun(first, pages);
 }
 
 void Reader::Issue(uint32_t first, size_t pages) {
   const uint32_t end = first + pages;
   for (uint32_t cell = first; cell < end; ++cell) {
-    const Location from = ledger_.slots[cells_[cell].slot].location;
+    const Location from = directory_.slots[cells_[cell].slot].location;
     if (std::exchange(cells_[cell].from, from) == from) continue;
     cells_[cell].suspects = 0;
     cells_[cell].search = {};
@@ -110,7 +111,7 @@ void Reader::Issue(uint32_t first, size_t pages) {
       continue;
     }
     size_t run = 1;
-    while (cell + run < end && ledger_.space.Continues(from, run, cells_[cell + run].from)) ++run;
+    while (cell + run < end && directory_.extents.Continues(from, run, cells_[cell + run].from)) ++run;
     if (from.kind() == Kind::kSpilled) {
       ReadSpilled(cell, run);
     } else {
@@ -126,46 +127,46 @@ void Reader::ReadLocal(uint32_t cell) {
   if (from.kind() == Kind::kStaged) {
     writer_.CopyOut(from, PageOf(cell));
   } else {
-    std::memcpy(PageOf(cell).data(), ledger_.overflow.Held(from).data(), kPageSize);
+    std::memcpy(PageOf(cell).data(), directory_.backlog.Held(from).data(), kPageSize);
   }
-  if (checksum_(PageOf(cell)) == ledger_.slots[cells_[cell].slot].checksum) return Deliver(cell);
-  ledger_.RecordLoss("a page in this host's memory has a wrong checksum; test this host's RAM");
+  if (checksum_(PageOf(cell)) == directory_.slots[cells_[cell].slot].checksum) return Deliver(cell);
+  directory_.RecordLoss("a page in this host's memory has a wrong checksum; test this host's RAM");
   Finish(cell, true);
 }
 
 void Reader::ReadSpilled(uint32_t first, size_t pages) {
   Open(first, pages, 1);
   // A read that fails leaves pages that fail their checksums, and each is then tried by itself.
-  ledger_.overflow.file()->Read(cells_[first].from.index(), {PageOf(first).data(), pages * kPageSize},
-                                [this, first](int) { Settle(first, 1); });
+  directory_.backlog.file()->Read(cells_[first].from.index(), {PageOf(first).data(), pages * kPageSize},
+                                  [this, first](int) { Settle(first, 1); });
 }
 
 PieceSet Reader::ChoosePieces(const Extent& extent, Cell& cell) const {
-  const size_t needed = ledger_.redundancy.data;
+  const size_t needed = directory_.redundancy.data;
   if (Count(extent.reachable) < needed) return 0;
   if (cell.suspects != 0) {
     if (cell.search.among() != extent.reachable) cell.search = {extent.reachable, needed};
     return cell.search.current();
   }
   PieceSet chosen = FirstPieces(Quick(extent), needed);
-  while (Count(chosen) < needed) chosen |= LeastShunned(extent, extent.reachable & ~chosen);
+  while (Count(chosen) < needed) chosen |= LeastDeprioritized(extent, extent.reachable & ~chosen);
   return chosen;
 }
 
 void Reader::ReadRemote(uint32_t first, size_t pages) {
   Cell& run = cells_[first];
-  Extent& extent = ledger_.space.ExtentOf(run.from);
+  Extent& extent = directory_.extents.ExtentOf(run.from);
   const PieceSet pieces = ChoosePieces(extent, run);
   if (pieces == 0) {
     for (uint32_t cell = first; cell < first + pages; ++cell) {
-      if (!ledger_.space.Alive(extent)) {
+      if (!directory_.extents.Alive(extent)) {
         Finish(cell, true);
       } else if (extent.reachable != extent.present) {
-        Park(cell);
+        WaitForServer(cell);
       } else {
-        Condemn(cell,
-                "memory server " + Names(extent, extent.present) +
-                    "; test that host's RAM and the network, and use more --redundancy to survive this");
+        MarkLost(cell,
+                 "memory server " + Names(extent, extent.present) +
+                     "; test that host's RAM and the network, and use more --redundancy to survive this");
       }
     }
     return;
@@ -174,9 +175,9 @@ void Reader::ReadRemote(uint32_t first, size_t pages) {
   ++extent.transfers;
   const auto priority =
       fetches_[run.fetch].purpose == Purpose::kDemand ? fabric::Priority::kDemand : fabric::Priority::kBulk;
-  std::span<std::byte> into(LandingOf(first), pages * coder_.piece_bytes());
+  std::span<std::byte> into(LandingOf(first), pages * code_.piece_bytes());
   ForEachBit(pieces, [&](size_t piece) {
-    extent.pieces[piece].server->Read(ledger_.space.AddressOf(extent, piece, run.from), into,
+    extent.pieces[piece].server->Read(directory_.extents.AddressOf(extent, piece, run.from), into,
                                       first * kMaxPieces + piece, priority);
     into = {into.data() + into.size(), into.size()};
   });
@@ -194,11 +195,11 @@ void Reader::Open(uint32_t first, size_t pages, PieceSet pieces) {
 
 void Reader::OnRead(uint64_t tag) { Settle(static_cast<uint32_t>(tag / kMaxPieces), 1U << tag % kMaxPieces); }
 
-void Reader::OnBroken(const Server& server) {
+void Reader::OnBroken(const RemoteServer& server) {
   for (uint32_t first = 0; first < kCells; ++first) {
     Cell& run = cells_[first];
     if (run.waiting == 0 || run.from.kind() != Kind::kRemote) continue;
-    const PieceSet failed = run.waiting & ledger_.space.ExtentOf(run.from).On(server);
+    const PieceSet failed = run.waiting & directory_.extents.ExtentOf(run.from).On(server);
     if (failed == 0) continue;
     run.failed = true;
     Settle(first, failed);
@@ -207,7 +208,7 @@ void Reader::OnBroken(const Server& server) {
 
 void Reader::OnHealthChanged() {
   for (uint32_t cell = 0; cell < kCells; ++cell) {
-    if (std::exchange(cells_[cell].parked, false)) Issue(cell, 1);
+    if (std::exchange(cells_[cell].waits_for_server, false)) Issue(cell, 1);
   }
 }
 
@@ -216,11 +217,11 @@ void Reader::Settle(uint32_t first, PieceSet pieces) {
   run.waiting &= ~pieces;
   if (run.waiting != 0) return;
   const bool remote = run.from.kind() == Kind::kRemote;
-  if (remote) --ledger_.space.ExtentOf(run.from).transfers;
+  if (remote) --directory_.extents.ExtentOf(run.from).transfers;
   --open_runs_;
   Fetch& fetch = fetches_[run.fetch];
   --fetch.open_runs;
-  if (fetch.superseded) {
+  if (fetch.hedged) {
     if (fetch.open_runs == 0) Recycle(run.fetch);
     return;
   }
@@ -229,15 +230,15 @@ void Reader::Settle(uint32_t first, PieceSet pieces) {
   if (run.failed) return Issue(first, pages);
   // All are decoded first, since a page that is read again lands on its neighbours' pieces.
   for (size_t i = 0; i < pages && remote && coded_; ++i) {
-    coder_.Decode(read, LandingOf(first) + i * coder_.piece_bytes(), pages * coder_.piece_bytes(),
-                  PageOf(first + i));
+    code_.Decode(read, LandingOf(first) + i * code_.piece_bytes(), pages * code_.piece_bytes(),
+                 PageOf(first + i));
   }
-  for (uint32_t cell = first; cell < first + pages; ++cell) Judge(cell, read);
+  for (uint32_t cell = first; cell < first + pages; ++cell) Verify(cell, read);
 }
 
-void Reader::Judge(uint32_t index, PieceSet pieces) {
+void Reader::Verify(uint32_t index, PieceSet pieces) {
   Cell& cell = cells_[index];
-  const SlotTable::Entry& entry = ledger_.slots[cell.slot];
+  const SlotTable::Entry& entry = directory_.slots[cell.slot];
   // If the page has moved during the read, its old place may hold another.
   const bool moved = entry.location != cell.from;
   if (checksum_(PageOf(index)) == entry.checksum) {
@@ -247,10 +248,10 @@ void Reader::Judge(uint32_t index, PieceSet pieces) {
   if (moved) return Issue(index, 1);
   if (cell.suspects == 0) {
     cell.suspects = pieces;
-    ++ledger_.checksum_failures;
+    ++directory_.checksum_failures;
   } else if (cell.from.kind() == Kind::kSpilled) {
-    return Condemn(index, "the spill file in " + Quoted(ledger_.overflow.file()->directory()) +
-                              "; check that disk, or use another --spill-dir");
+    return MarkLost(index, "the spill file in " + Quoted(directory_.backlog.file()->directory()) +
+                               "; check that disk, or use another --spill-dir");
   } else if (cell.search.among() != 0) {
     cell.search.Advance();
   }
@@ -258,40 +259,40 @@ void Reader::Judge(uint32_t index, PieceSet pieces) {
 }
 
 void Reader::Replace(uint32_t cell, PieceSet bad) {
-  Extent& extent = ledger_.space.ExtentOf(cells_[cell].from);
+  Extent& extent = directory_.extents.ExtentOf(cells_[cell].from);
   if (!std::exchange(warned_of_corruption_, true)) {
     Log("a page from memory server " + Names(extent, bad) +
         " had a wrong checksum and was rebuilt from the others; test that host's RAM and the network");
   }
-  const Time until = Clock::now() + kShunCorrupt;
-  ForEachBit(bad & extent.present, [&](size_t piece) { extent.pieces[piece].server->Shun(until); });
+  const Time until = Clock::now() + kPenaltyForCorruption;
+  ForEachBit(bad & extent.present, [&](size_t piece) { extent.pieces[piece].server->Deprioritize(until); });
   if (fetches_[cells_[cell].fetch].purpose == Purpose::kMove) return;
-  if (writer_.Room() > 0 && ledger_.space.width() >= Count(extent.present)) {
+  if (writer_.write_credits() > 0 && directory_.extents.width() >= Count(extent.present)) {
     writer_.Move(cells_[cell].slot, PageOf(cell), true);
   } else {
     extent.tainted = true;
-    ledger_.needs_survey = true;
+    directory_.needs_survey = true;
   }
 }
 
-void Reader::Park(uint32_t cell) {
+void Reader::WaitForServer(uint32_t cell) {
   if (fetches_[cells_[cell].fetch].purpose == Purpose::kMove) return Finish(cell, true);
-  cells_[cell].parked = true;
+  cells_[cell].waits_for_server = true;
 }
 
 void Reader::Deliver(uint32_t cell) {
-  const bool intact = sealer_ == nullptr || fetches_[cells_[cell].fetch].purpose == Purpose::kMove ||
-                      sealer_->Open(PageOf(cell), ledger_.slots.seal(cells_[cell].slot));
+  const bool intact = cipher_ == nullptr || fetches_[cells_[cell].fetch].purpose == Purpose::kMove ||
+                      cipher_->Open(PageOf(cell), directory_.slots.seal(cells_[cell].slot));
   if (!intact) {
-    ledger_.RecordLoss(
+    directory_.RecordLoss(
         "a sealed page was altered in a way that its checksum missed; trust none of its servers");
   }
   Finish(cell, !intact);
 }
 
-void Reader::Condemn(uint32_t cell, const std::string& where) {
-  ledger_.RecordLoss("a page is lost: it has a wrong checksum each time that it is read from " + where);
-  ledger_.Relocate(cells_[cell].slot, Location::Nowhere());
+void Reader::MarkLost(uint32_t cell, const std::string& where) {
+  directory_.RecordLoss("a page is lost: it has a wrong checksum each time that it is read from " + where);
+  directory_.Relocate(cells_[cell].slot, Location::Nowhere());
   Finish(cell, true);
 }
 
@@ -304,7 +305,7 @@ void Reader::Finish(uint32_t cell, bool lost) {
 }
 
 Time Reader::deadline(Time now) const {
-  return open_runs_ > 0 && ledger_.redundancy.spare > 0 ? now + kOverdue / 2 : Time::max();
+  return open_runs_ > 0 && directory_.redundancy.spare > 0 ? now + kOverdue / 2 : Time::max();
 }
 
 void Reader::Tick(Time now) {
@@ -313,21 +314,21 @@ void Reader::Tick(Time now) {
     if (run.waiting == 0 || run.from.kind() != Kind::kRemote) continue;
     if (run.seen_open == Time()) run.seen_open = now;
     if (now - run.seen_open < kOverdue) continue;
-    const Extent& extent = ledger_.space.ExtentOf(run.from);
-    const Time until = now + std::min(kLongestShun, kShunPerDelay * (now - run.seen_open));
-    ForEachBit(run.waiting, [&](size_t piece) { extent.pieces[piece].server->Shun(until); });
+    const Extent& extent = directory_.extents.ExtentOf(run.from);
+    const Time until = now + std::min(kLongestPenalty, kPenaltyPerDelay * (now - run.seen_open));
+    ForEachBit(run.waiting, [&](size_t piece) { extent.pieces[piece].server->Deprioritize(until); });
     // A search for good pieces has to hear from the slow server in the end, so it gains nothing.
-    if (run.suspects == 0 && Count(Quick(extent)) >= ledger_.redundancy.data) Supersede(run.fetch);
+    if (run.suspects == 0 && Count(Quick(extent)) >= directory_.redundancy.data) Hedge(run.fetch);
   }
 }
 
-void Reader::Supersede(uint32_t first) {
+void Reader::Hedge(uint32_t first) {
   Fetch& fetch = fetches_[first];
-  if (fetch.superseded) return;
+  if (fetch.hedged) return;
   std::array<Slot, Store::kMaxFetchPages> slots{};
   for (size_t i = 0; i < fetch.pages; ++i) slots[i] = cells_[first + i].slot;
-  fetch.superseded = StartFrom(0, {slots.data(), fetch.pages}, fetch.tag, fetch.purpose);
-  for (size_t i = 0; i < fetch.pages && fetch.superseded; ++i) cells_[first + i].parked = false;
+  fetch.hedged = StartFrom(0, {slots.data(), fetch.pages}, fetch.tag, fetch.purpose);
+  for (size_t i = 0; i < fetch.pages && fetch.hedged; ++i) cells_[first + i].waits_for_server = false;
 }
 
 }  // namespace farheap::client

@@ -21,13 +21,13 @@ class Reader {
   };
 
   static constexpr size_t kCells = 768;
-  static size_t BufferBytes(Redundancy redundancy, const Coder& coder) {
-    return kCells * redundancy.data * coder.piece_bytes();
+  static size_t BufferBytes(Redundancy redundancy, const ErasureCode& code) {
+    return kCells * redundancy.data * code.piece_bytes();
   }
 
   // `sealer` is null unless pages are sealed. `decoded` has a page for each cell if they are coded.
-  Reader(Ledger& ledger, Coder& coder, Writer& writer, const Checksum& checksum, const Sealer* sealer,
-         std::span<std::byte> buffer, std::span<std::byte> decoded);
+  Reader(PageDirectory& directory, ErasureCode& code, Writer& writer, const Checksum& checksum,
+         const PageCipher* cipher, std::span<std::byte> buffer, std::span<std::byte> decoded);
 
   // The fetch holds a reference to each slot until it is recycled. False if cells are short.
   bool Start(std::span<const Slot> slots, uint64_t tag, Purpose purpose);
@@ -45,7 +45,7 @@ class Reader {
   Time deadline(Time now) const;
 
   void OnRead(uint64_t tag);
-  void OnBroken(const Server& server);
+  void OnBroken(const RemoteServer& server);
   // Takes up the pages that wait for a server to come back or be lost.
   void OnHealthChanged();
 
@@ -58,14 +58,14 @@ class Reader {
     uint8_t open_runs = 0;
     Purpose purpose = Purpose::kDemand;
     // Another fetch has taken over. This one only keeps its cells until no server can write to them.
-    bool superseded = false;
+    bool hedged = false;
   };
 
   struct Cell {
     Slot slot = Slot::kNone;
     uint32_t fetch = 0;
     Location from;
-    bool parked = false;
+    bool waits_for_server = false;
     PieceSet suspects = 0;  // The pieces that first failed the checksum.
     PieceSearch search;
     // The rest is about a run of cells that are read as one, and is kept in the first.
@@ -82,7 +82,7 @@ class Reader {
   }
   // Where a run's pieces land, one after the other. Whole copies land where they are wanted.
   std::byte* LandingOf(uint32_t cell) const {
-    return buffer_.data() + cell * ledger_.redundancy.data * coder_.piece_bytes();
+    return buffer_.data() + cell * directory_.redundancy.data * code_.piece_bytes();
   }
 
   bool StartFrom(size_t lowest_cell, std::span<const Slot> slots, uint64_t tag, Purpose purpose);
@@ -93,19 +93,19 @@ class Reader {
   PieceSet ChoosePieces(const Extent& extent, Cell& cell) const;
   void Open(uint32_t first, size_t pages, PieceSet pieces);
   void Settle(uint32_t first, PieceSet pieces);
-  void Judge(uint32_t cell, PieceSet pieces);
+  void Verify(uint32_t cell, PieceSet pieces);
   void Replace(uint32_t cell, PieceSet bad);
-  void Park(uint32_t cell);
+  void WaitForServer(uint32_t cell);
   void Deliver(uint32_t cell);
-  void Condemn(uint32_t cell, const std::string& where);
+  void MarkLost(uint32_t cell, const std::string& where);
   void Finish(uint32_t cell, bool lost);
-  void Supersede(uint32_t first);
+  void Hedge(uint32_t first);
 
-  Ledger& ledger_;
-  Coder& coder_;
+  PageDirectory& directory_;
+  ErasureCode& code_;
   Writer& writer_;
   const Checksum& checksum_;
-  const Sealer* const sealer_;
+  const PageCipher* const cipher_;
   const std::span<std::byte> buffer_;
   const bool coded_;
   std::byte* const pages_;

@@ -11,13 +11,13 @@ constexpr size_t kMaxPieces = Redundancy::kMaxPieces;
 
 }  // namespace
 
-Writer::Writer(Ledger& ledger, Coder& coder, std::span<std::byte> buffer)
-    : ledger_(ledger),
-      coder_(coder),
+Writer::Writer(PageDirectory& directory, ErasureCode& code, std::span<std::byte> buffer)
+    : directory_(directory),
+      code_(code),
       buffer_(buffer),
-      coded_(ledger.redundancy.data > 1),
-      cells_(buffer.size() / (coder.piece_bytes() * (coded_ ? ledger.redundancy.pieces() : 1)) / 64 * 64),
-      row_bytes_(cells_.size() * coder.piece_bytes()),
+      coded_(directory.redundancy.data > 1),
+      cells_(buffer.size() / (code.piece_bytes() * (coded_ ? directory.redundancy.pieces() : 1)) / 64 * 64),
+      row_bytes_(cells_.size() * code.piece_bytes()),
       free_cells_(cells_.size()) {
   unsent_.reserve(cells_.size());
 }
@@ -25,12 +25,12 @@ Writer::Writer(Ledger& ledger, Coder& coder, std::span<std::byte> buffer)
 uint32_t Writer::Stage(Slot slot, PageBytes page) {
   const uint32_t cell = free_cells_.Take();
   if (coded_) {
-    coder_.Encode(page, PieceOf(cell, 0), row_bytes_);
+    code_.Encode(page, PieceOf(cell, 0), row_bytes_);
   } else {
-    std::memcpy(PieceOf(cell, 0), page.data(), coder_.piece_bytes());
+    std::memcpy(PieceOf(cell, 0), page.data(), code_.piece_bytes());
   }
-  ledger_.Retain(slot);
-  cells_[cell] = {.slot = slot, .to = ledger_.space.Reserve()};
+  directory_.Retain(slot);
+  cells_[cell] = {.slot = slot, .to = directory_.extents.Reserve()};
   unsent_.push_back(cell);
   return cell;
 }
@@ -38,18 +38,18 @@ uint32_t Writer::Stage(Slot slot, PageBytes page) {
 void Writer::Put(Slot slot, PageBytes page) {
   const uint32_t cell = Stage(slot, page);
   cells_[cell].from = {Location::Kind::kStaged, cell};
-  ledger_.Relocate(slot, cells_[cell].from);
+  directory_.Relocate(slot, cells_[cell].from);
 }
 
 void Writer::Move(Slot slot, PageBytes page, bool is_repair) {
   const uint32_t cell = Stage(slot, page);
-  cells_[cell].from = ledger_.slots[slot].location;
+  cells_[cell].from = directory_.slots[slot].location;
   cells_[cell].is_repair = is_repair;
   ++moving_;
 }
 
 void Writer::CopyOut(Location staged, std::span<std::byte, kPageSize> page) {
-  coder_.Decode(LowBits(ledger_.redundancy.data), PieceOf(staged.index(), 0), row_bytes_, page);
+  code_.Decode(LowBits(directory_.redundancy.data), PieceOf(staged.index(), 0), row_bytes_, page);
 }
 
 void Writer::Flush() {
@@ -57,7 +57,7 @@ void Writer::Flush() {
     const uint32_t first = unsent_[i];
     size_t pages = 1;
     while (pages < kMostRunPages && i + pages < unsent_.size() && unsent_[i + pages] == first + pages &&
-           ledger_.space.Continues(cells_[first].to, pages, cells_[first + pages].to)) {
+           directory_.extents.Continues(cells_[first].to, pages, cells_[first + pages].to)) {
       ++pages;
     }
     Send(first, pages);
@@ -68,15 +68,15 @@ void Writer::Flush() {
 
 void Writer::Send(uint32_t first, size_t pages) {
   Cell& run = cells_[first];
-  Extent& extent = ledger_.space.ExtentOf(run.to);
+  Extent& extent = directory_.extents.ExtentOf(run.to);
   ++extent.transfers;
   run.run_pages = static_cast<uint16_t>(pages);
   run.failed = !extent.writable;
   if (run.failed) return Settle(first, 0);
   run.waiting = extent.present;
   ForEachBit(extent.present, [&](size_t piece) {
-    extent.pieces[piece].server->Write(ledger_.space.AddressOf(extent, piece, run.to),
-                                       {PieceOf(first, piece), pages * coder_.piece_bytes()},
+    extent.pieces[piece].server->Write(directory_.extents.AddressOf(extent, piece, run.to),
+                                       {PieceOf(first, piece), pages * code_.piece_bytes()},
                                        first * kMaxPieces + piece);
   });
 }
@@ -85,11 +85,11 @@ void Writer::OnWritten(uint64_t tag) {
   Settle(static_cast<uint32_t>(tag / kMaxPieces), 1U << tag % kMaxPieces);
 }
 
-void Writer::OnBroken(const Server& server) {
+void Writer::OnBroken(const RemoteServer& server) {
   for (uint32_t first = 0; first < cells_.size(); ++first) {
     Cell& run = cells_[first];
     if (run.waiting == 0) continue;
-    const PieceSet failed = run.waiting & ledger_.space.ExtentOf(run.to).On(server);
+    const PieceSet failed = run.waiting & directory_.extents.ExtentOf(run.to).On(server);
     if (failed == 0) continue;
     run.failed = true;
     Settle(first, failed);
@@ -100,7 +100,7 @@ void Writer::Settle(uint32_t first, PieceSet pieces) {
   Cell& run = cells_[first];
   run.waiting &= ~pieces;
   if (run.waiting != 0) return;
-  Extent& extent = ledger_.space.ExtentOf(run.to);
+  Extent& extent = directory_.extents.ExtentOf(run.to);
   --extent.transfers;
   // A server that took its piece may have gone since; the bytes are still here, so do better.
   const bool written = !run.failed && extent.writable;
@@ -111,19 +111,19 @@ void Writer::Finish(uint32_t index, bool written) {
   const Cell& cell = cells_[index];
   const bool is_move = cell.from.kind() != Location::Kind::kStaged;
   if (is_move) --moving_;
-  if (written && ledger_.slots[cell.slot].location == cell.from) {
-    ledger_.space.Commit(cell.to);
-    ledger_.Relocate(cell.slot, cell.to);
-    if (cell.is_repair) ++ledger_.pages_repaired;
+  if (written && directory_.slots[cell.slot].location == cell.from) {
+    directory_.extents.Commit(cell.to);
+    directory_.Relocate(cell.slot, cell.to);
+    if (cell.is_repair) ++directory_.pages_repaired;
   } else {
-    ledger_.space.Cancel(cell.to);
+    directory_.extents.Cancel(cell.to);
     if (!is_move) {
       PageArray page;
       CopyOut(cell.from, page);
-      ledger_.Relocate(cell.slot, ledger_.overflow.Hold(cell.slot, page));
+      directory_.Relocate(cell.slot, directory_.backlog.Hold(cell.slot, page));
     }
   }
-  ledger_.Release(cell.slot);
+  directory_.Release(cell.slot);
   free_cells_.Give(index);
 }
 

@@ -14,10 +14,10 @@ class Writer {
  public:
   static constexpr size_t kBufferBytes = 2 * kMiB;
 
-  Writer(Ledger& ledger, Coder& coder, std::span<std::byte> buffer);
+  Writer(PageDirectory& directory, ErasureCode& code, std::span<std::byte> buffer);
 
   // How many pages Put and Move can take now.
-  size_t Room() const { return std::min(free_cells_.free(), ledger_.space.available()); }
+  size_t write_credits() const { return std::min(free_cells_.free(), directory_.extents.available()); }
   // Takes a page that is nowhere else, or is held. Its location is the cell's until it is written.
   void Put(Slot slot, PageBytes page);
   // Writes anew a page that is stored already, and stays where it is until that has succeeded.
@@ -31,7 +31,7 @@ class Writer {
   size_t moving_pages() const { return moving_; }
 
   void OnWritten(uint64_t tag);
-  void OnBroken(const Server& server);
+  void OnBroken(const RemoteServer& server);
 
  private:
   struct Cell {
@@ -48,14 +48,14 @@ class Writer {
   uint32_t Stage(Slot slot, PageBytes page);
   // The buffer has a row for each distinct piece, so that a run's part for one server is contiguous.
   std::byte* PieceOf(uint32_t cell, size_t piece) const {
-    return buffer_.data() + (coded_ ? piece * row_bytes_ : 0) + cell * coder_.piece_bytes();
+    return buffer_.data() + (coded_ ? piece * row_bytes_ : 0) + cell * code_.piece_bytes();
   }
   void Send(uint32_t first, size_t pages);
   void Settle(uint32_t first, PieceSet pieces);
   void Finish(uint32_t cell, bool written);
 
-  Ledger& ledger_;
-  Coder& coder_;
+  PageDirectory& directory_;
+  ErasureCode& code_;
   const std::span<std::byte> buffer_;
   const bool coded_;
   std::vector<Cell> cells_;

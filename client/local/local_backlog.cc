@@ -10,7 +10,7 @@ constexpr Duration kDiskRetry = std::chrono::seconds(1);
 
 }  // namespace
 
-Location Overflow::Hold(Slot slot, PageBytes page) {
+Location LocalBacklog::Hold(Slot slot, PageBytes page) {
   if (taken_.free() == 0) {
     taken_.Grow(kMostWriting);
     cells_.resize(taken_.size());
@@ -23,7 +23,7 @@ Location Overflow::Hold(Slot slot, PageBytes page) {
   return {Location::Kind::kHeld, cell};
 }
 
-void Overflow::Free(Location location) {
+void LocalBacklog::Free(Location location) {
   if (location.kind() == Location::Kind::kSpilled) {
     --spilled_;
     return file_->Free(location.index());
@@ -33,11 +33,11 @@ void Overflow::Free(Location location) {
   taken_.Give(location.index());
 }
 
-size_t Overflow::SpillRoom() const {
+size_t LocalBacklog::spill_credits() const {
   return CanSpill() ? kMostWriting - std::min(kMostWriting, held_pages()) : 0;
 }
 
-void Overflow::Spill(Time now) {
+void LocalBacklog::Spill(Time now) {
   while (CanSpill() && !waiting_.empty() && writing_ < kMostWriting) WriteFirstWaiting();
   if (now < deadline()) return;
   if (waiting_.empty()) {
@@ -47,12 +47,12 @@ void Overflow::Spill(Time now) {
   }
 }
 
-Time Overflow::deadline() const {
+Time LocalBacklog::deadline() const {
   if (CanSpill()) return !waiting_.empty() && writing_ < kMostWriting ? Time() : Time::max();
   return file_ && writing_ == 0 ? retry_at_ : Time::max();
 }
 
-void Overflow::SpillNow(Location held) {
+void LocalBacklog::SpillNow(Location held) {
   const uint32_t cell = held.index();
   waiting_.erase(cell);
   const uint32_t position = file_->Reserve();
@@ -62,7 +62,7 @@ void Overflow::SpillNow(Location held) {
                [this, cell, page, position](int error) { Written(cell, page.get(), position, error); });
 }
 
-void Overflow::Written(uint32_t cell, const PageArray* page, uint32_t position, int error) {
+void LocalBacklog::Written(uint32_t cell, const PageArray* page, uint32_t position, int error) {
   --writing_;
   disk_error_ = error;
   if (error != 0) retry_at_ = Clock::now() + kDiskRetry;

@@ -11,10 +11,10 @@ namespace farheap::client {
 
 // The pages that are on no server. They are held in memory, and spilled from there if there is a spill file.
 // A page leaves memory only once its write has succeeded, so a full disk loses nothing.
-class Overflow {
+class LocalBacklog {
  public:
   // `file` may be null.
-  Overflow(SlotTable& slots, std::unique_ptr<SpillFile> file) : slots_(slots), file_(std::move(file)) {}
+  LocalBacklog(SlotTable& slots, std::unique_ptr<SpillFile> file) : slots_(slots), file_(std::move(file)) {}
 
   // Copies the page. The caller gives the slot the location returned.
   Location Hold(Slot slot, PageBytes page);
@@ -31,7 +31,7 @@ class Overflow {
   // Why the last write to the file failed, or zero.
   int disk_error() const { return disk_error_; }
   // How many more pages to take for spilling.
-  size_t SpillRoom() const;
+  size_t spill_credits() const;
   // Starts writing the waiting pages, or after a failure tries the disk again now and then.
   void Spill(Time now);
   // Starts writing one waiting page, even though servers may have room.

@@ -32,7 +32,7 @@ int Transfer(Call call, int fd, std::span<Byte> bytes, uint32_t position) {
 
 }  // namespace
 
-Result<std::unique_ptr<SpillFile>> SpillFile::Create(const std::string& directory, Mailbox& mailbox) {
+Result<std::unique_ptr<SpillFile>> SpillFile::Create(const std::string& directory, TaskQueue& completions) {
   auto spill = std::make_unique<SpillFile>();
   spill->directory_ = directory;
   spill->file_ = OpenUnnamed(directory);
@@ -42,7 +42,7 @@ Result<std::unique_ptr<SpillFile>> SpillFile::Create(const std::string& director
                        "give --spill-dir a directory that you can write to");
   }
   for (std::unique_ptr<Worker>* worker : {&spill->reads_, &spill->writes_}) {
-    auto started = Worker::Start(mailbox);
+    auto started = Worker::Start(completions);
     if (!started) return started.error();
     *worker = std::move(*started);
   }
@@ -57,7 +57,7 @@ uint32_t SpillFile::Reserve() {
 void SpillFile::Free(uint32_t position) {
   positions_.Give(position);
   if (positions_.taken() > 0) return;
-  writes_->Submit([fd = file_.get()]() -> Mailbox::Letter {
+  writes_->Submit([fd = file_.get()]() -> TaskQueue::Task {
     // If this fails the file only keeps its blocks until it is closed.
     [[maybe_unused]] const int outcome = ftruncate(fd, 0);
     return [] {};
@@ -66,13 +66,13 @@ void SpillFile::Free(uint32_t position) {
 
 void SpillFile::Write(uint32_t position, std::shared_ptr<const PageArray> page, Done done) {
   writes_->Submit([fd = file_.get(), position, page = std::move(page),
-                   done = std::move(done)]() -> Mailbox::Letter {
+                   done = std::move(done)]() -> TaskQueue::Task {
     return [done, error = Transfer(pwrite, fd, std::span<const std::byte>(*page), position)] { done(error); };
   });
 }
 
 void SpillFile::Read(uint32_t first, std::span<std::byte> into, Done done) {
-  reads_->Submit([fd = file_.get(), first, into, done = std::move(done)]() -> Mailbox::Letter {
+  reads_->Submit([fd = file_.get(), first, into, done = std::move(done)]() -> TaskQueue::Task {
     return [done, error = Transfer(pread, fd, into, first)] { done(error); };
   });
 }

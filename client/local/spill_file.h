@@ -18,7 +18,7 @@ class SpillFile {
  public:
   using Done = std::function<void(int error)>;
 
-  static Result<std::unique_ptr<SpillFile>> Create(const std::string& directory, Mailbox& mailbox);
+  static Result<std::unique_ptr<SpillFile>> Create(const std::string& directory, TaskQueue& completions);
 
   uint32_t Reserve();
   // No write to the position may be open.

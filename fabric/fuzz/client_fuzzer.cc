@@ -8,7 +8,7 @@ namespace farheap::fabric::fuzz {
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   Require(static_cast<bool>(wire::StartCryptography()));
-  static const Ticket empty_ticket;
+  static const ResumeToken empty_ticket;
   auto [near_control, far_control] = SocketPair();
   auto [near_bulk, far_bulk] = SocketPair();
   std::array server{StreamChannel(std::move(far_control)), StreamChannel(std::move(far_bulk))};

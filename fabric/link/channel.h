@@ -11,9 +11,9 @@ namespace farheap::fabric {
 
 // Carries messages, reliably and in order, between a client and a server. No method blocks, and any
 // error is final.
-class Channel {
+class ControlChannel {
  public:
-  virtual ~Channel() = default;
+  virtual ~ControlChannel() = default;
 
   // Queues a message.
   virtual void Send(const wire::Message& message) = 0;

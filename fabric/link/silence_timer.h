@@ -10,9 +10,9 @@
 namespace farheap::fabric {
 
 // Notices a server that leaves work unanswered. It has no timer while nothing is awaited.
-class Watchdog {
+class SilenceTimer {
  public:
-  explicit Watchdog(Duration silence) : silence_(silence) {}
+  explicit SilenceTimer(Duration silence) : silence_(silence) {}
 
   // `progress` is any count that grows when the server answers. True once it has stood still too long.
   bool Expired(Time now, bool waiting, uint64_t progress) {

@@ -11,7 +11,7 @@
 namespace farheap::fabric {
 
 // A channel over a non-blocking TCP or unix socket. A message may bring bytes or a descriptor along.
-class StreamChannel final : public Channel {
+class StreamChannel final : public ControlChannel {
  public:
   // Bounds one Flush, and what one Fill adds to a payload, so that other channels get their turn.
   static constexpr size_t kTurnBytes = 256 * kKiB;

@@ -46,7 +46,7 @@ class Transport {
   virtual ~Transport() = default;
 
   // For requests about slabs. Advance flushes it and collects the answers.
-  virtual Channel& control() = 0;
+  virtual ControlChannel& control() = 0;
   // Readies a slab that the server has just granted or given back.
   virtual Status Attach(SlabAccess& /*slab*/) { return {}; }
   virtual void Start(const Transfer& transfer, const SlabAccess& slab, Inbox& inbox) = 0;

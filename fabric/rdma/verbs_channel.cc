@@ -96,7 +96,7 @@ Status VerbsChannel::PostReceive(size_t slot) {
   return {};
 }
 
-size_t VerbsChannel::room() const {
+size_t VerbsChannel::free_requests() const {
   return transfer_depth_ - std::min<size_t>(transfer_depth_, posted_ - retired_);
 }
 

@@ -14,7 +14,7 @@ namespace farheap::fabric {
 
 // A reliable connection whose messages go by SEND, and whose send queue also takes the owner's READs
 // and WRITEs. Once it is destroyed, the device touches no memory on its behalf.
-class VerbsChannel final : public Channel {
+class VerbsChannel final : public ControlChannel {
  public:
   // Makes a queue pair for an endpoint that has found its device, with room for up to `transfers`.
   static Result<std::unique_ptr<VerbsChannel>> Create(verbs::Endpoint endpoint, verbs::Domain domain,
@@ -45,7 +45,7 @@ class VerbsChannel final : public Channel {
   bool idle() const { return retired_ == posted_ && messages_retired_ == messages_posted_; }
   uint64_t progress() const { return retired_ + messages_retired_; }
   // How many requests Post can take now.
-  size_t room() const;
+  size_t free_requests() const;
 
   rdma_cm_id& id() const { return *endpoint_.id; }
   rdma_event_channel& events() const { return *endpoint_.events; }

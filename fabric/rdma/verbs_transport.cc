@@ -102,10 +102,10 @@ class VerbsTransport final : public Transport {
       : buffers_(std::move(buffers)),
         channel_(std::move(channel)),
         iwarp_(iwarp),
-        demand_reserve_(std::min(kDemandReserve, channel_->room() / 4)),
-        watchdog_(silence) {}
+        demand_reserve_(std::min(kDemandReserve, channel_->free_requests() / 4)),
+        silence_(silence) {}
 
-  Channel& control() override { return *channel_; }
+  ControlChannel& control() override { return *channel_; }
 
   void Start(const Transfer& transfer, const SlabAccess& slab, Inbox& /*inbox*/) override {
     (transfer.priority == Priority::kDemand ? demand_ : bulk_)
@@ -120,24 +120,25 @@ class VerbsTransport final : public Transport {
       if (transfer.priority == Priority::kBulk) bulk_bytes_ -= transfer.local.size();
       inbox.completions.Push(transfer.completion());
     }
-    while (status && !demand_.empty() && channel_->room() > 1) status = PostChain(demand_, channel_->room());
+    while (status && !demand_.empty() && channel_->free_requests() > 1)
+      status = PostChain(demand_, channel_->free_requests());
     while (status && !bulk_.empty() && bulk_bytes_ < kBulkWindowBytes &&
-           channel_->room() > demand_reserve_ + 1) {
-      status = PostChain(bulk_, channel_->room() - demand_reserve_);
+           channel_->free_requests() > demand_reserve_ + 1) {
+      status = PostChain(bulk_, channel_->free_requests() - demand_reserve_);
     }
     if (status) status = Collect(inbox);
     if (status) status = channel_->Flush();
-    if (status && watchdog_.Expired(now, !channel_->idle(), channel_->progress())) return watchdog_.error();
+    if (status && silence_.Expired(now, !channel_->idle(), channel_->progress())) return silence_.error();
     return status;
   }
 
-  Result<std::optional<Time>> PrepareToSleep(Poller& /*poller*/) override { return watchdog_.deadline(); }
+  Result<std::optional<Time>> PrepareToSleep(Poller& /*poller*/) override { return silence_.deadline(); }
 
   void Finish() override { channel_->Linger(Clock::now() + std::chrono::seconds(1)); }
 
  private:
-  Status PostChain(Fifo<Request>& queue, size_t room) {
-    const size_t length = std::min(room, kChainLength) - 1;  // One is kept for a confirming READ.
+  Status PostChain(Fifo<Request>& queue, size_t most) {
+    const size_t length = std::min(most, kChainLength) - 1;  // One is kept for a confirming READ.
     const size_t first = in_flight_.size();
     Chain chain;
     for (size_t bytes = 0; !queue.empty() && chain.size() < length && bytes < kChainBytes;) {
@@ -167,7 +168,7 @@ class VerbsTransport final : public Transport {
   std::unique_ptr<VerbsChannel> channel_;
   bool iwarp_;
   size_t demand_reserve_;
-  Watchdog watchdog_;
+  SilenceTimer silence_;
   Fifo<Request> demand_;
   Fifo<Request> bulk_;
   Fifo<Request> in_flight_;

@@ -29,12 +29,12 @@ Result<std::unique_ptr<Transport>> MakeTransport(Line& line, const ConnectOption
 }
 
 Result<std::unique_ptr<Connection>> Establish(const Url& url, const ConnectOptions& options,
-                                              std::span<std::byte> buffers, const Ticket& ticket,
+                                              std::span<std::byte> buffers, const ResumeToken& resume_token,
                                               wire::Purpose purpose) {
   const Time now = Clock::now();
   const Time deadline = now + options.timeout;
   // The clock orders the attempts of all threads without any shared state.
-  const Caller caller{purpose, ticket.identity, static_cast<uint64_t>(now.time_since_epoch().count())};
+  const Caller caller{purpose, resume_token.identity, static_cast<uint64_t>(now.time_since_epoch().count())};
   Result<Poller> poller = Poller::Create();
   if (!poller) return poller.error();
   Result<Line> line = Dial(url, options, caller, deadline);
@@ -43,8 +43,8 @@ Result<std::unique_ptr<Connection>> Establish(const Url& url, const ConnectOptio
   if (!transport) return transport.error();
   if (const Status enrolled = (*transport)->Enrol(*poller); !enrolled) return enrolled.error();
 
-  auto session = std::make_unique<Session>(std::move(*transport), std::move(*poller), ticket,
-                                           line->incarnation, line->room, options.silence);
+  auto session = std::make_unique<Session>(std::move(*transport), std::move(*poller), resume_token,
+                                           line->incarnation, line->capacity, options.silence);
   if (purpose == wire::Purpose::kResume) {
     if (const Status reclaimed = session->Reclaim(options.timeout); !reclaimed) return reclaimed.error();
   }
@@ -57,15 +57,15 @@ Result<std::unique_ptr<Connection>> Connect(const Url& url, const ConnectOptions
                                             std::span<std::byte> buffers) {
   if (const Status started = wire::StartCryptography(); !started) return started.error();
   Result<std::unique_ptr<Connection>> connection =
-      Establish(url, options, buffers, Ticket(), wire::Purpose::kOpen);
+      Establish(url, options, buffers, ResumeToken(), wire::Purpose::kOpen);
   if (!connection) return Explain("cannot connect to", url, connection.error());
   return connection;
 }
 
 Result<std::unique_ptr<Connection>> Resume(const Url& url, const ConnectOptions& options,
-                                           std::span<std::byte> buffers, const Ticket& ticket) {
+                                           std::span<std::byte> buffers, const ResumeToken& resume_token) {
   Result<std::unique_ptr<Connection>> connection =
-      Establish(url, options, buffers, ticket, wire::Purpose::kResume);
+      Establish(url, options, buffers, resume_token, wire::Purpose::kResume);
   if (connection) return connection;
   Error error = Explain("cannot reconnect to", url, connection.error());
   // This server spoke the protocol before: a damaged first frame is no reason to give its slabs up.

@@ -19,7 +19,7 @@ std::string DefaultName() {
   return std::string(program_invocation_short_name) + "[" + std::to_string(getpid()) + "] on " + host.data();
 }
 
-Status Judge(const wire::Handshake& handshake, const wire::Verdict& verdict) {
+Status Judge(const wire::Handshake& handshake, const wire::HandshakeReply& verdict) {
   if (verdict.outcome == wire::Outcome::kWrongKey) {
     return Error{"authentication failed: the server refused the key; give both sides the same --key-file",
                  EACCES};
@@ -44,7 +44,7 @@ Status Judge(const wire::Handshake& handshake, const wire::Verdict& verdict) {
   }
 }
 
-Result<Line> Greet(std::unique_ptr<Channel> channel, Url reached, const ConnectOptions& options,
+Result<Line> Greet(std::unique_ptr<ControlChannel> channel, Url reached, const ConnectOptions& options,
                    const Caller& caller, Time deadline) {
   const wire::Hello hello{.purpose = caller.purpose,
                           .traffic_class = options.traffic_class.value_or(0),
@@ -65,7 +65,7 @@ Result<Line> Greet(std::unique_ptr<Channel> channel, Url reached, const ConnectO
 
   const wire::Handshake handshake(options.key, hello, *challenge);
   channel->Send(handshake.Prove(caller.identity));
-  const Result<wire::Verdict> verdict = Await<wire::Verdict>(*channel, deadline);
+  const Result<wire::HandshakeReply> verdict = Await<wire::HandshakeReply>(*channel, deadline);
   if (!verdict) return verdict.error();
   if (const Status judged = Judge(handshake, *verdict); !judged) return judged.error();
   channel->codec().Rekey(handshake.ClientKeys());
@@ -74,16 +74,16 @@ Result<Line> Greet(std::unique_ptr<Channel> channel, Url reached, const ConnectO
   return Line{std::move(channel), std::move(reached), challenge->incarnation, *notice};
 }
 
-Result<std::unique_ptr<Channel>> Open(Scheme scheme, const Address& address, const ConnectOptions& options,
-                                      Time deadline) {
+Result<std::unique_ptr<ControlChannel>> Open(Scheme scheme, const Address& address,
+                                             const ConnectOptions& options, Time deadline) {
   if (scheme == Scheme::kRdma) {
     Result<std::unique_ptr<VerbsChannel>> channel = ConnectVerbs(address, options, deadline);
     if (!channel) return channel.error();
-    return std::unique_ptr<Channel>(std::move(*channel));
+    return std::unique_ptr<ControlChannel>(std::move(*channel));
   }
   Result<Fd> socket = ConnectTcp(address, options, deadline);
   if (!socket) return socket.error();
-  return std::unique_ptr<Channel>(std::make_unique<StreamChannel>(std::move(*socket)));
+  return std::unique_ptr<ControlChannel>(std::make_unique<StreamChannel>(std::move(*socket)));
 }
 
 std::string_view CureFor(int code) {
@@ -117,7 +117,7 @@ Result<Line> Dial(const Url& url, const ConnectOptions& options, const Caller& c
   for (const Address& address : *addresses) {
     // One silent address must not use up the time of the others.
     const Time now = Clock::now();
-    Result<std::unique_ptr<Channel>> channel =
+    Result<std::unique_ptr<ControlChannel>> channel =
         Open(url.scheme, address, options, now + (deadline - now) / left--);
     if (channel)
       return Greet(std::move(*channel), {url.scheme, address.Host(), url.port}, options, caller, deadline);
@@ -126,7 +126,7 @@ Result<Line> Dial(const Url& url, const ConnectOptions& options, const Caller& c
   return failure;
 }
 
-Result<wire::Message> AwaitMessage(Channel& channel, Time deadline) {
+Result<wire::Message> AwaitMessage(ControlChannel& channel, Time deadline) {
   Status alive;
   while (true) {
     // A server that refuses says why and hangs up, so a message counts for more than an error.

@@ -20,20 +20,20 @@ struct Caller {
 
 // A channel on which both sides have proved themselves.
 struct Line {
-  std::unique_ptr<Channel> channel;  // A VerbsChannel for rdma://, or else a StreamChannel.
-  Url reached;                       // By address.
+  std::unique_ptr<ControlChannel> channel;  // A VerbsChannel for rdma://, or else a StreamChannel.
+  Url reached;                              // By address.
   uint64_t incarnation = 0;
-  wire::Room room;
+  wire::Capacity capacity;
 };
 
 // Tries each of the host's addresses in turn.
 Result<Line> Dial(const Url& url, const ConnectOptions& options, const Caller& caller, Time deadline);
 
 // Sends what is queued and waits for the next message.
-Result<wire::Message> AwaitMessage(Channel& channel, Time deadline);
+Result<wire::Message> AwaitMessage(ControlChannel& channel, Time deadline);
 
 template <typename Expected>
-Result<Expected> Await(Channel& channel, Time deadline) {
+Result<Expected> Await(ControlChannel& channel, Time deadline) {
   const Result<wire::Message> message = AwaitMessage(channel, deadline);
   if (!message) return message.error();
   if (const auto* expected = std::get_if<Expected>(&*message)) return *expected;

@@ -11,19 +11,19 @@ constexpr Duration kListenWhileIdle = std::chrono::milliseconds(5);
 
 }  // namespace
 
-Session::Session(std::unique_ptr<Transport> transport, Poller poller, Ticket ticket, uint64_t incarnation,
-                 const wire::Room& room, Duration silence)
+Session::Session(std::unique_ptr<Transport> transport, Poller poller, ResumeToken resume_token,
+                 uint64_t incarnation, const wire::Capacity& capacity, Duration silence)
     : poller_(std::move(poller)),
       transport_(std::move(transport)),
-      ticket_(std::move(ticket)),
+      resume_token_(std::move(resume_token)),
       server_{.incarnation = incarnation},
-      watchdog_(silence) {
-  for (uint32_t id = 0; id < ticket_.slabs.size(); ++id) {
-    if (ticket_.slabs[id].held) continue;
-    ticket_.slabs[id] = {};
+      silence_(silence) {
+  for (uint32_t id = 0; id < resume_token_.slabs.size(); ++id) {
+    if (resume_token_.slabs[id].held) continue;
+    resume_token_.slabs[id] = {};
     unused_ids_.push_back(id);
   }
-  Note(room);
+  Note(capacity);
   transport_->control().Send(wire::Watch{});
 }
 
@@ -34,11 +34,11 @@ Session::~Session() {
 }
 
 Status Session::Reclaim(Duration timeout) {
-  for (uint32_t id = 0; id < ticket_.slabs.size(); ++id) {
-    if (ticket_.slabs[id].held) Ask(wire::Reclaim{id});
+  for (uint32_t id = 0; id < resume_token_.slabs.size(); ++id) {
+    if (resume_token_.slabs[id].held) Ask(wire::Reclaim{id});
   }
   Ask(wire::ReclaimedAll{});
-  Watchdog patience(timeout);
+  SilenceTimer patience(timeout);
   while (true) {
     server_changed_ = false;
     const std::optional<Duration> longest = PrepareToSleep();
@@ -65,7 +65,7 @@ void Session::Write(RemoteAddress to, std::span<const std::byte> from, uint64_t 
 
 bool Session::Holds(SlabId slab) const {
   const auto id = static_cast<uint32_t>(slab);
-  return id < ticket_.slabs.size() && ticket_.slabs[id].held;
+  return id < resume_token_.slabs.size() && resume_token_.slabs[id].held;
 }
 
 void Session::Start(const Transfer& transfer) {
@@ -74,13 +74,14 @@ void Session::Start(const Transfer& transfer) {
       transfer.remote.offset + transfer.local.size() > kSlabBytes) {
     return Fail({"a transfer lies outside the slabs granted", EFAULT});
   }
-  transport_->Start(transfer, ticket_.slabs[static_cast<uint32_t>(transfer.remote.slab)].access, inbox_);
+  transport_->Start(transfer, resume_token_.slabs[static_cast<uint32_t>(transfer.remote.slab)].access,
+                    inbox_);
 }
 
 void Session::Grant(uint64_t tag) {
   if (unused_ids_.empty()) {
-    unused_ids_.push_back(ticket_.slabs.size());
-    ticket_.slabs.emplace_back();
+    unused_ids_.push_back(resume_token_.slabs.size());
+    resume_token_.slabs.emplace_back();
   }
   Ask(wire::Grant{unused_ids_.back()}, tag);
   unused_ids_.pop_back();
@@ -89,7 +90,7 @@ void Session::Grant(uint64_t tag) {
 void Session::Release(SlabId slab) {
   if (!Holds(slab)) return Fail({"a slab was released that is not held", EFAULT});
   const auto id = static_cast<uint32_t>(slab);
-  ticket_.slabs[id] = {};
+  resume_token_.slabs[id] = {};
   unused_ids_.push_back(id);
   Ask(wire::Release{id});
 }
@@ -109,7 +110,7 @@ void Session::Advance(Time now) {
   while (status && !inbox_.messages.empty()) status = Take(inbox_.messages.Pop());
   if (!status) return Fail(status.error());
   if (listen) {
-    const bool responsive = !watchdog_.Expired(now, !requests_.empty(), answers_);
+    const bool responsive = !silence_.Expired(now, !requests_.empty(), answers_);
     server_changed_ |= std::exchange(server_.responsive, responsive) != responsive;
   }
 }
@@ -128,7 +129,7 @@ Status Session::TakeAnswer(const wire::Answer& answer) {
   const Request request = requests_.Pop();
   --requests_sent_;
   ++answers_;
-  Note(answer.room);
+  Note(answer.capacity);
   if (const auto* reclaim = std::get_if<wire::Reclaim>(&request.message)) {
     if (!answer.granted) return Error{"the server no longer has a slab that it granted", ESTALE};
     return Attach(reclaim->slab, answer);
@@ -146,16 +147,16 @@ Status Session::TakeAnswer(const wire::Answer& answer) {
 }
 
 Status Session::Attach(uint32_t slab, const wire::Answer& answer) {
-  SlabAccess& access = ticket_.slabs[slab].access;
+  SlabAccess& access = resume_token_.slabs[slab].access;
   access.address = answer.address;
   access.remote_key = answer.remote_key;
   return transport_->Attach(access);
 }
 
-void Session::Note(const wire::Room& room) {
-  server_.capacity_bytes = room.capacity_bytes;
-  server_.free_bytes = room.free_bytes;
-  server_.draining = room.draining;
+void Session::Note(const wire::Capacity& capacity) {
+  server_.capacity_bytes = capacity.capacity_bytes;
+  server_.free_bytes = capacity.free_bytes;
+  server_.draining = capacity.draining;
   server_changed_ = true;
 }
 
@@ -175,7 +176,7 @@ Result<size_t> Session::Poll(std::span<Completion> done) {
   for (Completion& completion : done.first(count)) {
     completion = inbox_.completions.Pop();
     if (completion.kind == Completion::Kind::kGranted)
-      ticket_.slabs[static_cast<uint32_t>(completion.slab)].held = true;
+      resume_token_.slabs[static_cast<uint32_t>(completion.slab)].held = true;
   }
   return count;
 }
@@ -194,7 +195,7 @@ std::optional<Duration> Session::PrepareToSleep() {
     return Duration::zero();
   }
   const std::optional<Time> deadline =
-      Earlier(*transfers, server_.responsive ? watchdog_.deadline() : std::nullopt);
+      Earlier(*transfers, server_.responsive ? silence_.deadline() : std::nullopt);
   if (!deadline) return std::nullopt;
   return std::max(*deadline - now, Duration::zero());
 }

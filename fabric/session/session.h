@@ -12,7 +12,7 @@
 
 namespace farheap::fabric {
 
-struct Ticket {
+struct ResumeToken {
   struct Slab {
     bool held = false;  // Its grant has been reported, and it has not been released.
     SlabAccess access;
@@ -25,8 +25,8 @@ struct Ticket {
 // The part of a connection that is the same on every transport: slabs, the server's state, and failure.
 class Session final : public Connection {
  public:
-  Session(std::unique_ptr<Transport> transport, Poller poller, Ticket ticket, uint64_t incarnation,
-          const wire::Room& room, Duration silence);
+  Session(std::unique_ptr<Transport> transport, Poller poller, ResumeToken resume_token, uint64_t incarnation,
+          const wire::Capacity& capacity, Duration silence);
   ~Session() override;
 
   // Asks for the ticket's slabs again, and waits for them as long as answers come within `timeout`.
@@ -42,7 +42,9 @@ class Session final : public Connection {
   std::optional<Duration> PrepareToSleep() override;
   int wake_fd() const override { return poller_.fd(); }
   const ServerState& server() const override { return server_; }
-  std::shared_ptr<const Ticket> ticket() const override { return std::make_shared<Ticket>(ticket_); }
+  std::shared_ptr<const ResumeToken> resume_token() const override {
+    return std::make_shared<ResumeToken>(resume_token_);
+  }
 
  private:
   struct Request {
@@ -57,13 +59,13 @@ class Session final : public Connection {
   Status Take(const wire::Message& message);
   Status TakeAnswer(const wire::Answer& answer);
   Status Attach(uint32_t slab, const wire::Answer& answer);
-  void Note(const wire::Room& room);
+  void Note(const wire::Capacity& capacity);
   void Fail(const Error& error);
 
   Poller poller_;
   std::unique_ptr<Transport> transport_;  // Null once broken.
   Error failure_;
-  Ticket ticket_;
+  ResumeToken resume_token_;
   std::vector<uint32_t> unused_ids_;
   ServerState server_;
   bool server_changed_ = false;  // Since the last Poll.
@@ -72,7 +74,7 @@ class Session final : public Connection {
   Fifo<Request> requests_;  // Unanswered, of which the first requests_sent_ have been sent.
   size_t requests_sent_ = 0;
   uint64_t answers_ = 0;
-  Watchdog watchdog_;
+  SilenceTimer silence_;
   Time last_listened_;
 };
 

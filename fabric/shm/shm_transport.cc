@@ -23,7 +23,7 @@ class ShmTransport final : public Transport {
  public:
   explicit ShmTransport(std::unique_ptr<StreamChannel> channel) : channel_(std::move(channel)) {}
 
-  Channel& control() override { return *channel_; }
+  ControlChannel& control() override { return *channel_; }
 
   Status Attach(SlabAccess& slab) override {
     if (slab.mapping) return {};

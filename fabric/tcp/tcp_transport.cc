@@ -9,10 +9,10 @@ namespace {
 class Lane {
  public:
   Lane(std::unique_ptr<StreamChannel> channel, Duration silence)
-      : channel_(std::move(channel)), watchdog_(silence) {}
+      : channel_(std::move(channel)), silence_(silence) {}
 
   StreamChannel& channel() { return *channel_; }
-  std::optional<Time> deadline() const { return watchdog_.deadline(); }
+  std::optional<Time> deadline() const { return silence_.deadline(); }
 
   void Start(const Transfer& transfer) {
     const wire::Range range{static_cast<uint32_t>(transfer.remote.slab), transfer.remote.offset,
@@ -30,8 +30,7 @@ class Lane {
     if (!status || (!listen && open_.empty())) return status;
     status = channel_->Fill();
     if (status) status = TakeAnswers(inbox);
-    if (status && watchdog_.Expired(now, !open_.empty(), channel_->bytes_received()))
-      return watchdog_.error();
+    if (status && silence_.Expired(now, !open_.empty(), channel_->bytes_received())) return silence_.error();
     return status;
   }
 
@@ -60,7 +59,7 @@ class Lane {
   }
 
   std::unique_ptr<StreamChannel> channel_;
-  Watchdog watchdog_;
+  SilenceTimer silence_;
   Fifo<Transfer> open_;
   bool front_answered_ = false;  // It is complete once its payload, if any, is in.
   uint32_t interest_ = EPOLLIN;
@@ -70,7 +69,7 @@ class TcpTransport final : public Transport {
  public:
   TcpTransport(Lane demand, Lane bulk) : demand_(std::move(demand)), bulk_(std::move(bulk)) {}
 
-  Channel& control() override { return demand_.channel(); }
+  ControlChannel& control() override { return demand_.channel(); }
 
   void Start(const Transfer& transfer, const SlabAccess& /*slab*/, Inbox& /*inbox*/) override {
     (transfer.priority == Priority::kDemand ? demand_ : bulk_).Start(transfer);

@@ -66,9 +66,11 @@ bool Handshake::Accepts(const Proof& proof) const {
                                      session_.data()) == 0;
 }
 
-Verdict Handshake::Pronounce(Outcome outcome) const { return {outcome, Derive(Use::kServerProof, outcome)}; }
+HandshakeReply Handshake::Pronounce(Outcome outcome) const {
+  return {outcome, Derive(Use::kServerProof, outcome)};
+}
 
-bool Handshake::Accepts(const Verdict& verdict) const {
+bool Handshake::Accepts(const HandshakeReply& verdict) const {
   return Equal(verdict.of_key, Derive(Use::kServerProof, verdict.outcome));
 }
 

@@ -38,8 +38,8 @@ class Handshake {
   Proof Prove(const Identity& identity) const;
   bool Accepts(const Proof& proof) const;
 
-  Verdict Pronounce(Outcome outcome) const;
-  bool Accepts(const Verdict& verdict) const;
+  HandshakeReply Pronounce(Outcome outcome) const;
+  bool Accepts(const HandshakeReply& verdict) const;
 
   TagKeys ClientKeys() const;
   TagKeys ServerKeys() const;

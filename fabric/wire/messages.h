@@ -66,7 +66,7 @@ struct Proof {
 
 enum class Outcome : uint8_t { kWelcome, kWrongVersion, kWrongKey, kNoSession, kSuperseded, kBusy };
 
-struct Verdict {
+struct HandshakeReply {
   Outcome outcome{};
   Digest of_key{};
   auto Fields() { return std::tie(outcome, of_key); }
@@ -74,7 +74,7 @@ struct Verdict {
 
 // Slabs. Requests are answered in order, Watch aside.
 
-struct Room {
+struct Capacity {
   uint64_t capacity_bytes = 0;
   uint64_t free_bytes = 0;
   bool draining = false;
@@ -101,14 +101,14 @@ struct Answer {
   bool granted = false;
   uint64_t address = 0;  // With remote_key, only over RDMA.
   uint32_t remote_key = 0;
-  Room room;
-  auto Fields() { return std::tuple_cat(std::tie(granted, address, remote_key), room.Fields()); }
+  Capacity capacity;
+  auto Fields() { return std::tuple_cat(std::tie(granted, address, remote_key), capacity.Fields()); }
 };
 
 // Answered by a Notice once there is news. A server sends nothing unasked, so it cannot overrun a
 // client that is not reading.
 struct Watch : NoFields {};
-struct Notice : Room {};
+struct Notice : Capacity {};
 
 // Transfers, over TCP only. The bytes follow a Write and a Data.
 
@@ -158,8 +158,8 @@ struct ClientEntry {
 };
 
 // A message's place in this list is its type on the wire.
-using Message = std::variant<Hello, Challenge, Proof, Verdict, Grant, Reclaim, Release, ReclaimedAll, Goodbye,
-                             Stuck, Answer, Watch, Notice, Read, Write, Data, Written, Inspect, Summary,
-                             NextClient, ClientEntry>;
+using Message = std::variant<Hello, Challenge, Proof, HandshakeReply, Grant, Reclaim, Release, ReclaimedAll,
+                             Goodbye, Stuck, Answer, Watch, Notice, Read, Write, Data, Written, Inspect,
+                             Summary, NextClient, ClientEntry>;
 
 }  // namespace farheap::fabric::wire

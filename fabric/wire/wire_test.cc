@@ -83,8 +83,9 @@ TEST_CASE("a proof holds only for its key, its session, its challenge and its di
   }
   CHECK_FALSE(honest.Accepts(honest.Prove(Identity())));
   CHECK_FALSE(Handshake(key, hello, {RandomNonce(), 1, true}).Accepts(proof));
-  CHECK_FALSE(honest.Accepts(Verdict{Outcome::kWelcome, proof.of_key}));
-  CHECK_FALSE(honest.Accepts(Verdict{Outcome::kNoSession, honest.Pronounce(Outcome::kWelcome).of_key}));
+  CHECK_FALSE(honest.Accepts(HandshakeReply{Outcome::kWelcome, proof.of_key}));
+  CHECK_FALSE(
+      honest.Accepts(HandshakeReply{Outcome::kNoSession, honest.Pronounce(Outcome::kWelcome).of_key}));
   Hello altered = hello;
   altered.purpose = Purpose::kAdmin;
   CHECK_FALSE(Handshake(key, altered, challenge).Accepts(proof));

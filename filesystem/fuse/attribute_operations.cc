@@ -17,7 +17,8 @@ bool ShouldFailWrite(fuse_req_t request, Node& node, const fuse_file_info* info)
   Writer* writer = WriterOf(request, info);
   if (writer == nullptr) return false;
   const uint32_t failures = node.file().failures;
-  return std::exchange(writer->failures_at_write, failures) != failures && VolumeOf(request).room().Spent();
+  return std::exchange(writer->failures_at_write, failures) != failures &&
+         VolumeOf(request).account().Spent();
 }
 
 void GetAttributes(fuse_req_t request, fuse_ino_t number, fuse_file_info* info) {

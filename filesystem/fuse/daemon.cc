@@ -44,7 +44,7 @@ Result<Fd> CatchSignals() {
 
 class Loop {
  public:
-  Loop(Store& store, Volume& volume, Session& session, ControlListener& control, const Fd& signals)
+  Loop(Store& store, Volume& volume, FuseSession& session, ControlListener& control, const Fd& signals)
       : store_(store), volume_(volume), session_(session), control_(control), signals_(signals) {}
 
   Status Run() {
@@ -53,10 +53,10 @@ class Loop {
     while (!stopping_ || !session_.flusher().idle()) {
       bool worked = false;
       if (TakesRequests()) {
-        const Result<Session::Outcome> outcome = session_.Serve();
+        const Result<FuseSession::Outcome> outcome = session_.Serve();
         if (!outcome) return outcome.error();
-        if (*outcome == Session::Outcome::kUnmounted) break;
-        worked = *outcome == Session::Outcome::kServed;
+        if (*outcome == FuseSession::Outcome::kUnmounted) break;
+        worked = *outcome == FuseSession::Outcome::kServed;
       }
       worked = volume_.Poll() || worked;
       session_.flusher().Finish();
@@ -98,7 +98,7 @@ class Loop {
 
   Store& store_;
   Volume& volume_;
-  Session& session_;
+  FuseSession& session_;
   ControlListener& control_;
   const Fd& signals_;
   bool stopping_ = false;
@@ -113,7 +113,7 @@ Status RunDaemon(const MountSettings& settings, const std::function<void()>& rea
   // The store's threads inherit the signal mask.
   const Result<Fd> signals = CatchSignals();
   if (!signals) return signals.error();
-  const Result<std::unique_ptr<Watchdog>> watchdog = Watchdog::Start();
+  const Result<std::unique_ptr<MountWatchdog>> watchdog = MountWatchdog::Start();
   if (!watchdog) return watchdog.error();
   StoreSettings store_settings = settings.store;
   store_settings.client_name = "mount " + std::to_string(getpid());
@@ -122,7 +122,7 @@ Status RunDaemon(const MountSettings& settings, const std::function<void()>& rea
   Result<ControlListener> control = ControlListener::Open();
   if (!control) return control.error();
   Volume volume(**store, settings);
-  const Result<std::unique_ptr<Session>> session = Session::Mount(volume, settings);
+  const Result<std::unique_ptr<FuseSession>> session = FuseSession::Mount(volume, settings);
   if (!session) return session.error();
   (*watchdog)->Guard((*session)->device());
   ready();

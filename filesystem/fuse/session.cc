@@ -61,13 +61,13 @@ dev_t DeviceAt(const std::string& directory) {
 
 }  // namespace
 
-Result<std::unique_ptr<Session>> Session::Mount(Volume& volume, const MountSettings& settings) {
-  std::unique_ptr<Session> session(new Session(volume));
+Result<std::unique_ptr<FuseSession>> FuseSession::Mount(Volume& volume, const MountSettings& settings) {
+  std::unique_ptr<FuseSession> session(new FuseSession(volume));
   if (const Status started = session->Start(settings); !started) return started.error();
   return session;
 }
 
-Status Session::Start(const MountSettings& settings) {
+Status FuseSession::Start(const MountSettings& settings) {
   fuse_lowlevel_ops operations{.init = Negotiate};
   AddNameOperations(operations);
   AddAttributeOperations(operations);
@@ -95,7 +95,7 @@ Status Session::Start(const MountSettings& settings) {
   return {};
 }
 
-Session::~Session() {
+FuseSession::~FuseSession() {
   context_.flusher.reset();
   std::free(request_.mem);
   if (context_.session == nullptr) return;
@@ -104,7 +104,7 @@ Session::~Session() {
   fuse_session_destroy(context_.session);
 }
 
-Result<Session::Outcome> Session::Serve() {
+Result<FuseSession::Outcome> FuseSession::Serve() {
   const int length = fuse_session_receive_buf(context_.session, &request_);
   if (length == -EAGAIN || length == -EINTR) return Outcome::kIdle;
   if (length < 0) return SystemError("cannot read from /dev/fuse", -length, "mount again");

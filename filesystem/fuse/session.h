@@ -9,14 +9,14 @@
 namespace farheap::fs {
 
 // The mount and its connection to the kernel. Destroying it unmounts, if the directory still leads here.
-class Session {
+class FuseSession {
  public:
   enum class Outcome { kServed, kIdle, kUnmounted };
 
   // Both must outlive the session.
-  static Result<std::unique_ptr<Session>> Mount(Volume& volume, const MountSettings& settings);
-  Session(const Session&) = delete;
-  ~Session();
+  static Result<std::unique_ptr<FuseSession>> Mount(Volume& volume, const MountSettings& settings);
+  FuseSession(const FuseSession&) = delete;
+  ~FuseSession();
 
   // Takes one request, if there is one. Never blocks.
   Result<Outcome> Serve();
@@ -26,7 +26,7 @@ class Session {
   CacheFlusher& flusher() { return *context_.flusher; }
 
  private:
-  explicit Session(Volume& volume) : context_{.volume = volume} {}
+  explicit FuseSession(Volume& volume) : context_{.volume = volume} {}
   Status Start(const MountSettings& settings);
 
   Context context_;

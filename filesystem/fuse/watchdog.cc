@@ -53,7 +53,7 @@ void Watch(pid_t daemon, int orders) {
 
 }  // namespace
 
-Result<std::unique_ptr<Watchdog>> Watchdog::Start() {
+Result<std::unique_ptr<MountWatchdog>> MountWatchdog::Start() {
   int ends[2];
   if (pipe2(ends, O_CLOEXEC) != 0)
     return SystemError("cannot make a pipe", errno, "raise the limit on open files");
@@ -67,14 +67,14 @@ Result<std::unique_ptr<Watchdog>> Watchdog::Start() {
     Watch(daemon, reader.get());
     _exit(0);
   }
-  return std::unique_ptr<Watchdog>(new Watchdog(child, std::move(writer)));
+  return std::unique_ptr<MountWatchdog>(new MountWatchdog(child, std::move(writer)));
 }
 
-Watchdog::~Watchdog() {
+MountWatchdog::~MountWatchdog() {
   kill(child_, SIGKILL);
   waitpid(child_, nullptr, 0);
 }
 
-void Watchdog::Guard(dev_t device) { std::ignore = write(orders_.get(), &device, sizeof device); }
+void MountWatchdog::Guard(dev_t device) { std::ignore = write(orders_.get(), &device, sizeof device); }
 
 }  // namespace farheap::fs

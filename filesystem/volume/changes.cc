@@ -76,7 +76,7 @@ bool Changes::Write(File& file, Job& job) {
     if (*error != 0) {
       job.error = *error;
       if (job.change.kind == Kind::kWrite) break;
-      room_.Mark(file, rest.begin / kPageSize, Page::Refused());
+      account_.Mark(file, rest.begin / kPageSize, Page::Refused());
     }
     job.old.reset();
     job.change.data += length;
@@ -91,7 +91,7 @@ bool Changes::Clear(File& file, Job& job) {
   while (!rest.empty()) {
     const size_t length = LengthInFirstPage(rest);
     if (length == kPageSize) {
-      room_.Erase(file, {rest.begin / kPageSize, rest.end / kPageSize});
+      account_.Erase(file, {rest.begin / kPageSize, rest.end / kPageSize});
       rest.begin = RoundDownToPage(rest.end);
       continue;
     }
@@ -120,12 +120,12 @@ std::optional<int> Changes::Patch(File& file, Job& job, size_t length) {
     if (job.old->state == OldPage::State::kFetching) return std::nullopt;
     if (job.old->state == OldPage::State::kLost) return EIO;
   }
-  const Room::Verdict verdict = room_.Admit(old);
-  if (verdict == Room::Verdict::kWait) return std::nullopt;
-  if (verdict == Room::Verdict::kFull) return ENOSPC;
+  const SpaceAccount::Verdict verdict = account_.Admit(old);
+  if (verdict == SpaceAccount::Verdict::kWait) return std::nullopt;
+  if (verdict == SpaceAccount::Verdict::kFull) return ENOSPC;
 
   if (length == kPageSize) {
-    room_.Write(file, at / kPageSize, PageBytes(data, kPageSize));
+    account_.Write(file, at / kPageSize, PageBytes(data, kPageSize));
     return 0;
   }
   PageBuffer page = job.old ? job.old->bytes : PageBuffer{};
@@ -134,7 +134,7 @@ std::optional<int> Changes::Patch(File& file, Job& job, size_t length) {
   } else {
     std::memset(&page[at % kPageSize], 0, length);
   }
-  room_.Write(file, at / kPageSize, page);
+  account_.Write(file, at / kPageSize, page);
   return 0;
 }
 
@@ -150,9 +150,9 @@ void Changes::FetchOldPage(const File& file, Job& job) {
 
 int Changes::Reserve(File& file, Range bytes) {
   const Range numbers{bytes.begin / kPageSize, RoundUpToPage(bytes.end) / kPageSize};
-  if (numbers.size() - file.pages.CountUsed(numbers) > room_.FreePages()) return ENOSPC;
+  if (numbers.size() - file.pages.CountUsed(numbers) > account_.FreePages()) return ENOSPC;
   for (uint64_t number = numbers.begin; number < numbers.end; ++number) {
-    if (file.pages.At(number).hole()) room_.Mark(file, number, Page::Reserved());
+    if (file.pages.At(number).hole()) account_.Mark(file, number, Page::Reserved());
   }
   return 0;
 }

@@ -35,7 +35,7 @@ struct Change {
 // fetches it and stores another. A file that waits, for that or for room, holds up no other.
 class Changes {
  public:
-  Changes(Room& room, Reads& reads) : room_(room), reads_(reads) {}
+  Changes(SpaceAccount& account, Reads& reads) : account_(account), reads_(reads) {}
 
   // Usually finishes at once. If not, it keeps a copy of the data, and `file` must live until it is done.
   void Start(File& file, Change change);
@@ -72,7 +72,7 @@ class Changes {
   void FetchOldPage(const File& file, Job& job);
   int Reserve(File& file, Range bytes);
 
-  Room& room_;
+  SpaceAccount& account_;
   Reads& reads_;
   std::unordered_map<File*, std::list<Job>> waiting_;
   size_t copied_bytes_ = 0;

@@ -22,20 +22,20 @@ constexpr uint64_t kPagesBetweenCounts = 256;
 
 }  // namespace
 
-Room::Room(Store& store, const MountSettings& settings)
+SpaceAccount::SpaceAccount(Store& store, const MountSettings& settings)
     : store_(store),
       most_pages_(settings.size_bytes.value_or(UINT64_MAX) / kPageSize),
       patience_(settings.store.patience),
       spill_dir_(open(settings.store.spill_dir.c_str(), O_PATH | O_CLOEXEC)) {}
 
-Room::Verdict Room::Admit(Page old) {
+SpaceAccount::Verdict SpaceAccount::Admit(Page old) {
   if (!old.used() && AtLimit()) return Refuse("it has reached its --size; delete files");
-  if (store_.Room() == 0) store_.Poll({});
+  if (store_.write_credits() == 0) store_.Poll({});
   if (!old.used() && OnlyReservedLeft()) {
     if (WorthWaiting(only_reserved_since_)) return Verdict::kWait;
     return Refuse("fallocate has set aside all the room that is left; delete files, or add a server");
   }
-  if (store_.Room() > 0) {
+  if (store_.write_credits() > 0) {
     full_since_.reset();
     stranded_bytes_ = 0;
     return Verdict::kGo;
@@ -47,21 +47,21 @@ Room::Verdict Room::Admit(Page old) {
   return Refuse("no server has room; delete files, add a server, or give --spill-dir");
 }
 
-bool Room::OnlyReservedLeft() {
+bool SpaceAccount::OnlyReservedLeft() {
   if (reserved_ > 0 && unreserved_ == 0) unreserved_ = std::min(FreePages(), kPagesBetweenCounts);
   if (reserved_ > 0 && unreserved_ == 0) return true;
   only_reserved_since_.reset();
   return false;
 }
 
-bool Room::WorthWaiting(std::optional<Time>& since) {
+bool SpaceAccount::WorthWaiting(std::optional<Time>& since) {
   const Time now = Clock::now();
   if (!since) since = now;
   if (now - surveyed_at_ >= kSurveyInterval) Survey(now);
   return now - *since < kGrace || (now - *since < patience_ && server_may_return_);
 }
 
-void Room::Survey(Time now) {
+void SpaceAccount::Survey(Time now) {
   surveyed_at_ = now;
   server_may_return_ = false;
   uint64_t draining_bytes = 0;
@@ -75,17 +75,17 @@ void Room::Survey(Time now) {
   stranded_bytes_ = std::max(stranded_bytes_, store_.Counters().held_bytes + draining_bytes);
 }
 
-Room::Verdict Room::Refuse(std::string_view reason) {
+SpaceAccount::Verdict SpaceAccount::Refuse(std::string_view reason) {
   if (!std::exchange(warned_, true)) Log("writes to the mount fail with ENOSPC: " + std::string(reason));
   return Verdict::kFull;
 }
 
-void Room::Write(File& file, uint64_t number, PageBytes bytes) {
+void SpaceAccount::Write(File& file, uint64_t number, PageBytes bytes) {
   Mark(file, number, Page(store_.Put(bytes)));
   ++written_;
 }
 
-void Room::Mark(File& file, uint64_t number, Page page) {
+void SpaceAccount::Mark(File& file, uint64_t number, Page page) {
   used_ += page.used();
   reserved_ += page == Page::Reserved();
   const Page old = file.pages.Exchange(number, page);
@@ -94,7 +94,7 @@ void Room::Mark(File& file, uint64_t number, Page page) {
   Drop(old);
 }
 
-void Room::Erase(File& file, Range numbers) {
+void SpaceAccount::Erase(File& file, Range numbers) {
   file.pages.Erase(numbers, [this](Page page) {
     if (page.stored()) full_since_.reset();
     if (page.used()) only_reserved_since_.reset();
@@ -102,13 +102,13 @@ void Room::Erase(File& file, Range numbers) {
   });
 }
 
-void Room::Drop(Page page) {
+void SpaceAccount::Drop(Page page) {
   used_ -= page.used();
   reserved_ -= page == Page::Reserved();
   if (page.stored()) store_.Release(page.slot());
 }
 
-uint64_t Room::FreePages() const {
+uint64_t SpaceAccount::FreePages() const {
   uint64_t free = store_.FreePages();
   struct statvfs disk {};
   if (spill_dir_ && fstatvfs(spill_dir_.get(), &disk) == 0) {

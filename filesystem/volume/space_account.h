@@ -12,11 +12,11 @@ namespace farheap::fs {
 
 // Counts the pages that files use, and decides whether another fits. The store itself takes any page, and
 // would keep those that fit nowhere in this process's memory.
-class Room {
+class SpaceAccount {
  public:
   enum class Verdict { kGo, kWait, kFull };
 
-  Room(Store& store, const MountSettings& settings);
+  SpaceAccount(Store& store, const MountSettings& settings);
 
   // Whether a page may be written now in the place of `old`.
   Verdict Admit(Page old);

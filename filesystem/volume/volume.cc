@@ -19,11 +19,11 @@ Volume::Volume(Store& store, const MountSettings& settings)
     : store_(store),
       settings_(settings),
       keeps_access_times_(std::ranges::count(settings.kernel_options, "noatime") == 0),
-      room_(store, settings),
+      account_(store, settings),
       reads_(store),
-      changes_(room_, reads_),
+      changes_(account_, reads_),
       tree_({.mode = S_IFDIR | settings.mode, .uid = getuid(), .gid = getgid()}, MostNodes(),
-            [this](File& file) { room_.Erase(file, kEverything); }) {}
+            [this](File& file) { account_.Erase(file, kEverything); }) {}
 
 void Volume::Accessed(Node& node) const {
   if (keeps_access_times_ && (settings_.directory_access_times || !node.is_directory())) NoteAccess(node);
@@ -52,8 +52,8 @@ std::optional<Duration> Volume::PrepareToSleep() {
 struct statvfs Volume::Usage() const {
   struct statvfs usage {};
   usage.f_bsize = usage.f_frsize = kPageSize;
-  usage.f_bfree = usage.f_bavail = room_.FreePages();
-  usage.f_blocks = room_.used_pages() + usage.f_bfree;
+  usage.f_bfree = usage.f_bavail = account_.FreePages();
+  usage.f_blocks = account_.used_pages() + usage.f_bfree;
   usage.f_files = tree_.most_nodes();
   usage.f_ffree = tree_.FreeNodes();
   usage.f_namemax = Tree::kLongestName;
@@ -72,10 +72,10 @@ Json Volume::Report() const {
   const StoreCounters counters = store_.Counters();
   Json report = Json::Object();
   report.Set("kind", "mount").Set("mount_point", settings_.directory).Set("pid", getpid());
-  report.Set("files", tree_.files()).Set("used_bytes", room_.used_pages() * kPageSize);
-  report.Set("free_bytes", room_.FreePages() * kPageSize).Set("remote_bytes", counters.remote_bytes);
+  report.Set("files", tree_.files()).Set("used_bytes", account_.used_pages() * kPageSize);
+  report.Set("free_bytes", account_.FreePages() * kPageSize).Set("remote_bytes", counters.remote_bytes);
   report.Set("spilled_bytes", counters.spilled_bytes).Set("pages_fetched", reads_.pages_fetched());
-  report.Set("pages_written", room_.pages_written()).Set("pages_degraded", counters.pages_degraded);
+  report.Set("pages_written", account_.pages_written()).Set("pages_degraded", counters.pages_degraded);
   report.Set("loss", store_.LossReason() ? Json(store_.LossReason()->message) : Json());
   return report.Set("servers", servers);
 }

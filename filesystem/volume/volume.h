@@ -23,7 +23,7 @@ class Volume {
   Tree& tree() { return tree_; }
   Reads& reads() { return reads_; }
   Changes& changes() { return changes_; }
-  const Room& room() const { return room_; }
+  const SpaceAccount& account() const { return account_; }
 
   // Notes that the node was read, unless the mount is `noatime`, or `nodiratime` and this is a directory.
   void Accessed(Node& node) const;
@@ -41,7 +41,7 @@ class Volume {
   Store& store_;
   const MountSettings& settings_;
   const bool keeps_access_times_;
-  Room room_;
+  SpaceAccount account_;
   Reads reads_;
   Changes changes_;
   Tree tree_;

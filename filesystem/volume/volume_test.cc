@@ -13,11 +13,11 @@ using Kind = Change::Kind;
 // A store that is as awkward as its interface allows: short of room and of buffers, and out of order.
 class AwkwardStore final : public Store {
  public:
-  size_t Room() const override { return room_; }
+  size_t write_credits() const override { return account_; }
   bool Full() const override { return false; }
 
   Slot Put(PageBytes page) override {
-    REQUIRE(room_-- > 0);
+    REQUIRE(account_-- > 0);
     pages_[Slot{++last_slot_}] = {Bytes(page.begin(), page.end()), 1};
     return Slot{last_slot_};
   }
@@ -43,7 +43,7 @@ class AwkwardStore final : public Store {
   }
 
   size_t Poll(std::span<Arrival> arrivals) override {
-    if (random_() % 2 == 0) room_ = random_() % 100;
+    if (random_() % 2 == 0) account_ = random_() % 100;
     if (arrivals.empty() || pending_.empty()) return 0;
     std::swap(pending_[random_() % pending_.size()], pending_.back());
     arrivals[0] = pending_.back();
@@ -76,7 +76,7 @@ class AwkwardStore final : public Store {
   std::map<Slot, Stored> pages_;
   std::map<uint32_t, Bytes> buffers_;
   std::vector<Arrival> pending_;
-  size_t room_ = 0;
+  size_t account_ = 0;
   size_t free_buffers_ = 300;  // Enough for one of the longest reads, and not for two.
   uint32_t last_slot_ = 0;
   uint32_t last_lost_ = 0;
@@ -156,7 +156,7 @@ TEST_CASE_METHOD(Fixture, "Changes that wait keep their order, and reads that wa
   }
   REQUIRE(volume.tree().Remove(volume.tree()[Tree::kRoot], "file") == 0);
   CHECK(store.empty());
-  CHECK(volume.room().used_pages() == 0);
+  CHECK(volume.account().used_pages() == 0);
   CHECK(volume.changes().copied_bytes() == 0);
 }
 

@@ -13,24 +13,24 @@ namespace {
 using fabric::UnexpectedMessage;
 
 // Telling every client of every grant would cost the square of their number.
-bool IsNews(const wire::Room& told, const wire::Room& now) {
+bool IsNews(const wire::Capacity& told, const wire::Capacity& now) {
   const auto [less, more] = std::minmax(told.free_bytes, now.free_bytes);
   return told.draining != now.draining || more - less > more / 8;
 }
 
 }  // namespace
 
-Peer::Peer(PeerId id, std::unique_ptr<Link> link, Host& host, Time now)
+Peer::Peer(PeerId id, std::unique_ptr<PeerLink> link, Host& host, Time now)
     : id_(id), link_(std::move(link)), host_(host), deadline_(now + kHandshakeLimit) {}
 
 Peer::~Peer() {
   if (!draining_) return;
-  host_.ledger.RemoveDrainReason();
-  if (!host_.ledger.draining()) Log("the drain was given up; lending again");
+  host_.sessions.RemoveDrainReason();
+  if (!host_.sessions.draining()) Log("the drain was given up; lending again");
 }
 
 Status Peer::Serve(Time now) {
-  fabric::Channel& channel = link_->channel();
+  fabric::ControlChannel& channel = link_->channel();
   // A client that can no longer be written to may have left a Goodbye, so it is read to the end.
   const bool may_read = (link_->interest() & EPOLLIN) != 0 || !channel.Flush();
   const Status filled = may_read ? channel.Fill() : Status();
@@ -60,7 +60,7 @@ Status Peer::TakeMessages() {
     const Result<std::optional<wire::Message>> received = link_->channel().Receive();
     if (!received) {
       // The header of this frame tells a client of another version which one is spoken here.
-      if (received.error().code == EPROTONOSUPPORT) Send(wire::Verdict{wire::Outcome::kWrongVersion});
+      if (received.error().code == EPROTONOSUPPORT) Send(wire::HandshakeReply{wire::Outcome::kWrongVersion});
       return received.error();
     }
     if (!*received) break;
@@ -89,7 +89,7 @@ Status Peer::Transfer(const wire::Message& message) {
   }
   const std::shared_ptr<Slab>& slab = held->second.slab;
   const std::span<std::byte> bytes = slab->bytes.subspan(range.offset, range.length);
-  Counters& counters = host_.ledger.counters();
+  Counters& counters = host_.sessions.counters();
   (read != nullptr ? counters.tcp_read_bytes : counters.tcp_written_bytes) += bytes.size();
   return read != nullptr ? link_->Read(bytes, slab) : link_->Write(bytes, slab);
 }
@@ -121,7 +121,7 @@ Status Peer::Control(const wire::Message& message) {
 
 Status Peer::Grant(uint32_t id) {
   if (session_->slabs.contains(id)) return UnexpectedMessage();
-  if (const std::shared_ptr<Slab> slab = host_.ledger.Grant(*session_, id, link_->slab_use())) {
+  if (const std::shared_ptr<Slab> slab = host_.sessions.Grant(*session_, id, link_->slab_use())) {
     const Status offered = link_->Offer(id, slab, MakeAnswer(true));
     if (offered) return {};
     Log(offered.error().message);
@@ -142,38 +142,38 @@ Status Peer::Reclaim(uint32_t id) {
 }
 
 wire::Answer Peer::MakeAnswer(bool granted) {
-  told_ = host_.ledger.RoomFor(session_);
-  return {.granted = granted, .room = told_};
+  told_ = host_.sessions.CapacityFor(session_);
+  return {.granted = granted, .capacity = told_};
 }
 
 void Peer::Notify() {
   if (!watching_) return;
-  const wire::Room room = host_.ledger.RoomFor(session_);
-  if (!IsNews(told_, room)) return;
+  const wire::Capacity capacity = host_.sessions.CapacityFor(session_);
+  if (!IsNews(told_, capacity)) return;
   watching_ = false;
-  told_ = room;
-  Send(wire::Notice{room});
+  told_ = capacity;
+  Send(wire::Notice{capacity});
   // A connection that is broken shows as such at its next turn.
   static_cast<void>(link_->channel().Flush());
 }
 
 Status Peer::Administer(const wire::Message& message) {
-  Ledger& ledger = host_.ledger;
+  SessionTable& sessions = host_.sessions;
   if (const auto* inspect = std::get_if<wire::Inspect>(&message)) {
     if (inspect->drain && !std::exchange(draining_, true)) {
       Log("draining, as " + wire::FromName(hello_.name) + " has asked");
-      ledger.AddDrainReason();
+      sessions.AddDrainReason();
     }
-    ledger.FinishDrainIfEmpty();
-    Send(ledger.Summarize());
+    sessions.FinishDrainIfEmpty();
+    Send(sessions.Summarize());
     return {};
   }
   const auto* next = std::get_if<wire::NextClient>(&message);
   if (next == nullptr) return UnexpectedMessage();
   wire::ClientEntry entry;
-  if (const auto found = ledger.sessions().upper_bound(next->after_serial);
-      found != ledger.sessions().end()) {
-    const Session& session = found->second;
+  if (const auto found = sessions.sessions().upper_bound(next->after_serial);
+      found != sessions.sessions().end()) {
+    const ClientSession& session = found->second;
     entry = {session.serial, session.used_bytes(), session.connected(), session.stuck,
              wire::ToName(session.name)};
   }

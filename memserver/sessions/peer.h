@@ -14,7 +14,7 @@ namespace farheap::memserver {
 
 // What all connections of one server share.
 struct Host {
-  Ledger& ledger;
+  SessionTable& sessions;
   std::optional<fabric::Key> key;
   uint64_t incarnation = 0;
   // Destroys another connection before it returns.
@@ -30,7 +30,7 @@ class Peer {
   static constexpr Duration kStallLimit = std::chrono::seconds(30);
   static constexpr Duration kProbeInterval = std::chrono::seconds(20);
 
-  Peer(PeerId id, std::unique_ptr<Link> link, Host& host, Time now);
+  Peer(PeerId id, std::unique_ptr<PeerLink> link, Host& host, Time now);
   Peer(const Peer&) = delete;
   Peer& operator=(const Peer&) = delete;
   ~Peer();
@@ -43,10 +43,10 @@ class Peer {
   std::optional<Time> deadline() const { return deadline_; }
   Status Expire(Time now);
 
-  Link& link() { return *link_; }
+  PeerLink& link() { return *link_; }
   bool is_stranger() const { return role_ == Role::kStranger; }
   // The session that this is the main connection of.
-  Session* controlled_session() const { return role_ == Role::kControl ? session_ : nullptr; }
+  ClientSession* controlled_session() const { return role_ == Role::kControl ? session_ : nullptr; }
   bool said_goodbye() const { return said_goodbye_; }
 
  private:
@@ -65,7 +65,7 @@ class Peer {
   void Send(const wire::Message& message) { link_->channel().Send(message); }
 
   PeerId id_;
-  std::unique_ptr<Link> link_;
+  std::unique_ptr<PeerLink> link_;
   Host& host_;
   Role role_ = Role::kStranger;
   std::optional<Time> deadline_;
@@ -75,8 +75,8 @@ class Peer {
   // A refused client is left to hang up itself: closing an RDMA connection could discard the verdict.
   std::optional<Error> refusal_;
 
-  Session* session_ = nullptr;
-  wire::Room told_;
+  ClientSession* session_ = nullptr;
+  wire::Capacity told_;
   bool watching_ = false;
   bool said_goodbye_ = false;
   bool draining_ = false;  // This administrator has asked for a drain.

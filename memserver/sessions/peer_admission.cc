@@ -23,8 +23,8 @@ Status Peer::Greet(const wire::Message& message) {
 Status Peer::Verify(const wire::Proof& proof) {
   if (!handshake_->Accepts(proof)) {
     // Nothing derived from the key is sent to one who lacks it, so guesses cannot be tried offline.
-    Send(wire::Verdict{Outcome::kWrongKey});
-    ++host_.ledger.counters().authentication_failures;
+    Send(wire::HandshakeReply{Outcome::kWrongKey});
+    ++host_.sessions.counters().authentication_failures;
     refusal_ = {"it has the wrong key", EACCES};
     return {};
   }
@@ -37,7 +37,7 @@ Status Peer::Verify(const wire::Proof& proof) {
   link_->Admit(hello_);
   link_->channel().codec().Rekey(handshake_->ServerKeys());
   handshake_.reset();
-  told_ = host_.ledger.RoomFor(session_);
+  told_ = host_.sessions.CapacityFor(session_);
   Send(wire::Notice{told_});
   return {};
 }
@@ -47,8 +47,8 @@ Outcome Peer::Admit() {
     role_ = Role::kAdmin;
     return Outcome::kWelcome;
   }
-  Session* session =
-      hello_.purpose == Purpose::kOpen ? host_.ledger.Open(hello_) : host_.ledger.Find(hello_.session);
+  ClientSession* session =
+      hello_.purpose == Purpose::kOpen ? host_.sessions.Open(hello_) : host_.sessions.Find(hello_.session);
   if (session == nullptr) return hello_.purpose == Purpose::kOpen ? Outcome::kBusy : Outcome::kNoSession;
 
   if (hello_.purpose == Purpose::kJoin) {
@@ -62,7 +62,7 @@ Outcome Peer::Admit() {
       if (hello_.epoch <= session->epoch) return Outcome::kSuperseded;
       // The fence: the old connections, and all that they still carry, are gone before this one is welcomed.
       host_.close(session->control);
-      ++host_.ledger.counters().resumptions;
+      ++host_.sessions.counters().resumptions;
     }
     session->epoch = hello_.epoch;
     session->control = id_;

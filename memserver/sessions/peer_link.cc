@@ -13,7 +13,7 @@
 namespace farheap::memserver {
 namespace {
 
-class SocketLink : public Link {
+class SocketLink : public PeerLink {
  public:
   explicit SocketLink(Fd socket) : channel_(std::move(socket)) {}
 
@@ -83,12 +83,12 @@ class TcpLink final : public SocketLink {
   std::shared_ptr<Slab> being_written_;
 };
 
-class VerbsLink final : public Link {
+class VerbsLink final : public PeerLink {
  public:
   explicit VerbsLink(std::unique_ptr<fabric::VerbsChannel> channel)
       : domain_(channel->domain()), channel_(std::move(channel)) {}
 
-  fabric::Channel& channel() override { return *channel_; }
+  fabric::ControlChannel& channel() override { return *channel_; }
 
   Status Offer(uint32_t id, const std::shared_ptr<Slab>& slab, wire::Answer answer) override {
     Result<fabric::verbs::Region> region = fabric::verbs::Register(
@@ -120,11 +120,11 @@ class VerbsLink final : public Link {
 
 }  // namespace
 
-std::unique_ptr<Link> MakeShmLink(Fd socket) { return std::make_unique<ShmLink>(std::move(socket)); }
+std::unique_ptr<PeerLink> MakeShmLink(Fd socket) { return std::make_unique<ShmLink>(std::move(socket)); }
 
-std::unique_ptr<Link> MakeTcpLink(Fd socket) { return std::make_unique<TcpLink>(std::move(socket)); }
+std::unique_ptr<PeerLink> MakeTcpLink(Fd socket) { return std::make_unique<TcpLink>(std::move(socket)); }
 
-std::unique_ptr<Link> MakeVerbsLink(std::unique_ptr<fabric::VerbsChannel> channel) {
+std::unique_ptr<PeerLink> MakeVerbsLink(std::unique_ptr<fabric::VerbsChannel> channel) {
   return std::make_unique<VerbsLink>(std::move(channel));
 }
 

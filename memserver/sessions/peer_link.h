@@ -15,11 +15,11 @@ namespace farheap::memserver {
 
 // The part of the server's end of a connection that differs between shm, TCP and RDMA. Once it is
 // destroyed, nothing sent over it can reach a slab by way of this process or its devices.
-class Link {
+class PeerLink {
  public:
-  virtual ~Link() = default;
+  virtual ~PeerLink() = default;
 
-  virtual fabric::Channel& channel() = 0;
+  virtual fabric::ControlChannel& channel() = 0;
   // The epoll events to wait for.
   virtual uint32_t interest() { return channel().interest(); }
   // Called once the client has proved itself.
@@ -48,8 +48,8 @@ class Link {
   virtual Fd OpenProcess() { return {}; }
 };
 
-std::unique_ptr<Link> MakeShmLink(Fd socket);
-std::unique_ptr<Link> MakeTcpLink(Fd socket);
-std::unique_ptr<Link> MakeVerbsLink(std::unique_ptr<fabric::VerbsChannel> channel);
+std::unique_ptr<PeerLink> MakeShmLink(Fd socket);
+std::unique_ptr<PeerLink> MakeTcpLink(Fd socket);
+std::unique_ptr<PeerLink> MakeVerbsLink(std::unique_ptr<fabric::VerbsChannel> channel);
 
 }  // namespace farheap::memserver

@@ -9,39 +9,39 @@ namespace farheap::memserver {
 
 using fabric::kSlabBytes;
 
-uint64_t Session::used_bytes() const { return slabs.size() * kSlabBytes; }
+uint64_t ClientSession::used_bytes() const { return slabs.size() * kSlabBytes; }
 
-Ledger::Ledger(std::unique_ptr<SlabPool> pool, uint64_t quota_bytes, Duration grace)
+SessionTable::SessionTable(std::unique_ptr<SlabPool> pool, uint64_t quota_bytes, Duration grace)
     : pool_(std::move(pool)), quota_bytes_(quota_bytes - quota_bytes % kSlabBytes), grace_(grace) {}
 
-Session* Ledger::Open(const wire::Hello& hello) {
+ClientSession* SessionTable::Open(const wire::Hello& hello) {
   if (sessions_.size() >= kMaxSessions || !serials_.emplace(hello.session, last_serial_ + 1).second)
     return nullptr;
-  Session& session = sessions_[++last_serial_];
+  ClientSession& session = sessions_[++last_serial_];
   session.serial = last_serial_;
   session.owner = hello.session;
   session.name = wire::FromName(hello.name);
   return &session;
 }
 
-Session* Ledger::Find(const wire::PublicKey& owner) {
+ClientSession* SessionTable::Find(const wire::PublicKey& owner) {
   const auto found = serials_.find(owner);
   return found == serials_.end() ? nullptr : Find(found->second);
 }
 
-Session* Ledger::Find(uint64_t serial) {
+ClientSession* SessionTable::Find(uint64_t serial) {
   const auto found = sessions_.find(serial);
   return found == sessions_.end() ? nullptr : &found->second;
 }
 
-void Ledger::End(const Session& session) {
+void SessionTable::End(const ClientSession& session) {
   const uint64_t serial = session.serial;
   serials_.erase(session.owner);
   sessions_.erase(serial);
 }
 
-std::shared_ptr<Slab> Ledger::Grant(Session& session, uint32_t id, SlabPool::Use use) {
-  if (RoomFor(&session).free_bytes > 0) {
+std::shared_ptr<Slab> SessionTable::Grant(ClientSession& session, uint32_t id, SlabPool::Use use) {
+  if (CapacityFor(&session).free_bytes > 0) {
     const Result<std::shared_ptr<Slab>> slab = pool_->Lend(use);
     const bool failed_before = std::exchange(lending_fails_, !slab);
     if (slab) {
@@ -55,21 +55,21 @@ std::shared_ptr<Slab> Ledger::Grant(Session& session, uint32_t id, SlabPool::Use
   return nullptr;
 }
 
-wire::Room Ledger::RoomFor(const Session* session) const {
+wire::Capacity SessionTable::CapacityFor(const ClientSession* session) const {
   uint64_t free_bytes = draining() ? 0 : pool_->capacity_bytes() - pool_->used_bytes();
   if (session != nullptr && quota_bytes_ > 0)
     free_bytes = std::min(free_bytes, quota_bytes_ - session->used_bytes());
   return {pool_->capacity_bytes(), free_bytes, draining()};
 }
 
-void Ledger::FinishDrainIfEmpty() {
+void SessionTable::FinishDrainIfEmpty() {
   if (drained_ || !draining() || pool_->used_bytes() > 0) return;
   drained_ = true;
   pool_->Retire();
   Log("drained: no pages are left here, and the memory is given back");
 }
 
-wire::Summary Ledger::Summarize() const {
+wire::Summary SessionTable::Summarize() const {
   constexpr std::chrono::seconds kSecond(1);
   return {.capacity_bytes = pool_->capacity_bytes(),
           .used_bytes = pool_->used_bytes(),

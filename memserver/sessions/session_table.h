@@ -20,7 +20,7 @@ namespace wire = fabric::wire;
 enum class PeerId : uint64_t { kNone = 0 };
 
 // One client's slabs, which outlast its connections.
-struct Session {
+struct ClientSession {
   struct Holding {
     std::shared_ptr<Slab> slab;
     uint64_t epoch = 0;  // Of the last connection that asked for it.
@@ -54,23 +54,23 @@ struct Counters {
 };
 
 // Who holds which slabs, and who may have more.
-class Ledger {
+class SessionTable {
  public:
   static constexpr size_t kMaxSessions = 4096;
 
   // A quota of zero is none.
-  Ledger(std::unique_ptr<SlabPool> pool, uint64_t quota_bytes, Duration grace);
+  SessionTable(std::unique_ptr<SlabPool> pool, uint64_t quota_bytes, Duration grace);
 
   // Null if there are too many sessions.
-  Session* Open(const wire::Hello& hello);
-  Session* Find(const wire::PublicKey& owner);
-  Session* Find(uint64_t serial);
+  ClientSession* Open(const wire::Hello& hello);
+  ClientSession* Find(const wire::PublicKey& owner);
+  ClientSession* Find(uint64_t serial);
   // Frees its slabs. Its connections must be gone.
-  void End(const Session& session);
+  void End(const ClientSession& session);
 
   // Null if the server is full or draining, or the quota is used up.
-  std::shared_ptr<Slab> Grant(Session& session, uint32_t id, SlabPool::Use use);
-  wire::Room RoomFor(const Session* session) const;
+  std::shared_ptr<Slab> Grant(ClientSession& session, uint32_t id, SlabPool::Use use);
+  wire::Capacity CapacityFor(const ClientSession* session) const;
 
   // The server drains while there is any reason to. Once drained, it gives its memory back for good.
   void AddDrainReason() { ++drain_reasons_; }
@@ -80,7 +80,7 @@ class Ledger {
   bool drained() const { return drained_; }
 
   wire::Summary Summarize() const;
-  const std::map<uint64_t, Session>& sessions() const { return sessions_; }
+  const std::map<uint64_t, ClientSession>& sessions() const { return sessions_; }
   SlabPool& pool() { return *pool_; }
   Counters& counters() { return counters_; }
   const Counters& counters() const { return counters_; }
@@ -91,7 +91,7 @@ class Ledger {
   uint64_t quota_bytes_;
   Duration grace_;
   Time started_ = Clock::now();
-  std::map<uint64_t, Session> sessions_;  // By serial.
+  std::map<uint64_t, ClientSession> sessions_;  // By serial.
   std::map<wire::PublicKey, uint64_t> serials_;
   uint64_t last_serial_ = 0;
   size_t drain_reasons_ = 0;

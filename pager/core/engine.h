@@ -19,7 +19,7 @@ class Engine {
   Engine(const KernelSupport& kernel, Store& store, EventPoller& poller, Statistics& statistics,
          const Time& now, std::function<void(bool)> report);
 
-  Status Admit(Newcomer newcomer);
+  Status Admit(PendingAgent pending);
   // The descriptors of a space have become readable.
   Status HearSpace(SpaceId id, bool spinning);
   void HearAgent(SpaceId id);
@@ -32,21 +32,21 @@ class Engine {
 
   // Does all that can be done without waiting. True if anything happened.
   // `crowded` says that other programs want the cores.
-  Result<bool> Run(bool crowded);
+  Result<bool> Run(bool cpu_contended);
   // Returns how long the loop may sleep, if there is a limit.
   std::optional<Duration> PrepareToSleep();
 
   void SetBudget(uint64_t bytes);
   // Fills in the statistics that are not kept up all the time.
-  void Tally();
-  const Spaces& spaces() const { return spaces_; }
+  void UpdateStatistics();
+  const AddressSpaces& spaces() const { return spaces_; }
 
  private:
-  Result<Space*> AddSpace(Userfault userfault);
-  Result<Space*> Claimed(Newcomer& newcomer, Verdict& verdict);
-  Result<bool> Read(Space& space);
-  Status ApplyEvent(Space& space, const uffd_msg& event);
-  void Detach(Space& space);
+  Result<AddressSpace*> AddSpace(Userfault userfault);
+  Result<AddressSpace*> Claimed(PendingAgent& pending, AttachReply& reply);
+  Result<bool> Read(AddressSpace& space);
+  Status ApplyEvent(AddressSpace& space, const uffd_msg& event);
+  void Detach(AddressSpace& space);
   void RemoveEndedSpaces();
   void AnnouncePressure();
 
@@ -55,19 +55,19 @@ class Engine {
   EventPoller& poller_;
   Statistics& statistics_;
   const Time& now_;
-  Spaces spaces_;
-  Ledger ledger_;
-  Parking parking_;
-  Orders orders_;
+  AddressSpaces spaces_;
+  PageStates states_;
+  RetryQueue retry_queue_;
+  PendingEvictions evictions_;
   Evictor evictor_;
-  Transfers transfers_;
-  Fetcher fetcher_;
-  Layout layout_;
+  PageIns page_ins_;
+  ReadAhead read_ahead_;
+  MappingEvents mappings_;
   Requests requests_;
-  Faults faults_;
+  FaultHandler faults_;
   uint64_t idle_heap_limit_ = 0;
   Time worked_at_;
-  Space* favourite_ = nullptr;
+  AddressSpace* favourite_ = nullptr;
   SpaceId last_heard_{};
   size_t heard_in_a_row_ = 0;
 };

@@ -76,7 +76,7 @@ TEST_CASE("First touches fill as much as has been used beside them") {
 
 TEST_CASE("Parked pages are tried a few at a time, and all after a wait") {
   const Time start;
-  Parking parking;
+  RetryQueue parking;
   for (PageNumber page = 0; page < 100; ++page) parking.Add({{}, page}, start);
   const auto tries = [&](Time now) {
     size_t count = 0;
@@ -98,11 +98,12 @@ TEST_CASE("Latency quantiles are right to within an eighth") {
 }
 
 TEST_CASE("A ticket survives its text, and other text is no ticket") {
-  const Ticket ticket{1, UINT64_MAX, 0xabc, 4 * kMiB};
-  const Ticket read = Ticket::Parse(std::string(ticket.Text().view()) + ",--local=4M").value_or(Ticket{});
-  CHECK(std::memcmp(&read, &ticket, sizeof ticket) == 0);
-  CHECK(!Ticket::Parse(ticket.Text().view().substr(1)));
-  CHECK(!Ticket::Parse(std::string(Ticket::kTextSize, 'g')));
+  const JobCredentials credentials{1, UINT64_MAX, 0xabc, 4 * kMiB};
+  const JobCredentials read = JobCredentials::Parse(std::string(credentials.Text().view()) + ",--local=4M")
+                                  .value_or(JobCredentials{});
+  CHECK(std::memcmp(&read, &credentials, sizeof credentials) == 0);
+  CHECK(!JobCredentials::Parse(credentials.Text().view().substr(1)));
+  CHECK(!JobCredentials::Parse(std::string(JobCredentials::kTextSize, 'g')));
 }
 
 }  // namespace

@@ -11,13 +11,14 @@ namespace farheap {
 namespace {
 
 Result<Fd> Listen(const SocketAddress& at) {
-  Fd door(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  Fd listener(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
   // A process of the job may have become any user. The ticket's secret is what lets it in.
   const mode_t mask = umask(0);
-  const bool bound = door && bind(door.get(), reinterpret_cast<const sockaddr*>(&at.address), at.size) == 0;
+  const bool bound =
+      listener && bind(listener.get(), reinterpret_cast<const sockaddr*>(&at.address), at.size) == 0;
   umask(mask);
-  if (!bound || listen(door.get(), SOMAXCONN) != 0) return SystemError("cannot open the pager's socket");
-  return door;
+  if (!bound || listen(listener.get(), SOMAXCONN) != 0) return SystemError("cannot open the pager's socket");
+  return listener;
 }
 
 // A datagram socket cannot connect to a door, but the error tells whether anything is bound there.
@@ -32,39 +33,41 @@ void RemoveStaleSockets() {
   constexpr std::string_view kPrefix = ".farheap-";
   for (const std::string& name : ListDirectory("/dev/shm").value_or({})) {
     if (!name.starts_with(kPrefix)) continue;
-    const Ticket other{.name = std::strtoull(name.c_str() + kPrefix.size(), nullptr, 16)};
-    if (IsBound(other.Address(Door::kPath))) continue;
+    const JobCredentials other{.name = std::strtoull(name.c_str() + kPrefix.size(), nullptr, 16)};
+    if (IsBound(other.Address(SocketKind::kPath))) continue;
     // While this is held, no new pager of that job can be about to bind the path.
-    const SocketAddress at = other.Address(Door::kAbstract);
+    const SocketAddress at = other.Address(SocketKind::kAbstract);
     const Fd held(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0));
     if (bind(held.get(), reinterpret_cast<const sockaddr*>(&at.address), at.size) == 0 &&
-        !IsBound(other.Address(Door::kPath)))
-      Doors::Unlink(other);
+        !IsBound(other.Address(SocketKind::kPath)))
+      AgentListener::Unlink(other);
   }
 }
 
 }  // namespace
 
-Result<Doors> Doors::Open(const Ticket& ticket) {
-  Result<Fd> abstract = Listen(ticket.Address(Door::kAbstract));
+Result<AgentListener> AgentListener::Open(const JobCredentials& credentials) {
+  Result<Fd> abstract = Listen(credentials.Address(SocketKind::kAbstract));
   if (!abstract) return abstract.error();
   RemoveStaleSockets();
-  Unlink(ticket);
-  Result<Fd> path = Listen(ticket.Address(Door::kPath));
-  return Doors{std::move(*abstract), path ? std::move(*path) : Fd()};
+  Unlink(credentials);
+  Result<Fd> path = Listen(credentials.Address(SocketKind::kPath));
+  return AgentListener{std::move(*abstract), path ? std::move(*path) : Fd()};
 }
 
-void Doors::Unlink(const Ticket& ticket) { unlink(ticket.Address(Door::kPath).address.sun_path); }
+void AgentListener::Unlink(const JobCredentials& credentials) {
+  unlink(credentials.Address(SocketKind::kPath).address.sun_path);
+}
 
-bool Doors::Owns(const Ticket& ticket, int socket) {
+bool AgentListener::Owns(const JobCredentials& credentials, int socket) {
   sockaddr_un own{};
   socklen_t size = sizeof own;
   if (getsockname(socket, reinterpret_cast<sockaddr*>(&own), &size) != 0) return false;
-  const auto is = [&](Door door) {
-    const SocketAddress at = ticket.Address(door);
+  const auto is = [&](SocketKind listener) {
+    const SocketAddress at = credentials.Address(listener);
     return std::memcmp(&own, &at.address, sizeof own) == 0;
   };
-  return is(Door::kAbstract) || is(Door::kPath);
+  return is(SocketKind::kAbstract) || is(SocketKind::kPath);
 }
 
 }  // namespace farheap

@@ -7,13 +7,13 @@
 namespace farheap {
 
 // The sockets at which a job's agents call.
-struct Doors {
+struct AgentListener {
   // Fails with EADDRINUSE if the job has a pager already.
-  static Result<Doors> Open(const Ticket& ticket);
+  static Result<AgentListener> Open(const JobCredentials& credentials);
   // Takes the path out of the file system.
-  static void Unlink(const Ticket& ticket);
+  static void Unlink(const JobCredentials& credentials);
   // Whether `socket` is one of the job's doors, or a connection that came through one.
-  static bool Owns(const Ticket& ticket, int socket);
+  static bool Owns(const JobCredentials& credentials, int socket);
 
   Fd abstract;
   Fd path;  // Missing where /dev/shm is.

@@ -18,11 +18,12 @@ constexpr Duration kPollInterval = std::chrono::microseconds(50);
 constexpr Duration kTick = MemoryLimit::kAutoInterval;
 constexpr Duration kIdleTick = std::chrono::seconds(1);
 
-Result<Ticket> NewTicket(uint64_t budget_bytes) {
-  Ticket ticket{};
-  if (getrandom(&ticket, sizeof ticket, 0) != sizeof ticket) return SystemError("cannot get random bytes");
-  ticket.budget_bytes = budget_bytes;
-  return ticket;
+Result<JobCredentials> NewCredentials(uint64_t budget_bytes) {
+  JobCredentials credentials{};
+  if (getrandom(&credentials, sizeof credentials, 0) != sizeof credentials)
+    return SystemError("cannot get random bytes");
+  credentials.budget_bytes = budget_bytes;
+  return credentials;
 }
 
 Result<KernelSupport> CheckKernel(const JobSettings& settings) {
@@ -45,8 +46,8 @@ bool MapsFarMemory(const StoreSettings& store) {
   return (store.servers.empty() && store.etcd.empty()) || std::ranges::any_of(store.servers, on_this_host);
 }
 
-void StopJobWhenOutOfMemory(Testament& testament) {
-  static Testament* own = &testament;
+void StopJobWhenOutOfMemory(SupervisorState& state) {
+  static SupervisorState* own = &state;
   static const std::string reason =
       SystemError("the pager cannot go on, so the job is being stopped", ENOMEM).message;
   std::set_new_handler([] {
@@ -60,23 +61,23 @@ uint64_t OwnMemory(size_t channels) {
   const std::string status = ReadTrimmed("/proc/self/status");
   const uint64_t kib =
       NumberAfter(status, "RssAnon:").value_or(0) + NumberAfter(status, "RssFile:").value_or(0);
-  return kib * kKiB + channels * sizeof(Channel);
+  return kib * kKiB + channels * sizeof(AgentChannel);
 }
 
 }  // namespace
 
-Result<std::unique_ptr<Pager>> Pager::Open(JobSettings settings, pid_t command,
-                                           std::optional<Ticket>& ticket) {
+Result<std::unique_ptr<EventLoop>> EventLoop::Open(JobSettings settings, pid_t command,
+                                                   std::optional<JobCredentials>& credentials) {
   Result<EventPoller> poller = EventPoller::Open();
   if (!poller) return poller.error();
-  std::unique_ptr<Pager> pager(new Pager(std::move(settings), std::move(*poller)));
-  const Status started = pager->Start(command, ticket);
+  std::unique_ptr<EventLoop> pager(new EventLoop(std::move(settings), std::move(*poller)));
+  const Status started = pager->Start(command, credentials);
   if (started) return pager;
-  if (pager->doors_.abstract) Doors::Unlink(pager->ticket_);
+  if (pager->listener_.abstract) AgentListener::Unlink(pager->credentials_);
   return started.error();
 }
 
-Status Pager::Start(pid_t command, std::optional<Ticket>& ticket) {
+Status EventLoop::Start(pid_t command, std::optional<JobCredentials>& credentials) {
   const Result<KernelSupport> kernel = CheckKernel(settings_);
   if (!kernel) return kernel.error();
   const Result<std::vector<std::string>> warnings = CheckLimits(MapsFarMemory(settings_.store));
@@ -86,18 +87,18 @@ Status Pager::Start(pid_t command, std::optional<Ticket>& ticket) {
   if (!settings_.stats_file.empty()) {
     if (Status writable = CheckStatisticsFile(settings_.stats_file); !writable) return writable;
   }
-  const Result<Ticket> own = ticket ? *ticket : NewTicket(*budget);
+  const Result<JobCredentials> own = credentials ? *credentials : NewCredentials(*budget);
   if (!own) return own.error();
-  ticket_ = *own;
-  Result<Doors> doors = Doors::Open(ticket_);
-  if (!doors) return ticket ? doors.error() : Error{doors.error().message};
-  doors_ = std::move(*doors);
-  ticket = ticket_;
+  credentials_ = *own;
+  Result<AgentListener> listener = AgentListener::Open(credentials_);
+  if (!listener) return credentials ? listener.error() : Error{listener.error().message};
+  listener_ = std::move(*listener);
+  credentials = credentials_;
 
-  Result<Mapping> shared = Mapping::Shared(-1, sizeof(Testament));
+  Result<Mapping> shared = Mapping::Shared(-1, sizeof(SupervisorState));
   if (!shared) return shared.error();
   shared_ = std::move(*shared);
-  testament_ = new (shared_.data()) Testament;
+  supervisor_ = new (shared_.data()) SupervisorState;
   statistics().budget_bytes = *budget;
   statistics().automatic_budget = settings_.budget.kind == Budget::Kind::kAuto;
   statistics().command_pid = command;
@@ -105,25 +106,26 @@ Status Pager::Start(pid_t command, std::optional<Ticket>& ticket) {
   statistics().started_at = now_ = Clock::now();
   command_ = OpenProcess(command);
   if (!command_) return SystemError("cannot watch the command");
-  if (Status kept = StartKeeper(ticket_, *testament_, command_, settings_.stats_file); !kept) return kept;
+  if (Status kept = StartSupervisor(credentials_, *supervisor_, command_, settings_.stats_file); !kept)
+    return kept;
   LogWithoutBlocking();
-  if (CpuTimeLimit()) pacer_.NeverSpin();
+  if (CpuTimeLimit()) spin_.NeverSpin();
 
   settings_.store.client_name = "job " + std::to_string(command);
   Result<std::unique_ptr<Store>> store = Store::Open(settings_.store);
   if (!store) return Error{store.error().message, EHOSTUNREACH};
   store_ = std::move(*store);
-  reception_ = std::make_unique<Reception>(ticket_, poller_);
+  acceptor_ = std::make_unique<AgentAcceptor>(credentials_, poller_);
   engine_ = std::make_unique<Engine>(*kernel, *store_, poller_, statistics(), now_,
                                      [this](bool write_file) { Report(write_file); });
   if (Status opened = OpenEndpoints(); !opened) return Error{opened.error().message};
   for (const std::string& warning : *warnings) Log(warning);
-  StopJobWhenOutOfMemory(*testament_);
-  testament_->ending = Testament::Ending::kUnforeseen;
+  StopJobWhenOutOfMemory(*supervisor_);
+  supervisor_->ending = SupervisorState::Ending::kUnforeseen;
   return {};
 }
 
-Status Pager::OpenEndpoints() {
+Status EventLoop::OpenEndpoints() {
   Result<ControlListener> control = ControlListener::Open();
   if (!control) return control.error();
   control_ = std::move(*control);
@@ -132,10 +134,12 @@ Status Pager::OpenEndpoints() {
     if (!metrics) return metrics.error();
     metrics_ = std::move(*metrics);
   }
-  const std::pair<int, Source> sources[] = {
-      {doors_.abstract.get(), Source::kDoor}, {doors_.path.get(), Source::kDoor},
-      {command_.get(), Source::kCommand},     {store_->wake_fd(), Source::kStore},
-      {control_->fd(), Source::kControl},     {metrics_ ? metrics_->fd() : -1, Source::kMetrics}};
+  const std::pair<int, Source> sources[] = {{listener_.abstract.get(), Source::kListener},
+                                            {listener_.path.get(), Source::kListener},
+                                            {command_.get(), Source::kCommand},
+                                            {store_->wake_fd(), Source::kStore},
+                                            {control_->fd(), Source::kControl},
+                                            {metrics_ ? metrics_->fd() : -1, Source::kMetrics}};
   for (const auto& [fd, source] : sources) {
     if (fd < 0) continue;
     if (Status added = poller_.Add(fd, source, static_cast<uint32_t>(fd)); !added) return added;
@@ -143,36 +147,36 @@ Status Pager::OpenEndpoints() {
   return {};
 }
 
-Status Pager::Serve() {
+Status EventLoop::Serve() {
   Status status = Loop();
   if (status) {
     // A straggler that finds the doors shut starts a new pager.
-    Doors::Unlink(ticket_);
-    doors_ = {};
+    AgentListener::Unlink(credentials_);
+    listener_ = {};
     Report(true);
-    testament_->ending = Testament::Ending::kJobOver;
+    supervisor_->ending = SupervisorState::Ending::kJobOver;
   } else {
-    testament_->StopJob(status.error().message);
+    supervisor_->StopJob(status.error().message);
     Report(false);
   }
   return status;
 }
 
-Status Pager::Loop() {
+Status EventLoop::Loop() {
   std::optional<Duration> timeout = Duration::zero();
-  while (command_running_ || !engine_->spaces().all().empty() || reception_->busy()) {
+  while (command_running_ || !engine_->spaces().all().empty() || acceptor_->busy()) {
     const Result<bool> heard = Listen(timeout);
-    const Result<bool> ran = heard ? engine_->Run(pacer_.Crowded(now_)) : heard;
+    const Result<bool> ran = heard ? engine_->Run(spin_.CpuContended(now_)) : heard;
     if (!ran) return ran.error();
     if (now_ - ticked_at_ >= kTick) Tick();
     const bool worked = *heard || *ran;
-    if (worked) pacer_.NoteWork(now_);
-    timeout = worked || pacer_.Spin(now_) ? Duration::zero() : PrepareToSleep();
+    if (worked) spin_.NoteWork(now_);
+    timeout = worked || spin_.Spin(now_) ? Duration::zero() : PrepareToSleep();
   }
   return {};
 }
 
-Result<bool> Pager::Listen(std::optional<Duration> timeout) {
+Result<bool> EventLoop::Listen(std::optional<Duration> timeout) {
   bool heard = false;
   if (timeout == Duration::zero() && engine_->HasFavourite()) {
     now_ = Clock::now();
@@ -191,19 +195,19 @@ Result<bool> Pager::Listen(std::optional<Duration> timeout) {
   return heard;
 }
 
-Status Pager::Dispatch(EventPoller::Ready ready) {
+Status EventLoop::Dispatch(EventPoller::Ready ready) {
   switch (ready.source) {
     case Source::kUserfault:
-      return engine_->HearSpace(SpaceId{ready.id}, pacer_.Spinning(now_));
+      return engine_->HearSpace(SpaceId{ready.id}, spin_.Spinning(now_));
     case Source::kAgent:
       engine_->HearAgent(SpaceId{ready.id});
       break;
-    case Source::kDoor:
-      return reception_->Accept(static_cast<int>(ready.id));
+    case Source::kListener:
+      return acceptor_->Accept(static_cast<int>(ready.id));
     case Source::kCaller:
-      if (std::optional<Newcomer> newcomer = reception_->Hear(ready.id)) {
-        if (newcomer->pid == statistics().command_pid) command_line_ = CommandLine(newcomer->pid);
-        return engine_->Admit(std::move(*newcomer));
+      if (std::optional<PendingAgent> pending = acceptor_->Hear(ready.id)) {
+        if (pending->pid == statistics().command_pid) command_line_ = CommandLine(pending->pid);
+        return engine_->Admit(std::move(*pending));
       }
       break;
     case Source::kCommand:
@@ -223,26 +227,26 @@ Status Pager::Dispatch(EventPoller::Ready ready) {
   return {};
 }
 
-std::optional<Duration> Pager::PrepareToSleep() {
+std::optional<Duration> EventLoop::PrepareToSleep() {
   std::optional<Duration> limit = engine_->PrepareToSleep();
-  const bool tick_owed = pacer_.worked_at() >= ticked_at_;
+  const bool tick_owed = spin_.worked_at() >= ticked_at_;
   if (!tick_owed && !statistics().automatic_budget) return limit;
   const Duration tick = ticked_at_ + (tick_owed ? kTick : kIdleTick) - now_;
   return std::min(limit.value_or(tick), tick);
 }
 
-void Pager::Tick() {
+void EventLoop::Tick() {
   // The kernel kills every process of a PID namespace with its first, so there the file cannot wait.
   Report(statistics().command_pid == 1);
   ticked_at_ = Clock::now();
-  testament_->cpu_time = CpuTimeUsed();
-  for (const Space* space : engine_->spaces().all()) {
+  supervisor_->cpu_time = CpuTimeUsed();
+  for (const AddressSpace* space : engine_->spaces().all()) {
     if (space->agent) space->agent->Rest(now_ - kTick / 2);
   }
   if (statistics().automatic_budget) engine_->SetBudget(memory_limit_.AutoBudget(statistics().local_bytes));
 }
 
-std::string Pager::AnswerControl(std::string_view request) {
+std::string EventLoop::AnswerControl(std::string_view request) {
   constexpr std::string_view kResize = "resize ";
   if (request == "status") {
     Report(false);
@@ -259,11 +263,11 @@ std::string Pager::AnswerControl(std::string_view request) {
   return Json::Object().Set("budget_bytes", *bytes).text();
 }
 
-void Pager::Report(bool write_file) {
-  engine_->Tally();
+void EventLoop::Report(bool write_file) {
+  engine_->UpdateStatistics();
   const auto& spaces = engine_->spaces().all();
   const auto channels =
-      std::count_if(spaces.begin(), spaces.end(), [](const Space* space) { return !!space->agent; });
+      std::count_if(spaces.begin(), spaces.end(), [](const AddressSpace* space) { return !!space->agent; });
   uint64_t& peak = statistics().pager_peak_rss_bytes;
   peak = std::max(peak, OwnMemory(static_cast<size_t>(channels)));
   if (!write_file || settings_.stats_file.empty()) return;
@@ -273,13 +277,13 @@ void Pager::Report(bool write_file) {
   settings_.stats_file.clear();
 }
 
-JobDetails Pager::Details() {
+JobDetails EventLoop::Details() {
   if (command_running_) {
     std::vector<std::string> words = CommandLine(statistics().command_pid);
     if (!words.empty()) command_line_ = std::move(words);
   }
   JobDetails details{.command = command_line_, .servers = store_->Servers()};
-  for (const Space* space : engine_->spaces().all()) {
+  for (const AddressSpace* space : engine_->spaces().all()) {
     if (space->agent) details.pids.push_back(space->agent->pid());
   }
   return details;

@@ -14,22 +14,22 @@
 namespace farheap {
 
 // The event loop of one job's pager process.
-class Pager {
+class EventLoop {
  public:
   // Checks the kernel, starts the keeper and reaches the servers. Picks a new ticket if given none.
   // Fails with EADDRINUSE, and `ticket` set, if the job has a pager already.
-  static Result<std::unique_ptr<Pager>> Open(JobSettings settings, pid_t command,
-                                             std::optional<Ticket>& ticket);
+  static Result<std::unique_ptr<EventLoop>> Open(JobSettings settings, pid_t command,
+                                                 std::optional<JobCredentials>& credentials);
 
   // Returns when the job has ended. After a failure the process must end without destroying this
   // object, and the keeper then stops the job.
   Status Serve();
 
  private:
-  Pager(JobSettings settings, EventPoller poller)
+  EventLoop(JobSettings settings, EventPoller poller)
       : settings_(std::move(settings)), poller_(std::move(poller)) {}
 
-  Status Start(pid_t command, std::optional<Ticket>& ticket);
+  Status Start(pid_t command, std::optional<JobCredentials>& credentials);
   Status OpenEndpoints();
   Status Loop();
   // True if a process had something to say.
@@ -40,27 +40,27 @@ class Pager {
   std::string AnswerControl(std::string_view request);
   void Report(bool write_file);
   JobDetails Details();
-  Statistics& statistics() const { return testament_->statistics; }
+  Statistics& statistics() const { return supervisor_->statistics; }
 
   JobSettings settings_;
   EventPoller poller_;
   MemoryLimit memory_limit_;
-  Ticket ticket_{};
+  JobCredentials credentials_{};
   Mapping shared_;
-  Testament* testament_ = nullptr;
+  SupervisorState* supervisor_ = nullptr;
   Fd command_;
   bool command_running_ = true;
   std::vector<std::string> command_line_;
-  Doors doors_;
+  AgentListener listener_;
   std::optional<ControlListener> control_;
   std::optional<MetricsEndpoint> metrics_;
   std::unique_ptr<Store> store_;
-  std::unique_ptr<Reception> reception_;
+  std::unique_ptr<AgentAcceptor> acceptor_;
   std::unique_ptr<Engine> engine_;
   Time now_;
   Time polled_at_;
   Time ticked_at_;
-  Pacer pacer_;
+  SpinPolicy spin_;
 };
 
 }  // namespace farheap

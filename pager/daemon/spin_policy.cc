@@ -13,23 +13,23 @@ using std::chrono::milliseconds;
 constexpr Duration kSpin = microseconds(500);
 constexpr Duration kBetweenYields = microseconds(20);
 // Longer than the agent takes over a batch, and shorter than a time slice.
-constexpr Duration kCrowdedYield = microseconds(600);
-constexpr Duration kShortestRetreat = milliseconds(1);
-constexpr Duration kLongestRetreat = milliseconds(200);
+constexpr Duration kContendedYield = microseconds(600);
+constexpr Duration kShortestPause = milliseconds(1);
+constexpr Duration kLongestPause = milliseconds(200);
 
 }  // namespace
 
-bool Pacer::Spinning(Time now) const { return now - worked_at_ <= kSpin && !Crowded(now); }
+bool SpinPolicy::Spinning(Time now) const { return now - worked_at_ <= kSpin && !CpuContended(now); }
 
-bool Pacer::Spin(Time now) {
+bool SpinPolicy::Spin(Time now) {
   if (!Spinning(now)) return false;
   if (now - std::max(worked_at_, yielded_at_) < kBetweenYields) return true;
   sched_yield();
   yielded_at_ = Clock::now();
-  if (yielded_at_ - now < kCrowdedYield) return true;
-  const bool again = now - crowded_until_ < 4 * crowded_for_;
-  crowded_for_ = again ? std::min(2 * crowded_for_, kLongestRetreat) : kShortestRetreat;
-  crowded_until_ = yielded_at_ + crowded_for_;
+  if (yielded_at_ - now < kContendedYield) return true;
+  const bool again = now - contended_until_ < 4 * contended_for_;
+  contended_for_ = again ? std::min(2 * contended_for_, kLongestPause) : kShortestPause;
+  contended_until_ = yielded_at_ + contended_for_;
   return true;
 }
 

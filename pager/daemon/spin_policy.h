@@ -7,13 +7,13 @@ namespace farheap {
 // Decides whether the pager's loop spins or sleeps when it has nothing to do. Waking a sleeping core costs
 // as much as a fault, so on a core of its own the loop spins for a while after each piece of work. On a
 // core that others want it sleeps at once: a sleeper is let in ahead of them, and a spinner is not.
-class Pacer {
+class SpinPolicy {
  public:
   void NoteWork(Time now) { worked_at_ = now; }
   // For a process whose processor time is limited.
-  void NeverSpin() { crowded_until_ = Time::max(); }
+  void NeverSpin() { contended_until_ = Time::max(); }
   Time worked_at() const { return worked_at_; }
-  bool Crowded(Time now) const { return now < crowded_until_; }
+  bool CpuContended(Time now) const { return now < contended_until_; }
   bool Spinning(Time now) const;
   // Lets others have the core. False if the loop should sleep instead of going round again.
   bool Spin(Time now);
@@ -21,8 +21,8 @@ class Pacer {
  private:
   Time worked_at_;
   Time yielded_at_;
-  Time crowded_until_;
-  Duration crowded_for_{};
+  Time contended_until_;
+  Duration contended_for_{};
 };
 
 }  // namespace farheap

@@ -28,10 +28,10 @@ constexpr milliseconds kAgentsFirst(200);
 // The pager may have died for want of descriptors, so a few are kept for looking through /proc.
 using SpareDescriptors = std::array<Fd, 4>;
 
-void StopAgents(const Ticket& ticket) {
+void StopAgents(const JobCredentials& credentials) {
   for (const int socket : OwnDescriptors("socket:").value_or({})) {
-    if (!Doors::Owns(ticket, socket)) continue;
-    const Nudge stop = Nudge::kStop;
+    if (!AgentListener::Owns(credentials, socket)) continue;
+    const AgentMessage stop = AgentMessage::kStop;
     send(socket, &stop, 1, MSG_DONTWAIT | MSG_NOSIGNAL);
     shutdown(socket, SHUT_RDWR);
   }
@@ -43,23 +43,23 @@ bool JobMayBeAlive() {
   return !spaces || std::ranges::any_of(*spaces, Userfault::Alive);
 }
 
-void StopJob(const Ticket& ticket, const Fd& command) {
-  StopAgents(ticket);
+void StopJob(const JobCredentials& credentials, const Fd& command) {
+  StopAgents(credentials);
   const Time deadline = Clock::now() + kAgentsFirst;
   while (JobMayBeAlive() && Clock::now() < deadline) std::this_thread::sleep_for(milliseconds(2));
   KillProcess(command);
   // A process that cannot be killed keeps waiting for its pages: that is better than reading zeros.
   for (milliseconds pause(2); JobMayBeAlive(); pause = std::min(pause * 2, milliseconds(2000))) {
-    KillProcessesMapping(ticket.MemoryName().view());
+    KillProcessesMapping(credentials.MemoryName().view());
     std::this_thread::sleep_for(pause);
   }
 }
 
-std::string ReasonToStop(const Testament& testament) {
-  if (testament.ending == Testament::Ending::kStopJob) return std::string(testament.reason.view());
+std::string ReasonToStop(const SupervisorState& state) {
+  if (state.ending == SupervisorState::Ending::kStopJob) return std::string(state.reason.view());
   const std::optional<Duration> limit = CpuTimeLimit();
-  const bool spent = limit && testament.cpu_time + std::chrono::seconds(1) >= *limit;
-  return "the pager (pid " + std::to_string(testament.statistics.pager_pid) +
+  const bool spent = limit && state.cpu_time + std::chrono::seconds(1) >= *limit;
+  return "the pager (pid " + std::to_string(state.statistics.pager_pid) +
          ") died, so the job's far pages are lost and it is being stopped; " +
          (spent ? "it had used up its processor time, so raise 'ulimit -t'"
                 : "if nobody killed it, look for the OOM killer in the kernel's log and lower --local");
@@ -71,30 +71,30 @@ void HideFromOomKiller() {
   std::ignore = write(score.get(), "-1000", 5);
 }
 
-void Keep(const Ticket& ticket, const Testament& testament, const Fd& command, const std::string& stats_file,
-          int pager, SpareDescriptors& spare) {
+void Supervise(const JobCredentials& credentials, const SupervisorState& state, const Fd& command,
+               const std::string& stats_file, int pager, SpareDescriptors& spare) {
   prctl(PR_SET_NAME, "farheap-keeper");
   setsid();
   HideFromOomKiller();
   pollfd ended{.fd = pager, .events = POLLIN};
   while (poll(&ended, 1, -1) <= 0) {
   }
-  if (testament.ending == Testament::Ending::kJobOver) return;
+  if (state.ending == SupervisorState::Ending::kJobOver) return;
   spare = {};
   const bool say_first = LogIsReady();
-  if (say_first) Log(ReasonToStop(testament));
-  Doors::Unlink(ticket);
-  StopJob(ticket, command);
-  if (!say_first) Log(ReasonToStop(testament));
+  if (say_first) Log(ReasonToStop(state));
+  AgentListener::Unlink(credentials);
+  StopJob(credentials, command);
+  if (!say_first) Log(ReasonToStop(state));
   if (stats_file.empty()) return;
-  const Status written = WriteStatisticsFile(stats_file, JobJson(testament.statistics, {}));
+  const Status written = WriteStatisticsFile(stats_file, JobJson(state.statistics, {}));
   if (!written) Log(written.error().message);
 }
 
 }  // namespace
 
-Status StartKeeper(const Ticket& ticket, const Testament& testament, const Fd& command,
-                   const std::string& stats_file) {
+Status StartSupervisor(const JobCredentials& credentials, const SupervisorState& state, const Fd& command,
+                       const std::string& stats_file) {
   // The table is shared, so these stay open until both have ended.
   const int pager = OpenProcess(getpid()).Release();
   SpareDescriptors spare;
@@ -106,7 +106,7 @@ Status StartKeeper(const Ticket& ticket, const Testament& testament, const Fd& c
     for (Fd& fd : spare) fd.Release();
     return {};
   }
-  Keep(ticket, testament, command, stats_file, pager, spare);
+  Supervise(credentials, state, command, stats_file, pager, spare);
   _exit(0);
 }
 

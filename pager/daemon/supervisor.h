@@ -11,7 +11,7 @@
 namespace farheap {
 
 // What the pager leaves for its keeper, in memory that they share.
-struct Testament {
+struct SupervisorState {
   enum class Ending {
     kUnforeseen,
     kJobOver,  // Or never begun.
@@ -32,7 +32,7 @@ struct Testament {
 
 // Starts a process that shares this one's descriptor table, so that no userfaultfd closes when this one
 // dies, and that then stops the job. Call it before any thread is started.
-Status StartKeeper(const Ticket& ticket, const Testament& testament, const Fd& command,
-                   const std::string& stats_file);
+Status StartSupervisor(const JobCredentials& credentials, const SupervisorState& state, const Fd& command,
+                       const std::string& stats_file);
 
 }  // namespace farheap

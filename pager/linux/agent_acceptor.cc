@@ -15,15 +15,17 @@ namespace {
 // Anybody may connect. Beyond this many, the oldest that has not shown the secret is dropped.
 constexpr size_t kMaxCallers = 256;
 
-bool Greeted(const std::pair<const uint32_t, Newcomer>& caller) { return caller.second.channel.size() > 0; }
+bool Greeted(const std::pair<const uint32_t, PendingAgent>& caller) {
+  return caller.second.channel.size() > 0;
+}
 
 }  // namespace
 
-Reception::Reception(const Ticket& ticket, EventPoller& poller)
-    : ticket_(ticket), poller_(poller), device_(OpenUserfaultDevice()) {}
+AgentAcceptor::AgentAcceptor(const JobCredentials& credentials, EventPoller& poller)
+    : credentials_(credentials), poller_(poller), device_(OpenUserfaultDevice()) {}
 
-Status Reception::Accept(int door) {
-  Fd socket(accept4(door, nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
+Status AgentAcceptor::Accept(int listener) {
+  Fd socket(accept4(listener, nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
   if (!socket && (errno == EMFILE || errno == ENFILE)) {
     return SystemError("the pager cannot take another process");
   }
@@ -40,18 +42,18 @@ Status Reception::Accept(int door) {
   return {};
 }
 
-std::optional<Newcomer> Reception::Hear(uint32_t id) {
+std::optional<PendingAgent> AgentAcceptor::Hear(uint32_t id) {
   const auto found = callers_.find(id);
   if (found == callers_.end()) return std::nullopt;
-  Newcomer& caller = found->second;
+  PendingAgent& caller = found->second;
   if (!Greeted(*found)) {
     if (!Greet(caller)) Dismiss(id);
     return std::nullopt;
   }
   int passed[2];
-  const long error = Receive(caller.socket.get(), caller.claim, passed);
+  const long error = Receive(caller.socket.get(), caller.request, passed);
   std::array<Fd, 2> descriptors{Fd(passed[0]), Fd(passed[1])};
-  const bool fresh = caller.claim.token == 0;
+  const bool fresh = caller.request.token == 0;
   if (fresh) caller.userfault = std::move(descriptors[0]);
   caller.memory = std::move(descriptors[fresh ? 1 : 0]);
   if (error == -EMFILE) Log(SystemError("the pager cannot take another process", EMFILE).message);
@@ -61,34 +63,35 @@ std::optional<Newcomer> Reception::Hear(uint32_t id) {
   return std::move(node.mapped());
 }
 
-bool Reception::Greet(Newcomer& caller) {
-  Hello hello{};
-  if (Receive(caller.socket.get(), hello) != 0 || hello.agent_secret != ticket_.agent_secret) return false;
+bool AgentAcceptor::Greet(PendingAgent& caller) {
+  AgentHello hello{};
+  if (Receive(caller.socket.get(), hello) != 0 || hello.agent_secret != credentials_.agent_secret)
+    return false;
   if (hello.version != kAgentProtocolVersion) {
     Log("a process of the job uses the library of another farheap release; restart the job");
     return false;
   }
-  const Fd memory(memfd_create(ticket_.MemoryName().c_str(), MFD_CLOEXEC | MFD_ALLOW_SEALING));
-  if (!memory || ftruncate(memory.get(), sizeof(Channel)) != 0 ||
+  const Fd memory(memfd_create(credentials_.MemoryName().c_str(), MFD_CLOEXEC | MFD_ALLOW_SEALING));
+  if (!memory || ftruncate(memory.get(), sizeof(AgentChannel)) != 0 ||
       fcntl(memory.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_SEAL) != 0) {
     Log(SystemError("cannot make a channel for a process").message);
     return false;
   }
-  Result<Mapping> channel = Mapping::Shared(memory.get(), sizeof(Channel));
+  Result<Mapping> channel = Mapping::Shared(memory.get(), sizeof(AgentChannel));
   if (!channel) {
     Log("cannot make a channel for a process: " + channel.error().message);
     return false;
   }
   caller.channel = std::move(*channel);
   const int descriptors[] = {memory.get(), STDERR_FILENO, device_.get()};
-  return Send(caller.socket.get(), Welcome{ticket_.pager_secret}, descriptors) == 0;
+  return Send(caller.socket.get(), Welcome{credentials_.pager_secret}, descriptors) == 0;
 }
 
-void Reception::Dismiss(uint32_t id) {
+void AgentAcceptor::Dismiss(uint32_t id) {
   poller_.Remove(callers_.at(id).socket.get());
   callers_.erase(id);
 }
 
-bool Reception::busy() const { return std::any_of(callers_.begin(), callers_.end(), Greeted); }
+bool AgentAcceptor::busy() const { return std::any_of(callers_.begin(), callers_.end(), Greeted); }
 
 }  // namespace farheap

@@ -11,35 +11,35 @@
 namespace farheap {
 
 // A caller that has shown the job's secret and said which address space it serves.
-struct Newcomer {
+struct PendingAgent {
   Fd socket;
   Mapping channel;
   pid_t pid = 0;
-  Claim claim{};
+  AttachRequest request{};
   Fd userfault;
   Fd memory;  // Its /proc/PID/mem, if it could open that.
 };
 
 // Takes callers through the handshake up to their claim.
-class Reception {
+class AgentAcceptor {
  public:
-  Reception(const Ticket& ticket, EventPoller& poller);
+  AgentAcceptor(const JobCredentials& credentials, EventPoller& poller);
 
   // Fails if the pager can take no more callers.
-  Status Accept(int door);
+  Status Accept(int listener);
   // The caller with this id has sent something.
-  std::optional<Newcomer> Hear(uint32_t id);
+  std::optional<PendingAgent> Hear(uint32_t id);
   // Whether a process of the job is on its way in.
   bool busy() const;
 
  private:
-  bool Greet(Newcomer& caller);
+  bool Greet(PendingAgent& caller);
   void Dismiss(uint32_t id);
 
-  Ticket ticket_;
+  JobCredentials credentials_;
   EventPoller& poller_;
   Fd device_;
-  std::map<uint32_t, Newcomer> callers_;
+  std::map<uint32_t, PendingAgent> callers_;
   uint32_t next_id_ = 0;
 };
 

@@ -32,7 +32,7 @@ AgentLink::AgentLink(Fd socket, Mapping channel, Fd memory, Fd pipe, pid_t pid, 
 AgentLink::~AgentLink() { channel().closed = true; }
 
 uint16_t AgentLink::Add(Record record, bool dirty, bool unshare) {
-  const auto index = static_cast<uint16_t>(issued_++ % Channel::kOrders);
+  const auto index = static_cast<uint16_t>(issued_++ % AgentChannel::kOrders);
   records_[index] = record;
   records_[index].open = true;
   Order& order = channel().orders[index];
@@ -40,7 +40,7 @@ uint16_t AgentLink::Add(Record record, bool dirty, bool unshare) {
   order.dirty = dirty;
   order.unshare = unshare;
   order.may_be_zeros = false;
-  order.phase.store(Phase::kPending, std::memory_order_relaxed);
+  order.phase.store(EvictionStatus::kPending, std::memory_order_relaxed);
   return index;
 }
 
@@ -49,7 +49,7 @@ void AgentLink::Publish(Time now) {
   if (published_ == collected_) progress_at_ = now;
   if (now >= pin_check_at_ && channel().wants_to_drop.exchange(false)) LookForPins(now);
   channel().issued.store(published_ = issued_);
-  if (channel().agent_asleep.exchange(false)) Send(Nudge::kLook);
+  if (channel().agent_asleep.exchange(false)) Send(AgentMessage::kLook);
 }
 
 void AgentLink::LookForPins(Time now) {
@@ -64,7 +64,7 @@ void AgentLink::LookForPins(Time now) {
 
 void AgentLink::Rest(Time idle_since) {
   if (busy() || progress_at_ > idle_since || std::exchange(rested_at_, issued_) == issued_) return;
-  madvise(channel().contents, sizeof(Channel::contents), MADV_REMOVE);
+  madvise(channel().contents, sizeof(AgentChannel::contents), MADV_REMOVE);
 }
 
 bool AgentLink::DetectStall(Time now) {
@@ -92,7 +92,7 @@ bool AgentLink::SeizeLock() {
   EventLock expected = EventLock::kAgent;
   if (!channel().lock.compare_exchange_strong(expected, EventLock::kSeized)) return false;
   unlock_to_ = EventLock::kAgent;
-  std::atomic_ref(channel().move.mode).store(Channel::kRevoked);
+  std::atomic_ref(channel().move.mode).store(AgentChannel::kRevoked);
   // A stopped thread is in no system call, so its move has either happened or will now be refused.
   if (!AgentStopped()) {
     Unlock();
@@ -108,24 +108,26 @@ bool AgentLink::ReadMemory(uint64_t address, std::span<std::byte> into) const {
 }
 
 void AgentLink::FinishInterruptedMove() {
-  for (uint16_t index = 0; index < Channel::kOrders; ++index) {
+  for (uint16_t index = 0; index < AgentChannel::kOrders; ++index) {
     Order& order = channel().orders[index];
-    Phase before = order.phase.load();
-    if (!records_[index].open || (before != Phase::kMoving && before != Phase::kInterrupted)) continue;
+    EvictionStatus before = order.phase.load();
+    if (!records_[index].open ||
+        (before != EvictionStatus::kMoving && before != EvictionStatus::kInterrupted))
+      continue;
     // A clean page is stored already. If it did stay, it is still write-protected.
-    Phase after = order.dirty ? Phase::kInterrupted : Phase::kMoved;
+    EvictionStatus after = order.dirty ? EvictionStatus::kInterrupted : EvictionStatus::kMoved;
     std::array<std::byte, kPageSize> bytes;
     if (order.dirty && ReadMemory(order.staging, bytes)) {
       const bool zeros = IsAllZero(bytes);
       if (zeros) order.may_be_zeros = true;
       if (!zeros) std::copy(bytes.begin(), bytes.end(), channel().contents[index]);
-      after = zeros ? Phase::kCancelled : Phase::kMoved;
+      after = zeros ? EvictionStatus::kCancelled : EvictionStatus::kMoved;
     }
     order.phase.compare_exchange_strong(before, after);
   }
 }
 
-void AgentLink::Send(Nudge nudge) const { send(socket(), &nudge, 1, MSG_DONTWAIT | MSG_NOSIGNAL); }
+void AgentLink::Send(AgentMessage message) const { send(socket(), &message, 1, MSG_DONTWAIT | MSG_NOSIGNAL); }
 
 bool AgentLink::Listen() const {
   char byte = 0;

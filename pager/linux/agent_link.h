@@ -31,19 +31,19 @@ class AgentLink {
   AgentLink& operator=(const AgentLink&) = delete;
   ~AgentLink();
 
-  Channel& channel() const { return *reinterpret_cast<Channel*>(channel_.data()); }
+  AgentChannel& channel() const { return *reinterpret_cast<AgentChannel*>(channel_.data()); }
   int socket() const { return socket_.get(); }
   pid_t pid() const { return pid_; }
   // The agent's thread, as its own PID namespace numbers it.
   pid_t tid() const { return tid_; }
 
-  uint32_t free_orders() const { return Channel::kOrders - (issued_ - collected_); }
+  uint32_t free_orders() const { return AgentChannel::kOrders - (issued_ - collected_); }
   bool busy() const { return issued_ != collected_; }
   // Returns the order's index. The agent sees it after Publish.
   uint16_t Add(Record record, bool dirty, bool unshare);
   void Publish(Time now);
   Record& record(uint16_t index) { return records_[index]; }
-  std::atomic<Phase>& phase(uint16_t index) const { return channel().orders[index].phase; }
+  std::atomic<EvictionStatus>& phase(uint16_t index) const { return channel().orders[index].phase; }
   bool may_be_zeros(uint16_t index) const { return channel().orders[index].may_be_zeros; }
   PageBytes contents(uint16_t index) const { return PageBytes(channel().contents[index]); }
 
@@ -53,7 +53,7 @@ class AgentLink {
     const uint32_t ready = channel().finished.load(std::memory_order_acquire) - collected_;
     if (ready == 0 || ready > issued_ - collected_) return false;
     for (uint32_t i = 0; i < std::min(ready, most); ++i) {
-      const auto index = static_cast<uint16_t>(collected_++ % Channel::kOrders);
+      const auto index = static_cast<uint16_t>(collected_++ % AgentChannel::kOrders);
       if (records_[index].open) finish(index);
     }
     progress_at_ = now;
@@ -78,11 +78,12 @@ class AgentLink {
   // Frees the buffers of an agent that has had no order since then.
   void Rest(Time idle_since);
 
-  void SetUnhurried(bool unhurried) const {
-    if (channel().unhurried.load(std::memory_order_relaxed) != unhurried) channel().unhurried = unhurried;
+  void SetUnhurried(bool low_pressure) const {
+    if (channel().low_pressure.load(std::memory_order_relaxed) != low_pressure)
+      channel().low_pressure = low_pressure;
   }
 
-  void Send(Nudge nudge) const;
+  void Send(AgentMessage message) const;
   // Empties the socket. False once the agent has gone.
   bool Listen() const;
   // Asks the agent for a nudge when it finishes an order. False if it has finished one already.
@@ -100,7 +101,7 @@ class AgentLink {
   Fd pipe_;  // Only its closing matters: see PagerWatch.
   pid_t pid_;
   pid_t tid_;
-  std::array<Record, Channel::kOrders> records_;
+  std::array<Record, AgentChannel::kOrders> records_;
   uint32_t issued_ = 0;
   uint32_t published_ = 0;
   uint32_t collected_ = 0;

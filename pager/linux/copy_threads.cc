@@ -7,13 +7,13 @@
 
 namespace farheap {
 
-size_t CopyCrew::SizeForThisHost() {
+size_t CopyThreads::SizeForThisHost() {
   cpu_set_t cpus;
   if (sched_getaffinity(0, sizeof cpus, &cpus) != 0 || CPU_COUNT(&cpus) < 2) return 0;
   return static_cast<size_t>(std::clamp(CPU_COUNT(&cpus) / 4, 1, 3));
 }
 
-CopyCrew::CopyCrew(size_t helpers) {
+CopyThreads::CopyThreads(size_t helpers) {
   try {
     for (size_t i = 0; i < helpers; ++i) threads_.emplace_back([this] { Help(); });
   } catch (const std::system_error&) {
@@ -21,13 +21,13 @@ CopyCrew::CopyCrew(size_t helpers) {
   }
 }
 
-CopyCrew::~CopyCrew() {
+CopyThreads::~CopyThreads() {
   unclaimed_ = kQuit;
   unclaimed_.notify_all();
   for (std::thread& thread : threads_) thread.join();
 }
 
-void CopyCrew::Fill(const Userfault& userfault, std::span<Copy> copies) {
+void CopyThreads::Fill(const Userfault& userfault, std::span<Copy> copies) {
   userfault_ = &userfault;
   copies_ = copies;
   unfinished_ = copies.size();
@@ -37,7 +37,7 @@ void CopyCrew::Fill(const Userfault& userfault, std::span<Copy> copies) {
   while (unfinished_ > 0) sched_yield();
 }
 
-void CopyCrew::Work() {
+void CopyThreads::Work() {
   for (int left = unclaimed_; left > 0;) {
     if (!unclaimed_.compare_exchange_weak(left, left - 1)) continue;
     userfault_->Fill(copies_[copies_.size() - static_cast<size_t>(left)]);
@@ -46,7 +46,7 @@ void CopyCrew::Work() {
   }
 }
 
-void CopyCrew::Help() {
+void CopyThreads::Help() {
   while (unclaimed_ != kQuit) {
     Work();
     unclaimed_.wait(0);

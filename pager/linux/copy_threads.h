@@ -11,15 +11,15 @@ namespace farheap {
 
 // Threads that share the kernel's work of installing a batch of pages. The caller works with them and
 // returns only when all are done, so no event is read while a copy is under way.
-class CopyCrew {
+class CopyThreads {
  public:
   // Even a second core pays, since a program that waits for a long run leaves its own idle.
   static size_t SizeForThisHost();
 
-  explicit CopyCrew(size_t helpers);
-  CopyCrew(const CopyCrew&) = delete;
-  CopyCrew& operator=(const CopyCrew&) = delete;
-  ~CopyCrew();
+  explicit CopyThreads(size_t helpers);
+  CopyThreads(const CopyThreads&) = delete;
+  CopyThreads& operator=(const CopyThreads&) = delete;
+  ~CopyThreads();
 
   size_t helpers() const { return threads_.size(); }
   void Fill(const Userfault& userfault, std::span<Copy> copies);

@@ -12,7 +12,7 @@
 
 namespace farheap {
 
-enum class Source : uint32_t { kUserfault, kAgent, kDoor, kCaller, kCommand, kStore, kControl, kMetrics };
+enum class Source : uint32_t { kUserfault, kAgent, kListener, kCaller, kCommand, kStore, kControl, kMetrics };
 
 // Tells the pager's loop which descriptors are readable.
 class EventPoller {

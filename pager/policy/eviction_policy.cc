@@ -28,16 +28,16 @@ EvictionPolicy::EvictionPolicy(size_t capacity_pages) {
 
 void EvictionPolicy::SetCapacity(size_t capacity_pages) {
   capacity_ = capacity_pages;
-  entry_limit_ = ShortestStay(capacity_);
+  entry_limit_ = ShortestLifetime(capacity_);
 }
 
-Frame EvictionPolicy::Admit(PageKey key, Admission admission, History history) {
+FrameId EvictionPolicy::Admit(PageKey key, Admission admission, EvictionHistory history) {
   const uint32_t index = Allocate();
-  Rekey(Frame{index}, key);
+  Rekey(FrameId{index}, key);
   Node& node = nodes_[index];
   if (history.left_at == 0) {
     node.heat = Heat::OfNewPage().packed();
-    node.stay = Heat::OfNewPage().Stay();
+    node.lifetime = Heat::OfNewPage().Lifetime();
   } else {
     Reheat(node, admission == Admission::kMiss, history);
   }
@@ -46,20 +46,20 @@ Frame EvictionPolicy::Admit(PageKey key, Admission admission, History history) {
   } else {
     Enter(index);
   }
-  return Frame{index};
+  return FrameId{index};
 }
 
-void EvictionPolicy::Touch(Frame frame) {
+void EvictionPolicy::Touch(FrameId frame) {
   Node& node = nodes_[static_cast<uint32_t>(frame)];
   // A write soon after the page came in is part of the use that brought it.
   if (node.place != Place::kWheel) return;
   const Heat heat = Heat(node.heat).AfterHit();
   node.heat = heat.packed();
-  node.stay = heat.Stay();
+  node.lifetime = heat.Lifetime();
   Return(frame);
 }
 
-void EvictionPolicy::Demote(Frame frame) {
+void EvictionPolicy::Demote(FrameId frame) {
   const auto index = static_cast<uint32_t>(frame);
   if (nodes_[index].place == Place::kOutside) return;
   Withdraw(frame);
@@ -67,7 +67,7 @@ void EvictionPolicy::Demote(Frame frame) {
   Append(kColdList, index, Place::kWheel);
 }
 
-std::optional<Frame> EvictionPolicy::TakeVictim() {
+std::optional<FrameId> EvictionPolicy::TakeVictim() {
   if (candidates_ == 0) return std::nullopt;
   uint32_t list = Empty(kColdList) ? kPassingList : kColdList;
   if (Empty(list) && candidates_ == entering_) {
@@ -76,12 +76,12 @@ std::optional<Frame> EvictionPolicy::TakeVictim() {
     while (Empty(hand_)) hand_ = (hand_ + 1) % kBuckets;
     list = hand_;
   }
-  const Frame victim{nodes_[list].next};
+  const FrameId victim{nodes_[list].next};
   Withdraw(victim);
   return victim;
 }
 
-void EvictionPolicy::Withdraw(Frame frame) {
+void EvictionPolicy::Withdraw(FrameId frame) {
   Node& node = nodes_[static_cast<uint32_t>(frame)];
   if (node.place == Place::kOutside) return;
   nodes_[node.previous].next = node.next;
@@ -91,12 +91,12 @@ void EvictionPolicy::Withdraw(Frame frame) {
   node.place = Place::kOutside;
 }
 
-void EvictionPolicy::Return(Frame frame) {
+void EvictionPolicy::Return(FrameId frame) {
   Withdraw(frame);
   Enter(static_cast<uint32_t>(frame));
 }
 
-History EvictionPolicy::Evicted(Frame frame) {
+EvictionHistory EvictionPolicy::Evicted(FrameId frame) {
   const uint16_t heat = nodes_[static_cast<uint32_t>(frame)].heat;
   Forget(frame);
   curve_.Left();
@@ -104,20 +104,20 @@ History EvictionPolicy::Evicted(Frame frame) {
   return {.left_at = evictions_, .heat = heat};
 }
 
-void EvictionPolicy::Forget(Frame frame) {
+void EvictionPolicy::Forget(FrameId frame) {
   Withdraw(frame);
   const auto index = static_cast<uint32_t>(frame);
   nodes_[index].next = free_;
   free_ = index;
 }
 
-void EvictionPolicy::Rekey(Frame frame, PageKey key) {
+void EvictionPolicy::Rekey(FrameId frame, PageKey key) {
   Node& node = nodes_[static_cast<uint32_t>(frame)];
   node.space = key.space;
   node.page = key.page;
 }
 
-void EvictionPolicy::Reheat(Node& node, bool missed, History history) {
+void EvictionPolicy::Reheat(Node& node, bool missed, EvictionHistory history) {
   const uint32_t absence = evictions_ - history.left_at;
   curve_.Returned(absence, missed);
   const Heat before(history.heat);
@@ -129,9 +129,10 @@ void EvictionPolicy::Reheat(Node& node, bool missed, History history) {
   if (lot < 2) heat = heat.Cooled();
   // Pages that are fetched together leave together if their stays are the same.
   if (missed || !heat.Resembles(run_heat_)) run_heat_ = heat;
-  node.stay = run_heat_.Stay();
+  node.lifetime = run_heat_.Lifetime();
   // Some cold pages must turn the wheel, or a loop that fits would never displace what is no longer used.
-  if (lot == 7 && absence < 2 * capacity_) node.stay = std::max(node.stay, Heat::OfNewPage().Stay());
+  if (lot == 7 && absence < 2 * capacity_)
+    node.lifetime = std::max(node.lifetime, Heat::OfNewPage().Lifetime());
 }
 
 uint32_t EvictionPolicy::Allocate() {
@@ -159,9 +160,9 @@ void EvictionPolicy::Enter(uint32_t index) {
   Append(kEntryList, index, Place::kEntry);
   while (entering_ > entry_limit_) {
     const uint32_t oldest = nodes_[kEntryList].next;
-    Withdraw(Frame{oldest});
-    const uint16_t stay = nodes_[oldest].stay;
-    Append(stay == 0 ? kPassingList : (hand_ + stay) % kBuckets, oldest, Place::kWheel);
+    Withdraw(FrameId{oldest});
+    const uint16_t lifetime = nodes_[oldest].lifetime;
+    Append(lifetime == 0 ? kPassingList : (hand_ + lifetime) % kBuckets, oldest, Place::kWheel);
   }
 }
 

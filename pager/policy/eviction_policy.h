@@ -12,10 +12,10 @@
 namespace farheap {
 
 // A resident page.
-enum class Frame : uint32_t {};
+enum class FrameId : uint32_t {};
 
 // What the policy knows of a far page. The pager keeps it; it is zero for a new page.
-struct History {
+struct EvictionHistory {
   uint32_t left_at = 0;
   uint16_t heat = 0;
 };
@@ -38,28 +38,28 @@ class EvictionPolicy {
   void SetCapacity(size_t capacity_pages);
 
   // May go far past the capacity.
-  Frame Admit(PageKey key, Admission admission, History history);
+  FrameId Admit(PageKey key, Admission admission, EvictionHistory history);
   // A first write to a clean page was seen.
-  void Touch(Frame frame);
+  void Touch(FrameId frame);
   // Sends the page out first, if it is in the order.
-  void Demote(Frame frame);
+  void Demote(FrameId frame);
 
   // The victim leaves the order; its frame stays valid.
-  std::optional<Frame> TakeVictim();
+  std::optional<FrameId> TakeVictim();
   // Takes the frame out of the order, if it is in it.
-  void Withdraw(Frame frame);
+  void Withdraw(FrameId frame);
   // A taken or withdrawn frame rejoins the order, at the safe end.
-  void Return(Frame frame);
+  void Return(FrameId frame);
   // Frees a taken frame.
-  History Evicted(Frame frame);
+  EvictionHistory Evicted(FrameId frame);
   // Frees a frame in any state.
-  void Forget(Frame frame);
+  void Forget(FrameId frame);
 
-  PageKey key(Frame frame) const {
+  PageKey key(FrameId frame) const {
     const Node& node = nodes_[static_cast<uint32_t>(frame)];
     return {node.space, node.page};
   }
-  void Rekey(Frame frame, PageKey key);
+  void Rekey(FrameId frame, PageKey key);
   // Frames in the order.
   size_t candidates() const { return candidates_; }
   // The misses that the run so far would have had under the present budget and larger ones.
@@ -76,11 +76,11 @@ class EvictionPolicy {
     uint32_t previous = 0;
     uint32_t next = 0;
     uint16_t heat = 0;
-    uint16_t stay = 0;  // In ticks of the wheel.
+    uint16_t lifetime = 0;  // In ticks of the wheel.
   };
   static_assert(sizeof(Node) == 24);
 
-  void Reheat(Node& node, bool missed, History history);
+  void Reheat(Node& node, bool missed, EvictionHistory history);
   uint32_t Allocate();
   void Append(uint32_t list, uint32_t index, Place place);
   void Enter(uint32_t index);

@@ -9,7 +9,7 @@
 namespace farheap {
 
 // However cold a page is, it stays until this many others have come in after it.
-constexpr size_t ShortestStay(size_t capacity_pages) {
+constexpr size_t ShortestLifetime(size_t capacity_pages) {
   return std::max(capacity_pages / 32, std::min<size_t>(capacity_pages / 2, 512));
 }
 
@@ -27,11 +27,11 @@ class Heat {
 
   // `absence` is in evictions, and `capacity` in pages.
   constexpr Heat AfterMiss(uint32_t absence, size_t capacity) const {
-    return Heat((42 * value_ + 180 * Quickness(absence, capacity) + 200 * kDegree) / 100);
+    return Heat((42 * value_ + 180 * RefaultScore(absence, capacity) + 200 * kDegree) / 100);
   }
   // Weaker evidence: nobody has asked for the page yet.
   constexpr Heat AfterPrefetch(uint32_t absence, size_t capacity) const {
-    return Heat((70 * value_ + 55 * Quickness(absence, capacity) - 20 * kDegree) / 100);
+    return Heat((70 * value_ + 55 * RefaultScore(absence, capacity) - 20 * kDegree) / 100);
   }
   constexpr Heat AfterHit() const { return Heat(value_ + 4 * kDegree); }
   constexpr Heat Cooled() const { return Heat(value_ - kDegree); }
@@ -40,7 +40,7 @@ class Heat {
 
   // The coldest pages get no stay at all. They replace each other while the wheel stands still, so a scan
   // pushes little else out.
-  constexpr uint16_t Stay() const {
+  constexpr uint16_t Lifetime() const {
     const int doubled = (kDegree + value_ % kDegree) << (value_ / kDegree);
     return static_cast<uint16_t>(std::max(4 * doubled / kDegree - 14, 0));
   }
@@ -56,7 +56,7 @@ class Heat {
 
   // Zero for a page that was away while the whole budget turned over once, and a degree for each halving.
   // The bounds keep a single sample from deciding too much.
-  static constexpr int Quickness(uint64_t absence, uint64_t capacity) {
+  static constexpr int RefaultScore(uint64_t absence, uint64_t capacity) {
     return std::clamp(Log2(capacity + 1) - Log2(absence + 1), -4 * kDegree, 28 * kDegree / 5);
   }
 

@@ -15,8 +15,8 @@ namespace {
 
 using Pages = std::vector<PageNumber>;
 
-std::vector<Frame> AdmitNew(EvictionPolicy& policy, PageNumber first, size_t count) {
-  std::vector<Frame> frames;
+std::vector<FrameId> AdmitNew(EvictionPolicy& policy, PageNumber first, size_t count) {
+  std::vector<FrameId> frames;
   for (size_t i = 0; i < count; ++i)
     frames.push_back(policy.Admit({.page = first + i}, Admission::kFirstTouch, {}));
   return frames;
@@ -24,7 +24,7 @@ std::vector<Frame> AdmitNew(EvictionPolicy& policy, PageNumber first, size_t cou
 
 Pages TakeAll(EvictionPolicy& policy) {
   Pages pages;
-  while (const std::optional<Frame> victim = policy.TakeVictim()) pages.push_back(policy.key(*victim).page);
+  while (const std::optional<FrameId> victim = policy.TakeVictim()) pages.push_back(policy.key(*victim).page);
   return pages;
 }
 
@@ -46,7 +46,7 @@ TEST_CASE("a run of new pages leaves in order, even from far past the capacity")
 
 TEST_CASE("cold and demoted pages leave first, withdrawn ones never, and returned ones last") {
   EvictionPolicy policy(1024);
-  const std::vector<Frame> frames = AdmitNew(policy, 0, 5);
+  const std::vector<FrameId> frames = AdmitNew(policy, 0, 5);
   policy.Admit({.page = 9}, Admission::kCold, {});
   policy.Demote(frames[3]);
   policy.Withdraw(frames[1]);
@@ -59,8 +59,8 @@ TEST_CASE("cold and demoted pages leave first, withdrawn ones never, and returne
 
 TEST_CASE("a page that came straight back, or was written to, outstays newer ones") {
   EvictionPolicy policy(1024);
-  const std::vector<Frame> frames = AdmitNew(policy, 0, 1024);
-  const History history = policy.Evicted(policy.TakeVictim().value());
+  const std::vector<FrameId> frames = AdmitNew(policy, 0, 1024);
+  const EvictionHistory history = policy.Evicted(policy.TakeVictim().value());
   policy.Admit({.page = 0}, Admission::kMiss, history);
   policy.Touch(frames[7]);
   AdmitNew(policy, 2000, 1024);
@@ -72,7 +72,7 @@ TEST_CASE("a page that came straight back, or was written to, outstays newer one
 TEST_CASE("under the smallest budget, a page stays for half of it however hot the others are") {
   constexpr size_t kCapacity = 1024;
   EvictionPolicy policy(kCapacity);
-  std::map<PageNumber, History> far;
+  std::map<PageNumber, EvictionHistory> far;
   std::map<PageNumber, size_t> admitted_at;
   std::mt19937_64 random(1);
   size_t shortest = SIZE_MAX;
@@ -82,7 +82,7 @@ TEST_CASE("under the smallest budget, a page stays for half of it however hot th
     policy.Admit({.page = page}, Admission::kMiss, far[page]);
     ++now;
     for (size_t left = policy.candidates() == kCapacity ? 256 : 0; left > 0; --left) {
-      const Frame victim = policy.TakeVictim().value();
+      const FrameId victim = policy.TakeVictim().value();
       const PageNumber leaving = policy.key(victim).page;
       shortest = std::min(shortest, now - admitted_at.extract(leaving).mapped());
       far[leaving] = policy.Evicted(victim);
@@ -93,7 +93,7 @@ TEST_CASE("under the smallest budget, a page stays for half of it however hot th
 
 TEST_CASE("no sequence of calls loses a frame, repeats one or changes its key") {
   struct Held {
-    Frame frame;
+    FrameId frame;
     PageKey key;
     bool in_order;
   };
@@ -101,7 +101,7 @@ TEST_CASE("no sequence of calls loses a frame, repeats one or changes its key") 
   const auto random_key = [&] { return PageKey{static_cast<SpaceId>(random()), random() >> 19}; };
   EvictionPolicy policy(64);
   std::vector<Held> held;
-  History history;
+  EvictionHistory history;
   for (int step = 0; step < 20'000; ++step) {
     const uint64_t action = held.empty() ? 0 : random() % 11;
     if (action < 3) {
@@ -121,7 +121,7 @@ TEST_CASE("no sequence of calls loses a frame, repeats one or changes its key") 
     } else if (action == 9) {
       policy.Forget(one->frame);
       held.erase(one);
-    } else if (const std::optional<Frame> victim = action == 10 ? policy.TakeVictim() : std::nullopt) {
+    } else if (const std::optional<FrameId> victim = action == 10 ? policy.TakeVictim() : std::nullopt) {
       one = std::find_if(held.begin(), held.end(), [&](const Held& h) { return h.frame == *victim; });
       REQUIRE((one != held.end() && one->in_order));
       history = policy.Evicted(*victim);

@@ -30,18 +30,18 @@ size_t WritePages(PageNumber fault, Streams::Advice advice, std::span<PageNumber
   return count;
 }
 
-size_t WriteNeighbours(PageNumber fault, Neighbourhood::Offsets offsets, std::span<PageNumber> out) {
-  if (offsets == 0 || fault < Neighbourhood::kReach) return 0;
+size_t WriteNeighbours(PageNumber fault, SpatialPrefetcher::Offsets offsets, std::span<PageNumber> out) {
+  if (offsets == 0 || fault < SpatialPrefetcher::kReach) return 0;
   // Those that adjoin the fault come first, so that they are read with it.
   size_t count = 0;
   for (const bool adjoining : {true, false}) {
     for (const int64_t direction : {1, -1}) {
-      for (int64_t offset = direction; std::abs(offset) <= Neighbourhood::kReach && count < out.size();
+      for (int64_t offset = direction; std::abs(offset) <= SpatialPrefetcher::kReach && count < out.size();
            offset += direction) {
-        const bool wanted = (offsets & Neighbourhood::Bit(offset)) != 0;
+        const bool wanted = (offsets & SpatialPrefetcher::Bit(offset)) != 0;
         if (!wanted && adjoining) break;
         if (wanted) out[count++] = fault + offset;
-        offsets &= ~Neighbourhood::Bit(offset);
+        offsets &= ~SpatialPrefetcher::Bit(offset);
       }
     }
   }
@@ -53,10 +53,10 @@ size_t WriteNeighbours(PageNumber fault, Neighbourhood::Offsets offsets, std::sp
 void Prefetcher::SetCapacity(size_t budget_pages) {
   // In a small heap, misses fall near each other by chance unless they are close in time too.
   horizon_ = std::clamp<size_t>(budget_pages / 192, 16, kRecent);
-  neighbourhood_.SetCapacity(budget_pages);
+  spatial_.SetCapacity(budget_pages);
   const size_t max_window = std::clamp<size_t>(budget_pages / 16, 4, kMaxPages - 1);
   // A fetched page must not leave again before its stream gets to it.
-  const size_t room = ShortestStay(budget_pages) * 7 / 8;
+  const size_t room = ShortestLifetime(budget_pages) * 7 / 8;
   streams_.SetLimits(static_cast<int64_t>(max_window), static_cast<int64_t>(room), horizon_);
 }
 
@@ -75,8 +75,8 @@ size_t Prefetcher::OnMiss(PageKey key, bool late, std::span<PageNumber> out) {
     return WritePages(key.page, ahead, out);
   }
   // Only the first miss of a group asks, or the others would spoil what is being watched.
-  const Neighbourhood::Advice around =
-      steps.follows_lone_miss ? Neighbourhood::Advice{} : neighbourhood_.Advise(at);
+  const SpatialPrefetcher::Advice around =
+      steps.follows_lone_miss ? SpatialPrefetcher::Advice{} : spatial_.Advise(at);
   advised_[index] = around;
   neighbour_chance_ = around.chance;
   return WriteNeighbours(key.page, around.fetch, out);
@@ -103,8 +103,8 @@ Prefetcher::Steps Prefetcher::CompareWithRecent(Streams::Position at) {
     const size_t index = (misses_ - age) % kRecent;
     const int64_t step = at - recent_[index];
     if (std::abs(step) > 2 * kMaxStride || step == 0) continue;
-    if (std::abs(step) <= Neighbourhood::kReach && advised_[index] && age < kSoon) {
-      neighbourhood_.Followed(recent_[index], *advised_[index], step);
+    if (std::abs(step) <= SpatialPrefetcher::kReach && advised_[index] && age < kSoon) {
+      spatial_.Followed(recent_[index], *advised_[index], step);
       steps.follows_lone_miss = true;
     }
     if (steps.shortest == 0 || std::abs(step) < std::abs(steps.shortest)) steps.shortest = step;

@@ -44,9 +44,10 @@ class Prefetcher {
   bool StartStream(Streams::Position at, Steps steps);
 
   Streams streams_;
-  Neighbourhood neighbourhood_;
+  SpatialPrefetcher spatial_;
   std::array<Streams::Position, kRecent> recent_{};
-  std::array<std::optional<Neighbourhood::Advice>, kRecent> advised_{};  // Nothing for the misses of streams.
+  std::array<std::optional<SpatialPrefetcher::Advice>, kRecent>
+      advised_{};       // Nothing for the misses of streams.
   size_t horizon_ = 0;  // How many of the recent misses count.
   uint64_t misses_ = 0;
   float neighbour_chance_ = 0;  // Of the last answer; zero if that was for a stream.

@@ -13,11 +13,11 @@ constexpr float kWorthFetching = 0.28F;
 
 }  // namespace
 
-void Neighbourhood::SetCapacity(size_t budget_pages) {
+void SpatialPrefetcher::SetCapacity(size_t budget_pages) {
   table_size_ = std::bit_ceil(std::clamp<size_t>(8 * budget_pages, 1 << 14, 1 << 19));
 }
 
-Neighbourhood::Advice Neighbourhood::Advise(uint64_t page) {
+SpatialPrefetcher::Advice SpatialPrefetcher::Advise(uint64_t page) {
   Offsets none = 0;
   Offsets& companions = companions_.empty() ? none : companions_[page & (companions_.size() - 1)];
   if (++misses_ % kWatchEvery != 0) {
@@ -29,13 +29,13 @@ Neighbourhood::Advice Neighbourhood::Advise(uint64_t page) {
               .chance = std::max(follows_[kReach - 1].chance(), follows_[kReach + 1].chance())};
     }
   }
-  for (Odds& odds : follows_) odds.Try();
+  for (SuccessRate& rate : follows_) rate.Try();
   for (int left = std::popcount(companions); left > 0; --left) companion_returns_.Try();
   // Those that still belong together are linked again as they miss.
   return {.watched = true, .expected = std::exchange(companions, 0)};
 }
 
-void Neighbourhood::Followed(uint64_t page, const Advice& advice, int64_t offset) {
+void SpatialPrefetcher::Followed(uint64_t page, const Advice& advice, int64_t offset) {
   if (advice.watched) follows_[kReach + offset].Succeed();
   if ((advice.expected & Bit(offset)) != 0) companion_returns_.Succeed();
   if (companions_.size() < table_size_) companions_.assign(table_size_, 0);
@@ -43,7 +43,7 @@ void Neighbourhood::Followed(uint64_t page, const Advice& advice, int64_t offset
   companions_[(page + offset) & (companions_.size() - 1)] |= Bit(-offset);
 }
 
-Neighbourhood::Offsets Neighbourhood::CommonFollowers() const {
+SpatialPrefetcher::Offsets SpatialPrefetcher::CommonFollowers() const {
   Offsets followers = 0;
   for (const int64_t direction : {1, -1}) {
     for (int64_t distance = 1; distance <= kReach; ++distance) {

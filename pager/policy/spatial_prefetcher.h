@@ -12,7 +12,7 @@ namespace farheap {
 // Learns which neighbours of a lone miss are missed soon after it: those that were used with this very page
 // before, and those that tend to follow any page, such as the rest of an object that straddles two. A
 // fetched neighbour cannot miss, so some misses fetch none and are watched instead.
-class Neighbourhood {
+class SpatialPrefetcher {
  public:
   static constexpr int64_t kReach = 15;
   // Bit kReach + n stands for the page n beyond a miss.
@@ -38,8 +38,8 @@ class Neighbourhood {
   // By page number, folded. Nothing is allocated until two neighbours miss together.
   std::vector<Offsets> companions_;
   size_t table_size_ = 0;
-  Odds companion_returns_{0.5};
-  std::array<Odds, 2 * kReach + 1> follows_{};
+  SuccessRate companion_returns_{0.5};
+  std::array<SuccessRate, 2 * kReach + 1> follows_{};
   uint64_t misses_ = 0;
 };
 

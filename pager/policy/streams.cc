@@ -19,7 +19,7 @@ constexpr float kScatterPenalty = 0.3F;
 }  // namespace
 
 Streams::Streams() {
-  for (auto& levels : going_on_) levels.fill(Odds(0.7F));
+  for (auto& levels : going_on_) levels.fill(SuccessRate(0.7F));
 }
 
 void Streams::SetLimits(int64_t max_window, int64_t room, uint64_t horizon) {
@@ -112,9 +112,9 @@ bool Streams::Find(Position at, uint64_t now) {
 }
 
 void Streams::Widen(Stream& stream) {
-  Odds& odds = going_on_[stream.kind][stream.level];
-  const float chance = odds.chance() - (stream.kind == kStrided ? kScatterPenalty : 0);
-  odds.Try();
+  SuccessRate& rate = going_on_[stream.kind][stream.level];
+  const float chance = rate.chance() - (stream.kind == kStrided ? kScatterPenalty : 0);
+  rate.Try();
   // Most streams of real programs are short, and much of the last window is wasted: so growth is linear.
   if (chance > kWorthWidening) stream.window += kWindowStep;
   if (chance > kNearlyCertain && stream.level == kLevels - 1) stream.window += stream.window / 2;

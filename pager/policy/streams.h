@@ -76,7 +76,7 @@ class Streams {
 
   std::array<Stream, kCount> streams_{};
   std::array<Reach, kCount> reaches_{};
-  std::array<std::array<Odds, kLevels>, kKinds> going_on_;
+  std::array<std::array<SuccessRate, kLevels>, kKinds> going_on_;
   size_t current_ = 0;
   int64_t max_window_ = 0;
   int64_t room_ = 0;

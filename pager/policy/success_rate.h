@@ -5,10 +5,10 @@
 namespace farheap {
 
 // How often something has come true of late.
-class Odds {
+class SuccessRate {
  public:
-  Odds() = default;
-  explicit Odds(float prior) : successes_(prior * kPriorTrials) {}
+  SuccessRate() = default;
+  explicit SuccessRate(float prior) : successes_(prior * kPriorTrials) {}
 
   void Try() {
     if (++trials_ < kMemory) return;

@@ -23,7 +23,7 @@ class WriteGuess {
  private:
   static constexpr uint32_t kSampleEvery = 16;
 
-  Odds written_;
+  SuccessRate written_;
   uint32_t fetches_ = 0;
 };
 

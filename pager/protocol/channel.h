@@ -14,7 +14,7 @@
 namespace farheap {
 
 // An order leaves kPending and kCopying only by compare-and-swap, as either side may change those.
-enum class Phase : uint8_t {
+enum class EvictionStatus : uint8_t {
   kPending,
   kCancelled,  // By the pager.
   // By UFFDIO_MOVE, with the event lock held:
@@ -26,18 +26,18 @@ enum class Phase : uint8_t {
   kSaved,
   kDropTried,  // The remove event, or its absence, tells whether it worked.
   // The page stays:
-  kAbsent,   // There was none.
-  kRefused,  // The move failed: it is pinned or shared.
-  kKept,     // The drop failed: it is locked, dirty and unreadable, or may be pinned.
-  kGated,    // A mapping call held the lock, or has come since the last look for pins.
-  kSkipped,  // A bad moment.
+  kAbsent,    // There was none.
+  kRefused,   // The move failed: it is pinned or shared.
+  kKept,      // The drop failed: it is locked, dirty and unreadable, or may be pinned.
+  kLockBusy,  // A mapping call held the lock, or has come since the last look for pins.
+  kSkipped,   // A bad moment.
 };
 
 // Tells the agent to take one page out of its process.
 struct Order {
   uint64_t address;
   uint64_t staging;  // Where the page is being moved to. Set before kMoving.
-  std::atomic<Phase> phase;
+  std::atomic<EvictionStatus> phase;
   // A move failed and left zeros at `staging`, so the page either stayed or was all zeros.
   bool may_be_zeros;
   bool dirty;    // The bytes are wanted.
@@ -65,12 +65,12 @@ enum class RequestKind : uint32_t {
   kUnpin,
   kPinStack,  // Until the memory is given back to the kernel.
   kUnpinStack,
-  kShield,  // Evict nothing at these addresses from any process, until kUnshield.
-  kUnshield,
+  kHoldLocal,  // Evict nothing at these addresses from any process, until kReleaseHold.
+  kReleaseHold,
   kPrefetch,
   kEvict,
   kPause,      // Evict nothing from this process until kResume.
-  kBringHome,  // kPause, and fetch every far page.
+  kPageInAll,  // kPause, and fetch every far page.
   kResume,
   kResumeAfterFork,
   kRetire,        // End the agent. A new one may take its place.
@@ -109,7 +109,7 @@ struct Mailbox {
   JobCounts counts;
 };
 
-struct Channel {
+struct AgentChannel {
   static constexpr uint32_t kOrders = 256;
   static constexpr uint32_t kBatch = 64;
   // In `move.mode`, makes the kernel refuse a move that a stopped agent was about to ask for.
@@ -137,8 +137,8 @@ struct Channel {
   std::atomic<bool> pins_found;   // By the last look.
   std::atomic<bool> hides_pages;  // The process has made far memory PROT_NONE.
   // There is room to spare, so the agent can work in the gaps that the program's faults leave.
-  std::atomic<bool> unhurried;
-  std::atomic<int> thread_exit_status;  // As wait reports it; for Nudge::kAlone.
+  std::atomic<bool> low_pressure;
+  std::atomic<int> thread_exit_status;  // As wait reports it; for AgentMessage::kAlone.
   std::atomic<bool> closed;  // The agent has gone, though a process that shares its memory may not have.
   alignas(64) UffdMove move;
   alignas(64) Order orders[kOrders];
@@ -152,13 +152,13 @@ enum SignalPage : uint8_t {
   // The same. A process reads it when it has to go on without an agent.
   kNoAgentPage,
   // A write to either bell faults, or else a write to the other does.
-  kFirstBell,
-  kSecondBell,
+  kFirstDoorbell,
+  kSecondDoorbell,
   kSignalPages,
 };
 
 // Single bytes on the agent's socket.
-enum class Nudge : char {
+enum class AgentMessage : char {
   kLook = 'l',
   kRetire = 'r',
   kAlone = 'a',  // The program's threads have all ended.
@@ -167,7 +167,7 @@ enum class Nudge : char {
 
 inline constexpr int kLostPageStatus = 74;
 inline constexpr int kOwnFailureStatus = 125;
-inline constexpr std::string_view kPagerAndKeeperDied =
+inline constexpr std::string_view kPagerAndSupervisorDied =
     "the pager and its keeper died, so this process's far pages are lost and it is being stopped; look for "
     "what killed them";
 inline constexpr char kAgentThreadName[] = "farheap-agent";

@@ -4,7 +4,7 @@
 
 namespace farheap {
 
-std::optional<Ticket> Ticket::Parse(std::string_view text) {
+std::optional<JobCredentials> JobCredentials::Parse(std::string_view text) {
   if (text.size() < kTextSize) return std::nullopt;
   uint64_t words[4] = {};
   for (size_t i = 0; i < kTextSize; ++i) {
@@ -12,10 +12,10 @@ std::optional<Ticket> Ticket::Parse(std::string_view text) {
     if (digit == std::string_view::npos) return std::nullopt;
     words[i / 16] = words[i / 16] << 4U | digit;
   }
-  return Ticket{words[0], words[1], words[2], words[3]};
+  return JobCredentials{words[0], words[1], words[2], words[3]};
 }
 
-TextBuffer<Ticket::kTextSize + 1> Ticket::Text() const {
+TextBuffer<JobCredentials::kTextSize + 1> JobCredentials::Text() const {
   return TextBuffer<kTextSize + 1>()
       .AddHex(name)
       .AddHex(agent_secret)
@@ -23,9 +23,9 @@ TextBuffer<Ticket::kTextSize + 1> Ticket::Text() const {
       .AddHex(budget_bytes);
 }
 
-SocketAddress Ticket::Address(Door door) const {
+SocketAddress JobCredentials::Address(SocketKind listener) const {
   TextBuffer<64> path;
-  if (door == Door::kAbstract) {
+  if (listener == SocketKind::kAbstract) {
     path.Add('\0').Add("farheap-agents/");
   } else {
     path.Add("/dev/shm/.farheap-");
@@ -37,6 +37,8 @@ SocketAddress Ticket::Address(Door door) const {
   return result;
 }
 
-TextBuffer<32> Ticket::MemoryName() const { return TextBuffer<32>().Add("farheap-job-").AddHex(name); }
+TextBuffer<32> JobCredentials::MemoryName() const {
+  return TextBuffer<32>().Add("farheap-job-").AddHex(name);
+}
 
 }  // namespace farheap

@@ -16,7 +16,7 @@ inline constexpr char kJobVariable[] = "FARHEAP_JOB";
 inline constexpr size_t kMaxJobText = 32768;
 
 // A pager listens on both: an abstract address survives chroot, and a path a new network namespace.
-enum class Door : uint8_t { kAbstract, kPath };
+enum class SocketKind : uint8_t { kAbstract, kPath };
 
 struct SocketAddress {
   sockaddr_un address;
@@ -24,7 +24,7 @@ struct SocketAddress {
 };
 
 // What a process needs to join its job.
-struct Ticket {
+struct JobCredentials {
   static constexpr size_t kTextSize = 64;
 
   uint64_t name;  // Public.
@@ -33,9 +33,9 @@ struct Ticket {
   uint64_t budget_bytes;
 
   // Reads the start of `text`.
-  static std::optional<Ticket> Parse(std::string_view text);
+  static std::optional<JobCredentials> Parse(std::string_view text);
   TextBuffer<kTextSize + 1> Text() const;
-  SocketAddress Address(Door door) const;
+  SocketAddress Address(SocketKind listener) const;
   // Names the job's channels, and so shows in /proc/PID/maps of each process that depends on the pager.
   TextBuffer<32> MemoryName() const;
 };

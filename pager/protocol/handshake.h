@@ -10,7 +10,7 @@ namespace farheap {
 
 inline constexpr uint32_t kAgentProtocolVersion = 2;
 
-struct Hello {
+struct AgentHello {
   uint32_t version;
   uint64_t agent_secret;
 };
@@ -21,7 +21,7 @@ struct Welcome {
 };
 
 // With a new userfaultfd, unless there is a token, and then /proc/self/mem if that can be opened.
-struct Claim {
+struct AttachRequest {
   uint64_t token;  // Of an address space that the pager serves already, or 0.
   uint64_t signal_pages;
   int32_t agent_tid;
@@ -30,7 +30,7 @@ struct Claim {
 
 // With the space's userfaultfd, and a pipe whose other end closes only when the pager and its keeper have
 // ended.
-struct Verdict {
+struct AttachReply {
   int32_t error;
   bool follows_forks;
   bool can_move;

@@ -75,7 +75,7 @@ TEST_CASE("only a client with the server's key is served, administrators include
 
   for (const ConnectOptions& wrong : {Patient(), WithKey("correct horse batterz")}) {
     CHECK(Connect(server.url(), wrong, client.buffer(0, 1)).error().code == EACCES);
-    CHECK(Resume(server.url(), wrong, client.buffer(0, 1), *client->ticket()).error().code == EACCES);
+    CHECK(Resume(server.url(), wrong, client.buffer(0, 1), *client->resume_token()).error().code == EACCES);
     CHECK(QueryStatus(server.url(), wrong).error().code == EACCES);
     CHECK(Drain(server.url(), wrong, Duration::zero(), nullptr).error().code == EACCES);
   }
@@ -101,7 +101,7 @@ TEST_CASE("a client can reach neither another's slab, nor past its own, nor one 
   REQUIRE(client.CanTransfer(kind, {SlabId{0}, 0}, client.own()));
 
   SECTION("another's") {
-    CHECK_FALSE(client.CanTransfer(kind, {SlabId{1}, 0}, other->ticket()->slabs[0].access));
+    CHECK_FALSE(client.CanTransfer(kind, {SlabId{1}, 0}, other->resume_token()->slabs[0].access));
   }
   SECTION("past its own") {
     CHECK_FALSE(client.CanTransfer(kind, {SlabId{0}, kSlabBytes - 1}, client.own()));
@@ -123,7 +123,7 @@ TEST_CASE("a mapping kept after its release leads to nobody else's bytes") {
   Driver first(server.url());
   const SlabId released = first.Grant();
   first.WritePage({released, 0}, 1);
-  const std::shared_ptr<Mapping> kept = first->ticket()->slabs[0].access.mapping;
+  const std::shared_ptr<Mapping> kept = first->resume_token()->slabs[0].access.mapping;
   first.Release(released);
 
   Driver second(server.url());

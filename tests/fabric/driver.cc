@@ -100,7 +100,7 @@ Status Driver::Resume(const Url& url) {
   connection_->Break();
   reported_.clear();
   Result<std::unique_ptr<Connection>> resumed =
-      fabric::Resume(url, options_, buffers_.bytes(), *connection_->ticket());
+      fabric::Resume(url, options_, buffers_.bytes(), *connection_->resume_token());
   if (!resumed) return resumed.error();
   connection_ = std::move(*resumed);
   return {};

@@ -53,7 +53,8 @@ TEST_CASE("an old connection cannot write once a new one has the session") {
   Driver old(server.url());
   const SlabId slab = old.Grant();
   old.WritePage({slab, 0}, 1);
-  const auto resumed = Resume(server.url(), Patient(), old.buffer(0, Driver::kBufferBytes), *old->ticket());
+  const auto resumed =
+      Resume(server.url(), Patient(), old.buffer(0, Driver::kBufferBytes), *old->resume_token());
   REQUIRE(resumed);
 
   Paint(old.buffer(0, kPageSize), 2);
@@ -69,10 +70,10 @@ TEST_CASE("the rest of a write that was cut off does not land after a newer one"
   const Memserver server(scheme);
   Driver client(server.url());
   const SlabId slab = client.Grant();
-  const std::shared_ptr<const Ticket> ticket = client->ticket();
+  const std::shared_ptr<const ResumeToken> resume_token = client->resume_token();
   const auto epoch = static_cast<uint64_t>(Clock::now().time_since_epoch().count());
   const Result<Line> old =
-      Dial(server.url(), Patient(), {wire::Purpose::kResume, ticket->identity, epoch}, InAMinute());
+      Dial(server.url(), Patient(), {wire::Purpose::kResume, resume_token->identity, epoch}, InAMinute());
   REQUIRE(old);
   const std::vector<std::byte> stale(kPageSize / 2, std::byte{0x55});
   auto& channel = static_cast<StreamChannel&>(*old->channel);
@@ -92,8 +93,9 @@ TEST_CASE("a late attempt to resume does not displace a newer connection") {
   Driver client(server.url());
   const auto earlier = static_cast<uint64_t>(Clock::now().time_since_epoch().count());
   REQUIRE(client.Resume(server.url()));
-  const Result<Line> late = Dial(server.url(), Patient(),
-                                 {wire::Purpose::kResume, client->ticket()->identity, earlier}, InAMinute());
+  const Result<Line> late =
+      Dial(server.url(), Patient(), {wire::Purpose::kResume, client->resume_token()->identity, earlier},
+           InAMinute());
   REQUIRE_FALSE(late);
   CHECK(late.error().code == EAGAIN);
   CHECK(client.TryGrant());

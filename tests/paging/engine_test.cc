@@ -100,7 +100,7 @@ TEST_CASE("A crew of threads fills each page of a batch once") {
   const PageNumber first = reinterpret_cast<uintptr_t>(memory.data()) >> kPageShift;
   REQUIRE((userfault.Enable(0) == 0 && userfault.Register({first, first + kZeroPages}) == 0));
   const std::vector<std::byte> contents(kPageSize, std::byte{42});
-  CopyCrew crew(2);
+  CopyThreads crew(2);
   for (PageNumber batch = first; batch < first + kZeroPages; batch += 8) {
     std::vector<Copy> copies;
     for (PageNumber page = batch; page < batch + 8; ++page)

@@ -65,7 +65,7 @@ size_t LocalStore::Poll(std::span<Arrival> arrivals) {
 Rig::Rig(KernelSupport kernel, size_t budget_pages, size_t pages, bool move)
     : memory_(Map(pages * kPageSize)),
       signals_(Map(kSignalPages * kPageSize)),
-      quarters_(Map(sizeof(AgentQuarters))) {
+      agent_memory_(Map(sizeof(AgentMemory))) {
   // Zeros that are filled ahead stop at the end of a mapping, so these must not merge.
   madvise(signals_.data(), signals_.size(), MADV_WIPEONFORK);
   statistics_.budget_bytes = budget_pages * kPageSize;
@@ -73,18 +73,17 @@ Rig::Rig(KernelSupport kernel, size_t budget_pages, size_t pages, bool move)
   Require(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends) == 0, "socketpair");
   socket_.Reset(ends[0]);
   // The engine unmaps its channel, so it gets the tail of the quarters for its own.
-  Channel& channel = reinterpret_cast<AgentQuarters*>(quarters_.data())->channel;
-  Newcomer newcomer{.socket = Fd(ends[1]),
-                    .channel = Mapping(std::as_writable_bytes(std::span(&channel, 1))),
-                    .pid = getpid(),
-                    .claim = {.signal_pages = reinterpret_cast<uintptr_t>(signals_.data())},
-                    .userfault = std::move(*OpenUserfault())};
+  AgentChannel& channel = reinterpret_cast<AgentMemory*>(agent_memory_.data())->channel;
+  PendingAgent pending{.socket = Fd(ends[1]),
+                       .channel = Mapping(std::as_writable_bytes(std::span(&channel, 1))),
+                       .pid = getpid(),
+                       .request = {.signal_pages = reinterpret_cast<uintptr_t>(signals_.data())},
+                       .userfault = std::move(*OpenUserfault())};
   kernel.can_move = move;
-  engine_ = std::thread(&Rig::RunEngine, this, kernel, std::move(newcomer));
-  Verdict verdict{};
+  engine_ = std::thread(&Rig::RunEngine, this, kernel, std::move(pending));
+  AttachReply reply{};
   int userfault = -1;
-  Require(Receive(socket_.get(), verdict, {&userfault, 1}) == 0 && verdict.error == 0,
-          "the claim was refused");
+  Require(Receive(socket_.get(), reply, {&userfault, 1}) == 0 && reply.error == 0, "the claim was refused");
   userfault_.Reset(userfault);
   const PageNumber first = reinterpret_cast<uintptr_t>(memory_.data()) >> kPageShift;
   Require(Userfault(Fd(dup(userfault))).Register({first, first + pages}) == 0, "cannot register");
@@ -104,16 +103,16 @@ const Statistics& Rig::Stop() {
 }
 
 void Rig::Discard(size_t first, size_t count) {
-  gate_.Lock();
+  mapping_lock_.Lock();
   Require(madvise(Page(first), count * kPageSize, MADV_DONTNEED) == 0, "MADV_DONTNEED");
-  gate_.Unlock();
+  mapping_lock_.Unlock();
 }
 
-void Rig::RunEngine(KernelSupport kernel, Newcomer newcomer) {
+void Rig::RunEngine(KernelSupport kernel, PendingAgent pending) {
   EventPoller poller = std::move(*EventPoller::Open());
   Time now = Clock::now();
   Engine engine(kernel, store_, poller, statistics_, now, [](bool) {});
-  Require(static_cast<bool>(engine.Admit(std::move(newcomer))), "cannot admit");
+  Require(static_cast<bool>(engine.Admit(std::move(pending))), "cannot admit");
   for (bool worked = true; !stop_engine_;) {
     for (const EventPoller::Ready ready : poller.Wait(std::chrono::microseconds(worked ? 0 : 20))) {
       if (ready.source == Source::kUserfault)
@@ -126,8 +125,8 @@ void Rig::RunEngine(KernelSupport kernel, Newcomer newcomer) {
 }
 
 void Rig::RunAgent(bool move) {
-  auto& quarters = *reinterpret_cast<AgentQuarters*>(quarters_.data());
-  Remover remover(quarters, gate_, userfault_.get(), -1, gettid(), move);
+  auto& agent_memory = *reinterpret_cast<AgentMemory*>(agent_memory_.data());
+  Remover remover(agent_memory, mapping_lock_, userfault_.get(), -1, gettid(), move);
   while (!stop_agent_) {
     if (!remover.CarryBatch()) std::this_thread::sleep_for(std::chrono::microseconds(50));
   }

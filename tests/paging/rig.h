@@ -14,7 +14,7 @@ namespace farheap {
 // A store in this process's memory, whose fetches take a few polls and finish in any order.
 class LocalStore final : public Store {
  public:
-  size_t Room() const override { return full ? 0 : 1024; }
+  size_t write_credits() const override { return full ? 0 : 1024; }
   bool Full() const override { return full; }
   Slot Put(PageBytes page) override;
   void Retain(Slot slot) override { ++Find(slot).references; }
@@ -26,7 +26,7 @@ class LocalStore final : public Store {
   std::optional<Duration> PrepareToSleep() override { return std::nullopt; }
   int wake_fd() const override { return -1; }
   const std::optional<Error>& LossReason() const override { return loss_; }
-  uint64_t FreePages() const override { return Room(); }
+  uint64_t FreePages() const override { return write_credits(); }
   StoreCounters Counters() const override { return {}; }
   std::vector<ServerReport> Servers() const override { return {}; }
 
@@ -68,15 +68,15 @@ class Rig {
   const Statistics& Stop();
 
  private:
-  void RunEngine(KernelSupport kernel, Newcomer newcomer);
+  void RunEngine(KernelSupport kernel, PendingAgent pending);
   void RunAgent(bool move);
 
   Mapping memory_;
   Mapping signals_;
-  Mapping quarters_;
+  Mapping agent_memory_;
   Fd userfault_;
   Fd socket_;
-  FutexLock gate_;
+  FutexLock mapping_lock_;
   LocalStore store_;
   Statistics statistics_{};
   std::atomic<size_t> local_pages_ = 0;

@@ -14,7 +14,7 @@ constexpr Duration kHang = std::chrono::seconds(90);
 
 std::string Describe(const Store& store) {
   const StoreCounters counters = store.Counters();
-  std::string text = "room " + std::to_string(store.Room()) + ", held " +
+  std::string text = "room " + std::to_string(store.write_credits()) + ", held " +
                      std::to_string(counters.held_bytes) + ", spilled " +
                      std::to_string(counters.spilled_bytes) + ", degraded " +
                      std::to_string(counters.pages_degraded);
@@ -48,7 +48,7 @@ void CheckedStore::Append(size_t count) {
 
 void CheckedStore::Rewrite(size_t page) {
   const Time started = Clock::now();
-  Until("room", [this] { return store_->Room() > 0 || store_->Full(); });
+  Until("room", [this] { return store_->write_credits() > 0 || store_->Full(); });
   longest_stall_ = std::max(longest_stall_, Clock::now() - started);
   if (pages_[page].slot != Slot::kNone) store_->Release(pages_[page].slot);
   const PageWords words = PagePattern(++last_version_);

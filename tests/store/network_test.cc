@@ -33,7 +33,7 @@ TEST_CASE("a broken connection is resumed with nothing lost, and its late writes
     donors[0].proxy().Set(fault);
     for (size_t page = 0; page < 200; ++page) store.Rewrite(page);
     store.UntilState(donors[0].url(), "reconnecting");
-    CHECK(store->Room() == 0);
+    CHECK(store->write_credits() == 0);
     CHECK_FALSE(store->Full());
     donors[0].proxy().Set(Link::kUp);
     store.RewriteAll();

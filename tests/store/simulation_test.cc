@@ -100,7 +100,7 @@ class SimulatedCluster {
   const Redundancy redundancy_;
   client::Placement placement_{1};
   std::mt19937_64 random_{2};
-  std::vector<client::Placement::Room> rooms_;
+  std::vector<client::Placement::FreeSpace> rooms_;
   std::vector<uint8_t> dead_ = std::vector<uint8_t>(kServers);
   size_t jobs_ = 0;
   std::vector<std::vector<size_t>> extents_;

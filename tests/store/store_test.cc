@@ -73,7 +73,7 @@ TEST_CASE("pages put beyond the room wait in memory and can be fetched at once")
     const PageWords words = PagePattern(version);
     slots.push_back(store->Put(std::as_bytes(std::span(words))));
   }
-  CHECK(store->Room() == 0);
+  CHECK(store->write_credits() == 0);
   CHECK_FALSE(store->Full());
   REQUIRE(store->Fetch({&slots.back(), 1}, 7, Urgency::kDemand));
   Arrival arrival;

@@ -31,7 +31,7 @@ class ModelPager {
     if (page.state == State::kUntouched) {
       Install(access.page, Admission::kFirstTouch, false);
       page.dirty = true;
-    } else if (page.state == State::kFar) {
+    } else if (page.state == State::kRemote) {
       Miss(access.page, write);
     } else if (write && !page.dirty && !page.writable) {
       policy_.Touch(page.frame);
@@ -44,11 +44,11 @@ class ModelPager {
   Outcome outcome() const { return {traffic_, prefetcher_.pages_used(), policy_.miss_curve()}; }
 
  private:
-  enum class State : uint8_t { kUntouched, kLocal, kFar };
+  enum class State : uint8_t { kUntouched, kLocal, kRemote };
 
   struct Page {
-    History history;
-    Frame frame{};
+    EvictionHistory history;
+    FrameId frame{};
     State state = State::kUntouched;
     bool dirty = false;
     bool writable = false;  // Installed so, or if far, written during its last stay. Its writes go unseen.
@@ -63,7 +63,7 @@ class ModelPager {
     size_t issued = 0;
     PageNumber previous = missed;
     for (const PageNumber page : std::span(ahead_).first(count)) {
-      if (page >= pages_.size() || pages_[page].state != State::kFar) continue;
+      if (page >= pages_.size() || pages_[page].state != State::kRemote) continue;
       if (!Adjacent(page, previous) && !Adjacent(page, missed)) ++traffic_.prefetched_runs;
       Install(page, Admission::kPrefetch, write);
       previous = page;
@@ -85,14 +85,14 @@ class ModelPager {
   void EvictBatch() {
     PageNumber previous = 0;
     for (size_t left = std::clamp<size_t>(budget_ / 128, 32, 256); left > 0; --left) {
-      const std::optional<Frame> victim = policy_.TakeVictim();
+      const std::optional<FrameId> victim = policy_.TakeVictim();
       if (!victim) return;
       const PageNumber number = policy_.key(*victim).page;
       ++traffic_.evicted;
       if (!Adjacent(number, std::exchange(previous, number))) ++traffic_.evicted_runs;
       const bool dirty = pages_[number].dirty;
       if (dirty) ++traffic_.written;
-      pages_[number] = {.history = policy_.Evicted(*victim), .state = State::kFar, .writable = dirty};
+      pages_[number] = {.history = policy_.Evicted(*victim), .state = State::kRemote, .writable = dirty};
     }
   }
 

@@ -10,31 +10,31 @@ namespace {
 constexpr Duration kInheritanceGrace = std::chrono::milliseconds(50);
 constexpr uint32_t kPiecemealOrders = 4;
 
-bool HasPagesToCount(const Space& space) { return space.uncounted > 0 && space.Evictable(); }
+bool HasPagesToCount(const AddressSpace& space) { return space.uncounted > 0 && space.Evictable(); }
 
 }  // namespace
 
-Evictor::Evictor(Spaces& spaces, Ledger& ledger, Orders& orders, Parking& parking, Store& store,
-                 bool can_move, const Time& now)
+Evictor::Evictor(AddressSpaces& spaces, PageStates& states, PendingEvictions& orders, RetryQueue& parking,
+                 Store& store, bool can_move, const Time& now)
     : spaces_(spaces),
-      ledger_(ledger),
-      orders_(orders),
-      parking_(parking),
+      states_(states),
+      evictions_(orders),
+      retry_queue_(parking),
       store_(store),
       can_move_(can_move),
       now_(now) {
-  victims_.reserve(Channel::kBatch);
+  victims_.reserve(AgentChannel::kBatch);
 }
 
 bool Evictor::Run(bool piecemeal) {
   bool worked = Collect(piecemeal);
   worked = CountInheritedPages() || worked;
-  if (ledger_.parked() == 0) parking_.Clear();
-  if (ledger_.Room() >= ledger_.headroom()) orders_.ForgetGate();
+  if (states_.unevictable() == 0) retry_queue_.Clear();
+  if (states_.free_pages() >= states_.headroom()) evictions_.ForgetGate();
   const bool was_full = std::exchange(store_full_, store_.Full());
-  if (was_full && !store_full_) parking_.TryAllSoon(now_);
-  const bool retry = ledger_.resident() > ledger_.budget() && parking_.Due(now_);
-  if ((ledger_.Shortfall() > 0 || expelled_ > 0 || retry) && CanOrderBatch() && ChooseVictims()) {
+  if (was_full && !store_full_) retry_queue_.TryAllSoon(now_);
+  const bool retry = states_.resident() > states_.budget() && retry_queue_.Due(now_);
+  if ((states_.Shortfall() > 0 || expelled_ > 0 || retry) && CanOrderBatch() && ChooseVictims()) {
     OrderVictims();
     worked = true;
   }
@@ -42,17 +42,17 @@ bool Evictor::Run(bool piecemeal) {
 }
 
 bool Evictor::Collect(bool piecemeal) {
-  const bool unhurried = ledger_.Room() > ledger_.headroom() / 4;
+  const bool low_pressure = states_.free_pages() > states_.headroom() / 4;
   bool worked = false;
-  for (Space* space : spaces_.all()) {
+  for (AddressSpace* space : spaces_.all()) {
     if (!space->agent || !space->agent->busy()) continue;
-    space->agent->SetUnhurried(unhurried);
+    space->agent->SetUnhurried(low_pressure);
     const bool was_stalled = space->agent->stalled();
-    if (orders_.Collect(*space, unhurried && piecemeal ? kPiecemealOrders : Channel::kOrders)) {
-      if (was_stalled) Unpark(*space, kEverything);
+    if (evictions_.Collect(*space, low_pressure && piecemeal ? kPiecemealOrders : AgentChannel::kOrders)) {
+      if (was_stalled) RetryRange(*space, kEverything);
       worked = true;
     } else if (space->agent->DetectStall(now_)) {
-      orders_.RecallAll(*space);
+      evictions_.CancelAll(*space);
       worked = true;
     }
   }
@@ -61,14 +61,14 @@ bool Evictor::Collect(bool piecemeal) {
 
 // They enter at the cold end and no faster than room is made, so they push out each other first.
 bool Evictor::CountInheritedPages() {
-  for (Space* space : spaces_.all()) {
+  for (AddressSpace* space : spaces_.all()) {
     if (!HasPagesToCount(*space) || now_ - space->since < kInheritanceGrace) continue;
-    if (ledger_.Room() < ledger_.headroom() / 2) return false;
-    size_t left = std::min<size_t>(Channel::kBatch, ledger_.Room());
+    if (states_.free_pages() < states_.headroom() / 2) return false;
+    size_t left = std::min<size_t>(AgentChannel::kBatch, states_.free_pages());
     space->count_from =
         space->pages.VisitWhile({space->count_from, kEverything.end}, [&](PageNumber number, Page& page) {
-          if (page.state != PageState::kUncounted) return true;
-          ledger_.Admit(*space, number, page, Admission::kCold);
+          if (page.state != PageState::kResidentUncharged) return true;
+          states_.Admit(*space, number, page, Admission::kCold);
           return --left > 0;
         });
     return true;
@@ -78,41 +78,41 @@ bool Evictor::CountInheritedPages() {
 
 bool Evictor::CanOrderBatch() const {
   size_t under_way = 0;
-  for (const Space* space : spaces_.all()) {
+  for (const AddressSpace* space : spaces_.all()) {
     if (!space->Evictable()) continue;
-    if (space->agent->free_orders() < Channel::kBatch) return false;
-    under_way += Channel::kOrders - space->agent->free_orders();
+    if (space->agent->free_orders() < AgentChannel::kBatch) return false;
+    under_way += AgentChannel::kOrders - space->agent->free_orders();
   }
-  return store_.Room() > under_way || store_full_;
+  return store_.write_credits() > under_way || store_full_;
 }
 
 bool Evictor::ChooseVictims() {
   victims_.clear();
   // Retries share the batch, so that many pinned pages cannot hold up the pages that can leave.
-  while (victims_.size() < Channel::kBatch / 2) {
-    const std::optional<PageKey> key = parking_.Next(now_);
+  while (victims_.size() < AgentChannel::kBatch / 2) {
+    const std::optional<PageKey> key = retry_queue_.Next(now_);
     if (!key) break;
-    Space* space = spaces_.Find(key->space);
+    AddressSpace* space = spaces_.Find(key->space);
     const Page* page = space != nullptr ? space->pages.Find(key->page) : nullptr;
-    if (page != nullptr && page->parked && page->state == PageState::kLocal) victims_.push_back(*key);
+    if (page != nullptr && page->unevictable && page->state == PageState::kLocal) victims_.push_back(*key);
   }
   const size_t retries = victims_.size();
-  const size_t wanted =
-      ledger_.Shortfall() > 0 ? Channel::kBatch : std::min<size_t>(retries + expelled_, Channel::kBatch);
+  const size_t wanted = states_.Shortfall() > 0 ? AgentChannel::kBatch
+                                                : std::min<size_t>(retries + expelled_, AgentChannel::kBatch);
   while (victims_.size() < wanted) {
-    const std::optional<Frame> frame = ledger_.policy().TakeVictim();
+    const std::optional<FrameId> frame = states_.policy().TakeVictim();
     if (!frame) {
       expelled_ = 0;
       break;
     }
-    victims_.push_back(ledger_.policy().key(*frame));
+    victims_.push_back(states_.policy().key(*frame));
   }
-  parking_.NoteEvictions(victims_.size() - retries);
+  retry_queue_.NoteEvictions(victims_.size() - retries);
   expelled_ -= std::min(expelled_, victims_.size() - retries);
   return !victims_.empty();
 }
 
-bool Evictor::MustStay(const Space& space, PageNumber number, const Page& page) const {
+bool Evictor::MustStay(const AddressSpace& space, PageNumber number, const Page& page) const {
   const bool needs_room = page.dirty() || (page.shared && can_move_);
   const auto covers = [&](const Shielded& shield) {
     return number - shield.pages.begin < shield.pages.size();
@@ -127,14 +127,14 @@ void Evictor::OrderVictims() {
   });
   victims_.erase(std::unique(victims_.begin(), victims_.end()), victims_.end());
   std::erase_if(victims_, [&](const PageKey& key) {
-    Space& space = *spaces_.Find(key.space);
+    AddressSpace& space = *spaces_.Find(key.space);
     Page& page = space.pages.Get(key.page);
     if (!MustStay(space, key.page, page)) return false;
-    orders_.Park(space, key.page, page);
+    evictions_.MarkUnevictable(space, key.page, page);
     return true;
   });
   for (size_t i = 0; i < victims_.size();) {
-    Space& space = *spaces_.Find(victims_[i].space);
+    AddressSpace& space = *spaces_.Find(victims_[i].space);
     PageRange run{victims_[i].page, victims_[i].page + 1};
     const bool shared = space.pages.Get(run.begin).shared;
     for (++i; i < victims_.size() && victims_[i] == PageKey{space.id, run.end}; ++i, ++run.end) {
@@ -145,30 +145,30 @@ void Evictor::OrderVictims() {
   }
 }
 
-void Evictor::OrderRun(Space& space, PageRange run) {
+void Evictor::OrderRun(AddressSpace& space, PageRange run) {
   // MOVE refuses a page that fork has shared. The agent's write fault makes it ours again, and must not
   // need the pager. Unprotecting also proves that a child did inherit the mapping.
   const bool unshare = can_move_ && space.pages.Get(run.begin).shared;
   const int error = unshare ? space.userfault.Unprotect(run, false) : 0;
   if (error == ENOENT && run.size() > 1) {
     for (PageNumber number = run.begin; number < run.end; ++number) {
-      ledger_.MarkDirty(space.pages.Get(number));
+      states_.MarkDirty(space.pages.Get(number));
       OrderRun(space, {number, number + 1});
     }
     return;
   }
   for (PageNumber number = run.begin; number < run.end; ++number) {
     Page& page = space.pages.Get(number);
-    if (unshare) ledger_.MarkDirty(page);
+    if (unshare) states_.MarkDirty(page);
     if (error == 0) {
-      orders_.Issue(space, number, page, unshare);
+      evictions_.Issue(space, number, page, unshare);
     } else if (error == EAGAIN) {
-      ledger_.Requeue(page);
+      states_.Requeue(page);
     } else if (error == ESRCH) {
-      ledger_.Uncount(space, page);
+      states_.Uncount(space, page);
       space.ended = true;
     } else {
-      orders_.Park(space, number, page);
+      evictions_.MarkUnevictable(space, number, page);
     }
   }
 }
@@ -176,7 +176,7 @@ void Evictor::OrderRun(Space& space, PageRange run) {
 std::optional<Time> Evictor::Deadline() const {
   std::optional<Time> deadline;
   const auto offer = [&](Time time) { deadline = std::min(deadline.value_or(time), time); };
-  for (const Space* space : spaces_.all()) {
+  for (const AddressSpace* space : spaces_.all()) {
     if (space->Evictable() && space->agent->busy()) offer(now_ + AgentLink::kStallCheckInterval);
     if (HasPagesToCount(*space) && now_ < space->since + kInheritanceGrace)
       offer(space->since + kInheritanceGrace);
@@ -185,40 +185,40 @@ std::optional<Time> Evictor::Deadline() const {
 }
 
 bool Evictor::RoomIsComing() const {
-  if (orders_.Gated()) return false;
-  if (ledger_.policy().candidates() > 0 || ledger_.incoming() > 0) return true;
+  if (evictions_.Gated()) return false;
+  if (states_.policy().candidates() > 0 || states_.incoming() > 0) return true;
   return std::any_of(spaces_.all().begin(), spaces_.all().end(),
-                     [](const Space* space) { return space->Evictable() && space->agent->busy(); });
+                     [](const AddressSpace* space) { return space->Evictable() && space->agent->busy(); });
 }
 
-void Evictor::Expel(Space& space, PageRange pages) {
+void Evictor::PageOut(AddressSpace& space, PageRange pages) {
   space.pages.ForEach(pages, [&](PageNumber number, Page& page) {
     if (page.state != PageState::kLocal || space.advice.At(number).keep_local()) return;
-    if (page.parked) ledger_.Requeue(page);
-    ledger_.policy().Demote(page.frame());
+    if (page.unevictable) states_.Requeue(page);
+    states_.policy().Demote(page.frame());
     ++expelled_;
   });
 }
 
-void Evictor::Unpark(Space& space, PageRange pages) {
-  if (ledger_.parked() == 0) return;
+void Evictor::RetryRange(AddressSpace& space, PageRange pages) {
+  if (states_.unevictable() == 0) return;
   space.pages.ForEach(pages, [&](PageNumber, Page& page) {
-    if (page.parked && page.state == PageState::kLocal) ledger_.Requeue(page);
+    if (page.unevictable && page.state == PageState::kLocal) states_.Requeue(page);
   });
 }
 
-void Evictor::Unshield(SpaceId writer, PageRange pages) {
+void Evictor::ReleaseHold(SpaceId writer, PageRange pages) {
   const auto found = std::find_if(shields_.begin(), shields_.end(), [&](const Shielded& shield) {
     return shield.writer == writer && shield.pages.begin == pages.begin && shield.pages.end == pages.end;
   });
   if (found != shields_.end()) shields_.erase(found);
-  for (Space* space : spaces_.all()) Unpark(*space, pages);
+  for (AddressSpace* space : spaces_.all()) RetryRange(*space, pages);
 }
 
 bool Evictor::RecallEverywhere(PageRange pages) {
   bool settled = true;
-  for (Space* space : spaces_.all()) {
-    if (space->agent && space->agent->busy() && !orders_.RecallRange(*space, pages)) settled = false;
+  for (AddressSpace* space : spaces_.all()) {
+    if (space->agent && space->agent->busy() && !evictions_.CancelRange(*space, pages)) settled = false;
   }
   return settled;
 }

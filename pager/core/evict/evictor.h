@@ -10,8 +10,8 @@ namespace farheap {
 // Chooses the pages that leave, ahead of demand, so that the budget keeps its headroom.
 class Evictor {
  public:
-  Evictor(Spaces& spaces, Ledger& ledger, Orders& orders, Parking& parking, Store& store, bool can_move,
-          const Time& now);
+  Evictor(AddressSpaces& spaces, PageStates& states, PendingEvictions& orders, RetryQueue& parking,
+          Store& store, bool can_move, const Time& now);
 
   // Collects what has left and orders more out. True if anything happened. Where a small write costs
   // no more for each page than a large one, `piecemeal` fits the storing into the gaps between faults.
@@ -22,14 +22,14 @@ class Evictor {
   bool RoomIsComing() const;
 
   // Sends the pages out now, whatever the budget.
-  void Expel(Space& space, PageRange pages);
+  void PageOut(AddressSpace& space, PageRange pages);
   // Gives the parked pages of a range another turn.
-  void Unpark(Space& space, PageRange pages);
+  void RetryRange(AddressSpace& space, PageRange pages);
 
   // Keeps a range local in every space while `writer` writes to it in one of them. A pid would not say which,
   // since it may be a thread's or another namespace's.
-  void Shield(SpaceId writer, PageRange pages) { shields_.push_back({writer, pages}); }
-  void Unshield(SpaceId writer, PageRange pages);
+  void HoldLocal(SpaceId writer, PageRange pages) { shields_.push_back({writer, pages}); }
+  void ReleaseHold(SpaceId writer, PageRange pages);
   // False while some page of the range is still on its way out.
   bool RecallEverywhere(PageRange pages);
   void Forget(SpaceId space);
@@ -45,13 +45,13 @@ class Evictor {
   bool CanOrderBatch() const;
   bool ChooseVictims();
   void OrderVictims();
-  void OrderRun(Space& space, PageRange run);
-  bool MustStay(const Space& space, PageNumber number, const Page& page) const;
+  void OrderRun(AddressSpace& space, PageRange run);
+  bool MustStay(const AddressSpace& space, PageNumber number, const Page& page) const;
 
-  Spaces& spaces_;
-  Ledger& ledger_;
-  Orders& orders_;
-  Parking& parking_;
+  AddressSpaces& spaces_;
+  PageStates& states_;
+  PendingEvictions& evictions_;
+  RetryQueue& retry_queue_;
   Store& store_;
   bool can_move_;
   const Time& now_;

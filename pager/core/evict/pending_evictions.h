@@ -6,47 +6,48 @@
 namespace farheap {
 
 // Follows each eviction order from the pager to the agent and back.
-class Orders {
+class PendingEvictions {
  public:
-  Orders(Ledger& ledger, Store& store, Parking& parking, Statistics& statistics, const Time& now)
-      : ledger_(ledger), store_(store), parking_(parking), statistics_(statistics), now_(now) {}
+  PendingEvictions(PageStates& states, Store& store, RetryQueue& parking, Statistics& statistics,
+                   const Time& now)
+      : states_(states), store_(store), retry_queue_(parking), statistics_(statistics), now_(now) {}
 
   // The page is local, its frame is out of the policy's order, and the agent has a free order.
-  void Issue(Space& space, PageNumber number, Page& page, bool unshare);
+  void Issue(AddressSpace& space, PageNumber number, Page& page, bool unshare);
   // Applies the orders that the agent is through with. Every event that was read must have been applied.
-  bool Collect(Space& space, uint32_t most);
+  bool Collect(AddressSpace& space, uint32_t most);
   // Ends the order of a leaving page at once, either way. False if it is too late for that: the agent is
   // dropping the page, which is stored by now; or was stopped with it out of reach; or, without the event
   // lock, may be moving it.
-  bool Recall(Space& space, Page& page, bool holding_event_lock);
+  bool Cancel(AddressSpace& space, Page& page, bool holding_event_lock);
   // False while some page of the range is still on its way out.
-  bool RecallRange(Space& space, PageRange pages);
+  bool CancelRange(AddressSpace& space, PageRange pages);
   // Recalls all that can be, from an agent that has stalled.
-  void RecallAll(Space& space);
+  void CancelAll(AddressSpace& space);
   // Forgets a page that the program has given up. The caller holds the event lock, or has held it since the
   // page was last ordered out.
-  void Discard(Space& space, Page& page);
+  void Discard(AddressSpace& space, Page& page);
   // Whether the agent is dropping this leaving page.
-  static bool IsBeingDropped(const Space& space, const Page& page);
+  static bool IsBeingDropped(const AddressSpace& space, const Page& page);
   // The agent is gone. A page of which it had the only copy is lost.
-  void Abandon(Space& space);
+  void Abandon(AddressSpace& space);
 
   // Whether a remove event for this leaving page is the echo of the agent's own drop.
-  static bool ClaimRemoveEvent(Space& space, const Page& page);
+  static bool ClaimRemoveEvent(AddressSpace& space, const Page& page);
 
   // Whether a mapping call has kept all pages from leaving for a while. It may be waiting for a fault.
   bool Gated() const { return gated_since_ && gated_at_ - *gated_since_ > std::chrono::milliseconds(20); }
   void ForgetGate() { gated_since_.reset(); }
 
-  void Park(Space& space, PageNumber number, Page& page);
+  void MarkUnevictable(AddressSpace& space, PageNumber number, Page& page);
 
  private:
-  void Finish(Space& space, uint16_t index, Phase phase);
-  void Secure(AgentLink& agent, uint16_t index, Page& page);
+  void Finish(AddressSpace& space, uint16_t index, EvictionStatus phase);
+  void WriteBack(AgentLink& agent, uint16_t index, Page& page);
 
-  Ledger& ledger_;
+  PageStates& states_;
   Store& store_;
-  Parking& parking_;
+  RetryQueue& retry_queue_;
   Statistics& statistics_;
   const Time& now_;
   std::optional<Time> gated_since_;

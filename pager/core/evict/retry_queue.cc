@@ -2,12 +2,12 @@
 
 namespace farheap {
 
-void Parking::Add(PageKey key, Time now) {
+void RetryQueue::Add(PageKey key, Time now) {
   if (keys_.empty()) sweep_at_ = now + wait_;
   keys_.push_back(key);
 }
 
-std::optional<PageKey> Parking::Next(Time now) {
+std::optional<PageKey> RetryQueue::Next(Time now) {
   if (now >= sweep_at_) {
     credit_ = keys_.size() * kEvictionsPerTry;
     wait_ = std::min(wait_ * 2, kLongestWait);
@@ -20,17 +20,17 @@ std::optional<PageKey> Parking::Next(Time now) {
   return key;
 }
 
-void Parking::NoteSuccess() {
+void RetryQueue::NoteSuccess() {
   wait_ = kShortestWait;
   NoteEvictions(2 * kEvictionsPerTry);
 }
 
-void Parking::TryAllSoon(Time now) {
+void RetryQueue::TryAllSoon(Time now) {
   wait_ = kShortestWait;
   sweep_at_ = now;
 }
 
-void Parking::Clear() {
+void RetryQueue::Clear() {
   keys_.clear();
   credit_ = 0;
   wait_ = kShortestWait;

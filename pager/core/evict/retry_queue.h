@@ -10,7 +10,7 @@ namespace farheap {
 
 // Decides when to try again the pages that could not be evicted. Nothing tells the pager that a pin or a
 // lock has ended, so it tries one for every few other evictions, and all of them at growing intervals.
-class Parking {
+class RetryQueue {
  public:
   void Add(PageKey key, Time now);
   // The next page to try, if one is due. It may have changed in any way since it was added.

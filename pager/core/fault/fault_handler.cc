@@ -28,7 +28,7 @@ PageRange WriteRun(PageTable& pages, PageNumber number) {
 }
 
 // Some kernels let a fill replace a guard page.
-bool MayFillAhead(const Space& space, PageRange run) {
+bool MayFillAhead(const AddressSpace& space, PageRange run) {
   bool guarded = false;
   space.advice.ForEach(run, [&](PageRange, Advice advice) { guarded = guarded || advice.guard; });
   return !guarded && !space.Unsettled();
@@ -36,7 +36,7 @@ bool MayFillAhead(const Space& space, PageRange run) {
 
 }  // namespace
 
-void Faults::Add(Space& space, const uffd_msg& message) {
+void FaultHandler::Add(AddressSpace& space, const uffd_msg& message) {
   const auto& details = message.arg.pagefault;
   Fault fault{.key = {space.id, details.address >> kPageShift},
               .since = now_,
@@ -50,11 +50,11 @@ void Faults::Add(Space& space, const uffd_msg& message) {
   waiting_.push_back(fault);
 }
 
-bool Faults::Retry() {
+bool FaultHandler::Retry() {
   if (waiting_.empty()) return false;
   const uint64_t fetched = statistics_.pages_fetched;
   const size_t served = std::erase_if(waiting_, [&](Fault& fault) {
-    Space& space = *spaces_.Find(fault.key.space);
+    AddressSpace& space = *spaces_.Find(fault.key.space);
     if (!Serve(space, fault)) return false;
     if (space.agent && space.agent->channel().faults_starved) space.agent->channel().faults_starved = false;
     if (Requests::IsSignal(space, fault.key.page)) return true;
@@ -66,24 +66,24 @@ bool Faults::Retry() {
   return served > 0 || statistics_.pages_fetched != fetched;
 }
 
-void Faults::NoteEvent(const Space& space) {
+void FaultHandler::NoteEvent(const AddressSpace& space) {
   if (!space.agent) return;
   space.agent->channel().faults_starved = std::any_of(
       waiting_.begin(), waiting_.end(),
       [&](const Fault& fault) { return fault.key.space == space.id && now_ - fault.since > kStarvedAfter; });
 }
 
-void Faults::Forget(SpaceId space) {
+void FaultHandler::Forget(SpaceId space) {
   std::erase_if(waiting_, [&](const Fault& fault) { return fault.key.space == space; });
 }
 
-bool Faults::Serve(Space& space, Fault& fault) {
+bool FaultHandler::Serve(AddressSpace& space, Fault& fault) {
   const PageNumber number = fault.key.page;
   if (space.needs_lost_page) return false;
   if (Requests::IsSignal(space, number)) return requests_.Signal(space, number, fault.thread);
   if (space.Unsettled(number)) return false;
   Page& page = space.pages.Get(number);
-  if (page.state == PageState::kLeaving && !orders_.Recall(space, page, false)) return false;
+  if (page.state == PageState::kEvicting && !evictions_.Cancel(space, page, false)) return false;
   if (page.state == PageState::kLost) return Lost(space, number, page);
   if (page.away()) return Fetch(space, fault, page);
   if (page.present() && fault.fetching) return true;
@@ -91,15 +91,15 @@ bool Faults::Serve(Space& space, Fault& fault) {
   return page.present() ? Present(space, fault, page) : FirstTouch(space, fault);
 }
 
-bool Faults::MustWaitForRoom(const Fault& fault) const {
-  return ledger_.Room() == 0 && !fault.by_agent && evictor_.RoomIsComing();
+bool FaultHandler::MustWaitForRoom(const Fault& fault) const {
+  return states_.free_pages() == 0 && !fault.by_agent && evictor_.RoomIsComing();
 }
 
-bool Faults::Fetch(Space& space, Fault& fault, const Page& page) {
+bool FaultHandler::Fetch(AddressSpace& space, Fault& fault, const Page& page) {
   if (page.state == PageState::kFetching) {
     if (std::exchange(fault.missed, true)) return false;
     ++statistics_.late_prefetches;
-    fetcher_.LateMiss(space, fault.key.page, fault.write);
+    read_ahead_.LateMiss(space, fault.key.page, fault.write);
     return false;
   }
   // Its transfer came to nothing and has woken it.
@@ -107,13 +107,13 @@ bool Faults::Fetch(Space& space, Fault& fault, const Page& page) {
     space.userfault.Wake({fault.key.page, fault.key.page + 1});
     return true;
   }
-  if (MustWaitForRoom(fault) || !fetcher_.Miss(space, fault.key.page, fault.write)) return false;
+  if (MustWaitForRoom(fault) || !read_ahead_.Miss(space, fault.key.page, fault.write)) return false;
   fault.missed = fault.fetching = true;
   ++statistics_.demand_misses;
   return false;
 }
 
-bool Faults::FirstTouch(Space& space, const Fault& fault) {
+bool FaultHandler::FirstTouch(AddressSpace& space, const Fault& fault) {
   const PageNumber number = fault.key.page;
   // The fault may be older than the guard. If there is no guard after all, it comes again.
   if (fault.waited && space.advice.At(number).guard) {
@@ -121,17 +121,17 @@ bool Faults::FirstTouch(Space& space, const Fault& fault) {
     return true;
   }
   if (MustWaitForRoom(fault)) return false;
-  const bool plenty = ledger_.Room() > ledger_.budget() / 4 + kZeroPages;
-  const size_t most = plenty ? kZeroPages : std::clamp<size_t>(ledger_.SpareRoom(), 1, kTightZeroRun);
+  const bool plenty = states_.free_pages() > states_.budget() / 4 + kZeroPages;
+  const size_t most = plenty ? kZeroPages : std::clamp<size_t>(states_.spare_pages(), 1, kTightZeroRun);
   PageRange run = FirstTouchRun(space.pages, number, most, plenty);
   if (!MayFillAhead(space, run)) run = {number, number + 1};
-  if (!plenty) ledger_.NoteDemand(run.size());
+  if (!plenty) states_.NoteDemand(run.size());
   const auto fill = [&](PageRange pages, bool one_mapping) {
     Copy copy{.pages = pages, .bytes = Zeros(), .one_mapping = one_mapping};
     space.userfault.Fill(copy);
     // A page that is there already is left untouched: it may be one that the kernel is about to drop.
     for (PageNumber at = pages.begin; at < pages.begin + copy.done; ++at) {
-      ledger_.Admit(space, at, space.pages.Get(at), Admission::kFirstTouch);
+      states_.Admit(space, at, space.pages.Get(at), Admission::kFirstTouch);
     }
     return copy;
   };
@@ -145,32 +145,32 @@ bool Faults::FirstTouch(Space& space, const Fault& fault) {
   return true;
 }
 
-bool Faults::AllowWrite(Space& space, PageNumber number, Page& page) {
+bool FaultHandler::AllowWrite(AddressSpace& space, PageNumber number, Page& page) {
   PageRange run{number, number + 1};
-  if (page.state == PageState::kUncounted && space.agent)
-    ledger_.Admit(space, number, page, Admission::kMiss);
+  if (page.state == PageState::kResidentUncharged && space.agent)
+    states_.Admit(space, number, page, Admission::kMiss);
   if (page.state == PageState::kLocal && !page.dirty()) {
     ++statistics_.write_faults;
     page.rewritten = true;
     if (page.sampled) space.write_guess.SampleWritten();
-    if (!page.parked) ledger_.policy().Touch(page.frame());
+    if (!page.unevictable) states_.policy().Touch(page.frame());
     run = WriteRun(space.pages, number);
   }
-  for (PageNumber at = run.begin; at < run.end; ++at) ledger_.MarkDirty(space.pages.Get(at));
+  for (PageNumber at = run.begin; at < run.end; ++at) states_.MarkDirty(space.pages.Get(at));
   const int error = space.userfault.Unprotect(run, true);
   if (Transient(error)) return false;
   if (error != 0) space.userfault.Wake(run);
   return true;
 }
 
-bool Faults::Present(Space& space, const Fault& fault, Page& page) {
+bool FaultHandler::Present(AddressSpace& space, const Fault& fault, Page& page) {
   if (!fault.missed && !CheckPresent(space, fault.key.page, page)) return false;
   space.userfault.Wake({fault.key.page, fault.key.page + 1});
   return true;
 }
 
 // The fault is probably older than the page. The only way to find out is to put something in its place.
-bool Faults::CheckPresent(Space& space, PageNumber number, Page& page) {
+bool FaultHandler::CheckPresent(AddressSpace& space, PageNumber number, Page& page) {
   int error = page.may_be_zeros ? EINVAL : space.userfault.Poison(number);
   if (error == EINVAL) {
     Copy copy{.pages = {number, number + 1}, .bytes = Zeros(), .wake = false};
@@ -182,11 +182,11 @@ bool Faults::CheckPresent(Space& space, PageNumber number, Page& page) {
     space.needs_lost_page = number;
     return false;
   }
-  ledger_.MarkDirty(page);
+  states_.MarkDirty(page);
   return true;
 }
 
-bool Faults::Lost(Space& space, PageNumber number, Page& page) {
+bool FaultHandler::Lost(AddressSpace& space, PageNumber number, Page& page) {
   if (!space.orphaned) {
     space.needs_lost_page = number;
     return false;
@@ -198,7 +198,7 @@ bool Faults::Lost(Space& space, PageNumber number, Page& page) {
     Log("process " + std::to_string(space.pid) +
         " was killed in mid-eviction, so a child that shared its memory gets SIGBUS; the job is unharmed");
   } else if (error == EEXIST) {
-    ledger_.Discard(space, page);  // It never left.
+    states_.Discard(space, page);  // It never left.
   }
   space.userfault.Wake({number, number + 1});
   return true;

@@ -10,25 +10,25 @@ namespace farheap {
 
 // Serves page faults. A fault is only a hint that somebody waits at an address: what happens is decided by
 // the page's state at each try, so it does not matter what has changed since the fault was raised.
-class Faults {
+class FaultHandler {
  public:
-  Faults(Spaces& spaces, Ledger& ledger, Orders& orders, Evictor& evictor, Fetcher& fetcher,
-         Requests& requests, Statistics& statistics, const Time& now)
+  FaultHandler(AddressSpaces& spaces, PageStates& states, PendingEvictions& orders, Evictor& evictor,
+               ReadAhead& fetcher, Requests& requests, Statistics& statistics, const Time& now)
       : spaces_(spaces),
-        ledger_(ledger),
-        orders_(orders),
+        states_(states),
+        evictions_(orders),
         evictor_(evictor),
-        fetcher_(fetcher),
+        read_ahead_(fetcher),
         requests_(requests),
         statistics_(statistics),
         now_(now) {}
 
-  void Add(Space& space, const uffd_msg& message);
+  void Add(AddressSpace& space, const uffd_msg& message);
   // Tries the waiting faults again. True if any got further.
   bool Retry();
   bool waiting() const { return !waiting_.empty(); }
   // Tells the process to leave a gap between its mapping calls if those keep a fault waiting.
-  void NoteEvent(const Space& space);
+  void NoteEvent(const AddressSpace& space);
   void Forget(SpaceId space);
 
  private:
@@ -45,20 +45,20 @@ class Faults {
   };
 
   // Each returns true once the fault is dealt with.
-  bool Serve(Space& space, Fault& fault);
-  bool Fetch(Space& space, Fault& fault, const Page& page);
-  bool FirstTouch(Space& space, const Fault& fault);
-  bool AllowWrite(Space& space, PageNumber number, Page& page);
-  bool Present(Space& space, const Fault& fault, Page& page);
-  bool CheckPresent(Space& space, PageNumber number, Page& page);
-  bool Lost(Space& space, PageNumber number, Page& page);
+  bool Serve(AddressSpace& space, Fault& fault);
+  bool Fetch(AddressSpace& space, Fault& fault, const Page& page);
+  bool FirstTouch(AddressSpace& space, const Fault& fault);
+  bool AllowWrite(AddressSpace& space, PageNumber number, Page& page);
+  bool Present(AddressSpace& space, const Fault& fault, Page& page);
+  bool CheckPresent(AddressSpace& space, PageNumber number, Page& page);
+  bool Lost(AddressSpace& space, PageNumber number, Page& page);
   bool MustWaitForRoom(const Fault& fault) const;
 
-  Spaces& spaces_;
-  Ledger& ledger_;
-  Orders& orders_;
+  AddressSpaces& spaces_;
+  PageStates& states_;
+  PendingEvictions& evictions_;
   Evictor& evictor_;
-  Fetcher& fetcher_;
+  ReadAhead& read_ahead_;
   Requests& requests_;
   Statistics& statistics_;
   const Time& now_;

@@ -17,7 +17,7 @@ constexpr uint64_t Bit(size_t index) { return uint64_t{1} << index; }
 
 // Decides which pages come back writable. A wrong guess makes a page dirty, so none is made for one that a
 // fork has `shared`, which would be stored twice, or in a process that hides pages, where it could not leave.
-void ForeseeWrites(Space& space, std::span<const PageNumber> pages, uint64_t shared, bool writable) {
+void ForeseeWrites(AddressSpace& space, std::span<const PageNumber> pages, uint64_t shared, bool writable) {
   using Guess = WriteGuess::Advice;
   const bool hides = space.agent && space.agent->channel().hides_pages;
   const Guess guess = writable || hides ? Guess::kProtect : space.write_guess.ForFetch();
@@ -31,23 +31,23 @@ void ForeseeWrites(Space& space, std::span<const PageNumber> pages, uint64_t sha
 
 }  // namespace
 
-Transfers::Transfers(Ledger& ledger, Store& store, Statistics& statistics, size_t helpers)
-    : ledger_(ledger), store_(store), statistics_(statistics), crew_(helpers), transfers_(kTransfers) {
-  for (Transfer& transfer : transfers_) free_.push_back(&transfer);
+PageIns::PageIns(PageStates& states, Store& store, Statistics& statistics, size_t helpers)
+    : states_(states), store_(store), statistics_(statistics), copy_threads_(helpers), page_ins_(kTransfers) {
+  for (PageIn& transfer : page_ins_) free_.push_back(&transfer);
   arrived_.reserve(kTransfers);
 }
 
-bool Transfers::Start(Space& space, std::span<const PageNumber> pages, std::optional<PageNumber> missed,
-                      bool writable) {
+bool PageIns::Start(AddressSpace& space, std::span<const PageNumber> pages, std::optional<PageNumber> missed,
+                    bool writable) {
   if (free_.size() <= (missed ? 0 : kKeptForFaults)) return false;
-  Transfer& transfer = *free_.back();
+  PageIn& transfer = *free_.back();
   uint64_t shared = 0;
   for (size_t i = 0; i < pages.size(); ++i) {
     transfer.pages[i] = pages[i];
     transfer.slots[i] = space.pages.Get(pages[i]).slot;
     if (store_.Shared(transfer.slots[i])) shared |= Bit(i);
   }
-  const auto tag = static_cast<uint64_t>(&transfer - transfers_.data());
+  const auto tag = static_cast<uint64_t>(&transfer - page_ins_.data());
   if (!store_.Fetch({transfer.slots.data(), pages.size()}, tag,
                     missed ? Urgency::kDemand : Urgency::kAhead)) {
     return false;
@@ -64,35 +64,35 @@ bool Transfers::Start(Space& space, std::span<const PageNumber> pages, std::opti
     space.pages.Get(pages[i]).state = PageState::kFetching;
   }
   ForeseeWrites(space, pages, shared, writable);
-  ledger_.Reserve(pages.size());
+  states_.Reserve(pages.size());
   statistics_.pages_fetched += pages.size();
   statistics_.pages_prefetched += pages.size() - (missed ? 1 : 0);
   return true;
 }
 
-bool Transfers::Run(bool alone) {
-  share_work_ = !alone && crew_.helpers() > 0;
+bool PageIns::Run(bool alone) {
+  share_work_ = !alone && copy_threads_.helpers() > 0;
   std::array<Arrival, 8> arrivals;
   const size_t count = store_.Poll(arrivals);
   for (const Arrival& arrival : std::span(arrivals).first(count)) {
     // The job is about to be stopped, and its faults wait for that.
     if (arrival.lost != 0) continue;
-    Transfer& transfer = transfers_[arrival.tag];
+    PageIn& transfer = page_ins_[arrival.tag];
     transfer.arrival = arrival;
     if (transfer.missed) instant_ = transfer.started_at == polls_;
     arrived_.push_back(&transfer);
   }
   ++polls_;
   bool worked = count > 0;
-  for (Transfer* transfer : arrived_) {
+  for (PageIn* transfer : arrived_) {
     if (transfer->missed) worked = Install(*transfer) || worked;
   }
-  for (Transfer* transfer : arrived_) {
+  for (PageIn* transfer : arrived_) {
     if (transfer->missed || !Install(*transfer)) continue;
     worked = true;
     break;
   }
-  std::erase_if(arrived_, [&](Transfer* transfer) {
+  std::erase_if(arrived_, [&](PageIn* transfer) {
     if (transfer->pending != 0) return false;
     Close(*transfer);
     return true;
@@ -100,18 +100,18 @@ bool Transfers::Run(bool alone) {
   return worked;
 }
 
-bool Transfers::Shared(const Transfer& transfer) const {
+bool PageIns::Shared(const PageIn& transfer) const {
   // Scattered pages cost the agent more to evict than the pager to install, so it needs the spare core more.
   return share_work_ && transfer.count >= 2 * kSharedCopyPages &&
          transfer.pages[transfer.count - 1] - transfer.pages[0] < 2 * transfer.count;
 }
 
-bool Transfers::Install(Transfer& transfer) {
+bool PageIns::Install(PageIn& transfer) {
   const uint64_t before = transfer.pending;
   std::array<Copy, kCopiesAtOnce> copies;
   const std::span<Copy> planned(copies.data(), Plan(transfer, copies));
   if (Shared(transfer) && planned.size() > 1) {
-    crew_.Fill(transfer.space->userfault, planned);
+    copy_threads_.Fill(transfer.space->userfault, planned);
   } else {
     for (Copy& copy : planned) transfer.space->userfault.Fill(copy);
   }
@@ -119,7 +119,7 @@ bool Transfers::Install(Transfer& transfer) {
   return transfer.pending != before;
 }
 
-size_t Transfers::Plan(Transfer& transfer, std::span<Copy> copies) {
+size_t PageIns::Plan(PageIn& transfer, std::span<Copy> copies) {
   const size_t longest = Shared(transfer) ? kSharedCopyPages : kMaxPages;
   size_t count = 0;
   for (size_t i = 0; i < transfer.count; ++i) {
@@ -148,15 +148,15 @@ size_t Transfers::Plan(Transfer& transfer, std::span<Copy> copies) {
   return count;
 }
 
-void Transfers::Apply(Transfer& transfer, const Copy& copy) {
-  Space& space = *transfer.space;
+void PageIns::Apply(PageIn& transfer, const Copy& copy) {
+  AddressSpace& space = *transfer.space;
   const auto first = static_cast<size_t>(copy.bytes - transfer.arrival.bytes.data()) / kPageSize;
   const auto admit = [&](size_t offset, bool writable) {
     const PageNumber number = copy.pages.begin + offset;
     Page& page = space.pages.Get(number);
-    ledger_.Admit(space, number, page, transfer.missed == number ? Admission::kMiss : Admission::kPrefetch);
+    states_.Admit(space, number, page, transfer.missed == number ? Admission::kMiss : Admission::kPrefetch);
     if (!writable) return;
-    ledger_.MarkDirty(page);
+    states_.MarkDirty(page);
     if (!page.rewritten) return;
     page.watched = true;
     page.set_fingerprint(Fingerprint(PageBytes(copy.bytes + offset * kPageSize, kPageSize)));
@@ -171,15 +171,15 @@ void Transfers::Apply(Transfer& transfer, const Copy& copy) {
     admit(copy.done, false);
   } else {
     // The mapping has gone, and an event will say where.
-    space.pages.Get(copy.pages.begin + copy.done).state = PageState::kFar;
+    space.pages.Get(copy.pages.begin + copy.done).state = PageState::kRemote;
     space.ended = space.ended || copy.error == ESRCH;
   }
   Settle(transfer, first + copy.done, false);
 }
 
-void Transfers::Settle(Transfer& transfer, size_t index, bool installed) {
+void PageIns::Settle(PageIn& transfer, size_t index, bool installed) {
   transfer.pending &= ~Bit(index);
-  ledger_.Unreserve(1);
+  states_.Unreserve(1);
   const PageNumber number = transfer.pages[index];
   // The fault that started a transfer counts on it for its wake-up.
   if (!installed && transfer.missed == number && transfer.space != nullptr) {
@@ -187,15 +187,15 @@ void Transfers::Settle(Transfer& transfer, size_t index, bool installed) {
   }
 }
 
-void Transfers::Close(Transfer& transfer) {
+void PageIns::Close(PageIn& transfer) {
   for (size_t i = 0; i < transfer.count; ++i) store_.Release(transfer.slots[i]);
   store_.Recycle(transfer.arrival);
   transfer.space = nullptr;
   free_.push_back(&transfer);
 }
 
-void Transfers::Forget(SpaceId space) {
-  for (Transfer& transfer : transfers_) {
+void PageIns::Forget(SpaceId space) {
+  for (PageIn& transfer : page_ins_) {
     if (transfer.space != nullptr && transfer.space->id == space) transfer.space = nullptr;
   }
 }

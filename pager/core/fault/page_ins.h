@@ -11,26 +11,26 @@
 namespace farheap {
 
 // Brings far pages back: reads them from the store, then installs those that are still wanted.
-class Transfers {
+class PageIns {
  public:
   static constexpr size_t kMaxPages = Store::kMaxFetchPages;
 
-  Transfers(Ledger& ledger, Store& store, Statistics& statistics, size_t helpers);
+  PageIns(PageStates& states, Store& store, Statistics& statistics, size_t helpers);
 
   // Starts to fetch far pages, among them `missed` if a fault waits. False if buffers are short.
-  bool Start(Space& space, std::span<const PageNumber> pages, std::optional<PageNumber> missed,
+  bool Start(AddressSpace& space, std::span<const PageNumber> pages, std::optional<PageNumber> missed,
              bool writable);
   // True if anything happened. With `alone` it waits for no other thread, which might not get a core.
   bool Run(bool alone);
   // Whether pages have arrived that the kernel would not take yet.
   bool backlog() const { return !arrived_.empty(); }
   // Whether the last miss was answered by the very next poll, as over shared memory.
-  bool instant() const { return instant_; }
+  bool store_is_synchronous() const { return instant_; }
   void Forget(SpaceId space);
 
  private:
-  struct Transfer {
-    Space* space = nullptr;  // Null once it has ended.
+  struct PageIn {
+    AddressSpace* space = nullptr;  // Null once it has ended.
     std::optional<PageNumber> missed;
     bool writable = false;
     uint64_t started_at = 0;  // In polls.
@@ -42,23 +42,23 @@ class Transfers {
     Arrival arrival;
   };
 
-  bool Shared(const Transfer& transfer) const;
-  bool Install(Transfer& transfer);
-  size_t Plan(Transfer& transfer, std::span<Copy> copies);
-  void Apply(Transfer& transfer, const Copy& copy);
-  void Settle(Transfer& transfer, size_t index, bool installed);
-  void Close(Transfer& transfer);
+  bool Shared(const PageIn& transfer) const;
+  bool Install(PageIn& transfer);
+  size_t Plan(PageIn& transfer, std::span<Copy> copies);
+  void Apply(PageIn& transfer, const Copy& copy);
+  void Settle(PageIn& transfer, size_t index, bool installed);
+  void Close(PageIn& transfer);
 
-  Ledger& ledger_;
+  PageStates& states_;
   Store& store_;
   Statistics& statistics_;
-  CopyCrew crew_;
+  CopyThreads copy_threads_;
   bool share_work_ = false;
   bool instant_ = false;
   uint64_t polls_ = 0;
-  std::vector<Transfer> transfers_;
-  std::vector<Transfer*> free_;
-  std::vector<Transfer*> arrived_;
+  std::vector<PageIn> page_ins_;
+  std::vector<PageIn*> free_;
+  std::vector<PageIn*> arrived_;
 };
 
 }  // namespace farheap

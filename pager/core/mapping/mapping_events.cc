@@ -4,7 +4,7 @@ namespace farheap {
 namespace {
 
 // From the first page of a range that has a state or advice to the last. Empty if there is none.
-PageRange KnownPart(Space& space, PageRange pages) {
+PageRange KnownPart(AddressSpace& space, PageRange pages) {
   PageRange known{pages.end, pages.begin};
   const auto include = [&](PageRange part) {
     known = {std::min(known.begin, part.begin), std::max(known.end, part.end)};
@@ -14,7 +14,7 @@ PageRange KnownPart(Space& space, PageRange pages) {
   return known;
 }
 
-std::vector<PageRange> UnmappedRuns(const Space& space, PageRange pages) {
+std::vector<PageRange> UnmappedRuns(const AddressSpace& space, PageRange pages) {
   std::vector<PageRange> runs;
   space.unmapped.ForEach(pages, [&](PageRange run, uint64_t) { runs.push_back(run); });
   return runs;
@@ -22,13 +22,13 @@ std::vector<PageRange> UnmappedRuns(const Space& space, PageRange pages) {
 
 }  // namespace
 
-void Layout::OnRemove(Space& space, PageRange pages) {
+void MappingEvents::OnRemove(AddressSpace& space, PageRange pages) {
   FinishRemapIfTouched(space, pages);
   bool by_program = false;
   space.pages.ForEach(pages, [&](PageNumber, Page& page) {
-    if (page.state == PageState::kLeaving && Orders::ClaimRemoveEvent(space, page)) return;
+    if (page.state == PageState::kEvicting && PendingEvictions::ClaimRemoveEvent(space, page)) return;
     by_program = true;
-    orders_.Discard(space, page);
+    evictions_.Discard(space, page);
   });
   if (!by_program) return;
   space.pages.Prune(pages);
@@ -37,7 +37,7 @@ void Layout::OnRemove(Space& space, PageRange pages) {
 
 // An mremap that shrinks while it moves unmaps the tail that it cuts off, and then the rest of its source.
 // The tail raises no event if it was not far.
-void Layout::OnUnmap(Space& space, PageRange pages) {
+void MappingEvents::OnUnmap(AddressSpace& space, PageRange pages) {
   if (space.remap) {
     PendingRemap& remap = *space.remap;
     if (pages.begin > remap.from.begin && pages.end == remap.from.end && remap.cut_at == 0) {
@@ -56,7 +56,7 @@ void Layout::OnUnmap(Space& space, PageRange pages) {
   space.unmapped.Update(KnownPart(space, pages), [&](uint64_t& run) { run = ++last_run_; });
 }
 
-void Layout::OnRemap(Space& space, PageRange from, PageNumber to) {
+void MappingEvents::OnRemap(AddressSpace& space, PageRange from, PageNumber to) {
   FinishRemapIfTouched(space, kEverything);
   if (from.begin == to) return;
   space.remap = {from, to};
@@ -64,7 +64,7 @@ void Layout::OnRemap(Space& space, PageRange from, PageNumber to) {
   RecallUnderLock(space, space.remap->target());
 }
 
-void Layout::OnFork(Space& parent, Space& child) {
+void MappingEvents::OnFork(AddressSpace& parent, AddressSpace& child) {
   FinishRemapIfTouched(parent, kEverything);
   child.signal_pages = parent.signal_pages;
   child.kept_local = parent.kept_local;
@@ -78,8 +78,8 @@ void Layout::OnFork(Space& parent, Space& child) {
     Page copy = Duplicate(parent, page);
     if (copy.present()) {
       page.shared = copy.shared = true;
-      copy.state = PageState::kUncounted;
-      copy.parked = false;
+      copy.state = PageState::kResidentUncharged;
+      copy.unevictable = false;
       copy.may_be_zeros = true;  // A fork leaves out only what the program has told it to.
       ++child.uncounted;
     }
@@ -87,7 +87,7 @@ void Layout::OnFork(Space& parent, Space& child) {
   });
 }
 
-bool Layout::Settle(Space& space, bool refused) {
+bool MappingEvents::Settle(AddressSpace& space, bool refused) {
   bool settled = space.remap.has_value();
   if (space.remap && space.userfault.Changing()) return false;
   FinishRemapIfTouched(space, kEverything);
@@ -102,7 +102,7 @@ bool Layout::Settle(Space& space, bool refused) {
   return settled;
 }
 
-Layout::Outcome Layout::Examine(Space& space, PageRange pages, bool refused) {
+MappingEvents::Outcome MappingEvents::Examine(AddressSpace& space, PageRange pages, bool refused) {
   for (const PageNumber number : {pages.end - 1, pages.begin}) {
     const int error = space.userfault.FindMapping(number);
     if (error != 0) return error == ENOENT ? Outcome::kGone : Outcome::kNotYet;
@@ -113,7 +113,7 @@ Layout::Outcome Layout::Examine(Space& space, PageRange pages, bool refused) {
 }
 
 // The calls did not pass through the preload, which would have said what they did.
-Layout::Outcome Layout::ExamineUnreported(Space& space, PageRange pages) {
+MappingEvents::Outcome MappingEvents::ExamineUnreported(AddressSpace& space, PageRange pages) {
   const int below = space.userfault.FindMapping(pages.begin - 1);
   if (below != 0) return below == ENOENT ? Outcome::kIntact : Outcome::kNotYet;
   const PageNumber local =
@@ -125,32 +125,32 @@ Layout::Outcome Layout::ExamineUnreported(Space& space, PageRange pages) {
   return copy.error == EEXIST ? Outcome::kIntact : Outcome::kNotYet;
 }
 
-void Layout::Forget(Space& space, PageRange pages) {
-  space.pages.ForEach(pages, [&](PageNumber, Page& page) { orders_.Discard(space, page); });
+void MappingEvents::Forget(AddressSpace& space, PageRange pages) {
+  space.pages.ForEach(pages, [&](PageNumber, Page& page) { evictions_.Discard(space, page); });
   space.pages.Prune(pages);
   space.advice.Assign(pages, {});
   space.unmapped.Assign(pages, 0);
 }
 
-void Layout::LoseFarPages(Space& space, PageRange pages) {
+void MappingEvents::LoseFarPages(AddressSpace& space, PageRange pages) {
   space.pages.ForEach(pages, [&](PageNumber, Page& page) {
-    if (page.away()) ledger_.Lose(space, page);
+    if (page.away()) states_.Lose(space, page);
   });
 }
 
-void Layout::RecallUnderLock(Space& space, PageRange pages) {
+void MappingEvents::RecallUnderLock(AddressSpace& space, PageRange pages) {
   if (!space.agent || !space.agent->busy()) return;
   space.pages.ForEach(pages, [&](PageNumber, Page& page) {
-    if (page.state == PageState::kLeaving) orders_.Recall(space, page, true);
+    if (page.state == PageState::kEvicting) evictions_.Cancel(space, page, true);
   });
 }
 
-void Layout::FinishRemapIfTouched(Space& space, PageRange pages) {
+void MappingEvents::FinishRemapIfTouched(AddressSpace& space, PageRange pages) {
   if (space.remap && (pages.Overlaps(space.remap->from) || pages.Overlaps(space.remap->target())))
     FinishRemap(space);
 }
 
-void Layout::FinishRemap(Space& space) {
+void MappingEvents::FinishRemap(AddressSpace& space) {
   const PendingRemap remap = *std::exchange(space.remap, std::nullopt);
   // The target was free, so the unmap that named it did work.
   for (const PageRange run : UnmappedRuns(space, kEverything)) {
@@ -168,41 +168,41 @@ void Layout::FinishRemap(Space& space) {
   if (remap.cut_at != 0) OnUnmap(space, {remap.cut_at, remap.from.end});
 }
 
-void Layout::MovePage(Space& space, Page& page, PageNumber target) {
+void MappingEvents::MovePage(AddressSpace& space, Page& page, PageNumber target) {
   Page& place = space.pages.Get(target);
   if (place.state != PageState::kUntouched) {
     // The agent is about to drop whatever lies there now. Only an mremap that libc never saw can do this.
     space.needs_lost_page = target;
     return;
   }
-  if (page.state == PageState::kLeaving && !orders_.Recall(space, page, true)) {
-    if (Orders::IsBeingDropped(space, page)) {
+  if (page.state == PageState::kEvicting && !evictions_.Cancel(space, page, true)) {
+    if (PendingEvictions::IsBeingDropped(space, page)) {
       place = Duplicate(space, page);
-      return orders_.Discard(space, page);
+      return evictions_.Discard(space, page);
     }
     space.agent->record(page.order()).page = target;
   }
   place = std::exchange(page, Page());
-  if (place.state == PageState::kFetching) place.state = PageState::kFar;
-  if (place.state != PageState::kLocal && place.state != PageState::kLeaving) return;
-  ledger_.policy().Rekey(place.frame(), {space.id, target});
-  if (place.parked && place.state == PageState::kLocal) ledger_.Requeue(place);
+  if (place.state == PageState::kFetching) place.state = PageState::kRemote;
+  if (place.state != PageState::kLocal && place.state != PageState::kEvicting) return;
+  states_.policy().Rekey(place.frame(), {space.id, target});
+  if (place.unevictable && place.state == PageState::kLocal) states_.Requeue(place);
 }
 
-Page Layout::Duplicate(Space& space, Page& page) {
+Page MappingEvents::Duplicate(AddressSpace& space, Page& page) {
   Page copy;
-  if (page.state == PageState::kLeaving && !orders_.Recall(space, page, true)) {
-    if (!Orders::IsBeingDropped(space, page)) {
+  if (page.state == PageState::kEvicting && !evictions_.Cancel(space, page, true)) {
+    if (!PendingEvictions::IsBeingDropped(space, page)) {
       copy.state = PageState::kLost;
       return copy;
     }
     // Whether or not the drop has happened, the page cannot have changed since it was stored.
     if (space.agent->record(page.order()).discarded || page.dirty()) return copy;
-    copy.state = PageState::kFar;
+    copy.state = PageState::kRemote;
     copy.slot = page.slot;
   } else {
     copy = page;
-    if (copy.away()) copy.state = PageState::kFar;
+    if (copy.away()) copy.state = PageState::kRemote;
   }
   if (!copy.dirty()) store_.Retain(copy.slot);
   return copy;

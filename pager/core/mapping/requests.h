@@ -12,38 +12,38 @@ namespace farheap {
 class Requests {
  public:
   // `report(write)` brings the statistics up to date and, if asked, writes their file.
-  Requests(Ledger& ledger, Orders& orders, Evictor& evictor, Fetcher& fetcher, Layout& layout,
-           Statistics& statistics, std::function<void(bool)> report)
-      : ledger_(ledger),
-        orders_(orders),
+  Requests(PageStates& states, PendingEvictions& orders, Evictor& evictor, ReadAhead& fetcher,
+           MappingEvents& mappings, Statistics& statistics, std::function<void(bool)> report)
+      : states_(states),
+        evictions_(orders),
         evictor_(evictor),
-        fetcher_(fetcher),
-        layout_(layout),
+        read_ahead_(fetcher),
+        mappings_(mappings),
         statistics_(statistics),
         report_(std::move(report)) {}
 
-  static bool IsSignal(const Space& space, PageNumber number) {
+  static bool IsSignal(const AddressSpace& space, PageNumber number) {
     return number - space.signal_pages < kSignalPages;
   }
   // A fault on a signal page. False if it has to be tried again.
-  bool Signal(Space& space, PageNumber number, pid_t thread);
+  bool Signal(AddressSpace& space, PageNumber number, pid_t thread);
 
  private:
-  bool Answer(Space& space, Mailbox& mailbox);
-  bool GoWithoutAgent(Space& space, pid_t thread);
-  bool DiscardPages(Space& space, PageRange pages);
-  bool Forget(Space& space, PageRange pages);
-  void Adopt(Space& space, PageRange pages);
-  bool Pause(Space& space);
-  bool BringHome(Space& space, PageRange pages);
-  bool MakeWritable(Space& space, PageRange pages);
-  void Resume(Space& space, bool forked);
+  bool Answer(AddressSpace& space, Mailbox& mailbox);
+  bool GoWithoutAgent(AddressSpace& space, pid_t thread);
+  bool DiscardPages(AddressSpace& space, PageRange pages);
+  bool Forget(AddressSpace& space, PageRange pages);
+  void Adopt(AddressSpace& space, PageRange pages);
+  bool Pause(AddressSpace& space);
+  bool PageInAll(AddressSpace& space, PageRange pages);
+  bool MakeWritable(AddressSpace& space, PageRange pages);
+  void Resume(AddressSpace& space, bool forked);
 
-  Ledger& ledger_;
-  Orders& orders_;
+  PageStates& states_;
+  PendingEvictions& evictions_;
   Evictor& evictor_;
-  Fetcher& fetcher_;
-  Layout& layout_;
+  ReadAhead& read_ahead_;
+  MappingEvents& mappings_;
   Statistics& statistics_;
   std::function<void(bool)> report_;
 };

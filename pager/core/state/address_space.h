@@ -35,8 +35,8 @@ struct PendingRemap {
 };
 
 // One address space of the job.
-struct Space {
-  Space(SpaceId id, Userfault userfault) : id(id), userfault(std::move(userfault)) {}
+struct AddressSpace {
+  AddressSpace(SpaceId id, Userfault userfault) : id(id), userfault(std::move(userfault)) {}
 
   SpaceId id;
   Userfault userfault;
@@ -80,17 +80,17 @@ struct Space {
 };
 
 // The live address spaces.
-class Spaces {
+class AddressSpaces {
  public:
-  Space& Add(Userfault userfault, Time now);
+  AddressSpace& Add(Userfault userfault, Time now);
   void Remove(SpaceId id);
-  Space* Find(SpaceId id) const;
+  AddressSpace* Find(SpaceId id) const;
   // Adding a space invalidates iterators, but no pointer.
-  const std::vector<Space*>& all() const { return live_; }
+  const std::vector<AddressSpace*>& all() const { return live_; }
 
  private:
-  std::vector<std::unique_ptr<Space>> by_id_;
-  std::vector<Space*> live_;
+  std::vector<std::unique_ptr<AddressSpace>> by_id_;
+  std::vector<AddressSpace*> live_;
 };
 
 }  // namespace farheap

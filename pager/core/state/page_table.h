@@ -13,9 +13,9 @@ namespace farheap {
 enum class PageState : uint8_t {
   kUntouched,  // A fault gets zeros. It is always safe to think this of a page that is present.
   kLocal,
-  kUncounted,  // Present, but shared with a parent or in a process that is ending.
-  kLeaving,    // The agent has an order for it.
-  kFar,
+  kResidentUncharged,  // Present, but shared with a parent or in a process that is ending.
+  kEvicting,           // The agent has an order for it.
+  kRemote,
   kFetching,
   kLost,  // Its contents are unknown, so whoever needs them is stopped.
 };
@@ -30,26 +30,26 @@ class Page {
   bool rewritten : 1 = false;  // It changed during its last stay, or is likely to, so it comes back writable.
   bool watched : 1 = false;    // It came back writable, and `fingerprint` will show whether that paid.
   bool sampled : 1 = false;    // Its first write counts towards the WriteGuess.
-  bool parked : 1 = false;     // It could not be evicted.
+  bool unevictable : 1 = false;  // It could not be evicted.
   // If this present page turns out to be missing, it was all zeros or the program had the kernel drop it.
   bool may_be_zeros : 1 = false;
 
-  bool present() const { return state == PageState::kLocal || state == PageState::kUncounted; }
-  bool away() const { return state == PageState::kFar || state == PageState::kFetching; }
+  bool present() const { return state == PageState::kLocal || state == PageState::kResidentUncharged; }
+  bool away() const { return state == PageState::kRemote || state == PageState::kFetching; }
   bool dirty() const { return slot == Slot::kNone; }
 
-  // While kLocal or kLeaving.
-  Frame frame() const { return Frame{wide_}; }
-  void set_frame(Frame frame) { wide_ = static_cast<uint32_t>(frame); }
+  // While kLocal or kEvicting.
+  FrameId frame() const { return FrameId{wide_}; }
+  void set_frame(FrameId frame) { wide_ = static_cast<uint32_t>(frame); }
   // While kLocal.
   uint16_t fingerprint() const { return narrow_; }
   void set_fingerprint(uint16_t fingerprint) { narrow_ = fingerprint; }
-  // While kLeaving.
+  // While kEvicting.
   uint16_t order() const { return narrow_; }
   void set_order(uint16_t order) { narrow_ = order; }
   // While away.
-  History history() const { return {wide_, narrow_}; }
-  void set_history(History history) {
+  EvictionHistory history() const { return {wide_, narrow_}; }
+  void set_history(EvictionHistory history) {
     wide_ = history.left_at;
     narrow_ = history.heat;
   }
