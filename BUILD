@@ -7,6 +7,7 @@ genrule(
         "//allocator:libfarheap.so",
         "//allocator:libfarheap_preload.so",
         "//memserver",
+        "//pager/daemon:farheap-pager",
         "//cli:farheap",
     ],
     outs = [
@@ -17,6 +18,7 @@ genrule(
         "dist/lib/libfarheap.so",
         "dist/lib/libfarheap.so.0",
         "dist/lib/libfarheap_preload.so",
+        "dist/libexec/farheap/farheap-pager",
     ],
     cmd = """
         dist=$(RULEDIR)/dist
@@ -24,6 +26,7 @@ genrule(
         cp $(location //allocator:include/farheap.h) $(location //allocator:include/farheap.hpp) $$dist/include/
         cp $(location //allocator:libfarheap.so) $(location //allocator:libfarheap_preload.so) $$dist/lib/
         cp $(location //allocator:libfarheap.so) $$dist/lib/libfarheap.so.0
+        cp $(location //pager/daemon:farheap-pager) $$dist/libexec/farheap/
     """,
     visibility = ["//visibility:public"],
 )

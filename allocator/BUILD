@@ -26,7 +26,10 @@ cc_library(
         "-fno-stack-protector",
         "-fno-tree-loop-distribute-patterns",
     ],
-    visibility = ["//tests/paging:__pkg__"],
+    visibility = [
+        "//pager/testing:__pkg__",
+        "//tests/paging:__pkg__",
+    ],
     deps = ["//pager/protocol"],
 )
 

@@ -8,7 +8,6 @@
 #include "cli/commands/doctor_command.h"
 #include "cli/commands/drain_command.h"
 #include "cli/commands/mount_command.h"
-#include "cli/commands/pager_command.h"
 #include "cli/commands/resize_command.h"
 #include "cli/commands/run_command.h"
 #include "cli/commands/status_command.h"
@@ -30,7 +29,6 @@ struct Command {
 std::vector<Command> Commands() {
   return {
       {"run", RunCommand, "run a command with part of its memory on servers"},
-      {"pager", PagerCommand, ""},
       {"mount", MountCommand, "mount a scratch file system whose data is on servers"},
       // mount(8) passes the first field of a line of /etc/fstab as the command.
       {"farheap", MountCommand, ""},

@@ -2,15 +2,17 @@
 
 #include <fcntl.h>
 #include <linux/close_range.h>
+#include <linux/io_uring.h>
 #include <sched.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
 #include "allocator/agent/confine.h"
+#include "allocator/agent/linux_kernel.h"
 #include "allocator/agent/log_line.h"
-#include "allocator/agent/pager_watch.h"
-#include "allocator/agent/remover.h"
+#include "allocator/agent/order_runner.h"
+#include "common/arch/x86_64.h"
 
 namespace farheap {
 namespace {
@@ -86,8 +88,21 @@ long Join(AgentStart& start, Descriptors& own) {
   if (result == 0) result = Receive(own.socket, start.reply, granted);
   own.userfault = granted[0];
   own.pager_pipe = granted[1];
-  PagerWatch::Prepare(own.pager_pipe);
   return result < 0 ? result : -start.reply.error;
+}
+
+// A vfork child shares the address space, and outlives an agent that ends its process. A mapped io_uring that
+// has the userfaultfd registered keeps it open for as long as the address space lasts.
+void HoldUntilUnmapped(int userfault) {
+  // A seccomp filter may kill for io_uring.
+  if (RawSyscall(SYS_prctl, PR_GET_SECCOMP) != 0) return;
+  io_uring_params parameters{};
+  const long ring = RawSyscall(SYS_io_uring_setup, 1, &parameters);
+  if (RawSyscall(SYS_io_uring_register, ring, IORING_REGISTER_FILES, &userfault, 1) == 0) {
+    const long address = RawSyscall(SYS_mmap, 0, kPageSize, PROT_NONE, MAP_SHARED, ring, IORING_OFF_SQES);
+    RawSyscall(SYS_madvise, address, kPageSize, MADV_DONTFORK);
+  }
+  RawSyscall(SYS_close, ring);
 }
 
 [[noreturn]] void Exit(long call, int status) {
@@ -109,9 +124,9 @@ void Listen(const Descriptors& own, const AgentChannel& channel) {
   Exit(SYS_exit_group, kLostPageStatus);
 }
 
-[[noreturn]] void Serve(const Descriptors& own, AgentChannel& channel, Remover& remover) {
+[[noreturn]] void Serve(const Descriptors& own, AgentChannel& channel, OrderRunner& runner) {
   while (true) {
-    if (!remover.CarryBatch()) {
+    if (!runner.RunBatch()) {
       channel.agent_asleep = true;
       if (channel.issued == channel.finished) Listen(own, channel);
       channel.agent_asleep = false;
@@ -130,31 +145,16 @@ int Main(void* argument) {
   long error = RawSyscall(SYS_close_range, 0, ~0U, CLOSE_RANGE_UNSHARE);
   if (error == 0) error = Join(start, own);
   AgentMemory& agent_memory = *start.agent_memory;
-  Remover remover(agent_memory, *start.mapping_lock, own.userfault, own.pager_pipe, start.request.agent_tid,
-                  start.reply.can_move);
+  LinuxKernel kernel(*start.mapping_lock, own.userfault, own.pager_pipe, start.request.agent_tid);
+  OrderRunner runner(kernel, agent_memory, start.reply.can_move);
+  if (error == 0 && start.first_agent) HoldUntilUnmapped(own.userfault);
   if (error == 0) Confine(own.userfault, own.pager_pipe, start.request.agent_tid, agent_memory.code_staging);
   start.reply.error = static_cast<int32_t>(-error);
   // From here on `start` is gone, and the wake-up may reach a stranger, which futexes allow for.
   start.done = 1;
   RawSyscall(SYS_futex, &start.done, FUTEX_WAKE_PRIVATE, 1);
   if (error != 0) Exit(SYS_exit, 0);
-  Serve(own, agent_memory.channel, remover);
-}
-
-// libc's clone sets errno, and the preload replaces it.
-long StartThread(void* stack_top, int (*main)(void*), void* argument) {
-  // Without CLONE_FS, so that the program can still chroot or enter a mount namespace.
-  constexpr long kFlags = CLONE_VM | CLONE_THREAD | CLONE_SIGHAND | CLONE_FILES;
-  long result = SYS_clone;
-  register auto* entry asm("r12") = main;
-  register void* word asm("r13") = argument;
-  asm volatile(
-      "syscall; test %%rax, %%rax; jnz 1f;"
-      "xor %%ebp, %%ebp; mov %%r13, %%rdi; call *%%r12; ud2; 1:"
-      : "+a"(result)
-      : "D"(kFlags), "S"(stack_top), "r"(entry), "r"(word)
-      : "rcx", "r11", "memory");
-  return result;
+  Serve(own, agent_memory.channel, runner);
 }
 
 }  // namespace
@@ -166,7 +166,9 @@ int StartAgent(AgentStart& start) {
   long result = RawSyscall(SYS_mprotect, agent_memory.stack, sizeof agent_memory.stack, kReadWrite);
   if (result == 0)
     result = RawSyscall(SYS_mprotect, agent_memory.staging, sizeof agent_memory.staging, kReadWrite);
-  if (result == 0) result = StartThread(agent_memory.below_staging, Main, &start);
+  // Without CLONE_FS, so that the program can still chroot or enter a mount namespace.
+  constexpr long kFlags = CLONE_VM | CLONE_THREAD | CLONE_SIGHAND | CLONE_FILES;
+  if (result == 0) result = RawClone(kFlags, agent_memory.below_staging, Main, &start);
   if (result < 0) return static_cast<int>(-result);
   start.tid = static_cast<int>(result);
   while (start.done == 0) RawSyscall(SYS_futex, &start.done, FUTEX_WAIT_PRIVATE, 0, nullptr);

@@ -1,7 +1,7 @@
 #pragma once
 
 // The thread that takes pages out of its own process. It is unknown to libc and uses none of it, no
-// thread-local storage and no far memory. docs/architecture.md gives the reasons.
+// thread-local storage and no far memory. docs/internals/architecture.md gives the reasons.
 
 #include <atomic>
 
@@ -43,6 +43,7 @@ struct AgentStart {
   AgentMemory* agent_memory;
   void* marker;             // A page that the agent replaces by one which names the job.
   FutexLock* mapping_lock;  // Held by the process's mapping calls.
+  bool first_agent;         // Of this address space.
 
   // The outcome.
   AgentStep failed_step;

@@ -11,9 +11,11 @@
 #include <cerrno>
 #include <cstdarg>
 #include <cstdio>
+#include <cstdlib>
 
 #include "allocator/preload/next.h"
 #include "allocator/runtime/descriptors.h"
+#include "allocator/runtime/mappings.h"
 
 namespace farheap {
 namespace {
@@ -24,6 +26,9 @@ constinit Next<int(int, const char*, int, ...)> next_openat("openat");
 constinit Next<int(int, const char*, int, ...)> next_openat64("openat64");
 constinit Next<FILE*(const char*, const char*)> next_fopen("fopen");
 constinit Next<FILE*(const char*, const char*)> next_fopen64("fopen64");
+constinit Next<FILE*(const char*, const char*, FILE*)> next_freopen("freopen");
+constinit Next<int(char*, int, int)> next_mkostemps("mkostemps");
+constinit Next<int(int, file_handle*, int)> next_open_by_handle_at("open_by_handle_at");
 constinit Next<decltype(fcntl)> next_fcntl("fcntl");
 constinit Next<decltype(fcntl64)> next_fcntl64("fcntl64");
 constinit Next<decltype(setsockopt)> next_setsockopt("setsockopt");
@@ -78,6 +83,10 @@ long CallOnDescriptor(long number, const Arguments& a) {
   const long result = error == 0 ? RawSyscall(number, a[0], a[1], a[2], a[3], a[4], a[5]) : -error;
   if (result < 0) return result;
   if (number == SYS_recvmsg) CheckReceivedDescriptors(*reinterpret_cast<msghdr*>(a[1]));
+  for (long i = 0; number == SYS_recvmmsg && i < result; ++i)
+    CheckReceivedDescriptors(reinterpret_cast<mmsghdr*>(a[1])[i].msg_hdr);
+  if (number == SYS_pidfd_getfd) CheckTakenDescriptor(static_cast<int>(result));
+  if (number == SYS_open_by_handle_at) error = Screen(result, nullptr, a[2]);
   if (number == SYS_open) error = Screen(result, as_path(0), a[1]);
   if (number == SYS_openat) error = Screen(result, as_path(1), a[2]);
   if (number == SYS_openat2)
@@ -130,6 +139,36 @@ FILE* fopen(const char* path, const char* mode) {
 }
 FILE* fopen64(const char* path, const char* mode) {
   return Opened(farheap::next_fopen64.get()(path, mode), path);
+}
+
+FILE* freopen(const char* path, const char* mode, FILE* stream) {
+  const auto reopen = farheap::next_freopen.get();
+  if (reopen(path, mode, stream) == nullptr) return nullptr;
+  const int error = farheap::CheckOpened(stream->_fileno, path, O_RDONLY);
+  if (error == 0) return stream;
+  reopen("", mode, stream);  // Fails, and closes the stream as a failure does.
+  errno = error;
+  return nullptr;
+}
+
+FILE* freopen64(const char* path, const char* mode, FILE* stream) { return freopen(path, mode, stream); }
+
+int mkostemps(char* name, int suffix, int flags) {
+  const int fd = farheap::next_mkostemps.get()(name, suffix, flags);
+  farheap::CheckTakenDescriptor((flags & O_DIRECT) != 0 ? fd : -1);
+  return fd;
+}
+
+int mkostemps64(char* name, int suffix, int flags) { return mkostemps(name, suffix, flags); }
+int mkostemp(char* name, int flags) { return mkostemps(name, 0, flags); }
+int mkostemp64(char* name, int flags) { return mkostemps(name, 0, flags); }
+
+int open_by_handle_at(int mount, file_handle* handle, int flags) {
+  return Opened(farheap::next_open_by_handle_at.get()(mount, handle, flags), nullptr, flags);
+}
+
+int pidfd_getfd(int pidfd, int fd, unsigned flags) noexcept {
+  return static_cast<int>(farheap::WithErrno(farheap::CallOnDescriptor(SYS_pidfd_getfd, {pidfd, fd, flags})));
 }
 
 int fcntl(int fd, int command, ...) {

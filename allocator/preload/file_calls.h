@@ -7,7 +7,7 @@ namespace farheap {
 // Looks libc's functions up now, because a signal handler may be the first to call one.
 void FindFileFunctions();
 
-// What syscall() does for open, openat, openat2, fcntl, setsockopt and recvmsg.
+// What syscall() does for the calls that open, receive or change a descriptor.
 long CallOnDescriptor(long number, const Arguments& arguments);
 
 }  // namespace farheap

@@ -121,6 +121,9 @@ long Syscall(long number, const Arguments& a) {
     case SYS_fcntl:
     case SYS_setsockopt:
     case SYS_recvmsg:
+    case SYS_recvmmsg:
+    case SYS_pidfd_getfd:
+    case SYS_open_by_handle_at:
       return CallOnDescriptor(number, a);
     case SYS_mlockall:
       return LockAll(as_int(0));

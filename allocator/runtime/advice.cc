@@ -12,7 +12,7 @@ namespace {
 constexpr int kAdviceDontNeedLocked = 24;
 constexpr int kAdviceCollapse = 25;
 
-long AdviseKernel(Range addresses, int advice) {
+long AdviseKernel(ByteRange addresses, int advice) {
   return RawSyscall(SYS_madvise, addresses.begin, addresses.size(), advice);
 }
 
@@ -22,45 +22,64 @@ long Validate(void* address, int advice) { return RawSyscall(SYS_madvise, addres
 // madvise does all that it can before it reports a hole.
 bool Applied(long result) { return result == 0 || result == -ENOMEM; }
 
-long AdviseOnForks(void* address, size_t size, int advice) {
-  const Range addresses = PagesAround(address, size);
-  const bool wiping = advice == MADV_WIPEONFORK || advice == MADV_KEEPONFORK;
-  const bool on = advice == MADV_WIPEONFORK || advice == MADV_DONTFORK;
-  const ProcessLock lock;
-  // With no way to tell the pager, a grandchild would get the wrong bytes.
-  if (this_process.mute() && advice != MADV_DONTFORK && this_process.FarBytes(addresses) > 0) return -EINVAL;
-  const long result = RawSyscall(SYS_madvise, address, size, advice);
-  if (!Applied(result)) return result;
-  this_process.ChangeFar(addresses,
-                         [&](Traits& traits) { (wiping ? traits.wipe_on_fork : traits.dont_fork) = on; });
-  if (on) NoteAlteration(addresses);
-  const RequestKind wipe = on ? RequestKind::kWipeOnFork : RequestKind::kKeepOnFork;
-  const RequestKind omit = on ? RequestKind::kDontFork : RequestKind::kDoFork;
-  this_process.AskOfFarParts(wiping ? wipe : omit, addresses);
-  this_process.HideFromForks(addresses);
+// Does what madvise does, one far or other part at a time, by `advise(part, far)`. The kernel stops at the
+// first mapping that refuses and does not say which, so this is how to know what has taken effect.
+template <typename Advise>
+long InParts(void* address, size_t size, int advice, Advise advise) {
+  ByteRange rest = PagesAround(address, size);
+  if (this_process.FarBytes(rest) == 0) return RawSyscall(SYS_madvise, address, size, advice);
+  long result = Validate(address, advice);
+  while (!rest.empty() && Applied(result)) {
+    const ByteRange part = this_process.ranges().FirstRun(rest);
+    if (const long outcome = advise(part, this_process.ranges().At(part.begin).far); outcome != 0)
+      result = outcome;
+    rest.begin = part.end;
+  }
   return result;
 }
 
+long AdviseOnForks(void* address, size_t size, int advice) {
+  const bool wiping = advice == MADV_WIPEONFORK || advice == MADV_KEEPONFORK;
+  const bool on = advice == MADV_WIPEONFORK || advice == MADV_DONTFORK;
+  const RequestKind wipe = on ? RequestKind::kWipeOnFork : RequestKind::kKeepOnFork;
+  const RequestKind omit = on ? RequestKind::kDontFork : RequestKind::kDoFork;
+  const ProcessLock lock;
+  return InParts(address, size, advice, [&](ByteRange part, bool far) {
+    // With no way to tell the pager, a grandchild would get the wrong bytes.
+    if (far && this_process.mute() && advice != MADV_DONTFORK) return this_process.RefuseWhileMute();
+    const long result = AdviseKernel(part, advice);
+    if (!far || !Applied(result)) return result;
+    this_process.ChangeFar(part,
+                           [&](Traits& traits) { (wiping ? traits.wipe_on_fork : traits.dont_fork) = on; });
+    if (on) NoteAlteration(part);
+    this_process.link().Ask(wiping ? wipe : omit, part);
+    this_process.HideFromForks(part);
+    return result;
+  });
+}
+
 long Discard(void* address, size_t size, int advice, Caller caller) {
-  const Range addresses = PagesAround(address, size);
   MappingCall call;
+  const auto discard = [&](long start, size_t bytes, int how) {
+    return call.Make(caller, SYS_madvise, {start, SyscallWord(bytes), how});
+  };
+  const ByteRange addresses = PagesAround(address, size);
   // After MADV_FREE a page stays, and later writes to it go unseen.
-  const bool unseen = this_process.attached() && advice == MADV_FREE && Validate(address, advice) == 0;
-  if (unseen && this_process.FarBytes(addresses) == addresses.size()) {
-    advice = MADV_DONTNEED;
-  } else if (unseen) {
-    this_process.ranges().ForEach(addresses, [](Range part, Traits) { AdviseKernel(part, MADV_DONTNEED); });
-  }
-  const long result = call.Make(caller, SYS_madvise, {SyscallWord(address), SyscallWord(size), advice});
+  const bool unseen = advice == MADV_FREE && this_process.attached() && this_process.FarBytes(addresses) > 0;
+  const long result =
+      !unseen ? discard(SyscallWord(address), size, advice)
+              : InParts(address, size, advice, [&](ByteRange part, bool far) {
+                  return discard(SyscallWord(part.begin), part.size(), far ? MADV_DONTNEED : advice);
+                });
   if (Applied(result)) this_process.ChangeFar(addresses, [](Traits& traits) { traits.stack = false; });
   return result;
 }
 
 long InstallGuard(void* address, size_t size) {
-  Range guarded = PagesAround(address, size);
+  ByteRange guarded = PagesAround(address, size);
   if (const long invalid = Validate(address, kAdviceGuardInstall); invalid != 0) return invalid;
   const MappingCall call;
-  if (this_process.mute() && this_process.FarBytes(guarded) > 0) return -EINVAL;
+  if (this_process.mute() && this_process.FarBytes(guarded) > 0) return this_process.RefuseWhileMute();
   const long result = RawSyscall(SYS_madvise, address, size, kAdviceGuardInstall);
   // The kernel has stopped at the first mapping that refuses, and does not say which.
   for (uint64_t at = guarded.begin; !Applied(result) && at < guarded.end; at += kPageSize) {
@@ -68,13 +87,13 @@ long InstallGuard(void* address, size_t size) {
   }
   this_process.ChangeFar(guarded, [](Traits& traits) { traits.guard = true; });
   NoteAlteration(guarded);
-  this_process.ranges().ForEach(guarded, [](Range part, Traits) { this_process.ReportGuard(part); });
+  this_process.ranges().ForEach(guarded, [](ByteRange part, Traits) { this_process.ReportGuard(part); });
   return result;
 }
 
 long RemoveGuard(void* address, size_t size) {
   if (const long invalid = Validate(address, kAdviceGuardRemove); invalid != 0) return invalid;
-  const Range addresses = PagesAround(address, size);
+  const ByteRange addresses = PagesAround(address, size);
   const ProcessLock lock;
   this_process.ChangeFar(addresses, [](Traits& traits) { traits.guard = false; });
   const long result = RawSyscall(SYS_madvise, address, size, kAdviceGuardRemove);
@@ -84,21 +103,10 @@ long RemoveGuard(void* address, size_t size) {
 
 // For advice that the kernel is free to ignore, and that far memory must not get.
 long AdviseAllButFar(void* address, size_t size, int advice) {
-  Range rest = PagesAround(address, size);
   const ProcessLock lock;
-  if (!this_process.MayPage() || this_process.FarBytes(rest) == 0)
-    return RawSyscall(SYS_madvise, address, size, advice);
-  long result = Validate(address, advice);
-  const auto advise_up_to = [&](uint64_t end) {
-    const long outcome = Applied(result) ? AdviseKernel({rest.begin, end}, advice) : 0;
-    if (outcome != 0) result = outcome;
-  };
-  this_process.ranges().ForEach(rest, [&](Range part, Traits) {
-    advise_up_to(part.begin);
-    rest.begin = part.end;
+  return InParts(address, size, advice, [&](ByteRange part, bool far) {
+    return far && this_process.MayPage() ? 0 : AdviseKernel(part, advice);
   });
-  advise_up_to(rest.end);
-  return result;
 }
 
 long Hint(void* address, size_t size, int advice, RequestKind kind) {
@@ -160,14 +168,14 @@ long AdviseProcess(int pidfd, const iovec* ranges, size_t count, int advice, uns
 
 long SetMemoryMerge(const Arguments& a) {
   const ProcessLock lock;
-  if (this_process.mute() && a[1] != 0) return -EINVAL;
+  if (this_process.mute() && a[1] != 0) return this_process.RefuseWhileMute();
   // No page may be taken for clean while it could have been merged.
   this_process.link().Ask(RequestKind::kPause);
   const long result = RawSyscall(SYS_prctl, a[0], a[1], a[2], a[3], a[4]);
   if (result == 0 && a[1] != 0 && this_process.attached()) {
     this_process.link().ForbidMerging();
-    this_process.ranges().ForEach(kEverything,
-                                  [](Range part, Traits) { AdviseKernel(part, MADV_UNMERGEABLE); });
+    this_process.ranges().ForEach(kAllBytes,
+                                  [](ByteRange part, Traits) { AdviseKernel(part, MADV_UNMERGEABLE); });
     this_process.link().Ask(RequestKind::kMarkDirty);
   }
   this_process.link().Ask(RequestKind::kResume);

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <linux/tls.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
 #include <sys/sysmacros.h>
@@ -62,8 +63,14 @@ bool ReadsDirectly(long flags) {
 bool DirectIoIsSafe(int fd) {
   if (!may_examine) return false;
   const long type = FileSystemOf(fd);
-  return type == FUSE_SUPER_MAGIC ? fuse_pins
-                                  : std::ranges::find(kSafeFileSystems, type) != std::end(kSafeFileSystems);
+  if (type == FUSE_SUPER_MAGIC) return fuse_pins;
+  if (std::ranges::find(kSafeFileSystems, type) == std::end(kSafeFileSystems)) return false;
+  // 9p gives the type of its server's file system, but has neither a block device nor inode flags.
+  struct stat about {};
+  long flags = 0;
+  RawSyscall(SYS_newfstatat, fd, "", &about, AT_EMPTY_PATH);
+  return !S_ISREG(about.st_mode) || major(about.st_dev) != 0 ||
+         RawSyscall(SYS_ioctl, fd, _IOR('f', 1, long), &flags) == 0;
 }
 
 // A FUSE server can choose direct I/O for a file. Only then does a read past the end look at the buffer.
@@ -150,6 +157,10 @@ int CheckNewFlags(int fd, int flags) {
 
 int CheckSocketOption(int level, int option) {
   return level == kSocketLevelTls && option == TLS_RX && this_process.MayPage() ? Refuse(tls) : 0;
+}
+
+void CheckTakenDescriptor(int fd) {
+  if (fd >= 0 && this_process.MayPage()) KeepLocalIfUnsafe(fd);
 }
 
 void CheckReceivedDescriptors(msghdr& message) {

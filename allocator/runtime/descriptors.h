@@ -20,6 +20,8 @@ int CheckOpened(int fd, const char* path, int flags);
 int CheckNewFlags(int fd, int flags);
 int CheckSocketOption(int level, int option);
 
+// For a descriptor that cannot be refused.
+void CheckTakenDescriptor(int fd);
 void CheckReceivedDescriptors(msghdr& message);
 // The caller holds the process's lock. Only the first call after an exec does anything.
 void CheckInheritedDescriptors();

@@ -78,8 +78,8 @@ bool JobSetup::Revive(Reason& reason) {
 bool JobSetup::Launch(std::span<const char* const> flags, char* const* environment, Reason& reason) {
   TextBuffer<PATH_MAX> program;
   // The second is for lib/x86_64-linux-gnu, and the first again makes the best error.
-  for (const char* relative : {"../bin/farheap", "../../bin/farheap", "../bin/farheap"}) {
-    program.Clear().Add(library_directory_.view()).Add(relative);
+  for (const char* relative : {"../", "../../", "../"}) {
+    program.Clear().Add(library_directory_.view()).Add(relative).Add(kPagerProgram);
     if (RawSyscall(SYS_access, program.c_str(), X_OK) == 0) break;
   }
   if (LaunchPager(program.c_str(), flags, environment, report_)) return true;

@@ -13,7 +13,8 @@ using Reason = TextBuffer<1024>;
 // The job that this process belongs to. The program may clear its environment, so this keeps a copy.
 class JobSetup {
  public:
-  // Finds the `farheap` program beside this library. It takes the loader's lock, so call it early.
+  // Finds this library's directory, from which the pager is found. It takes the loader's lock, so call it
+  // early.
   void Locate();
   // False if the environment names no job.
   bool Inherit();

@@ -14,7 +14,7 @@ namespace {
 bool locking_future = false;
 std::atomic<bool> heap_altered = false;
 
-Range Addresses(long address, size_t size) { return PagesAround(reinterpret_cast<void*>(address), size); }
+ByteRange Addresses(long address, size_t size) { return PagesAround(reinterpret_cast<void*>(address), size); }
 
 bool CanBeFar(int flags) {
   constexpr int kStaysLocal = MAP_GROWSDOWN | MAP_HUGETLB | MAP_LOCKED;
@@ -26,22 +26,22 @@ int Readable(int protection) { return (protection & PROT_WRITE) != 0 ? protectio
 
 // Marks what a call is about to unmap. While a hook runs, another thread may map the same addresses again,
 // and that takes the mark away.
-void MarkUnmapping(Range addresses, bool on) {
+void MarkUnmapping(ByteRange addresses, bool on) {
   this_process.ChangeFar(addresses, [&](Traits& traits) { traits.unmapping = on; });
 }
 
-void ForgetMarked(Range addresses) {
+void ForgetMarked(ByteRange addresses) {
   this_process.ChangeFar(addresses, [](Traits& traits) {
     if (traits.unmapping) traits = {};
   });
 }
 
-void NoteRemap(Range before, Range after, int flags) {
-  auto& ranges = this_process.ranges();
+// `source` has the traits of `before`, as they were before the call.
+void NoteRemap(const TraitMap& source, ByteRange before, ByteRange after, int flags) {
+  TraitMap& ranges = this_process.ranges();
   const uint64_t kept = before.empty() ? 0 : std::min(before.size(), after.size());
-  const Traits last = kept > 0 ? ranges.At(before.begin + kept - 1) : Traits{};
-  if (after.begin != before.begin) ranges.Copy({before.begin, before.begin + kept}, after.begin);
-  MarkUnmapping(after, false);
+  const Traits last = kept > 0 ? source.At(before.begin + kept - 1) : Traits{};
+  ranges.Paste(source, {before.begin, before.begin + kept}, after.begin);
   if ((flags & MREMAP_DONTUNMAP) == 0) {
     ForgetMarked(before);
   } else {
@@ -49,7 +49,7 @@ void NoteRemap(Range before, Range after, int flags) {
     // Or the pager could take a later munmap of the source for a part of this call.
     if (this_process.attached()) this_process.link().CatchUp();
   }
-  const Range grown{after.begin + kept, after.end};
+  const ByteRange grown{after.begin + kept, after.end};
   ranges.Assign(grown, {.far = last.far, .dont_fork = last.dont_fork, .wipe_on_fork = last.wipe_on_fork});
   if (grown.empty() || !last.far) return;
   this_process.link().Ask(RequestKind::kForget, grown);
@@ -58,7 +58,7 @@ void NoteRemap(Range before, Range after, int flags) {
 
 }  // namespace
 
-Range PagesAround(const void* address, size_t size) {
+ByteRange PagesAround(const void* address, size_t size) {
   const auto start = reinterpret_cast<uintptr_t>(address);
   return {RoundDownToPage(start), size == 0 ? 0 : RoundUpToPage(start + size)};
 }
@@ -69,20 +69,20 @@ long WithErrno(long result) {
   return -1;
 }
 
-void NoteAlteration(Range addresses) {
+void NoteAlteration(ByteRange addresses) {
   this_process.ChangeFar(addresses, [](Traits& traits) {
     if (traits.heap) heap_altered = traits.altered = true;
   });
 }
 
-void NoteRefusal(Range addresses) {
+void NoteRefusal(ByteRange addresses) {
   if (this_process.FarBytes(addresses) == 0) return;
   this_process.link().Ask(RequestKind::kUnmapRefused);
   // Some kernels unmap first and fail afterwards.
-  this_process.ranges().ForEach(addresses, [&](Range part, Traits) {
-    if (RawSyscall(SYS_msync, part.begin, kPageSize, MS_ASYNC) != -ENOMEM) addresses.begin = part.end;
+  this_process.ranges().Slice(addresses).ForEach(addresses, [](ByteRange part, Traits) {
+    if (RawSyscall(SYS_msync, part.begin, kPageSize, MS_ASYNC) == -ENOMEM)
+      this_process.ranges().Assign(part, {});
   });
-  this_process.ranges().Assign(addresses, {});
 }
 
 long Map(void* address, size_t size, int protection, int flags, int fd, off_t offset, Caller caller) {
@@ -118,7 +118,7 @@ long Map(void* address, size_t size, int protection, int flags, int fd, off_t of
 }
 
 long Unmap(void* address, size_t size, Caller caller) {
-  const Range addresses = PagesAround(address, size);
+  const ByteRange addresses = PagesAround(address, size);
   MappingCall call;
   MarkUnmapping(addresses, true);
   const long result = call.Make(caller, SYS_munmap, {SyscallWord(address), SyscallWord(size)});
@@ -133,10 +133,13 @@ long Unmap(void* address, size_t size, Caller caller) {
 }
 
 long Remap(void* address, size_t old_size, size_t new_size, int flags, void* target, Caller caller) {
-  const Range before = PagesAround(address, old_size);
+  const ByteRange before = PagesAround(address, old_size);
   MappingCall call;
   // Growth raises no event, so the pager must have seen every unmap before it.
   if (this_process.mute() && new_size > old_size) this_process.link().CatchUp();
+  if (this_process.has_unreported_holes() && new_size > old_size && this_process.FarBytes(before) > 0)
+    return -ENOMEM;
+  const TraitMap source = this_process.ranges().Slice(before);
   MarkUnmapping(before, true);
   const long result = call.Make(
       caller, SYS_mremap,
@@ -148,7 +151,7 @@ long Remap(void* address, size_t old_size, size_t new_size, int flags, void* tar
     if ((flags & MREMAP_FIXED) != 0) NoteRefusal(PagesAround(target, new_size));
     return result;
   }
-  NoteRemap(before, Addresses(result, new_size), flags);
+  NoteRemap(source, before, Addresses(result, new_size), flags);
   this_process.AttachIfLarge();
   return result;
 }
@@ -158,7 +161,7 @@ long Protect(void* address, size_t size, int protection, int key) {
   AgentChannel* channel = this_process.link().channel();
   if (channel != nullptr && (protection & PROT_WRITE) == 0) ++channel->protections;
   if (key > 0) uses_protection_keys = true;
-  const Range addresses = PagesAround(address, size);
+  const ByteRange addresses = PagesAround(address, size);
   const size_t far_bytes = this_process.FarBytes(addresses);
   if (far_bytes == addresses.size()) protection = Readable(protection);
   if (channel != nullptr && far_bytes > 0 && protection == PROT_NONE) channel->hides_pages = true;
@@ -195,7 +198,7 @@ long AttachShared(int segment, const void* address, int flags) {
 bool HeapAltered() { return heap_altered.load(std::memory_order_relaxed); }
 
 void RestoreHeap(const void* address, size_t size) {
-  const Range addresses = PagesAround(address, size);
+  const ByteRange addresses = PagesAround(address, size);
   bool altered = false;
   {
     const ProcessLock lock;
@@ -233,7 +236,7 @@ long UnlockAll() {
 }
 
 void NoteBreak(uintptr_t before, uintptr_t after) {
-  const Range grown{RoundUpToPage(before), RoundUpToPage(after)};
+  const ByteRange grown{RoundUpToPage(before), RoundUpToPage(after)};
   if (!grown.empty() && !locking_future) {
     if (this_process.MayPage()) RawSyscall(SYS_madvise, grown.begin, grown.size(), MADV_NOHUGEPAGE);
     this_process.Add(grown, false, false);
@@ -242,7 +245,7 @@ void NoteBreak(uintptr_t before, uintptr_t after) {
 }
 
 void KeepAsStack(const void* address, size_t size) {
-  const Range addresses = PagesAround(address, size);
+  const ByteRange addresses = PagesAround(address, size);
   const ProcessLock lock;
   this_process.ChangeFar(addresses, [](Traits& traits) { traits.stack = true; });
   NoteAlteration(addresses);

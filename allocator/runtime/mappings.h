@@ -23,7 +23,7 @@ long LockAll(int flags);
 long UnlockAll();
 
 // The program has protected, locked or advised a range. The caller holds the process's lock.
-void NoteAlteration(Range addresses);
+void NoteAlteration(ByteRange addresses);
 // Whether the program has ever protected, locked or advised a part of the heap.
 bool HeapAltered();
 // Undoes all that for a block of the heap.
@@ -32,12 +32,12 @@ void RestoreHeap(const void* address, size_t size);
 // Records that the break has moved. The caller is in a MappingCall.
 void NoteBreak(uintptr_t before, uintptr_t after);
 // Records that a call which would have unmapped a range has failed. The caller is in a MappingCall.
-void NoteRefusal(Range addresses);
+void NoteRefusal(ByteRange addresses);
 // Keeps memory local and writable until it is given back, because the kernel will not wait for it.
 void KeepAsStack(const void* address, size_t size);
 
 // The whole pages that hold these bytes.
-Range PagesAround(const void* address, size_t size);
+ByteRange PagesAround(const void* address, size_t size);
 
 // A system call's result as libc gives it: -1 and errno for a failure.
 long WithErrno(long result);

@@ -18,8 +18,8 @@ void* ReserveAligned(size_t size, size_t alignment, int fork_advice) {
       RawSyscall(SYS_mmap, 0, padded, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (SyscallFailed(start)) return nullptr;
   const uintptr_t address = (start + alignment - 1) / alignment * alignment;
-  for (const Range rest :
-       {Range{static_cast<uint64_t>(start), address}, Range{address + size, start + padded}}) {
+  for (const ByteRange rest :
+       {ByteRange{static_cast<uint64_t>(start), address}, ByteRange{address + size, start + padded}}) {
     if (!rest.empty()) RawSyscall(SYS_munmap, rest.begin, rest.size());
   }
   RawSyscall(SYS_munlock, address, size);
@@ -64,7 +64,8 @@ int PagerLink::Start(const JobSetup& job, uint64_t token, bool forked, Reason& r
                                .forked = forked},
                    .agent_memory = anchor.own.agent_memory,
                    .marker = anchor.marker,
-                   .mapping_lock = &anchor.own.mapping_lock};
+                   .mapping_lock = &anchor.own.mapping_lock,
+                   .first_agent = anchor.own.agent_tid == 0};
   const int error = StartAgent(start);
   if (error != 0) {
     Explain(start.failed_step, error, reason);
@@ -134,7 +135,7 @@ void PagerLink::ForbidMerging() {
     RawSyscall(SYS_madvise, anchor->own.agent_memory, kPageTableSpan, MADV_UNMERGEABLE);
 }
 
-int PagerLink::Ask(RequestKind kind, Range addresses) {
+int PagerLink::Ask(RequestKind kind, ByteRange addresses) {
   AgentChannel* shared = channel();
   if (shared == nullptr) return ENOTCONN;
   Mailbox& mailbox = shared->mailbox;

@@ -37,7 +37,7 @@ class PagerLink {
   const AttachReply& reply() const { return reply_; }
 
   // Returns 0 or an errno value, ENOTCONN without an agent.
-  int Ask(RequestKind kind, Range addresses = {});
+  int Ask(RequestKind kind, ByteRange addresses = {});
 
  private:
   // Keeps its address in a child, where all but the marker starts out blank.

@@ -3,6 +3,8 @@
 #include <sys/mman.h>
 
 #include <csignal>
+#include <new>
+#include <utility>
 
 #include "allocator/runtime/descriptors.h"
 
@@ -48,9 +50,21 @@ void Process::Unlock() {
 
 void Process::Own() { pid_ = static_cast<pid_t>(RawSyscall(SYS_getpid)); }
 
-uint64_t Process::FarBytes(Range addresses) const {
+TraitMap& Process::ranges() {
+  if (ranges_ == nullptr) ranges_ = new (range_storage_) TraitMap;
+  return *ranges_;
+}
+
+long Process::RefuseWhileMute() {
+  if (!std::exchange(said_mute_, true))
+    Warn(" is refused fork advice, guard pages and merging on far memory: ",
+         "it has no agent to report them; make children with libc's fork");
+  return -EINVAL;
+}
+
+uint64_t Process::FarBytes(ByteRange addresses) {
   uint64_t bytes = 0;
-  ranges_.ForEach(addresses, [&](Range part, Traits) { bytes += part.size(); });
+  ranges().ForEach(addresses, [&](ByteRange part, Traits) { bytes += part.size(); });
   return bytes;
 }
 
@@ -97,8 +111,8 @@ bool Process::Attach(Reason& reason) {
   }
   PublishMappingCalls();
   if (kept_local()) link_.Ask(RequestKind::kKeepLocal);
-  ranges_.ForEach(kEverything, [&](Range addresses, Traits) { Track(addresses, true); });
-  ReportTraits(kEverything);
+  ranges().ForEach(kAllBytes, [&](ByteRange addresses, Traits) { Track(addresses, true); });
+  ReportTraits(kAllBytes);
   ExpectThreadExit(thread_exit_status_);
   return true;
 }
@@ -121,8 +135,8 @@ void Process::AttachIfLarge(uint64_t more_bytes, bool more_heap) {
   uint64_t heap = 0;
   uint64_t other = 0;
   (more_heap ? heap : other) = more_bytes;
-  ranges_.ForEach(kEverything,
-                  [&](Range part, Traits traits) { (traits.heap ? heap : other) += part.size(); });
+  ranges().ForEach(kAllBytes,
+                   [&](ByteRange part, Traits traits) { (traits.heap ? heap : other) += part.size(); });
   const uint64_t worth =
       std::clamp(job_.credentials().budget_bytes / 8, kLeastWorthAttaching, kAlwaysWorthAttaching);
   if (heap - std::min(heap, kHeapTables) + other > worth) AttachOrWarn();
@@ -130,19 +144,19 @@ void Process::AttachIfLarge(uint64_t more_bytes, bool more_heap) {
 
 void Process::Warn(std::string_view consequence, std::string_view reason) const {
   Reason line;
-  line.Add("process ").AddDecimal(static_cast<uint64_t>(pid_)).Add(consequence).Add(reason);
+  line.Add("process ").AddDecimal(static_cast<uint64_t>(RawSyscall(SYS_getpid))).Add(consequence).Add(reason);
   job_.Say(line.view());
 }
 
-void Process::Add(Range addresses, bool populated, bool heap) {
-  ranges_.Assign(addresses, {});
+void Process::Add(ByteRange addresses, bool populated, bool heap) {
+  ranges().Assign(addresses, {});
   AttachIfLarge(addresses.size(), heap);
   if (state_ != State::kSmall && (link_.channel() == nullptr || link_.orphaned())) return;
-  ranges_.Assign(addresses, {.far = true, .heap = heap});
+  ranges().Assign(addresses, {.far = true, .heap = heap});
   if (attached()) Track(addresses, populated);
 }
 
-void Process::Track(Range addresses, bool populated) {
+void Process::Track(ByteRange addresses, bool populated) {
   HideFromForks(addresses);
   // KSM loses write protection.
   RawSyscall(SYS_madvise, addresses.begin, addresses.size(), MADV_UNMERGEABLE);
@@ -157,8 +171,8 @@ void Process::Track(Range addresses, bool populated) {
     link_.Ask(RequestKind::kAdopt, {at, std::min(addresses.end, at + kStep)});
 }
 
-void Process::ReportTraits(Range addresses) {
-  ranges_.ForEach(addresses, [&](Range part, Traits traits) {
+void Process::ReportTraits(ByteRange addresses) {
+  ranges().ForEach(addresses, [&](ByteRange part, Traits traits) {
     if (traits.dont_fork) link_.Ask(RequestKind::kDontFork, part);
     if (traits.wipe_on_fork) link_.Ask(RequestKind::kWipeOnFork, part);
     if (traits.stack) link_.Ask(RequestKind::kPinStack, part);
@@ -166,37 +180,38 @@ void Process::ReportTraits(Range addresses) {
   });
 }
 
-void Process::ReportGuard(Range addresses) {
+void Process::ReportGuard(ByteRange addresses) {
   // Until the pager knew, it could put a page in the guard's place.
   if (link_.Ask(RequestKind::kGuard, addresses) == 0)
     RawSyscall(SYS_madvise, addresses.begin, addresses.size(), kAdviceGuardInstall);
 }
 
-void Process::HideFromForks(Range addresses) {
+void Process::HideFromForks(ByteRange addresses) {
   if (!attached() || link_.reply().follows_forks) return;
-  ranges_.ForEach(
-      addresses, [](Range part, Traits) { RawSyscall(SYS_madvise, part.begin, part.size(), MADV_DONTFORK); });
+  ranges().ForEach(addresses, [](ByteRange part, Traits) {
+    RawSyscall(SYS_madvise, part.begin, part.size(), MADV_DONTFORK);
+  });
 }
 
 void Process::BeforeFork() {
   Lock();
   paged_in_ = attached() && !link_.reply().follows_forks && link_.Ask(RequestKind::kPageInAll) == 0;
   if (!paged_in_) return;
-  ranges_.ForEach(kEverything, [](Range part, Traits traits) {
+  ranges().ForEach(kAllBytes, [](ByteRange part, Traits traits) {
     if (!traits.dont_fork) RawSyscall(SYS_madvise, part.begin, part.size(), MADV_DOFORK);
   });
 }
 
 void Process::AfterForkInParent() {
   if (paged_in_) {
-    HideFromForks(kEverything);
+    HideFromForks(kAllBytes);
     link_.Ask(RequestKind::kResumeAfterFork);
   }
   Unlock();
 }
 
 void Process::AfterForkInChild(Child child) {
-  // The fork has wiped the gate.
+  // The fork has wiped the mapping lock.
   if (held_mapping_lock_ != nullptr) held_mapping_lock_->Lock();
   pid_ = 0;
   forked_ = true;
@@ -207,7 +222,7 @@ void Process::AfterForkInChild(Child child) {
       // The far ranges were hidden from this fork.
       link_.Disown();
       state_ = State::kGivenUp;
-      ranges_.Assign(kEverything, {});
+      ranges().Assign(kAllBytes, {});
     } else if (child == Child::kOfLibc) {
       Rejoin(true);
     } else {
@@ -215,10 +230,10 @@ void Process::AfterForkInChild(Child child) {
     }
   }
   // The pager has not heard of the advice if the parent had no agent.
-  ranges_.ForEach(kEverything, [&](Range part, Traits traits) {
-    if (traits.dont_fork) link_.Ask(RequestKind::kForget, part);
+  ranges().ForEach(kAllBytes, [&](ByteRange part, Traits traits) {
+    if (traits.dont_fork && link_.Ask(RequestKind::kForget, part) != 0) has_unreported_holes_ = true;
   });
-  ranges_.UpdateAll([](Traits& traits) {
+  ChangeFar(kAllBytes, [](Traits& traits) {
     if (traits.dont_fork) traits = {};
     if (traits.wipe_on_fork) traits.guard = false;
   });

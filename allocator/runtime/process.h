@@ -2,8 +2,9 @@
 
 #include <sys/types.h>
 
+#include "allocator/runtime/node_allocator.h"
 #include "allocator/runtime/pager_link.h"
-#include "allocator/runtime/raw_array.h"
+#include "common/base/range_map.h"
 
 namespace farheap {
 
@@ -20,6 +21,8 @@ struct Traits {
 
   bool operator==(const Traits&) const = default;
 };
+
+using TraitMap = RangeMap<uint64_t, Traits, NodeAllocator>;
 
 // The part of a job that lives in one process: which of its memory is far, and whether the pager knows.
 // Nothing here allocates or changes errno. Calls that do not say otherwise need the lock.
@@ -40,14 +43,18 @@ class Process {
   JobSetup& job() { return job_; }
 
   PagerLink& link() { return link_; }
-  RangeMap<Traits, RawArray>& ranges() { return ranges_; }
+  TraitMap& ranges();
   // Whether the pager serves this address space, with an agent or without.
   bool attached() const { return state_ == State::kAttached; }
   // Attached, but with no way to tell the pager anything.
   bool mute() const { return attached() && link_.channel() == nullptr; }
   // False once it is certain that no page will ever leave. Needs no lock.
   bool MayPage() const { return state_ != State::kGivenUp && job_.known(); }
-  uint64_t FarBytes(Range addresses) const;
+  uint64_t FarBytes(ByteRange addresses);
+  // For a call that the pager would have to hear of. Says so once, and returns -EINVAL.
+  long RefuseWhileMute();
+  // Whether the pager may still have pages where a fork has left a mapping out.
+  bool has_unreported_holes() const { return has_unreported_holes_ && mute(); }
 
   // Around a call that may unmap or discard memory, and the report of its outcome.
   void BeginMappingCall();
@@ -69,23 +76,23 @@ class Process {
   void AttachIfLarge(uint64_t more_bytes = 0, bool more_heap = false);
 
   // Makes a new private anonymous mapping far. `populated` says that it may have pages already.
-  void Add(Range addresses, bool populated, bool heap);
+  void Add(ByteRange addresses, bool populated, bool heap);
   // Tells the pager what it cannot learn from the kernel about the far parts of a range.
-  void ReportTraits(Range addresses);
-  void ReportGuard(Range addresses);
+  void ReportTraits(ByteRange addresses);
+  void ReportGuard(ByteRange addresses);
   // Calls `change(Traits&)` for the far parts of a range.
   template <typename Change>
-  void ChangeFar(Range addresses, Change change) {
-    ranges_.Update(addresses, [&](Traits& traits) {
+  void ChangeFar(ByteRange addresses, Change change) {
+    ranges().Update(addresses, [&](Traits& traits) {
       if (traits.far) change(traits);
     });
   }
-  void AskOfFarParts(RequestKind kind, Range addresses) {
-    ranges_.ForEach(addresses, [&](Range part, Traits) { link_.Ask(kind, part); });
+  void AskOfFarParts(RequestKind kind, ByteRange addresses) {
+    ranges().ForEach(addresses, [&](ByteRange part, Traits) { link_.Ask(kind, part); });
   }
   // Where the pager cannot follow a fork, keeps far ranges from a child, which then crashes instead of
   // reading zeros.
-  void HideFromForks(Range addresses);
+  void HideFromForks(ByteRange addresses);
 
   // BeforeFork takes the lock, and the other two give it back.
   void BeforeFork();
@@ -107,7 +114,7 @@ class Process {
 
   bool owned() const { return RawSyscall(SYS_getpid) == pid_; }
   bool kept_local() const { return !why_kept_local_.view().empty(); }
-  void Track(Range addresses, bool populated);
+  void Track(ByteRange addresses, bool populated);
   void Rejoin(bool forked);
   void PublishMappingCalls();
 
@@ -122,7 +129,12 @@ class Process {
   bool paged_in_ = false;
   TextBuffer<200> why_kept_local_;
   uint32_t mapping_calls_ = 0;
-  RangeMap<Traits, RawArray> ranges_;
+  // Built on first use and never destroyed: memory is mapped before constructors run, and after destructors
+  // have.
+  alignas(TraitMap) std::byte range_storage_[sizeof(TraitMap)] = {};
+  TraitMap* ranges_ = nullptr;
+  bool has_unreported_holes_ = false;
+  bool said_mute_ = false;
   PagerLink link_;
   JobSetup job_;
 };

@@ -11,10 +11,10 @@
 namespace farheap {
 namespace {
 
-Range Hull(std::span<const iovec> pieces) {
-  Range hull{UINT64_MAX, 0};
+ByteRange Hull(std::span<const iovec> pieces) {
+  ByteRange hull{UINT64_MAX, 0};
   for (const iovec& piece : pieces) {
-    const Range pages = PagesAround(piece.iov_base, piece.iov_len);
+    const ByteRange pages = PagesAround(piece.iov_base, piece.iov_len);
     if (!pages.empty()) hull = {std::min(hull.begin, pages.begin), std::max(hull.end, pages.end)};
   }
   return hull;
@@ -28,7 +28,7 @@ bool MustHold() {
   return this_process.link().channel() != nullptr && !this_process.link().reply().can_move;
 }
 
-void Tell(RequestKind kind, Range addresses) {
+void Tell(RequestKind kind, ByteRange addresses) {
   const ProcessLock lock;
   this_process.link().Ask(kind, addresses);
 }
@@ -38,7 +38,7 @@ void Tell(RequestKind kind, Range addresses) {
 long WriteToProcess(pid_t pid, const iovec* local, size_t local_count, const iovec* remote,
                     size_t remote_count, unsigned long flags) {
   const bool shield = remote != nullptr && remote_count <= IOV_MAX && MustHold();
-  const Range addresses = shield ? Hull({remote, remote_count}) : Range{};
+  const ByteRange addresses = shield ? Hull({remote, remote_count}) : ByteRange{};
   if (!addresses.empty()) Tell(RequestKind::kHoldLocal, addresses);
   const long result = RawSyscall(SYS_process_vm_writev, pid, local, local_count, remote, remote_count, flags);
   if (!addresses.empty()) Tell(RequestKind::kReleaseHold, addresses);

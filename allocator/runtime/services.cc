@@ -26,14 +26,14 @@ bool Attach(Reason& reason) {
 }
 
 int Ask(RequestKind kind, const void* address, size_t size, JobCounts* counts) {
-  const Range addresses = PagesAround(address, size);
+  const ByteRange addresses = PagesAround(address, size);
   JobCounts answer{};
   int error = EINVAL;
   {
     const ProcessLock lock;
     if (size == 0 || (addresses.size() >= size && !addresses.empty() &&
                       this_process.FarBytes(addresses) == addresses.size())) {
-      error = this_process.link().Ask(kind, size == 0 ? Range{} : addresses);
+      error = this_process.link().Ask(kind, size == 0 ? ByteRange{} : addresses);
     }
     if (error == 0) answer = this_process.link().channel()->mailbox.counts;
   }

@@ -7,6 +7,6 @@ folder_library(
         "//cli/doctor",
         "//cli/status",
         "//filesystem/fuse",
-        "//pager/daemon",
+        "//pager/daemon:settings",
     ],
 )

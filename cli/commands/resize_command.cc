@@ -31,7 +31,7 @@ int ResizeCommand(std::span<const std::string> args) {
   std::string budget;
   flags.Value("local", "SIZE", "the new budget: a size, a percentage of the job's memory limit, or auto",
               [&budget](std::string_view text) -> Status {
-                if (const Result<Budget> parsed = ParseBudget(text); !parsed) return parsed.error();
+                if (const Result<BudgetSetting> parsed = ParseBudget(text); !parsed) return parsed.error();
                 budget = Trim(text);
                 return {};
               });

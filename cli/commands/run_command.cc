@@ -71,8 +71,9 @@ Result<std::string> StartPager(const std::string& self, std::span<const std::str
     if (!text.starts_with("FARHEAP_") && !text.starts_with("LD_PRELOAD=")) environment.push_back(*entry);
   }
   environment.push_back(nullptr);
+  const std::string program = self.substr(0, self.rfind('/')) + "/../" + kPagerProgram;
   const auto report = std::make_unique<LaunchReport>();
-  const bool started = LaunchPager(self.c_str(), Pointers<const char>(flags), environment.data(), *report);
+  const bool started = LaunchPager(program.c_str(), Pointers<const char>(flags), environment.data(), *report);
   if (!started) return Error{std::string(report->view())};
   return std::string(report->view());
 }

@@ -5,7 +5,9 @@ cc_library(
     name = "headers",
     hdrs = [
         "page.h",
+        "range.h",
         "range_map.h",
+        "units.h",
     ],
     visibility = ["//visibility:public"],
 )
@@ -14,7 +16,9 @@ folder_library(
     name = "base",
     exclude = [
         "page.h",
+        "range.h",
         "range_map.h",
+        "units.h",
     ],
     linkopts = ["-pthread"],
     deps = [":headers"],

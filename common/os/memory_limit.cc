@@ -19,7 +19,7 @@ constexpr uint64_t kLeastMargin = 16 * kMiB;
 // However hard the pressure, a job that gave up more would only trade the kernel's stalls for its own.
 constexpr double kMostYielded = 0.5;
 
-Result<Budget> ParseShare(std::string_view text) {
+Result<BudgetSetting> ParseShare(std::string_view text) {
   if (text.find(',') != std::string_view::npos) {
     return Error{Quoted(text) + " has a comma (','); use a decimal point, as in 12.5%", EINVAL};
   }
@@ -31,7 +31,7 @@ Result<Budget> ParseShare(std::string_view text) {
   if (failure != std::errc() || end != digits.end() || !in_range) {
     return Error{Quoted(text) + " is not a percentage above 0 and up to 100; write it like 50%", EINVAL};
   }
-  return Budget{.kind = Budget::Kind::kShare, .share = percent / 100};
+  return BudgetSetting{.kind = BudgetSetting::Kind::kShare, .share = percent / 100};
 }
 
 uint64_t Less(uint64_t amount, uint64_t taken) { return amount - std::min(amount, taken); }
@@ -47,9 +47,9 @@ uint64_t HostRam(std::string_view meminfo) {
 
 }  // namespace
 
-Result<Budget> ParseBudget(std::string_view text) {
+Result<BudgetSetting> ParseBudget(std::string_view text) {
   const std::string_view word = Trim(text);
-  if (Lowercase(word) == "auto") return Budget{.kind = Budget::Kind::kAuto};
+  if (Lowercase(word) == "auto") return BudgetSetting{.kind = BudgetSetting::Kind::kAuto};
   if (word.ends_with('%')) return ParseShare(word);
   const Result<uint64_t> bytes = ParseSize(text);
   if (!bytes) return bytes.error();
@@ -59,7 +59,7 @@ Result<Budget> ParseBudget(std::string_view text) {
                      (bare ? " (a bare number is bytes)" : ""),
                  EINVAL};
   }
-  return Budget{.bytes = *bytes};
+  return BudgetSetting{.bytes = *bytes};
 }
 
 MemoryLimit::MemoryLimit(std::string root)
@@ -71,9 +71,9 @@ uint64_t MemoryLimit::Bytes() const {
   return least;
 }
 
-Result<uint64_t> MemoryLimit::Resolve(const Budget& budget, uint64_t local_bytes) const {
-  if (budget.kind == Budget::Kind::kFixed) return budget.bytes;
-  if (budget.kind == Budget::Kind::kAuto) return AutoBudget(local_bytes);
+Result<uint64_t> MemoryLimit::Resolve(const BudgetSetting& budget, uint64_t local_bytes) const {
+  if (budget.kind == BudgetSetting::Kind::kFixed) return budget.bytes;
+  if (budget.kind == BudgetSetting::Kind::kAuto) return AutoBudget(local_bytes);
   const uint64_t limit = Bytes();
   const uint64_t bytes = RoundDownToPage(static_cast<uint64_t>(static_cast<double>(limit) * budget.share));
   if (bytes < kSmallestBudget) {

@@ -15,7 +15,7 @@ namespace farheap {
 inline constexpr uint64_t kSmallestBudget = 4 * kMiB;
 
 // How much memory may stay local, as the user put it.
-struct Budget {
+struct BudgetSetting {
   enum class Kind { kFixed, kShare, kAuto };
 
   Kind kind = Kind::kFixed;
@@ -24,7 +24,7 @@ struct Budget {
 };
 
 // A SIZE of at least 4M, a percentage such as "50%", or "auto".
-Result<Budget> ParseBudget(std::string_view text);
+Result<BudgetSetting> ParseBudget(std::string_view text);
 
 // The memory that this process may use. Each call reads the kernel's files afresh, so it follows a limit
 // that is changed.
@@ -40,7 +40,7 @@ class MemoryLimit {
   uint64_t Bytes() const;
 
   // The budget in bytes now, for a job that has `local_bytes` local. Fails if a share comes to under 4M.
-  Result<uint64_t> Resolve(const Budget& budget, uint64_t local_bytes = 0) const;
+  Result<uint64_t> Resolve(const BudgetSetting& budget, uint64_t local_bytes = 0) const;
 
   // What the tightest limit leaves for a job that has `local_bytes` local, after all other use that the
   // kernel cannot reclaim and a margin, and less under memory pressure. At least 4M.

@@ -29,7 +29,7 @@ struct Machine : FakeTree {
 TEST_CASE("A budget is a size of at least 4M, a percentage or auto") {
   CHECK(ParseBudget("4M")->bytes == 4 * kMiB);
   CHECK(ParseBudget(" 12.5 % ")->share == 0.125);
-  CHECK(ParseBudget("AUTO")->kind == Budget::Kind::kAuto);
+  CHECK(ParseBudget("AUTO")->kind == BudgetSetting::Kind::kAuto);
   for (const char* text : {"4194303", "0", "0%", "101%", "-5%", "nan%", "%", "12,5%", "automatic"}) {
     CAPTURE(text);
     CHECK_FALSE(ParseBudget(text));

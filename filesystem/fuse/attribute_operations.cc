@@ -51,7 +51,7 @@ void SetAttributes(fuse_req_t request, fuse_ino_t number, struct stat* wanted, i
     if (error == 0) return Apply(request, node, wanted, fields);
     fuse_reply_err(request, error);
   };
-  const Range from_size{.begin = static_cast<uint64_t>(wanted->st_size)};
+  const ByteRange from_size{.begin = static_cast<uint64_t>(wanted->st_size)};
   VolumeOf(request).changes().Start(node.file(), {Change::Kind::kResize, from_size, nullptr, done});
 }
 

@@ -10,7 +10,7 @@ namespace {
 
 using Kind = Change::Kind;
 
-Range RangeOf(off_t offset, uint64_t length) {
+ByteRange RangeOf(off_t offset, uint64_t length) {
   return {static_cast<uint64_t>(offset), static_cast<uint64_t>(offset) + length};
 }
 

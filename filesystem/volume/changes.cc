@@ -11,7 +11,9 @@ using Kind = Change::Kind;
 // Past the end of every file.
 constexpr uint64_t kBeyond = uint64_t{1} << 63;
 
-size_t LengthInFirstPage(Range bytes) { return std::min(bytes.size(), kPageSize - bytes.begin % kPageSize); }
+size_t LengthInFirstPage(ByteRange bytes) {
+  return std::min(bytes.size(), kPageSize - bytes.begin % kPageSize);
+}
 
 }  // namespace
 
@@ -68,7 +70,7 @@ bool Changes::Advance(File& file, Job& job) {
 }
 
 bool Changes::Write(File& file, Job& job) {
-  Range& rest = job.change.bytes;
+  ByteRange& rest = job.change.bytes;
   while (!rest.empty()) {
     const size_t length = LengthInFirstPage(rest);
     const std::optional<int> error = Patch(file, job, length);
@@ -87,7 +89,7 @@ bool Changes::Write(File& file, Job& job) {
 }
 
 bool Changes::Clear(File& file, Job& job) {
-  Range& rest = job.change.bytes;
+  ByteRange& rest = job.change.bytes;
   while (!rest.empty()) {
     const size_t length = LengthInFirstPage(rest);
     if (length == kPageSize) {
@@ -148,8 +150,8 @@ void Changes::FetchOldPage(const File& file, Job& job) {
                });
 }
 
-int Changes::Reserve(File& file, Range bytes) {
-  const Range numbers{bytes.begin / kPageSize, RoundUpToPage(bytes.end) / kPageSize};
+int Changes::Reserve(File& file, ByteRange bytes) {
+  const Range<uint64_t> numbers{bytes.begin / kPageSize, RoundUpToPage(bytes.end) / kPageSize};
   if (numbers.size() - file.pages.CountUsed(numbers) > account_.FreePages()) return ENOSPC;
   for (uint64_t number = numbers.begin; number < numbers.end; ++number) {
     if (file.pages.At(number).hole()) account_.Mark(file, number, Page::Reserved());

@@ -25,7 +25,7 @@ struct Change {
   };
 
   Kind kind;
-  Range bytes;
+  ByteRange bytes;
   const std::byte* data = nullptr;
   // Takes an errno value or zero.
   std::function<void(int error)> done;
@@ -70,7 +70,7 @@ class Changes {
   // zero, and nothing if the job has to wait.
   std::optional<int> Patch(File& file, Job& job, size_t length);
   void FetchOldPage(const File& file, Job& job);
-  int Reserve(File& file, Range bytes);
+  int Reserve(File& file, ByteRange bytes);
 
   SpaceAccount& account_;
   Reads& reads_;

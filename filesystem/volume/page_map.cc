@@ -17,7 +17,7 @@ Page PageMap::Exchange(uint64_t number, Page page) {
   return old;
 }
 
-void PageMap::Erase(Range numbers, const std::function<void(Page)>& dropped) {
+void PageMap::Erase(Range<uint64_t> numbers, const std::function<void(Page)>& dropped) {
   auto chunk = chunks_.lower_bound(numbers.begin / kChunkPages);
   while (chunk != chunks_.end() && chunk->first * kChunkPages < numbers.end) {
     uint64_t number = chunk->first * kChunkPages;
@@ -49,7 +49,7 @@ uint64_t PageMap::NextZeros(uint64_t number) const {
   return number;
 }
 
-uint64_t PageMap::CountUsed(Range numbers) const {
+uint64_t PageMap::CountUsed(Range<uint64_t> numbers) const {
   uint64_t count = 0;
   for (auto chunk = chunks_.lower_bound(numbers.begin / kChunkPages);
        chunk != chunks_.end() && chunk->first * kChunkPages < numbers.end; ++chunk) {

@@ -7,7 +7,7 @@
 #include <optional>
 
 #include "client/store.h"
-#include "common/base/range_map.h"
+#include "common/base/range.h"
 
 namespace farheap::fs {
 
@@ -43,12 +43,12 @@ class PageMap {
   // Returns what was there. `page` is no hole: Erase makes those.
   Page Exchange(uint64_t number, Page page);
   // Makes holes, and shows `dropped` each page that was none.
-  void Erase(Range numbers, const std::function<void(Page)>& dropped);
+  void Erase(Range<uint64_t> numbers, const std::function<void(Page)>& dropped);
 
   // The first page from `number` on that does not read as zeros, and the first that does.
   std::optional<uint64_t> NextData(uint64_t number) const;
   uint64_t NextZeros(uint64_t number) const;
-  uint64_t CountUsed(Range numbers) const;
+  uint64_t CountUsed(Range<uint64_t> numbers) const;
   uint64_t used() const { return used_; }
   bool all_holes() const { return chunks_.empty(); }
 

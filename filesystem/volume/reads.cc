@@ -11,7 +11,7 @@ constexpr std::array<std::byte, kPageSize> kZeros{};
 
 }  // namespace
 
-void Reads::Start(const File& file, Range bytes, Done done) {
+void Reads::Start(const File& file, ByteRange bytes, Done done) {
   Read read{.bytes = {bytes.begin, std::min(bytes.end, file.size)}, .done = std::move(done)};
   if (read.bytes.empty()) return read.done(true, {});
   for (uint64_t number = bytes.begin / kPageSize; number * kPageSize < read.bytes.end; ++number) {

@@ -24,7 +24,7 @@ class Reads {
   explicit Reads(Store& store) : store_(store) {}
 
   // Reads up to kMostBytes as they are now, whatever becomes of the file. May call `done` at once.
-  void Start(const File& file, Range bytes, Done done);
+  void Start(const File& file, ByteRange bytes, Done done);
   void Receive(const Arrival& arrival);
   // Starts the reads that had to wait for buffers.
   void Resume();
@@ -36,7 +36,7 @@ class Reads {
   static constexpr size_t kMostFetches = kMostBytes / kPageSize / Store::kMaxFetchPages + 1;
 
   struct Read {
-    Range bytes;
+    ByteRange bytes;
     Done done;
     std::vector<bool> stored;  // For each page of the range.
     std::vector<Slot> slots;   // Of those that are.

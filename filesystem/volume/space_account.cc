@@ -94,7 +94,7 @@ void SpaceAccount::Mark(File& file, uint64_t number, Page page) {
   Drop(old);
 }
 
-void SpaceAccount::Erase(File& file, Range numbers) {
+void SpaceAccount::Erase(File& file, Range<uint64_t> numbers) {
   file.pages.Erase(numbers, [this](Page page) {
     if (page.stored()) full_since_.reset();
     if (page.used()) only_reserved_since_.reset();

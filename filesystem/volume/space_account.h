@@ -26,7 +26,7 @@ class SpaceAccount {
   // Every change to a file's pages is one of these.
   void Write(File& file, uint64_t number, PageBytes bytes);
   void Mark(File& file, uint64_t number, Page page);
-  void Erase(File& file, Range numbers);
+  void Erase(File& file, Range<uint64_t> numbers);
 
   uint64_t used_pages() const { return used_; }
   uint64_t FreePages() const;

@@ -89,7 +89,7 @@ struct Fixture {
     return (*volume.tree().Make(volume.tree()[Tree::kRoot], name, {.mode = S_IFREG}))->file();
   }
 
-  void Start(File& file, Kind kind, Range range, const Bytes& data = {}, int expected_error = 0) {
+  void Start(File& file, Kind kind, ByteRange range, const Bytes& data = {}, int expected_error = 0) {
     ++open;
     volume.changes().Start(file, {kind, range, data.empty() ? nullptr : data.data(), [=, this](int error) {
                                     CHECK(error == expected_error);
@@ -98,7 +98,7 @@ struct Fixture {
   }
 
   // Expects a failure if there are no `contents`.
-  void StartRead(const File& file, Range range, const Bytes* contents) {
+  void StartRead(const File& file, ByteRange range, const Bytes* contents) {
     ++open;
     volume.reads().Start(file, range, [=, this](bool intact, std::span<const iovec> parts) {
       --open;
@@ -128,13 +128,13 @@ TEST_CASE_METHOD(Fixture, "Changes that wait keep their order, and reads that wa
   std::mt19937 random(GENERATE(1, 2));
   const auto some_range = [&random] {
     const uint64_t begin = random() % (2 * kMiB);
-    return Range{begin, begin + 1 + random() % (random() % 2 == 0 ? kMiB : 2 * kPageSize)};
+    return ByteRange{begin, begin + 1 + random() % (random() % 2 == 0 ? kMiB : 2 * kPageSize)};
   };
   File& file = NewFile("file");
   Bytes model;
   for (int round = 0; round < 30; ++round) {
     for (int i = 0; i < 8; ++i) {
-      const Range range = some_range();
+      const ByteRange range = some_range();
       if (const auto choice = random() % 8; choice == 0) {
         model.resize(range.begin);
         Start(file, Kind::kResize, range);

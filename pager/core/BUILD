@@ -4,12 +4,14 @@ folder_library(
     name = "core",
     deps = [
         "//client:interface",
-        "//pager/linux",
+        "//pager/policy",
+        "//pager/protocol",
     ],
 )
 
 unit_test(
     name = "parts_test",
+    data = ["//docs:manual"],
     tags = ["sanitize"],
     deps = [":core"],
 )

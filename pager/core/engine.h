@@ -1,75 +1,74 @@
 #pragma once
 
-#include <functional>
-#include <optional>
-
+#include "pager/core/evict/move_eviction.h"
 #include "pager/core/fault/fault_handler.h"
-#include "pager/core/mapping/mapping_events.h"
-#include "pager/linux/agent_acceptor.h"
-#include "pager/linux/kernel_support.h"
-#include "pager/linux/poller.h"
+#include "pager/core/mapping/requests.h"
 
 namespace farheap {
 
-// Pages the address spaces of one job. A failure means that the job has to be stopped; until it has been,
-// the engine must not be destroyed, because a closed userfaultfd turns far pages into zeros.
+// Pages the address spaces of one job. A failure means that the job has to be stopped. Until it has been, the
+// engine must not be destroyed, because a closed userfaultfd turns far pages into zeros.
+//
+// One turn of the event loop is SetTime, Read for each space that is readable, Serve, SetTime and Maintain.
 class Engine {
  public:
-  // `report` is as for Requests.
-  Engine(const KernelSupport& kernel, Store& store, EventPoller& poller, Statistics& statistics,
-         const Time& now, std::function<void(bool)> report);
+  enum class Heard : uint8_t {
+    kNothing,
+    kSomething,
+    kLockBusy,  // The agent is moving pages. Let it run, and call again.
+  };
 
-  Status Admit(PendingAgent pending);
-  // The descriptors of a space have become readable.
-  Status HearSpace(SpaceId id, bool spinning);
-  void HearAgent(SpaceId id);
+  Engine(Store& store, ReplacementPolicy& replacement, PrefetchPolicy& prefetch, JobPort& port,
+         Statistics& statistics, bool can_move);
 
-  // While the loop spins and one space alone is faulting, that one is taken out of the poller and read
-  // directly, which saves a system call and a callback on each fault.
-  bool HasFavourite() const { return favourite_ != nullptr; }
-  Result<bool> ReadFavourite();
-  Status DropFavourite();
+  void SetTime(Time now) { job_.now = now; }
+  Result<Heard> Read(AddressSpace& space);
+  // Does what waiting threads need. `alone` says that other programs want the cores. True if anything
+  // happened.
+  Result<bool> Serve(bool alone);
+  // Does the rest: evicts, prefetches, and clears up after processes. True if anything happened.
+  bool Maintain();
+  // Returns when the loop has to wake at the latest.
+  Time PrepareToSleep();
 
-  // Does all that can be done without waiting. True if anything happened.
-  // `crowded` says that other programs want the cores.
-  Result<bool> Run(bool cpu_contended);
-  // Returns how long the loop may sleep, if there is a limit.
-  std::optional<Duration> PrepareToSleep();
+  Result<AddressSpace*> AddSpace(std::unique_ptr<MemoryPort> memory, PageNumber signal_pages) {
+    return job_.spaces.Add(std::move(memory), signal_pages, job_.now);
+  }
+  // `forked` says that the space's pages are probably still its parent's.
+  void AttachAgent(AddressSpace& space, std::unique_ptr<AgentPort> agent, bool forked);
+  void DetachAgent(AddressSpace& space);
+  const AddressSpaces& spaces() const { return job_.spaces; }
 
   void SetBudget(uint64_t bytes);
   // Fills in the statistics that are not kept up all the time.
   void UpdateStatistics();
-  const AddressSpaces& spaces() const { return spaces_; }
+  // `references` has the store's count for each slot.
+  void CheckInvariants(std::vector<uint32_t> references) const;
 
  private:
-  Result<AddressSpace*> AddSpace(Userfault userfault);
-  Result<AddressSpace*> Claimed(PendingAgent& pending, AttachReply& reply);
-  Result<bool> Read(AddressSpace& space);
-  Status ApplyEvent(AddressSpace& space, const uffd_msg& event);
-  void Detach(AddressSpace& space);
-  void RemoveEndedSpaces();
+  Status Apply(AddressSpace& space, MemoryEvent& event);
+  bool Retrying() const;
+  void NoteWork() { worked_at_ = retry_at_ = job_.now; }
+  static bool NeedsProbing(const AddressSpace& space);
+  void ProbeSpaces();
+  void Remove(AddressSpace& space);
   void AnnouncePressure();
 
-  KernelSupport kernel_;
-  Store& store_;
-  EventPoller& poller_;
-  Statistics& statistics_;
-  const Time& now_;
-  AddressSpaces spaces_;
-  PageStates states_;
-  RetryQueue retry_queue_;
-  PendingEvictions evictions_;
+  JobState job_;
+  PrefetchPolicy& prefetch_;
+  MoveEviction moves_;
   Evictor evictor_;
   PageIns page_ins_;
   ReadAhead read_ahead_;
-  MappingEvents mappings_;
-  Requests requests_;
   FaultHandler faults_;
+  MappingEvents mappings_;
+  InheritedPages inherited_;
+  Requests requests_;
+  std::array<MemoryEvent, 32> events_;
   uint64_t idle_heap_limit_ = 0;
   Time worked_at_;
-  AddressSpace* favourite_ = nullptr;
-  SpaceId last_heard_{};
-  size_t heard_in_a_row_ = 0;
+  Time retry_at_;
+  Time probe_at_;
 };
 
 }  // namespace farheap

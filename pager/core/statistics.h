@@ -26,7 +26,7 @@ class LatencyHistogram {
   uint64_t max_ = 0;
 };
 
-// A job's figures. They hold no pointer, so the keeper can still read them when the pager has died.
+// A job's figures. They hold no pointer, so the supervisor can still read them when the pager has died.
 struct Statistics : JobCounts {
   uint64_t demand_misses = 0;
   uint64_t late_prefetches = 0;

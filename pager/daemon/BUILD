@@ -1,9 +1,26 @@
 load("//tools:rules.bzl", "folder_library")
 
+cc_library(
+    name = "settings",
+    srcs = ["settings.cc"],
+    hdrs = ["settings.h"],
+    visibility = ["//cli:__subpackages__"],
+    deps = ["//client:interface"],
+)
+
 folder_library(
     name = "daemon",
+    exclude = ["settings.*"],
     deps = [
+        ":settings",
         "//client",
-        "//pager/core",
+        "//pager/linux",
     ],
+)
+
+cc_binary(
+    name = "farheap-pager",
+    srcs = ["main.cc"],
+    visibility = ["//:__pkg__"],
+    deps = [":daemon"],
 )

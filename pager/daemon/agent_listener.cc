@@ -12,7 +12,7 @@ namespace {
 
 Result<Fd> Listen(const SocketAddress& at) {
   Fd listener(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
-  // A process of the job may have become any user. The ticket's secret is what lets it in.
+  // A process of the job may have become any user. The job's secret is what lets it in.
   const mode_t mask = umask(0);
   const bool bound =
       listener && bind(listener.get(), reinterpret_cast<const sockaddr*>(&at.address), at.size) == 0;
@@ -21,14 +21,15 @@ Result<Fd> Listen(const SocketAddress& at) {
   return listener;
 }
 
-// A datagram socket cannot connect to a door, but the error tells whether anything is bound there.
+// A datagram socket cannot connect to a listening socket, but the error tells whether anything is bound
+// there.
 bool IsBound(const SocketAddress& at) {
   const Fd probe(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
   return connect(probe.get(), reinterpret_cast<const sockaddr*>(&at.address), at.size) == 0 ||
          errno != ECONNREFUSED;
 }
 
-// A pager that is killed together with its keeper leaves its socket behind.
+// A pager that is killed together with its supervisor leaves its socket behind.
 void RemoveStaleSockets() {
   constexpr std::string_view kPrefix = ".farheap-";
   for (const std::string& name : ListDirectory("/dev/shm").value_or({})) {

@@ -12,7 +12,7 @@ struct AgentListener {
   static Result<AgentListener> Open(const JobCredentials& credentials);
   // Takes the path out of the file system.
   static void Unlink(const JobCredentials& credentials);
-  // Whether `socket` is one of the job's doors, or a connection that came through one.
+  // Whether `socket` is one of the job's listening sockets, or a connection that came through one.
   static bool Owns(const JobCredentials& credentials, int socket);
 
   Fd abstract;

@@ -4,6 +4,8 @@
 
 #include <new>
 
+#include "common/base/check.h"
+#include "common/base/format.h"
 #include "common/base/log.h"
 #include "common/os/read_file.h"
 #include "common/text/text.h"
@@ -46,14 +48,17 @@ bool MapsFarMemory(const StoreSettings& store) {
   return (store.servers.empty() && store.etcd.empty()) || std::ranges::any_of(store.servers, on_this_host);
 }
 
-void StopJobWhenOutOfMemory(SupervisorState& state) {
+// The supervisor prints the reason and stops the job.
+void StopJobOnInternalFailure(SupervisorState& state) {
   static SupervisorState* own = &state;
-  static const std::string reason =
+  static const std::string no_memory =
       SystemError("the pager cannot go on, so the job is being stopped", ENOMEM).message;
-  std::set_new_handler([] {
+  constexpr CheckHandler kStop = [](std::string_view reason) {
     own->StopJob(reason);
     _exit(kLostPageStatus);
-  });
+  };
+  SetCheckHandler(kStop);
+  std::set_new_handler([] { kStop(no_memory); });
 }
 
 // Slabs that are mapped over shm:// are the server's memory, and are left out with the other shared pages.
@@ -68,7 +73,7 @@ uint64_t OwnMemory(size_t channels) {
 
 Result<std::unique_ptr<EventLoop>> EventLoop::Open(JobSettings settings, pid_t command,
                                                    std::optional<JobCredentials>& credentials) {
-  Result<EventPoller> poller = EventPoller::Open();
+  Result<Poller> poller = Poller::Create();
   if (!poller) return poller.error();
   std::unique_ptr<EventLoop> pager(new EventLoop(std::move(settings), std::move(*poller)));
   const Status started = pager->Start(command, credentials);
@@ -100,7 +105,7 @@ Status EventLoop::Start(pid_t command, std::optional<JobCredentials>& credential
   shared_ = std::move(*shared);
   supervisor_ = new (shared_.data()) SupervisorState;
   statistics().budget_bytes = *budget;
-  statistics().automatic_budget = settings_.budget.kind == Budget::Kind::kAuto;
+  statistics().automatic_budget = settings_.budget.kind == BudgetSetting::Kind::kAuto;
   statistics().command_pid = command;
   statistics().pager_pid = getpid();
   statistics().started_at = now_ = Clock::now();
@@ -111,16 +116,17 @@ Status EventLoop::Start(pid_t command, std::optional<JobCredentials>& credential
   LogWithoutBlocking();
   if (CpuTimeLimit()) spin_.NeverSpin();
 
-  settings_.store.client_name = "job " + std::to_string(command);
+  settings_.store.client_name = Format("job {}", command);
   Result<std::unique_ptr<Store>> store = Store::Open(settings_.store);
   if (!store) return Error{store.error().message, EHOSTUNREACH};
   store_ = std::move(*store);
   acceptor_ = std::make_unique<AgentAcceptor>(credentials_, poller_);
-  engine_ = std::make_unique<Engine>(*kernel, *store_, poller_, statistics(), now_,
-                                     [this](bool write_file) { Report(write_file); });
+  engine_.emplace(*store_, replacement_.emplace(PageCount(*budget / kPageSize)), prefetcher_,
+                  static_cast<JobPort&>(*this), statistics(), kernel->can_move);
+  processes_.emplace(*kernel, poller_, copy_threads_.emplace(CopyThreads::SizeForThisHost()), *engine_);
   if (Status opened = OpenEndpoints(); !opened) return Error{opened.error().message};
   for (const std::string& warning : *warnings) Log(warning);
-  StopJobWhenOutOfMemory(*supervisor_);
+  StopJobOnInternalFailure(*supervisor_);
   supervisor_->ending = SupervisorState::Ending::kUnforeseen;
   return {};
 }
@@ -134,15 +140,17 @@ Status EventLoop::OpenEndpoints() {
     if (!metrics) return metrics.error();
     metrics_ = std::move(*metrics);
   }
-  const std::pair<int, Source> sources[] = {{listener_.abstract.get(), Source::kListener},
-                                            {listener_.path.get(), Source::kListener},
-                                            {command_.get(), Source::kCommand},
-                                            {store_->wake_fd(), Source::kStore},
-                                            {control_->fd(), Source::kControl},
-                                            {metrics_ ? metrics_->fd() : -1, Source::kMetrics}};
+  const std::pair<int, EventSource::Kind> sources[] = {
+      {listener_.abstract.get(), EventSource::kListener},
+      {listener_.path.get(), EventSource::kListener},
+      {command_.get(), EventSource::kCommand},
+      {store_->wake_fd(), EventSource::kStore},
+      {control_->fd(), EventSource::kControl},
+      {metrics_ ? metrics_->fd() : -1, EventSource::kMetrics}};
   for (const auto& [fd, source] : sources) {
     if (fd < 0) continue;
-    if (Status added = poller_.Add(fd, source, static_cast<uint32_t>(fd)); !added) return added;
+    if (Status added = poller_.Add(fd, EventSource{source, static_cast<uint32_t>(fd)}.token()); !added)
+      return added;
   }
   return {};
 }
@@ -150,7 +158,7 @@ Status EventLoop::OpenEndpoints() {
 Status EventLoop::Serve() {
   Status status = Loop();
   if (status) {
-    // A straggler that finds the doors shut starts a new pager.
+    // A late process that finds nobody listening starts a new pager.
     AgentListener::Unlink(credentials_);
     listener_ = {};
     Report(true);
@@ -163,63 +171,69 @@ Status EventLoop::Serve() {
 }
 
 Status EventLoop::Loop() {
-  std::optional<Duration> timeout = Duration::zero();
-  while (command_running_ || !engine_->spaces().all().empty() || acceptor_->busy()) {
-    const Result<bool> heard = Listen(timeout);
-    const Result<bool> ran = heard ? engine_->Run(spin_.CpuContended(now_)) : heard;
-    if (!ran) return ran.error();
+  for (Time deadline; command_running_ || !engine_->spaces().all().empty() || acceptor_->busy();) {
+    const Result<bool> heard = Listen(deadline);
+    const Result<bool> served = heard ? engine_->Serve(spin_.CpuContended(now_)) : heard;
+    if (!served) return served.error();
+    if (*served) ReadClock();
+    const bool worked = engine_->Maintain() || *heard || *served;
     if (now_ - ticked_at_ >= kTick) Tick();
-    const bool worked = *heard || *ran;
     if (worked) spin_.NoteWork(now_);
-    timeout = worked || spin_.Spin(now_) ? Duration::zero() : PrepareToSleep();
+    deadline = worked || spin_.Spin(now_) ? Time() : PrepareToSleep();
   }
   return {};
 }
 
-Result<bool> EventLoop::Listen(std::optional<Duration> timeout) {
+void EventLoop::ReadClock() { engine_->SetTime(now_ = Clock::now()); }
+
+Result<bool> EventLoop::Listen(Time deadline) {
   bool heard = false;
-  if (timeout == Duration::zero() && engine_->HasFavourite()) {
-    now_ = Clock::now();
-    Result<bool> read = engine_->ReadFavourite();
+  if (deadline <= now_ && processes_->busy_polling()) {
+    ReadClock();
+    Result<bool> read = processes_->BusyPoll();
     if (!read || now_ - polled_at_ < kPollInterval) return read;
     heard = *read;
-  } else if (Status watched = engine_->DropFavourite(); !watched) {
+  } else if (Status watched = processes_->StopBusyPolling(); !watched) {
     return watched.error();
   }
-  const std::span<const EventPoller::Ready> ready = poller_.Wait(timeout);
-  polled_at_ = now_ = Clock::now();
-  for (const EventPoller::Ready one : ready) {
-    if (Status handled = Dispatch(one); !handled) return handled.error();
-    heard = heard || one.source == Source::kUserfault || one.source == Source::kCaller;
+  std::array<epoll_event, 32> buffer;
+  const std::span<epoll_event> events =
+      poller_.Wait(buffer, deadline == Time::max() ? std::nullopt : std::optional(deadline));
+  ReadClock();
+  polled_at_ = now_;
+  for (const epoll_event& event : events) {
+    const EventSource source = EventSource::Of(event.data.u64);
+    if (Status handled = Dispatch(source); !handled) return handled.error();
+    heard = heard || source.kind == EventSource::kUserfault || source.kind == EventSource::kCaller;
   }
   return heard;
 }
 
-Status EventLoop::Dispatch(EventPoller::Ready ready) {
-  switch (ready.source) {
-    case Source::kUserfault:
-      return engine_->HearSpace(SpaceId{ready.id}, spin_.Spinning(now_));
-    case Source::kAgent:
-      engine_->HearAgent(SpaceId{ready.id});
+Status EventLoop::Dispatch(EventSource source) {
+  switch (source.kind) {
+    case EventSource::kUserfault:
+      return processes_->OnUserfaultReadable(SpaceId{source.id}, spin_.Spinning(now_));
+    case EventSource::kAgent:
+      processes_->OnAgentReadable(SpaceId{source.id});
       break;
-    case Source::kListener:
-      return acceptor_->Accept(static_cast<int>(ready.id));
-    case Source::kCaller:
-      if (std::optional<PendingAgent> pending = acceptor_->Hear(ready.id)) {
+    case EventSource::kListener:
+      return acceptor_->Accept(static_cast<int>(source.id));
+    case EventSource::kCaller:
+      if (std::optional<PendingAgent> pending = acceptor_->Hear(source.id)) {
         if (pending->pid == statistics().command_pid) command_line_ = CommandLine(pending->pid);
-        return engine_->Admit(std::move(*pending));
+        return processes_->Admit(std::move(*pending));
       }
       break;
-    case Source::kCommand:
+    case EventSource::kCommand:
       command_running_ = false;
       poller_.Remove(command_.get());
       break;
-    case Source::kStore:
+    case EventSource::kStore:
       break;
-    case Source::kControl:
+    case EventSource::kControl:
       control_.value().Serve([this](std::string_view request) { return AnswerControl(request); });
       break;
-    case Source::kMetrics:
+    case EventSource::kMetrics:
       Report(false);
       metrics_.value().Serve([this](MetricsText& text) { WriteJobMetrics(statistics(), Details(), text); });
       break;
@@ -227,21 +241,20 @@ Status EventLoop::Dispatch(EventPoller::Ready ready) {
   return {};
 }
 
-std::optional<Duration> EventLoop::PrepareToSleep() {
-  std::optional<Duration> limit = engine_->PrepareToSleep();
+Time EventLoop::PrepareToSleep() {
+  const Time deadline = engine_->PrepareToSleep();
   const bool tick_owed = spin_.worked_at() >= ticked_at_;
-  if (!tick_owed && !statistics().automatic_budget) return limit;
-  const Duration tick = ticked_at_ + (tick_owed ? kTick : kIdleTick) - now_;
-  return std::min(limit.value_or(tick), tick);
+  if (!tick_owed && !statistics().automatic_budget) return deadline;
+  return std::min(deadline, ticked_at_ + (tick_owed ? kTick : kIdleTick));
 }
 
 void EventLoop::Tick() {
   // The kernel kills every process of a PID namespace with its first, so there the file cannot wait.
   Report(statistics().command_pid == 1);
   ticked_at_ = Clock::now();
-  supervisor_->cpu_time = CpuTimeUsed();
+  supervisor_->cpu_time = CpuTime(CLOCK_PROCESS_CPUTIME_ID);
   for (const AddressSpace* space : engine_->spaces().all()) {
-    if (space->agent) space->agent->Rest(now_ - kTick / 2);
+    if (space->agent() != nullptr) space->agent()->Rest(now_ - kTick / 2);
   }
   if (statistics().automatic_budget) engine_->SetBudget(memory_limit_.AutoBudget(statistics().local_bytes));
 }
@@ -253,21 +266,23 @@ std::string EventLoop::AnswerControl(std::string_view request) {
     return JobJson(statistics(), Details()).text();
   }
   const auto refuse = [](const std::string& reason) { return Json::Object().Set("error", reason).text(); };
-  if (!request.starts_with(kResize)) return refuse("unknown request " + Quoted(request));
-  const Result<Budget> budget = ParseBudget(request.substr(kResize.size()));
+  if (!request.starts_with(kResize)) return refuse(Format("unknown request {}", Quoted(request)));
+  const Result<BudgetSetting> budget = ParseBudget(request.substr(kResize.size()));
   if (!budget) return refuse(budget.error().message);
   const Result<uint64_t> bytes = memory_limit_.Resolve(*budget, statistics().local_bytes);
   if (!bytes) return refuse(bytes.error().message);
-  statistics().automatic_budget = budget->kind == Budget::Kind::kAuto;
+  statistics().automatic_budget = budget->kind == BudgetSetting::Kind::kAuto;
   engine_->SetBudget(*bytes);
   return Json::Object().Set("budget_bytes", *bytes).text();
 }
 
+void EventLoop::Warn(const std::string& message) { Log(message); }
+
 void EventLoop::Report(bool write_file) {
   engine_->UpdateStatistics();
   const auto& spaces = engine_->spaces().all();
-  const auto channels =
-      std::count_if(spaces.begin(), spaces.end(), [](const AddressSpace* space) { return !!space->agent; });
+  const auto channels = std::count_if(spaces.begin(), spaces.end(),
+                                      [](const AddressSpace* space) { return space->agent() != nullptr; });
   uint64_t& peak = statistics().pager_peak_rss_bytes;
   peak = std::max(peak, OwnMemory(static_cast<size_t>(channels)));
   if (!write_file || settings_.stats_file.empty()) return;
@@ -284,7 +299,7 @@ JobDetails EventLoop::Details() {
   }
   JobDetails details{.command = command_line_, .servers = store_->Servers()};
   for (const AddressSpace* space : engine_->spaces().all()) {
-    if (space->agent) details.pids.push_back(space->agent->pid());
+    if (space->agent() != nullptr) details.pids.push_back(space->pid());
   }
   return details;
 }

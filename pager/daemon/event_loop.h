@@ -4,46 +4,51 @@
 #include <optional>
 
 #include "common/net/control.h"
-#include "pager/core/engine.h"
 #include "pager/daemon/agent_listener.h"
 #include "pager/daemon/report.h"
 #include "pager/daemon/settings.h"
 #include "pager/daemon/spin_policy.h"
 #include "pager/daemon/supervisor.h"
+#include "pager/linux/event_source.h"
+#include "pager/linux/processes.h"
+#include "pager/policy/heat_policy.h"
+#include "pager/policy/prefetcher.h"
 
 namespace farheap {
 
 // The event loop of one job's pager process.
-class EventLoop {
+class EventLoop final : private JobPort {
  public:
-  // Checks the kernel, starts the keeper and reaches the servers. Picks a new ticket if given none.
-  // Fails with EADDRINUSE, and `ticket` set, if the job has a pager already.
+  // Checks the kernel, starts the supervisor and reaches the servers. Picks new credentials if given none.
+  // Fails with EADDRINUSE, and `credentials` set, if the job has a pager already.
   static Result<std::unique_ptr<EventLoop>> Open(JobSettings settings, pid_t command,
                                                  std::optional<JobCredentials>& credentials);
 
   // Returns when the job has ended. After a failure the process must end without destroying this
-  // object, and the keeper then stops the job.
+  // object, and the supervisor then stops the job.
   Status Serve();
 
  private:
-  EventLoop(JobSettings settings, EventPoller poller)
+  EventLoop(JobSettings settings, Poller poller)
       : settings_(std::move(settings)), poller_(std::move(poller)) {}
 
   Status Start(pid_t command, std::optional<JobCredentials>& credentials);
   Status OpenEndpoints();
   Status Loop();
-  // True if a process had something to say.
-  Result<bool> Listen(std::optional<Duration> timeout);
-  Status Dispatch(EventPoller::Ready ready);
-  std::optional<Duration> PrepareToSleep();
+  void ReadClock();
+  // True if a process had something to say. A deadline of Time() means no waiting.
+  Result<bool> Listen(Time deadline);
+  Status Dispatch(EventSource source);
+  Time PrepareToSleep();
   void Tick();
   std::string AnswerControl(std::string_view request);
-  void Report(bool write_file);
+  void Report(bool write_file) override;
+  void Warn(const std::string& message) override;
   JobDetails Details();
   Statistics& statistics() const { return supervisor_->statistics; }
 
   JobSettings settings_;
-  EventPoller poller_;
+  Poller poller_;
   MemoryLimit memory_limit_;
   JobCredentials credentials_{};
   Mapping shared_;
@@ -56,7 +61,11 @@ class EventLoop {
   std::optional<MetricsEndpoint> metrics_;
   std::unique_ptr<Store> store_;
   std::unique_ptr<AgentAcceptor> acceptor_;
-  std::unique_ptr<Engine> engine_;
+  std::optional<CopyThreads> copy_threads_;
+  std::optional<HeatPolicy> replacement_;
+  Prefetcher prefetcher_;
+  std::optional<Engine> engine_;
+  std::optional<Processes> processes_;
   Time now_;
   Time polled_at_;
   Time ticked_at_;

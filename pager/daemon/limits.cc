@@ -3,8 +3,8 @@
 #include <sys/resource.h>
 
 #include <cstdlib>
-#include <ctime>
 
+#include "common/base/format.h"
 #include "common/os/read_file.h"
 #include "common/text/size.h"
 
@@ -50,17 +50,15 @@ Result<std::vector<std::string>> CheckLimits(bool maps_far_memory) {
 
   std::vector<std::string> warnings;
   const auto warn = [&](const char* flag, const std::string& when) {
-    warnings.push_back(std::string("'ulimit ") + flag + "' binds the pager too, so the job will be stopped " +
-                       when);
+    warnings.push_back(Format("'ulimit {}' binds the pager too, so the job will be stopped {}", flag, when));
   };
   if (const rlim_t seconds = Limit(RLIMIT_CPU); seconds != RLIM_INFINITY)
-    warn("-t", "once paging has taken " + std::to_string(seconds) + " s of processor time");
+    warn("-t", Format("once paging has taken {} s of processor time", seconds));
   if (space != RLIM_INFINITY && maps_far_memory)
-    warn("-v", "before it has " + FormatSize(space) + " on servers of this host");
+    warn("-v", Format("before it has {} on servers of this host", FormatSize(space)));
   if (descriptors < kUsualDescriptors) {
-    warn("-n", "if it has much more than " +
-                   std::to_string((descriptors - kOwnDescriptors) / kDescriptorsOfAProcess) +
-                   " large processes at once");
+    warn("-n", Format("if it has much more than {} large processes at once",
+                      (descriptors - kOwnDescriptors) / kDescriptorsOfAProcess));
   }
   return warnings;
 }
@@ -69,12 +67,6 @@ std::optional<Duration> CpuTimeLimit() {
   const rlim_t seconds = Limit(RLIMIT_CPU);
   if (seconds > UINT32_MAX) return std::nullopt;
   return std::chrono::seconds(seconds);
-}
-
-Duration CpuTimeUsed() {
-  timespec time{};
-  clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
-  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
 }
 
 }  // namespace farheap

@@ -19,6 +19,5 @@ void RaiseLimits();
 Result<std::vector<std::string>> CheckLimits(bool maps_far_memory);
 
 std::optional<Duration> CpuTimeLimit();
-Duration CpuTimeUsed();
 
 }  // namespace farheap

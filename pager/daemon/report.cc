@@ -5,6 +5,8 @@
 
 #include <cstdio>
 
+#include "common/base/format.h"
+
 namespace farheap {
 namespace {
 
@@ -126,7 +128,7 @@ Status CheckStatisticsFile(const std::string& path) {
 
 Status WriteStatisticsFile(const std::string& path, const Json& report) {
   const bool in_place = IsSpecial(path);
-  const std::string draft = in_place ? path : path + "." + std::to_string(getpid()) + ".partial";
+  const std::string draft = in_place ? path : Format("{}.{}.partial", path, getpid());
   const int how = in_place ? O_APPEND | O_NONBLOCK : O_CREAT | O_EXCL;
   const Fd file(open(draft.c_str(), O_WRONLY | O_CLOEXEC | how, 0666));
   if (!file) return CannotWrite(path, errno);

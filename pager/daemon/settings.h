@@ -12,7 +12,7 @@
 namespace farheap {
 
 struct JobSettings {
-  Budget budget;
+  BudgetSetting budget;
   StoreSettings store;
   bool assume_no_pinning = false;
   std::string stats_file;

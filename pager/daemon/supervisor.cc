@@ -10,6 +10,7 @@
 #include <csignal>
 #include <thread>
 
+#include "common/base/format.h"
 #include "common/base/log.h"
 #include "pager/daemon/agent_listener.h"
 #include "pager/daemon/limits.h"
@@ -40,7 +41,7 @@ void StopAgents(const JobCredentials& credentials) {
 // False only if every address space of the job is known to have ended.
 bool JobMayBeAlive() {
   const Result<std::vector<int>> spaces = OwnDescriptors("anon_inode:[userfaultfd]");
-  return !spaces || std::ranges::any_of(*spaces, Userfault::Alive);
+  return !spaces || std::ranges::any_of(*spaces, Userfault::InUse);
 }
 
 void StopJob(const JobCredentials& credentials, const Fd& command) {
@@ -59,13 +60,13 @@ std::string ReasonToStop(const SupervisorState& state) {
   if (state.ending == SupervisorState::Ending::kStopJob) return std::string(state.reason.view());
   const std::optional<Duration> limit = CpuTimeLimit();
   const bool spent = limit && state.cpu_time + std::chrono::seconds(1) >= *limit;
-  return "the pager (pid " + std::to_string(state.statistics.pager_pid) +
-         ") died, so the job's far pages are lost and it is being stopped; " +
-         (spent ? "it had used up its processor time, so raise 'ulimit -t'"
-                : "if nobody killed it, look for the OOM killer in the kernel's log and lower --local");
+  return Format("the pager (pid {}) died, so the job's far pages are lost and it is being stopped; {}",
+                state.statistics.pager_pid,
+                spent ? "it had used up its processor time, so raise 'ulimit -t'"
+                      : "if nobody killed it, look for the OOM killer in the kernel's log and lower --local");
 }
 
-// Works only where the job has the privilege. The keeper frees nothing worth having.
+// Works only where the job has the privilege. The supervisor frees nothing worth having.
 void HideFromOomKiller() {
   const Fd score(open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC));
   std::ignore = write(score.get(), "-1000", 5);
@@ -99,10 +100,11 @@ Status StartSupervisor(const JobCredentials& credentials, const SupervisorState&
   const int pager = OpenProcess(getpid()).Release();
   SpareDescriptors spare;
   for (Fd& fd : spare) fd.Reset(fcntl(pager, F_DUPFD_CLOEXEC, 0));
-  const long keeper = pager < 0 || !spare.back() ? -1 : syscall(SYS_clone, CLONE_FILES | SIGCHLD, 0, 0, 0, 0);
-  if (keeper < 0)
-    return SystemError("cannot start the pager's keeper", errno, "check the limit on processes");
-  if (keeper > 0) {
+  const long supervisor =
+      pager < 0 || !spare.back() ? -1 : syscall(SYS_clone, CLONE_FILES | SIGCHLD, 0, 0, 0, 0);
+  if (supervisor < 0)
+    return SystemError("cannot start the pager's supervisor", errno, "check the limit on processes");
+  if (supervisor > 0) {
     for (Fd& fd : spare) fd.Release();
     return {};
   }

@@ -10,7 +10,7 @@
 
 namespace farheap {
 
-// What the pager leaves for its keeper, in memory that they share.
+// What the pager leaves for its supervisor, in memory that they share.
 struct SupervisorState {
   enum class Ending {
     kUnforeseen,

@@ -4,7 +4,6 @@ folder_library(
     name = "linux",
     deps = [
         "//common/os",
-        "//pager/policy",
-        "//pager/protocol",
+        "//pager/core",
     ],
 )

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "common/base/log.h"
+#include "pager/linux/event_source.h"
 #include "pager/linux/kernel_support.h"
 #include "pager/protocol/channel.h"
 
@@ -21,7 +22,7 @@ bool Greeted(const std::pair<const uint32_t, PendingAgent>& caller) {
 
 }  // namespace
 
-AgentAcceptor::AgentAcceptor(const JobCredentials& credentials, EventPoller& poller)
+AgentAcceptor::AgentAcceptor(const JobCredentials& credentials, Poller& poller)
     : credentials_(credentials), poller_(poller), device_(OpenUserfaultDevice()) {}
 
 Status AgentAcceptor::Accept(int listener) {
@@ -37,7 +38,8 @@ Status AgentAcceptor::Accept(int listener) {
   ucred peer{};
   socklen_t size = sizeof peer;
   getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size);
-  if (Status added = poller_.Add(socket.get(), Source::kCaller, next_id_); !added) return added;
+  if (Status added = poller_.Add(socket.get(), EventSource{EventSource::kCaller, next_id_}.token()); !added)
+    return added;
   callers_[next_id_++] = {.socket = std::move(socket), .pid = peer.pid};
   return {};
 }

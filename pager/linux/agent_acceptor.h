@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "common/os/mapping.h"
-#include "pager/linux/poller.h"
+#include "common/os/poller.h"
 #include "pager/protocol/credentials.h"
 #include "pager/protocol/handshake.h"
 
@@ -20,10 +20,10 @@ struct PendingAgent {
   Fd memory;  // Its /proc/PID/mem, if it could open that.
 };
 
-// Takes callers through the handshake up to their claim.
+// Takes callers through the handshake up to their AttachRequest.
 class AgentAcceptor {
  public:
-  AgentAcceptor(const JobCredentials& credentials, EventPoller& poller);
+  AgentAcceptor(const JobCredentials& credentials, Poller& poller);
 
   // Fails if the pager can take no more callers.
   Status Accept(int listener);
@@ -37,7 +37,7 @@ class AgentAcceptor {
   void Dismiss(uint32_t id);
 
   JobCredentials credentials_;
-  EventPoller& poller_;
+  Poller& poller_;
   Fd device_;
   std::map<uint32_t, PendingAgent> callers_;
   uint32_t next_id_ = 0;

@@ -27,8 +27,8 @@ CopyThreads::~CopyThreads() {
   for (std::thread& thread : threads_) thread.join();
 }
 
-void CopyThreads::Fill(const Userfault& userfault, std::span<Copy> copies) {
-  userfault_ = &userfault;
+void CopyThreads::Fill(MemoryPort& memory, std::span<Copy> copies) {
+  memory_ = &memory;
   copies_ = copies;
   unfinished_ = copies.size();
   unclaimed_ = static_cast<int>(copies.size());
@@ -40,7 +40,7 @@ void CopyThreads::Fill(const Userfault& userfault, std::span<Copy> copies) {
 void CopyThreads::Work() {
   for (int left = unclaimed_; left > 0;) {
     if (!unclaimed_.compare_exchange_weak(left, left - 1)) continue;
-    userfault_->Fill(copies_[copies_.size() - static_cast<size_t>(left)]);
+    memory_->Fill(copies_[copies_.size() - static_cast<size_t>(left)]);
     --unfinished_;
     left = unclaimed_;
   }

@@ -5,7 +5,7 @@
 #include <thread>
 #include <vector>
 
-#include "pager/linux/userfault.h"
+#include "pager/core/ports.h"
 
 namespace farheap {
 
@@ -21,8 +21,7 @@ class CopyThreads {
   CopyThreads& operator=(const CopyThreads&) = delete;
   ~CopyThreads();
 
-  size_t helpers() const { return threads_.size(); }
-  void Fill(const Userfault& userfault, std::span<Copy> copies);
+  void Fill(MemoryPort& memory, std::span<Copy> copies);
 
  private:
   static constexpr int kQuit = -1;
@@ -30,7 +29,7 @@ class CopyThreads {
   void Work();
   void Help();
 
-  const Userfault* userfault_ = nullptr;
+  MemoryPort* memory_ = nullptr;
   std::span<Copy> copies_;
   std::atomic<int> unclaimed_ = 0;
   std::atomic<size_t> unfinished_ = 0;

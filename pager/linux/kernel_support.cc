@@ -5,6 +5,7 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
+#include "common/base/format.h"
 #include "pager/linux/filter_probe.h"
 #include "pager/protocol/uffd_abi.h"
 
@@ -50,8 +51,9 @@ Fd OpenUserfaultDevice() { return Fd(open("/dev/userfaultfd", O_RDWR | O_CLOEXEC
 
 Result<KernelSupport> ProbeKernel() {
   if (const std::optional<std::string> call = FindDeadlyCall()) {
-    return Error{"cannot page: a seccomp filter kills for the system call " + *call +
-                     "; allow it (in a systemd unit: SystemCallFilter=" + *call + ")",
+    return Error{Format("cannot page: a seccomp filter kills for the system call {0}; allow it (in a systemd "
+                        "unit: SystemCallFilter={0})",
+                        *call),
                  ECANCELED};
   }
   const Result<uint64_t> offered = Negotiate(0);

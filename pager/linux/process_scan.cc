@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <fstream>
 
+#include "common/base/format.h"
 #include "common/os/read_file.h"
 #include "pager/protocol/channel.h"
 
@@ -28,9 +29,9 @@ Result<std::vector<int>> NumberedEntries(const std::string& directory) {
 
 // The directory of each thread that can be seen.
 std::vector<std::string> Threads(pid_t pid) {
-  const std::string tasks = "/proc/" + std::to_string(pid) + "/task/";
+  const std::string tasks = Format("/proc/{}/task/", pid);
   std::vector<std::string> threads;
-  for (const int tid : NumberedEntries(tasks).value_or({})) threads.push_back(tasks + std::to_string(tid));
+  for (const int tid : NumberedEntries(tasks).value_or({})) threads.push_back(Format("{}{}", tasks, tid));
   return threads;
 }
 
@@ -53,7 +54,7 @@ Result<std::vector<int>> Descriptors(const std::string& task, std::string_view t
   std::vector<int> matching;
   for (const int fd : *all) {
     char link[64] = {};
-    const std::string path = task + "/fd/" + std::to_string(fd);
+    const std::string path = Format("{}/fd/{}", task, fd);
     if (readlink(path.c_str(), link, sizeof link - 1) < 0 && errno != ENOENT)
       return SystemError("cannot read " + path);
     if (std::string_view(link).starts_with(target)) matching.push_back(fd);
@@ -65,7 +66,7 @@ Result<std::vector<int>> Descriptors(const std::string& task, std::string_view t
 bool MayHaveRingBuffers(const std::string& task) {
   const Result<std::vector<int>> rings = Descriptors(task, "anon_inode:[io_uring]");
   return !rings || std::any_of(rings->begin(), rings->end(), [&](int fd) {
-    return NumberAfter(ReadTrimmed(task + "/fdinfo/" + std::to_string(fd)), "UserBufs:") != 0;
+    return NumberAfter(ReadTrimmed(Format("{}/fdinfo/{}", task, fd)), "UserBufs:") != 0;
   });
 }
 
@@ -84,7 +85,7 @@ bool ThreadIsStopped(pid_t pid, std::string_view thread_name) {
 }
 
 bool OneThreadLeft(pid_t pid) {
-  const std::string status = ReadTrimmed("/proc/" + std::to_string(pid) + "/status");
+  const std::string status = ReadTrimmed(Format("/proc/{}/status", pid));
   return status.find("\nState:\tZ") != std::string::npos && NumberAfter(status, "Threads:") == 2;
 }
 
@@ -100,7 +101,7 @@ bool MayHavePinnedMemory(pid_t pid) {
 }
 
 bool MayBeInit(pid_t pid) {
-  const std::string status = ReadTrimmed("/proc/" + std::to_string(pid) + "/status");
+  const std::string status = ReadTrimmed(Format("/proc/{}/status", pid));
   const size_t line = status.find("\nNSpid:");
   return line == std::string::npos ||
          std::string_view(status).substr(0, status.find('\n', line + 1)).ends_with("\t1");
@@ -111,7 +112,7 @@ bool ReadProcessFile(pid_t pid, const std::string& name, uint64_t offset, std::s
     const Fd file(open((task + "/" + name).c_str(), O_RDONLY | O_CLOEXEC));
     return pread(file.get(), into.data(), into.size(), static_cast<off_t>(offset)) == std::ssize(into);
   };
-  return read("/proc/" + std::to_string(pid)) || std::ranges::any_of(Threads(pid), read);
+  return read(Format("/proc/{}", pid)) || std::ranges::any_of(Threads(pid), read);
 }
 
 void KillProcessesMapping(std::string_view memory_name) {
@@ -126,10 +127,16 @@ void KillProcessesMapping(std::string_view memory_name) {
 Result<std::vector<int>> OwnDescriptors(std::string_view target) { return Descriptors("/proc/self", target); }
 
 std::vector<std::string> CommandLine(pid_t pid) {
-  std::ifstream file("/proc/" + std::to_string(pid) + "/cmdline");
+  std::ifstream file(Format("/proc/{}/cmdline", pid));
   std::vector<std::string> words;
   for (std::string word; std::getline(file, word, '\0');) words.push_back(word);
   return words;
+}
+
+Duration CpuTime(clockid_t clock) {
+  timespec time{};
+  clock_gettime(clock, &time);
+  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
 }
 
 Fd OpenProcess(pid_t pid) { return Fd(static_cast<int>(syscall(SYS_pidfd_open, pid, 0))); }

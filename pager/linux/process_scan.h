@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "common/base/clock.h"
 #include "common/base/result.h"
 #include "common/os/fd.h"
 
@@ -37,6 +38,8 @@ void KillProcessesMapping(std::string_view memory_name);
 Result<std::vector<int>> OwnDescriptors(std::string_view target);
 
 std::vector<std::string> CommandLine(pid_t pid);
+
+Duration CpuTime(clockid_t clock);
 
 Fd OpenProcess(pid_t pid);
 void KillProcess(const Fd& process);

@@ -2,89 +2,42 @@
 
 #include <fcntl.h>
 #include <poll.h>
-
-#include <cerrno>
+#include <sys/random.h>
 
 #include "common/arch/raw_syscall.h"
-#include "common/base/page.h"
+#include "pager/linux/event_source.h"
+#include "pager/linux/process_scan.h"
 
 namespace farheap {
 namespace {
 
 // Never written, so all of it is the kernel's one page of zeros.
-alignas(kPageSize) std::byte zeros[kZeroPages * kPageSize];
+alignas(kPageSize) std::byte zeros[Copy::kMostZeros.bytes()];
 
-uffdio_range Bytes(PageRange pages) { return {pages.begin << kPageShift, pages.size() << kPageShift}; }
+uffdio_range Bytes(PageRange pages) { return {AddressOf(pages.begin), pages.size().bytes()}; }
 
 template <typename Argument>
-int Control(int fd, unsigned long request, Argument argument) {
+int Control(int fd, unsigned long request, Argument&& argument) {
   return static_cast<int>(-RawSyscall(SYS_ioctl, fd, request, &argument));
 }
 
 // UFFDIO_CONTINUE is for shared memory, so it changes nothing here. Before it fails with EINVAL for that
 // reason, it looks for unread events, for the space and for the mapping.
 int Probe(int fd, PageNumber number) {
-  return Control(fd, UFFDIO_CONTINUE, uffdio_continue{.range = Bytes({number, number + 1})});
+  return Control(fd, UFFDIO_CONTINUE, uffdio_continue{.range = Bytes(OnePage(number))});
 }
 
 }  // namespace
 
-const std::byte* Zeros() { return zeros; }
-
-Userfault::Userfault(Fd fd) : fd_(std::move(fd)) { fcntl(fd_.get(), F_SETFL, O_NONBLOCK); }
-
-int Userfault::Enable(uint64_t features) const {
-  return Control(fd(), UFFDIO_API, uffdio_api{.api = UFFD_API, .features = features});
-}
-
-int Userfault::Register(PageRange pages) const {
-  constexpr uint64_t kMode = UFFDIO_REGISTER_MODE_MISSING | UFFDIO_REGISTER_MODE_WP;
-  return Control(fd(), UFFDIO_REGISTER, uffdio_register{.range = Bytes(pages), .mode = kMode});
-}
-
-void Userfault::Fill(Copy& copy) const {
-  const uint64_t mode =
-      (copy.writable ? 0 : UFFDIO_COPY_MODE_WP) | (copy.wake ? 0 : UFFDIO_COPY_MODE_DONTWAKE);
-  size_t step = copy.pages.size();
-  copy.done = 0;
-  while (true) {
-    uffdio_copy request{.dst = (copy.pages.begin + copy.done) << kPageShift,
-                        .src = reinterpret_cast<uintptr_t>(copy.bytes + copy.done * kPageSize),
-                        .len = step * kPageSize,
-                        .mode = mode};
-    copy.error = static_cast<int>(-RawSyscall(SYS_ioctl, fd(), UFFDIO_COPY, &request));
-    if (request.copy > 0) {
-      copy.done += static_cast<size_t>(request.copy) / kPageSize;
-      step = std::min(step, copy.pages.size() - copy.done);
-      if (step == 0) return;
-    } else if (copy.error == ENOENT && step > 1 && !copy.one_mapping) {
-      step /= 2;  // The run may cross into another mapping.
-    } else {
-      return;
-    }
+Userfault::Userfault(Fd fd, Poller& poller, CopyThreads& threads)
+    : fd_(std::move(fd)), poller_(poller), threads_(threads) {
+  fcntl(fd_.get(), F_SETFL, O_NONBLOCK);
+  while (getrandom(&token_, sizeof token_, 0) != sizeof token_ || token_ == 0) {
   }
 }
 
-int Userfault::Protect(PageRange pages) const {
-  return Control(fd(), UFFDIO_WRITEPROTECT, uffdio_writeprotect{Bytes(pages), UFFDIO_WRITEPROTECT_MODE_WP});
-}
-
-int Userfault::Unprotect(PageRange pages, bool wake) const {
-  return Control(fd(), UFFDIO_WRITEPROTECT,
-                 uffdio_writeprotect{Bytes(pages), wake ? 0 : UFFDIO_WRITEPROTECT_MODE_DONTWAKE});
-}
-
-void Userfault::Wake(PageRange pages) const { Control(fd(), UFFDIO_WAKE, Bytes(pages)); }
-
-int Userfault::Poison(PageNumber number) const {
-  return Control(fd(), kUffdPoisonIoctl, UffdPoison{Bytes({number, number + 1}), kUffdPoisonDontWake});
-}
-
-int Userfault::FindMapping(PageNumber number) const {
-  int error = Probe(fd(), number);
-  // The mapping may have been moved just now, and then a second call sees the event.
-  if (error == ENOENT) error = Probe(fd(), number);
-  return error == EINVAL ? 0 : error;
+int Userfault::Enable(uint64_t features) const {
+  return Control(fd(), UFFDIO_API, uffdio_api{.api = UFFD_API, .features = features});
 }
 
 bool Userfault::Readable() const {
@@ -92,12 +45,119 @@ bool Userfault::Readable() const {
   return RawSyscall(SYS_poll, &one, 1, 0) > 0;
 }
 
-int Userfault::Read(std::span<uffd_msg> messages) const {
-  const long size = RawSyscall(SYS_read, fd(), messages.data(), messages.size_bytes());
-  if (size == -EAGAIN) return 0;
-  return static_cast<int>(size < 0 ? size : size / static_cast<long>(sizeof(uffd_msg)));
+void Userfault::NoteAgent(pid_t pid) {
+  pid_ = pid;
+  kill_.reset();
 }
 
-bool Userfault::Alive(int fd) { return Probe(fd, kMiB / kPageSize) != ESRCH; }
+bool Userfault::InUse(int fd) { return Probe(fd, PageAt(kMiB)) != ESRCH; }
+
+Status Userfault::Watch(SpaceId id) {
+  return poller_.Add(fd(), EventSource{EventSource::kUserfault, static_cast<uint32_t>(id)}.token());
+}
+
+Result<size_t> Userfault::Read(std::span<MemoryEvent> events) {
+  using enum MemoryEvent::Kind;
+  std::array<uffd_msg, 32> messages;
+  const long size = RawSyscall(SYS_read, fd(), messages.data(),
+                               std::min(messages.size(), events.size()) * sizeof(uffd_msg));
+  if (size == -EAGAIN) return 0;
+  if (size < 0) return SystemError("the pager cannot follow a fork", static_cast<int>(-size));
+  const size_t count = static_cast<size_t>(size) / sizeof(uffd_msg);
+  for (size_t i = 0; i < count; ++i) {
+    const auto message = messages[i].arg;
+    switch (messages[i].event) {
+      case UFFD_EVENT_PAGEFAULT:
+        events[i] = {.pages = OnePage(PageAt(message.pagefault.address)),
+                     .thread = static_cast<pid_t>(message.pagefault.feat.ptid),
+                     .write = (message.pagefault.flags & UFFD_PAGEFAULT_FLAG_WRITE) != 0,
+                     .write_protected = (message.pagefault.flags & UFFD_PAGEFAULT_FLAG_WP) != 0};
+        break;
+      case UFFD_EVENT_FORK:
+        events[i] = {
+            .kind = kFork,
+            .child = std::make_unique<Userfault>(Fd(static_cast<int>(message.fork.ufd)), poller_, threads_)};
+        break;
+      case UFFD_EVENT_REMAP:
+        events[i] = {kRemap, PagesOf({message.remap.from, message.remap.from + message.remap.len}),
+                     PageAt(message.remap.to)};
+        break;
+      default:
+        events[i] = {messages[i].event == UFFD_EVENT_UNMAP ? kUnmap : kRemove,
+                     PagesOf({message.remove.start, message.remove.end})};
+    }
+  }
+  return count;
+}
+
+int Userfault::Register(PageRange pages) {
+  constexpr uint64_t kMode = UFFDIO_REGISTER_MODE_MISSING | UFFDIO_REGISTER_MODE_WP;
+  return Control(fd(), UFFDIO_REGISTER, uffdio_register{.range = Bytes(pages), .mode = kMode});
+}
+
+void Userfault::Fill(Copy& copy) {
+  const uint64_t mode =
+      (copy.writable ? 0 : UFFDIO_COPY_MODE_WP) | (copy.wake ? 0 : UFFDIO_COPY_MODE_DONTWAKE);
+  copy.done = 0;
+  for (PageCount step = copy.pages.size(); step > 0;) {
+    uffdio_copy request{
+        .dst = AddressOf(copy.filled().end),
+        .src = reinterpret_cast<uintptr_t>(copy.bytes != nullptr ? copy.bytes + copy.done.bytes() : zeros),
+        .len = step.bytes(),
+        .mode = mode};
+    copy.error = Control(fd(), UFFDIO_COPY, request);
+    if (request.copy > 0) {
+      copy.done += PageCount(static_cast<size_t>(request.copy) / kPageSize);
+      step = std::min(step, copy.pages.size() - copy.done);
+    } else {
+      // The run may cross into another mapping.
+      step = copy.error == ENOENT && !copy.one_mapping ? step / 2 : 0;
+    }
+  }
+}
+
+int Userfault::Protect(PageRange pages) {
+  return Control(fd(), UFFDIO_WRITEPROTECT, uffdio_writeprotect{Bytes(pages), UFFDIO_WRITEPROTECT_MODE_WP});
+}
+
+int Userfault::Unprotect(PageRange pages, bool wake) {
+  return Control(fd(), UFFDIO_WRITEPROTECT,
+                 uffdio_writeprotect{Bytes(pages), wake ? 0 : UFFDIO_WRITEPROTECT_MODE_DONTWAKE});
+}
+
+void Userfault::Wake(PageRange pages) { Control(fd(), UFFDIO_WAKE, Bytes(pages)); }
+
+int Userfault::Poison(PageNumber number) {
+  return Control(fd(), kUffdPoisonIoctl, UffdPoison{Bytes(OnePage(number)), kUffdPoisonDontWake});
+}
+
+int Userfault::FindMapping(PageNumber number) {
+  int error = Probe(fd(), number);
+  // The mapping may have been moved just now, and then a second call sees the event.
+  if (error == ENOENT) error = Probe(fd(), number);
+  return error == EINVAL ? 0 : error;
+}
+
+bool Userfault::FindPresent(PageNumber first, std::span<uint8_t> present) {
+  std::vector<uint64_t> entries(present.size());
+  if (!ReadProcessFile(pid_, "pagemap", Index(first) * sizeof(uint64_t),
+                       std::as_writable_bytes(std::span(entries))))
+    return false;
+  // The top two bits say "present" and "swapped".
+  std::ranges::transform(entries, present.begin(), [](uint64_t entry) { return entry >> 62U; });
+  return true;
+}
+
+bool Userfault::KillWithPager(pid_t thread, PageNumber token_page) {
+  // A fault names its thread as that thread's own PID namespace does, so the number may mean another process
+  // here.
+  uint64_t token = 0;
+  if (!kill_ && pid_ == 0 &&
+      ReadProcessFile(thread, "mem", AddressOf(token_page), std::as_writable_bytes(std::span(&token, 1))) &&
+      token == token_)
+    pid_ = thread;
+  if (!kill_) kill_ = KillOnClose::Arrange(pid_, fd());
+  return *kill_ != nullptr;
+}
 
 }  // namespace farheap

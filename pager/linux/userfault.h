@@ -1,66 +1,49 @@
 #pragma once
 
-#include <cerrno>
-#include <cstddef>
-#include <span>
-
-#include "common/base/page.h"
-#include "common/base/range_map.h"
 #include "common/os/fd.h"
-#include "pager/policy/page_key.h"
-#include "pager/protocol/uffd_abi.h"
+#include "common/os/poller.h"
+#include "pager/core/ports.h"
+#include "pager/linux/copy_threads.h"
+#include "pager/linux/kill_on_close.h"
 
 namespace farheap {
 
-// A run of page numbers.
-using PageRange = Range;
-
-// Fills pages that are missing, from the first on, until one cannot be.
-struct Copy {
-  PageRange pages;
-  const std::byte* bytes = nullptr;
-  bool writable = true;
-  bool wake = true;
-  bool one_mapping = false;  // Fill nothing if the pages are not all in one.
-
-  size_t done = 0;
-  int error = 0;  // Why the page after `done` was not filled.
-
-  bool Covers(PageNumber number) const { return number < pages.begin + done; }
-};
-
-// The userfaultfd of one address space. Calls return 0 or an errno value. EAGAIN means that an event
-// waits to be read, ENOENT that the range is not one registered mapping, and ESRCH that the space has ended.
-class Userfault {
+// The userfaultfd of one address space.
+class Userfault final : public MemoryPort {
  public:
-  explicit Userfault(Fd fd);
+  Userfault(Fd fd, Poller& poller, CopyThreads& threads);
+  ~Userfault() override { Unwatch(); }
 
   int fd() const { return fd_.get(); }
   int Enable(uint64_t features) const;
-  int Register(PageRange pages) const;
-  void Fill(Copy& copy) const;
-  int Protect(PageRange pages) const;
-  int Unprotect(PageRange pages, bool wake) const;
-  void Wake(PageRange pages) const;
-  // Makes a page that is missing raise SIGBUS, or fails with EEXIST. Kernels before 6.6 give EINVAL.
-  int Poison(PageNumber number) const;
-  // 0 if the page lies in a registered mapping. ENOENT holds for the events that have been read so far.
-  int FindMapping(PageNumber number) const;
-  // Whether a call that raises events is still under way.
-  bool Changing() const { return FindMapping(kMiB / kPageSize) == EAGAIN; }
   bool Readable() const;
-  // Returns how many messages were waiting, or -errno.
-  int Read(std::span<uffd_msg> messages) const;
-
+  void Unwatch() { poller_.Remove(fd()); }
+  // The process has an agent now, which holds the descriptor too.
+  void NoteAgent(pid_t pid);
   // Whether any process still uses the address space behind `fd`.
-  static bool Alive(int fd);
+  static bool InUse(int fd);
+
+  uint64_t token() const override { return token_; }
+  Status Watch(SpaceId id) override;
+  Result<size_t> Read(std::span<MemoryEvent> events) override;
+  int Register(PageRange pages) override;
+  void Fill(Copy& copy) override;
+  void FillInParallel(std::span<Copy> copies) override { threads_.Fill(*this, copies); }
+  int Protect(PageRange pages) override;
+  int Unprotect(PageRange pages, bool wake) override;
+  void Wake(PageRange pages) override;
+  int Poison(PageNumber number) override;
+  int FindMapping(PageNumber number) override;
+  bool FindPresent(PageNumber first, std::span<uint8_t> present) override;
+  bool KillWithPager(pid_t thread, PageNumber token_page) override;
 
  private:
   Fd fd_;
+  Poller& poller_;
+  CopyThreads& threads_;
+  uint64_t token_ = 0;
+  pid_t pid_ = 0;
+  std::optional<std::unique_ptr<KillOnClose>> kill_;  // Null inside if it could not be arranged.
 };
-
-// As many pages of zeros as one Copy may take from them.
-inline constexpr size_t kZeroPages = 256;
-const std::byte* Zeros();
 
 }  // namespace farheap

@@ -6,39 +6,42 @@
 #include <cstdint>
 #include <cstdlib>
 
+#include "pager/policy/tuning.h"
+
 namespace farheap {
 
 // However cold a page is, it stays until this many others have come in after it.
 constexpr size_t ShortestLifetime(size_t capacity_pages) {
-  return std::max(capacity_pages / 32, std::min<size_t>(capacity_pages / 2, 512));
+  return std::max(capacity_pages / kTuning.shortest_lifetime_divisor,
+                  std::min(capacity_pages / 2, kTuning.shortest_lifetime));
 }
 
 // How long a page stays, from how quickly it came back. A page in use returns soon after it leaves, so its
 // absences are samples of how often it is used; heat is their moving average, and each degree of it doubles
-// the stay. The constants are fitted to traces of real programs, with tools/simulate.
+// the lifetime.
 class Heat {
  public:
-  // A stay is below this many ticks.
+  // A lifetime is below this many ticks.
   static constexpr uint32_t kTicks = 2048;
 
   constexpr explicit Heat(int packed = 0) : value_(std::clamp(packed, 0, 9 * kDegree)) {}
-  static constexpr Heat OfNewPage() { return Heat(12 * kDegree / 5); }
+  static constexpr Heat OfNewPage() { return Heat(Tenths(kTuning.new_page_heat)); }
   constexpr uint16_t packed() const { return static_cast<uint16_t>(value_); }
 
   // `absence` is in evictions, and `capacity` in pages.
   constexpr Heat AfterMiss(uint32_t absence, size_t capacity) const {
-    return Heat((42 * value_ + 180 * RefaultScore(absence, capacity) + 200 * kDegree) / 100);
+    return After(kTuning.after_miss, absence, capacity);
   }
   // Weaker evidence: nobody has asked for the page yet.
   constexpr Heat AfterPrefetch(uint32_t absence, size_t capacity) const {
-    return Heat((70 * value_ + 55 * RefaultScore(absence, capacity) - 20 * kDegree) / 100);
+    return After(kTuning.after_prefetch, absence, capacity);
   }
-  constexpr Heat AfterHit() const { return Heat(value_ + 4 * kDegree); }
+  constexpr Heat AfterHit() const { return Heat(value_ + Tenths(kTuning.heat_of_a_hit)); }
   constexpr Heat Cooled() const { return Heat(value_ - kDegree); }
   // Whether keeping two neighbours together is worth more than their difference.
-  bool Resembles(Heat other) const { return std::abs(value_ - other.value_) < 5 * kDegree / 2; }
+  bool Resembles(Heat other) const { return std::abs(value_ - other.value_) < Tenths(kTuning.similar_heat); }
 
-  // The coldest pages get no stay at all. They replace each other while the wheel stands still, so a scan
+  // The coldest pages get no lifetime at all. They replace each other while the wheel stands still, so a scan
   // pushes little else out.
   constexpr uint16_t Lifetime() const {
     const int doubled = (kDegree + value_ % kDegree) << (value_ / kDegree);
@@ -47,6 +50,13 @@ class Heat {
 
  private:
   static constexpr int kDegree = 256;
+
+  static constexpr int Tenths(int tenths) { return tenths * kDegree / 10; }
+  constexpr Heat After(Tuning::HeatUpdate weights, uint32_t absence, size_t capacity) const {
+    return Heat((weights.old_heat * value_ + weights.score * RefaultScore(absence, capacity) +
+                 weights.degrees * kDegree) /
+                100);
+  }
 
   // In degrees, along straight lines between the powers of two. This is on the path of every fetched page.
   static constexpr int Log2(uint64_t x) {
@@ -57,7 +67,8 @@ class Heat {
   // Zero for a page that was away while the whole budget turned over once, and a degree for each halving.
   // The bounds keep a single sample from deciding too much.
   static constexpr int RefaultScore(uint64_t absence, uint64_t capacity) {
-    return std::clamp(Log2(capacity + 1) - Log2(absence + 1), -4 * kDegree, 28 * kDegree / 5);
+    return std::clamp(Log2(capacity + 1) - Log2(absence + 1), Tenths(kTuning.least_refault_score),
+                      Tenths(kTuning.most_refault_score));
   }
 
   int value_;

@@ -3,16 +3,13 @@
 #include <algorithm>
 #include <bit>
 
+#include "pager/policy/tuning.h"
+
 namespace farheap {
 namespace {
 
 constexpr std::array<uint64_t, 16> kBudgetPercents = {100, 110, 125, 150, 175, 200,  250,  300,
                                                       350, 400, 500, 600, 800, 1200, 1600, 3200};
-
-// Fitted to traces of real programs: of the pages that are back within this share of the budget, so many
-// were in use all along.
-constexpr double kStraightBack = 0.25;
-constexpr double kShareInUse = 0.55;
 
 size_t BinOf(uint32_t absence) {
   const int shift = std::max(static_cast<int>(std::bit_width(absence)) - 4, 0);
@@ -52,7 +49,7 @@ double MissCurve::MissesWith(double budget, double extra) const {
   const auto most_away = static_cast<double>(most_away_);
   if (extra >= most_away) return 0;
   // The policy sees no hits, so it would evict a page in use under any budget, only less often.
-  const double evicted_anyway = kShareInUse * budget / (budget + extra) * (1 - extra / most_away);
+  const double evicted_anyway = kTuning.share_in_use * budget / (budget + extra) * (1 - extra / most_away);
 
   const auto evictions = static_cast<double>(evictions_);
   double still_away = evictions;
@@ -63,7 +60,7 @@ double MissCurve::MissesWith(double budget, double extra) const {
     const auto returns = static_cast<double>(bins_[b].returns);
     const double cost = WidthOf(b) * std::max(still_away - returns / 2, 1.0) / evictions;
     const double saved =
-        std::min(room / cost, 1.0) * (absence < budget * kStraightBack ? 1 - evicted_anyway : 1);
+        std::min(room / cost, 1.0) * (absence < budget * kTuning.straight_back ? 1 - evicted_anyway : 1);
     misses += (1 - saved) * static_cast<double>(bins_[b].misses);
     room = std::max(room - cost, 0.0);
     still_away -= returns;

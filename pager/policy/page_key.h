@@ -1,11 +1,8 @@
 #pragma once
 
-#include <cstdint>
+#include "common/base/units.h"
 
 namespace farheap {
-
-// A virtual address divided by the page size.
-using PageNumber = uint64_t;
 
 // Tells the live address spaces of one job apart. Reused after a space has ended.
 enum class SpaceId : uint32_t {};
@@ -13,9 +10,9 @@ enum class SpaceId : uint32_t {};
 // One page of one address space.
 struct PageKey {
   SpaceId space{};
-  PageNumber page = 0;
+  PageNumber page{};
 
-  bool operator==(const PageKey&) const = default;
+  friend auto operator<=>(const PageKey&, const PageKey&) = default;
 };
 
 }  // namespace farheap

@@ -5,8 +5,8 @@
 #include <random>
 #include <vector>
 
-#include "pager/policy/eviction_policy.h"
 #include "pager/policy/headroom.h"
+#include "pager/policy/heat_policy.h"
 #include "pager/policy/prefetcher.h"
 #include "pager/policy/write_guess.h"
 
@@ -15,14 +15,14 @@ namespace {
 
 using Pages = std::vector<PageNumber>;
 
-std::vector<FrameId> AdmitNew(EvictionPolicy& policy, PageNumber first, size_t count) {
+std::vector<FrameId> AdmitNew(HeatPolicy& policy, PageNumber first, size_t count) {
   std::vector<FrameId> frames;
   for (size_t i = 0; i < count; ++i)
     frames.push_back(policy.Admit({.page = first + i}, Admission::kFirstTouch, {}));
   return frames;
 }
 
-Pages TakeAll(EvictionPolicy& policy) {
+Pages TakeAll(HeatPolicy& policy) {
   Pages pages;
   while (const std::optional<FrameId> victim = policy.TakeVictim()) pages.push_back(policy.key(*victim).page);
   return pages;
@@ -36,7 +36,7 @@ Pages Miss(Prefetcher& prefetcher, PageKey key, bool late = false, size_t room =
 }
 
 TEST_CASE("a run of new pages leaves in order, even from far past the capacity") {
-  EvictionPolicy policy(1024);
+  HeatPolicy policy(1024);
   AdmitNew(policy, 0, 5000);
   Pages expected(5000);
   std::iota(expected.begin(), expected.end(), 0);
@@ -45,7 +45,7 @@ TEST_CASE("a run of new pages leaves in order, even from far past the capacity")
 }
 
 TEST_CASE("cold and demoted pages leave first, withdrawn ones never, and returned ones last") {
-  EvictionPolicy policy(1024);
+  HeatPolicy policy(1024);
   const std::vector<FrameId> frames = AdmitNew(policy, 0, 5);
   policy.Admit({.page = 9}, Admission::kCold, {});
   policy.Demote(frames[3]);
@@ -58,7 +58,7 @@ TEST_CASE("cold and demoted pages leave first, withdrawn ones never, and returne
 }
 
 TEST_CASE("a page that came straight back, or was written to, outstays newer ones") {
-  EvictionPolicy policy(1024);
+  HeatPolicy policy(1024);
   const std::vector<FrameId> frames = AdmitNew(policy, 0, 1024);
   const EvictionHistory history = policy.Evicted(policy.TakeVictim().value());
   policy.Admit({.page = 0}, Admission::kMiss, history);
@@ -71,7 +71,7 @@ TEST_CASE("a page that came straight back, or was written to, outstays newer one
 
 TEST_CASE("under the smallest budget, a page stays for half of it however hot the others are") {
   constexpr size_t kCapacity = 1024;
-  EvictionPolicy policy(kCapacity);
+  HeatPolicy policy(kCapacity);
   std::map<PageNumber, EvictionHistory> far;
   std::map<PageNumber, size_t> admitted_at;
   std::mt19937_64 random(1);
@@ -99,7 +99,7 @@ TEST_CASE("no sequence of calls loses a frame, repeats one or changes its key") 
   };
   std::mt19937_64 random(GENERATE(1, 2, 3));
   const auto random_key = [&] { return PageKey{static_cast<SpaceId>(random()), random() >> 19}; };
-  EvictionPolicy policy(64);
+  HeatPolicy policy(64);
   std::vector<Held> held;
   EvictionHistory history;
   for (int step = 0; step < 20'000; ++step) {
@@ -137,7 +137,7 @@ TEST_CASE("no sequence of calls loses a frame, repeats one or changes its key") 
 }
 
 TEST_CASE("a job that never missed has a miss curve of zeros from its budget upward") {
-  const MissCurve::Points points = EvictionPolicy(1000).miss_curve();
+  const MissCurve::Points points = HeatPolicy(1000).miss_curve();
   CHECK(points.front().budget_pages == 1000);
   CHECK(points.back().budget_pages > 10'000);
   for (const MissCurve::Point& point : points) CHECK(point.misses == 0);

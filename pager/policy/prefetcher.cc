@@ -8,20 +8,17 @@
 namespace farheap {
 namespace {
 
-constexpr int kPageNumberBits = 46;
-constexpr int64_t kMaxStride = 1024;
+constexpr int kPositionBits = kPageNumberBits + 2;
 // A repeated step is sought among this many of the nearby misses. More would find it by chance.
 constexpr size_t kMaxNearby = 12;
-// Neighbours count as used together if they are within this many misses of each other.
-constexpr size_t kSoon = 16;
 
 // Spaces whose ids agree in the low bits share positions, which at worst wastes a prefetch.
 Streams::Position PositionOf(PageKey key) {
   const uint64_t space = static_cast<uint16_t>(key.space);
-  return static_cast<Streams::Position>((space << kPageNumberBits) + key.page);
+  return static_cast<Streams::Position>((space << kPositionBits) + Index(key.page));
 }
 
-size_t WritePages(PageNumber fault, Streams::Advice advice, std::span<PageNumber> out) {
+size_t WritePages(PageNumber fault, Streams::Window advice, std::span<PageNumber> out) {
   size_t count = 0;
   for (int64_t step = advice.first; step <= advice.last && count < out.size(); ++step) {
     const int64_t page = static_cast<int64_t>(fault) + step * advice.stride;
@@ -31,7 +28,7 @@ size_t WritePages(PageNumber fault, Streams::Advice advice, std::span<PageNumber
 }
 
 size_t WriteNeighbours(PageNumber fault, SpatialPrefetcher::Offsets offsets, std::span<PageNumber> out) {
-  if (offsets == 0 || fault < SpatialPrefetcher::kReach) return 0;
+  if (offsets == 0 || Index(fault) < SpatialPrefetcher::kReach) return 0;
   // Those that adjoin the fault come first, so that they are read with it.
   size_t count = 0;
   for (const bool adjoining : {true, false}) {
@@ -40,7 +37,7 @@ size_t WriteNeighbours(PageNumber fault, SpatialPrefetcher::Offsets offsets, std
            offset += direction) {
         const bool wanted = (offsets & SpatialPrefetcher::Bit(offset)) != 0;
         if (!wanted && adjoining) break;
-        if (wanted) out[count++] = fault + offset;
+        if (wanted) out[count++] = fault + PageCount(offset);
         offsets &= ~SpatialPrefetcher::Bit(offset);
       }
     }
@@ -50,7 +47,8 @@ size_t WriteNeighbours(PageNumber fault, SpatialPrefetcher::Offsets offsets, std
 
 }  // namespace
 
-void Prefetcher::SetCapacity(size_t budget_pages) {
+void Prefetcher::SetCapacity(PageCount budget) {
+  const size_t budget_pages = budget.value();
   // In a small heap, misses fall near each other by chance unless they are close in time too.
   horizon_ = std::clamp<size_t>(budget_pages / 192, 16, kRecent);
   spatial_.SetCapacity(budget_pages);
@@ -71,12 +69,12 @@ size_t Prefetcher::OnMiss(PageKey key, bool late, std::span<PageNumber> out) {
   const size_t index = ++misses_ % kRecent;
   recent_[index] = at;
   advised_[index].reset();
-  if (const Streams::Advice ahead = in_stream ? streams_.Advise() : Streams::Advice{}; ahead.streaming) {
+  if (const Streams::Window ahead = in_stream ? streams_.Advise() : Streams::Window{}; ahead.streaming) {
     return WritePages(key.page, ahead, out);
   }
   // Only the first miss of a group asks, or the others would spoil what is being watched.
-  const SpatialPrefetcher::Advice around =
-      steps.follows_lone_miss ? SpatialPrefetcher::Advice{} : spatial_.Advise(at);
+  const SpatialPrefetcher::Prediction around =
+      steps.follows_lone_miss ? SpatialPrefetcher::Prediction{} : spatial_.Advise(at);
   advised_[index] = around;
   neighbour_chance_ = around.chance;
   return WriteNeighbours(key.page, around.fetch, out);
@@ -91,8 +89,8 @@ void Prefetcher::Issued(size_t pages) {
 }
 
 void Prefetcher::Forget(SpaceId space) {
-  const Streams::Position start = PositionOf({space, 0});
-  streams_.Forget(start, start + (Streams::Position{1} << kPageNumberBits));
+  const Streams::Position start = PositionOf({space, {}});
+  streams_.Forget(start, start + (Streams::Position{1} << kPositionBits));
 }
 
 Prefetcher::Steps Prefetcher::CompareWithRecent(Streams::Position at) {
@@ -102,8 +100,8 @@ Prefetcher::Steps Prefetcher::CompareWithRecent(Streams::Position at) {
   for (size_t age = 0; age < horizon_; ++age) {
     const size_t index = (misses_ - age) % kRecent;
     const int64_t step = at - recent_[index];
-    if (std::abs(step) > 2 * kMaxStride || step == 0) continue;
-    if (std::abs(step) <= SpatialPrefetcher::kReach && advised_[index] && age < kSoon) {
+    if (std::abs(step) > 2 * kTuning.max_stride || step == 0) continue;
+    if (std::abs(step) <= SpatialPrefetcher::kReach && advised_[index] && age < kTuning.used_together) {
       spatial_.Followed(recent_[index], *advised_[index], step);
       steps.follows_lone_miss = true;
     }

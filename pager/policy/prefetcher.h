@@ -6,28 +6,25 @@
 #include <optional>
 #include <span>
 
-#include "pager/policy/page_key.h"
+#include "pager/policy/policy.h"
 #include "pager/policy/spatial_prefetcher.h"
 #include "pager/policy/streams.h"
 
 namespace farheap {
 
-// Names the pages worth fetching along with a missed one: those ahead of a stream, or else the neighbours
-// that tend to be used with it. Hits are never seen, so all is learnt from where the next misses fall.
-class Prefetcher {
+// Fetches ahead of a stream, or else the neighbours that tend to be used with the missed page. It learns from
+// where the next misses fall.
+class Prefetcher final : public PrefetchPolicy {
  public:
-  static constexpr size_t kMaxPages = 256;
-
   Prefetcher() { SetCapacity(0); }
-  void SetCapacity(size_t budget_pages);
-  // A fault on a far page, or (`late`) on one whose prefetch is still in flight. Writes pages of the same
-  // space in the order of need, and returns how many. The caller skips those that are not far.
-  size_t OnMiss(PageKey key, bool late, std::span<PageNumber> out);
-  // How many pages of the last answer really were fetched.
-  void Issued(size_t pages);
-  void Forget(SpaceId space);
-  // An estimate of how many prefetched pages the program went on to use.
-  uint64_t pages_used() const { return streams_.pages_used() + static_cast<uint64_t>(neighbours_used_); }
+
+  void SetCapacity(PageCount budget) override;
+  size_t OnMiss(PageKey key, bool late, std::span<PageNumber> out) override;
+  void Issued(size_t pages) override;
+  void Forget(SpaceId space) override;
+  uint64_t pages_used() const override {
+    return streams_.pages_used() + static_cast<uint64_t>(neighbours_used_);
+  }
 
  private:
   static constexpr size_t kRecent = 128;
@@ -46,7 +43,7 @@ class Prefetcher {
   Streams streams_;
   SpatialPrefetcher spatial_;
   std::array<Streams::Position, kRecent> recent_{};
-  std::array<std::optional<SpatialPrefetcher::Advice>, kRecent>
+  std::array<std::optional<SpatialPrefetcher::Prediction>, kRecent>
       advised_{};       // Nothing for the misses of streams.
   size_t horizon_ = 0;  // How many of the recent misses count.
   uint64_t misses_ = 0;

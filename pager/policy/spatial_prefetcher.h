@@ -18,7 +18,7 @@ class SpatialPrefetcher {
   // Bit kReach + n stands for the page n beyond a miss.
   using Offsets = uint32_t;
 
-  struct Advice {
+  struct Prediction {
     Offsets fetch = 0;
     float chance = 0;  // That any one of them is used.
     bool watched = false;
@@ -28,9 +28,9 @@ class SpatialPrefetcher {
   static constexpr Offsets Bit(int64_t offset) { return Offsets{1} << (kReach + offset); }
 
   void SetCapacity(size_t budget_pages);
-  Advice Advise(uint64_t page);
+  Prediction Advise(uint64_t page);
   // The page `offset` beyond an earlier miss, which was given `advice`, has missed too.
-  void Followed(uint64_t page, const Advice& advice, int64_t offset);
+  void Followed(uint64_t page, const Prediction& prediction, int64_t offset);
 
  private:
   Offsets CommonFollowers() const;

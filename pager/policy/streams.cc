@@ -5,21 +5,12 @@
 #include <numeric>
 #include <utility>
 
+#include "pager/policy/tuning.h"
+
 namespace farheap {
-namespace {
-
-// A sparser pattern may have taken over a dense stream, whose windows hide it. It shows by overshooting.
-constexpr uint8_t kSuspectOvershoots = 6;
-constexpr int64_t kWindowStep = 12;
-// Chances that a stream goes on.
-constexpr float kWorthWidening = 0.35F;
-constexpr float kNearlyCertain = 0.9F;
-constexpr float kScatterPenalty = 0.3F;
-
-}  // namespace
 
 Streams::Streams() {
-  for (auto& levels : going_on_) levels.fill(SuccessRate(0.7F));
+  for (auto& levels : going_on_) levels.fill(SuccessRate(kTuning.new_stream_chance));
 }
 
 void Streams::SetLimits(int64_t max_window, int64_t room, uint64_t horizon) {
@@ -45,7 +36,7 @@ bool Streams::Continue(Position at, bool late, uint64_t now) {
   used_ += std::exchange(stream.unconfirmed, 0);
   going_on_[stream.kind][stream.level].Succeed();
   if (!late) stream.overshoots = steps > stream.ahead + 1 ? stream.overshoots + 1 : 0;
-  if (stream.overshoots == kSuspectOvershoots && std::abs(stream.stride) == 1) {
+  if (stream.overshoots == kTuning.suspect_overshoots && std::abs(stream.stride) == 1) {
     stream.expiry = 0;
     return false;
   }
@@ -80,7 +71,7 @@ void Streams::Start(Position at, int64_t step, bool repeated, uint64_t now) {
   Await(now);
 }
 
-Streams::Advice Streams::Advise() {
+Streams::Window Streams::Advise() {
   Stream& stream = streams_[current_];
   // Topping up a page at a time would give away the saving of a run.
   if (stream.ahead > stream.window - stream.window / 4) return {.streaming = true};
@@ -113,19 +104,19 @@ bool Streams::Find(Position at, uint64_t now) {
 
 void Streams::Widen(Stream& stream) {
   SuccessRate& rate = going_on_[stream.kind][stream.level];
-  const float chance = rate.chance() - (stream.kind == kStrided ? kScatterPenalty : 0);
+  const float chance = rate.chance() - (stream.kind == kStrided ? kTuning.scatter_penalty : 0);
   rate.Try();
   // Most streams of real programs are short, and much of the last window is wasted: so growth is linear.
-  if (chance > kWorthWidening) stream.window += kWindowStep;
-  if (chance > kNearlyCertain && stream.level == kLevels - 1) stream.window += stream.window / 2;
-  if (stream.window > kWindowStep) stream.in_use_until = issued_ + 2 * room_;
-  stream.window = std::min(stream.window, stream.window > kWindowStep ? WindowLimit() : max_window_);
+  if (chance > kTuning.worth_widening) stream.window += kTuning.window_step;
+  if (chance > kTuning.nearly_certain && stream.level == kLevels - 1) stream.window += stream.window / 2;
+  if (stream.window > kTuning.window_step) stream.in_use_until = issued_ + 2 * room_;
+  stream.window = std::min(stream.window, stream.window > kTuning.window_step ? WindowLimit() : max_window_);
 }
 
 int64_t Streams::WindowLimit() const {
   const auto in_use = [this](const Stream& stream) { return stream.in_use_until >= issued_; };
   const int64_t share = room_ / std::count_if(streams_.begin(), streams_.end(), in_use);
-  return std::min(std::max(share, kWindowStep), max_window_);
+  return std::min(std::max(share, kTuning.window_step), max_window_);
 }
 
 void Streams::Await(uint64_t now) {

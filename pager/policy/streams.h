@@ -21,7 +21,7 @@ class Streams {
   static constexpr int64_t kMaxGap = 8;
 
   // Fetch the pages from `first` to `last` strides beyond the fault; none if `last` is lower.
-  struct Advice {
+  struct Window {
     int64_t stride = 0;
     int64_t first = 1;
     int64_t last = 0;
@@ -37,7 +37,7 @@ class Streams {
   // Starts a stream in place of the stalest. Unless `repeated`, the step has been seen just once.
   void Start(Position at, int64_t step, bool repeated, uint64_t now);
   // For the stream that was last continued or started.
-  Advice Advise();
+  Window Advise();
   void Issued(size_t pages);
   // Ends the streams in [from, to).
   void Forget(Position from, Position to);

@@ -4,7 +4,7 @@
 
 namespace farheap {
 
-// How often something has come true of late.
+// The share of recent trials that succeeded.
 class SuccessRate {
  public:
   SuccessRate() = default;
@@ -15,7 +15,7 @@ class SuccessRate {
     trials_ /= 2;
     successes_ /= 2;
   }
-  // May come some trials after its own.
+  // May be called a few trials later.
   void Succeed() { ++successes_; }
   float chance() const { return successes_ / trials_; }
 

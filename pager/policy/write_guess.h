@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "pager/policy/success_rate.h"
+#include "pager/policy/tuning.h"
 
 namespace farheap {
 
@@ -11,18 +12,16 @@ namespace farheap {
 // protected, and the others come writable while most pages of the sample get written.
 class WriteGuess {
  public:
-  enum class Advice : uint8_t { kProtect, kSample, kWritable };
+  enum class Choice : uint8_t { kProtect, kSample, kWritable };
 
-  Advice ForFetch() {
-    if (++fetches_ % kSampleEvery == 0) return Advice::kSample;
-    return written_.chance() > 0.5F ? Advice::kWritable : Advice::kProtect;
+  Choice ForFetch() {
+    if (++fetches_ % kTuning.sample_writes_every == 0) return Choice::kSample;
+    return written_.chance() > 0.5F ? Choice::kWritable : Choice::kProtect;
   }
   void Sampled() { written_.Try(); }
   void SampleWritten() { written_.Succeed(); }
 
  private:
-  static constexpr uint32_t kSampleEvery = 16;
-
   SuccessRate written_;
   uint32_t fetches_ = 0;
 };

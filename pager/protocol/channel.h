@@ -1,6 +1,6 @@
 #pragma once
 
-// The memory that the pager shares with one process. docs/architecture.md explains the rules.
+// The memory that the pager shares with one process. docs/internals/architecture.md explains the rules.
 
 #include <atomic>
 #include <cstddef>
@@ -8,7 +8,7 @@
 #include <string_view>
 
 #include "common/base/page.h"
-#include "common/base/range_map.h"
+#include "common/base/range.h"
 #include "pager/protocol/uffd_abi.h"
 
 namespace farheap {
@@ -37,7 +37,7 @@ enum class EvictionStatus : uint8_t {
 struct Order {
   uint64_t address;
   uint64_t staging;  // Where the page is being moved to. Set before kMoving.
-  std::atomic<EvictionStatus> phase;
+  std::atomic<EvictionStatus> status;
   // A move failed and left zeros at `staging`, so the page either stayed or was all zeros.
   bool may_be_zeros;
   bool dirty;    // The bytes are wanted.
@@ -104,7 +104,7 @@ struct Mailbox {
 
   std::atomic<bool> open;
   RequestKind kind;
-  Range addresses;  // Whole pages.
+  ByteRange addresses;  // Whole pages.
   int32_t error;
   JobCounts counts;
 };
@@ -138,6 +138,7 @@ struct AgentChannel {
   std::atomic<bool> hides_pages;  // The process has made far memory PROT_NONE.
   // There is room to spare, so the agent can work in the gaps that the program's faults leave.
   std::atomic<bool> low_pressure;
+  std::atomic<bool> watch_threads;      // Set by kWatchThreads.
   std::atomic<int> thread_exit_status;  // As wait reports it; for AgentMessage::kAlone.
   std::atomic<bool> closed;  // The agent has gone, though a process that shares its memory may not have.
   alignas(64) UffdMove move;
@@ -151,7 +152,7 @@ enum SignalPage : uint8_t {
   kTokenPage,  // Reads as the token of its address space, or as zero if the pager has died.
   // The same. A process reads it when it has to go on without an agent.
   kNoAgentPage,
-  // A write to either bell faults, or else a write to the other does.
+  // A write to either doorbell faults, or else a write to the other does.
   kFirstDoorbell,
   kSecondDoorbell,
   kSignalPages,
@@ -168,7 +169,8 @@ enum class AgentMessage : char {
 inline constexpr int kLostPageStatus = 74;
 inline constexpr int kOwnFailureStatus = 125;
 inline constexpr std::string_view kPagerAndSupervisorDied =
-    "the pager and its keeper died, so this process's far pages are lost and it is being stopped; look for "
+    "the pager and its supervisor died, so this process's far pages are lost and it is being stopped; look "
+    "for "
     "what killed them";
 inline constexpr char kAgentThreadName[] = "farheap-agent";
 

@@ -11,7 +11,8 @@
 
 namespace farheap {
 
-// Its value is a ticket followed by the job's flags, from which a straggler starts a new pager.
+// Its value is the job's credentials, followed by the job's flags, from which a late process starts a new
+// pager.
 inline constexpr char kJobVariable[] = "FARHEAP_JOB";
 inline constexpr size_t kMaxJobText = 32768;
 

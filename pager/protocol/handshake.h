@@ -28,7 +28,7 @@ struct AttachRequest {
   bool forked;  // The pages that it has are probably still its parent's.
 };
 
-// With the space's userfaultfd, and a pipe whose other end closes only when the pager and its keeper have
+// With the space's userfaultfd, and a pipe whose other end closes only when the pager and its supervisor have
 // ended.
 struct AttachReply {
   int32_t error;

@@ -81,8 +81,8 @@ bool LaunchPager(const char* program, std::span<const char* const> flags, char* 
   }
   TextBuffer<24> pid;
   pid.AddDecimal(static_cast<uint64_t>(RawSyscall(SYS_getpid)));
-  const char* argv[kMaxLaunchFlags + 4] = {program, "pager", pid.c_str()};
-  for (size_t i = 0; i < flags.size(); ++i) argv[3 + i] = flags[i];
+  const char* argv[kMaxLaunchFlags + 3] = {program, pid.c_str()};
+  for (size_t i = 0; i < flags.size(); ++i) argv[2 + i] = flags[i];
 
   int pipe[2] = {-1, -1};
   const bool stay = AdoptsOrphans();

@@ -11,9 +11,12 @@ namespace farheap {
 inline constexpr int kLaunchReportFd = 3;
 inline constexpr size_t kMaxLaunchFlags = 256;
 
+// From the prefix of an installation.
+inline constexpr char kPagerProgram[] = "libexec/farheap/farheap-pager";
+
 using LaunchReport = TextBuffer<kMaxJobText>;
 
-// Starts `PROGRAM pager` for the calling process and waits until it is ready. `wait` never sees it.
+// Starts the pager `program` for the calling process and waits until it is ready. `wait` never sees it.
 // On success `report` is the value of kJobVariable, otherwise the reason. Allocates nothing.
 bool LaunchPager(const char* program, std::span<const char* const> flags, char* const* environment,
                  LaunchReport& report);

@@ -48,9 +48,9 @@ inline constexpr SystemCall kAgentCalls[] = {FARHEAP_CALL(getpid),
                                              FARHEAP_CALL(poll)};
 
 // To find out whether reading from a descriptor is safe.
-inline constexpr SystemCall kDescriptorCalls[] = {FARHEAP_CALL(newfstatat), FARHEAP_CALL(fstatfs),
-                                                  FARHEAP_CALL(fcntl),      FARHEAP_CALL(getsockopt),
-                                                  FARHEAP_CALL(pread64),    FARHEAP_CALL(getdents64)};
+inline constexpr SystemCall kDescriptorCalls[] = {
+    FARHEAP_CALL(newfstatat), FARHEAP_CALL(fstatfs),    FARHEAP_CALL(fcntl), FARHEAP_CALL(getsockopt),
+    FARHEAP_CALL(pread64),    FARHEAP_CALL(getdents64), FARHEAP_CALL(ioctl)};
 
 // Those of the pager's that an ordinary program would not make.
 inline constexpr SystemCall kPagerCalls[] = {FARHEAP_CALL(userfaultfd), FARHEAP_CALL(memfd_create),

@@ -10,6 +10,7 @@ stage() {
   up=$(realpath -ms --relative-to="/$2" /)
 
   install -D -m 755 -t "$prefix/bin" "$dist"/bin/{farheap,memserver}
+  install -D -m 755 -t "$prefix/libexec/farheap" "$dist/libexec/farheap/farheap-pager"
   install -D -m 644 -t "$prefix/include" "$dist"/include/farheap.{h,hpp}
   install -D -m 644 -t "$lib" "$dist/lib/libfarheap_preload.so"
   install -m 644 "$dist/lib/libfarheap.so" "$lib/libfarheap.so.$version"

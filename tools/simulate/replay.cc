@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "pager/policy/eviction_policy.h"
+#include "pager/policy/heat_policy.h"
 #include "pager/policy/prefetcher.h"
 
 namespace farheap::simulate {

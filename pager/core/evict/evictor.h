@@ -10,55 +10,55 @@ namespace farheap {
 // Chooses the pages that leave, ahead of demand, so that the budget keeps its headroom.
 class Evictor {
  public:
-  Evictor(AddressSpaces& spaces, PageStates& states, PendingEvictions& orders, RetryQueue& parking,
-          Store& store, bool can_move, const Time& now);
+  Evictor(JobState& job, bool can_move) : job_(job), can_move_(can_move), pending_(job, retries_, drops_) {}
 
-  // Collects what has left and orders more out. True if anything happened. Where a small write costs
-  // no more for each page than a large one, `piecemeal` fits the storing into the gaps between faults.
+  PendingEvictions& pending() { return pending_; }
+
+  // Collects what has left and orders more out. True if anything happened. `piecemeal` stores a few pages at
+  // a time, between faults, which pays if a small write costs no more for each page than a large one.
   bool Run(bool piecemeal);
   // When Run next has work even if nothing else happens.
-  std::optional<Time> Deadline() const;
+  Time Deadline() const;
   // Whether a fault that finds no room should wait for some. It never waits for what cannot leave.
   bool RoomIsComing() const;
 
   // Sends the pages out now, whatever the budget.
   void PageOut(AddressSpace& space, PageRange pages);
-  // Gives the parked pages of a range another turn.
+  // Makes the unevictable pages of a range candidates again.
   void RetryRange(AddressSpace& space, PageRange pages);
 
   // Keeps a range local in every space while `writer` writes to it in one of them. A pid would not say which,
   // since it may be a thread's or another namespace's.
-  void HoldLocal(SpaceId writer, PageRange pages) { shields_.push_back({writer, pages}); }
+  void HoldLocal(SpaceId writer, PageRange pages) { holds_.push_back({writer, pages}); }
   void ReleaseHold(SpaceId writer, PageRange pages);
-  // False while some page of the range is still on its way out.
-  bool RecallEverywhere(PageRange pages);
   void Forget(SpaceId space);
 
  private:
-  struct Shielded {
+  struct Hold {
     SpaceId writer;
     PageRange pages;
+
+    bool operator==(const Hold&) const = default;
   };
 
   bool Collect(bool piecemeal);
-  bool CountInheritedPages();
   bool CanOrderBatch() const;
-  bool ChooseVictims();
-  void OrderVictims();
+  void ChooseVictims();
+  bool OrderVictims();
+  // Takes a victim off the batch if it cannot leave now.
+  bool Spare(PageKey key);
   void OrderRun(AddressSpace& space, PageRange run);
-  bool MustStay(const AddressSpace& space, PageNumber number, const Page& page) const;
 
-  AddressSpaces& spaces_;
-  PageStates& states_;
-  PendingEvictions& evictions_;
-  RetryQueue& retry_queue_;
-  Store& store_;
-  bool can_move_;
-  const Time& now_;
+  JobState& job_;
+  const bool can_move_;
+  RetryQueue retries_;
+  DropEviction drops_;
+  PendingEvictions pending_;
   std::vector<PageKey> victims_;
-  std::vector<Shielded> shields_;
-  size_t expelled_ = 0;
+  std::vector<Hold> holds_;
+  size_t paging_out_ = 0;
   bool store_full_ = false;
+  bool progressed_ = false;
 };
 
 }  // namespace farheap

@@ -1,137 +1,106 @@
 #include "pager/core/evict/pending_evictions.h"
 
-#include "pager/core/fault/fingerprint.h"
+#include "pager/core/evict/move_eviction.h"
 
 namespace farheap {
-namespace {
 
-bool Dropping(EvictionStatus phase) {
-  return phase == EvictionStatus::kSaved || phase == EvictionStatus::kDropTried;
-}
-
-}  // namespace
+using enum EvictionStatus;
 
 void PendingEvictions::Issue(AddressSpace& space, PageNumber number, Page& page, bool unshare) {
-  page.set_order(
-      space.agent->Add({.page = number, .fingerprint = page.fingerprint()}, page.dirty(), unshare));
-  states_.StartLeaving(page);
+  const uint16_t index = space.agent()->Add(number, page.dirty(), unshare);
+  job_.pages.StartEviction(page, index, space.agent()->record(index));
 }
 
 bool PendingEvictions::Collect(AddressSpace& space, uint32_t most) {
-  AgentLink& agent = *space.agent;
-  return agent.Collect(now_, most, [&](uint16_t index) { Finish(space, index, agent.phase(index).load()); });
+  Agent& agent = *space.agent();
+  return agent.Collect(job_.now, most,
+                       [&](uint16_t index) { Finish(space, index, agent.order(index).status); });
 }
 
-bool PendingEvictions::Cancel(AddressSpace& space, Page& page, bool holding_event_lock) {
-  AgentLink& agent = *space.agent;
+bool PendingEvictions::Cancel(AddressSpace& space, Page& page, Holding holding) {
+  if (!page.is(PageState::kEvicting)) return true;
+  Agent& agent = *space.agent();
   const uint16_t index = page.order();
-  EvictionStatus phase = agent.phase(index).load();
-  while (phase == EvictionStatus::kPending || phase == EvictionStatus::kCopying) {
-    if (agent.phase(index).compare_exchange_weak(phase, EvictionStatus::kCancelled))
-      phase = EvictionStatus::kCancelled;
+  EvictionStatus status = agent.order(index).status;
+  while (status == kPending || status == kCopying) {
+    if (agent.order(index).status.compare_exchange_weak(status, kCancelled)) status = kCancelled;
   }
-  if (Dropping(phase)) {
+  if (DropEviction::IsDropping(status)) {
     WriteBack(agent, index, page);
     return false;
   }
   // Under the lock, an order is still moving only if the lock was seized and the move revoked.
-  if (phase == EvictionStatus::kInterrupted || (phase == EvictionStatus::kMoving && !holding_event_lock))
-    return false;
-  Finish(space, index, phase);
+  if (status == kInterrupted || (status == kMoving && holding != Holding::kEventLock)) return false;
+  Finish(space, index, status);
   return true;
 }
 
-bool PendingEvictions::CancelRange(AddressSpace& space, PageRange pages) {
+bool PendingEvictions::CancelRange(AddressSpace& space, PageRange pages, Holding holding) {
+  if (!space.HasOrders()) return true;
   bool settled = true;
-  space.pages.ForEach(pages, [&](PageNumber, Page& page) {
-    if (page.state == PageState::kEvicting && !Cancel(space, page, false)) settled = false;
+  space.agent()->ForEachOpen([&](uint16_t index) {
+    const PageNumber number = space.agent()->record(index).page;
+    if (pages.Contains(number) && !Cancel(space, space.pages().Get(number), holding)) settled = false;
   });
   return settled;
 }
 
-void PendingEvictions::CancelAll(AddressSpace& space) {
-  for (uint16_t index = 0; index < AgentChannel::kOrders; ++index) {
-    const AgentLink::Record& record = space.agent->record(index);
-    if (record.open) Cancel(space, space.pages.Get(record.page), false);
-  }
-}
-
 void PendingEvictions::Discard(AddressSpace& space, Page& page) {
-  if (page.state != PageState::kEvicting || Cancel(space, page, true)) return states_.Discard(space, page);
-  space.agent->record(page.order()).discarded = true;
+  if (Cancel(space, page, Holding::kEventLock)) {
+    if (!page.is(PageState::kUntouched)) job_.pages.Discard(space, page);
+    return;
+  }
+  space.agent()->record(page.order()).discarded = true;
   // Nothing may be put at this address until the agent's drop is over.
-  if (!IsBeingDropped(space, page)) Finish(space, page.order(), EvictionStatus::kCancelled);
-}
-
-bool PendingEvictions::IsBeingDropped(const AddressSpace& space, const Page& page) {
-  return Dropping(space.agent->phase(page.order()).load());
+  if (!IsBeingDropped(space, page)) Finish(space, page.order(), kCancelled);
 }
 
 void PendingEvictions::Abandon(AddressSpace& space) {
-  AgentLink& agent = *space.agent;
-  agent.FinishInterruptedMove();
-  for (uint16_t index = 0; index < AgentChannel::kOrders; ++index) {
-    if (!agent.record(index).open) continue;
-    const EvictionStatus phase = agent.phase(index).load();
+  Agent& agent = *space.agent();
+  MoveEviction::FinishInterrupted(agent);
+  agent.ForEachOpen([&](uint16_t index) {
+    const EvictionStatus status = agent.order(index).status;
+    if (status == kInterrupted) {
+      agent.record(index).open = false;
+      return job_.pages.Lose(space, space.pages().Get(agent.record(index).page));
+    }
     // A thread that is being killed drops pages without waiting for its event to be read.
-    Finish(space, index, Dropping(phase) ? EvictionStatus::kMoved : phase);
-    if (phase != EvictionStatus::kInterrupted) continue;
-    states_.Lose(space, space.pages.Get(agent.record(index).page));
-    space.orphaned = true;
-  }
+    Finish(space, index, DropEviction::IsDropping(status) ? kMoved : status);
+  });
 }
 
-bool PendingEvictions::ClaimRemoveEvent(AddressSpace& space, const Page& page) {
-  AgentLink::Record& record = space.agent->record(page.order());
-  return IsBeingDropped(space, page) && !std::exchange(record.drop_seen, true);
+void PendingEvictions::RetryLater(AddressSpace& space, PageNumber number, Page& page) {
+  job_.pages.MarkUnevictable(page);
+  retries_.Add({space.id(), number}, job_.now);
 }
 
-void PendingEvictions::MarkUnevictable(AddressSpace& space, PageNumber number, Page& page) {
-  states_.SetUnevictable(page, true);
-  retry_queue_.Add({space.id, number}, now_);
-}
-
-void PendingEvictions::Finish(AddressSpace& space, uint16_t index, EvictionStatus phase) {
-  AgentLink::Record& record = space.agent->record(index);
-  Page& page = space.pages.Get(record.page);
+void PendingEvictions::Finish(AddressSpace& space, uint16_t index, EvictionStatus status) {
+  Agent& agent = *space.agent();
+  Agent::Record& record = agent.record(index);
+  Page& page = space.pages().Get(record.page);
   record.open = false;
-  if (space.agent->may_be_zeros(index)) page.may_be_zeros = true;
-  if (record.discarded || (phase == EvictionStatus::kAbsent && page.may_be_zeros))
-    return states_.Discard(space, page);
-  if (phase == EvictionStatus::kMoved || (Dropping(phase) && record.drop_seen)) {
-    WriteBack(*space.agent, index, page);
-    if (page.unevictable) retry_queue_.NoteSuccess();
-    gated_since_.reset();
-    return states_.Leave(page);
+  if (agent.order(index).may_be_zeros) PageStates::AllowZeros(page);
+  if (record.discarded || (status == kAbsent && page.may_be_zeros())) return job_.pages.Discard(space, page);
+  const bool dropping = DropEviction::IsDropping(status);
+  if (status == kMoved || (dropping && record.drop_seen)) {
+    WriteBack(agent, index, page);
+    if (page.unevictable()) retries_.NoteSuccess();
+    drops_.NoteProgress();
+    return job_.pages.FinishEviction(page);
   }
-  if (phase == EvictionStatus::kLockBusy) {
-    gated_since_ = gated_since_.value_or(now_);
-    gated_at_ = now_;
-  }
-  states_.Stay(page);
-  page.set_fingerprint(record.fingerprint);
+  if (status == kLockBusy) drops_.NoteLockBusy(job_.now);
+  job_.pages.CancelEviction(page, record);
   // The kernel gives the same answer for a shared page as for a pinned one.
-  if (phase == EvictionStatus::kRefused) page.shared = true;
-  if (phase == EvictionStatus::kRefused || phase == EvictionStatus::kKept ||
-      phase == EvictionStatus::kAbsent || Dropping(phase)) {
-    MarkUnevictable(space, record.page, page);
-  } else {
-    states_.Requeue(page);
-  }
+  if (status == kRefused) PageStates::MarkShared(page);
+  if (status == kRefused || status == kKept || status == kAbsent || dropping)
+    return RetryLater(space, record.page, page);
+  job_.pages.Requeue(page);
 }
 
-void PendingEvictions::WriteBack(AgentLink& agent, uint16_t index, Page& page) {
-  AgentLink::Record& record = agent.record(index);
-  if (std::exchange(record.secured, true) || record.discarded) return;
-  if (!page.dirty()) {
-    page.rewritten = false;
-    return;
-  }
-  const PageBytes bytes = agent.contents(index);
-  if (IsAllZero(bytes)) return;
-  if (page.watched) page.rewritten = Fingerprint(bytes) != record.fingerprint;
-  page.slot = store_.Put(bytes);
-  ++statistics_.pages_written;
+void PendingEvictions::WriteBack(Agent& agent, uint16_t index, Page& page) {
+  Agent::Record& record = agent.record(index);
+  if (std::exchange(record.stored, true) || record.discarded) return;
+  job_.pages.WriteBack(page, PageBytes(agent.channel().contents[index]), record);
 }
 
 }  // namespace farheap

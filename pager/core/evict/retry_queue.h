@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <deque>
 #include <optional>
 
@@ -17,7 +18,7 @@ class RetryQueue {
   std::optional<PageKey> Next(Time now);
 
   void NoteEvictions(size_t pages) { credit_ = std::min(credit_ + pages, keys_.size() * kEvictionsPerTry); }
-  // A page that was parked has left, so its neighbours probably can too.
+  // A page that was unevictable has left, so its neighbours probably can too.
   void NoteSuccess();
   void TryAllSoon(Time now);
   void Clear();

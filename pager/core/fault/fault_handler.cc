@@ -1,28 +1,24 @@
 #include "pager/core/fault/fault_handler.h"
 
-#include "common/base/log.h"
+#include "common/base/format.h"
 #include "pager/core/fault/first_touch.h"
 
 namespace farheap {
 namespace {
 
 constexpr Duration kStarvedAfter = std::chrono::microseconds(500);
-constexpr size_t kMaxWriteRun = 64;
-constexpr size_t kTightZeroRun = 64;
 // The other threads of a process that is being killed may still fault.
 constexpr Duration kTimeToDie = std::chrono::milliseconds(200);
 
-bool Transient(int error) { return error == EAGAIN || error == ENOMEM; }
-
 // A write that continues a run of dirty pages will probably go on for as long again.
-PageRange WriteRun(PageTable& pages, PageNumber number) {
+PageRange WriteRun(AddressSpace& space, PageNumber number) {
   const auto is = [&](PageNumber at, bool dirty) {
-    const Page* page = pages.Find(at);
-    return page != nullptr && page->state == PageState::kLocal && page->dirty() == dirty;
+    const Page* page = space.pages().Find(at);
+    return page != nullptr && page->is(PageState::kResident) && page->dirty() == dirty;
   };
-  size_t behind = 0;
-  while (behind < kMaxWriteRun && is(number - behind - 1, true)) ++behind;
-  PageRange run{number, number + 1};
+  PageCount behind;
+  while (behind < kTuning.longest_write_run && is(number - behind - 1, true)) behind += 1;
+  PageRange run = OnePage(number);
   while (run.size() < behind && is(run.end, false)) ++run.end;
   return run;
 }
@@ -30,178 +26,208 @@ PageRange WriteRun(PageTable& pages, PageNumber number) {
 // Some kernels let a fill replace a guard page.
 bool MayFillAhead(const AddressSpace& space, PageRange run) {
   bool guarded = false;
-  space.advice.ForEach(run, [&](PageRange, Advice advice) { guarded = guarded || advice.guard; });
+  space.advice().ForEach(run, [&](PageRange, Advice advice) { guarded = guarded || advice.guard; });
   return !guarded && !space.Unsettled();
 }
 
 }  // namespace
 
-void FaultHandler::Add(AddressSpace& space, const uffd_msg& message) {
-  const auto& details = message.arg.pagefault;
-  Fault fault{.key = {space.id, details.address >> kPageShift},
-              .since = now_,
-              .thread = static_cast<pid_t>(details.feat.ptid),
-              .write = (details.flags & UFFD_PAGEFAULT_FLAG_WRITE) != 0,
-              .protection = (details.flags & UFFD_PAGEFAULT_FLAG_WP) != 0,
-              .by_agent = space.agent && static_cast<pid_t>(details.feat.ptid) == space.agent->tid()};
-  if (!Requests::IsSignal(space, fault.key.page)) ++statistics_.faults;
-  if (Serve(space, fault)) return;
-  fault.waited = true;
-  waiting_.push_back(fault);
+void FaultHandler::Add(AddressSpace& space, const MemoryEvent& event) {
+  ++job_.statistics.faults;
+  Dispatch({.key = {space.id(), event.pages.begin},
+            .since = job_.now,
+            .write = event.write,
+            .write_protected = event.write_protected,
+            .by_agent = space.agent() != nullptr && event.thread == space.agent()->port().tid()});
+}
+
+bool FaultHandler::OnPageIns(std::span<const PageIns::Ended> ended) {
+  if (ended.empty()) return false;
+  ready_.clear();
+  std::erase_if(for_page_, [&](const Fault& fault) {
+    const auto own = std::ranges::find_if(ended, [&](const PageIns::Ended& one) {
+      return one.space == fault.key.space && one.pages.Contains(fault.key.page);
+    });
+    if (own == ended.end()) return false;
+    own->woken ? Complete(fault) : ready_.push_back(fault);
+    return true;
+  });
+  for (const Fault& fault : ready_) Dispatch(fault);
+  return true;
+}
+
+bool FaultHandler::OnRoom() {
+  bool served = false;
+  for (; !for_room_.empty() && !MustWaitForRoom(); served = true) {
+    const Fault fault = for_room_.front();
+    for_room_.pop_front();
+    Dispatch(fault);
+  }
+  return served;
 }
 
 bool FaultHandler::Retry() {
-  if (waiting_.empty()) return false;
-  const uint64_t fetched = statistics_.pages_fetched;
-  const size_t served = std::erase_if(waiting_, [&](Fault& fault) {
-    AddressSpace& space = *spaces_.Find(fault.key.space);
-    if (!Serve(space, fault)) return false;
-    if (space.agent && space.agent->channel().faults_starved) space.agent->channel().faults_starved = false;
-    if (Requests::IsSignal(space, fault.key.page)) return true;
-    const auto waited = static_cast<uint64_t>((Clock::now() - fault.since) / std::chrono::nanoseconds(1));
-    statistics_.stall_ns += waited;
-    if (fault.missed) statistics_.miss_latency.Record(waited);
-    return true;
-  });
-  return served > 0 || statistics_.pages_fetched != fetched;
+  bool served = false;
+  ready_.clear();
+  ready_.swap(for_retry_);
+  for (const Fault& fault : ready_) served = Dispatch(fault) || served;
+  return served;
 }
 
-void FaultHandler::NoteEvent(const AddressSpace& space) {
-  if (!space.agent) return;
-  space.agent->channel().faults_starved = std::any_of(
-      waiting_.begin(), waiting_.end(),
-      [&](const Fault& fault) { return fault.key.space == space.id && now_ - fault.since > kStarvedAfter; });
+bool FaultHandler::Dispatch(Fault fault) {
+  const Wait wait = Serve(*job_.spaces.Find(fault.key.space), fault);
+  if (wait == Wait::kDone) Complete(fault);
+  fault.waited = true;
+  if (wait == Wait::kForPage) for_page_.push_back(fault);
+  if (wait == Wait::kForRoom) for_room_.push_back(fault);
+  if (wait == Wait::kForRetry) for_retry_.push_back(fault);
+  return wait != Wait::kForRetry;
+}
+
+void FaultHandler::Complete(const Fault& fault) {
+  if (!fault.waited) return;
+  completed_.push_back(fault);
+  const Agent* agent = job_.spaces.Find(fault.key.space)->agent();
+  if (agent != nullptr && agent->channel().faults_starved) agent->channel().faults_starved = false;
+}
+
+void FaultHandler::CountStalls() {
+  for (const Fault& fault : completed_) {
+    const auto waited = static_cast<uint64_t>((job_.now - fault.since) / std::chrono::nanoseconds(1));
+    job_.statistics.stall_ns += waited;
+    if (fault.missed) job_.statistics.miss_latency.Record(waited);
+  }
+  completed_.clear();
+}
+
+void FaultHandler::NoteMappingEvent(const AddressSpace& space) {
+  if (space.agent() == nullptr) return;
+  const auto starved = [&](const Fault& fault) {
+    return fault.key.space == space.id() && job_.now - fault.since > kStarvedAfter;
+  };
+  space.agent()->channel().faults_starved = std::ranges::any_of(for_page_, starved) ||
+                                            std::ranges::any_of(for_room_, starved) ||
+                                            std::ranges::any_of(for_retry_, starved);
 }
 
 void FaultHandler::Forget(SpaceId space) {
-  std::erase_if(waiting_, [&](const Fault& fault) { return fault.key.space == space; });
+  const auto own = [&](const Fault& fault) { return fault.key.space == space; };
+  std::erase_if(for_page_, own);
+  std::erase_if(for_room_, own);
+  std::erase_if(for_retry_, own);
 }
 
-bool FaultHandler::Serve(AddressSpace& space, Fault& fault) {
+FaultHandler::Wait FaultHandler::Serve(AddressSpace& space, Fault& fault) {
   const PageNumber number = fault.key.page;
-  if (space.needs_lost_page) return false;
-  if (Requests::IsSignal(space, number)) return requests_.Signal(space, number, fault.thread);
-  if (space.Unsettled(number)) return false;
-  Page& page = space.pages.Get(number);
-  if (page.state == PageState::kEvicting && !evictions_.Cancel(space, page, false)) return false;
-  if (page.state == PageState::kLost) return Lost(space, number, page);
-  if (page.away()) return Fetch(space, fault, page);
-  if (page.present() && fault.fetching) return true;
-  if (fault.protection) return AllowWrite(space, number, page);
-  return page.present() ? Present(space, fault, page) : FirstTouch(space, fault);
+  if (job_.failure || space.Unsettled(number)) return Wait::kForRetry;
+  Page& page = space.pages().Get(number);
+  if (!evictor_.pending().Cancel(space, page)) return Wait::kForRetry;
+  if (page.is(PageState::kLost)) return Lost(space, number, page);
+  if (page.is(PageState::kFetching) || (page.is(PageState::kRemote) && !fault.missed))
+    return Fetch(space, fault, page);
+  if (fault.write_protected && !fault.missed) return AllowWrite(space, number, page);
+  if (page.is(PageState::kUntouched) && !fault.missed) return FirstTouch(space, fault);
+  if (!fault.missed && CheckPresent(space, number, page) != Wait::kDone) return Wait::kForRetry;
+  // The page is there, or the page-in that the fault waited for came to nothing. If need be, it faults again.
+  space.memory().Wake(OnePage(number));
+  return Wait::kDone;
 }
 
-bool FaultHandler::MustWaitForRoom(const Fault& fault) const {
-  return states_.free_pages() == 0 && !fault.by_agent && evictor_.RoomIsComing();
-}
-
-bool FaultHandler::Fetch(AddressSpace& space, Fault& fault, const Page& page) {
-  if (page.state == PageState::kFetching) {
-    if (std::exchange(fault.missed, true)) return false;
-    ++statistics_.late_prefetches;
+FaultHandler::Wait FaultHandler::Fetch(AddressSpace& space, Fault& fault, const Page& page) {
+  if (page.is(PageState::kRemote)) {
+    if (!fault.by_agent && MustWaitForRoom()) return Wait::kForRoom;
+    if (!read_ahead_.Miss(space, fault.key.page, fault.write)) return Wait::kForRetry;
+    ++job_.statistics.demand_misses;
+  } else if (!fault.missed) {
     read_ahead_.LateMiss(space, fault.key.page, fault.write);
-    return false;
+    ++job_.statistics.late_prefetches;
   }
-  // Its transfer came to nothing and has woken it.
-  if (fault.fetching) {
-    space.userfault.Wake({fault.key.page, fault.key.page + 1});
-    return true;
-  }
-  if (MustWaitForRoom(fault) || !read_ahead_.Miss(space, fault.key.page, fault.write)) return false;
-  fault.missed = fault.fetching = true;
-  ++statistics_.demand_misses;
-  return false;
+  fault.missed = true;
+  return Wait::kForPage;
 }
 
-bool FaultHandler::FirstTouch(AddressSpace& space, const Fault& fault) {
+FaultHandler::Wait FaultHandler::FirstTouch(AddressSpace& space, const Fault& fault) {
   const PageNumber number = fault.key.page;
   // The fault may be older than the guard. If there is no guard after all, it comes again.
-  if (fault.waited && space.advice.At(number).guard) {
-    space.userfault.Wake({number, number + 1});
-    return true;
+  if (fault.waited && space.advice().At(number).guard) {
+    space.memory().Wake(OnePage(number));
+    return Wait::kDone;
   }
-  if (MustWaitForRoom(fault)) return false;
-  const bool plenty = states_.free_pages() > states_.budget() / 4 + kZeroPages;
-  const size_t most = plenty ? kZeroPages : std::clamp<size_t>(states_.spare_pages(), 1, kTightZeroRun);
-  PageRange run = FirstTouchRun(space.pages, number, most, plenty);
-  if (!MayFillAhead(space, run)) run = {number, number + 1};
-  if (!plenty) states_.NoteDemand(run.size());
+  if (!fault.by_agent && MustWaitForRoom()) return Wait::kForRoom;
+  Budget& budget = job_.budget;
+  const bool plenty = budget.free_pages() > budget.pages() / 4 + Copy::kMostZeros;
+  const PageCount most =
+      plenty ? Copy::kMostZeros : std::clamp<PageCount>(budget.spare_pages(), 1, kTuning.zero_run_when_tight);
+  PageRange run = FirstTouchRun(space.pages(), number, most, plenty);
+  if (!MayFillAhead(space, run)) run = OnePage(number);
+  if (!plenty) budget.NoteDemand(run.size());
   const auto fill = [&](PageRange pages, bool one_mapping) {
-    Copy copy{.pages = pages, .bytes = Zeros(), .one_mapping = one_mapping};
-    space.userfault.Fill(copy);
+    Copy copy{.pages = pages, .one_mapping = one_mapping};
+    space.memory().Fill(copy);
     // A page that is there already is left untouched: it may be one that the kernel is about to drop.
-    for (PageNumber at = pages.begin; at < pages.begin + copy.done; ++at) {
-      states_.Admit(space, at, space.pages.Get(at), Admission::kFirstTouch);
-    }
+    for (PageNumber at = pages.begin; at < copy.filled().end; ++at) job_.pages.FillZeros(space, at);
     return copy;
   };
   // The pages below may lie in another mapping, or be in the way, and then the fault goes on without them.
-  if (run.begin == number || !fill(run, true).Covers(number)) {
+  if (run.begin == number || !fill(run, true).filled().Contains(number)) {
     const Copy copy = fill({number, run.end}, false);
-    if (copy.done == 0 && Transient(copy.error)) return false;
-    if (copy.done == 0) space.userfault.Wake({number, number + 1});
+    if (copy.done == 0 && Transient(copy.error)) return Wait::kForRetry;
+    if (copy.done == 0) space.memory().Wake(OnePage(number));
   }
-  ++statistics_.first_touches;
-  return true;
+  ++job_.statistics.first_touches;
+  return Wait::kDone;
 }
 
-bool FaultHandler::AllowWrite(AddressSpace& space, PageNumber number, Page& page) {
-  PageRange run{number, number + 1};
-  if (page.state == PageState::kResidentUncharged && space.agent)
-    states_.Admit(space, number, page, Admission::kMiss);
-  if (page.state == PageState::kLocal && !page.dirty()) {
-    ++statistics_.write_faults;
-    page.rewritten = true;
-    if (page.sampled) space.write_guess.SampleWritten();
-    if (!page.unevictable) states_.policy().Touch(page.frame());
-    run = WriteRun(space.pages, number);
+FaultHandler::Wait FaultHandler::AllowWrite(AddressSpace& space, PageNumber number, Page& page) {
+  PageRange run = OnePage(number);
+  if (page.is(PageState::kResidentUncharged) && space.agent() != nullptr)
+    job_.pages.Charge(space, number, page, Admission::kMiss);
+  if (page.is(PageState::kResident) && !page.dirty()) {
+    job_.pages.NoteFirstWrite(space, page);
+    run = WriteRun(space, number);
   }
-  for (PageNumber at = run.begin; at < run.end; ++at) states_.MarkDirty(space.pages.Get(at));
-  const int error = space.userfault.Unprotect(run, true);
-  if (Transient(error)) return false;
-  if (error != 0) space.userfault.Wake(run);
-  return true;
+  space.pages().ForEach(run, [&](PageNumber, Page& each) { job_.pages.MarkDirty(each); });
+  const int error = space.memory().Unprotect(run, true);
+  if (Transient(error)) return Wait::kForRetry;
+  if (error != 0) space.memory().Wake(run);
+  return Wait::kDone;
 }
 
-bool FaultHandler::Present(AddressSpace& space, const Fault& fault, Page& page) {
-  if (!fault.missed && !CheckPresent(space, fault.key.page, page)) return false;
-  space.userfault.Wake({fault.key.page, fault.key.page + 1});
-  return true;
-}
-
-// The fault is probably older than the page. The only way to find out is to put something in its place.
-bool FaultHandler::CheckPresent(AddressSpace& space, PageNumber number, Page& page) {
-  int error = page.may_be_zeros ? EINVAL : space.userfault.Poison(number);
+// The fault is probably older than the page. The only way to find out is to put something in the page's
+// place.
+FaultHandler::Wait FaultHandler::CheckPresent(AddressSpace& space, PageNumber number, Page& page) {
+  int error = page.may_be_zeros() ? EINVAL : space.memory().Poison(number);
   if (error == EINVAL) {
-    Copy copy{.pages = {number, number + 1}, .bytes = Zeros(), .wake = false};
-    space.userfault.Fill(copy);
+    Copy copy{.pages = OnePage(number), .wake = false};
+    space.memory().Fill(copy);
     error = copy.error;
   }
-  if (error != 0) return !Transient(error);
-  if (!page.may_be_zeros) {
-    space.needs_lost_page = number;
-    return false;
+  if (error != 0) return Transient(error) ? Wait::kForRetry : Wait::kDone;
+  if (!page.may_be_zeros()) {
+    job_.NeedLostPage(space, number);
+    return Wait::kForRetry;
   }
-  states_.MarkDirty(page);
-  return true;
+  job_.pages.MarkDirty(page);
+  return Wait::kDone;
 }
 
-bool FaultHandler::Lost(AddressSpace& space, PageNumber number, Page& page) {
-  if (!space.orphaned) {
-    space.needs_lost_page = number;
-    return false;
-  }
-  if (now_ - space.since < kTimeToDie) return false;
-  const int error = space.userfault.Poison(number);
-  if (Transient(error)) return false;
+// A space whose agent has died lives on only in a vfork child, so there a lost page need not stop the job.
+FaultHandler::Wait FaultHandler::Lost(AddressSpace& space, PageNumber number, Page& page) {
+  const bool orphaned = space.agent() == nullptr && space.pid() != 0;
+  if (!orphaned) job_.NeedLostPage(space, number);
+  if (!orphaned || job_.now - space.since() < kTimeToDie) return Wait::kForRetry;
+  const int error = space.memory().Poison(number);
+  if (Transient(error)) return Wait::kForRetry;
   if (error == 0) {
-    Log("process " + std::to_string(space.pid) +
-        " was killed in mid-eviction, so a child that shared its memory gets SIGBUS; the job is unharmed");
+    job_.port.Warn(
+        Format("process {} was killed in mid-eviction, so a child that shared its memory gets SIGBUS; the "
+               "job is unharmed",
+               space.pid()));
   } else if (error == EEXIST) {
-    states_.Discard(space, page);  // It never left.
+    job_.pages.Discard(space, page);  // It never left.
   }
-  space.userfault.Wake({number, number + 1});
-  return true;
+  space.memory().Wake(OnePage(number));
+  return Wait::kDone;
 }
 
 }  // namespace farheap

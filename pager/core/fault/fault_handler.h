@@ -1,68 +1,71 @@
 #pragma once
 
+#include <deque>
 #include <vector>
 
 #include "pager/core/evict/evictor.h"
 #include "pager/core/fault/read_ahead.h"
-#include "pager/core/mapping/requests.h"
 
 namespace farheap {
 
-// Serves page faults. A fault is only a hint that somebody waits at an address: what happens is decided by
-// the page's state at each try, so it does not matter what has changed since the fault was raised.
+// Serves page faults. A fault only says that somebody waits at an address. What happens is decided by the
+// page's state when the fault is served, so it does not matter what has changed since it was raised.
 class FaultHandler {
  public:
-  FaultHandler(AddressSpaces& spaces, PageStates& states, PendingEvictions& orders, Evictor& evictor,
-               ReadAhead& fetcher, Requests& requests, Statistics& statistics, const Time& now)
-      : spaces_(spaces),
-        states_(states),
-        evictions_(orders),
-        evictor_(evictor),
-        read_ahead_(fetcher),
-        requests_(requests),
-        statistics_(statistics),
-        now_(now) {}
+  FaultHandler(JobState& job, Evictor& evictor, ReadAhead& read_ahead)
+      : job_(job), evictor_(evictor), read_ahead_(read_ahead) {}
 
-  void Add(AddressSpace& space, const uffd_msg& message);
-  // Tries the waiting faults again. True if any got further.
+  void Add(AddressSpace& space, const MemoryEvent& event);
+  // Each of these serves the faults that were waiting for it, and returns true if there were any.
+  bool OnPageIns(std::span<const PageIns::Ended> ended);
+  bool OnRoom();
   bool Retry();
-  bool waiting() const { return !waiting_.empty(); }
+  // Whether Retry has anything to try.
+  bool retrying() const { return !for_retry_.empty(); }
+
+  // Records how long the faults that were just completed had waited.
+  void CountStalls();
   // Tells the process to leave a gap between its mapping calls if those keep a fault waiting.
-  void NoteEvent(const AddressSpace& space);
+  void NoteMappingEvent(const AddressSpace& space);
   void Forget(SpaceId space);
 
  private:
+  enum class Wait : uint8_t {
+    kDone,
+    kForPage,
+    kForRoom,
+    kForRetry,  // The kernel or the agent is busy with the address, and neither says when that is over.
+  };
+
   struct Fault {
     PageKey key;
     Time since;
-    pid_t thread = 0;  // As its own PID namespace numbers it.
     bool write = false;
-    bool protection = false;  // The page was there, write-protected.
+    bool write_protected = false;
     bool by_agent = false;
-    bool missed = false;    // It has waited for a far page.
-    bool fetching = false;  // Its own transfer will wake it.
+    bool missed = false;  // It has waited for a remote page.
     bool waited = false;
   };
 
-  // Each returns true once the fault is dealt with.
-  bool Serve(AddressSpace& space, Fault& fault);
-  bool Fetch(AddressSpace& space, Fault& fault, const Page& page);
-  bool FirstTouch(AddressSpace& space, const Fault& fault);
-  bool AllowWrite(AddressSpace& space, PageNumber number, Page& page);
-  bool Present(AddressSpace& space, const Fault& fault, Page& page);
-  bool CheckPresent(AddressSpace& space, PageNumber number, Page& page);
-  bool Lost(AddressSpace& space, PageNumber number, Page& page);
-  bool MustWaitForRoom(const Fault& fault) const;
+  // Serves the fault, or puts it on the list for what it needs. True unless that is another retry.
+  bool Dispatch(Fault fault);
+  void Complete(const Fault& fault);
+  Wait Serve(AddressSpace& space, Fault& fault);
+  Wait Fetch(AddressSpace& space, Fault& fault, const Page& page);
+  Wait FirstTouch(AddressSpace& space, const Fault& fault);
+  Wait AllowWrite(AddressSpace& space, PageNumber number, Page& page);
+  Wait CheckPresent(AddressSpace& space, PageNumber number, Page& page);
+  Wait Lost(AddressSpace& space, PageNumber number, Page& page);
+  bool MustWaitForRoom() const { return job_.budget.free_pages() == 0 && evictor_.RoomIsComing(); }
 
-  AddressSpaces& spaces_;
-  PageStates& states_;
-  PendingEvictions& evictions_;
+  JobState& job_;
   Evictor& evictor_;
   ReadAhead& read_ahead_;
-  Requests& requests_;
-  Statistics& statistics_;
-  const Time& now_;
-  std::vector<Fault> waiting_;
+  std::vector<Fault> for_page_;
+  std::deque<Fault> for_room_;
+  std::vector<Fault> for_retry_;
+  std::vector<Fault> ready_;
+  std::vector<Fault> completed_;
 };
 
 }  // namespace farheap

@@ -3,26 +3,26 @@
 namespace farheap {
 namespace {
 
-// How many pages after `number`, in the direction of `step`, are touched (or untouched) without a break.
-size_t Stretch(PageTable& pages, PageNumber number, int64_t step, bool touched, size_t most) {
-  size_t count = 0;
-  while (count < most) {
-    number += static_cast<PageNumber>(step);
+// How many pages above `number`, or below it, are touched (or untouched) without a break.
+PageCount Stretch(PageTable& pages, PageNumber number, bool up, bool touched, PageCount most) {
+  PageCount count;
+  for (; count < most; count += 1) {
+    number = up ? number + 1 : number - 1;
     if ((pages.StateOf(number) != PageState::kUntouched) != touched) break;
-    ++count;
   }
   return count;
 }
 
 }  // namespace
 
-PageRange FirstTouchRun(PageTable& pages, PageNumber number, size_t most, bool plenty) {
+PageRange FirstTouchRun(PageTable& pages, PageNumber number, PageCount most, bool plenty) {
   const size_t nearby = plenty ? pages.TouchesNear(number)++ : 0;
-  const size_t scattered = std::min(nearby * nearby / 2, most);
-  const size_t below = std::max(Stretch(pages, number, -1, true, most), scattered);
-  const size_t above = std::max(Stretch(pages, number, 1, true, most), scattered);
-  const size_t up = Stretch(pages, number, 1, false, below > 0 ? below - 1 : 0);
-  const size_t down = Stretch(pages, number, -1, false, above > up ? above - up - 1 : 0);
+  const PageCount scattered = std::min(PageCount(nearby * nearby / 2), most);
+  const PageCount below = std::max(Stretch(pages, number, false, true, most), scattered);
+  const PageCount above = std::max(Stretch(pages, number, true, true, most), scattered);
+  const PageCount up = Stretch(pages, number, true, false, below.Less(1));
+  const PageCount down =
+      Stretch(pages, number, false, false, std::min(above.Less(up + 1), number - PageNumber{}));
   return {number - down, number + up + 1};
 }
 

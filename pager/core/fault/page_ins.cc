@@ -1,203 +1,192 @@
 #include "pager/core/fault/page_ins.h"
 
-#include <algorithm>
+#include <bit>
 
-#include "pager/core/fault/fingerprint.h"
+#include "common/base/check.h"
 
 namespace farheap {
 namespace {
 
-constexpr size_t kTransfers = 256;
+constexpr size_t kPageIns = 256;
 constexpr size_t kKeptForFaults = 128;
 // Prefetched pages go in by this many system calls at a time, with a look for faults in between.
 constexpr size_t kCopiesAtOnce = 32;
-constexpr size_t kSharedCopyPages = 16;
+constexpr size_t kParallelCopyPages = 16;
 
-constexpr uint64_t Bit(size_t index) { return uint64_t{1} << index; }
-
-// Decides which pages come back writable. A wrong guess makes a page dirty, so none is made for one that a
-// fork has `shared`, which would be stored twice, or in a process that hides pages, where it could not leave.
-void ForeseeWrites(AddressSpace& space, std::span<const PageNumber> pages, uint64_t shared, bool writable) {
-  using Guess = WriteGuess::Advice;
-  const bool hides = space.agent && space.agent->channel().hides_pages;
-  const Guess guess = writable || hides ? Guess::kProtect : space.write_guess.ForFetch();
-  for (size_t i = 0; i < pages.size(); ++i) {
-    Page& page = space.pages.Get(pages[i]);
-    page.rewritten = (page.rewritten || guess == Guess::kWritable) && !hides && (shared & Bit(i)) == 0;
-    page.sampled = !page.rewritten && guess == Guess::kSample;
-    if (page.sampled) space.write_guess.Sampled();
-  }
-}
+constexpr uint64_t Bits(size_t first, size_t count) { return UINT64_MAX >> (64 - count) << first; }
 
 }  // namespace
 
-PageIns::PageIns(PageStates& states, Store& store, Statistics& statistics, size_t helpers)
-    : states_(states), store_(store), statistics_(statistics), copy_threads_(helpers), page_ins_(kTransfers) {
-  for (PageIn& transfer : page_ins_) free_.push_back(&transfer);
-  arrived_.reserve(kTransfers);
+PageIns::PageIns(JobState& job) : job_(job), page_ins_(kPageIns) {
+  for (PageIn& page_in : page_ins_) free_.push_back(&page_in);
+  arrived_.reserve(kPageIns);
 }
 
 bool PageIns::Start(AddressSpace& space, std::span<const PageNumber> pages, std::optional<PageNumber> missed,
                     bool writable) {
   if (free_.size() <= (missed ? 0 : kKeptForFaults)) return false;
-  PageIn& transfer = *free_.back();
+  PageIn& page_in = *free_.back();
   uint64_t shared = 0;
   for (size_t i = 0; i < pages.size(); ++i) {
-    transfer.pages[i] = pages[i];
-    transfer.slots[i] = space.pages.Get(pages[i]).slot;
-    if (store_.Shared(transfer.slots[i])) shared |= Bit(i);
+    page_in.pages[i] = pages[i];
+    page_in.slots[i] = space.pages().Get(pages[i]).slot();
+    if (job_.store.Shared(page_in.slots[i])) shared |= Bits(i, 1);
   }
-  const auto tag = static_cast<uint64_t>(&transfer - page_ins_.data());
-  if (!store_.Fetch({transfer.slots.data(), pages.size()}, tag,
-                    missed ? Urgency::kDemand : Urgency::kAhead)) {
+  const auto tag = static_cast<uint64_t>(&page_in - page_ins_.data());
+  if (!job_.store.Fetch({page_in.slots.data(), pages.size()}, tag,
+                        missed ? Urgency::kDemand : Urgency::kAhead))
     return false;
-  }
   free_.pop_back();
-  transfer.space = &space;
-  transfer.started_at = polls_;
-  transfer.missed = missed;
-  transfer.writable = writable;
-  transfer.count = pages.size();
-  transfer.pending = UINT64_MAX >> (64 - pages.size());
+  page_in.space = &space;
+  page_in.started_at = polls_;
+  page_in.missed = missed;
+  page_in.writable = writable;
+  page_in.refused = false;
+  page_in.count = pages.size();
+  page_in.pending = Bits(0, pages.size());
+  // A wrong guess that a page will be written makes it dirty. So none is made for a page that a fork has
+  // shared, which would be stored twice, nor in a process that makes pages unreadable, where a dirty one
+  // could not leave.
+  const bool hides = space.agent() != nullptr && space.agent()->channel().hides_pages;
+  const auto guess = writable || hides ? WriteGuess::Choice::kProtect : space.write_guess().ForFetch();
   for (size_t i = 0; i < pages.size(); ++i) {
-    store_.Retain(transfer.slots[i]);
-    space.pages.Get(pages[i]).state = PageState::kFetching;
+    job_.store.Retain(page_in.slots[i]);
+    job_.pages.StartFetch(space.pages().Get(pages[i]), guess, !hides && (shared & Bits(i, 1)) == 0);
   }
-  ForeseeWrites(space, pages, shared, writable);
-  states_.Reserve(pages.size());
-  statistics_.pages_fetched += pages.size();
-  statistics_.pages_prefetched += pages.size() - (missed ? 1 : 0);
+  job_.budget.Reserve(PageCount(pages.size()));
+  job_.statistics.pages_fetched += pages.size();
+  job_.statistics.pages_prefetched += pages.size() - (missed ? 1 : 0);
   return true;
 }
 
-bool PageIns::Run(bool alone) {
-  share_work_ = !alone && copy_threads_.helpers() > 0;
+bool PageIns::Run(bool retry, bool alone) {
+  ended_.clear();
   std::array<Arrival, 8> arrivals;
-  const size_t count = store_.Poll(arrivals);
+  const size_t count = job_.store.Poll(arrivals);
   for (const Arrival& arrival : std::span(arrivals).first(count)) {
     // The job is about to be stopped, and its faults wait for that.
     if (arrival.lost != 0) continue;
-    PageIn& transfer = page_ins_[arrival.tag];
-    transfer.arrival = arrival;
-    if (transfer.missed) instant_ = transfer.started_at == polls_;
-    arrived_.push_back(&transfer);
+    PageIn& page_in = page_ins_[arrival.tag];
+    page_in.arrival = arrival;
+    if (page_in.missed) store_is_synchronous_ = page_in.started_at == polls_;
+    arrived_.push_back(&page_in);
   }
   ++polls_;
   bool worked = count > 0;
-  for (PageIn* transfer : arrived_) {
-    if (transfer->missed) worked = Install(*transfer) || worked;
-  }
-  for (PageIn* transfer : arrived_) {
-    if (transfer->missed || !Install(*transfer)) continue;
-    worked = true;
-    break;
-  }
-  std::erase_if(arrived_, [&](PageIn* transfer) {
-    if (transfer->pending != 0) return false;
-    Close(*transfer);
-    return true;
+  const auto install = [&](PageIn& page_in) {
+    return (retry || !page_in.refused) && Install(page_in, alone);
+  };
+  for (PageIn* page_in : arrived_) worked = (page_in->missed && install(*page_in)) || worked;
+  // One prefetch at a time, so that new faults are not kept waiting.
+  worked =
+      std::ranges::any_of(arrived_, [&](PageIn* page_in) { return !page_in->missed && install(*page_in); }) ||
+      worked;
+  std::erase_if(arrived_, [&](PageIn* page_in) {
+    if (page_in->pending == 0) Close(*page_in);
+    return page_in->pending == 0;
   });
   return worked;
 }
 
-bool PageIns::Shared(const PageIn& transfer) const {
-  // Scattered pages cost the agent more to evict than the pager to install, so it needs the spare core more.
-  return share_work_ && transfer.count >= 2 * kSharedCopyPages &&
-         transfer.pages[transfer.count - 1] - transfer.pages[0] < 2 * transfer.count;
-}
-
-bool PageIns::Install(PageIn& transfer) {
-  const uint64_t before = transfer.pending;
+bool PageIns::Install(PageIn& page_in, bool alone) {
+  // Scattered pages cost the agent more to evict than the pager to install, so it needs a spare core more.
+  const bool parallel = !alone && page_in.count >= 2 * kParallelCopyPages &&
+                        page_in.pages[page_in.count - 1] - page_in.pages[0] < PageCount(2 * page_in.count);
+  const uint64_t before = page_in.pending;
   std::array<Copy, kCopiesAtOnce> copies;
-  const std::span<Copy> planned(copies.data(), Plan(transfer, copies));
-  if (Shared(transfer) && planned.size() > 1) {
-    copy_threads_.Fill(transfer.space->userfault, planned);
+  const std::span<Copy> planned(copies.data(),
+                                Plan(page_in, PageCount(parallel ? kParallelCopyPages : kMaxPages), copies));
+  if (parallel && planned.size() > 1) {
+    page_in.space->memory().FillInParallel(planned);
   } else {
-    for (Copy& copy : planned) transfer.space->userfault.Fill(copy);
+    for (Copy& copy : planned) page_in.space->memory().Fill(copy);
   }
-  for (const Copy& copy : planned) Apply(transfer, copy);
-  return transfer.pending != before;
+  for (const Copy& copy : planned) Apply(page_in, copy);
+  page_in.refused = page_in.pending == before;
+  return !page_in.refused;
 }
 
-size_t PageIns::Plan(PageIn& transfer, std::span<Copy> copies) {
-  const size_t longest = Shared(transfer) ? kSharedCopyPages : kMaxPages;
+size_t PageIns::Plan(PageIn& page_in, PageCount longest, std::span<Copy> copies) {
   size_t count = 0;
-  for (size_t i = 0; i < transfer.count; ++i) {
-    if ((transfer.pending & Bit(i)) == 0) continue;
-    const PageNumber number = transfer.pages[i];
-    const Page* page = transfer.space != nullptr ? transfer.space->pages.Find(number) : nullptr;
-    if (page == nullptr || page->state != PageState::kFetching || page->slot != transfer.slots[i]) {
-      Settle(transfer, i, false);
+  for (size_t i = 0; i < page_in.count; ++i) {
+    if ((page_in.pending & Bits(i, 1)) == 0) continue;
+    const PageNumber number = page_in.pages[i];
+    const Page* page = page_in.space != nullptr ? page_in.space->pages().Find(number) : nullptr;
+    if (page == nullptr || !page->is(PageState::kFetching) || page->slot() != page_in.slots[i]) {
+      End(page_in, i, 1, false);
       continue;
     }
-    if (transfer.space->Unsettled(number)) continue;
+    if (page_in.space->Unsettled(number)) continue;
     const bool writable =
-        transfer.writable || page->rewritten || transfer.space->advice.At(number).keep_local();
-    const std::byte* bytes = transfer.arrival.bytes.data() + i * kPageSize;
+        page_in.writable || page->rewritten() || page_in.space->advice().At(number).keep_local();
+    const std::byte* bytes = page_in.arrival.bytes.data() + i * kPageSize;
     Copy* last = count > 0 ? &copies[count - 1] : nullptr;
     if (last != nullptr && last->pages.end == number && last->writable == writable &&
-        last->bytes + last->pages.size() * kPageSize == bytes && last->pages.size() < longest) {
+        last->bytes + last->pages.size().bytes() == bytes && last->pages.size() < longest) {
       ++last->pages.end;
     } else if (count < copies.size()) {
-      copies[count++] = {.pages = {number, number + 1}, .bytes = bytes, .writable = writable, .wake = false};
+      copies[count++] = {.pages = OnePage(number), .bytes = bytes, .writable = writable, .wake = false};
     } else {
       break;
     }
-    if (transfer.missed == number) copies[count - 1].wake = true;
+    if (page_in.missed == number) copies[count - 1].wake = true;
   }
   return count;
 }
 
-void PageIns::Apply(PageIn& transfer, const Copy& copy) {
-  AddressSpace& space = *transfer.space;
-  const auto first = static_cast<size_t>(copy.bytes - transfer.arrival.bytes.data()) / kPageSize;
-  const auto admit = [&](size_t offset, bool writable) {
-    const PageNumber number = copy.pages.begin + offset;
-    Page& page = space.pages.Get(number);
-    states_.Admit(space, number, page, transfer.missed == number ? Admission::kMiss : Admission::kPrefetch);
-    if (!writable) return;
-    states_.MarkDirty(page);
-    if (!page.rewritten) return;
-    page.watched = true;
-    page.set_fingerprint(Fingerprint(PageBytes(copy.bytes + offset * kPageSize, kPageSize)));
+void PageIns::Apply(PageIn& page_in, const Copy& copy) {
+  AddressSpace& space = *page_in.space;
+  const auto first = static_cast<size_t>(copy.bytes - page_in.arrival.bytes.data()) / kPageSize;
+  const auto install = [&](PageNumber number, bool writable) {
+    job_.pages.Install(space, number, space.pages().Get(number),
+                       page_in.missed == number ? Admission::kMiss : Admission::kPrefetch,
+                       writable ? copy.bytes + (number - copy.pages.begin).bytes() : nullptr);
   };
-  for (size_t offset = 0; offset < copy.done; ++offset) {
-    admit(offset, copy.writable);
-    Settle(transfer, first + offset, true);
-  }
-  if (copy.done == copy.pages.size() || copy.error == EAGAIN || copy.error == ENOMEM) return;
+  const PageNumber next = copy.filled().end;
+  for (PageNumber number = copy.pages.begin; number < next; ++number) install(number, copy.writable);
+  if (copy.done > 0) End(page_in, first, copy.done, copy.wake);
+  if (next == copy.pages.end || Transient(copy.error)) return;
   if (copy.error == EEXIST) {
-    // A fork copied it while it was being dropped, so it is write-protected and the same.
-    admit(copy.done, false);
+    // Its eviction was cut short and it never left, so it is write-protected and the same.
+    install(next, false);
   } else {
     // The mapping has gone, and an event will say where.
-    space.pages.Get(copy.pages.begin + copy.done).state = PageState::kRemote;
-    space.ended = space.ended || copy.error == ESRCH;
+    job_.pages.CancelFetch(space.pages().Get(next));
+    if (copy.error == ESRCH) space.End();
   }
-  Settle(transfer, first + copy.done, false);
+  End(page_in, first + copy.done.value(), 1, false);
 }
 
-void PageIns::Settle(PageIn& transfer, size_t index, bool installed) {
-  transfer.pending &= ~Bit(index);
-  states_.Unreserve(1);
-  const PageNumber number = transfer.pages[index];
-  // The fault that started a transfer counts on it for its wake-up.
-  if (!installed && transfer.missed == number && transfer.space != nullptr) {
-    transfer.space->userfault.Wake({number, number + 1});
-  }
+void PageIns::End(PageIn& page_in, size_t first, PageCount count, bool woken) {
+  page_in.pending &= ~Bits(first, count.value());
+  job_.budget.Unreserve(count);
+  if (page_in.space != nullptr)
+    ended_.push_back({page_in.space->id(), {page_in.pages[first], page_in.pages[first] + count}, woken});
 }
 
-void PageIns::Close(PageIn& transfer) {
-  for (size_t i = 0; i < transfer.count; ++i) store_.Release(transfer.slots[i]);
-  store_.Recycle(transfer.arrival);
-  transfer.space = nullptr;
-  free_.push_back(&transfer);
+void PageIns::Close(PageIn& page_in) {
+  for (size_t i = 0; i < page_in.count; ++i) job_.store.Release(page_in.slots[i]);
+  job_.store.Recycle(page_in.arrival);
+  page_in.space = nullptr;
+  page_in.count = 0;
+  free_.push_back(&page_in);
 }
 
 void PageIns::Forget(SpaceId space) {
-  for (PageIn& transfer : page_ins_) {
-    if (transfer.space != nullptr && transfer.space->id == space) transfer.space = nullptr;
+  for (PageIn& page_in : page_ins_) {
+    if (page_in.space != nullptr && page_in.space->id() == space) page_in.space = nullptr;
   }
+}
+
+void PageIns::CheckInvariants(std::vector<uint32_t>& references) const {
+  PageCount incoming;
+  for (const PageIn& page_in : page_ins_) {
+    incoming += std::popcount(page_in.pending);
+    for (size_t i = 0; i < page_in.count; ++i)
+      Check(references.at(static_cast<size_t>(page_in.slots[i]))-- > 0,
+            "a page-in holds a reference to each slot");
+  }
+  Check(incoming == job_.budget.incoming(), "the budget counts the pages that are being fetched");
 }
 
 }  // namespace farheap

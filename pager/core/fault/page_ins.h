@@ -2,37 +2,49 @@
 
 #include <array>
 #include <optional>
-#include <span>
 #include <vector>
 
-#include "pager/core/state/page_states.h"
-#include "pager/linux/copy_threads.h"
+#include "pager/core/state/job_state.h"
 
 namespace farheap {
 
-// Brings far pages back: reads them from the store, then installs those that are still wanted.
+// Brings remote pages back: reads them from the store, then installs those that are still wanted.
 class PageIns {
  public:
   static constexpr size_t kMaxPages = Store::kMaxFetchPages;
 
-  PageIns(PageStates& states, Store& store, Statistics& statistics, size_t helpers);
+  // Pages whose page-in has ended, whether or not they were installed.
+  struct Ended {
+    SpaceId space;
+    PageRange pages;
+    bool woken;  // They were installed, and the threads that waited for them are running.
+  };
 
-  // Starts to fetch far pages, among them `missed` if a fault waits. False if buffers are short.
+  explicit PageIns(JobState& job);
+
+  // Starts to fetch remote pages, among them `missed` if a fault waits. False if buffers are short.
   bool Start(AddressSpace& space, std::span<const PageNumber> pages, std::optional<PageNumber> missed,
              bool writable);
-  // True if anything happened. With `alone` it waits for no other thread, which might not get a core.
-  bool Run(bool alone);
-  // Whether pages have arrived that the kernel would not take yet.
+  // Polls the store and installs what has arrived. `retry` offers the kernel again what it has refused. With
+  // `alone` it waits for no other thread, which might not get a core. True if anything happened.
+  bool Run(bool retry, bool alone);
+  // What the last Run did.
+  std::span<const Ended> ended() const { return ended_; }
+
+  // Whether pages have arrived that are not installed yet.
   bool backlog() const { return !arrived_.empty(); }
   // Whether the last miss was answered by the very next poll, as over shared memory.
-  bool store_is_synchronous() const { return instant_; }
+  bool store_is_synchronous() const { return store_is_synchronous_; }
   void Forget(SpaceId space);
+  // Checks the budget's count of incoming pages, and takes off the references that page-ins hold.
+  void CheckInvariants(std::vector<uint32_t>& references) const;
 
  private:
   struct PageIn {
     AddressSpace* space = nullptr;  // Null once it has ended.
     std::optional<PageNumber> missed;
     bool writable = false;
+    bool refused = false;     // The last try to install it got nowhere.
     uint64_t started_at = 0;  // In polls.
     size_t count = 0;
     uint64_t pending = 0;  // A bit for each page that is still to be dealt with.
@@ -42,23 +54,19 @@ class PageIns {
     Arrival arrival;
   };
 
-  bool Shared(const PageIn& transfer) const;
-  bool Install(PageIn& transfer);
-  size_t Plan(PageIn& transfer, std::span<Copy> copies);
-  void Apply(PageIn& transfer, const Copy& copy);
-  void Settle(PageIn& transfer, size_t index, bool installed);
-  void Close(PageIn& transfer);
+  bool Install(PageIn& page_in, bool alone);
+  size_t Plan(PageIn& page_in, PageCount longest, std::span<Copy> copies);
+  void Apply(PageIn& page_in, const Copy& copy);
+  void End(PageIn& page_in, size_t first, PageCount count, bool woken);
+  void Close(PageIn& page_in);
 
-  PageStates& states_;
-  Store& store_;
-  Statistics& statistics_;
-  CopyThreads copy_threads_;
-  bool share_work_ = false;
-  bool instant_ = false;
+  JobState& job_;
+  bool store_is_synchronous_ = false;
   uint64_t polls_ = 0;
   std::vector<PageIn> page_ins_;
   std::vector<PageIn*> free_;
   std::vector<PageIn*> arrived_;
+  std::vector<Ended> ended_;
 };
 
 }  // namespace farheap

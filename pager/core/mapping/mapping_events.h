@@ -8,8 +8,7 @@ namespace farheap {
 // unmap event for a call that fails, and some give a remap event the wrong length.
 class MappingEvents {
  public:
-  MappingEvents(PageStates& states, PendingEvictions& orders, Store& store)
-      : states_(states), evictions_(orders), store_(store) {}
+  MappingEvents(JobState& job, PendingEvictions& evictions) : job_(job), evictions_(evictions) {}
 
   // The events. The caller holds the event lock, or the space has no open order.
   void OnRemove(AddressSpace& space, PageRange pages);
@@ -21,25 +20,34 @@ class MappingEvents {
   // Asks the kernel what the events so far have done. `refused` says that the last call is known to have
   // failed. True if anything was settled.
   bool Settle(AddressSpace& space, bool refused = false);
+  // Whether a request has to wait for Settle. A process without an agent makes requests for that alone.
+  static bool HoldsUpRequests(const AddressSpace& space) {
+    return space.remap_ || (space.agent() == nullptr && space.Unsettled());
+  }
   // Forgets a range that is known to be gone.
   void Forget(AddressSpace& space, PageRange pages);
 
+  // Calls `change(Advice&)` for each part of the range.
+  template <typename Change>
+  static void Advise(AddressSpace& space, PageRange pages, Change change) {
+    space.advice_.Update(pages, change);
+  }
+  static void ExpectWaitsBeforeGrowth(AddressSpace& space) { space.waits_before_growth_ = true; }
+
  private:
-  enum class Outcome { kNotYet, kGone, kIntact, kUnknown };
+  enum class Outcome : uint8_t { kNotYet, kGone, kIntact, kUnknown };
 
-  Outcome Examine(AddressSpace& space, PageRange pages, bool refused);
-  Outcome ExamineUnreported(AddressSpace& space, PageRange pages);
-  void LoseFarPages(AddressSpace& space, PageRange pages);
-  void RecallUnderLock(AddressSpace& space, PageRange pages);
+  static std::vector<PageRange> UnmappedRuns(const AddressSpace& space, PageRange pages);
+  static Outcome Examine(AddressSpace& space, PageRange pages, bool refused);
+  static Outcome ExamineUnreported(AddressSpace& space, PageRange pages);
+  void LoseRemotePages(AddressSpace& space, PageRange pages);
   void FinishRemapIfTouched(AddressSpace& space, PageRange pages);
-  void FinishRemap(AddressSpace& space);
   void MovePage(AddressSpace& space, Page& page, PageNumber target);
-  // Settles a leaving page if it can. Returns what a copy of the page elsewhere is, with a slot of its own.
-  Page Duplicate(AddressSpace& space, Page& page);
+  // Gives another space, or another address, a page with the same contents.
+  void Duplicate(AddressSpace& from, Page& original, AddressSpace& to, PageNumber number);
 
-  PageStates& states_;
+  JobState& job_;
   PendingEvictions& evictions_;
-  Store& store_;
   uint64_t last_run_ = 0;
 };
 

@@ -1,9 +1,10 @@
 #pragma once
 
-#include <functional>
+#include <map>
 
 #include "pager/core/evict/evictor.h"
 #include "pager/core/fault/read_ahead.h"
+#include "pager/core/mapping/inherited_pages.h"
 #include "pager/core/mapping/mapping_events.h"
 
 namespace farheap {
@@ -11,41 +12,42 @@ namespace farheap {
 // Answers the calls that a process makes by faulting on its signal pages.
 class Requests {
  public:
-  // `report(write)` brings the statistics up to date and, if asked, writes their file.
-  Requests(PageStates& states, PendingEvictions& orders, Evictor& evictor, ReadAhead& fetcher,
-           MappingEvents& mappings, Statistics& statistics, std::function<void(bool)> report)
-      : states_(states),
-        evictions_(orders),
-        evictor_(evictor),
-        read_ahead_(fetcher),
-        mappings_(mappings),
-        statistics_(statistics),
-        report_(std::move(report)) {}
+  Requests(JobState& job, Evictor& evictor, ReadAhead& read_ahead, MappingEvents& mappings,
+           InheritedPages& inherited)
+      : job_(job), evictor_(evictor), read_ahead_(read_ahead), mappings_(mappings), inherited_(inherited) {}
 
-  static bool IsSignal(const AddressSpace& space, PageNumber number) {
-    return number - space.signal_pages < kSignalPages;
-  }
-  // A fault on a signal page. False if it has to be tried again.
-  bool Signal(AddressSpace& space, PageNumber number, pid_t thread);
+  void Add(AddressSpace& space, const MemoryEvent& fault);
+  // Goes on with the calls that could not be answered at once. True if any was.
+  bool Retry();
+  bool retrying() const { return !waiting_.empty(); }
+  // The space has lost its agent, and with it the open request.
+  void Abandon(SpaceId space) { progress_.erase(space); }
+  void Forget(SpaceId space);
 
  private:
-  bool Answer(AddressSpace& space, Mailbox& mailbox);
+  struct Signal {
+    PageKey key;
+    pid_t thread;
+  };
+
+  // Each returns false if it has to be tried again.
+  bool Serve(const Signal& signal);
+  bool Answer(AddressSpace& space, Mailbox& mailbox, pid_t thread);
   bool GoWithoutAgent(AddressSpace& space, pid_t thread);
   bool DiscardPages(AddressSpace& space, PageRange pages);
-  bool Forget(AddressSpace& space, PageRange pages);
-  void Adopt(AddressSpace& space, PageRange pages);
+  bool ForgetRange(AddressSpace& space, PageRange pages);
   bool Pause(AddressSpace& space);
   bool PageInAll(AddressSpace& space, PageRange pages);
-  bool MakeWritable(AddressSpace& space, PageRange pages);
-  void Resume(AddressSpace& space, bool forked);
+  void MarkDirty(AddressSpace& space, PageRange pages);
 
-  PageStates& states_;
-  PendingEvictions& evictions_;
+  JobState& job_;
   Evictor& evictor_;
   ReadAhead& read_ahead_;
   MappingEvents& mappings_;
-  Statistics& statistics_;
-  std::function<void(bool)> report_;
+  InheritedPages& inherited_;
+  std::vector<Signal> waiting_;
+  // For each request that is under way, the page that it has got to.
+  std::map<SpaceId, PageNumber> progress_;
 };
 
 }  // namespace farheap

@@ -1,14 +1,11 @@
 #pragma once
 
-#include <memory>
 #include <optional>
 #include <vector>
 
-#include "common/base/clock.h"
+#include "common/base/range_map.h"
+#include "pager/core/state/agent.h"
 #include "pager/core/state/page_table.h"
-#include "pager/linux/agent_link.h"
-#include "pager/linux/kill_on_close.h"
-#include "pager/linux/userfault.h"
 #include "pager/policy/write_guess.h"
 
 namespace farheap {
@@ -25,64 +22,98 @@ struct Advice {
   bool operator==(const Advice&) const = default;
 };
 
-// A remap event that has not been applied yet, because the next events may show that it is too long.
-struct PendingRemap {
-  PageRange from;
-  PageNumber to = 0;
-  PageNumber cut_at = 0;  // Where the last unmap event began, if it ended with `from`.
-
-  PageRange target() const { return {to, to + from.size()}; }
+enum class SpaceState : uint8_t {
+  kNoAgent,  // Its faults are served, but nothing can leave.
+  kActive,
+  kPaused,  // It has an agent, and has asked that nothing leave for now.
+  kEnded,
 };
 
 // One address space of the job.
-struct AddressSpace {
-  AddressSpace(SpaceId id, Userfault userfault) : id(id), userfault(std::move(userfault)) {}
+class AddressSpace {
+ public:
+  AddressSpace(SpaceId id, std::unique_ptr<MemoryPort> memory, PageNumber signal_pages, Time now)
+      : id_(id), memory_(std::move(memory)), signal_pages_(signal_pages), since_(now) {}
 
-  SpaceId id;
-  Userfault userfault;
-  PageTable pages;
-  RangeMap<Advice, std::vector> advice;  // By page number.
+  SpaceId id() const { return id_; }
+  MemoryPort& memory() const { return *memory_; }
+  PageTable& pages() { return pages_; }
+  WriteGuess& write_guess() { return write_guess_; }
+  const RangeMap<PageNumber, Advice>& advice() const { return advice_; }
+  PageRange signal_pages() const { return {signal_pages_, signal_pages_ + int{kSignalPages}}; }
+  // Null in a child until its agent has called, and for good after a raw clone.
+  Agent* agent() const { return agent_.get(); }
+  // Of its last agent.
+  pid_t pid() const { return pid_; }
+  // When it was made, or last gained or lost its agent.
+  Time since() const { return since_; }
+  PageCount uncharged() const { return uncharged_; }
+
+  // Its life. Each of these checks the state that it starts from.
+  SpaceState state() const { return state_; }
+  void Attach(std::unique_ptr<AgentPort> port, Time since);
+  void Pause();
+  void Resume();
+  void Detach(Time now);
+  void End() { state_ = SpaceState::kEnded; }
+
+  // Nothing is ever evicted again, from this space or its children.
+  void KeepLocal() { kept_local_ = true; }
+  bool kept_local() const { return kept_local_; }
+  bool Evictable() const { return state_ == SpaceState::kActive && !kept_local_ && !agent_->stalled(); }
+  bool HasOrders() const { return agent_ && agent_->busy(); }
+  bool InMappingCall() const { return agent_ && agent_->channel().mapping_calls > 0; }
+  // Whether a page that is put in now may be dropped by a call whose event has been read already.
+  bool MayBeDiscarding() const { return discards_unannounced_ || InMappingCall(); }
+
+  // An unmap or remap is unsettled from its event until the kernel has shown what it did. Meanwhile nothing
+  // may be put at its addresses or taken from them.
+  bool Unsettled() const { return remap_ || unmapped_.runs() > 0; }
+  bool Unsettled(PageNumber number) const {
+    return Unsettled() && (unmapped_.At(number) != 0 || (remap_ && remap_->Touches(OnePage(number))));
+  }
+  Time unsettled_since() const { return unsettled_since_; }
+
+ private:
+  friend class PageStates;     // Counts the uncharged pages.
+  friend class MappingEvents;  // Keeps the advice and the unsettled ranges.
+
+  // It waits for the next events, which may show that it is too long.
+  struct PendingRemap {
+    PageRange from;
+    PageNumber to{};
+    std::optional<PageNumber> cut_at;  // Where the last unmap event began, if it ended with `from`.
+
+    PageRange target() const { return {to, to + from.size()}; }
+    bool Touches(PageRange pages) const { return pages.Overlaps(from) || pages.Overlaps(target()); }
+  };
+
+  const SpaceId id_;
+  const std::unique_ptr<MemoryPort> memory_;
+  const PageNumber signal_pages_;
+  SpaceState state_ = SpaceState::kNoAgent;
+  std::unique_ptr<Agent> agent_;
+  pid_t pid_ = 0;
+  Time since_;
+  bool kept_local_ = false;
+  PageTable pages_;
+  PageCount uncharged_;
+  WriteGuess write_guess_;
+
+  RangeMap<PageNumber, Advice> advice_;
   // Ranges of unmap events that may have had no effect. Each run has its own number, and the same events
   // cover all of it, so it is either all gone or all there.
-  RangeMap<uint64_t, std::vector> unmapped;
-  std::optional<PendingRemap> remap;
-  WriteGuess write_guess;
-  uint64_t token = 0;
-  PageNumber signal_pages = 0;
-  // Null in a child until its agent has called, and for good after a raw clone.
-  std::unique_ptr<AgentLink> agent;
-  pid_t pid = 0;  // Of the last agent.
-  // Stops a process that has no agent if the pager and the keeper both die.
-  std::unique_ptr<KillOnClose> kill_on_close;
-  bool paused = false;
-  bool kept_local = false;
-  bool watch_threads = false;
-  bool ended = false;
-  bool orphaned = false;  // Its process was killed in mid-eviction. A vfork child may still be using it.
-  std::optional<PageNumber> needs_lost_page;
-
-  size_t uncounted = 0;
-  PageNumber count_from = 0;  // No uncounted page lies below.
-  // Where the open request has got to, if it takes more than one try.
-  std::optional<PageNumber> request_progress;
-  // When the space last gained or lost its agent.
-  Time since;
-  Time probe_at;
-
-  bool Evictable() const { return agent && !paused && !kept_local && !agent->stalled(); }
-  bool InMappingCall() const { return agent && agent->channel().mapping_calls > 0; }
-  bool Unsettled() const { return remap || unmapped.runs() > 0; }
-  // Whether it is not known yet what lies at this address. Nothing may be put there or taken from there.
-  bool Unsettled(PageNumber number) const {
-    return unmapped.At(number) != 0 ||
-           (remap && (remap->from.Contains(number) || remap->target().Contains(number)));
-  }
+  RangeMap<PageNumber, uint64_t> unmapped_;
+  std::optional<PendingRemap> remap_;
+  Time unsettled_since_;
+  bool discards_unannounced_ = false;
+  bool waits_before_growth_ = false;  // It has no agent, but lets the pager catch up before a mapping grows.
 };
 
 // The live address spaces.
 class AddressSpaces {
  public:
-  AddressSpace& Add(Userfault userfault, Time now);
+  Result<AddressSpace*> Add(std::unique_ptr<MemoryPort> memory, PageNumber signal_pages, Time now);
   void Remove(SpaceId id);
   AddressSpace* Find(SpaceId id) const;
   // Adding a space invalidates iterators, but no pointer.

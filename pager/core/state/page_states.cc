@@ -1,102 +1,255 @@
 #include "pager/core/state/page_states.h"
 
+#include "common/base/check.h"
+#include "common/base/format.h"
+#include "pager/core/state/fingerprint.h"
+
 namespace farheap {
+namespace {
 
-PageStates::PageStates(Store& store, Statistics& statistics)
-    : store_(store),
-      statistics_(statistics),
-      budget_(statistics.budget_bytes / kPageSize),
-      policy_(budget_) {}
+using enum PageState;
 
-void PageStates::SetBudget(uint64_t bytes) {
-  statistics_.budget_bytes = bytes;
-  budget_ = bytes / kPageSize;
-  policy_.SetCapacity(budget_);
+constexpr const char* kStateNames[] = {"untouched", "resident", "uncharged", "evicting",
+                                       "remote",    "fetching", "lost"};
+
+template <typename... States>
+constexpr unsigned Set(States... states) {
+  return ((1U << static_cast<unsigned>(states)) | ...);
 }
 
-size_t PageStates::Shortfall() const {
-  const size_t wanted = used() - leaving_ + headroom();
-  return wanted > limit() ? wanted - limit() : 0;
+constexpr unsigned kTouched = Set(kResident, kResidentUncharged, kEvicting, kRemote, kFetching, kLost);
+
+struct Transition {
+  const char* name;
+  unsigned from;
+  unsigned to;
+  const char* when;
+};
+
+constexpr Transition kFillZeros{"FillZeros", Set(kUntouched), Set(kResident),
+                                "a first touch, of this page or one near it"};
+constexpr Transition kAdopt{"Adopt", Set(kUntouched), Set(kResidentUncharged),
+                            "the process had the page before it attached"};
+constexpr Transition kInherit{"Inherit", Set(kUntouched), Set(kResidentUncharged, kRemote, kLost),
+                              "a fork copies the parent's page"};
+constexpr Transition kCharge{"Charge", Set(kResidentUncharged), Set(kResident),
+                             "the child writes the page, or has lived for 50 ms"};
+constexpr Transition kUncharge{"Uncharge", Set(kResident), Set(kResidentUncharged), "the agent has gone"};
+constexpr Transition kStartEviction{"StartEviction", Set(kResident), Set(kEvicting),
+                                    "the agent gets an order"};
+constexpr Transition kCancelEviction{"CancelEviction", Set(kEvicting), Set(kResident),
+                                     "the order failed, or the page is needed"};
+constexpr Transition kFinishEviction{"FinishEviction", Set(kEvicting), Set(kRemote, kUntouched),
+                                     "the page has left; untouched if it was all zeros"};
+constexpr Transition kStartFetch{"StartFetch", Set(kRemote), Set(kFetching), "a miss or a prefetch"};
+constexpr Transition kCancelFetch{"CancelFetch", Set(kFetching), Set(kRemote),
+                                  "its mapping has moved or gone"};
+constexpr Transition kInstall{"Install", Set(kFetching), Set(kResident),
+                              "the kernel has taken the fetched page"};
+constexpr Transition kMove{"Move", kTouched & ~Set(kFetching), Set(kUntouched),
+                           "`mremap` gives the page and its state to another address"};
+constexpr Transition kDiscard{"Discard", kTouched, Set(kUntouched), "the program has given the page up"};
+constexpr Transition kLose{"Lose", Set(kEvicting, kRemote, kFetching), Set(kLost),
+                           "its contents can no longer be known"};
+
+void CheckFrom(const Transition& transition, const Page& page) {
+  if ((transition.from & Set(page.state())) != 0) return;
+  FailCheck(Format("{} can start from a page that is {}", transition.name,
+                   kStateNames[static_cast<size_t>(page.state())]));
 }
 
-void PageStates::SetResident(size_t pages) {
-  resident_ = pages;
-  statistics_.local_bytes = pages * kPageSize;
-  statistics_.peak_local_bytes = std::max(statistics_.peak_local_bytes, statistics_.local_bytes);
+// Returns `to`.
+PageState Take(const Transition& transition, const Page& page, PageState to) {
+  CheckFrom(transition, page);
+  Check((transition.to & Set(to)) != 0, "a transition ends in one of its own states");
+  return to;
 }
 
-void PageStates::Admit(AddressSpace& space, PageNumber number, Page& page, Admission admission) {
-  if (page.state == PageState::kResidentUncharged) --space.uncounted;
-  // A remove event comes before its drop, so a page that is put in meanwhile goes with the others.
-  if (page.away()) page.may_be_zeros = space.InMappingCall();
-  if (page.state == PageState::kUntouched) page.may_be_zeros = true;
-  page.set_frame(
-      policy_.Admit({space.id, number}, admission, page.away() ? page.history() : EvictionHistory{}));
-  page.state = PageState::kLocal;
-  page.watched = false;
-  SetResident(resident_ + 1);
+std::string Names(unsigned states) {
+  std::string names;
+  for (size_t i = 0; i < std::size(kStateNames); ++i) {
+    if ((states >> i & 1U) != 0) names.append(names.empty() ? "" : ", ").append(kStateNames[i]);
+  }
+  return names;
 }
 
-void PageStates::StartLeaving(Page& page) {
-  page.state = PageState::kEvicting;
-  ++leaving_;
+}  // namespace
+
+std::string PageStates::TransitionTable() {
+  std::string rows;
+  for (const Transition& row :
+       {kFillZeros, kAdopt, kInherit, kCharge, kUncharge, kStartEviction, kCancelEviction, kFinishEviction,
+        kStartFetch, kCancelFetch, kInstall, kMove, kDiscard, kLose}) {
+    rows += Format("| `{}` | {} | {} | {} |\n", row.name, Names(row.from), Names(row.to), row.when);
+  }
+  return rows;
 }
 
-void PageStates::Stay(Page& page) {
-  page.state = PageState::kLocal;
-  --leaving_;
+void PageStates::FillZeros(AddressSpace& space, PageNumber number) {
+  Page& page = space.pages().Get(number);
+  page.state_ = Take(kFillZeros, page, kResident);
+  page.may_be_zeros_ = space.MayBeDiscarding();
+  TakeFrame(page, {space.id(), number}, Admission::kFirstTouch, {});
 }
 
-void PageStates::Leave(Page& page) {
+void PageStates::Adopt(AddressSpace& space, Page& page) {
+  page.state_ = Take(kAdopt, page, kResidentUncharged);
+  page.shared_ = page.may_be_zeros_ = true;
+  space.uncharged_ += 1;
+}
+
+void PageStates::Inherit(Page& original, bool stored, AddressSpace& space, Page& page) {
+  const bool remote = stored || original.away();
+  const PageState state = Take(kInherit, page,
+                               remote               ? kRemote
+                               : original.present() ? kResidentUncharged
+                                                    : kLost);
+  if (state != kLost && !stored) page = original;
+  if (state != kLost) page.slot_ = original.slot_;
+  page.state_ = state;
+  if (!page.dirty()) store_.Retain(page.slot_);
+  if (state != kResidentUncharged) return;
+  original.shared_ = page.shared_ = true;
+  page.unevictable_ = false;
+  page.may_be_zeros_ = true;  // A fork leaves out only what the program has told it to.
+  space.uncharged_ += 1;
+}
+
+void PageStates::Charge(AddressSpace& space, PageNumber number, Page& page, Admission admission) {
+  page.state_ = Take(kCharge, page, kResident);
+  space.uncharged_ -= 1;
+  TakeFrame(page, {space.id(), number}, admission, {});
+}
+
+void PageStates::Uncharge(AddressSpace& space, Page& page) {
+  page.state_ = Take(kUncharge, page, kResidentUncharged);
+  FreeFrame(page);
+  space.uncharged_ += 1;
+}
+
+void PageStates::StartEviction(Page& page, uint16_t order, Agent::Record& record) {
+  page.state_ = Take(kStartEviction, page, kEvicting);
+  record.fingerprint = std::exchange(page.narrow_, order);
+  budget_.evicting_ += 1;
+}
+
+void PageStates::CancelEviction(Page& page, const Agent::Record& record) {
+  page.state_ = Take(kCancelEviction, page, kResident);
+  page.narrow_ = record.fingerprint;
+  budget_.evicting_ -= 1;
+}
+
+void PageStates::FinishEviction(Page& page) {
+  page.state_ = Take(kFinishEviction, page, page.dirty() ? kUntouched : kRemote);
   SetUnevictable(page, false);
-  page.set_history(policy_.Evicted(page.frame()));
-  page.state = PageState::kRemote;
-  page.shared = false;
+  const EvictionHistory history = policy_.Evicted(page.frame());
+  page.wide_ = history.left_at;
+  page.narrow_ = history.heat;
+  page.shared_ = false;
   if (page.dirty()) page = Page();
-  --leaving_;
-  SetResident(resident_ - 1);
+  budget_.evicting_ -= 1;
+  budget_.SetResident(budget_.resident() - 1);
   ++statistics_.pages_evicted;
+}
+
+void PageStates::StartFetch(Page& page, WriteGuess::Choice guess, bool may_guess) {
+  page.state_ = Take(kStartFetch, page, kFetching);
+  page.rewritten_ = may_guess && (page.rewritten_ || guess == WriteGuess::Choice::kWritable);
+  page.sampled_ = !page.rewritten_ && guess == WriteGuess::Choice::kSample;
+}
+
+void PageStates::CancelFetch(Page& page) { page.state_ = Take(kCancelFetch, page, kRemote); }
+
+void PageStates::Install(AddressSpace& space, PageNumber number, Page& page, Admission admission,
+                         const std::byte* writable) {
+  page.state_ = Take(kInstall, page, kResident);
+  page.may_be_zeros_ = space.MayBeDiscarding();
+  TakeFrame(page, {space.id(), number}, admission, {page.wide_, page.narrow_});
+  if (page.sampled_) space.write_guess().Sampled();
+  if (writable == nullptr) return;
+  MarkDirty(page);
+  page.watched_ = page.rewritten_;
+  if (page.watched_) page.narrow_ = Fingerprint(PageBytes(writable, kPageSize));
+}
+
+void PageStates::Move(Page& page, PageKey to, Page& place) {
+  CheckFrom(kMove, page);
+  Check(place.is(kUntouched), "a page moves to a free address");
+  place = std::exchange(page, Page());
+  if (place.is(kResident) || place.is(kEvicting)) policy_.Rekey(place.frame(), to);
+  if (place.is(kResident) && place.unevictable_) Requeue(place);
+}
+
+void PageStates::Discard(AddressSpace& space, Page& page) {
+  CheckFrom(kDiscard, page);
+  Release(space, page);
+}
+
+void PageStates::Lose(AddressSpace& space, Page& page) {
+  CheckFrom(kLose, page);
+  Release(space, page);
+  page.state_ = kLost;
+}
+
+void PageStates::MarkDirty(Page& page) {
+  Check(page.present() || page.is(kEvicting), "a page that gives up its stored copy is here");
+  if (!page.dirty()) store_.Release(std::exchange(page.slot_, Slot::kNone));
+}
+
+void PageStates::NoteFirstWrite(AddressSpace& space, Page& page) {
+  Check(page.is(kResident) && !page.dirty(), "a first write is to a clean page");
+  ++statistics_.write_faults;
+  page.rewritten_ = true;
+  if (page.sampled_) space.write_guess().SampleWritten();
+  if (!page.unevictable_) policy_.Touch(page.frame());
+}
+
+void PageStates::WriteBack(Page& page, PageBytes bytes, const Agent::Record& record) {
+  Check(page.is(kEvicting), "a page that is written back is being evicted");
+  if (!page.dirty()) {
+    page.rewritten_ = false;
+  } else if (!IsAllZero(bytes)) {
+    if (page.watched_) page.rewritten_ = Fingerprint(bytes) != record.fingerprint;
+    page.slot_ = store_.Put(bytes);
+    ++statistics_.pages_written;
+  }
+}
+
+void PageStates::MarkUnevictable(Page& page) {
+  Check(page.is(kResident), "a page that could not be evicted is resident");
+  SetUnevictable(page, true);
+}
+
+void PageStates::Requeue(Page& page) {
+  Check(page.is(kResident), "a candidate for eviction is resident");
+  SetUnevictable(page, false);
+  policy_.Return(page.frame());
+}
+
+void PageStates::TakeFrame(Page& page, PageKey key, Admission admission, EvictionHistory history) {
+  page.wide_ = static_cast<uint32_t>(policy_.Admit(key, admission, history));
+  page.watched_ = false;
+  budget_.SetResident(budget_.resident() + 1);
 }
 
 void PageStates::FreeFrame(Page& page) {
   SetUnevictable(page, false);
   policy_.Forget(page.frame());
-  SetResident(resident_ - 1);
-}
-
-void PageStates::Uncount(AddressSpace& space, Page& page) {
-  FreeFrame(page);
-  page.state = PageState::kResidentUncharged;
-  ++space.uncounted;
-  space.count_from = 0;
-}
-
-void PageStates::Discard(AddressSpace& space, Page& page) {
-  if (page.state == PageState::kEvicting) Stay(page);
-  if (page.state == PageState::kLocal) FreeFrame(page);
-  if (page.state == PageState::kResidentUncharged) --space.uncounted;
-  MarkDirty(page);
-  page = Page();
-}
-
-void PageStates::Lose(AddressSpace& space, Page& page) {
-  Discard(space, page);
-  page.state = PageState::kLost;
-}
-
-void PageStates::MarkDirty(Page& page) {
-  if (!page.dirty()) store_.Release(std::exchange(page.slot, Slot::kNone));
+  budget_.SetResident(budget_.resident() - 1);
 }
 
 void PageStates::SetUnevictable(Page& page, bool unevictable) {
-  if (page.unevictable == unevictable) return;
-  page.unevictable = unevictable;
-  unevictable_ = unevictable ? unevictable_ + 1 : unevictable_ - 1;
+  if (page.unevictable_ == unevictable) return;
+  page.unevictable_ = unevictable;
+  budget_.unevictable_ = unevictable ? budget_.unevictable_ + 1 : budget_.unevictable_ - 1;
 }
 
-void PageStates::Requeue(Page& page) {
-  SetUnevictable(page, false);
-  policy_.Return(page.frame());
+void PageStates::Release(AddressSpace& space, Page& page) {
+  if (page.is(kEvicting)) budget_.evicting_ -= 1;
+  if (page.is(kEvicting) || page.is(kResident)) FreeFrame(page);
+  if (page.is(kResidentUncharged)) space.uncharged_ -= 1;
+  if (!page.dirty()) store_.Release(page.slot_);
+  page = Page();
 }
 
 }  // namespace farheap

@@ -1,70 +1,64 @@
 #pragma once
 
-#include "client/store.h"
+#include <string>
+
 #include "pager/core/state/address_space.h"
-#include "pager/core/statistics.h"
-#include "pager/policy/eviction_policy.h"
-#include "pager/policy/headroom.h"
+#include "pager/core/state/budget.h"
 
 namespace farheap {
 
-// Keeps the budget, the policy's frames and the store's references in step with the pages' states.
+// Makes every change to a page, and keeps the budget, the policy's frames and the store's references in step.
+// Each change checks the state that it starts from. A failed check stops the job.
 class PageStates {
  public:
-  PageStates(Store& store, Statistics& statistics);
+  // The rows of the table in docs/internals/page-states.md.
+  static std::string TransitionTable();
 
-  void SetBudget(uint64_t bytes);
-  size_t budget() const { return budget_; }
-  size_t headroom() const { return headroom_.Pages(budget_); }
-  void NoteDemand(size_t pages) { headroom_.NoteDemand(pages); }
-  // How many more pages may come in now.
-  size_t free_pages() const { return limit() > used() ? limit() - used() : 0; }
-  // How many of those may go to pages that nobody has asked for yet.
-  size_t spare_pages() const { return free_pages() > kKeptForFaults ? free_pages() - kKeptForFaults : 0; }
-  // How many more must be told to leave to restore the headroom.
-  size_t Shortfall() const;
-  size_t resident() const { return resident_; }
-  size_t incoming() const { return incoming_; }
-  size_t leaving() const { return leaving_; }
-  size_t unevictable() const { return unevictable_; }
-  EvictionPolicy& policy() { return policy_; }
+  PageStates(Budget& budget, ReplacementPolicy& policy, Store& store, Statistics& statistics)
+      : budget_(budget), policy_(policy), store_(store), statistics_(statistics) {}
 
-  // Room for pages that are being fetched.
-  void Reserve(size_t pages) { incoming_ += pages; }
-  void Unreserve(size_t pages) { incoming_ -= pages; }
-
-  // Each of these is one change of state.
-  void Admit(AddressSpace& space, PageNumber number, Page& page, Admission admission);
-  void StartLeaving(Page& page);
-  void Stay(Page& page);   // Its frame stays out of the policy's order.
-  void Leave(Page& page);  // Untouched if it has no slot.
-  void Uncount(AddressSpace& space, Page& page);
+  // The transitions.
+  void FillZeros(AddressSpace& space, PageNumber number);
+  void Adopt(AddressSpace& space, Page& page);
+  // `stored` says that the parent's page is being dropped, so that only its stored copy is certain.
+  void Inherit(Page& original, bool stored, AddressSpace& space, Page& page);
+  void Charge(AddressSpace& space, PageNumber number, Page& page, Admission admission);
+  void Uncharge(AddressSpace& space, Page& page);
+  // The page is no candidate of the policy's.
+  void StartEviction(Page& page, uint16_t order, Agent::Record& record);
+  // The caller then calls Requeue or MarkUnevictable.
+  void CancelEviction(Page& page, const Agent::Record& record);
+  void FinishEviction(Page& page);
+  void StartFetch(Page& page, WriteGuess::Choice guess, bool may_guess);
+  void CancelFetch(Page& page);
+  // `writable` has the page's bytes if it was installed without write protection.
+  void Install(AddressSpace& space, PageNumber number, Page& page, Admission admission,
+               const std::byte* writable);
+  void Move(Page& page, PageKey to, Page& place);
   void Discard(AddressSpace& space, Page& page);
   void Lose(AddressSpace& space, Page& page);
 
+  // These leave the state as it is.
   void MarkDirty(Page& page);
-  void SetUnevictable(Page& page, bool unevictable);
-  // Puts a local page whose frame is out of the policy's order back in.
+  void NoteFirstWrite(AddressSpace& space, Page& page);
+  void WriteBack(Page& page, PageBytes bytes, const Agent::Record& record);
+  void MarkUnevictable(Page& page);
+  // Makes a resident page a candidate for eviction again.
   void Requeue(Page& page);
+  static void MarkShared(Page& page) { page.shared_ = true; }
+  static void AllowZeros(Page& page) { page.may_be_zeros_ = true; }
 
  private:
-  static constexpr size_t kKeptForFaults = 16;
-
-  size_t used() const { return resident_ + incoming_; }
-  // Pages that cannot leave squeeze the others only so far.
-  size_t limit() const { return std::max(budget_, unevictable_ + budget_ / 4); }
-  void SetResident(size_t pages);
+  void TakeFrame(Page& page, PageKey key, Admission admission, EvictionHistory history);
   void FreeFrame(Page& page);
+  void SetUnevictable(Page& page, bool unevictable);
+  // Gives up all that the page holds.
+  void Release(AddressSpace& space, Page& page);
 
+  Budget& budget_;
+  ReplacementPolicy& policy_;
   Store& store_;
   Statistics& statistics_;
-  size_t budget_;
-  EvictionPolicy policy_;
-  Headroom headroom_;
-  size_t resident_ = 0;
-  size_t incoming_ = 0;
-  size_t leaving_ = 0;
-  size_t unevictable_ = 0;
 };
 
 }  // namespace farheap

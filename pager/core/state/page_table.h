@@ -1,125 +1,160 @@
 #pragma once
 
 #include <array>
-#include <map>
 #include <memory>
 
-#include "client/store.h"
-#include "common/base/range_map.h"
-#include "pager/policy/eviction_policy.h"
+#include "pager/core/state/page.h"
 
 namespace farheap {
 
-enum class PageState : uint8_t {
-  kUntouched,  // A fault gets zeros. It is always safe to think this of a page that is present.
-  kLocal,
-  kResidentUncharged,  // Present, but shared with a parent or in a process that is ending.
-  kEvicting,           // The agent has an order for it.
-  kRemote,
-  kFetching,
-  kLost,  // Its contents are unknown, so whoever needs them is stopped.
-};
-
-// What the pager knows of one page.
-class Page {
- public:
-  // The stored copy. A present page without one is dirty; with one, it is write-protected.
-  Slot slot = Slot::kNone;
-  PageState state = PageState::kUntouched;
-  bool shared : 1 = false;     // A fork may have made it copy-on-write.
-  bool rewritten : 1 = false;  // It changed during its last stay, or is likely to, so it comes back writable.
-  bool watched : 1 = false;    // It came back writable, and `fingerprint` will show whether that paid.
-  bool sampled : 1 = false;    // Its first write counts towards the WriteGuess.
-  bool unevictable : 1 = false;  // It could not be evicted.
-  // If this present page turns out to be missing, it was all zeros or the program had the kernel drop it.
-  bool may_be_zeros : 1 = false;
-
-  bool present() const { return state == PageState::kLocal || state == PageState::kResidentUncharged; }
-  bool away() const { return state == PageState::kRemote || state == PageState::kFetching; }
-  bool dirty() const { return slot == Slot::kNone; }
-
-  // While kLocal or kEvicting.
-  FrameId frame() const { return FrameId{wide_}; }
-  void set_frame(FrameId frame) { wide_ = static_cast<uint32_t>(frame); }
-  // While kLocal.
-  uint16_t fingerprint() const { return narrow_; }
-  void set_fingerprint(uint16_t fingerprint) { narrow_ = fingerprint; }
-  // While kEvicting.
-  uint16_t order() const { return narrow_; }
-  void set_order(uint16_t order) { narrow_ = order; }
-  // While away.
-  EvictionHistory history() const { return {wide_, narrow_}; }
-  void set_history(EvictionHistory history) {
-    wide_ = history.left_at;
-    narrow_ = history.heat;
-  }
-
- private:
-  uint16_t narrow_ = 0;
-  uint32_t wide_ = 0;
-};
-static_assert(sizeof(Page) == 12);
-
-// The pages of one address space. Only the parts that are used cost memory.
+// The pages of one address space, in a radix tree. A lone page costs less than a kilobyte.
 class PageTable {
  public:
-  static constexpr size_t kLeafPages = 512;
-
   // Null stands for an untouched page. Pointers last until Prune.
-  Page* Find(PageNumber number);
-  Page& Get(PageNumber number) { return LeafOf(number).pages[number % kLeafPages]; }
+  Page* Find(PageNumber number) {
+    Twig* twig = TwigOf<false>(number);
+    return twig != nullptr ? twig->Find(Index(number)) : nullptr;
+  }
+  Page& Get(PageNumber number) { return TwigOf<true>(number)->Get(Index(number)); }
   PageState StateOf(PageNumber number) {
     const Page* page = Find(number);
-    return page != nullptr ? page->state : PageState::kUntouched;
+    return page != nullptr ? page->state() : PageState::kUntouched;
   }
-  // Counts first touches among the page's kLeafPages neighbours.
-  uint32_t& TouchesNear(PageNumber number) { return LeafOf(number).touches; }
+  // Counts first touches in the same 2 MiB.
+  uint32_t& TouchesNear(PageNumber number) { return TwigOf<true>(number)->touches[Index(number) / 512 % 2]; }
 
-  // Calls `visit(PageNumber, Page&)` in order for each page that is not untouched, until it returns
-  // false. Returns the number at which that happened, or else the end of the range.
+  // Calls `visit(PageNumber, Page&)` in order for each page that is not untouched, until it returns false.
+  // Returns the number at which that happened, or else the end of the range.
   template <typename Visit>
-  PageNumber VisitWhile(Range range, Visit visit) {
-    for (auto it = regions_.lower_bound(range.begin / kRegionPages); it != regions_.end(); ++it) {
-      const PageNumber base = it->first * kRegionPages;
-      if (base >= range.end) break;
-      const PageNumber end = std::min(range.end, base + kRegionPages);
-      for (PageNumber number = std::max(range.begin, base); number < end; ++number) {
-        Leaf* leaf = it->second[(number - base) / kLeafPages].get();
-        if (leaf == nullptr) {
-          number |= kLeafPages - 1;
-        } else if (Page& page = leaf->pages[number % kLeafPages]; page.state != PageState::kUntouched) {
-          if (!visit(number, page)) return number;
-        }
-      }
-    }
-    return range.end;
+  PageNumber VisitWhile(PageRange range, Visit visit) {
+    PageNumber stopped = range.end;
+    root_.VisitWhile(PageNumber{}, range.Clip(kAllPages), [&](PageNumber number, Page& page) {
+      if (page.is(PageState::kUntouched) || visit(number, page)) return true;
+      stopped = number;
+      return false;
+    });
+    return stopped;
   }
 
   template <typename Visit>
-  void ForEach(Range range, Visit visit) {
+  void ForEach(PageRange range, Visit visit) {
     VisitWhile(range, [&](PageNumber number, Page& page) {
       visit(number, page);
       return true;
     });
   }
 
-  // Frees the parts of the table in and around `range` that hold only untouched pages.
-  void Prune(Range range);
-  size_t regions() const { return regions_.size(); }
+  // Frees the parts of the tree in and around `range` that hold only untouched pages.
+  void Prune(PageRange range) {
+    last_twig_ = nullptr;
+    root_.Prune(PageNumber{}, range.Clip(kAllPages));
+  }
+  size_t bytes() const { return root_.bytes(); }
 
  private:
-  static constexpr size_t kRegionLeaves = 64;
-  static constexpr size_t kRegionPages = kRegionLeaves * kLeafPages;
-
   struct Leaf {
-    std::array<Page, kLeafPages> pages;
-    uint32_t touches = 0;
+    static constexpr int kBits = 5;
+
+    Page* Find(uint64_t index) { return &Get(index); }
+    Page& Get(uint64_t index) { return pages[index % pages.size()]; }
+    template <typename Visit>
+    bool VisitWhile(PageNumber base, PageRange range, const Visit& visit) {
+      range = range.Clip({base, base + PageCount(pages.size())});
+      for (PageNumber number = range.begin; number < range.end; ++number) {
+        if (!visit(number, Get(Index(number)))) return false;
+      }
+      return true;
+    }
+    bool Prune(PageNumber /*base*/, PageRange /*range*/) const {
+      return std::ranges::all_of(pages, [](const Page& page) { return page.is(PageState::kUntouched); });
+    }
+    size_t bytes() const { return sizeof(*this); }
+
+    std::array<Page, size_t{1} << kBits> pages;
   };
-  using Region = std::array<std::unique_ptr<Leaf>, kRegionLeaves>;
 
-  Leaf& LeafOf(PageNumber number);
+  template <typename Child, int kOwnBits>
+  struct Branch {
+    static constexpr int kBits = Child::kBits + kOwnBits;
 
-  std::map<uint64_t, Region> regions_;
+    template <bool kMake>
+    Child* Down(uint64_t index) {
+      std::unique_ptr<Child>& child = children[(index >> Child::kBits) % children.size()];
+      if (kMake && !child) child = std::make_unique<Child>();
+      return child.get();
+    }
+    // Calls `visit(child, its first page)` for the children that overlap the range, until it returns false.
+    template <typename Visit>
+    bool VisitChildren(PageNumber base, PageRange range, const Visit& visit) {
+      for (size_t i = (std::max(range.begin, base) - base).value() >> Child::kBits; i < children.size();
+           ++i) {
+        const PageNumber first = base + PageCount(i << Child::kBits);
+        if (first >= range.end) break;
+        if (children[i] && !visit(children[i], first)) return false;
+      }
+      return true;
+    }
+    template <typename Visit>
+    bool VisitWhile(PageNumber base, PageRange range, const Visit& visit) {
+      return VisitChildren(
+          base, range, [&](auto& child, PageNumber first) { return child->VisitWhile(first, range, visit); });
+    }
+    // True if that has left the branch empty.
+    bool Prune(PageNumber base, PageRange range) {
+      bool freed = false;
+      VisitChildren(base, range, [&](auto& child, PageNumber first) {
+        if (child->Prune(first, range)) child.reset();
+        freed = freed || !child;
+        return true;
+      });
+      return freed && std::ranges::none_of(children, [](const auto& child) { return child != nullptr; });
+    }
+    size_t bytes() const {
+      size_t sum = sizeof(*this);
+      for (const auto& child : children) sum += child ? child->bytes() : 0;
+      return sum;
+    }
+
+    std::array<std::unique_ptr<Child>, size_t{1} << kOwnBits> children;
+  };
+
+  // The lowest branch. It covers 4 MiB.
+  struct Twig : Branch<Leaf, 5> {
+    Page* Find(uint64_t index) { return Down<false>(index) != nullptr ? &Get(index) : nullptr; }
+    Page& Get(uint64_t index) { return Down<true>(index)->Get(index); }
+    bool Prune(PageNumber base, PageRange range) {
+      touches = {};
+      return Branch::Prune(base, range);
+    }
+
+    std::array<uint32_t, 2> touches{};
+  };
+
+  using Root = Branch<Branch<Branch<Branch<Twig, 7>, 9>, 9>, 9>;
+  static_assert(Root::kBits == kPageNumberBits);
+
+  template <bool kMake, typename Node>
+  static Twig* Descend(Node* node, uint64_t index) {
+    if constexpr (std::is_same_v<Node, Twig>) {
+      return node;
+    } else {
+      return node != nullptr ? Descend<kMake>(node->template Down<kMake>(index), index) : nullptr;
+    }
+  }
+
+  // Look-ups come in runs, so the last twig is remembered.
+  template <bool kMake>
+  Twig* TwigOf(PageNumber number) {
+    const uint64_t key = Index(number) >> Twig::kBits;
+    if (!kMake && !kAllPages.Contains(number)) return nullptr;
+    if (last_twig_ == nullptr || last_key_ != key) last_twig_ = Descend<kMake>(&root_, Index(number));
+    last_key_ = key;
+    return last_twig_;
+  }
+
+  Root root_;
+  Twig* last_twig_ = nullptr;
+  uint64_t last_key_ = 0;
 };
 
 }  // namespace farheap

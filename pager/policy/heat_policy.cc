@@ -1,4 +1,4 @@
-#include "pager/policy/eviction_policy.h"
+#include "pager/policy/heat_policy.h"
 
 #include <algorithm>
 
@@ -9,29 +9,29 @@ namespace {
 constexpr uint32_t kBuckets = Heat::kTicks;
 constexpr uint32_t kEntryList = kBuckets;
 constexpr uint32_t kColdList = kBuckets + 1;
-constexpr uint32_t kPassingList = kBuckets + 2;  // Pages with no stay.
+constexpr uint32_t kPassingList = kBuckets + 2;  // Pages with no lifetime.
 constexpr uint32_t kLists = kBuckets + 3;
 constexpr size_t kMostReservedNodes = size_t{1} << 22;
 
-// Returning pages draw lots from 0 to 7, in batches that keep runs whole.
+// Gives returning pages a random number from 0 to 7. Each 256 in a row get the same, which keeps runs whole.
 uint64_t LotOf(uint64_t returns) { return (returns / 256 * 0x9e3779b97f4a7c15) >> 61; }
 
 }  // namespace
 
-EvictionPolicy::EvictionPolicy(size_t capacity_pages) {
+HeatPolicy::HeatPolicy(PageCount budget) {
   // Reserved memory costs nothing until it is used, and spares a fault the wait for a growing vector.
-  nodes_.reserve(kLists + std::min(2 * capacity_pages, kMostReservedNodes));
+  nodes_.reserve(kLists + std::min(2 * budget.value(), kMostReservedNodes));
   nodes_.resize(kLists);
   for (uint32_t list = 0; list < kLists; ++list) nodes_[list].previous = nodes_[list].next = list;
-  SetCapacity(capacity_pages);
+  SetCapacity(budget);
 }
 
-void EvictionPolicy::SetCapacity(size_t capacity_pages) {
-  capacity_ = capacity_pages;
+void HeatPolicy::SetCapacity(PageCount budget) {
+  capacity_ = budget.value();
   entry_limit_ = ShortestLifetime(capacity_);
 }
 
-FrameId EvictionPolicy::Admit(PageKey key, Admission admission, EvictionHistory history) {
+FrameId HeatPolicy::Admit(PageKey key, Admission admission, EvictionHistory history) {
   const uint32_t index = Allocate();
   Rekey(FrameId{index}, key);
   Node& node = nodes_[index];
@@ -49,7 +49,7 @@ FrameId EvictionPolicy::Admit(PageKey key, Admission admission, EvictionHistory 
   return FrameId{index};
 }
 
-void EvictionPolicy::Touch(FrameId frame) {
+void HeatPolicy::Touch(FrameId frame) {
   Node& node = nodes_[static_cast<uint32_t>(frame)];
   // A write soon after the page came in is part of the use that brought it.
   if (node.place != Place::kWheel) return;
@@ -59,7 +59,7 @@ void EvictionPolicy::Touch(FrameId frame) {
   Return(frame);
 }
 
-void EvictionPolicy::Demote(FrameId frame) {
+void HeatPolicy::Demote(FrameId frame) {
   const auto index = static_cast<uint32_t>(frame);
   if (nodes_[index].place == Place::kOutside) return;
   Withdraw(frame);
@@ -67,7 +67,7 @@ void EvictionPolicy::Demote(FrameId frame) {
   Append(kColdList, index, Place::kWheel);
 }
 
-std::optional<FrameId> EvictionPolicy::TakeVictim() {
+std::optional<FrameId> HeatPolicy::TakeVictim() {
   if (candidates_ == 0) return std::nullopt;
   uint32_t list = Empty(kColdList) ? kPassingList : kColdList;
   if (Empty(list) && candidates_ == entering_) {
@@ -81,7 +81,7 @@ std::optional<FrameId> EvictionPolicy::TakeVictim() {
   return victim;
 }
 
-void EvictionPolicy::Withdraw(FrameId frame) {
+void HeatPolicy::Withdraw(FrameId frame) {
   Node& node = nodes_[static_cast<uint32_t>(frame)];
   if (node.place == Place::kOutside) return;
   nodes_[node.previous].next = node.next;
@@ -91,12 +91,12 @@ void EvictionPolicy::Withdraw(FrameId frame) {
   node.place = Place::kOutside;
 }
 
-void EvictionPolicy::Return(FrameId frame) {
+void HeatPolicy::Return(FrameId frame) {
   Withdraw(frame);
   Enter(static_cast<uint32_t>(frame));
 }
 
-EvictionHistory EvictionPolicy::Evicted(FrameId frame) {
+EvictionHistory HeatPolicy::Evicted(FrameId frame) {
   const uint16_t heat = nodes_[static_cast<uint32_t>(frame)].heat;
   Forget(frame);
   curve_.Left();
@@ -104,20 +104,20 @@ EvictionHistory EvictionPolicy::Evicted(FrameId frame) {
   return {.left_at = evictions_, .heat = heat};
 }
 
-void EvictionPolicy::Forget(FrameId frame) {
+void HeatPolicy::Forget(FrameId frame) {
   Withdraw(frame);
   const auto index = static_cast<uint32_t>(frame);
   nodes_[index].next = free_;
   free_ = index;
 }
 
-void EvictionPolicy::Rekey(FrameId frame, PageKey key) {
+void HeatPolicy::Rekey(FrameId frame, PageKey key) {
   Node& node = nodes_[static_cast<uint32_t>(frame)];
   node.space = key.space;
-  node.page = key.page;
+  node.page = Index(key.page);
 }
 
-void EvictionPolicy::Reheat(Node& node, bool missed, EvictionHistory history) {
+void HeatPolicy::Reheat(Node& node, bool missed, EvictionHistory history) {
   const uint32_t absence = evictions_ - history.left_at;
   curve_.Returned(absence, missed);
   const Heat before(history.heat);
@@ -125,9 +125,9 @@ void EvictionPolicy::Reheat(Node& node, bool missed, EvictionHistory history) {
   node.heat = heat.packed();
 
   const uint64_t lot = LotOf(returns_++);
-  // The pages of a loop all return alike, and with equal stays each would leave just before its turn.
+  // The pages of a loop all return alike, and with equal lifetimes each would leave just before its turn.
   if (lot < 2) heat = heat.Cooled();
-  // Pages that are fetched together leave together if their stays are the same.
+  // Pages that are fetched together leave together if their lifetimes are the same.
   if (missed || !heat.Resembles(run_heat_)) run_heat_ = heat;
   node.lifetime = run_heat_.Lifetime();
   // Some cold pages must turn the wheel, or a loop that fits would never displace what is no longer used.
@@ -135,7 +135,7 @@ void EvictionPolicy::Reheat(Node& node, bool missed, EvictionHistory history) {
     node.lifetime = std::max(node.lifetime, Heat::OfNewPage().Lifetime());
 }
 
-uint32_t EvictionPolicy::Allocate() {
+uint32_t HeatPolicy::Allocate() {
   if (free_ == 0) {
     nodes_.emplace_back();
     return static_cast<uint32_t>(nodes_.size() - 1);
@@ -145,7 +145,7 @@ uint32_t EvictionPolicy::Allocate() {
   return index;
 }
 
-void EvictionPolicy::Append(uint32_t list, uint32_t index, Place place) {
+void HeatPolicy::Append(uint32_t list, uint32_t index, Place place) {
   Node& node = nodes_[index];
   node.place = place;
   node.next = list;
@@ -156,7 +156,7 @@ void EvictionPolicy::Append(uint32_t list, uint32_t index, Place place) {
   ++candidates_;
 }
 
-void EvictionPolicy::Enter(uint32_t index) {
+void HeatPolicy::Enter(uint32_t index) {
   Append(kEntryList, index, Place::kEntry);
   while (entering_ > entry_limit_) {
     const uint32_t oldest = nodes_[kEntryList].next;

@@ -1,4 +1,4 @@
-#include "cli/commands/pager_command.h"
+// farheap-pager COMMAND_PID [FLAG]...: see LaunchPager.
 
 #include <fcntl.h>
 #include <malloc.h>
@@ -6,8 +6,8 @@
 
 #include <csignal>
 #include <cstdlib>
+#include <filesystem>
 
-#include "cli/commands/command.h"
 #include "common/base/log.h"
 #include "pager/daemon/event_loop.h"
 #include "pager/daemon/limits.h"
@@ -50,11 +50,10 @@ int Report(char outcome, const std::string& text) {
   return outcome == '+' ? 0 : kOwnFailureStatus;
 }
 
-}  // namespace
-
-int PagerCommand(std::span<const std::string> args) {
+int Main(std::span<const std::string> args) {
   if (args.empty() || fcntl(kLaunchReportFd, F_GETFD) < 0) {
-    return Fail({"'farheap pager' is not for use by hand; see 'farheap run'"}, kExitUsage);
+    Log("farheap-pager is not for use by hand; see 'farheap run'");
+    return kOwnFailureStatus;
   }
   const auto command = static_cast<pid_t>(std::strtol(args[0].c_str(), nullptr, 10));
   const char* job = std::getenv(kJobVariable);
@@ -74,6 +73,9 @@ int PagerCommand(std::span<const std::string> args) {
   if (packed.size() + JobCredentials::kTextSize >= kMaxJobText) {
     return Report('-', "the job's flags are longer than 32 KiB; name the servers through --etcd or DNS");
   }
+  std::error_code unknown;
+  const std::filesystem::path self = std::filesystem::read_symlink("/proc/self/exe", unknown);
+  settings.store.memserver_path = (self.parent_path() / "../../bin/memserver").lexically_normal();
   std::ignore = chdir("/");
 
   Result<std::unique_ptr<EventLoop>> pager = EventLoop::Open(std::move(settings), command, credentials);
@@ -84,4 +86,9 @@ int PagerCommand(std::span<const std::string> args) {
   return 0;
 }
 
+}  // namespace
 }  // namespace farheap
+
+int main(int argc, char** argv) {
+  return farheap::Main(std::vector<std::string>(argv + (argc > 0 ? 1 : 0), argv + argc));
+}

@@ -1,0 +1,37 @@
+#include "allocator/agent/order_runner.h"
+
+namespace farheap {
+
+using enum EvictionStatus;
+
+bool OrderRunner::RunBatch() {
+  const uint32_t first = finished_ % AgentChannel::kOrders;
+  const uint32_t count =
+      std::min({channel_.issued - finished_, AgentChannel::kBatch, AgentChannel::kOrders - first});
+  if (count == 0) return false;
+  const Orders orders(channel_.orders + first, count);
+  if (can_move_) data_.Unshare(orders);
+  if (!can_move_ || data_.Evict(orders)) {
+    const bool locked = kernel_.TryLockMappings();
+    if (locked && channel_.mapping_calls == 0) RunUnderMappingLock(orders);
+    if (locked) kernel_.UnlockMappings();
+    End(orders, kPending, kLockBusy);
+  }
+  data_.FreeStaged();
+  code_.FreeStaged();
+  channel_.finished = finished_ += count;
+  return true;
+}
+
+void OrderRunner::RunUnderMappingLock(Orders orders) {
+  // The moves are tried again, because now no mprotect can come between their refusal and the drop.
+  if (!can_move_ || (data_.Evict(orders) && code_.Evict(orders))) {
+    channel_.wants_to_drop = can_move_;
+    if (can_move_ && (uses_protection_keys || channel_.protections != channel_.protections_without_pins))
+      return End(orders, kPending, uses_protection_keys || channel_.pins_found ? kKept : kLockBusy);
+    drops_.Evict(orders);
+  }
+  End(orders, kPending, kSkipped);
+}
+
+}  // namespace farheap

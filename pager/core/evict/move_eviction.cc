@@ -1,0 +1,48 @@
+#include "pager/core/evict/move_eviction.h"
+
+namespace farheap {
+
+bool MoveEviction::TryLock(Agent& agent) {
+  EventLock expected = EventLock::kFree;
+  unlock_to_ = EventLock::kFree;
+  const bool locked = agent.channel().lock.compare_exchange_strong(expected, EventLock::kPager);
+  agent.channel().pager_wants_lock.store(!locked, std::memory_order_relaxed);
+  return locked || (agent.stalled() && Seize(agent));
+}
+
+// A thread in munmap cannot stop until its event is read. If a stopped agent kept the lock, a debugger or a
+// shell would wait for ever.
+bool MoveEviction::Seize(Agent& agent) {
+  EventLock expected = EventLock::kAgent;
+  if (!agent.channel().lock.compare_exchange_strong(expected, EventLock::kSeized)) return false;
+  unlock_to_ = EventLock::kAgent;
+  std::atomic_ref(agent.channel().move.mode).store(AgentChannel::kRevoked);
+  // A stopped thread is in no system call, so its move has either happened or will now be refused.
+  if (!agent.port().Stopped()) {
+    Unlock(agent);
+    return false;
+  }
+  FinishInterrupted(agent);
+  return true;
+}
+
+void MoveEviction::FinishInterrupted(Agent& agent) {
+  using enum EvictionStatus;
+  agent.ForEachOpen([&](uint16_t index) {
+    Order& order = agent.order(index);
+    EvictionStatus before = order.status.load();
+    if (before != kMoving && before != kInterrupted) return;
+    // A clean page is stored already. If it did stay, it is still write-protected.
+    EvictionStatus after = order.dirty ? kInterrupted : kMoved;
+    std::array<std::byte, kPageSize> bytes;
+    if (order.dirty && agent.port().ReadMemory(order.staging, bytes)) {
+      const bool zeros = IsAllZero(bytes);
+      if (zeros) order.may_be_zeros = true;
+      if (!zeros) std::ranges::copy(bytes, agent.channel().contents[index]);
+      after = zeros ? kCancelled : kMoved;
+    }
+    order.status.compare_exchange_strong(before, after);
+  });
+}
+
+}  // namespace farheap

@@ -1,0 +1,53 @@
+#include "pager/core/mapping/inherited_pages.h"
+
+namespace farheap {
+namespace {
+
+// Most children exec or exit within this time, and until they write, their pages are their parent's.
+constexpr Duration kGrace = std::chrono::milliseconds(50);
+// Keeps a sparse terabyte from filling the page table.
+constexpr PageCount kMaxGuessedPages{16 * kGiB / kPageSize};
+
+bool HasPagesToCharge(const AddressSpace& space) { return space.uncharged() > 0 && space.Evictable(); }
+
+}  // namespace
+
+void InheritedPages::Adopt(AddressSpace& space, PageRange pages) {
+  std::vector<uint8_t> present(std::min<size_t>(pages.size().value(), Mailbox::kMaxAdoptPages));
+  if (!space.memory().FindPresent(pages.begin, present)) {
+    if (space.uncharged() > kMaxGuessedPages) return;
+    std::ranges::fill(present, 1);  // Eviction will show which are there.
+  }
+  for (size_t i = 0; i < present.size(); ++i) {
+    const PageNumber number = pages.begin + PageCount(i);
+    if (present[i] != 0 && space.pages().StateOf(number) == PageState::kUntouched)
+      job_.pages.Adopt(space, space.pages().Get(number));
+  }
+}
+
+bool InheritedPages::Run() {
+  for (AddressSpace* space : job_.spaces.all()) {
+    if (!HasPagesToCharge(*space) || job_.now - space->since() < kGrace) continue;
+    if (job_.budget.free_pages() < job_.budget.headroom() / 2) return false;
+    if (next_.space != space->id() || next_.page == kAllPages.end) next_ = {space->id(), {}};
+    PageCount left = std::min(PageCount(AgentChannel::kBatch), job_.budget.free_pages());
+    next_.page = space->pages().VisitWhile({next_.page, kAllPages.end}, [&](PageNumber number, Page& page) {
+      if (!page.is(PageState::kResidentUncharged)) return true;
+      job_.pages.Charge(*space, number, page, Admission::kCold);
+      return (left -= 1) > 0;
+    });
+    return true;
+  }
+  return false;
+}
+
+Time InheritedPages::Deadline() const {
+  Time deadline = Time::max();
+  for (const AddressSpace* space : job_.spaces.all()) {
+    if (HasPagesToCharge(*space) && job_.now < space->since() + kGrace)
+      deadline = std::min(deadline, space->since() + kGrace);
+  }
+  return deadline;
+}
+
+}  // namespace farheap

@@ -1,0 +1,121 @@
+#pragma once
+
+// All that the core knows of the world besides the Store. pager/linux has the real thing, and pager/testing a
+// fake. The core itself makes no system call and reads no clock.
+
+#include <sys/types.h>
+
+#include <memory>
+#include <span>
+
+#include "common/base/clock.h"
+#include "common/base/result.h"
+#include "pager/policy/page_key.h"
+#include "pager/protocol/channel.h"
+
+namespace farheap {
+
+// Fills pages that are missing, from the first on, until one cannot be.
+struct Copy {
+  static constexpr PageCount kMostZeros = 256;
+
+  PageRange pages;
+  const std::byte* bytes = nullptr;  // Null for zeros.
+  bool writable = true;
+  bool wake = true;
+  bool one_mapping = false;  // Fill nothing if the pages are not all in one.
+
+  PageCount done;
+  int error = 0;  // Why the page after `done` was not filled.
+
+  PageRange filled() const { return {pages.begin, pages.begin + done}; }
+};
+
+struct MemoryEvent;
+
+// One address space, as its userfaultfd shows it. Calls return 0 or an errno value. EAGAIN means that a
+// mapping call is under way, ENOENT that the range is not one registered mapping, and ESRCH that the space
+// has ended.
+class MemoryPort {
+ public:
+  virtual ~MemoryPort() = default;
+
+  // A random number that is not zero. A process shows it to prove that this is its address space.
+  virtual uint64_t token() const = 0;
+  // Has the event loop call Engine::Read with this id whenever there is something to read.
+  virtual Status Watch(SpaceId id) = 0;
+  // Returns how many there were. Reading an event lets the call that raised it go on.
+  virtual Result<size_t> Read(std::span<MemoryEvent> events) = 0;
+
+  virtual int Register(PageRange pages) = 0;
+  virtual void Fill(Copy& copy) = 0;
+  // The same for several at once, on as many cores as are free. Returns when all are done.
+  virtual void FillInParallel(std::span<Copy> copies) = 0;
+  virtual int Protect(PageRange pages) = 0;
+  virtual int Unprotect(PageRange pages, bool wake) = 0;
+  virtual void Wake(PageRange pages) = 0;
+  // Makes a page that is missing raise SIGBUS, or fails with EEXIST. Kernels before 6.6 give EINVAL.
+  virtual int Poison(PageNumber number) = 0;
+  // 0 if the page lies in a registered mapping. ENOENT holds for the events that have been read so far.
+  virtual int FindMapping(PageNumber number) = 0;
+  // Sets a non-zero byte for each page from `first` on that has contents. False if that cannot be found out.
+  virtual bool FindPresent(PageNumber first, std::span<uint8_t> present) = 0;
+  // Has the kernel kill the process if the pager and its supervisor die, until it next gets an agent.
+  // `thread` is waiting on a signal page. False if that cannot be arranged.
+  virtual bool KillWithPager(pid_t thread, PageNumber token_page) = 0;
+
+  bool Changing() { return FindMapping(PageAt(kMiB)) == EAGAIN; }
+  bool Alive() { return FindMapping(PageAt(kMiB)) != ESRCH; }
+};
+
+struct MemoryEvent {
+  enum class Kind : uint8_t { kFault, kRemove, kUnmap, kRemap, kFork };
+
+  Kind kind = Kind::kFault;
+  PageRange pages;
+  PageNumber remapped_to{};
+  std::unique_ptr<MemoryPort> child;
+  pid_t thread = 0;  // That faults, as its own PID namespace numbers it.
+  bool write = false;
+  bool write_protected = false;  // The page was there.
+};
+
+// One agent, and the process that it is in. No call waits for the agent.
+class AgentPort {
+ public:
+  struct PinSearch {
+    bool may_have_pins;
+    Duration cost;
+  };
+
+  virtual ~AgentPort() = default;
+
+  virtual AgentChannel& channel() = 0;
+  virtual pid_t pid() const = 0;
+  // The agent's thread, as its own PID namespace numbers it.
+  virtual pid_t tid() const = 0;
+  virtual void Send(AgentMessage message) = 0;
+  // Whether a signal or a debugger has stopped the agent.
+  virtual bool Stopped() = 0;
+  // Whether the program's threads have all ended.
+  virtual bool Alone() = 0;
+  virtual bool ReadMemory(uint64_t address, std::span<std::byte> into) = 0;
+  virtual PinSearch FindPins() = 0;
+  // Gives the memory of the channel's page buffers back to the kernel.
+  virtual void FreeBuffers() = 0;
+};
+
+// The process that the core runs in.
+class JobPort {
+ public:
+  virtual ~JobPort() = default;
+
+  virtual void Warn(const std::string& message) = 0;
+  // Brings the statistics up to date and, if asked, writes their file.
+  virtual void Report(bool write_file) = 0;
+};
+
+// Whether a call that failed in this way may work a moment later.
+inline bool Transient(int error) { return error == EAGAIN || error == ENOMEM; }
+
+}  // namespace farheap

@@ -1,0 +1,52 @@
+#include "pager/core/state/agent.h"
+
+namespace farheap {
+namespace {
+
+// How long faults wait for an agent that is not known to be stopped.
+constexpr Duration kStuckAfter = std::chrono::seconds(3);
+
+}  // namespace
+
+Agent::Agent(std::unique_ptr<AgentPort> port) : port_(std::move(port)), channel_(port_->channel()) {
+  channel_.protections = 1;
+}
+
+uint16_t Agent::Add(PageNumber page, bool dirty, bool unshare) {
+  const auto index = static_cast<uint16_t>(issued_++ % AgentChannel::kOrders);
+  records_[index] = {.page = page, .open = true};
+  Order& added = order(index);
+  added.address = AddressOf(page);
+  added.dirty = dirty;
+  added.unshare = unshare;
+  added.may_be_zeros = false;
+  added.status.store(EvictionStatus::kPending, std::memory_order_relaxed);
+  return index;
+}
+
+void Agent::Publish(Time now) {
+  if (published_ == issued_) return;
+  if (published_ == collected_) progress_at_ = now;
+  channel_.issued.store(published_ = issued_);
+  if (channel_.agent_asleep.exchange(false)) port_->Send(AgentMessage::kLook);
+}
+
+bool Agent::DetectStall(Time now) {
+  if (stalled_ || !busy() || now - std::max(progress_at_, checked_at_) < kStallCheckInterval) return false;
+  checked_at_ = now;
+  stalled_ = now - progress_at_ > kStuckAfter || port_->Stopped();
+  return stalled_;
+}
+
+void Agent::Rest(Time idle_since) {
+  if (!busy() && progress_at_ <= idle_since && std::exchange(rested_at_, issued_) != issued_)
+    port_->FreeBuffers();
+}
+
+bool Agent::PrepareToSleep() const {
+  if (!busy()) return true;
+  channel_.pager_asleep.store(true);
+  return channel_.finished.load() == collected_;
+}
+
+}  // namespace farheap

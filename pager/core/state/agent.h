@@ -1,0 +1,88 @@
+#pragma once
+
+#include <array>
+
+#include "pager/core/ports.h"
+
+namespace farheap {
+
+// The pager's end of one agent's ring of orders.
+class Agent {
+ public:
+  static constexpr Duration kStallCheckInterval = std::chrono::milliseconds(10);
+
+  // The pager's own record of an order, which the process cannot overwrite.
+  struct Record {
+    PageNumber page{};
+    uint16_t fingerprint = 0;
+    bool open = false;
+    bool stored = false;     // A page that is being dropped has been written back.
+    bool drop_seen = false;  // The remove event of the agent's own drop has been read.
+    bool discarded = false;  // The program gave the page up while it was being dropped.
+  };
+
+  explicit Agent(std::unique_ptr<AgentPort> port);
+  Agent(const Agent&) = delete;
+  Agent& operator=(const Agent&) = delete;
+  ~Agent() { channel_.closed = true; }
+
+  AgentPort& port() const { return *port_; }
+  AgentChannel& channel() const { return channel_; }
+  Record& record(uint16_t index) { return records_[index]; }
+  Order& order(uint16_t index) const { return channel_.orders[index]; }
+
+  uint32_t free_orders() const { return AgentChannel::kOrders - (issued_ - collected_); }
+  bool busy() const { return issued_ != collected_; }
+  // Returns the order's index. The agent sees it after Publish.
+  uint16_t Add(PageNumber page, bool dirty, bool unshare);
+  void Publish(Time now);
+
+  // Calls `finish(index)` for the open ones among at most `most` orders that the agent is through with.
+  template <typename Finish>
+  bool Collect(Time now, uint32_t most, Finish finish) {
+    const uint32_t ready = channel_.finished.load(std::memory_order_acquire) - collected_;
+    if (ready == 0 || ready > issued_ - collected_) return false;
+    for (uint32_t i = 0; i < std::min(ready, most); ++i) {
+      const auto index = static_cast<uint16_t>(collected_++ % AgentChannel::kOrders);
+      if (records_[index].open) finish(index);
+    }
+    progress_at_ = now;
+    stalled_ = false;
+    return true;
+  }
+
+  // Calls `visit(index)` for each open order.
+  template <typename Visit>
+  void ForEachOpen(Visit visit) {
+    for (uint32_t number = collected_; number != issued_; ++number) {
+      const auto index = static_cast<uint16_t>(number % AgentChannel::kOrders);
+      if (records_[index].open) visit(index);
+    }
+  }
+
+  // True from when an agent is found stopped or stuck until it next finishes an order.
+  bool stalled() const { return stalled_; }
+  // Returns true when `stalled` has just become true.
+  bool DetectStall(Time now);
+  // Frees the buffers of an agent that has had no order since then.
+  void Rest(Time idle_since);
+  // Asks the agent for a message when it finishes an order. False if it has finished one already.
+  bool PrepareToSleep() const;
+
+  // When DropEviction may next look for pinned memory.
+  Time find_pins_at;
+
+ private:
+  std::unique_ptr<AgentPort> port_;
+  AgentChannel& channel_;
+  std::array<Record, AgentChannel::kOrders> records_;
+  uint32_t issued_ = 0;
+  uint32_t published_ = 0;
+  uint32_t collected_ = 0;
+  uint32_t rested_at_ = 0;
+  Time progress_at_;
+  Time checked_at_;
+  bool stalled_ = false;
+};
+
+}  // namespace farheap

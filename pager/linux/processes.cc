@@ -1,0 +1,108 @@
+#include "pager/linux/processes.h"
+
+#include <fcntl.h>
+
+#include <thread>
+
+#include "pager/linux/agent_link.h"
+#include "pager/linux/event_source.h"
+
+namespace farheap {
+namespace {
+
+constexpr size_t kReadsBeforeBusyPolling = 8;
+
+Userfault& UserfaultOf(const AddressSpace& space) { return static_cast<Userfault&>(space.memory()); }
+
+}  // namespace
+
+Result<AddressSpace*> Processes::FindOrAddSpace(PendingAgent& pending, AttachReply& reply) {
+  if (!pending.userfault) {
+    for (AddressSpace* space : engine_.spaces().all()) {
+      if (space->memory().token() == pending.request.token && space->state() != SpaceState::kEnded)
+        return space;
+    }
+    reply.error = ESRCH;
+    return nullptr;
+  }
+  auto userfault = std::make_unique<Userfault>(std::move(pending.userfault), poller_, threads_);
+  const PageNumber signals = PageAt(pending.request.signal_pages);
+  reply.error = userfault->Enable(kernel_.features);
+  if (reply.error == 0) reply.error = userfault->Register({signals, signals + int{kSignalPages}});
+  if (reply.error != 0) return nullptr;
+  return engine_.AddSpace(std::move(userfault), signals);
+}
+
+Status Processes::Admit(PendingAgent pending) {
+  AttachReply reply{.follows_forks = kernel_.follows_forks,
+                    .can_move = kernel_.can_move,
+                    .wants_exit_notice = pending.pid == 1};
+  int ends[2];
+  if (pipe2(ends, O_CLOEXEC) != 0) return SystemError("the pager cannot take another process");
+  const Fd agents_end(ends[0]);
+  Fd own_end(ends[1]);
+  const Result<AddressSpace*> found = FindOrAddSpace(pending, reply);
+  if (!found) return found.error();
+  const int socket = pending.socket.get();
+  if (*found == nullptr) {
+    Send(socket, reply);
+    return {};
+  }
+  AddressSpace& space = **found;
+  const bool forked = pending.request.forked;
+  engine_.AttachAgent(space, std::make_unique<AgentLink>(std::move(pending), std::move(own_end), poller_),
+                      forked);
+  const int granted[] = {UserfaultOf(space).fd(), agents_end.get()};
+  if (Send(socket, reply, granted) == 0) UserfaultOf(space).NoteAgent(space.pid());
+  return poller_.Add(socket, EventSource{EventSource::kAgent, static_cast<uint32_t>(space.id())}.token());
+}
+
+Status Processes::OnUserfaultReadable(SpaceId id, bool spinning) {
+  AddressSpace* space = engine_.spaces().Find(id);
+  if (space == nullptr) return {};
+  if (Status stopped = StopBusyPolling(); !stopped) return stopped;
+  reads_in_a_row_ = std::exchange(last_read_, id) == id && spinning ? reads_in_a_row_ + 1 : 0;
+  if (reads_in_a_row_ >= kReadsBeforeBusyPolling) {
+    busy_polled_token_ = space->memory().token();
+    UserfaultOf(*space).Unwatch();
+  }
+  const Result<bool> read = Read(*space);
+  return read ? Status() : read.error();
+}
+
+void Processes::OnAgentReadable(SpaceId id) {
+  AddressSpace* space = engine_.spaces().Find(id);
+  if (space == nullptr || space->agent() == nullptr) return;
+  if (!static_cast<AgentLink&>(space->agent()->port()).Listen()) engine_.DetachAgent(*space);
+}
+
+AddressSpace* Processes::BusyPolled() const {
+  AddressSpace* space = engine_.spaces().Find(last_read_);
+  return space != nullptr && space->memory().token() == busy_polled_token_ ? space : nullptr;
+}
+
+Result<bool> Processes::BusyPoll() {
+  AddressSpace& space = *BusyPolled();
+  // Reading needs the event lock while there are orders, and the agent should have it the rest of the time.
+  if (space.HasOrders() && !UserfaultOf(space).Readable()) return false;
+  return Read(space);
+}
+
+Status Processes::StopBusyPolling() {
+  const AddressSpace* space = BusyPolled();
+  if (space == nullptr) return {};
+  busy_polled_token_ = reads_in_a_row_ = 0;
+  return space->memory().Watch(space->id());
+}
+
+Result<bool> Processes::Read(AddressSpace& space) {
+  const Result<Engine::Heard> heard = engine_.Read(space);
+  if (!heard) return heard.error();
+  if (*heard == Engine::Heard::kLockBusy) {
+    if (space.agent()->stalled()) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    std::this_thread::yield();
+  }
+  return *heard != Engine::Heard::kNothing;
+}
+
+}  // namespace farheap

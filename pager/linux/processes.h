@@ -1,0 +1,41 @@
+#pragma once
+
+#include "pager/core/engine.h"
+#include "pager/linux/agent_acceptor.h"
+#include "pager/linux/kernel_support.h"
+#include "pager/linux/userfault.h"
+
+namespace farheap {
+
+// Connects the descriptors of the job's processes to the engine.
+class Processes {
+ public:
+  Processes(const KernelSupport& kernel, Poller& poller, CopyThreads& threads, Engine& engine)
+      : kernel_(kernel), poller_(poller), threads_(threads), engine_(engine) {}
+
+  Status Admit(PendingAgent pending);
+  Status OnUserfaultReadable(SpaceId id, bool spinning);
+  void OnAgentReadable(SpaceId id);
+
+  // While the loop spins and one space alone is faulting, that one is taken out of the poller and read
+  // directly, which saves a system call and a callback on each fault.
+  bool busy_polling() const { return BusyPolled() != nullptr; }
+  // True if there was anything to read.
+  Result<bool> BusyPoll();
+  Status StopBusyPolling();
+
+ private:
+  Result<AddressSpace*> FindOrAddSpace(PendingAgent& pending, AttachReply& reply);
+  AddressSpace* BusyPolled() const;
+  Result<bool> Read(AddressSpace& space);
+
+  KernelSupport kernel_;
+  Poller& poller_;
+  CopyThreads& threads_;
+  Engine& engine_;
+  SpaceId last_read_{};
+  size_t reads_in_a_row_ = 0;
+  uint64_t busy_polled_token_ = 0;  // Of `last_read_`, whose id may have been reused.
+};
+
+}  // namespace farheap

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <vector>
+
+#include "pager/policy/heat.h"
+#include "pager/policy/policy.h"
+
+namespace farheap {
+
+// Every page first passes through a short queue, so that it is there for the access that brought it. It then
+// waits on a timing wheel for the lifetime that its heat earns. The wheel turns only as victims are needed,
+// so lifetimes are relative to each other and fit any budget.
+class HeatPolicy final : public ReplacementPolicy {
+ public:
+  explicit HeatPolicy(PageCount budget);
+
+  void SetCapacity(PageCount budget) override;
+  FrameId Admit(PageKey key, Admission admission, EvictionHistory history) override;
+  void Touch(FrameId frame) override;
+  void Demote(FrameId frame) override;
+  std::optional<FrameId> TakeVictim() override;
+  void Return(FrameId frame) override;
+  EvictionHistory Evicted(FrameId frame) override;
+  void Forget(FrameId frame) override;
+  void Rekey(FrameId frame, PageKey key) override;
+  // Makes the frame no candidate, if it is one.
+  void Withdraw(FrameId frame);
+
+  PageKey key(FrameId frame) const override {
+    const Node& node = nodes_[static_cast<uint32_t>(frame)];
+    return {node.space, PageNumber{node.page}};
+  }
+  size_t candidates() const override { return candidates_; }
+  MissCurve::Points miss_curve() const override { return curve_.Estimate(capacity_); }
+
+ private:
+  enum class Place : uint8_t { kOutside, kEntry, kWheel };
+
+  // A frame, or the head of a circular list of frames.
+  struct Node {
+    uint64_t page : 56 = 0;
+    Place place : 8 = Place::kOutside;
+    SpaceId space{};
+    uint32_t previous = 0;
+    uint32_t next = 0;
+    uint16_t heat = 0;
+    uint16_t lifetime = 0;  // In ticks of the wheel.
+  };
+  static_assert(sizeof(Node) == 24);
+
+  void Reheat(Node& node, bool missed, EvictionHistory history);
+  uint32_t Allocate();
+  void Append(uint32_t list, uint32_t index, Place place);
+  void Enter(uint32_t index);
+  bool Empty(uint32_t list) const { return nodes_[list].next == list; }
+
+  std::vector<Node> nodes_;
+  uint32_t free_ = 0;  // The first of a chain of unused nodes, or zero.
+  uint32_t hand_ = 0;
+  size_t capacity_ = 0;
+  size_t candidates_ = 0;
+  size_t entering_ = 0;
+  size_t entry_limit_ = 0;
+  uint32_t evictions_ = 0;  // Wraps.
+  uint64_t returns_ = 0;
+  Heat run_heat_;
+  MissCurve curve_;
+};
+
+}  // namespace farheap

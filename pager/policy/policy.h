@@ -1,0 +1,74 @@
+#pragma once
+
+// What the pager asks of a policy. A policy learns from misses alone, because the pager never sees a hit.
+
+#include <optional>
+#include <span>
+
+#include "pager/policy/miss_curve.h"
+#include "pager/policy/page_key.h"
+
+namespace farheap {
+
+// The replacement policy's name for a resident page.
+enum class FrameId : uint32_t {};
+
+// What the replacement policy knows of a remote page. The pager keeps it; it is zero for a new page.
+struct EvictionHistory {
+  uint32_t left_at = 0;
+  uint16_t heat = 0;
+};
+
+enum class Admission : uint8_t {
+  kFirstTouch,
+  kMiss,
+  kPrefetch,
+  kCold,  // Should leave first.
+};
+
+// Decides which resident page leaves next. A frame is a candidate until it is taken as a victim.
+class ReplacementPolicy {
+ public:
+  virtual ~ReplacementPolicy() = default;
+
+  virtual void SetCapacity(PageCount budget) = 0;
+  // May go far past the capacity.
+  virtual FrameId Admit(PageKey key, Admission admission, EvictionHistory history) = 0;
+  // A first write to a clean page was seen.
+  virtual void Touch(FrameId frame) = 0;
+  // Makes a candidate the next victim.
+  virtual void Demote(FrameId frame) = 0;
+  virtual std::optional<FrameId> TakeVictim() = 0;
+  // Makes the frame a candidate again, and the last to leave.
+  virtual void Return(FrameId frame) = 0;
+  // Frees a victim's frame.
+  virtual EvictionHistory Evicted(FrameId frame) = 0;
+  // Frees any frame.
+  virtual void Forget(FrameId frame) = 0;
+  virtual void Rekey(FrameId frame, PageKey key) = 0;
+
+  virtual PageKey key(FrameId frame) const = 0;
+  virtual size_t candidates() const = 0;
+  // The misses that the run so far would have had under the present budget and larger ones.
+  virtual MissCurve::Points miss_curve() const = 0;
+};
+
+// Names the pages worth fetching along with a missed one.
+class PrefetchPolicy {
+ public:
+  static constexpr size_t kMaxPages = 256;
+
+  virtual ~PrefetchPolicy() = default;
+
+  virtual void SetCapacity(PageCount budget) = 0;
+  // A fault on a remote page, or (`late`) on one that is being prefetched. Writes pages of the same space in
+  // the order of need, and returns how many. The caller skips those that are not remote.
+  virtual size_t OnMiss(PageKey key, bool late, std::span<PageNumber> out) = 0;
+  // How many pages of the last answer really were fetched.
+  virtual void Issued(size_t pages) = 0;
+  virtual void Forget(SpaceId space) = 0;
+  // An estimate of how many prefetched pages the program went on to use.
+  virtual uint64_t pages_used() const = 0;
+};
+
+}  // namespace farheap

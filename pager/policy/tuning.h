@@ -1,0 +1,65 @@
+#pragma once
+
+#include "common/base/units.h"
+
+namespace farheap {
+
+// Every constant that was chosen by measuring, with tools/simulate and tools/bench. None affects correctness.
+struct Tuning {
+  // A page's new heat, in hundredths: of its old heat, of its refault score, and of a degree.
+  struct HeatUpdate {
+    int old_heat;
+    int score;
+    int degrees;
+  };
+  HeatUpdate after_miss{42, 180, 200};
+  HeatUpdate after_prefetch{70, 55, -20};
+  // In tenths of a degree.
+  int new_page_heat = 24;
+  int heat_of_a_hit = 40;
+  int similar_heat = 25;
+  int least_refault_score = -40;
+  int most_refault_score = 56;
+  // Every page stays for this share of the budget, and in a small budget for up to this many pages.
+  uint64_t shortest_lifetime_divisor = 32;
+  uint64_t shortest_lifetime = 512;
+
+  // Of the pages that are back within `straight_back` of the budget, `share_in_use` were in use all along.
+  double straight_back = 0.25;
+  double share_in_use = 0.55;
+
+  int64_t max_stride = 1024;
+  int64_t window_step = 12;
+  // A sparser pattern may hide behind a dense stream's windows. It shows by overshooting them this often.
+  uint8_t suspect_overshoots = 6;
+  // Chances that a stream goes on.
+  float new_stream_chance = 0.7F;
+  float worth_widening = 0.35F;
+  float nearly_certain = 0.9F;
+  float scatter_penalty = 0.3F;
+  // Neighbours count as used together if they are within this many misses of each other.
+  size_t used_together = 16;
+  uint64_t watch_every = 16;
+  // A neighbour costs an eighth of a miss to fetch, and about as much again for the page that it displaces.
+  float worth_fetching = 0.28F;
+
+  uint32_t sample_writes_every = 16;
+  PageCount longest_write_run = 64;
+  PageCount zero_run_when_tight = 64;
+
+  // The free part of the budget: a share of it, within bounds.
+  struct Share {
+    uint64_t divisor;
+    PageCount least;
+    PageCount most;
+
+    constexpr PageCount Of(PageCount budget) const { return std::clamp(budget / divisor, least, most); }
+  };
+  Share headroom_for_lone_misses{40, 32, 384};
+  Share most_headroom{8, 128, 768};
+  PageCount kept_for_faults = 16;
+};
+
+inline constexpr Tuning kTuning;
+
+}  // namespace farheap
