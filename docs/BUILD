@@ -1,5 +1,9 @@
-# The tests of the command line check that the reference has every flag, key and metric.
-exports_files(
-    ["reference.md"],
-    visibility = ["//tests/cli:__pkg__"],
+# For the tests that compare the manual with the product.
+filegroup(
+    name = "manual",
+    srcs = glob([
+        "**/*.md",
+        "**/*.svg",
+    ]),
+    visibility = ["//visibility:public"],
 )

@@ -1,7 +1,7 @@
 #pragma once
 
 // The thread that takes pages out of its own process. It is unknown to libc and uses none of it, no
-// thread-local storage and no far memory. docs/architecture.md gives the reasons.
+// thread-local storage and no far memory. docs/internals/architecture.md gives the reasons.
 
 #include <atomic>
 

@@ -8,8 +8,8 @@
 #include <tuple>
 #include <variant>
 
-// Every message of the protocol; docs/protocol.md says who sends which. Each has a fixed size, so no
-// length on the wire decides an allocation. Fields() lists the members in their order on the wire.
+// Every message of the protocol; docs/internals/wire-protocol.md says who sends which. Each has a fixed size,
+// so no length on the wire decides an allocation. Fields() lists the members in their order on the wire.
 namespace farheap::fabric::wire {
 
 inline constexpr uint8_t kVersion = 1;

@@ -1,4 +1,4 @@
-# Sorts with a heap that is larger than the container's memory limit. See docs/kubernetes.md.
+# Sorts with a heap that is larger than the container's memory limit. See docs/guide/kubernetes.md.
 apiVersion: batch/v1
 kind: Job
 metadata:

@@ -1,4 +1,4 @@
-# A memserver on every node that has the label farheap/donor=true. See docs/kubernetes.md.
+# A memserver on every node that has the label farheap/donor=true. See docs/guide/kubernetes.md.
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:

@@ -1,6 +1,6 @@
 #pragma once
 
-// The memory that the pager shares with one process. docs/architecture.md explains the rules.
+// The memory that the pager shares with one process. docs/internals/architecture.md explains the rules.
 
 #include <atomic>
 #include <cstddef>

@@ -3,7 +3,7 @@
     srcs = [name + ".py"],
     data = [
         "commands.py",
-        "//docs:reference.md",
+        "//docs:manual",
         "//tests/support",
     ],
 ) for name in [

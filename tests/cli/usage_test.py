@@ -38,7 +38,7 @@ class Help(CommandTest):
                 self.assertRegex(result.stdout, rf"(?s)\AUsage: farheap {name} .*Examples:")
 
     def test_the_reference_has_every_flag(self):
-        reference = Path("docs/reference.md").read_text()
+        reference = Path("docs/reference/command-line.md").read_text()
         texts = [farheap(name, "--help").stdout for name in subcommands()]
         for text in [*texts, farheap("--help", program=MEMSERVER).stdout]:
             for flag in re.findall(r"^  (--[a-z-]+)", text, re.MULTILINE):

@@ -1,6 +1,6 @@
 package(default_testonly = True)
 
-# The cases in limits/ pass natively and show what farheap cannot do; see docs/compatibility.md.
+# The cases in limits/ pass natively and show what farheap cannot do; see docs/reference/compatibility.md.
 CASES = [source[:-2] for source in glob(["**/*.c"])]
 
 [cc_binary(

@@ -1,5 +1,5 @@
 #!/bin/bash
-# What docs/two-hosts.md has an operator do, on a clean Debian with Soft-RoCE. Started by boot_root.sh.
+# What docs/guide/two-hosts.md has an operator do, on a clean Debian with Soft-RoCE. Started by boot_root.sh.
 set -euo pipefail
 fail() { echo "FAIL: $*"; journalctl -n 30 -u memserver; exit 1; }
 as_alice() { su - alice -c "$*"; }

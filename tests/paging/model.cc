@@ -1,6 +1,6 @@
 // model SEED STEPS THREADS [raw]: random mapping, fork, read and write operations against a shadow copy.
-// With `raw`, munmap and MADV_DONTNEED bypass libc, and nothing is made read-only: docs/compatibility.md
-// says why the two do not mix.
+// With `raw`, munmap and MADV_DONTNEED bypass libc, and nothing is made read-only:
+// docs/reference/compatibility.md says why the two do not mix.
 
 #include <sys/mman.h>
 #include <sys/wait.h>

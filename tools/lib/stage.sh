@@ -26,5 +26,6 @@ stage() {
   install -D -m 644 packaging/completion.bash "$prefix/share/bash-completion/completions/farheap"
   ln -sf farheap "$prefix/share/bash-completion/completions/memserver"
   install -D -m 644 -t "$prefix/share/doc/farheap" README.md
-  cp -r docs "$prefix/share/doc/farheap/"
+  install -d "$prefix/share/doc/farheap/docs"
+  cp -r docs/{guide,reference,internals} "$prefix/share/doc/farheap/docs/"
 }

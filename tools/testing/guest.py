@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from tools.testing.bazel import Test
 from tools.testing.report import SKIP_STATUS, Report
 
-# As tools/vm-run names them. docs/compatibility.md lists the same.
+# As tools/vm-run names them. docs/reference/compatibility.md lists the same.
 KERNELS = ("6.18.15", "6.1", "6.12.107", "6.12", "7.2.12", "7")
 SECONDS_FOR_A_TEST = 900
 SECONDS_FOR_A_BOOT = 2400

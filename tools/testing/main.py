@@ -1,4 +1,4 @@
-"""The stages of tools/test. docs/contributing.md explains the tags that sort tests into them."""
+"""The stages of tools/test. docs/internals/contributing.md explains the tags that sort tests into them."""
 
 import os
 import subprocess

@@ -1,4 +1,4 @@
-"""Measures farheap on this machine, and rewrites the tables and plots of docs/performance.md.
+"""Measures farheap on this machine, and rewrites the tables and plots of docs/reference/performance.md.
 
 It takes about an hour on two cores, which should have nothing else to do. It needs the right to use userfaultfd and
 to pin 2 GiB. A section that is left out keeps the table that it has.
@@ -16,6 +16,8 @@ from pathlib import Path
 from tools.bench.reporting import overheads, patterns, programs, simulation, swap
 from tools.bench.reporting.document import Blocks, rewrite
 from tools.bench.reporting.jobs import Options
+
+DOCUMENT = Path("docs/reference/performance.md")
 
 
 def machine(_: Options) -> Blocks:
@@ -48,12 +50,12 @@ def main() -> int:
     add("--short", action="store_true", help="fewer rounds and budgets, and neither traces nor swap: some 7 minutes")
     add("--only", nargs="+", choices=list(SECTIONS), metavar="SECTION", help=f"of: {', '.join(SECTIONS)}")
     add("--umap", type=Path, metavar="LIBRARY", help="the absolute path of libumap.so; without it, UMap is left out")
-    add("--document", type=Path, default=Path("docs/performance.md"), metavar="FILE", help="rewrite this copy instead")
+    add("--document", type=Path, default=DOCUMENT, metavar="FILE", help="rewrite this copy instead")
     args = parser.parse_args()
     if "umap" in (args.only or []) and not args.umap:
         parser.error("the section 'umap' needs --umap")
     if not args.document.is_file():
-        parser.error(f"{args.document} is not a file; give a copy of docs/performance.md")
+        parser.error(f"{args.document} is not a file; give a copy of {DOCUMENT}")
     left_out = (LEFT_OUT_IF_SHORT if args.short else set()) | (set() if args.umap else {"umap"})
 
     failed = False
