@@ -8,7 +8,7 @@ import time
 import unittest
 from pathlib import Path
 
-from tests.paging.jobs import BUDGET, PAGES, SCENARIOS, JobTest, status
+from tests.paging.jobs import BUDGET, OUTSIDE_BUDGET, PAGES, SCENARIOS, JobTest, anonymous_bytes, status
 from tests.support.harness import (
     DIST,
     FARHEAP,
@@ -21,11 +21,20 @@ from tests.support.harness import (
 
 
 class Traffic(JobTest):
+    def test_the_kernel_counts_what_the_pager_reports(self):
+        job = self.hold()
+
+        def figures_agree():
+            return 0 <= anonymous_bytes(job.pid) - status(job.pid)["local_bytes"] <= OUTSIDE_BUDGET
+
+        wait_until(figures_agree, "the kernel and the pager to agree")
+        self.assertLessEqual(anonymous_bytes(job.pid), BUDGET + OUTSIDE_BUDGET)
+        self.assertEqual(job.communicate(timeout=100), ("ok\n", ""))
+
     def test_clean_pages_are_written_once(self):
-        stats = self.scenario("read_often")
+        stats = self.within_budget(SCENARIOS, "read_often")
         self.assertGreater(stats["pages_fetched"], 4 * PAGES)
         self.assertLess(stats["pages_written"], PAGES * 1.05)
-        self.assertLessEqual(stats["peak_local_bytes"], BUDGET)
 
     def test_pages_come_writable_only_while_reads_lead_to_writes(self):
         stats = self.scenario("update_then_read")
@@ -43,9 +52,8 @@ class Traffic(JobTest):
         self.assertLess(stats["remote_bytes"], 2.1 * PAGES * 4096)
 
     def test_clean_pages_leave_after_they_are_made_unreadable(self):
-        stats = self.scenario("hide_after_reading")
         # Faults stop waiting for room if mprotect calls keep the agent out for long.
-        self.assertLess(stats["peak_local_bytes"], 2 * BUDGET)
+        self.within_budget(SCENARIOS, "hide_after_reading", budget=2 * BUDGET - 1)
 
     def test_untouched_pages_are_neither_written_nor_fetched(self):
         stats = self.succeed(self.under_farheap(SCENARIOS, "read_untouched"))
@@ -58,9 +66,8 @@ class Traffic(JobTest):
         self.assertLess(stats["pages_fetched"], PAGES / 2)
 
     def test_a_pipeline_shares_one_budget(self):
-        stats = self.pages(self.under_farheap("sh", "-c", '"$0" page >/dev/null & "$0" page && wait $!', SCENARIOS))
+        stats = self.within_budget("sh", "-c", '"$0" page >/dev/null & "$0" page && wait $!', SCENARIOS, processes=2)
         self.assertGreater(stats["pages_written"], 2 * PAGES)
-        self.assertLessEqual(stats["peak_local_bytes"], BUDGET)
 
     def test_small_commands_never_attach(self):
         self.assertEqual(self.succeed(self.under_farheap("sh", "-c", "/bin/true; /bin/echo ok"))["faults"], 0)

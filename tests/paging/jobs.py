@@ -1,8 +1,12 @@
 """What the tests of whole jobs share."""
 
+import contextlib
 import json
+import os
+import re
 import signal
 import subprocess
+import time
 import unittest
 from pathlib import Path
 
@@ -12,6 +16,8 @@ PROGRAMS = Path("tests/paging").resolve()
 SCENARIOS = str(PROGRAMS / "scenarios")
 PAGES = 8192  # In a scenario's working set.
 BUDGET = 8 << 20
+# A process's anonymous memory outside the budget: 1.25 MiB of eviction buffers, its stacks and its static data.
+OUTSIDE_BUDGET = 2 << 20
 STOPPED = (74, -signal.SIGKILL)
 
 
@@ -26,7 +32,27 @@ def keeper_of(pager):
     for entry in Path("/proc").glob("[0-9]*"):
         if state(entry.name)[1:2] == [str(pager)] and (entry / "comm").read_text() == "farheap-keeper\n":
             return int(entry.name)
-    raise AssertionError("the pager has no keeper")
+    raise AssertionError("the pager has no supervisor")
+
+
+def anonymous_bytes(pid):
+    """The process's resident anonymous memory, as the kernel counts it in the page tables."""
+    try:
+        found = re.search(r"^Anonymous: +(\d+) kB", Path(f"/proc/{pid}/smaps_rollup").read_text(), re.MULTILINE)
+    except (FileNotFoundError, ProcessLookupError):
+        return 0
+    return int(found[1]) << 10 if found else 0
+
+
+def scenario_bytes(session):
+    """The same for all the scenarios that run in a session."""
+    pids = []
+    for entry in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            if os.getsid(int(entry.name)) == session and (entry / "exe").samefile(SCENARIOS):
+                pids.append(entry.name)
+    # A count takes time, so it can include both a page that left and the page that replaced it.
+    return min(sum(map(anonymous_bytes, pids)) for _ in range(3))
 
 
 def status(target):
@@ -60,6 +86,25 @@ class JobTest(unittest.TestCase):
 
     def scenario(self, name):
         return self.pages(self.under_farheap(SCENARIOS, name))
+
+    def within_budget(self, *command, processes=1, budget=BUDGET):
+        """Runs a job that pages, and checks its budget by the kernel's figures and by the pager's."""
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        job = subprocess.Popen(self.under_farheap(*command), text=True, start_new_session=True, **pipes)
+        self.enterContext(job)
+        self.addCleanup(job.kill)
+        peak, deadline = 0, time.monotonic() + 200
+        while job.poll() is None:
+            self.assertLess(time.monotonic(), deadline, "the job does not end")
+            peak = max(peak, scenario_bytes(job.pid))
+            time.sleep(0.002)
+        self.assertEqual((job.communicate(timeout=100)[0], job.returncode), ("ok\n", 0))
+        self.assertGreater(peak, 0, "the job was never sampled")
+        self.assertLessEqual(peak, budget + processes * OUTSIDE_BUDGET)
+        stats = wait_for_stats(self.stats)
+        self.assertLessEqual(stats["peak_local_bytes"], budget)
+        self.assertGreater(min(stats["pages_written"], stats["pages_fetched"]), 0)
+        return stats
 
     def hold(self, name="hold", flags=()):
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
