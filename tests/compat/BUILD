@@ -30,6 +30,16 @@ sh_test(
     ],
 )
 
+sh_test(
+    name = "limits_test",
+    srcs = ["run"],
+    args = ["--mib=16", "--limits"],
+    data = [
+        ":cases",
+        "//tests/support",
+    ],
+)
+
 [sh_test(
     name = name,
     size = "large",
