@@ -32,6 +32,9 @@ filegroup(
     size = "large",
     srcs = ["suites_test.py"],
     args = [suite],
-    data = ["//tests/support"],
+    data = [
+        "ballast.c",
+        "//tests/support",
+    ],
     tags = ["full"],
 ) for suite in ["cpython", "stress-ng"]]

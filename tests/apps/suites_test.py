@@ -3,7 +3,7 @@
 
 usage: suites_test.py cpython|stress-ng [NAME...]
 
-Every test that passes natively must pass under farheap.
+Every test that passes natively must pass under farheap, and each module or stressor must page by itself.
 """
 
 import re
@@ -35,6 +35,10 @@ STRESSORS = {
     "fork": "",
     "brk": "--brk-ops 100000",
 }
+# This stressor maps too little to attach to the pager, so ballast.c gives it a heap.
+NEEDS_BALLAST = {"fork"}
+# This one never reads its pages again.
+NEVER_FETCHES = {"brk"}
 
 
 def run(command: list[str], scratch: Path, budget: str | None) -> subprocess.CompletedProcess[str]:
@@ -63,6 +67,10 @@ def passing_cpython_tests(module: str, scratch: Path, budget: str | None) -> tup
 
 def passing_stressors(name: str, scratch: Path, budget: str | None) -> tuple[set[str], str]:
     command = ["stress-ng", f"--{name}", "1", *STRESSORS.get(name, "").split(), "--verify", "--timeout", "3"]
+    if name in NEEDS_BALLAST:
+        ballast = str(scratch / "ballast.so")
+        subprocess.run(["cc", "-O2", "-shared", "-fPIC", "tests/apps/ballast.c", "-o", ballast], check=True)
+        command = ["sh", "-c", 'LD_PRELOAD="$LD_PRELOAD $0" exec "$@"', ballast, *command]
     result = run([*command, "--metrics-brief", "--verbose"], scratch, budget)
     # stress-ng restarts a worker that crashes, and still reports success.
     worked = re.search(rf"\] {name} +[1-9]", result.stdout) and not re.search(" fail: |child died", result.stdout)
@@ -75,7 +83,7 @@ def main() -> int:
         harness.skip(f"the tests of {sys.argv[1]} are not installed")
     harness.require_userfaultfd()
     passing = passing_cpython_tests if cpython else passing_stressors
-    passed = failed = fetched = 0
+    passed = failed = 0
     for name in sys.argv[2:] or (CPYTHON if cpython else STRESSORS):
         with harness.scratch_directory() as directory:
             scratch = Path(directory)
@@ -88,12 +96,12 @@ def main() -> int:
             print(f"FAIL {name}: {' '.join(differences[:10]) or 'nothing passes natively'}")
             failed += len(differences) or 1
         passed += len(native & far)
-        fetched += stats["pages_fetched"]
+        expected = ["pages_evicted"] if name in NEVER_FETCHES else ["pages_evicted", "pages_fetched"]
+        if idle := [key for key in expected if stats[key] == 0]:
+            print(f"FAIL {name}: never paged: {' and '.join(idle)} == 0")
+            failed += 1
         paging = f"{stats['pages_evicted']} pages evicted, {stats['pages_fetched']} fetched"
         print(f"{name}: {len(native)} pass natively, {len(native & far)} of them under farheap; {paging}", flush=True)
-    if not fetched:
-        print("FAIL: nothing was paged")
-        failed += 1
     print(f"{passed} passed, {failed} failed")
     return 1 if failed else 0
 
