@@ -62,6 +62,7 @@ class Stages:
         # These run Bazel themselves, so Bazel cannot run them.
         self.script("tests/packaging/install_test.sh")
         self.script("tests/packaging/package_test.sh", *(["--boot"] if self.full else []))
+        self.script("tests/releases/interoperation_test.sh")
 
 
 def main() -> int:

@@ -1,0 +1,64 @@
+#!/usr/bin/env bash
+# A job of release 0.1.0 pages to this tree's memserver, and a job of this tree to 0.1.0's, over shm and TCP.
+#
+# It builds 0.1.0 from the git history, once, and keeps the result under ~/.cache/farheap. To build nothing, name
+# built trees: FARHEAP_TEST_OLD_DIST for 0.1.0, and FARHEAP_DIST for this one.
+source tests/support/harness.sh
+source tools/lib/setup.sh
+
+RELEASE=0.1.0
+COMMIT=eaf7c98e047bec33af2e050ca34d3670b11c8e9a
+CACHED=${XDG_CACHE_HOME:-$HOME/.cache}/farheap/releases/$COMMIT
+
+build_release() {
+  local status=0 partial
+  mkdir -p "$SCRATCH/source" "${CACHED%/*}"
+  git archive "$COMMIT" | tar -x -C "$SCRATCH/source"
+  # The release builds itself, with its own list of packages and its own flags.
+  "$SCRATCH/source/tools/install" "$SCRATCH/release" || status=$?
+  (cd "$SCRATCH/source" && bazel clean --expunge 2>/dev/null) || true
+  ((status == 0)) || fail "release $RELEASE did not build"
+  # The rename keeps an interrupted copy out of the cache. It fails if another run was first.
+  partial=$(mktemp -d "$CACHED.XXXXXX")
+  cp -a "$SCRATCH/release"/{bin,lib} "$partial"
+  mv -T "$partial" "$CACHED" 2>/dev/null || rm -rf "$partial"
+}
+
+# pages CLIENT_TREE SERVER_TREE URL
+pages() {
+  local stats=$SCRATCH/stats.json key
+  rm -f "$stats"
+  MEMSERVER=$2/bin/memserver start_memserver "$3" --capacity 128M --key-file "$SCRATCH/key"
+  "$1/bin/farheap" run --local 8M --server "$MEMSERVER_URL" --key-file "$SCRATCH/key" --stats "$stats" \
+    "${RUN_FLAGS[@]}" -- sort -S 1G "$SCRATCH/lines" | cmp - "$SCRATCH/sorted" ||
+    fail "$1's job on $2's server at $3 failed, or sorted wrongly"
+  for key in pages_written pages_fetched; do
+    (($(statistic "$stats" $key) > 1000)) || fail "the job has too few $key: $(<"$stats")"
+  done
+  "$1/bin/farheap" drain --timeout 60 --key-file "$SCRATCH/key" "$MEMSERVER_URL" >/dev/null ||
+    fail "$1's drain failed on $2's server at $3"
+  stop_memserver "$MEMSERVER_PID"
+}
+
+require_userfaultfd
+require_memlock
+old=${FARHEAP_TEST_OLD_DIST:-$CACHED}
+if [[ -z ${FARHEAP_TEST_OLD_DIST-} && ! -d $CACHED ]]; then
+  git cat-file -e "$COMMIT^{commit}" 2>/dev/null || skip "this clone lacks the commit of release $RELEASE"
+  build_release
+fi
+[[ $("$old/bin/farheap" --version) == "farheap $RELEASE" ]] || fail "$old does not hold release $RELEASE"
+if [[ -z ${FARHEAP_DIST-} ]]; then
+  need "${BUILD_PACKAGES[@]}"
+  build_product
+fi
+
+(umask 077 && head -c 24 /dev/urandom | base64 >"$SCRATCH/key")
+head -c 15M /dev/urandom | base64 -w 1000 >"$SCRATCH/lines"
+sort "$SCRATCH/lines" >"$SCRATCH/sorted"
+for url in "shm://$SCRATCH/socket" tcp://127.0.0.1:0; do
+  pages "$old" "$DIST" "$url"
+  echo "PASS a job of $RELEASE pages to this memserver over ${url%%:*}"
+  pages "$DIST" "$old" "$url"
+  echo "PASS a job of this tree pages to the memserver of $RELEASE over ${url%%:*}"
+done
