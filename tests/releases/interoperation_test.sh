@@ -14,10 +14,14 @@ build_release() {
   local status=0 partial
   mkdir -p "$SCRATCH/source" "${CACHED%/*}"
   git archive "$COMMIT" | tar -x -C "$SCRATCH/source"
-  # The release builds itself, with its own list of packages and its own flags.
-  "$SCRATCH/source/tools/install" "$SCRATCH/release" || status=$?
+  need "${BUILD_PACKAGES[@]}"
+  configure_bazel
+  # Not by the release's own tools/install, which would empty the build cache that this tree shares with it.
+  say "building release $RELEASE, once; this takes a few minutes"
+  (cd "$SCRATCH/source" && bazel build "${BAZEL_FLAGS[@]}" --show_result=0 //:dist &&
+    cp -rL --preserve=mode bazel-bin/dist "$SCRATCH/release" && chmod -R u+w "$SCRATCH/release") || status=$?
   (cd "$SCRATCH/source" && bazel clean --expunge 2>/dev/null) || true
-  ((status == 0)) || fail "release $RELEASE did not build"
+  ((status == 0)) || fail "release $RELEASE did not build; see Bazel's message above"
   # The rename keeps an interrupted copy out of the cache. It fails if another run was first.
   partial=$(mktemp -d "$CACHED.XXXXXX")
   cp -a "$SCRATCH/release"/{bin,lib} "$partial"
