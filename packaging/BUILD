@@ -1,5 +1,8 @@
 filegroup(
     name = "packaging",
     srcs = glob(["**"]),
-    visibility = ["//tests/packaging:__pkg__"],
+    visibility = [
+        "//tests/packaging:__pkg__",
+        "//tools/manual:__pkg__",
+    ],
 )

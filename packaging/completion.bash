@@ -1,5 +1,99 @@
 # shellcheck shell=bash
-# Completes farheap and memserver. Commands and flags come from --help, so they are those of the installed version.
+# Completes farheap and memserver.
+
+# Each flag is listed as NAME=VALUE, where VALUE names its kind of value and is empty for a switch.
+# begin flags: written by tools/manual/generate
+_farheap_commands="run mount status top resize drain doctor bench"
+declare -gA _farheap_flags=(
+  [run]="
+    --local=SIZE
+    --server=URL
+    --etcd=URL
+    --key-file=FILE
+    --traffic-class=BYTE
+    --source-address=IP
+    --redundancy=MODE
+    --encrypt=
+    --spill-dir=DIR
+    --patience=SECONDS
+    --assume-no-pinning=
+    --stats=FILE
+    --log=FILE
+    --metrics=HOST:PORT
+  "
+  [mount]="
+    --size=SIZE
+    --mode=OCTAL
+    --allow-other=
+    --foreground=
+    --log=FILE
+    --server=URL
+    --etcd=URL
+    --key-file=FILE
+    --traffic-class=BYTE
+    --source-address=IP
+    --redundancy=MODE
+    --encrypt=
+    --spill-dir=DIR
+    --patience=SECONDS
+  "
+  [status]="
+    --json=
+    --key-file=FILE
+    --traffic-class=BYTE
+    --source-address=IP
+  "
+  [top]="
+    --interval=SECONDS
+    --count=N
+    --key-file=FILE
+    --traffic-class=BYTE
+    --source-address=IP
+  "
+  [resize]="
+    --local=SIZE
+  "
+  [drain]="
+    --timeout=SECONDS
+    --key-file=FILE
+    --traffic-class=BYTE
+    --source-address=IP
+  "
+  [doctor]="
+    --json=
+    --server=URL
+    --key-file=FILE
+    --traffic-class=BYTE
+    --source-address=IP
+  "
+  [bench]="
+    --server=URL
+    --etcd=URL
+    --key-file=FILE
+    --traffic-class=BYTE
+    --source-address=IP
+    --redundancy=MODE
+    --encrypt=
+    --spill-dir=DIR
+    --patience=SECONDS
+    --size=SIZE
+    --pattern=NAME
+    --seconds=SECONDS
+    --json=
+  "
+  [memserver]="
+    --listen=URL
+    --capacity=SIZE
+    --key-file=FILE
+    --insecure=
+    --quota=SIZE
+    --grace=SECONDS
+    --metrics=HOST:PORT
+    --etcd=URL
+    --version=
+  "
+)
+# end
 
 _farheap_offer() { mapfile -t COMPREPLY < <(compgen -W "$1" -- "$cur"); }
 
@@ -15,30 +109,28 @@ _farheap() {
     fi
   done
 
-  local program=("$1")
+  local command=memserver flag names=--help value=
   if [[ ${1##*/} == farheap ]]; then
     if ((cword == 1)); then
-      _farheap_offer "--help --version $("$1" --help | sed -n 's/^  \([a-z]\+\)   *[A-Za-z].*/\1/p')"
+      _farheap_offer "--help --version $_farheap_commands"
       return
     fi
-    program+=("${words[1]}")
+    command=${words[1]}
   fi
+  for flag in ${_farheap_flags[$command]-}; do
+    names+=" ${flag%%=*}"
+    [[ ${flag%%=*} != "$prev" ]] || value=${flag#*=}
+  done
 
-  case $prev in
-    --key-file | --stats | --log) _filedir ;;
-    --spill-dir) _filedir -d ;;
-    --redundancy) _farheap_offer "none copies=2 copies=3 4+2" ;;
-    --server | --listen)
-      _farheap_offer "rdma:// tcp:// shm:///"
+  case $value in
+    FILE) _filedir ;;
+    DIR) _filedir -d ;;
+    MODE) _farheap_offer "none copies=2 copies=3 4+2" ;;
+    URL)
+      if [[ $prev == --etcd ]]; then _farheap_offer http://; else _farheap_offer "rdma:// tcp:// shm:///"; fi
       __ltrim_colon_completions "$cur"
       compopt -o nospace 2>/dev/null
       ;;
-    *)
-      if [[ $cur != -* && ${program[1]-} == mount ]]; then
-        _filedir -d
-      elif [[ $cur == -* || $prev != --* ]]; then
-        _farheap_offer "$("${program[@]}" --help 2>/dev/null | grep -oP '^ +(-\w, )?\K--[a-z][a-z-]*')"
-      fi
-      ;;
+    "") if [[ $cur != -* && $command == mount ]]; then _filedir -d; else _farheap_offer "$names"; fi ;;
   esac
 } && complete -F _farheap farheap memserver

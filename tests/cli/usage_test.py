@@ -9,7 +9,7 @@ import unittest
 from pathlib import Path
 
 from tests.cli.commands import CommandTest, farheap, isolate_network
-from tests.support.harness import MEMSERVER, RUN_FLAGS, require_userfaultfd
+from tests.support.harness import RUN_FLAGS, require_userfaultfd
 
 
 def subcommands():
@@ -36,13 +36,6 @@ class Help(CommandTest):
                 result = farheap(name, "--help")
                 self.assertEqual(result.returncode, 0)
                 self.assertRegex(result.stdout, rf"(?s)\AUsage: farheap {name} .*Examples:")
-
-    def test_the_reference_has_every_flag(self):
-        reference = Path("docs/reference/command-line.md").read_text()
-        texts = [farheap(name, "--help").stdout for name in subcommands()]
-        for text in [*texts, farheap("--help", program=MEMSERVER).stdout]:
-            for flag in re.findall(r"^  (--[a-z-]+)", text, re.MULTILINE):
-                self.assertTrue(re.search(f"`{flag}[ `]", reference), f"{flag} is not in the reference")
 
     def test_the_version_is_printed(self):
         self.assertRegex(farheap("--version").stdout, r"\Afarheap \d+\.\d+\.\d+\n\Z")

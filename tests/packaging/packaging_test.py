@@ -1,5 +1,5 @@
 #!/usr/bin/env -S PYTHONPATH=. /usr/bin/python3 -B
-"""The man pages, the completion and the manifests agree with the programs."""
+"""The man pages are well formed, the completion works, and the manifests agree with the programs."""
 
 import os
 import re
@@ -34,16 +34,14 @@ class Packaging(unittest.TestCase):
     def test_man_pages_are_well_formed(self):
         output("mandoc", "-T", "lint", "-W", "error", *Path("packaging/man").iterdir())
 
-    def test_man_pages_describe_exactly_the_flags_that_exist(self):
-        for page, command in ("farheap.1", ["farheap", "run"]), ("memserver.1", ["memserver"]):
-            text = Path("packaging/man", page).read_text().replace("\\-", "-")
-            self.assertEqual(set(re.findall(r"^\.TP\n\.B[IR]? (--[a-z-]+)", text, re.MULTILINE)), flags_of(*command))
-
     def test_completion_offers_commands_flags_and_values(self):
         self.assertEqual(complete("farheap r"), {"run", "resize"})
         self.assertEqual(complete("farheap run --") - {"--help"}, flags_of("farheap", "run"))
         self.assertEqual(complete("farheap run --redundancy n"), {"none"})
         self.assertEqual(complete("memserver --ca"), {"--capacity"})
+        self.assertEqual(complete("farheap mount --spill-dir packaging/m"), {"packaging/man"})
+        self.assertEqual(complete("farheap run --etcd h"), {"http://"})
+        self.assertEqual(complete("farheap run --local "), set())
 
     def test_manifests_use_only_flags_and_variables_that_exist(self):
         files = Path("packaging/kubernetes").glob("*.yaml")

@@ -1,0 +1,67 @@
+"""The flags as Markdown, as roff and as a table for bash."""
+
+import re
+from collections.abc import Iterator
+
+from tools.manual.help_text import Command, Flag
+
+# Flags, variables and URLs, which Markdown shows as code.
+LITERAL = re.compile(r"(?<![\w-])(--[a-z][a-z-]*|-o\b|FARHEAP_\w+|\w+://[^\s,;]*[^\s,;.])")
+
+
+def sentence(meaning: str) -> str:
+    """A URL or a value such as `none` keeps its case."""
+    keep_case = re.match(r"\w+://|none\b", meaning)
+    return (meaning if keep_case else meaning[0].upper() + meaning[1:]) + "."
+
+
+def code(text: str) -> str:
+    return LITERAL.sub(r"`\1`", text)
+
+
+def markdown(commands: list[Command]) -> Iterator[str]:
+    for command in commands:
+        yield from ("", f"## {command.name}", "", "```", command.usage, "```", "", code(command.summary), "")
+        yield from ("| flag | meaning |", "| --- | --- |")
+        for flag in command.flags:
+            cells = [f"`{f'{flag.name} {flag.value}'.strip()}`", code(sentence(flag.meaning))]
+            yield "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
+        if command.variables:
+            yield from ("", code(command.variables))
+        if command.examples:
+            yield from ("", "```sh", *command.examples, "```")
+    yield ""
+
+
+def roff(text: str) -> str:
+    return re.sub(r"(?m)^(?=[.'])", r"\\&", text.replace("\\", "\\e").replace("-", "\\-"))
+
+
+def roff_flags(flags: list[Flag]) -> Iterator[str]:
+    for flag in flags:
+        yield ".TP"
+        yield f'.BI {roff(flag.name)} " {roff(flag.value)}"' if flag.value else f".B {roff(flag.name)}"
+        yield roff(sentence(flag.meaning))
+
+
+def roff_synopsis(commands: list[Command]) -> Iterator[str]:
+    for command in commands:
+        yield f"\\fB{command.name}\\fR{roff(command.usage.removeprefix(command.name))}"
+
+
+def roff_commands(commands: list[Command]) -> Iterator[str]:
+    for command in commands:
+        yield from (f".SS {command.name}", roff(command.summary), *roff_flags(command.flags))
+        if command.variables:
+            yield from (".PP", roff(command.variables))
+
+
+def bash(commands: list[Command]) -> Iterator[str]:
+    names = [command.name.split()[-1] for command in commands]
+    yield f'_farheap_commands="{" ".join(name for name in names if name != "memserver")}"'
+    yield "declare -gA _farheap_flags=("
+    for name, command in zip(names, commands):
+        yield f'  [{name}]="'
+        yield from (f"    {flag.name}={flag.value}" for flag in command.flags)
+        yield '  "'
+    yield ")"
