@@ -64,8 +64,8 @@ class Report(unittest.TestCase):
             path = Path(file.name)
             other = "<!-- begin b -->\nkept\n<!-- end -->\n"
             path.write_text("<!-- begin a -->\nold\n<!-- end -->\n" + other)
-            document.rewrite(path, {"a": document.table(["x", "y"], [["1", document.at_most(2.01, 2)]])})
-            table = "| x | y |\n| --- | ---: |\n| 1 | at most 2: **missed** |"
+            document.rewrite(path, {"a": document.table(["x", "y"], [["1", "2.01"]])})
+            table = "| x | y |\n| --- | ---: |\n| 1 | 2.01 |"
             self.assertEqual(path.read_text(), f"<!-- begin a -->\n\n{table}\n\n<!-- end -->\n{other}")
             self.assertRaises(RuntimeError, document.rewrite, path, {"c": ""})
 

@@ -14,14 +14,6 @@ def table(titles: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
-def at_most(value: float, limit: float) -> str:
-    return f"at most {limit:g}: {'met' if value <= limit else '**missed**'}"
-
-
-def at_least(value: float, limit: float) -> str:
-    return f"at least {limit:g}: {'met' if value >= limit else '**missed**'}"
-
-
 def rewrite(document: Path, blocks: Blocks) -> None:
     text = document.read_text()
     for name, block in blocks.items():

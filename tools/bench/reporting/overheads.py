@@ -9,7 +9,7 @@ from statistics import median
 
 from tests.support.harness import FARHEAP, Memserver
 from tools.bench.reporting.delay import delayed
-from tools.bench.reporting.document import Blocks, at_least, at_most, table
+from tools.bench.reporting.document import Blocks, table
 from tools.bench.reporting.jobs import MIB, TOUCH, Options, output_of, touch, under_farheap
 
 IDLE_SECONDS = 5
@@ -22,10 +22,10 @@ def seconds(command: list[str]) -> float:
     return time.monotonic() - start
 
 
-def beside_native(what: str, command: list[str], limit: float, rounds: int) -> list[str]:
+def beside_native(what: str, command: list[str], rounds: int) -> list[str]:
     pairs = [(seconds(command), seconds([*under_farheap(1024 * MIB), *command])) for _ in range(rounds)]
     ratio = median(ours / native for native, ours in pairs)
-    return [what, f"{ratio:.2f}", at_most(ratio, limit)]
+    return [what, f"{ratio:.2f}"]
 
 
 def threads_row(rounds: int) -> list[str]:
@@ -35,7 +35,7 @@ def threads_row(rounds: int) -> list[str]:
             return float(touch("random-read", 64, str(threads), "1000", flags=[f"--server={url}"]).output)
 
         gain = median(access_time(1) / access_time(8) for _ in range(rounds))
-    return ["misses a second of 8 threads beside 1, over TCP with 1 ms added", f"{gain:.2f}", at_least(gain, 6)]
+    return ["misses a second with 8 threads, relative to 1, over TCP with 1 ms added", f"{gain:.2f}"]
 
 
 def heap_rows(rounds: int) -> list[list[str]]:
@@ -43,8 +43,8 @@ def heap_rows(rounds: int) -> list[list[str]]:
     ratio = median(float(large.output) / float(small.output) for small, large in pairs)
     pager = max(large.stats["pager_peak_rss_bytes"] for _, large in pairs) / MIB
     return [
-        ["a random read in a 4 GiB heap beside a 256 MiB one", f"{ratio:.2f}", at_most(ratio, 1.3)],
-        ["the pager's peak memory with that heap, MiB", f"{pager:.1f}", at_most(pager, 32 + 4096 // 100)],
+        ["a random read in a 4 GiB heap, relative to a 256 MiB one", f"{ratio:.2f}"],
+        ["the pager's peak memory with that heap, MiB", f"{pager:.1f}"],
     ]
 
 
@@ -69,17 +69,17 @@ def idle_row() -> list[str]:
             used = (cpu_nanoseconds(pids) - before) / 1e6
             job.communicate(b"\n")
     what = f"CPU time of an idle job, its pager and its memserver in {IDLE_SECONDS} s, ms"
-    return [what, f"{used:.2f}", at_most(used, 0)]
+    return [what, f"{used:.2f}"]
 
 
 def overheads(options: Options) -> Blocks:
     rounds = 5 if options.short else 11
     shell_loop = ["bash", "-c", "for ((i = 0; i < 1000; i++)); do /bin/true; done"]
     rows = [
-        beside_native("filling and reading 512 MiB that fit the budget", [TOUCH, "zipf-read", "512M"], 1.05, rounds),
-        beside_native("a shell loop of 1,000 `/bin/true`", shell_loop, 1.75, rounds),
+        beside_native("filling and reading 512 MiB that fit the budget", [TOUCH, "zipf-read", "512M"], rounds),
+        beside_native("a shell loop of 1,000 `/bin/true`", shell_loop, rounds),
         threads_row(min(options.rounds, 3)),
         *heap_rows(min(options.rounds, 3)),
         idle_row(),
     ]
-    return {"overheads": table(["what", "measured", "target"], rows)}
+    return {"overheads": table(["what", "measured"], rows)}

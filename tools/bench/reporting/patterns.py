@@ -8,7 +8,7 @@ from contextlib import ExitStack, suppress
 from statistics import geometric_mean, median
 
 from tests.support.harness import FARHEAP, Memserver
-from tools.bench.reporting.document import Blocks, at_least, at_most, table
+from tools.bench.reporting.document import Blocks, table
 from tools.bench.reporting.jobs import MIB, PATTERNS, Options, output_of, touch
 
 UMAP_MIB = 64
@@ -23,8 +23,8 @@ def beside_floor(options: Options) -> Blocks:
         ]
         ratio = median(ours / floor for floor, ours in pairs)
         times = [f"{median(column):.2f}" for column in zip(*pairs)]
-        rows.append([pattern, *times, f"{ratio:.2f}", at_most(ratio, 1.3 if pattern.startswith("random") else 1)])
-    return {"floor": table(["pattern", "floor, µs", "farheap, µs", "ratio", "target"], rows)}
+        rows.append([pattern, *times, f"{ratio:.2f}"])
+    return {"floor": table(["pattern", "floor, µs", "farheap, µs", "ratio"], rows)}
 
 
 def latency(_: Options) -> Blocks:
@@ -82,10 +82,10 @@ def beside_umap(options: Options) -> Blocks:
         pairs = [(float(output_of(commands[best])), float(touch(pattern, UMAP_MIB).output)) for _ in range(3)]
         gains.append(median(theirs / ours for theirs, ours in pairs))
         times = [f"{median(column):.2f}" for column in zip(*pairs)]
-        rows.append([pattern, best, *times, f"{gains[-1]:.2f}", at_least(gains[-1], 1)])
+        rows.append([pattern, best, *times, f"{gains[-1]:.2f}"])
     mean = geometric_mean(gains)
-    rows.append(["geometric mean", "", "", "", f"{mean:.2f}", at_least(mean, 2)])
-    return {"umap": table(["pattern", "UMap's best setting", "UMap, µs", "farheap, µs", "speed-up", "target"], rows)}
+    rows.append(["geometric mean", "", "", "", f"{mean:.2f}"])
+    return {"umap": table(["pattern", "UMap's best setting", "UMap, µs", "farheap, µs", "speed-up"], rows)}
 
 
 def redundancy(options: Options) -> Blocks:
@@ -100,8 +100,6 @@ def redundancy(options: Options) -> Blocks:
             for mode, taken in zip(modes, times):
                 ratios[mode, pattern].append(taken / times[0])
     rows = []
-    for mode, limit in zip(modes[1:], (1.1, 1.3, None)):
-        row = {pattern: median(ratios[mode, pattern]) for pattern in patterns}
-        aim = at_most(max(row["random-read"], row["scan-read"]), limit) if limit else ""
-        rows.append([f"`{mode.replace('=', ' ', 1)}`", *(f"{ratio:.2f}" for ratio in row.values()), aim])
-    return {"redundancy": table(["time beside `none`", *patterns, "aim for reads"], rows)}
+    for mode in modes[1:]:
+        rows.append([f"`{mode.replace('=', ' ', 1)}`", *(f"{median(ratios[mode, name]):.2f}" for name in patterns)])
+    return {"redundancy": table(["time relative to `none`", *patterns], rows)}

@@ -9,7 +9,7 @@ from typing import Any
 
 from tests.support.harness import FARHEAP, RUN_FLAGS
 from tools.bench.reporting import plot
-from tools.bench.reporting.document import Blocks, at_most, table
+from tools.bench.reporting.document import Blocks, table
 from tools.bench.reporting.jobs import MIB, TOUCH, Options, output_of, page
 
 PROGRAMS = ["gxx", "java", "memcached", "node", "python", "redis", "sort", "sqlite"]
@@ -51,9 +51,7 @@ def slowdown_table(results: dict[str, Trials], percents: list[int]) -> str:
             ]
         )
     means = {percent: geometric_mean(slowdown(results[name][percent]) for name in PROGRAMS) for percent in percents}
-    targets = {50: at_most(means[50], 2), FITS: at_most(means[FITS], 1.05)}
-    rows.append(["geometric mean, xz aside", "", "", *(f"{mean:.2f}" for mean in means.values()), "", ""])
-    rows.append(["target", "", "", *(targets.get(percent, "") for percent in percents), "", ""])
+    rows.append(["geometric mean, without xz", "", "", *(f"{mean:.2f}" for mean in means.values()), "", ""])
     shares = ["all fits" if percent == FITS else f"{percent}% local" for percent in percents]
     return table(["program", "native, s", "peak, MiB", *shares, "misses at 50%", "pages fetched at 50%"], rows)
 

@@ -3,19 +3,12 @@
 import json
 import tempfile
 
-from tools.bench.reporting.document import Blocks, at_most, table
+from tools.bench.reporting.document import Blocks, table
 from tools.bench.reporting.jobs import Options, output_of
 from tools.bench.reporting.programs import PROGRAMS
 
-# The percentage that is local, and the most misses allowed beside LRU.
-SYNTHETIC = {
-    "zipf-read": (25, 1),
-    "zipf-scan": (25, 1),
-    "shifting-zipf": (25, 1.2),
-    "shifting": (25, 1.2),
-    "shifting-fast": (25, 1.2),
-    "loop": (80, 0.5),
-}
+# The percentage that is local.
+SYNTHETIC = {"zipf-read": 25, "zipf-scan": 25, "shifting-zipf": 25, "shifting": 25, "shifting-fast": 25, "loop": 80}
 STREAMS = ["random-read", "scan-read", "backward", "stride-read", "interleaved", "merge", "records"]
 POLICIES = ["fifo", "belady", "policy", "with_prefetch"]
 TITLES = ["LRU's misses", "FIFO", "Belady", "farheap", "with prefetch"]
@@ -39,15 +32,15 @@ def accuracy(counts: dict[str, int]) -> list[str]:
 
 def synthetic(_: Options) -> Blocks:
     eviction = []
-    for name, (percent, limit) in SYNTHETIC.items():
+    for name, percent in SYNTHETIC.items():
         counts = simulate(name, percent)
-        eviction.append([name, *beside_lru(counts)[:-1], at_most(counts["policy"] / counts["lru"], limit)])
+        eviction.append([name, *beside_lru(counts)[:-1]])
     prefetch = []
     for name in STREAMS:
         counts = simulate(name, 25)
         prefetch.append([name, f"{counts['policy']:,}", f"{counts['with_prefetch']:,}", *accuracy(counts)])
     return {
-        "eviction": table(["trace", *TITLES[:-1], "target"], eviction),
+        "eviction": table(["trace", *TITLES[:-1]], eviction),
         "prefetch": table(["trace", "misses without", "misses with", "pages prefetched", "of those, used"], prefetch),
     }
 

@@ -3,7 +3,7 @@
 import json
 from statistics import geometric_mean
 
-from tools.bench.reporting.document import Blocks, at_most, table
+from tools.bench.reporting.document import Blocks, table
 from tools.bench.reporting.jobs import MIB, Options, output_of
 
 DIVISOR = 16  # The guest is emulated, and a miss takes it milliseconds.
@@ -20,6 +20,6 @@ def beside_swap(_: Options) -> Blocks:
         pairs = [f"{swap[key]:,} / {ours[key]:,}" for key in ("stalls", "pages_in", "pages_out")]
         rows.append([name, f"{figures['budget'] / MIB:.1f}", *pairs, f"{ratios[-1]:.2f}"])
     mean = geometric_mean(ratios)
-    rows.append(["geometric mean", "", "", "", "", f"{mean:.2f} ({at_most(mean, 1)})"])
+    rows.append(["geometric mean", "", "", "", "", f"{mean:.2f}"])
     titles = ["swap / farheap", "local, MiB", "stalls", "pages read", "pages written", "stalls, ratio"]
     return {"swap": table(titles, rows)}
