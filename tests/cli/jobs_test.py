@@ -55,7 +55,7 @@ class Status(CommandTest):
             text = farheap("status", pid).stdout
             self.assertRegex(text, r"(?s)miss latency +p50 .*Sizing .*--local \d+M would")
             self.assertNotIn("\x1b", text)
-            reference = Path("docs/reference/command-line.md").read_text()
+            reference = Path("docs/reference/statistics.md").read_text()
             self.assertEqual([key for key in status if f"`{key}`" not in reference], [])
         wait_until(lambda: farheap("status", pid).returncode != 0, "the job's end")
         self.assert_refused(farheap("status", pid), 1, f"no process {pid}")
@@ -121,7 +121,7 @@ class Status(CommandTest):
             scraper.request("GET", "/metrics")
             text = scraper.getresponse().read().decode()
         self.assertRegex(text, r"(?m)^farheap_\w*pages_fetched_total [1-9]")
-        reference = Path("docs/reference/command-line.md").read_text()
+        reference = Path("docs/reference/statistics.md").read_text()
         self.assertEqual([name for name in re.findall(r"# TYPE (\w+)", text) if f"`{name}" not in reference], [])
 
 
