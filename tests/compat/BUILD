@@ -1,6 +1,6 @@
 package(default_testonly = True)
 
-# The cases in limits/ pass natively and show what farheap cannot do; see docs/compatibility.md.
+# The cases in limits/ pass natively and show what farheap cannot do; see docs/reference/compatibility.md.
 CASES = [source[:-2] for source in glob(["**/*.c"])]
 
 [cc_binary(
@@ -24,6 +24,16 @@ sh_test(
     name = "private_server_test",
     srcs = ["run"],
     args = ["--mib=32"],
+    data = [
+        ":cases",
+        "//tests/support",
+    ],
+)
+
+sh_test(
+    name = "limits_test",
+    srcs = ["run"],
+    args = ["--mib=16", "--limits"],
     data = [
         ":cases",
         "//tests/support",
