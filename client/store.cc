@@ -21,6 +21,7 @@ constexpr Duration kTick = std::chrono::milliseconds(1);
 // What can fail to be made, before any server is asked.
 struct Parts {
   ErasureCode code;
+  Poller poller;
   std::shared_ptr<TaskQueue> completions;
   std::shared_ptr<Mapping> buffers;
   Mapping decoded;
@@ -29,10 +30,12 @@ struct Parts {
 };
 
 Result<Parts> MakeParts(const StoreSettings& settings) {
-  Parts parts{.code = ErasureCode(settings.redundancy)};
   auto completions = TaskQueue::Create();
   if (!completions) return completions.error();
-  parts.completions = std::move(*completions);
+  Result<Poller> poller = Poller::Create();
+  if (!poller || !poller->Add((*completions)->fd()))
+    return SystemError("cannot create an epoll set", errno, "raise 'ulimit -n'");
+  Parts parts{ErasureCode(settings.redundancy), std::move(*poller), std::move(*completions)};
   const size_t bytes = Writer::kBufferBytes + Reader::BufferBytes(settings.redundancy, parts.code);
   auto buffers = MapForHugePages(-1, (bytes + kHugePageBytes - 1) / kHugePageBytes * kHugePageBytes);
   if (!buffers) return buffers.error();
@@ -59,7 +62,7 @@ class ClusterStore final : public Store, private ServerEvents {
  public:
   ClusterStore(const StoreSettings& settings, Parts parts)
       : parts_(std::move(parts)),
-        cluster_(settings, *this, parts_.completions, parts_.buffers),
+        cluster_(settings, *this, parts_.completions, parts_.buffers, std::move(parts_.poller)),
         directory_(settings, parts_.code.piece_bytes(), cluster_.servers(), std::move(parts_.spill)),
         writer_(directory_, parts_.code, parts_.buffers->bytes().first(Writer::kBufferBytes)),
         reader_(directory_, parts_.code, writer_, checksum_, parts_.cipher ? &*parts_.cipher : nullptr,

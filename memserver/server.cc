@@ -48,11 +48,10 @@ Status Server::AddReader(int fd, std::function<void()> ready) {
 void Server::Turn(std::optional<Time> latest) {
   SessionTable& sessions = host_.sessions;
   SweepBy(latest);
-  Time now = Clock::now();
-  const bool busy = now < spin_until_ || sessions.pool().has_unwiped();
+  const bool busy = Clock::now() < spin_until_ || sessions.pool().has_unwiped();
   std::array<epoll_event, 64> buffer;
-  const std::span<epoll_event> events = poller_.Wait(buffer, busy ? now : next_sweep_);
-  now = Clock::now();
+  const std::span<epoll_event> events = poller_.Wait(buffer, busy ? Time() : next_sweep_);
+  const Time now = Clock::now();
 
   const uint64_t read_before = sessions.counters().tcp_read_bytes;
   for (const epoll_event& event : events) Dispatch(event.data.u64, now);

@@ -1,8 +1,5 @@
 #include "client/cluster/cluster.h"
 
-#include <poll.h>
-#include <sys/epoll.h>
-
 #include <algorithm>
 
 #include "common/base/log.h"
@@ -27,12 +24,13 @@ bool HasSession(const RemoteServer& server) { return server.state() != RemoteSer
 }  // namespace
 
 Cluster::Cluster(const StoreSettings& settings, ServerEvents& events, std::shared_ptr<TaskQueue> completions,
-                 std::shared_ptr<Mapping> buffers)
+                 std::shared_ptr<Mapping> buffers, Poller poller)
     : context_{.events = events,
                .completions = completions,
                .buffers = std::move(buffers),
                .patience = settings.patience,
-               .private_server = settings.servers.empty() && settings.etcd.empty()},
+               .private_server = settings.servers.empty() && settings.etcd.empty(),
+               .poller = std::move(poller)},
       membership_(std::move(completions), settings.resolve_interval) {}
 
 Status Cluster::AddServers(const StoreSettings& settings) {
@@ -58,11 +56,6 @@ Status Cluster::AddServers(const StoreSettings& settings) {
 }
 
 Status Cluster::Reach(const StoreSettings& settings) {
-  context_.wake.Reset(epoll_create1(EPOLL_CLOEXEC));
-  epoll_event readable{.events = EPOLLIN};
-  if (!context_.wake || epoll_ctl(wake_fd(), EPOLL_CTL_ADD, context_.completions->fd(), &readable) != 0) {
-    return SystemError("cannot create an epoll set", errno, "raise 'ulimit -n'");
-  }
   if (Status enlisted = AddServers(settings); !enlisted) return enlisted;
 
   const Time start = Clock::now();
@@ -74,8 +67,7 @@ Status Cluster::Reach(const StoreSettings& settings) {
     if (!StillTrying() || now >= start + (shortfall ? kLongestStart : kWaitForSlowServers)) {
       return shortfall ? Status(*shortfall) : Status();
     }
-    pollfd tasks{.fd = context_.completions->fd(), .events = POLLIN};
-    poll(&tasks, 1, 50);
+    static_cast<void>(WaitFor(context_.completions->fd(), EPOLLIN, now + milliseconds(50)));
   }
 }
 

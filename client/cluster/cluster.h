@@ -18,13 +18,13 @@ using ServerList = std::vector<std::unique_ptr<RemoteServer>>;
 class Cluster {
  public:
   Cluster(const StoreSettings& settings, ServerEvents& events, std::shared_ptr<TaskQueue> completions,
-          std::shared_ptr<Mapping> buffers);
+          std::shared_ptr<Mapping> buffers, Poller poller);
 
   // Blocks until every server named has answered and there are enough for the redundancy.
   Status Reach(const StoreSettings& settings);
 
   const ServerList& servers() const { return context_.servers; }
-  int wake_fd() const { return context_.wake.get(); }
+  int wake_fd() const { return context_.poller.fd(); }
 
   // Drives the servers that have work open.
   void Poll(Time now) {

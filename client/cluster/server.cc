@@ -1,7 +1,5 @@
 #include "client/cluster/server.h"
 
-#include <sys/epoll.h>
-
 #include <algorithm>
 #include <array>
 
@@ -195,9 +193,9 @@ void RemoteServer::Failed(const Error& error, Time now) {
 }
 
 void RemoteServer::Adopt(std::unique_ptr<fabric::Connection> connection, Time now) {
-  epoll_event readable{.events = EPOLLIN};
-  if (epoll_ctl(context_.wake.get(), EPOLL_CTL_ADD, connection->wake_fd(), &readable) != 0) {
-    const Error error = SystemError("cannot watch " + name_, errno, "raise fs.epoll.max_user_watches");
+  if (const Status added = context_.poller.Add(connection->wake_fd()); !added) {
+    const Error error =
+        SystemError("cannot watch " + name_, added.error().code, "raise fs.epoll.max_user_watches");
     if (resume_token_) connection->Break();
     return Failed(error, now);
   }
@@ -214,7 +212,7 @@ void RemoteServer::Adopt(std::unique_ptr<fabric::Connection> connection, Time no
 }
 
 void RemoteServer::Break(const Error& error, Time now) {
-  epoll_ctl(context_.wake.get(), EPOLL_CTL_DEL, connection_->wake_fd(), nullptr);
+  context_.poller.Remove(connection_->wake_fd());
   resume_token_ = connection_->resume_token();
   connection_.reset();
   state_ = State::kReconnecting;

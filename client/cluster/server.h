@@ -7,6 +7,7 @@
 
 #include "client/cluster/worker.h"
 #include "common/os/mapping.h"
+#include "common/os/poller.h"
 #include "fabric/connection.h"
 
 namespace farheap::client {
@@ -40,8 +41,8 @@ struct ServerContext {
   fabric::ConnectOptions options;
   Duration patience{};
   bool private_server = false;
-  // An epoll set of all that can wake the store.
-  Fd wake;
+  // Watches all that can wake the store.
+  Poller poller;
   std::vector<std::unique_ptr<RemoteServer>> servers;
 };
 

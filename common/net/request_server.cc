@@ -1,6 +1,5 @@
 #include "common/net/request_server.h"
 
-#include <sys/epoll.h>
 #include <sys/socket.h>
 #include <sys/timerfd.h>
 
@@ -10,16 +9,12 @@
 namespace farheap {
 
 Result<RequestServer> RequestServer::Create(Fd listener, Rules rules) {
-  RequestServer server;
-  server.listener_ = std::move(listener);
-  server.rules_ = std::move(rules);
-  server.events_.Reset(epoll_create1(EPOLL_CLOEXEC));
-  if (server.events_) server.timer_.Reset(timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC));
-  if (!server.timer_ || !server.Watch(EPOLL_CTL_ADD, server.listener_.get(), EPOLLIN) ||
-      !server.Watch(EPOLL_CTL_ADD, server.timer_.get(), EPOLLIN)) {
+  Result<Poller> poller = Poller::Create();
+  Fd timer(poller ? timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC) : -1);
+  if (!timer || !poller->Add(listener.get()) || !poller->Add(timer.get())) {
     return SystemError("cannot wait for requests", errno, "raise 'ulimit -n'");
   }
-  return server;
+  return RequestServer(std::move(listener), std::move(*poller), std::move(timer), std::move(rules));
 }
 
 void RequestServer::Serve(const Handler& handler) {
@@ -43,13 +38,14 @@ void RequestServer::Accept(const Handler& handler) {
       break;
     }
     if (rules_.admit && !rules_.admit(socket.get())) continue;
-    if (!Watch(EPOLL_CTL_ADD, socket.get(), EPOLLIN)) continue;
+    if (!poller_.Add(socket.get())) continue;
     peers_.push_back({.socket = std::move(socket), .deadline = Clock::now() + rules_.patience});
     if (!Advance(peers_.back(), handler)) Drop(std::prev(peers_.end()));
     if (peers_.size() > kMostPeers) Drop(peers_.begin());
   }
   // Out of descriptors, the listener would stay readable and the caller would spin. The timer retries.
-  if (failed != accept_failed_) Watch(EPOLL_CTL_MOD, listener_.get(), failed ? 0U : uint32_t{EPOLLIN});
+  if (failed != accept_failed_)
+    static_cast<void>(poller_.Change(listener_.get(), failed ? 0U : uint32_t{EPOLLIN}));
   accept_failed_ = failed;
 }
 
@@ -59,7 +55,7 @@ bool RequestServer::Advance(Peer& peer, const Handler& handler) {
   const ssize_t sent = send(peer.socket.get(), peer.unsent.data(), peer.unsent.size(), MSG_NOSIGNAL);
   if (sent < 0 && errno != EAGAIN) return false;
   if (sent > 0) peer.unsent.erase(0, static_cast<size_t>(sent));
-  return !peer.unsent.empty() && Watch(EPOLL_CTL_MOD, peer.socket.get(), EPOLLOUT);
+  return !peer.unsent.empty() && poller_.Change(peer.socket.get(), EPOLLOUT);
 }
 
 bool RequestServer::Receive(Peer& peer, const Handler& handler) {
@@ -78,14 +74,9 @@ bool RequestServer::Receive(Peer& peer, const Handler& handler) {
 
 RequestServer::PeerList::iterator RequestServer::Drop(PeerList::iterator peer) {
   // Closing is not enough while a forked child still holds the socket.
-  Watch(EPOLL_CTL_DEL, peer->socket.get(), 0);
+  poller_.Remove(peer->socket.get());
   shutdown(peer->socket.get(), SHUT_RDWR);
   return peers_.erase(peer);
-}
-
-bool RequestServer::Watch(int operation, int fd, uint32_t events) {
-  epoll_event event{.events = events};
-  return epoll_ctl(events_.get(), operation, fd, &event) == 0;
 }
 
 void RequestServer::SetTimer() {

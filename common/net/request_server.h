@@ -7,7 +7,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/result.h"
-#include "common/os/fd.h"
+#include "common/os/poller.h"
 
 namespace farheap {
 
@@ -23,7 +23,7 @@ class RequestServer {
     size_t longest_request = 0;
     // A peer that has not been answered this long after it connected is dropped.
     Duration patience = std::chrono::seconds(5);
-    // If set, decides whether the peer of a new connection is heard at all.
+    // If set, decides whether the peer of a new connection may send a request.
     std::function<bool(int socket)> admit;
   };
 
@@ -34,7 +34,7 @@ class RequestServer {
   static Result<RequestServer> Create(Fd listener, Rules rules);
 
   // Readable when Serve has work, and never while there are no peers.
-  int fd() const { return events_.get(); }
+  int fd() const { return poller_.fd(); }
   void Serve(const Handler& handler);
 
  private:
@@ -47,17 +47,20 @@ class RequestServer {
   };
   using PeerList = std::list<Peer>;
 
-  RequestServer() = default;
+  RequestServer(Fd listener, Poller poller, Fd timer, Rules rules)
+      : listener_(std::move(listener)),
+        poller_(std::move(poller)),
+        timer_(std::move(timer)),
+        rules_(std::move(rules)) {}
   void Accept(const Handler& handler);
   // These return false when there is no more to do for the peer.
   bool Advance(Peer& peer, const Handler& handler);
   bool Receive(Peer& peer, const Handler& handler);
   PeerList::iterator Drop(PeerList::iterator peer);
-  bool Watch(int operation, int fd, uint32_t events);
   void SetTimer();
 
   Fd listener_;
-  Fd events_;
+  Poller poller_;
   Fd timer_;
   Rules rules_;
   PeerList peers_;  // Oldest first.

@@ -10,6 +10,11 @@ namespace {
 
 static_assert(POLLIN == EPOLLIN && POLLOUT == EPOLLOUT);
 
+timespec TimeUntil(Time deadline) {
+  const int64_t left = std::chrono::nanoseconds(std::max(deadline - Clock::now(), Duration())).count();
+  return {left / 1'000'000'000, left % 1'000'000'000};
+}
+
 int MillisecondsUntil(Time deadline) {
   const int64_t left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now()).count();
   return static_cast<int>(std::clamp<int64_t>(left, 0, INT_MAX));
@@ -30,8 +35,17 @@ Status Poller::Control(int operation, int fd, uint32_t events, uint64_t token) {
 }
 
 std::span<epoll_event> Poller::Wait(std::span<epoll_event> events, std::optional<Time> deadline) {
-  const int count = epoll_wait(fd_.get(), events.data(), static_cast<int>(events.size()),
-                               deadline ? MillisecondsUntil(*deadline) : -1);
+  const int most = static_cast<int>(events.size());
+  int count = 0;
+  if (!deadline || *deadline == Time()) {
+    count = epoll_wait(fd(), events.data(), most, deadline ? 0 : -1);
+  } else {
+    const timespec left = TimeUntil(*deadline);
+    count = epoll_pwait2(fd(), events.data(), most, &left, nullptr);
+    // A memserver may run on a kernel before 5.11, or under a seccomp filter that does not know the call.
+    if (count < 0 && errno != EINTR)
+      count = epoll_wait(fd(), events.data(), most, MillisecondsUntil(*deadline));
+  }
   return events.first(std::max(count, 0));
 }
 

@@ -13,7 +13,7 @@
 namespace farheap {
 
 // A level-triggered set of descriptors, which is itself readable when one of them is ready.
-// Closing a descriptor takes it out.
+// A descriptor leaves the set when it is removed, or when its last copy is closed.
 class Poller {
  public:
   static Result<Poller> Create();
@@ -22,7 +22,9 @@ class Poller {
   Status Change(int fd, uint32_t events, uint64_t token = 0) {
     return Control(EPOLL_CTL_MOD, fd, events, token);
   }
-  // Fills the front of `events`, and returns that part. It is empty once the deadline has passed.
+  void Remove(int fd) { epoll_ctl(fd_.get(), EPOLL_CTL_DEL, fd, nullptr); }
+  // Waits for events, and returns the front part of `events` that it has filled. That part is empty if the
+  // deadline or a signal came first. A deadline of Time() returns at once, without reading the clock.
   std::span<epoll_event> Wait(std::span<epoll_event> events, std::optional<Time> deadline);
 
   int fd() const { return fd_.get(); }

@@ -1,14 +1,15 @@
 #include "filesystem/fuse/daemon.h"
 
-#include <poll.h>
 #include <sched.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 
+#include <array>
 #include <csignal>
 
 #include "common/base/log.h"
 #include "common/net/control.h"
+#include "common/os/poller.h"
 #include "common/text/text.h"
 #include "filesystem/fuse/session.h"
 #include "filesystem/fuse/watchdog.h"
@@ -19,7 +20,7 @@ namespace {
 // Waking a sleeping core costs more than most requests, so the loop keeps looking for this long.
 constexpr Duration kSpin = std::chrono::microseconds(100);
 // How often a busy loop looks for signals and for `farheap status`.
-constexpr Duration kGlance = std::chrono::milliseconds(5);
+constexpr Duration kLongestWithoutWait = std::chrono::milliseconds(5);
 // Beyond this much data that waits for the servers, further requests wait in the kernel. It is more than
 // write-back alone can send, so that a server in trouble does not stop `ls`.
 constexpr size_t kMostCopiedBytes = 33 * kMiB;
@@ -44,10 +45,20 @@ Result<Fd> CatchSignals() {
 
 class Loop {
  public:
-  Loop(Store& store, Volume& volume, FuseSession& session, ControlListener& control, const Fd& signals)
-      : store_(store), volume_(volume), session_(session), control_(control), signals_(signals) {}
+  Loop(Store& store, Volume& volume, FuseSession& session, ControlListener& control, const Fd& signals,
+       Poller poller)
+      : store_(store),
+        volume_(volume),
+        session_(session),
+        control_(control),
+        signals_(signals),
+        poller_(std::move(poller)) {}
 
   Status Run() {
+    for (const int fd :
+         {signals_.get(), control_.fd(), session_.fd(), store_.wake_fd(), session_.flusher().fd()}) {
+      if (Status added = poller_.Add(fd, fd); !added) return added;
+    }
     Time worked_at = Clock::now();
     Time waited_at = worked_at;
     while (!stopping_ || !session_.flusher().idle()) {
@@ -63,9 +74,9 @@ class Loop {
 
       const Time now = Clock::now();
       if (worked) worked_at = now;
-      const bool sleepy = now - worked_at > kSpin;
-      if (sleepy || now - waited_at > kGlance) {
-        Wait(sleepy ? volume_.PrepareToSleep() : Duration::zero());
+      const bool idle = now - worked_at > kSpin;
+      if (idle || now - waited_at > kLongestWithoutWait) {
+        if (Status waited = Wait(idle ? volume_.PrepareToSleep() : Duration::zero()); !waited) return waited;
         waited_at = Clock::now();
       } else if (!worked) {
         sched_yield();
@@ -77,18 +88,23 @@ class Loop {
  private:
   bool TakesRequests() { return volume_.changes().copied_bytes() < kMostCopiedBytes; }
 
-  void Wait(std::optional<Duration> limit) {
-    pollfd watched[] = {{stopping_ ? -1 : signals_.get(), POLLIN},
-                        {control_.fd(), POLLIN},
-                        {TakesRequests() ? session_.fd() : -1, POLLIN},
-                        {store_.wake_fd(), POLLIN},
-                        {session_.flusher().fd(), POLLIN}};
-    const auto seconds = std::chrono::floor<std::chrono::seconds>(limit.value_or(Duration()));
-    const timespec timeout{seconds.count(),
-                           std::chrono::nanoseconds(limit.value_or(Duration()) - seconds).count()};
-    if (ppoll(watched, std::size(watched), limit ? &timeout : nullptr, nullptr) <= 0) return;
-    if (watched[0].revents != 0) stopping_ = true;
-    if (watched[1].revents != 0) control_.Serve([this](std::string_view request) { return Answer(request); });
+  Status Wait(std::optional<Duration> limit) {
+    if (const bool takes = TakesRequests(); std::exchange(watches_requests_, takes) != takes) {
+      if (!takes)
+        poller_.Remove(session_.fd());
+      else if (Status added = poller_.Add(session_.fd(), session_.fd()); !added)
+        return added;
+    }
+    std::array<epoll_event, 5> events;
+    for (const epoll_event& event :
+         poller_.Wait(events, limit ? std::optional(Clock::now() + *limit) : std::nullopt)) {
+      const int fd = static_cast<int>(event.data.u64);
+      if (fd == control_.fd()) control_.Serve([this](std::string_view request) { return Answer(request); });
+      if (fd != signals_.get()) continue;
+      stopping_ = true;
+      poller_.Remove(fd);
+    }
+    return {};
   }
 
   std::string Answer(std::string_view request) const {
@@ -101,6 +117,8 @@ class Loop {
   FuseSession& session_;
   ControlListener& control_;
   const Fd& signals_;
+  Poller poller_;
+  bool watches_requests_ = true;
   bool stopping_ = false;
 };
 
@@ -108,7 +126,7 @@ class Loop {
 
 Status RunDaemon(const MountSettings& settings, const std::function<void()>& ready) {
   // The kernel frees memory by writing back to this process, which must not then wait for that itself.
-  // Only root may say so.
+  // Only root may set this flag.
   prctl(PR_SET_IO_FLUSHER, 1, 0, 0, 0);
   // The store's threads inherit the signal mask.
   const Result<Fd> signals = CatchSignals();
@@ -121,13 +139,15 @@ Status RunDaemon(const MountSettings& settings, const std::function<void()>& rea
   if (!store) return store.error();
   Result<ControlListener> control = ControlListener::Open();
   if (!control) return control.error();
+  Result<Poller> poller = Poller::Create();
+  if (!poller) return poller.error();
   Volume volume(**store, settings);
   const Result<std::unique_ptr<FuseSession>> session = FuseSession::Mount(volume, settings);
   if (!session) return session.error();
   (*watchdog)->Guard((*session)->device());
   ready();
   LogWithoutBlocking();
-  return Loop(**store, volume, **session, *control, *signals).Run();
+  return Loop(**store, volume, **session, *control, *signals, std::move(*poller)).Run();
 }
 
 }  // namespace farheap::fs
