@@ -1,10 +1,8 @@
 #include "client/store.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "client/cluster/cluster.h"
-#include "client/codec/checksum.h"
 #include "client/io/migrator.h"
 #include "common/base/log.h"
 #include "common/os/huge_mapping.h"
@@ -18,7 +16,7 @@ constexpr size_t kHugePageBytes = 2 * kMiB;
 // How often a store that is being spun on looks at its deadlines and its idle servers.
 constexpr Duration kTick = std::chrono::milliseconds(1);
 
-// What can fail to be made, before any server is asked.
+// The parts of a store whose creation can fail. They are made before any server is contacted.
 struct Parts {
   ErasureCode code;
   Poller poller;
@@ -60,12 +58,15 @@ Result<Parts> MakeParts(const StoreSettings& settings) {
 
 class ClusterStore final : public Store, private ServerEvents {
  public:
-  ClusterStore(const StoreSettings& settings, Parts parts)
+  ClusterStore(const StoreSettings& settings, const StoreEnvironment& environment, Parts parts)
       : parts_(std::move(parts)),
-        cluster_(settings, *this, parts_.completions, parts_.buffers, std::move(parts_.poller)),
-        directory_(settings, parts_.code.piece_bytes(), cluster_.servers(), std::move(parts_.spill)),
+        cluster_(settings, *this, {environment, parts_.completions, parts_.buffers, settings.patience},
+                 std::move(parts_.poller)),
+        directory_(settings, environment, parts_.code.piece_bytes(), cluster_.servers(),
+                   std::move(parts_.spill)),
         writer_(directory_, parts_.code, parts_.buffers->bytes().first(Writer::kBufferBytes)),
-        reader_(directory_, parts_.code, writer_, checksum_, parts_.cipher ? &*parts_.cipher : nullptr,
+        verifier_(directory_, writer_, std::move(parts_.cipher)),
+        reader_(directory_, parts_.code, writer_, verifier_,
                 parts_.buffers->bytes().subspan(Writer::kBufferBytes), parts_.decoded.bytes()),
         migrator_(directory_, cluster_.servers(), reader_, writer_) {}
 
@@ -86,13 +87,7 @@ class ClusterStore final : public Store, private ServerEvents {
   }
 
   Slot Put(PageBytes page) override {
-    Seal seal;
-    if (parts_.cipher) {
-      seal = parts_.cipher->Close(page, sealed_);
-      page = sealed_;
-    }
-    const Slot slot = directory_.slots.Add(checksum_(page));
-    if (parts_.cipher) directory_.slots.seal(slot) = seal;
+    const Slot slot = verifier_.Add(page);
     if (writer_.write_credits() > 0) {
       writer_.Put(slot, page);
     } else {
@@ -112,7 +107,7 @@ class ClusterStore final : public Store, private ServerEvents {
   }
 
   size_t Poll(std::span<Arrival> arrivals) override {
-    const Time now = Clock::now();
+    const Time now = directory_.clock();
     parts_.completions->Deliver();
     writer_.Flush();
     if (now >= tick_at_) {
@@ -135,7 +130,7 @@ class ClusterStore final : public Store, private ServerEvents {
   void Recycle(const Arrival& arrival) override { reader_.Recycle(arrival.buffer); }
 
   std::optional<Duration> PrepareToSleep() override {
-    const Time now = Clock::now();
+    const Time now = directory_.clock();
     const ExtentAllocator& extents = directory_.extents;
     if (reader_.has_finished() || writer_.has_unsent() ||
         (directory_.backlog.waiting() > 0 && writer_.write_credits() > 0)) {
@@ -144,7 +139,7 @@ class ClusterStore final : public Store, private ServerEvents {
     tick_at_ = {};
     const bool wants_servers = extents.available() == 0 || extents.degraded_pages() > 0 ||
                                extents.width() < directory_.redundancy.pieces() || directory_.needs_survey;
-    const Time deadline = std::min({cluster_.PrepareToSleep(now, wants_servers), extents.deadline(),
+    const Time deadline = std::min({cluster_.PrepareToSleep(now, wants_servers), extents.deadline(now),
                                     reader_.deadline(now), migrator_.deadline(now),
                                     extents.Exhausted() ? directory_.backlog.deadline() : Time::max()});
     if (deadline == Time::max()) return std::nullopt;
@@ -226,26 +221,30 @@ class ClusterStore final : public Store, private ServerEvents {
   }
 
   Parts parts_;
-  Checksum checksum_;
   Cluster cluster_;
   PageDirectory directory_;
   Writer writer_;
+  PageVerifier verifier_;
   Reader reader_;
   Migrator migrator_;
-  alignas(64) PageArray sealed_{};
   Time tick_at_;
   mutable bool warned_full_ = false;
 };
 
 }  // namespace
+
+Result<std::unique_ptr<Store>> OpenStore(const StoreSettings& settings, const StoreEnvironment& environment) {
+  auto parts = MakeParts(settings);
+  if (!parts) return parts.error();
+  auto store = std::make_unique<ClusterStore>(settings, environment, std::move(*parts));
+  if (const Status reached = store->Reach(settings); !reached) return reached.error();
+  return std::unique_ptr<Store>(std::move(store));
+}
+
 }  // namespace client
 
 Result<std::unique_ptr<Store>> Store::Open(const StoreSettings& settings) {
-  auto parts = client::MakeParts(settings);
-  if (!parts) return parts.error();
-  auto store = std::make_unique<client::ClusterStore>(settings, std::move(*parts));
-  if (const Status reached = store->Reach(settings); !reached) return reached.error();
-  return std::unique_ptr<Store>(std::move(store));
+  return client::OpenStore(settings, {});
 }
 
 }  // namespace farheap

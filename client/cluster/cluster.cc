@@ -9,7 +9,7 @@ namespace {
 
 using std::chrono::milliseconds;
 
-// With redundancy a silent server holds up writes for nothing. Without, only that server has the pages.
+// How long a server may be silent. With redundancy other servers can stand in, so the store waits less.
 constexpr Duration kSilenceWithRedundancy = milliseconds(1500);
 constexpr Duration kSilenceWithout = milliseconds(3000);
 // Longer than one attempt to connect, so that it cuts short only DNS and long lists of dead servers.
@@ -23,22 +23,19 @@ bool HasSession(const RemoteServer& server) { return server.state() != RemoteSer
 
 }  // namespace
 
-Cluster::Cluster(const StoreSettings& settings, ServerEvents& events, std::shared_ptr<TaskQueue> completions,
-                 std::shared_ptr<Mapping> buffers, Poller poller)
+Cluster::Cluster(const StoreSettings& settings, ServerEvents& events, DialContext dial, Poller poller)
     : context_{.events = events,
-               .completions = completions,
-               .buffers = std::move(buffers),
-               .patience = settings.patience,
+               .dial = std::move(dial),
                .private_server = settings.servers.empty() && settings.etcd.empty(),
                .poller = std::move(poller)},
-      membership_(std::move(completions), settings.resolve_interval) {}
+      membership_(context_.dial.completions, settings.resolve_interval) {}
 
 Status Cluster::AddServers(const StoreSettings& settings) {
   const auto options = ConnectOptionsFor(settings);
   if (!options) return options.error();
-  context_.options = *options;
-  context_.options.silence = settings.redundancy.spare > 0 ? kSilenceWithRedundancy : kSilenceWithout;
-  if (context_.private_server) context_.options.key.reset();
+  context_.dial.options = *options;
+  context_.dial.options.silence = settings.redundancy.spare > 0 ? kSilenceWithRedundancy : kSilenceWithout;
+  if (context_.private_server) context_.dial.options.key.reset();
   for (const std::string& text : settings.servers) {
     const auto url = fabric::ParseUrl(text);
     if (!url) return url.error();
@@ -58,16 +55,16 @@ Status Cluster::AddServers(const StoreSettings& settings) {
 Status Cluster::Reach(const StoreSettings& settings) {
   if (Status enlisted = AddServers(settings); !enlisted) return enlisted;
 
-  const Time start = Clock::now();
+  const Time start = context_.dial.environment.clock();
   while (true) {
-    context_.completions->Deliver();
-    const Time now = Clock::now();
+    context_.dial.completions->Deliver();
+    const Time now = context_.dial.environment.clock();
     Tick(now);
     const std::optional<Error> shortfall = Shortfall(settings);
     if (!StillTrying() || now >= start + (shortfall ? kLongestStart : kWaitForSlowServers)) {
       return shortfall ? Status(*shortfall) : Status();
     }
-    static_cast<void>(WaitFor(context_.completions->fd(), EPOLLIN, now + milliseconds(50)));
+    static_cast<void>(WaitFor(context_.dial.completions->fd(), EPOLLIN, now + milliseconds(50)));
   }
 }
 
@@ -128,7 +125,7 @@ RemoteServer* Cluster::Find(const fabric::Url& url) const {
   return found == servers().end() ? nullptr : found->get();
 }
 
-void Cluster::Reconcile() {
+void Cluster::Reconcile(Time now) {
   listed_.clear();
   const auto list = [this](const fabric::Url& url, const std::string& name) {
     RemoteServer* server = Find(url);
@@ -142,17 +139,17 @@ void Cluster::Reconcile() {
     }
   }
   for (const fabric::Url& url : membership_.registered()) list(url, url.ToString());
-  std::erase_if(context_.servers, [this](const auto& server) {
+  std::erase_if(context_.servers, [&](const auto& server) {
     const bool unused =
         server->state() == RemoteServer::State::kAbsent || server->state() == RemoteServer::State::kAlias;
-    return unused && !server->dialing() && !server->Unsettled(Clock::now()) &&
+    return unused && !server->dialing() && !server->reconnector().Unsettled(now) &&
            !listed_.contains(server.get());
   });
 }
 
 void Cluster::Tick(Time now) {
   membership_.Tick(now);
-  if (membership_.TakeChange()) Reconcile();
+  if (membership_.TakeChange()) Reconcile(now);
   dialing_ =
       std::count_if(servers().begin(), servers().end(), [](const auto& server) { return server->dialing(); });
   for (const auto& server : servers()) {

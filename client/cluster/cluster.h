@@ -17,8 +17,7 @@ using ServerList = std::vector<std::unique_ptr<RemoteServer>>;
 // The servers of one store, kept in step with the membership.
 class Cluster {
  public:
-  Cluster(const StoreSettings& settings, ServerEvents& events, std::shared_ptr<TaskQueue> completions,
-          std::shared_ptr<Mapping> buffers, Poller poller);
+  Cluster(const StoreSettings& settings, ServerEvents& events, DialContext dial, Poller poller);
 
   // Blocks until every server named has answered and there are enough for the redundancy.
   Status Reach(const StoreSettings& settings);
@@ -32,14 +31,14 @@ class Cluster {
       if (server->busy()) server->Poll(now);
     }
   }
-  // Hears from the idle servers too, and keeps the deadlines.
+  // Polls the idle servers too, and does what is due by `now`.
   void Tick(Time now);
-  // When there is next work. Looking for more servers is worth waking for only if `needy`.
+  // When there is next work. Looking for more servers is worth waking for only if `wants_servers`.
   Time PrepareToSleep(Time now, bool wants_servers);
 
  private:
   Status AddServers(const StoreSettings& settings);
-  void Reconcile();
+  void Reconcile(Time now);
   RemoteServer* Find(const fabric::Url& url) const;
   // Why no address of this name has a session, if none has.
   std::optional<Error> Unreached(const Membership::Name& name) const;

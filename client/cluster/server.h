@@ -5,10 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "client/cluster/worker.h"
-#include "common/os/mapping.h"
+#include "client/cluster/reconnector.h"
 #include "common/os/poller.h"
-#include "fabric/connection.h"
 
 namespace farheap::client {
 
@@ -25,7 +23,7 @@ class ServerEvents {
   virtual void OnLost(const RemoteServer& server, const std::string& cause) = 0;
   // Some server has changed in whether it is up, draining or responsive.
   virtual void OnHealthChanged() = 0;
-  // Some server has answered a request for a slab, or has other room than before.
+  // Some server has answered a request for a slab, or reports another amount of free memory.
   virtual void OnCapacityChanged() = 0;
 
  protected:
@@ -35,11 +33,7 @@ class ServerEvents {
 // What all of a store's servers have in common.
 struct ServerContext {
   ServerEvents& events;
-  std::shared_ptr<TaskQueue> completions;
-  // Shared, because an attempt to connect may outlive the store.
-  std::shared_ptr<Mapping> buffers;
-  fabric::ConnectOptions options;
-  Duration patience{};
+  DialContext dial;
   bool private_server = false;
   // Watches all that can wake the store.
   Poller poller;
@@ -56,11 +50,11 @@ class RemoteServer {
     kAlias,  // Another address of a server that is in use.
   };
 
-  RemoteServer(ServerContext& context, fabric::Url url, std::string name);
+  RemoteServer(ServerContext& context, fabric::Url url, std::string name)
+      : context_(context), url_(std::move(url)), name_(std::move(name)), reconnector_(context.dial) {}
 
   const fabric::Url& url() const { return url_; }
-  // Whether it may still keep slabs for a session that broke while it held none.
-  bool Unsettled(Time now) const { return empty_session_ && now < give_up_at_; }
+  const Reconnector& reconnector() const { return reconnector_; }
   const std::string& name() const { return name_; }
   State state() const { return state_; }
   std::string_view Describe() const;
@@ -72,9 +66,8 @@ class RemoteServer {
   bool lending() const { return accepting() && reported_.responsive; }
   // Since when it has been reconnecting, or unresponsive.
   Time troubled_since() const { return troubled_since_; }
-  bool dialing() const { return dialing_; }
-  // Why the last attempt to connect failed, if it did.
-  const std::optional<Error>& failure() const { return failure_; }
+  bool dialing() const { return reconnector_.dialing(); }
+  const std::optional<Error>& failure() const { return reconnector_.failure(); }
 
   // Whether reads should prefer other servers.
   bool deprioritized() const { return deprioritized_until_.has_value(); }
@@ -109,25 +102,22 @@ class RemoteServer {
 
   bool busy() const { return open_transfers_ + asked_slabs_ > 0 || unsent_; }
   void Poll(Time now);
-  // Keeps the deadlines. Opens a new session only if `may_connect`.
+  // Does what is due by `now`. Opens a new session only if `may_connect`.
   void Tick(Time now, bool may_connect);
   // When Tick or Poll next has work. A new session is worth waking for only if `may_connect`.
   Time PrepareToSleep(Time now, bool may_connect);
-  // Makes an alias worth trying again.
-  void Reconsider();
 
  private:
   bool WantsSession(Time now, bool may_connect) const {
-    return state_ == State::kAbsent && (may_connect || Unsettled(now));
+    return state_ == State::kAbsent && (may_connect || reconnector_.Unsettled(now));
   }
   void Complete(const fabric::Completion& completion, Time now);
-  void Listen(Time now);
-  void Dial(Time now);
-  void Answered(Result<std::unique_ptr<fabric::Connection>> outcome, bool resuming);
+  void ReadServerState(Time now);
+  void OnDialed(DialResult result);
   void Failed(const Error& error, Time now);
   void Adopt(std::unique_ptr<fabric::Connection> connection, Time now);
   void Break(const Error& error, Time now);
-  void Lose(const std::string& cause, Time now);
+  void Lose(const std::string& cause, Time now, bool held_nothing = false);
 
   ServerContext& context_;
   const fabric::Url url_;
@@ -141,23 +131,14 @@ class RemoteServer {
   std::optional<Time> deprioritized_until_;
 
   std::vector<fabric::SlabId> spares_;
-  std::vector<fabric::SlabId> owed_;  // To be released once the session is resumed.
+  std::vector<fabric::SlabId> pending_releases_;  // To be released once the session is resumed.
   size_t asked_slabs_ = 0;
   size_t granted_slabs_ = 0;
   Time ask_after_;
 
-  std::shared_ptr<const fabric::ResumeToken> resume_token_;
-  std::shared_ptr<const fabric::ResumeToken> empty_session_;  // Broke while it held no slab.
-  std::optional<Error> failure_;
-  bool dialing_ = false;
+  Reconnector reconnector_;
   bool ever_up_ = false;
-  Time dial_at_;
-  Duration backoff_{};
   Time troubled_since_;
-  Time give_up_at_;
-  Duration patience_left_{};
-  // Until then, or the first transfer, a resumed connection has not shown that it works.
-  Time on_trial_until_;
 };
 
 }  // namespace farheap::client

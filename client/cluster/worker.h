@@ -21,11 +21,11 @@ class TaskQueue {
   static Result<std::shared_ptr<TaskQueue>> Create();
   explicit TaskQueue(Fd event) : event_(std::move(event)) {}
 
-  // Any thread may post. The letter runs in Deliver, or never.
+  // Any thread may post. The task runs in Deliver, or never.
   void Post(Task task);
   // Runs what was posted. Takes no lock if nothing was.
   void Deliver();
-  // Readable while there are letters.
+  // Readable while there are tasks.
   int fd() const { return event_.get(); }
 
  private:
@@ -38,11 +38,11 @@ class TaskQueue {
 // A thread that no signal is delivered to, since signals belong to the program around the store.
 Result<std::thread> StartThread(std::function<void()> body);
 
-// Runs `work` on a thread that nobody waits for, and posts the letter that it returns. For what cannot be
-// interrupted, such as a DNS query. `work` must own all that it uses; its letter may refer to the store.
+// Runs `work` on a thread that nobody waits for, and posts the task that it returns. For what cannot be
+// interrupted, such as a DNS query. `work` must own all that it uses; its task may refer to the store.
 Status RunDetached(std::shared_ptr<TaskQueue> completions, std::function<TaskQueue::Task()> work);
 
-// Runs tasks in order on one thread, and posts the letters that they return.
+// Runs tasks in order on one thread, and posts the tasks that they return.
 class Worker {
  public:
   using Work = std::function<TaskQueue::Task()>;

@@ -18,7 +18,7 @@ struct Extent {
     fabric::SlabId slab{};
   };
 
-  // Why the mover is emptying the extent.
+  // Why the migrator is emptying the extent.
   enum class MigrationReason : uint8_t {
     kNone,
     kRepair,

@@ -13,12 +13,13 @@ constexpr Duration kWaitForTransfers = std::chrono::milliseconds(5);
 
 }  // namespace
 
-ExtentAllocator::ExtentAllocator(const ServerList& servers, const StoreSettings& settings, size_t piece_bytes)
+ExtentAllocator::ExtentAllocator(const ServerList& servers, const StoreSettings& settings, size_t piece_bytes,
+                                 uint64_t seed)
     : redundancy_(settings.redundancy),
       piece_bytes_(piece_bytes),
       extent_pages_(fabric::kSlabBytes / piece_bytes / 64 * 64),
       position_bits_(std::bit_width(extent_pages_ - 1)),
-      supply_(servers, settings),
+      supply_(servers, settings, seed),
       width_(redundancy_.pieces()) {}
 
 Location ExtentAllocator::Reserve() {
@@ -65,7 +66,8 @@ void ExtentAllocator::CountPages(const Extent& extent, int64_t pages) {
 }
 
 void ExtentAllocator::Offer(Extent& extent) {
-  // Waiting for holes to gather keeps writes in runs. Coding is chosen to save memory, so it waits less.
+  // Waiting until many positions are free keeps writes contiguous. Erasure coding waits for fewer, because
+  // its users want to save memory.
   const size_t enough = offer_single_holes_ ? 1 : extent_pages_ / (redundancy_.data > 1 ? 32 : 8);
   if (!extent.writable || extent.migration != Extent::MigrationReason::kNone ||
       extent.positions.free() < enough)
@@ -195,10 +197,10 @@ void ExtentAllocator::Trim() {
   });
 }
 
-Time ExtentAllocator::deadline() const {
+Time ExtentAllocator::deadline(Time now) const {
   const Time grow_at = capacity_changed_ ? Time() : Short() ? ask_at_ : Time::max();
   if (emptied_.empty()) return grow_at;
-  return std::min(grow_at, Clock::now() + kWaitForTransfers);
+  return std::min(grow_at, now + kWaitForTransfers);
 }
 
 uint64_t ExtentAllocator::StoredBytesOn(const RemoteServer& server) const {

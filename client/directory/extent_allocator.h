@@ -12,7 +12,8 @@ namespace farheap::client {
 // The positions for pages on servers. Grows ahead of need, reuses holes, and gives empty extents back.
 class ExtentAllocator {
  public:
-  ExtentAllocator(const ServerList& servers, const StoreSettings& settings, size_t piece_bytes);
+  ExtentAllocator(const ServerList& servers, const StoreSettings& settings, size_t piece_bytes,
+                  uint64_t seed);
 
   Extent& ExtentOf(Location location) { return *extents_[location.index() >> position_bits_]; }
   uint32_t PositionOf(Location location) const { return location.index() & LowBits(position_bits_); }
@@ -40,14 +41,14 @@ class ExtentAllocator {
     if (capacity_changed_ || (Short() && now >= ask_at_)) Grow(now);
   }
   // When Poll next has work.
-  Time deadline() const;
-  // Takes in a change in the servers' health, or in their room.
+  Time deadline(Time now) const;
+  // Call after a change in the servers' health.
   void Review();
   void NoteCapacityChange() { capacity_changed_ = true; }
   // Drops a lost server's pieces, and returns how many pages are gone with them.
   uint64_t Forget(const RemoteServer& server);
 
-  // For the mover. Some entries are null.
+  // For the migrator. Some entries are null.
   const std::vector<std::unique_ptr<Extent>>& extents() const { return extents_; }
   // How many pieces a page gets if it is written now.
   size_t width() const { return width_; }
@@ -56,7 +57,7 @@ class ExtentAllocator {
     return (available_ - std::min(available_, 2 * Lookahead())) / extent_pages_;
   }
   size_t extent_pages() const { return extent_pages_; }
-  // Takes in a change in the extents' errands.
+  // Call after changing which extents are being migrated.
   void Reoffer();
   // Has the extent given back if it is empty already.
   void NoteUnwanted(const Extent& extent) { emptied_.push_back(extent.id); }

@@ -15,11 +15,11 @@ size_t Expected(const RemoteServer& server) {
 
 }  // namespace
 
-SlabSupply::SlabSupply(const ServerList& servers, const StoreSettings& settings)
+SlabSupply::SlabSupply(const ServerList& servers, const StoreSettings& settings, uint64_t seed)
     : servers_(servers),
       redundancy_(settings.redundancy),
       can_spill_(!settings.spill_dir.empty()),
-      placement_(std::random_device()()) {}
+      placement_(seed) {}
 
 size_t SlabSupply::Width() const {
   const size_t lending =

@@ -15,10 +15,10 @@ class SlabSupply {
   struct Outlook {
     bool granting = false;         // A whole set is on its way.
     bool may_recover = false;      // If not, a server that is in trouble is still worth waiting for.
-    Time review_at = Time::max();  // When this may change with no word from any server.
+    Time review_at = Time::max();  // When this may change without a message from any server.
   };
 
-  SlabSupply(const ServerList& servers, const StoreSettings& settings);
+  SlabSupply(const ServerList& servers, const StoreSettings& settings, uint64_t seed);
 
   // How many slabs a set has: one for each piece, unless there are too few servers for that.
   size_t Width() const;

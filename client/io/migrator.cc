@@ -30,7 +30,7 @@ void Migrator::OnHealthChanged() {
   directory_.needs_survey = true;
   cut_short_ = true;
   // Not put off again while it is pending, or a flapping server would stop all repair.
-  if (const Time now = Clock::now(); rest_until_ <= now) rest_until_ = now + kSettle;
+  if (const Time now = directory_.clock(); rest_until_ <= now) rest_until_ = now + kSettle;
 }
 
 bool Migrator::CanUnspill() const {
@@ -56,7 +56,7 @@ Time Migrator::CauseAt() const {
 Time Migrator::deadline(Time now) const {
   if (!in_pass_) return std::max(rest_until_, CauseAt());
   if (!arrival_ && reader_.has_moves()) return now;
-  // A pass mostly waits for transfers, which wake the store. Buffers and room come back without a sound.
+  // A pass mostly waits for transfers, which wake the store. Nothing wakes it when buffers become free.
   return CanSweep() && open_fetches_ == 0 && !starved_of_cells_ ? now : now + kRest;
 }
 
@@ -106,13 +106,13 @@ size_t Migrator::PlanRescue(size_t most) {
       continue;
     }
     ForEachBit(draining, [&](size_t piece) { blocked.insert(extent->pieces[piece].server); });
-    // Room, unlike a server, can appear with no change in health.
+    // Free space can appear without a call of OnHealthChanged, so look again later.
     if (extents.width() >= pieces || directory_.backlog.file() != nullptr) directory_.needs_survey = true;
   }
   for (const auto& server : servers_) {
     if (server->up()) server->ReportStuck(blocked.contains(server.get()));
   }
-  // Those nearest to loss go first.
+  // Extents with the fewest pieces go first.
   std::stable_sort(urgent.begin(), urgent.end(), [](const auto& a, const auto& b) {
     return Count(a.first->reachable) < Count(b.first->reachable);
   });

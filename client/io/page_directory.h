@@ -8,14 +8,15 @@
 
 namespace farheap::client {
 
-// Where every page is: the state that the reader, the writer and the mover share.
+// Where every page is: the state that the reader, the writer and the migrator share.
 struct PageDirectory {
-  PageDirectory(const StoreSettings& settings, size_t piece_bytes, const ServerList& servers,
-                std::unique_ptr<SpillFile> spill)
-      : redundancy(settings.redundancy),
+  PageDirectory(const StoreSettings& settings, const StoreEnvironment& environment, size_t piece_bytes,
+                const ServerList& servers, std::unique_ptr<SpillFile> spill)
+      : clock(environment.clock),
+        redundancy(settings.redundancy),
         slots(settings.encrypt),
-        extents(servers, settings, piece_bytes),
-        backlog(slots, std::move(spill)) {}
+        extents(servers, settings, piece_bytes, environment.placement_seed),
+        backlog(slots, std::move(spill), clock) {}
 
   void Retain(Slot slot) { ++slots[slot].references; }
   void Release(Slot slot) {
@@ -36,6 +37,7 @@ struct PageDirectory {
     if (!loss) loss = Error{std::move(message), EIO};
   }
 
+  const StoreClock clock;
   const Redundancy redundancy;
   SlotTable slots;
   ExtentAllocator extents;
@@ -43,7 +45,7 @@ struct PageDirectory {
   std::optional<Error> loss;
   uint64_t pages_repaired = 0;
   uint64_t checksum_failures = 0;
-  // Set to make the mover look at the extents again.
+  // Set to make the migrator look at the extents again.
   bool needs_survey = false;
 };
 

@@ -3,9 +3,6 @@
 #include <algorithm>
 #include <cstring>
 
-#include "common/base/log.h"
-#include "common/text/text.h"
-
 namespace farheap::client {
 namespace {
 
@@ -17,13 +14,11 @@ constexpr size_t kFirstDemandCell = Store::kMaxFetchPages;
 constexpr size_t kFirstAheadCell = kFirstDemandCell + 128;
 // Far beyond a healthy server's answer, and short enough that a program hardly notices.
 constexpr Duration kOverdue = std::chrono::milliseconds(10);
-// A slow server is shunned in proportion to its delay, so one hiccup does not put it on a par with a dead
-// one.
+// Reads avoid a slow server for this many times its delay, so that one short delay costs it little.
 constexpr int kPenaltyPerDelay = 8;
 constexpr Duration kLongestPenalty = std::chrono::seconds(2);
-constexpr Duration kPenaltyForCorruption = std::chrono::seconds(5);
 
-PieceSet Quick(const Extent& extent) {
+PieceSet Preferred(const Extent& extent) {
   return extent.Where([](const RemoteServer& server) { return server.up() && !server.deprioritized(); });
 }
 
@@ -37,22 +32,14 @@ PieceSet LeastDeprioritized(const Extent& extent, PieceSet among) {
   return 1U << best;
 }
 
-std::string Names(const Extent& extent, PieceSet pieces) {
-  std::vector<std::string> names;
-  ForEachBit(pieces & extent.present,
-             [&](size_t piece) { names.push_back(extent.pieces[piece].server->name()); });
-  return Join(names, ", ");
-}
-
 }  // namespace
 
-Reader::Reader(PageDirectory& directory, ErasureCode& code, Writer& writer, const Checksum& checksum,
-               const PageCipher* cipher, std::span<std::byte> buffer, std::span<std::byte> decoded)
+Reader::Reader(PageDirectory& directory, ErasureCode& code, Writer& writer, PageVerifier& verifier,
+               std::span<std::byte> buffer, std::span<std::byte> decoded)
     : directory_(directory),
       code_(code),
       writer_(writer),
-      checksum_(checksum),
-      cipher_(cipher),
+      verifier_(verifier),
       buffer_(buffer),
       coded_(directory.redundancy.data > 1),
       pages_(coded_ ? decoded.data() : buffer.data()) {
@@ -70,7 +57,7 @@ bool Reader::StartFrom(size_t lowest_cell, std::span<const Slot> slots, uint64_t
   const auto pages = static_cast<uint8_t>(slots.size());
   fetches_[*first] = {.tag = tag, .pages = pages, .unfinished = pages, .purpose = purpose};
   for (size_t i = 0; i < pages; ++i) {
-    cells_[*first + i] = {.slot = slots[i], .fetch = *first};
+    cells_[*first + i] = {{.slot = slots[i]}, *first};
     directory_.Retain(slots[i]);
   }
   Issue(*first, pages);
@@ -129,8 +116,7 @@ void Reader::ReadLocal(uint32_t cell) {
   } else {
     std::memcpy(PageOf(cell).data(), directory_.backlog.Held(from).data(), kPageSize);
   }
-  if (checksum_(PageOf(cell)) == directory_.slots[cells_[cell].slot].checksum) return Deliver(cell);
-  directory_.RecordLoss("a page in this host's memory has a wrong checksum; test this host's RAM");
+  if (verifier_.VerifyLocal(cells_[cell].slot, PageOf(cell))) return Deliver(cell);
   Finish(cell, true);
 }
 
@@ -148,7 +134,7 @@ PieceSet Reader::ChoosePieces(const Extent& extent, Cell& cell) const {
     if (cell.search.among() != extent.reachable) cell.search = {extent.reachable, needed};
     return cell.search.current();
   }
-  PieceSet chosen = FirstPieces(Quick(extent), needed);
+  PieceSet chosen = FirstPieces(Preferred(extent), needed);
   while (Count(chosen) < needed) chosen |= LeastDeprioritized(extent, extent.reachable & ~chosen);
   return chosen;
 }
@@ -162,11 +148,11 @@ void Reader::ReadRemote(uint32_t first, size_t pages) {
       if (!directory_.extents.Alive(extent)) {
         Finish(cell, true);
       } else if (extent.reachable != extent.present) {
-        WaitForServer(cell);
+        if (IsMove(cell)) Finish(cell, true);
+        cells_[cell].waits_for_server = !IsMove(cell);
       } else {
-        MarkLost(cell,
-                 "memory server " + Names(extent, extent.present) +
-                     "; test that host's RAM and the network, and use more --redundancy to survive this");
+        verifier_.MarkLost(cells_[cell]);
+        Finish(cell, true);
       }
     }
     return;
@@ -228,72 +214,21 @@ void Reader::Settle(uint32_t first, PieceSet pieces) {
   const size_t pages = run.run_pages;
   const PieceSet read = run.pieces;
   if (run.failed) return Issue(first, pages);
-  // All are decoded first, since a page that is read again lands on its neighbours' pieces.
+  // All are decoded first, since reading one page again overwrites its neighbours' pieces.
   for (size_t i = 0; i < pages && remote && coded_; ++i) {
     code_.Decode(read, LandingOf(first) + i * code_.piece_bytes(), pages * code_.piece_bytes(),
                  PageOf(first + i));
   }
-  for (uint32_t cell = first; cell < first + pages; ++cell) Verify(cell, read);
-}
-
-void Reader::Verify(uint32_t index, PieceSet pieces) {
-  Cell& cell = cells_[index];
-  const SlotTable::Entry& entry = directory_.slots[cell.slot];
-  // If the page has moved during the read, its old place may hold another.
-  const bool moved = entry.location != cell.from;
-  if (checksum_(PageOf(index)) == entry.checksum) {
-    if ((cell.suspects & ~pieces) != 0 && !moved) Replace(index, cell.suspects & ~pieces);
-    return Deliver(index);
+  for (uint32_t cell = first; cell < first + pages; ++cell) {
+    const PageVerifier::Verdict verdict = verifier_.Verify(cells_[cell], PageOf(cell), read, !IsMove(cell));
+    if (verdict == PageVerifier::Verdict::kGood) Deliver(cell);
+    if (verdict == PageVerifier::Verdict::kReadAgain) Issue(cell, 1);
+    if (verdict == PageVerifier::Verdict::kLost) Finish(cell, true);
   }
-  if (moved) return Issue(index, 1);
-  if (cell.suspects == 0) {
-    cell.suspects = pieces;
-    ++directory_.checksum_failures;
-  } else if (cell.from.kind() == Kind::kSpilled) {
-    return MarkLost(index, "the spill file in " + Quoted(directory_.backlog.file()->directory()) +
-                               "; check that disk, or use another --spill-dir");
-  } else if (cell.search.among() != 0) {
-    cell.search.Advance();
-  }
-  Issue(index, 1);
-}
-
-void Reader::Replace(uint32_t cell, PieceSet bad) {
-  Extent& extent = directory_.extents.ExtentOf(cells_[cell].from);
-  if (!std::exchange(warned_of_corruption_, true)) {
-    Log("a page from memory server " + Names(extent, bad) +
-        " had a wrong checksum and was rebuilt from the others; test that host's RAM and the network");
-  }
-  const Time until = Clock::now() + kPenaltyForCorruption;
-  ForEachBit(bad & extent.present, [&](size_t piece) { extent.pieces[piece].server->Deprioritize(until); });
-  if (fetches_[cells_[cell].fetch].purpose == Purpose::kMove) return;
-  if (writer_.write_credits() > 0 && directory_.extents.width() >= Count(extent.present)) {
-    writer_.Move(cells_[cell].slot, PageOf(cell), true);
-  } else {
-    extent.tainted = true;
-    directory_.needs_survey = true;
-  }
-}
-
-void Reader::WaitForServer(uint32_t cell) {
-  if (fetches_[cells_[cell].fetch].purpose == Purpose::kMove) return Finish(cell, true);
-  cells_[cell].waits_for_server = true;
 }
 
 void Reader::Deliver(uint32_t cell) {
-  const bool intact = cipher_ == nullptr || fetches_[cells_[cell].fetch].purpose == Purpose::kMove ||
-                      cipher_->Open(PageOf(cell), directory_.slots.seal(cells_[cell].slot));
-  if (!intact) {
-    directory_.RecordLoss(
-        "a sealed page was altered in a way that its checksum missed; trust none of its servers");
-  }
-  Finish(cell, !intact);
-}
-
-void Reader::MarkLost(uint32_t cell, const std::string& where) {
-  directory_.RecordLoss("a page is lost: it has a wrong checksum each time that it is read from " + where);
-  directory_.Relocate(cells_[cell].slot, Location::Nowhere());
-  Finish(cell, true);
+  Finish(cell, !IsMove(cell) && !verifier_.Decrypt(cells_[cell].slot, PageOf(cell)));
 }
 
 void Reader::Finish(uint32_t cell, bool lost) {
@@ -317,8 +252,8 @@ void Reader::Tick(Time now) {
     const Extent& extent = directory_.extents.ExtentOf(run.from);
     const Time until = now + std::min(kLongestPenalty, kPenaltyPerDelay * (now - run.seen_open));
     ForEachBit(run.waiting, [&](size_t piece) { extent.pieces[piece].server->Deprioritize(until); });
-    // A search for good pieces has to hear from the slow server in the end, so it gains nothing.
-    if (run.suspects == 0 && Count(Quick(extent)) >= directory_.redundancy.data) Hedge(run.fetch);
+    // A search for good pieces needs the slow server's answer anyway, so hedging does not help it.
+    if (run.suspects == 0 && Count(Preferred(extent)) >= directory_.redundancy.data) Hedge(run.fetch);
   }
 }
 

@@ -3,21 +3,18 @@
 #include <span>
 #include <vector>
 
-#include "client/codec/checksum.h"
-#include "client/codec/piece_search.h"
-#include "client/io/page_directory.h"
-#include "client/io/writer.h"
+#include "client/io/page_verifier.h"
 
 namespace farheap::client {
 
-// Reads pages from wherever they are and checks them, going around servers that are slow, dead or wrong.
+// Reads pages from wherever they are and has them verified. Avoids servers that are slow, dead or corrupt.
 // A fetch owns consecutive cells of the read buffer, one for each page, and is named by the first.
 class Reader {
  public:
   enum class Purpose : uint8_t {
     kDemand,
     kAhead,
-    kMove,  // Leaves pages sealed, and reports one that it would have to wait for as lost.
+    kMove,  // Leaves pages encrypted, and reports one that it would have to wait for as lost.
   };
 
   static constexpr size_t kCells = 768;
@@ -25,13 +22,13 @@ class Reader {
     return kCells * redundancy.data * code.piece_bytes();
   }
 
-  // `sealer` is null unless pages are sealed. `decoded` has a page for each cell if they are coded.
-  Reader(PageDirectory& directory, ErasureCode& code, Writer& writer, const Checksum& checksum,
-         const PageCipher* cipher, std::span<std::byte> buffer, std::span<std::byte> decoded);
+  // `decoded` has a page for each cell if pages are erasure-coded.
+  Reader(PageDirectory& directory, ErasureCode& code, Writer& writer, PageVerifier& verifier,
+         std::span<std::byte> buffer, std::span<std::byte> decoded);
 
   // The fetch holds a reference to each slot until it is recycled. False if cells are short.
   bool Start(std::span<const Slot> slots, uint64_t tag, Purpose purpose);
-  // Reports the finished fetches of the store's user, or those of the mover.
+  // Reports the finished fetches of the store's user, or those of the migrator.
   size_t Collect(std::span<Arrival> arrivals) { return Collect(finished_, arrivals); }
   size_t CollectMoves(std::span<Arrival> arrivals) { return Collect(finished_moves_, arrivals); }
   bool has_finished() const { return !finished_.empty(); }
@@ -46,7 +43,7 @@ class Reader {
 
   void OnRead(uint64_t tag);
   void OnBroken(const RemoteServer& server);
-  // Takes up the pages that wait for a server to come back or be lost.
+  // Retries the pages that wait for a server to come back or be lost.
   void OnHealthChanged();
 
  private:
@@ -61,13 +58,9 @@ class Reader {
     bool hedged = false;
   };
 
-  struct Cell {
-    Slot slot = Slot::kNone;
+  struct Cell : PageRead {
     uint32_t fetch = 0;
-    Location from;
     bool waits_for_server = false;
-    PieceSet suspects = 0;  // The pieces that first failed the checksum.
-    PieceSearch search;
     // The rest is about a run of cells that are read as one, and is kept in the first.
     bool failed = false;
     uint8_t run_pages = 0;
@@ -93,19 +86,15 @@ class Reader {
   PieceSet ChoosePieces(const Extent& extent, Cell& cell) const;
   void Open(uint32_t first, size_t pages, PieceSet pieces);
   void Settle(uint32_t first, PieceSet pieces);
-  void Verify(uint32_t cell, PieceSet pieces);
-  void Replace(uint32_t cell, PieceSet bad);
-  void WaitForServer(uint32_t cell);
+  bool IsMove(uint32_t cell) const { return fetches_[cells_[cell].fetch].purpose == Purpose::kMove; }
   void Deliver(uint32_t cell);
-  void MarkLost(uint32_t cell, const std::string& where);
   void Finish(uint32_t cell, bool lost);
   void Hedge(uint32_t first);
 
   PageDirectory& directory_;
   ErasureCode& code_;
   Writer& writer_;
-  const Checksum& checksum_;
-  const PageCipher* const cipher_;
+  PageVerifier& verifier_;
   const std::span<std::byte> buffer_;
   const bool coded_;
   std::byte* const pages_;
@@ -115,7 +104,6 @@ class Reader {
   std::vector<uint32_t> finished_;
   std::vector<uint32_t> finished_moves_;
   size_t open_runs_ = 0;
-  bool warned_of_corruption_ = false;
 };
 
 }  // namespace farheap::client

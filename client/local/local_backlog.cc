@@ -65,7 +65,7 @@ void LocalBacklog::SpillNow(Location held) {
 void LocalBacklog::Written(uint32_t cell, const PageArray* page, uint32_t position, int error) {
   --writing_;
   disk_error_ = error;
-  if (error != 0) retry_at_ = Clock::now() + kDiskRetry;
+  if (error != 0) retry_at_ = clock_() + kDiskRetry;
   const bool still_wanted = cells_[cell].page.get() == page;
   if (error != 0 || !still_wanted) {
     file_->Free(position);

@@ -4,6 +4,7 @@
 #include <set>
 #include <vector>
 
+#include "client/cluster/environment.h"
 #include "client/directory/slot_table.h"
 #include "client/local/spill_file.h"
 
@@ -14,7 +15,8 @@ namespace farheap::client {
 class LocalBacklog {
  public:
   // `file` may be null.
-  LocalBacklog(SlotTable& slots, std::unique_ptr<SpillFile> file) : slots_(slots), file_(std::move(file)) {}
+  LocalBacklog(SlotTable& slots, std::unique_ptr<SpillFile> file, const StoreClock& clock)
+      : slots_(slots), file_(std::move(file)), clock_(clock) {}
 
   // Copies the page. The caller gives the slot the location returned.
   Location Hold(Slot slot, PageBytes page);
@@ -53,6 +55,7 @@ class LocalBacklog {
 
   SlotTable& slots_;
   const std::unique_ptr<SpillFile> file_;
+  const StoreClock& clock_;
   std::vector<Cell> cells_;
   Bitmap taken_;
   std::set<uint32_t> waiting_;

@@ -17,8 +17,11 @@ std::vector<std::string_view> Split(std::string_view text, char separator);
 
 std::string Join(std::span<const std::string> pieces, std::string_view separator);
 
-// What a user typed, in quotes, and cut short if it would swamp a message.
+// What a user typed, in quotes, and cut short if it is too long for a message.
 std::string Quoted(std::string_view text);
+
+// An error message without the cure after its semicolon, for quoting in a message that has its own.
+inline std::string WithoutCure(const std::string& message) { return message.substr(0, message.find("; ")); }
 
 // The one of `names` that `typed` was most likely meant to be, or an empty string if none is close.
 std::string_view ClosestName(std::string_view typed, std::span<const std::string_view> names);

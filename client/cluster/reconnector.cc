@@ -1,0 +1,87 @@
+#include "client/cluster/reconnector.h"
+
+#include <algorithm>
+
+namespace farheap::client {
+namespace {
+
+constexpr Duration kFirstBackoff = std::chrono::milliseconds(20);
+constexpr Duration kLongestResumeBackoff = std::chrono::milliseconds(500);
+constexpr Duration kLongestConnectBackoff = std::chrono::milliseconds(3000);
+
+DialResult DialAndWait(const DialRequest& request) {
+  if (request.session) {
+    auto resumed = fabric::Resume(request.url, request.options, request.buffers->bytes(), *request.session);
+    if (resumed || resumed.error().code != ESTALE || !request.may_open_new) return resumed;
+  }
+  return fabric::Connect(request.url, request.options, request.buffers->bytes());
+}
+
+}  // namespace
+
+Status DialOnThread(DialRequest request, std::shared_ptr<TaskQueue> queue, DialCallback done) {
+  struct Attempt {
+    std::shared_ptr<Mapping> buffers;  // First, so that it outlives the connection.
+    DialResult result;
+  };
+  return RunDetached(std::move(queue), [request = std::move(request), done = std::move(done)] {
+    auto attempt = std::make_shared<Attempt>(Attempt{request.buffers, DialAndWait(request)});
+    return [done, attempt] { done(std::move(attempt->result)); };
+  });
+}
+
+Status Reconnector::Dial(const fabric::Url& url, DialCallback done) {
+  const bool resuming = resume_token_ != nullptr;
+  const auto finish = [this, resuming, done = std::move(done)](DialResult result) {
+    dialing_ = false;
+    if (resuming && !resume_token_) return;
+    if (result) {
+      failure_.reset();
+      empty_session_.reset();
+    }
+    done(std::move(result));
+  };
+  DialRequest request{url, context_.options, context_.buffers, resuming ? resume_token_ : empty_session_,
+                      !resuming};
+  Status started = context_.environment.dial(std::move(request), context_.completions, finish);
+  dialing_ = static_cast<bool>(started);
+  return started;
+}
+
+void Reconnector::OnFailed(const Error& error, Time now) {
+  failure_ = error;
+  backoff_ =
+      std::clamp(backoff_ * 2, kFirstBackoff, resume_token_ ? kLongestResumeBackoff : kLongestConnectBackoff);
+  dial_at_ = now + backoff_;
+}
+
+void Reconnector::OnConnected(Time now) {
+  on_trial_until_ = resume_token_ ? now + 3 * context_.options.silence : Time();
+  patience_left_ = give_up_at_ - now;
+  resume_token_.reset();
+}
+
+void Reconnector::OnBroken(const fabric::Connection& connection, const Error& error, bool had_transfers,
+                           Time now) {
+  resume_token_ = connection.resume_token();
+  failure_ = error;
+  // A path that lets handshakes through and no pages, as a wrong MTU does, must use up the patience too.
+  if (!had_transfers || now >= on_trial_until_) {
+    patience_left_ = context_.patience;
+    backoff_ = {};
+  } else if (error.code == ETIMEDOUT) {
+    patience_left_ -= context_.options.silence;
+  }
+  give_up_at_ = now + patience_left_;
+  dial_at_ = now + backoff_;
+  backoff_ = std::max(backoff_, kFirstBackoff);
+}
+
+void Reconnector::GiveUp(bool held_nothing, Time now) {
+  if (held_nothing) empty_session_ = resume_token_;
+  resume_token_.reset();
+  backoff_ = {};
+  dial_at_ = now;
+}
+
+}  // namespace farheap::client
