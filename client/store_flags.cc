@@ -1,7 +1,6 @@
 #include "client/store_flags.h"
 
-#include <arpa/inet.h>
-
+#include "common/net/address.h"
 #include "common/text/number.h"
 #include "common/text/text.h"
 #include "fabric/url.h"
@@ -13,18 +12,6 @@ Result<uint8_t> ParseTrafficClass(std::string_view text) {
   const auto value = ParseCount(text, 0, UINT8_MAX);
   if (!value) return value.error();
   return static_cast<uint8_t>(*value);
-}
-
-Result<std::string> ParseIpAddress(std::string_view text) {
-  std::string address(Trim(text));
-  if (address.starts_with('[') && address.ends_with(']')) address = address.substr(1, address.size() - 2);
-  const std::string unscoped = address.substr(0, address.find('%'));
-  in6_addr bytes{};
-  if (inet_pton(AF_INET, address.c_str(), &bytes) == 1 ||
-      inet_pton(AF_INET6, unscoped.c_str(), &bytes) == 1) {
-    return address;
-  }
-  return Error{Quoted(text) + " is not an IP address; give one that 'ip address' lists", EINVAL};
 }
 
 }  // namespace

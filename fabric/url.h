@@ -27,9 +27,6 @@ struct Url {
 // Accepts rdma://HOST[:PORT], tcp://HOST[:PORT] and shm:///PATH.
 Result<Url> ParseUrl(std::string_view text);
 
-// Accepts HOST[:PORT] alone.
-Result<Url> ParseHostAndPort(std::string_view text, uint16_t default_port);
-
 // One URL for each distinct address of the host, or an shm URL as it is. Blocks on DNS. Two
 // addresses may lead to one server: tell servers apart by their incarnation.
 Result<std::vector<Url>> Resolve(const Url& url);

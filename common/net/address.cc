@@ -1,19 +1,89 @@
 #include "common/net/address.h"
 
+#include <arpa/inet.h>
 #include <netdb.h>
 #include <netinet/in.h>
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <cstring>
 #include <memory>
+
+#include "common/base/format.h"
+#include "common/text/number.h"
+#include "common/text/text.h"
 
 namespace farheap {
 namespace {
 
 socklen_t SizeOf(int family) { return family == AF_INET6 ? sizeof(sockaddr_in6) : sizeof(sockaddr_in); }
 
+struct AddressText {
+  std::string host;
+  std::string_view rest;  // What follows the host: empty or ":PORT" if the text is well formed.
+  bool bracketed = false;
+};
+
+AddressText SplitAddress(std::string_view text) {
+  if (const size_t end = text.rfind(']'); text.starts_with('[') && end != std::string_view::npos)
+    return {std::string(text.substr(1, end - 1)), text.substr(end + 1), true};
+  const size_t colon = std::min(text.find(':'), text.size());
+  return {std::string(text.substr(0, colon)), text.substr(colon)};
+}
+
+bool IsHostName(std::string_view host) {
+  constexpr size_t kMaxHostBytes = 253;
+  return host.size() <= kMaxHostBytes && std::all_of(host.begin(), host.end(), [](unsigned char c) {
+           return std::isalnum(c) != 0 || c == '.' || c == '-' || c == '_';
+         });
+}
+
+// An IPv6 address may be followed by %ZONE, which is not checked.
+bool IsIpAddress(int family, const std::string& host) {
+  const std::string address = family == AF_INET6 ? host.substr(0, host.find('%')) : host;
+  in6_addr parsed{};
+  return address.find('\0') == std::string::npos && inet_pton(family, address.c_str(), &parsed) == 1;
+}
+
 }  // namespace
+
+std::string HostAndPort::ToString() const {
+  return host.find(':') == std::string::npos ? Format("{}:{}", host, port) : Format("[{}]:{}", host, port);
+}
+
+Result<HostAndPort> ParseHostAndPort(std::string_view text, uint16_t default_port) {
+  const auto [host, rest, bracketed] = SplitAddress(text);
+  if (text.starts_with('[')) {
+    const size_t zone = host.find('%');
+    if (!IsIpAddress(AF_INET6, host) || (zone != std::string::npos && !IsHostName(host.substr(zone + 1))))
+      return Error{"the brackets hold no IPv6 address; write it like [::1]:7470", EINVAL};
+  } else if (std::count(text.begin(), text.end(), ':') > 1) {
+    return Error{"it has too many colons; put an IPv6 address in brackets, like [::1]:7470", EINVAL};
+  } else if (host.empty() || !IsHostName(host)) {
+    return Error{"the host is missing or invalid; give a name, an IPv4 address or [IPv6]", EINVAL};
+  }
+  HostAndPort address{host, default_port};
+  if (rest.empty()) return address;
+  const auto [stop, problem] = std::from_chars(rest.begin() + 1, rest.end(), address.port);
+  if (rest[0] == ':' && problem == std::errc() && stop == rest.end()) return address;
+  return Error{"the port is invalid; give a number up to 65535", EINVAL};
+}
+
+Result<HostAndPort> ParseListenAddress(std::string_view text) {
+  const auto [host, rest, bracketed] = SplitAddress(Trim(text));
+  const Result<uint64_t> port = ParseCount(rest.starts_with(':') ? rest.substr(1) : "", 0, UINT16_MAX);
+  if (port && (bracketed || host.find_first_of("/[] ") == std::string::npos))
+    return HostAndPort{host.empty() ? "0.0.0.0" : host, static_cast<uint16_t>(*port)};
+  return Error{Quoted(text) + " is not HOST:PORT; write it like 127.0.0.1:9470 or [::1]:9470", EINVAL};
+}
+
+Result<std::string> ParseIpAddress(std::string_view text) {
+  const auto [host, rest, bracketed] = SplitAddress(Trim(text));
+  const std::string address(bracketed && rest.empty() ? host : Trim(text));
+  if (IsIpAddress(AF_INET, address) || IsIpAddress(AF_INET6, address)) return address;
+  return Error{Quoted(text) + " is not an IP address; give one that 'ip address' lists", EINVAL};
+}
 
 Address::Address(const sockaddr* address) { std::memcpy(&storage_, address, SizeOf(address->sa_family)); }
 

@@ -31,6 +31,20 @@ class Address {
   sockaddr_storage storage_{};
 };
 
+struct HostAndPort {
+  std::string host;  // A name or an address, without brackets.
+  uint16_t port = 0;
+
+  std::string ToString() const;
+};
+
+// HOST[:PORT] or [IPV6][:PORT], as in a URL. The error does not quote the text.
+Result<HostAndPort> ParseHostAndPort(std::string_view text, uint16_t default_port);
+// HOST:PORT, [HOST]:PORT, or :PORT for every IPv4 address. Only LookUp checks the host.
+Result<HostAndPort> ParseListenAddress(std::string_view text);
+// An IPv4 or IPv6 address without a port, in brackets or not. Returns it without them.
+Result<std::string> ParseIpAddress(std::string_view text);
+
 // The host's distinct addresses, at least one, in the resolver's order of preference.
 Result<std::vector<Address>> LookUp(const std::string& host, uint16_t port);
 

@@ -8,6 +8,7 @@
 #include <future>
 
 #include "common/base/page.h"
+#include "common/net/address.h"
 #include "common/net/control.h"
 #include "common/net/metrics_endpoint.h"
 
@@ -132,6 +133,15 @@ TEST_CASE("A silent peer is dropped when its time is up, with no other event to 
             *server, [](std::string_view) { return "reply"; }, [&] { return ReadToEnd(peer); })
             .empty());
   CHECK_FALSE(IsReadable(server->fd(), 50));
+}
+
+TEST_CASE("Each kind of address is accepted in all its spellings") {
+  CHECK(ParseHostAndPort("[fe80::1%eth0]", 7)->ToString() == "[fe80::1%eth0]:7");
+  CHECK(ParseListenAddress(" :80 ")->ToString() == "0.0.0.0:80");
+  CHECK(ParseListenAddress("[localhost]: 80")->ToString() == "localhost:80");
+  CHECK(*ParseIpAddress(" [10.0.0.1] ") == "10.0.0.1");
+  CHECK(*ParseIpAddress("fe80::1%eth0") == "fe80::1%eth0");
+  for (const char* text : {"", "host", "10.0.0.1:80", "[::1]:80", "[::1"}) CHECK_FALSE(ParseIpAddress(text));
 }
 
 TEST_CASE_METHOD(Scraped, "An address that is malformed or in use is refused") {

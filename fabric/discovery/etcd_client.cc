@@ -36,11 +36,12 @@ Result<Endpoint> Endpoint::Parse(std::string_view text) {
     return malformed("it is not of the form http://HOST[:PORT][/PREFIX]; write it like http://10.0.0.2:2379");
   const std::string_view rest = text.substr(kScheme.size());
   const std::string_view authority = rest.substr(0, rest.find('/'));
-  const Result<Url> address = ParseHostAndPort(authority, kEtcdPort);
+  const Result<HostAndPort> address = ParseHostAndPort(authority, kEtcdPort);
   if (!address) return malformed(address.error().message);
   std::string_view prefix = rest.substr(authority.size());
   while (prefix.ends_with('/')) prefix.remove_suffix(1);
-  return Endpoint{std::string(text), *address,
+  return Endpoint{std::string(text),
+                  {Scheme::kTcp, address->host, address->port},
                   std::string(prefix.empty() ? "/farheap" : prefix) + "/servers/"};
 }
 
