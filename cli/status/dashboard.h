@@ -18,25 +18,28 @@ class Dashboard {
   // Graphs are drawn in block characters if `utf8`, and otherwise in ASCII.
   explicit Dashboard(bool utf8) : utf8_(utf8) {}
 
-  // Whoever is missing from `respondents` is forgotten.
+  // Whoever is missing from `jobs` is forgotten.
   void Record(std::span<const JobInfo> jobs, Time now);
 
   // A panel for each job and mount if they fit in `rows`, and otherwise one row each, the busiest first.
   std::string Text(size_t rows, size_t columns) const;
 
  private:
+  // Events a second, between two reports.
+  struct Rates {
+    double faults = 0, misses = 0, stall_ns = 0, fetched = 0, written = 0;
+  };
   struct History {
-    // Zero until there are two reports.
-    double Rate(const std::string& key) const;
+    Rates latest() const { return rates.empty() ? Rates() : rates.back(); }
 
     Report last;
     Time time;
-    std::map<std::string, std::deque<double>> rates;  // For each second, oldest first.
+    std::deque<Rates> rates;  // Oldest first. Empty until there are two reports.
   };
 
   std::string Panel(const History& history, size_t columns) const;
   std::string Rows() const;
-  std::string Graph(const History& history, const std::string& key, size_t width) const;
+  std::string Graph(const History& history, double Rates::*rate, size_t width) const;
   std::string Gauge(uint64_t part, uint64_t whole, size_t width) const;
 
   bool utf8_;

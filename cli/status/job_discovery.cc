@@ -69,7 +69,7 @@ bool Claims(const JobInfo& job, const Process& process) {
     pid = static_cast<pid_t>(process.nested_pids.back());
   }
   const Report& report = job.report;
-  return report.pid() == pid || report.Count("pager_pid") == static_cast<uint64_t>(pid) ||
+  return report.pid == pid || report.pager_pid == static_cast<uint64_t>(pid) ||
          std::count(report.pids.begin(), report.pids.end(), pid) > 0;
 }
 
@@ -139,7 +139,7 @@ JobDiscovery JobDiscovery::Run(Duration timeout) {
     if (!answer && answer.error().code == ETIMEDOUT) ++found_jobs.silent;
   }
   std::stable_sort(found_jobs.jobs.begin(), found_jobs.jobs.end(),
-                   [](const JobInfo& a, const JobInfo& b) { return a.report.pid() < b.report.pid(); });
+                   [](const JobInfo& a, const JobInfo& b) { return a.report.pid < b.report.pid; });
   return found_jobs;
 }
 

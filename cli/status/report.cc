@@ -23,12 +23,32 @@ uint64_t CountOf(const Value& value) {
 
 std::string TextOf(const Value& value) { return value.is_string() ? value.get<std::string>() : ""; }
 
-void CollectCounts(const Value& object, const std::string& prefix, Report& report) {
-  for (const auto& [key, value] : object.items()) {
-    if (value.is_number()) report.counts[prefix + key] = CountOf(value);
-    if (value.is_object()) CollectCounts(value, prefix + key + ".", report);
-  }
-}
+constexpr std::pair<const char*, uint64_t Report::*> kNumbers[] = {
+    {"pager_pid", &Report::pager_pid},
+    {"elapsed_seconds", &Report::elapsed_seconds},
+    {"budget_bytes", &Report::budget_bytes},
+    {"local_bytes", &Report::local_bytes},
+    {"peak_local_bytes", &Report::peak_local_bytes},
+    {"unevictable_bytes", &Report::unevictable_bytes},
+    {"pager_peak_rss_bytes", &Report::pager_peak_rss_bytes},
+    {"faults", &Report::faults},
+    {"demand_misses", &Report::demand_misses},
+    {"first_touches", &Report::first_touches},
+    {"write_faults", &Report::write_faults},
+    {"stall_ns", &Report::stall_ns},
+    {"pages_prefetched", &Report::pages_prefetched},
+    {"prefetch_used", &Report::prefetch_used},
+    {"pages_evicted", &Report::pages_evicted},
+    {"files", &Report::files},
+    {"used_bytes", &Report::used_bytes},
+    {"free_bytes", &Report::free_bytes},
+    {"remote_bytes", &Report::remote_bytes},
+    {"spilled_bytes", &Report::spilled_bytes},
+    {"pages_fetched", &Report::pages_fetched},
+    {"pages_written", &Report::pages_written},
+    {"pages_repaired", &Report::pages_repaired},
+    {"pages_degraded", &Report::pages_degraded},
+    {"checksum_failures", &Report::checksum_failures}};
 
 }  // namespace
 
@@ -49,7 +69,12 @@ Result<Report> Report::Parse(std::string_view reply) {
   report.is_mount = TextOf(Member(object, "kind")) == "mount";
   report.automatic_budget = TextOf(Member(object, "budget_mode")) == "auto";
   report.loss = TextOf(Member(object, "loss"));
-  CollectCounts(object, "", report);
+  report.pid = static_cast<pid_t>(CountOf(Member(object, "pid")));
+  for (const auto& [key, number] : kNumbers) report.*number = CountOf(Member(object, key));
+  const auto latency = [&](const char* key) {
+    return CountOf(Member(Member(object, "miss_latency_ns"), key));
+  };
+  report.miss_latency_ns = {latency("p50"), latency("p90"), latency("p99"), latency("max")};
   // Iterating over a string gives that string, and over a missing member nothing.
   std::vector<std::string> words;
   for (const Value& word : Member(object, report.is_mount ? "mount_point" : "command"))
@@ -65,11 +90,6 @@ Result<Report> Report::Parse(std::string_view reply) {
     report.miss_curve.push_back({CountOf(Member(point, "budget_bytes")), CountOf(Member(point, "misses"))});
   }
   return report;
-}
-
-uint64_t Report::Count(std::string_view key) const {
-  const auto found = counts.find(key);
-  return found == counts.end() ? 0 : found->second;
 }
 
 }  // namespace farheap

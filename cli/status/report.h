@@ -3,8 +3,6 @@
 #include <sys/types.h>
 
 #include <cstdint>
-#include <functional>
-#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -13,7 +11,7 @@
 
 namespace farheap {
 
-// What a job or a mount says of itself. Its strings are the job's own words: any bytes.
+// What a job or a mount says of itself. Its strings come from the job, and may hold any bytes.
 struct Report {
   struct Server {
     std::string url;
@@ -26,23 +24,35 @@ struct Report {
     uint64_t misses = 0;
   };
 
+  struct Latency {
+    uint64_t p50 = 0, p90 = 0, p99 = 0, max = 0;
+  };
+
   // Any JSON object will do, since the job may be of another version: what it lacks reads as zero.
   // A reply with an "error" is that error.
   static Result<Report> Parse(std::string_view reply);
 
-  // By its JSON key, with a dot for a nested one: "faults", "miss_latency_ns.p50".
-  uint64_t Count(std::string_view key) const;
-  pid_t pid() const { return static_cast<pid_t>(Count("pid")); }
-
   std::string json;  // The whole object, on one line of ASCII.
+  pid_t pid = 0;
   bool is_mount = false;
   bool automatic_budget = false;
   std::string title;  // The command line or the mount point.
   std::string loss;   // Why some of a mount's data is gone, if it is.
   std::vector<pid_t> pids;
-  std::map<std::string, uint64_t, std::less<>> counts;
   std::vector<Server> servers;
   std::vector<CurvePoint> miss_curve;  // By rising budget.
+  Latency miss_latency_ns;
+
+  // Each number is named after its JSON key. Of a job:
+  uint64_t pager_pid = 0, elapsed_seconds = 0, budget_bytes = 0;
+  uint64_t local_bytes = 0, peak_local_bytes = 0, unevictable_bytes = 0, pager_peak_rss_bytes = 0;
+  uint64_t faults = 0, demand_misses = 0, first_touches = 0, write_faults = 0, stall_ns = 0;
+  uint64_t pages_prefetched = 0, prefetch_used = 0, pages_evicted = 0;
+  // Of a mount:
+  uint64_t files = 0, used_bytes = 0, free_bytes = 0;
+  // Of both:
+  uint64_t remote_bytes = 0, spilled_bytes = 0, pages_fetched = 0, pages_written = 0;
+  uint64_t pages_repaired = 0, pages_degraded = 0, checksum_failures = 0;
 };
 
 }  // namespace farheap

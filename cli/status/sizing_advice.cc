@@ -50,9 +50,9 @@ std::string CurveTable(const std::vector<Report::CurvePoint>& curve) {
 }  // namespace
 
 std::string SizingAdvice(const Report& job) {
-  if (job.Count("pages_evicted") == 0) {
-    return "Sizing: the job fits its budget so far, with a peak of " +
-           FormatSize(job.Count("peak_local_bytes")) + ".\n";
+  if (job.pages_evicted == 0) {
+    return "Sizing: the job fits its budget so far, with a peak of " + FormatSize(job.peak_local_bytes) +
+           ".\n";
   }
   if (job.miss_curve.empty() || job.miss_curve[0].misses == 0) {
     return "Sizing: the job has not had to wait for an evicted page, so a larger budget would not help.\n";

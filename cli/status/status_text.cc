@@ -3,6 +3,7 @@
 #include <map>
 
 #include "cli/status/sizing_advice.h"
+#include "common/base/format.h"
 #include "common/base/log.h"
 #include "common/base/page.h"
 #include "common/text/json.h"
@@ -16,63 +17,55 @@ namespace {
 
 constexpr size_t kLongestTitle = 60;
 
-std::string Size(const Report& report, std::string_view key) { return FormatSize(report.Count(key)); }
+std::string Count(uint64_t count) { return FormatCount(static_cast<double>(count)); }
+std::string Nanoseconds(uint64_t count) { return FormatDuration(std::chrono::nanoseconds(count)); }
 
-std::string Count(const Report& report, std::string_view key) {
-  return FormatCount(static_cast<double>(report.Count(key)));
-}
-
-std::string Pages(const Report& report, std::string_view key) {
-  return Count(report, key) + (report.Count(key) == 1 ? " page (" : " pages (") +
-         FormatSize(report.Count(key) * kPageSize) + ")";
-}
-
-std::string Nanoseconds(const Report& report, std::string_view key) {
-  return FormatDuration(std::chrono::nanoseconds(report.Count(key)));
+std::string Pages(uint64_t count) {
+  return Format("{} {} ({})", Count(count), count == 1 ? "page" : "pages", FormatSize(count * kPageSize));
 }
 
 void AddJobRows(const Report& job, Table& rows) {
-  rows.Add({"running",
-            UptimeText(job.Count("elapsed_seconds")) + ", " + std::to_string(job.pids.size()) + " attached"});
-  rows.Add({"local", Size(job, "local_bytes") + " of " + Size(job, "budget_bytes") +
+  rows.Add(
+      {"running", UptimeText(job.elapsed_seconds) + ", " + std::to_string(job.pids.size()) + " attached"});
+  rows.Add({"local", FormatSize(job.local_bytes) + " of " + FormatSize(job.budget_bytes) +
                          (job.automatic_budget ? " (auto)" : "") + ", peak " +
-                         Size(job, "peak_local_bytes")});
-  if (job.Count("unevictable_bytes") > 0) rows.Add({"unevictable", Size(job, "unevictable_bytes")});
-  rows.Add({"remote", Size(job, "remote_bytes")});
-  rows.Add({"faults", Count(job, "faults") + ": " + Count(job, "demand_misses") + " misses, " +
-                          Count(job, "first_touches") + " first touches, " + Count(job, "write_faults") +
+                         FormatSize(job.peak_local_bytes)});
+  if (job.unevictable_bytes > 0) rows.Add({"unevictable", FormatSize(job.unevictable_bytes)});
+  rows.Add({"remote", FormatSize(job.remote_bytes)});
+  rows.Add({"faults", Count(job.faults) + ": " + Count(job.demand_misses) + " misses, " +
+                          Count(job.first_touches) + " first touches, " + Count(job.write_faults) +
                           " first writes"});
   rows.Add({"miss latency", LatencyText(job)});
-  rows.Add({"stalled", Nanoseconds(job, "stall_ns") + ", summed over threads"});
-  rows.Add({"fetched", Pages(job, "pages_fetched")});
-  if (const uint64_t ahead = job.Count("pages_prefetched"); ahead > 0) {
-    rows.Add({"prefetched", Pages(job, "pages_prefetched") + ", " +
-                                PercentText(job.Count("prefetch_used"), ahead) + " used"});
+  rows.Add({"stalled", Nanoseconds(job.stall_ns) + ", summed over threads"});
+  rows.Add({"fetched", Pages(job.pages_fetched)});
+  if (const uint64_t ahead = job.pages_prefetched; ahead > 0) {
+    rows.Add(
+        {"prefetched", Pages(job.pages_prefetched) + ", " + PercentText(job.prefetch_used, ahead) + " used"});
   }
-  rows.Add({"evicted", Pages(job, "pages_evicted") + ", " + Count(job, "pages_written") + " written"});
-  rows.Add({"pager",
-            "pid " + std::to_string(job.Count("pager_pid")) + ", peak " + Size(job, "pager_peak_rss_bytes")});
+  rows.Add({"evicted", Pages(job.pages_evicted) + ", " + Count(job.pages_written) + " written"});
+  rows.Add(
+      {"pager", "pid " + std::to_string(job.pager_pid) + ", peak " + FormatSize(job.pager_peak_rss_bytes)});
 }
 
 void AddMountRows(const Report& mount, Table& rows) {
   rows.Add({"used", UsageText(mount)});
-  rows.Add({"free", Size(mount, "free_bytes")});
-  rows.Add({"remote", Size(mount, "remote_bytes")});
-  rows.Add({"fetched", Pages(mount, "pages_fetched")});
-  rows.Add({"written", Pages(mount, "pages_written")});
+  rows.Add({"free", FormatSize(mount.free_bytes)});
+  rows.Add({"remote", FormatSize(mount.remote_bytes)});
+  rows.Add({"fetched", Pages(mount.pages_fetched)});
+  rows.Add({"written", Pages(mount.pages_written)});
 }
 
 void AddTroubleRows(const Report& report, Table& rows) {
   if (!report.loss.empty()) rows.Add({"data lost", report.loss});
-  if (report.Count("spilled_bytes") > 0) rows.Add({"spilled", Size(report, "spilled_bytes") + " on disk"});
-  const uint64_t repaired = report.Count("pages_repaired");
-  const uint64_t degraded = report.Count("pages_degraded");
+  if (report.spilled_bytes > 0) rows.Add({"spilled", FormatSize(report.spilled_bytes) + " on disk"});
+  const uint64_t repaired = report.pages_repaired;
+  const uint64_t degraded = report.pages_degraded;
   if (repaired + degraded > 0) {
-    rows.Add({"repair", Count(report, "pages_repaired") + " pages repaired, " +
-                            Count(report, "pages_degraded") + " still short of redundancy (" +
-                            PercentText(repaired, repaired + degraded) + " done)"});
+    rows.Add({"repair", Count(repaired) + " pages repaired, " + Count(degraded) +
+                            " still short of redundancy (" + PercentText(repaired, repaired + degraded) +
+                            " done)"});
   }
-  if (report.Count("checksum_failures") > 0) rows.Add({"bad checksums", Count(report, "checksum_failures")});
+  if (report.checksum_failures > 0) rows.Add({"bad checksums", Count(report.checksum_failures)});
 }
 
 std::string_view StateOf(const fabric::ClientStatus& client) {
@@ -92,11 +85,11 @@ std::string OverviewText(std::span<const JobInfo> jobs) {
     const Report& each = job.report;
     if (each.is_mount) {
       ++mount_count;
-      mounts.Add({std::to_string(each.pid()), Count(each, "files"), Size(each, "used_bytes"),
-                  Size(each, "remote_bytes"), HealthText(each), each.title});
+      mounts.Add({std::to_string(each.pid), Count(each.files), FormatSize(each.used_bytes),
+                  FormatSize(each.remote_bytes), HealthText(each), each.title});
     } else {
-      job_rows.Add({std::to_string(each.pid()), Size(each, "local_bytes"), Size(each, "budget_bytes"),
-                    Size(each, "remote_bytes"), Count(each, "demand_misses"), Nanoseconds(each, "stall_ns"),
+      job_rows.Add({std::to_string(each.pid), FormatSize(each.local_bytes), FormatSize(each.budget_bytes),
+                    FormatSize(each.remote_bytes), Count(each.demand_misses), Nanoseconds(each.stall_ns),
                     HealthText(each), Shortened(each.title, kLongestTitle)});
     }
   }
@@ -120,7 +113,7 @@ std::string DetailText(const Report& report) {
     servers.Add(
         {server.url, server.state, FormatSize(server.granted_bytes), FormatSize(server.stored_bytes)});
   }
-  std::string text = (report.is_mount ? "Mount " : "Job ") + std::to_string(report.pid()) + ": " +
+  std::string text = (report.is_mount ? "Mount " : "Job ") + std::to_string(report.pid) + ": " +
                      Printable(Shortened(report.title, 4 * kLongestTitle)) + "\n" + rows.Text("  ");
   if (!report.servers.empty()) text += "\n" + servers.Text("  ");
   if (!report.is_mount) text += "\n" + SizingAdvice(report);
@@ -175,24 +168,21 @@ std::string HealthText(const Report& report) {
   for (const auto& [state, count] : by_state) {
     parts.insert(state == "up" ? parts.begin() : parts.end(), std::to_string(count) + " " + state);
   }
-  if (report.Count("pages_degraded") > 0)
-    parts.push_back(Count(report, "pages_degraded") + " pages degraded");
+  if (report.pages_degraded > 0) parts.push_back(Count(report.pages_degraded) + " pages degraded");
   if (!report.loss.empty()) parts.emplace_back("data lost");
   return parts.empty() ? "-" : Join(parts, ", ");
 }
 
 std::string LatencyText(const Report& job) {
-  if (job.Count("miss_latency_ns.max") == 0) return "-";
-  std::vector<std::string> parts;
-  for (const std::string rank : {"p50", "p90", "p99", "max"}) {
-    parts.push_back(rank + " " + Nanoseconds(job, "miss_latency_ns." + rank));
-  }
-  return Join(parts, ", ");
+  const auto& [p50, p90, p99, max] = job.miss_latency_ns;
+  if (max == 0) return "-";
+  return Format("p50 {}, p90 {}, p99 {}, max {}", Nanoseconds(p50), Nanoseconds(p90), Nanoseconds(p99),
+                Nanoseconds(max));
 }
 
 std::string UsageText(const Report& mount) {
-  const uint64_t files = mount.Count("files");
-  return Size(mount, "used_bytes") + " in " + std::to_string(files) + (files == 1 ? " file" : " files");
+  const uint64_t files = mount.files;
+  return FormatSize(mount.used_bytes) + " in " + std::to_string(files) + (files == 1 ? " file" : " files");
 }
 
 std::string PercentText(uint64_t part, uint64_t whole) {

@@ -35,11 +35,11 @@ std::string AdviceFor(std::initializer_list<uint64_t> misses) {
 }
 
 TEST_CASE("A report of another shape is read as far as it goes, and junk is refused") {
-  const Result<Report> odd =
-      Report::Parse(R"({"pid": "x", "faults": -1, "servers": [7], "miss_curve": {"a": 1}, "a": {"b": 2.5}})");
+  const Result<Report> odd = Report::Parse(
+      R"({"pid": "x", "faults": -1, "servers": [7], "miss_curve": {"a": 1}, "miss_latency_ns": {"p50": 2.5}})");
   REQUIRE(odd);
-  CHECK(odd->Count("faults") == 0);
-  CHECK(odd->Count("a.b") == 2);
+  CHECK(odd->faults == 0);
+  CHECK(odd->miss_latency_ns.p50 == 2);
   CHECK_THAT(DetailText(*odd), Contains("Job 0"));
   CHECK_FALSE(Report::Parse("[]"));
   CHECK_FALSE(Report::Parse("{"));
