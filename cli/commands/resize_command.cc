@@ -19,7 +19,7 @@ Result<uint64_t> Resize(const JobInfo& job, const std::string& budget) {
   if (!reply) return Error{reply.error().message + "; see whether it still runs with 'farheap status'"};
   const Result<Report> answer = Report::Parse(reply->text);
   if (!answer) return answer.error();
-  return answer->Count("budget_bytes");
+  return answer->budget_bytes;
 }
 
 }  // namespace
@@ -47,8 +47,8 @@ int ResizeCommand(std::span<const std::string> args) {
   if (!job) return Fail(job.error());
   const Result<uint64_t> bytes = Resize(*job, budget);
   if (!bytes) return Fail({"cannot resize " + std::to_string(*pid) + ": " + bytes.error().message});
-  return Print("The budget of job " + std::to_string(job->report.pid()) + " is now " + FormatSize(*bytes) +
-               "; it was " + FormatSize(job->report.Count("budget_bytes")) + ".\n");
+  return Print("The budget of job " + std::to_string(job->report.pid) + " is now " + FormatSize(*bytes) +
+               "; it was " + FormatSize(job->report.budget_bytes) + ".\n");
 }
 
 }  // namespace farheap
