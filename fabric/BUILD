@@ -12,5 +12,5 @@ unit_test(
         "key_test.cc",
         "url_test.cc",
     ],
-    deps = ["//tests/fabric:harness"],
+    deps = ["//tests/support:cc"],
 )

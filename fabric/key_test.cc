@@ -4,7 +4,7 @@
 
 #include <catch2/catch.hpp>
 
-#include "tests/fabric/process.h"
+#include "tests/support/scratch_directory.h"
 
 namespace farheap::fabric {
 namespace {
@@ -12,10 +12,10 @@ namespace {
 using Catch::Contains;
 
 TEST_CASE("one final newline or CRLF is no part of a key, and every other byte is") {
-  const test::Scratch scratch;
+  const testing::ScratchDirectory scratch;
   const std::string text("0123456789\0\xff\n def", 17);
   const auto digest = [&](const std::string& content) {
-    return Key::FromFile(scratch.WriteFile("key", content))->digest();
+    return Key::FromFile(scratch.Write("key", content))->digest();
   };
   for (const char* ending : {"", "\n", "\r\n"}) CHECK(digest(text + ending) == Key::FromText(text)->digest());
   for (const char* ending : {"\n\n", "\r", " "})
@@ -23,15 +23,14 @@ TEST_CASE("one final newline or CRLF is no part of a key, and every other byte i
 }
 
 TEST_CASE("a key file that cannot be trusted is refused with the cure") {
-  const test::Scratch scratch;
+  const testing::ScratchDirectory scratch;
   const auto refusal = [](const std::string& path) { return Key::FromFile(path).error().message; };
   const std::string good(16, 'k');
-  CHECK(Key::FromFile(scratch.WriteFile("mine", good, 0400)));
+  CHECK(Key::FromFile(scratch.Write("mine", good, 0400)));
   for (const mode_t mode : {0604, 0640, 0620})
-    CHECK_THAT(refusal(scratch.WriteFile("open", good, mode)), Contains("chmod 600"));
-  CHECK_THAT(refusal(scratch.WriteFile("short", good.substr(1) + "\n")), Contains("15 bytes"));
-  CHECK_THAT(refusal(scratch.WriteFile("long", std::string(Key::kMaxFileBytes + 1, 'k'))),
-             Contains("64 KiB"));
+    CHECK_THAT(refusal(scratch.Write("open", good, mode)), Contains("chmod 600"));
+  CHECK_THAT(refusal(scratch.Write("short", good.substr(1) + "\n")), Contains("15 bytes"));
+  CHECK_THAT(refusal(scratch.Write("long", std::string(Key::kMaxFileBytes + 1, 'k'))), Contains("64 KiB"));
   CHECK_THAT(refusal(scratch.Path("absent")), Contains("no such file"));
   CHECK_THAT(refusal(scratch.Path(".")), Contains("directory"));
   REQUIRE(mkfifo(scratch.Path("fifo").c_str(), 0600) == 0);

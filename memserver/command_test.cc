@@ -29,8 +29,8 @@ Words Command(const Words& flags) {
 }
 
 TEST_CASE("a bad command line gets one line with the cause and the cure") {
-  const Scratch scratch;
-  const std::string file = scratch.WriteFile("file", std::string(16, 'k'));
+  const ScratchDirectory scratch;
+  const std::string file = scratch.Write("file", std::string(16, 'k'));
   CHECK_THAT(Refusal({MemserverProgram()}), Contains("--listen"));
   CHECK_THAT(Refusal(Command({"--capacty=1G"})), Contains("--capacity"));
   CHECK_THAT(Refusal(Command({"--capacity=1,5G"})), Contains("comma"));
@@ -70,7 +70,7 @@ TEST_CASE("help has examples, and the version needs no other flag") {
 }
 
 TEST_CASE("listeners of different kinds lend from one pinned capacity") {
-  const Scratch scratch;
+  const ScratchDirectory scratch;
   const Url shm{.scheme = Scheme::kShm, .path = scratch.Path("socket")};
   const Memserver server(Scheme::kTcp, {"--listen", shm.ToString(), "--capacity=4M"});
   Driver local(shm);

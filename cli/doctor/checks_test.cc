@@ -7,7 +7,7 @@
 #include "cli/doctor/rdma_checks.h"
 #include "cli/doctor/system_checks.h"
 #include "common/base/page.h"
-#include "tests/support/fake_tree.h"
+#include "tests/support/scratch_directory.h"
 
 namespace farheap::doctor {
 namespace {
@@ -15,7 +15,7 @@ namespace {
 using Catch::Contains;
 
 // A host with nothing wrong: a RoCE adapter laid out as the kernel's sysfs ABI describes it.
-struct Machine : FakeTree {
+struct Machine : testing::ScratchDirectory {
   Machine() {
     for (const char* file :
          {"/dev/fuse", "/dev/userfaultfd", "/dev/infiniband/rdma_cm", "/dev/infiniband/uverbs0",
@@ -58,7 +58,7 @@ struct Machine : FakeTree {
   const std::string device = "/sys/class/infiniband/mlx5_0/";
   const std::string port = device + "ports/1/";
   std::optional<uint8_t> traffic_class = 104;
-  Host host{.root = root(),
+  Host host{.root = path(),
             .user = "ada",
             .kernel_release = "6.12.0",
             .kernel = KernelSupport{.follows_forks = true, .can_move = true},

@@ -2,7 +2,7 @@
 
 #include <catch2/catch.hpp>
 
-#include "tests/support/fake_tree.h"
+#include "tests/support/scratch_directory.h"
 
 namespace farheap {
 namespace {
@@ -10,16 +10,16 @@ namespace {
 std::string Mib(uint64_t count) { return std::to_string(count * kMiB) + "\n"; }
 
 // 8 GiB of RAM, of which 6 are available, and a process in /pod/app with no limits yet.
-struct Machine : FakeTree {
+struct Machine : testing::ScratchDirectory {
   Machine() {
     Write("/proc/meminfo", "MemTotal:        8388608 kB\nMemFree: 1 kB\nMemAvailable:    6291456 kB\n");
     Write("/proc/self/cgroup", "0::/pod/app\n");
     Write("/proc/self/mountinfo", "30 25 0:26 / /sys/fs/cgroup rw,nosuid shared:4 - cgroup2 cgroup2 rw\n");
     Write(app + "memory.max", "max\n");
   }
-  uint64_t LimitMib() const { return MemoryLimit(root()).Bytes() / kMiB; }
+  uint64_t LimitMib() const { return MemoryLimit(path()).Bytes() / kMiB; }
   uint64_t AutoMib(uint64_t local_mib) const {
-    return MemoryLimit(root()).AutoBudget(local_mib * kMiB) / kMiB;
+    return MemoryLimit(path()).AutoBudget(local_mib * kMiB) / kMiB;
   }
 
   const std::string pod = "/sys/fs/cgroup/pod/";
@@ -68,8 +68,8 @@ TEST_CASE_METHOD(Machine, "Version 1 is read where it has the memory controller"
 
 TEST_CASE_METHOD(Machine, "A percentage is a share of the limit, and must come to 4M") {
   Write(app + "memory.max", Mib(200));
-  CHECK(*MemoryLimit(root()).Resolve(*ParseBudget("50%")) == 100 * kMiB);
-  CHECK_FALSE(MemoryLimit(root()).Resolve(*ParseBudget("1%")));
+  CHECK(*MemoryLimit(path()).Resolve(*ParseBudget("50%")) == 100 * kMiB);
+  CHECK_FALSE(MemoryLimit(path()).Resolve(*ParseBudget("1%")));
 }
 
 TEST_CASE_METHOD(Machine, "An automatic budget is the limit less a margin and what others cannot give up") {
@@ -88,7 +88,7 @@ TEST_CASE_METHOD(Machine, "An automatic budget is the limit less a margin and wh
     CHECK(AutoMib(0) == 200);
   }
   SECTION("a limit that is lowered is followed") {
-    const MemoryLimit limit(root());
+    const MemoryLimit limit(path());
     Write(app + "memory.max", Mib(400));
     CHECK(limit.AutoBudget(0) == 300 * kMiB);
   }

@@ -9,6 +9,6 @@ unit_test(
     name = "membership_test",
     deps = [
         ":discovery",
-        "//tests/fabric:harness",
+        "//tests/support:cc",
     ],
 )

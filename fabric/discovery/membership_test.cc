@@ -7,10 +7,13 @@
 #include "common/net/address.h"
 #include "fabric/discovery/etcd_client.h"
 #include "fabric/link/socket.h"
-#include "tests/fabric/process.h"
+#include "tests/support/memserver.h"
+#include "tests/support/scratch_directory.h"
 
 namespace farheap::fabric::test {
 namespace {
+
+using testing::Memserver, testing::Process, testing::ScratchDirectory, testing::WaitUntil;
 
 // One that the kernel has just found free.
 std::string FreeLoopbackUrl() {
@@ -40,7 +43,7 @@ class Etcd {
 
  private:
   std::string url_ = FreeLoopbackUrl();
-  std::optional<Scratch> data_;
+  std::optional<ScratchDirectory> data_;
   std::optional<Process> process_;
 };
 

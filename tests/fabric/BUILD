@@ -1,14 +1,9 @@
 cc_library(
     name = "harness",
-    srcs = [
-        "driver.cc",
-        "process.cc",
-    ],
+    srcs = ["driver.cc"],
     copts = ["-O0"],
-    data = ["//memserver"],
     hdrs = [
         "driver.h",
-        "process.h",
         "suite.h",
     ],
     testonly = True,

@@ -66,8 +66,8 @@ class UncheckedClient {
 
 TEST_CASE("only a client with the server's key is served, administrators included") {
   FOR_EACH_TRANSPORT();
-  const Scratch scratch;
-  const Memserver server(scheme, {"--key-file", scratch.WriteFile("key", "correct horse battery\r\n")});
+  const ScratchDirectory scratch;
+  const Memserver server(scheme, {"--key-file", scratch.Write("key", "correct horse battery\r\n")});
   const ConnectOptions right = WithKey("correct horse battery");
   Driver client(server.url(), right);
   const SlabId slab = client.Grant();

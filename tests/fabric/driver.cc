@@ -3,7 +3,7 @@
 #include <catch2/catch.hpp>
 
 #include "common/os/poller.h"
-#include "tests/fabric/process.h"
+#include "tests/support/process.h"
 
 namespace farheap::fabric::test {
 namespace {
@@ -80,7 +80,7 @@ void Driver::Release(SlabId slab) {
   const auto used = [&] { return QueryStatus(url_, options_)->used_bytes; };
   const uint64_t before = used();
   connection_->Release(slab);
-  WaitUntil([&] { return connection_->Poll({}) && used() < before; });
+  testing::WaitUntil([&] { return connection_->Poll({}) && used() < before; });
 }
 
 void Driver::WritePage(RemoteAddress to, uint64_t seed) {

@@ -3,7 +3,12 @@
 #include <catch2/catch.hpp>
 
 #include "tests/fabric/driver.h"
-#include "tests/fabric/process.h"
+#include "tests/support/memserver.h"
+#include "tests/support/scratch_directory.h"
+
+namespace farheap::fabric::test {
+using namespace farheap::testing;  // NOLINT(google-build-using-namespace)
+}
 
 // Runs the rest of a test case once for each transport, with `scheme` set, less the transports named.
 #define FOR_EACH_TRANSPORT(...)                                                \

@@ -4,17 +4,14 @@ cc_library(
     srcs = [
         "checked_store.cc",
         "donor.cc",
-        "process.cc",
         "proxy.cc",
     ],
     hdrs = [
         "checked_store.h",
         "donor.h",
         "page_pattern.h",
-        "process.h",
         "proxy.h",
     ],
-    data = ["//memserver"],
     deps = [
         "//client",
         "//tests/support:cc",

@@ -1,7 +1,6 @@
 #include "tests/store/donor.h"
 
 #include <fcntl.h>
-#include <sys/resource.h>
 
 #include <cinttypes>
 #include <cstdio>
@@ -32,36 +31,27 @@ std::vector<std::pair<uint64_t, uint64_t>> SlabRanges(pid_t pid) {
 
 }  // namespace
 
-std::string MemserverPath() {
-  return access("memserver/memserver", X_OK) == 0 ? "memserver/memserver" : "bazel-bin/memserver/memserver";
-}
-
 std::vector<std::string> Transports() {
-  if (std::getenv("FARHEAP_TEST_VM") != nullptr) return {"rdma"};
-  if (std::getenv("FARHEAP_TEST_RDMA_ADDRESS") != nullptr) return {"shm", "tcp", "rdma"};
-  return {"shm", "tcp"};
-}
-
-void RequireMemlock() {
-  rlimit limit{};
-  getrlimit(RLIMIT_MEMLOCK, &limit);
-  if (geteuid() == 0 || limit.rlim_max == RLIM_INFINITY) return;
-  std::puts("this user may not pin memory for a memserver (ulimit -l)");
-  std::fflush(stdout);
-  _exit(77);
-}
-
-Donor::Donor(std::string transport, size_t capacity_mib, std::vector<std::string> flags)
-    : transport_(std::move(transport)), flags_(std::move(flags)) {
-  RequireMemlock();
-  flags_.push_back("--capacity=" + std::to_string(capacity_mib) + "M");
-  if (transport_ == "tcp") proxy_.emplace();
-  if (transport_ == "shm") url_ = "shm://" + scratch_.path() + "/socket";
-  if (transport_ == "rdma") {
-    url_ = std::string("rdma://") + std::getenv("FARHEAP_TEST_RDMA_ADDRESS") + ":0";
-    flags_.emplace_back("--insecure");
+  std::vector<std::string> names;
+  for (const fabric::Scheme scheme : SchemesUnderTest()) {
+    const std::string url = fabric::Url{scheme}.ToString();
+    names.push_back(url.substr(0, url.find(':')));
   }
-  Restart();
+  return names;
+}
+
+Donor::Donor(const std::string& transport, size_t capacity_mib, std::vector<std::string> flags)
+    : flags_(std::move(flags)) {
+  flags_.push_back("--capacity=" + std::to_string(capacity_mib) + "M");
+  if (transport == "tcp") {
+    proxy_.emplace();
+    url_ = "tcp://127.0.0.1:" + std::to_string(proxy_->port());
+    Restart();
+  } else {
+    direct_ =
+        process_.emplace(transport == "shm" ? fabric::Scheme::kShm : fabric::Scheme::kRdma, flags_).url();
+    url_ = direct_.ToString();
+  }
 }
 
 void Donor::Kill() {
@@ -72,20 +62,9 @@ void Donor::Kill() {
 
 void Donor::Restart() {
   Kill();
-  std::vector<std::string> command = {MemserverPath(), "--listen", proxy_ ? "tcp://127.0.0.1:0" : url_};
-  command.insert(command.end(), flags_.begin(), flags_.end());
-  const std::string line = process_.emplace(command).ReadLine();
-  const auto listening = fabric::ParseUrl(line.substr(line.rfind(' ') + 1));
-  if (!listening) throw std::runtime_error("memserver did not start on " + command[2]);
-  direct_ = *listening;
-  url_ = proxy_ ? "tcp://127.0.0.1:" + std::to_string(proxy_->port()) : direct_.ToString();
+  direct_ =
+      (proxy_ ? process_.emplace(fabric::Scheme::kTcp, flags_) : process_.emplace(direct_, flags_)).url();
   if (proxy_) proxy_->Target(direct_.port);
-}
-
-fabric::ServerStatus Donor::Status() const {
-  const auto status = fabric::QueryStatus(direct_, {});
-  if (!status) throw std::runtime_error(status.error().message);
-  return *status;
 }
 
 void Donor::Fill() {

@@ -8,24 +8,19 @@
 
 #include "client/settings.h"
 #include "fabric/connection.h"
-#include "fabric/session/admin.h"
-#include "tests/store/process.h"
 #include "tests/store/proxy.h"
+#include "tests/support/memserver.h"
+#include "tests/support/scratch_directory.h"
 
 namespace farheap::testing {
-
-std::string MemserverPath();
 
 // "shm" and "tcp", and "rdma" if FARHEAP_TEST_RDMA_ADDRESS is set. In the test VM, only "rdma".
 std::vector<std::string> Transports();
 
-// Ends the test program as skipped unless this user may pin a memserver's memory.
-void RequireMemlock();
-
 // A real memserver that keeps its URL through restarts. Over TCP, clients reach it through a proxy.
 class Donor {
  public:
-  Donor(std::string transport, size_t capacity_mib, std::vector<std::string> flags = {});
+  Donor(const std::string& transport, size_t capacity_mib, std::vector<std::string> flags = {});
 
   const std::string& url() const { return url_; }
   Process& process() { return *process_; }
@@ -33,7 +28,7 @@ class Donor {
 
   void Kill();
   void Restart();
-  fabric::ServerStatus Status() const;
+  fabric::ServerStatus Status() const { return process_->Query(); }
   // Takes all the room that is left, until Unfill.
   void Fill();
   void Unfill() { filler_.reset(); }
@@ -41,11 +36,9 @@ class Donor {
   size_t FlipBits(size_t most);
 
  private:
-  const std::string transport_;
   std::vector<std::string> flags_;
-  ScratchDirectory scratch_;
   std::optional<Proxy> proxy_;
-  std::optional<Process> process_;
+  std::optional<Memserver> process_;
   std::string url_;
   fabric::Url direct_;
   std::vector<std::byte> filler_buffer_{kPageSize};

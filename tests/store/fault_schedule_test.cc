@@ -86,10 +86,10 @@ std::vector<Fault> ProxyFaults() {
 // The cut drops every packet: once a veth has been down, Soft-RoCE makes no connection over it, even a first.
 std::vector<Fault> LinkFaults(const std::string& device, std::optional<Process>& running) {
   const auto fault = [&](const std::string& name, const std::string& begin, const std::string& end) {
-    const std::string script = begin + " && echo && sleep 3 && " + end;
+    const std::string script = begin + " && echo begun && sleep 3 && " + end;
     return Fault{name,
                  [&running, script](Donor&) {
-                   running.emplace(std::vector<std::string>{"sh", "-c", script}).ReadLine();
+                   running.emplace(std::vector<std::string>{"sh", "-c", script}).WaitForOutput("begun");
                  },
                  [&running](Donor&) { REQUIRE(running->Wait() == 0); }};
   };

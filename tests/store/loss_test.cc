@@ -122,7 +122,7 @@ TEST_CASE("without redundancy a dead server is named, and the other servers' pag
 TEST_CASE("the death of the private server is a loss at once") {
   const ScratchDirectory scratch;
   const std::string program = scratch.path() + "/memserver";
-  std::filesystem::create_symlink(std::filesystem::absolute(MemserverPath()), program);
+  std::filesystem::create_symlink(std::filesystem::absolute(MemserverProgram()), program);
   CheckedStore store({.patience = milliseconds(600'000), .memserver_path = program});
   store.ExpectLosses();
   store.Append(64);

@@ -57,7 +57,6 @@ TEST_CASE("a job takes up servers that register in etcd, and outlives etcd") {
 }
 
 TEST_CASE("a name stands for all its addresses, and is resolved again") {
-  RequireMemlock();
   if (!EnterPrivateMounts("DNS")) return;
   const ScratchDirectory etc;
   const std::string hosts = etc.Write("hosts", "127.0.0.2 donors.test\n127.0.0.3 donors.test\n");
@@ -68,11 +67,9 @@ TEST_CASE("a name stands for all its addresses, and is resolved again") {
 
   const Proxy port_holder;
   const std::string port = ":" + std::to_string(port_holder.port());
-  std::deque<Process> servers;
+  std::deque<Memserver> servers;
   for (const char* host : {"127.0.0.2", "127.0.0.3", "127.0.0.4"}) {
-    servers.emplace_back(
-        std::vector<std::string>{MemserverPath(), "--capacity=16M", "--listen=tcp://" + (host + port)});
-    REQUIRE_THAT(servers.back().ReadLine(), Contains("listening"));
+    servers.emplace_back(*fabric::ParseUrl("tcp://" + (host + port)));
   }
   CheckedStore store(
       {.servers = {"tcp://donors.test" + port}, .resolve_interval = std::chrono::milliseconds(50)});

@@ -2,6 +2,7 @@
 
 #include <catch2/catch.hpp>
 #include <csignal>
+#include <filesystem>
 #include <future>
 
 #include "tests/store/checked_store.h"
@@ -69,7 +70,7 @@ TEST_CASE("with a spill directory, pages go to a file with no name and move back
   store.Append(9 * kPagesPerMiB);
   CHECK_FALSE(store->Full());
   CHECK(store->Counters().spilled_bytes >= 2 * kMiB);
-  CHECK(Process({"ls", "-A", spill.path()}).ReadLine().empty());
+  CHECK(std::filesystem::is_empty(spill.path()));
   store.Churn(300);
   CHECK(store.ReadAll() == 0);
   donors[0].Unfill();

@@ -12,7 +12,7 @@ using Catch::Contains;
 
 constexpr size_t kPagesPerMiB = kMiB / kPageSize;
 
-StoreSettings Private() { return {.memserver_path = MemserverPath()}; }
+StoreSettings Private() { return {.memserver_path = MemserverProgram()}; }
 
 std::string Refusal(const StoreSettings& settings) {
   const auto store = Store::Open(settings);

@@ -24,8 +24,9 @@ filegroup(
 
 cc_library(
     name = "cc",
-    srcs = ["fake_tree.cc"],
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
     copts = ["-O0"],
-    hdrs = ["fake_tree.h"],
-    deps = ["//common/os"],
+    data = ["//memserver"],
+    deps = ["//fabric/session"],
 )
