@@ -35,7 +35,7 @@ struct Completion {
     kRead,
     kWritten,  // The bytes are in the slab: any later read sees them.
     kGranted,
-    kRefused,  // No slab, because the server is full or draining, or the quota is used up.
+    kRefused,  // The server is full or draining, the quota is used up, or the slab cannot be mapped.
   };
   Kind kind = Kind::kRead;
   SlabId slab{};  // Only for kGranted.

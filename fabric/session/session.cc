@@ -1,6 +1,9 @@
 #include "fabric/session/session.h"
 
 #include <algorithm>
+#include <atomic>
+
+#include "common/base/log.h"
 
 namespace farheap::fabric {
 namespace {
@@ -135,13 +138,17 @@ Status Session::TakeAnswer(const wire::Answer& answer) {
     return Attach(reclaim->slab, answer);
   }
   if (const auto* grant = std::get_if<wire::Grant>(&request.message)) {
-    if (!answer.granted) {
-      unused_ids_.push_back(grant->slab);
-      inbox_.completions.Push({.kind = Completion::Kind::kRefused, .tag = request.tag});
-      return {};
+    if (answer.granted) {
+      Status attached = Attach(grant->slab, answer);
+      if (attached) inbox_.completions.Push({Completion::Kind::kGranted, SlabId{grant->slab}, request.tag});
+      if (attached || attached.error().code != ENOMEM) return attached;
+      // This process has no address space for the slab. A new connection would fail in the same way.
+      static std::atomic<bool> logged = false;
+      if (!logged.exchange(true)) Log(attached.error().message);
+      Ask(wire::Release{grant->slab});
     }
-    inbox_.completions.Push({Completion::Kind::kGranted, SlabId{grant->slab}, request.tag});
-    return Attach(grant->slab, answer);
+    unused_ids_.push_back(grant->slab);
+    inbox_.completions.Push({.kind = Completion::Kind::kRefused, .tag = request.tag});
   }
   return {};
 }

@@ -1,8 +1,11 @@
+#include <sys/resource.h>
+
 #include <csignal>
 #include <future>
 #include <list>
 #include <set>
 
+#include "common/os/read_file.h"
 #include "tests/fabric/suite.h"
 
 namespace farheap::fabric::test {
@@ -41,6 +44,25 @@ TEST_CASE("a slab is taken back when its client ends, and is zeros when it is le
   WaitUntil([&] { return server.Query().clients.empty(); });
   Driver second(server.url());
   CHECK(IsZero(second.Read({second.Grant(), 0}, kSlabBytes)));
+}
+
+TEST_CASE("a slab that cannot be mapped is given back and refused, and the limit is named once") {
+  // A sanitizer needs address space of its own at any moment.
+  if (std::getenv("FARHEAP_TEST_SANITIZER") != nullptr) return;
+  const Memserver server(Scheme::kShm);
+  Driver client(server.url());
+  const CapturedLog log;
+  rlimit usual{};
+  getrlimit(RLIMIT_AS, &usual);
+  const rlimit tight{*NumberAfter(*ReadFile("/proc/self/status"), "VmSize:") * kKiB + kMiB, usual.rlim_max};
+  REQUIRE(setrlimit(RLIMIT_AS, &tight) == 0);
+  const bool granted = client.TryGrant() || client.TryGrant();
+  setrlimit(RLIMIT_AS, &usual);
+  CHECK_FALSE(granted);
+  REQUIRE(log.Lines().size() == 1);
+  CHECK_THAT(log.Lines()[0], Contains("raise 'ulimit -v', which is"));
+  client.WritePage({client.Grant(), 0}, 1);
+  CHECK(server.Query().used_bytes == kSlabBytes);
 }
 
 TEST_CASE("a quota limits each client apart from the others") {
