@@ -52,7 +52,7 @@ cc_test(
     name = "simulation_test",
     srcs = ["simulation_test.cc"],
     deps = [
-        "//client",
+        "//client/testing",
         "//tests:catch_main",
     ],
 )

@@ -1,11 +1,11 @@
-// Placement and repair on 1,000 servers. The choice of servers is the product's; the rest is a model in
-// which an extent is a list of servers, and repair writes it anew, as the mover does.
+// Large clusters. The first test uses the product's Placement alone, and counts the losses that it allows.
+// The others run the whole Store on simulated servers, under a simulated clock.
 
 #include <catch2/catch.hpp>
+#include <cstring>
 
 #include "client/directory/placement.h"
-#include "client/settings.h"
-#include "fabric/connection.h"
+#include "client/testing/simulated_cluster.h"
 
 namespace farheap::testing {
 namespace {
@@ -14,10 +14,10 @@ constexpr size_t kServers = 1000;
 constexpr size_t kJobBytes = kGiB;
 constexpr double kFill = 0.7;
 
-class SimulatedCluster {
+class PlacedJobs {
  public:
   // Servers of three sizes, filled by jobs of one.
-  explicit SimulatedCluster(Redundancy redundancy) : redundancy_(redundancy) {
+  explicit PlacedJobs(Redundancy redundancy) : redundancy_(redundancy) {
     double total = 0;
     for (size_t server = 0; server < kServers; ++server) {
       const uint64_t capacity = 256 * kMiB << server % 3;
@@ -49,21 +49,6 @@ class SimulatedCluster {
       dead_ = before;
     }
     return static_cast<double>(stricken) / (kTrials * jobs_);
-  }
-
-  void Kill() {
-    const size_t server = LivingServer();
-    dead_[server] = 1;
-    rooms_[server].free_bytes = 0;
-  }
-
-  void Repair() {
-    for (std::vector<size_t>& extent : extents_) {
-      if (Missing(extent) == 0 || Missing(extent) > redundancy_.spare) continue;
-      for (const size_t server : std::exchange(extent, Place())) {
-        if (!dead_[server]) rooms_[server].free_bytes += fabric::kSlabBytes;
-      }
-    }
   }
 
   size_t JobsWithLoss() const {
@@ -106,9 +91,9 @@ class SimulatedCluster {
   std::vector<std::vector<size_t>> extents_;
 };
 
-TEST_CASE("on 1,000 servers placement fills none early, and repair outlasts the death of a tenth") {
+TEST_CASE("on 1,000 servers placement fills none early, and keeps the pieces of a page apart") {
   const Redundancy redundancy = *Redundancy::Parse(GENERATE("none", "copies=2", "copies=3", "4+2"));
-  SimulatedCluster cluster(redundancy);
+  PlacedJobs cluster(redundancy);
   const auto [emptiest, fullest] = cluster.Fullness();
   std::printf("%s: servers are %.0f%% to %.0f%% full; chance that a 1 GiB job loses a page if at once",
               redundancy.ToString().c_str(), 100 * emptiest, 100 * fullest);
@@ -120,16 +105,128 @@ TEST_CASE("on 1,000 servers placement fills none early, and repair outlasts the 
     if (deaths <= redundancy.spare) CHECK(chance == 0);
   }
   std::puts("");
-  if (redundancy.spare == 0) return;
+}
 
-  for (size_t deaths = 1; deaths <= kServers / 10; ++deaths) {
-    cluster.Kill();
-    if (deaths % redundancy.spare == 0) cluster.Repair();
+// A store that has filled 200 simulated servers of three sizes to 60%.
+class SimulatedJob {
+ public:
+  static constexpr size_t kServerCount = 200;
+
+  explicit SimulatedJob(Redundancy redundancy) {
+    uint64_t total = 0;
+    for (size_t i = 0; i < kServerCount; ++i) {
+      cluster_.AddServer(8 * kMiB << i % 3);
+      total += cluster_.servers().back().state.capacity_bytes;
+    }
+    auto store = cluster_.OpenStore(redundancy, 1);
+    if (!store) FAIL(store.error().message);
+    store_ = std::move(*store);
+    while (slots_.size() < total * 6 / 10 * redundancy.data / redundancy.pieces() / kPageSize) {
+      RunUntil([&] { return store_->write_credits() > 0; });
+      slots_.push_back(store_->Put(Contents(slots_.size())));
+    }
+    RunUntil([&] { return store_->Counters().held_bytes == 0; });
   }
-  std::printf("  after 100 deaths with repair: %.0f%% to %.0f%% full\n", 100 * cluster.Fullness().first,
-              100 * cluster.Fullness().second);
-  CHECK(cluster.JobsWithLoss() == 0);
-  CHECK(cluster.Fullness().second < 0.95);
+
+  Store* operator->() { return store_.get(); }
+  size_t pages() const { return slots_.size(); }
+
+  // Kills a random living server, and returns its index.
+  size_t Kill() {
+    while (true) {
+      const size_t index = random_() % kServerCount;
+      if (!std::exchange(cluster_.servers()[index].dead, true)) return index;
+    }
+  }
+
+  // Runs the store until it has noticed that this server is dead, and has rebuilt all that can be.
+  void RunUntilRepaired(size_t server) {
+    RunUntil([&] { return store_->Servers()[server].state != "up"; });
+    RunUntil([&] { return store_->Counters().pages_degraded + store_->Counters().held_bytes == 0; });
+  }
+
+  // Reads every page, and returns how many are lost. A wrong byte fails the test.
+  size_t CountLostPages() {
+    size_t lost = 0;
+    for (size_t first = 0; first < pages(); first += Store::kMaxFetchPages) {
+      const auto slots = std::span(slots_).subspan(first, std::min(Store::kMaxFetchPages, pages() - first));
+      RunUntil([&] { return store_->Fetch(slots, first, Urgency::kDemand); });
+      RunUntil([&] { return arrival_.has_value(); });
+      for (size_t i = 0; i < slots.size(); ++i) {
+        if ((arrival_->lost >> i & 1) != 0) {
+          ++lost;
+        } else if (std::memcmp(&arrival_->bytes[i * kPageSize], Contents(first + i).data(), kPageSize) != 0) {
+          FAIL("page " << first + i << " has wrong bytes");
+        }
+      }
+      store_->Recycle(*std::exchange(arrival_, std::nullopt));
+    }
+    return lost;
+  }
+
+  // How full the emptiest and the fullest living server are, in percent.
+  std::pair<double, double> Fullness() {
+    std::pair<double, double> range{100, 0};
+    for (const SimulatedServer& server : cluster_.servers()) {
+      if (server.dead) continue;
+      range = {std::min(range.first, 100 * server.fullness()),
+               std::max(range.second, 100 * server.fullness())};
+    }
+    return range;
+  }
+
+ private:
+  // Each block starts with a number that no other block has. The rest is zeros, which the servers omit.
+  PageBytes Contents(uint64_t page) {
+    for (size_t at = 0; at < kPageSize; at += SimulatedServer::kBlockBytes) {
+      const uint64_t word = (page * kPageSize + at + 1) * 0x9e3779b97f4a7c15;
+      std::memcpy(&contents_[at], &word, sizeof word);
+    }
+    return contents_;
+  }
+
+  template <typename Condition>
+  void RunUntil(Condition holds) {
+    for (size_t turns = 0; !holds(); ++turns) {
+      if (turns > 0 && (!cluster_.Sleep(*store_) || turns > 200'000)) FAIL("the store makes no progress");
+      if (Arrival arrival; store_->Poll({&arrival, 1}) == 1) arrival_ = arrival;
+    }
+  }
+
+  SimulatedCluster cluster_;
+  std::unique_ptr<Store> store_;
+  std::vector<Slot> slots_;
+  std::optional<Arrival> arrival_;
+  std::mt19937_64 random_{2};
+  PageArray contents_{};
+};
+
+TEST_CASE("the store keeps every page while a tenth of its servers die one by one") {
+  const Redundancy redundancy = *Redundancy::Parse(GENERATE("copies=2", "copies=3", "4+2"));
+  SimulatedJob job(redundancy);
+  const auto before = job.Fullness();
+  for (size_t deaths = 0; deaths < SimulatedJob::kServerCount / 10; ++deaths)
+    job.RunUntilRepaired(job.Kill());
+  const size_t lost = job.CountLostPages();
+  std::printf(
+      "%s: %zu pages on 200 servers, %.0f%% to %.0f%% full; after 20 deaths %.0f%% to %.0f%% full, %zu "
+      "repairs, %zu lost\n",
+      redundancy.ToString().c_str(), job.pages(), before.first, before.second, job.Fullness().first,
+      job.Fullness().second, size_t{job->Counters().pages_repaired}, lost);
+  CHECK(lost == 0);
+  CHECK_FALSE(job->LossReason());
+  CHECK(job->Counters().pages_repaired > 0);
+  CHECK(job->Counters().remote_bytes == job.pages() * kPageSize / redundancy.data * redundancy.pieces());
+}
+
+// This shows that the test above passes only because of repair.
+TEST_CASE("the same servers dying at once lose pages, and the store says so") {
+  SimulatedJob job(*Redundancy::Parse("copies=2"));
+  for (size_t deaths = 0; deaths < SimulatedJob::kServerCount / 10; ++deaths) job.Kill();
+  const size_t lost = job.CountLostPages();
+  std::printf("copies=2: 20 deaths at once lose %zu of %zu pages\n", lost, job.pages());
+  CHECK(lost > 0);
+  CHECK(job->LossReason());
 }
 
 }  // namespace
