@@ -3,6 +3,7 @@
 #include <catch2/catch.hpp>
 
 #include "common/os/poller.h"
+#include "fabric/session/admin.h"
 #include "tests/support/process.h"
 
 namespace farheap::fabric::test {

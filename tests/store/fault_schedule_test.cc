@@ -31,7 +31,7 @@ struct Fault {
 
 void UntilDrained(CheckedStore& store, Donor& donor) {
   try {
-    store.UntilOutside("a drain", [&] { return donor.process().Ended().has_value(); });
+    store.UntilOutside("a drain", [&] { return !donor.process().Running(); });
   } catch (const std::runtime_error&) {
     for (const fabric::ClientStatus& client : donor.Status().clients) {
       WARN(client.name << " holds " << client.used_bytes << (client.connected ? "" : ", disconnected"));

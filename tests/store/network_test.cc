@@ -74,7 +74,7 @@ TEST_CASE("a drain does not wait out the grace for a last release that a break h
   store.UntilDown(donor.url());
   REQUIRE(donors.UsedBytes() > 0);
   donor.proxy().Set(Link::kUp);
-  store.UntilOutside("the drain", [&] { return donor.process().Ended().has_value(); });
+  store.UntilOutside("the drain", [&] { return !donor.process().Running(); });
   CHECK(donor.process().Wait() == 0);
 }
 

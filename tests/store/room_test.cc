@@ -108,7 +108,7 @@ TEST_CASE("SIGTERM moves a server's pages away while the job runs") {
   Donor& leaving = store.Report(donors[0].url()).stored_bytes > 0 ? donors[0] : donors[1];
   leaving.process().Signal(SIGTERM);
   store.Churn(100);
-  store.UntilOutside("the server to exit", [&] { return leaving.process().Ended().has_value(); });
+  store.UntilOutside("the server to exit", [&] { return !leaving.process().Running(); });
   CHECK(leaving.process().Wait() == 0);
   CHECK(store->Counters().pages_degraded == 0);
   CHECK(store.ReadAll() == 0);

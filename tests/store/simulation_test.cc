@@ -198,7 +198,7 @@ class SimulatedJob {
   std::vector<Slot> slots_;
   std::optional<Arrival> arrival_;
   std::mt19937_64 random_{2};
-  PageArray contents_{};
+  std::array<std::byte, kPageSize> contents_{};
 };
 
 TEST_CASE("the store keeps every page while a tenth of its servers die one by one") {
