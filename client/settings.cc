@@ -3,6 +3,7 @@
 #include <charconv>
 
 #include "common/base/log.h"
+#include "common/text/text.h"
 
 namespace farheap {
 namespace {
@@ -29,23 +30,22 @@ Result<Redundancy> Redundancy::Parse(std::string_view text) {
     if (data && spare) parsed = Redundancy{*data, *spare};
   }
   if (!parsed) {
-    return Error{"'" + Printable(text) +
-                     "' is not a redundancy; use none, copies=N or K+M with numbers from 1, such as copies=2 "
-                     "or 4+2",
-                 EINVAL};
+    return FormatError(EINVAL,
+                       "'{}' is not a redundancy; use none, copies=N or K+M with numbers from 1, such as "
+                       "copies=2 or 4+2",
+                       Printable(text));
   }
   if (parsed->pieces() > kMaxPieces) {
-    return Error{"redundancy '" + std::string(text) + "' has too many pieces; use at most " +
-                     std::to_string(kMaxPieces) + " in all",
-                 EINVAL};
+    return FormatError(EINVAL, "redundancy '{}' has too many pieces; use at most {} in all", text,
+                       kMaxPieces);
   }
   return *parsed;
 }
 
 std::string Redundancy::ToString() const {
   if (spare == 0) return "none";
-  if (data == 1) return "copies=" + std::to_string(pieces());
-  return std::to_string(data) + "+" + std::to_string(spare);
+  if (data == 1) return Format("copies={}", pieces());
+  return Format("{}+{}", data, spare);
 }
 
 Result<fabric::ConnectOptions> ConnectOptionsFor(const StoreSettings& settings) {

@@ -194,12 +194,12 @@ class ClusterStore final : public Store, private ServerEvents {
   void OnLost(const RemoteServer& server, const std::string& cause) override {
     const bool held_pages = directory_.extents.StoredBytesOn(server) > 0;
     const uint64_t gone = directory_.extents.Forget(server);
-    const std::string what = "memory server " + server.name() + " " + cause;
+    const std::string what = Format("memory server {} {}", server.name(), cause);
     if (gone > 0) {
-      directory_.RecordLoss(what + ", and " + std::to_string(gone) + " pages are lost with it; " +
-                            (directory_.redundancy.spare == 0
-                                 ? "use --redundancy to survive the loss of a server"
-                                 : "use more --redundancy to survive this many losses"));
+      directory_.RecordLoss(Format("{}, and {} pages are lost with it; {}", what, gone,
+                                   directory_.redundancy.spare == 0
+                                       ? "use --redundancy to survive the loss of a server"
+                                       : "use more --redundancy to survive this many losses"));
     } else if (held_pages && !directory_.loss) {
       Log(what + "; no page is lost, but start it again or add a server to keep the redundancy");
     }
@@ -211,12 +211,12 @@ class ClusterStore final : public Store, private ServerEvents {
     if (backlog.file() == nullptr) {
       return what +
              ", so no more pages can leave this host; add a server, raise a server's --capacity or --quota, "
-             "or give "
-             "--spill-dir";
+             "or give --spill-dir";
     }
-    return SystemError(what + ", and no more pages can leave memory since the spill file in " +
-                           Quoted(backlog.file()->directory()) + " cannot be written",
-                       backlog.disk_error(), "make room on that disk, or add a server")
+    return SystemError(
+               Format("{}, and no more pages can leave memory since the spill file in {} cannot be written",
+                      what, Quoted(backlog.file()->directory())),
+               backlog.disk_error(), "make room on that disk, or add a server")
         .message;
   }
 

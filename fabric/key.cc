@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "common/os/fd.h"
+#include "common/text/text.h"
 
 namespace farheap::fabric {
 namespace {
@@ -27,8 +28,7 @@ Result<size_t> ReadInto(int fd, std::string& text) {
 Result<Key> ReadKey(int fd, std::string& buffer) {
   const Result<size_t> size = ReadInto(fd, buffer);
   if (!size) return size.error();
-  if (*size > Key::kMaxFileBytes)
-    return Error{"it is larger than 64 KiB; " + std::string(kHowToMakeOne), EINVAL};
+  if (*size > Key::kMaxFileBytes) return FormatError(EINVAL, "it is larger than 64 KiB; {}", kHowToMakeOne);
   std::string_view text(buffer.data(), *size);
   if (text.ends_with('\n')) text.remove_suffix(text.ends_with("\r\n") ? 2 : 1);
   return Key::FromText(text);
@@ -38,9 +38,8 @@ Result<Key> ReadKey(int fd, std::string& buffer) {
 
 Result<Key> Key::FromText(std::string_view text) {
   if (text.size() < kMinBytes) {
-    return Error{"the key is too short, with " + std::to_string(text.size()) +
-                     " bytes where 16 are needed; " + std::string(kHowToMakeOne),
-                 EINVAL};
+    return FormatError(EINVAL, "the key is too short, with {} bytes where 16 are needed; {}", text.size(),
+                       kHowToMakeOne);
   }
   if (sodium_init() < 0) return Error{"libsodium does not start; check that getrandom is allowed"};
   Key key;
@@ -50,22 +49,22 @@ Result<Key> Key::FromText(std::string_view text) {
 }
 
 Result<Key> Key::FromFile(const std::string& path) {
-  const std::string step = "cannot use key file '" + path + "'";
+  const std::string step = Format("cannot use key file '{}'", path);
   // Opening a FIFO that nobody writes would otherwise wait for ever.
   const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
   struct stat facts {};
   if (!file || fstat(file.get(), &facts) != 0 || fcntl(file.get(), F_SETFL, 0) != 0) {
-    return SystemError(step, errno, "check the path and its owner, or " + std::string(kHowToMakeOne));
+    return SystemError(step, errno, Format("check the path and its owner, or {}", kHowToMakeOne));
   }
   if (S_ISDIR(facts.st_mode)) return SystemError(step, EISDIR, "name the file itself");
   if ((facts.st_mode & (S_IRGRP | S_IWGRP | S_IROTH | S_IWOTH)) != 0) {
-    return Error{step + ": its permissions let other users read or write it; run 'chmod 600 " + path + "'",
-                 EPERM};
+    return FormatError(EPERM, "{}: its permissions let other users read or write it; run 'chmod 600 {}'",
+                       step, path);
   }
   std::string buffer(kMaxFileBytes + 1, '\0');
   Result<Key> key = ReadKey(file.get(), buffer);
   sodium_memzero(buffer.data(), buffer.size());
-  if (!key) return Error{step + ": " + key.error().message, key.error().code};
+  if (!key) return FormatError(key.error().code, "{}: {}", step, key.error().message);
   return key;
 }
 

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "common/base/format.h"
 #include "common/net/address.h"
 #include "common/text/text.h"
 
@@ -30,8 +29,7 @@ Result<Url> ParseSocketPath(std::string_view path) {
     return Error{"it needs the absolute path of a socket; write it like shm:///run/memserver.sock"};
   }
   if (path.size() > kMaxPathBytes) {
-    return Error{"a socket's path has at most " + std::to_string(kMaxPathBytes) +
-                 " bytes; use a shorter one"};
+    return Error{Format("a socket's path has at most {} bytes; use a shorter one", kMaxPathBytes)};
   }
   return Url{.scheme = Scheme::kShm, .path = std::string(path)};
 }

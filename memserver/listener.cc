@@ -5,6 +5,7 @@
 
 #include "common/base/log.h"
 #include "common/net/address.h"
+#include "common/text/text.h"
 #include "fabric/link/socket.h"
 #include "fabric/rdma/verbs_setup.h"
 
@@ -58,8 +59,8 @@ class RdmaListener final : public Listener {
   Result<std::unique_ptr<PeerLink>> Accept() override {
     Result<std::unique_ptr<fabric::VerbsChannel>> channel = listener_.Accept();
     if (!channel && channel.error().code == ENXIO) {
-      Log("stopped listening on " + url().ToString() + ": " + channel.error().message +
-          "; start memserver again once the device is back");
+      Log(Format("stopped listening on {}: {}; start memserver again once the device is back",
+                 url().ToString(), channel.error().message));
       return std::unique_ptr<PeerLink>();
     }
     if (!channel) return channel.error();
@@ -135,7 +136,7 @@ ListenerResult Listener::Open(const Url& url, Guard guard) {
   if (listener) return listener;
   Error error = listener.error();
   if (error.message.find("; ") == std::string::npos) error.message += "; " + CureFor(url, error.code);
-  return Error{"cannot listen on " + url.ToString() + ": " + error.message, error.code};
+  return FormatError(error.code, "cannot listen on {}: {}", url.ToString(), error.message);
 }
 
 std::unique_ptr<Listener> Listener::ForOwnUser(Fd socket) {

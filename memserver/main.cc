@@ -5,6 +5,7 @@
 #include <csignal>
 #include <cstdio>
 
+#include "common/base/format.h"
 #include "common/base/log.h"
 #include "common/base/version.h"
 #include "fabric/discovery/membership.h"
@@ -86,7 +87,7 @@ Status Serve(const Settings& settings, Entrances entrances, SessionTable& sessio
   if (std::optional<MetricsEndpoint>& metrics = entrances.metrics; status && metrics) {
     status = server.AddReader(
         metrics->fd(), [&] { metrics->Serve([&](MetricsText& out) { WriteMetrics(sessions, out); }); });
-    Log("metrics are at http://" + metrics->address() + "/metrics");
+    Log(Format("metrics are at http://{}/metrics", metrics->address()));
   }
   if (!status) return status;
   const auto registration = settings.etcd.empty() ? std::unique_ptr<fabric::EtcdTask>()

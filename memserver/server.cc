@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "common/base/format.h"
 #include "common/base/log.h"
 #include "common/text/number.h"
 #include "common/text/size.h"
@@ -147,8 +148,8 @@ void Server::StartGrace(ClientSession& session, const Error& reason, Time now) {
   SweepBy(session.expires);
   if (session.process && poller_.Add(session.process.get(), Token(Source::kProcess, session.serial))) return;
   if (session.slabs.empty()) return;
-  Complain("lost " + session.name + ": " + reason.message + "; keeping its " +
-               FormatSize(session.used_bytes()) + " for " + FormatDuration(host_.sessions.grace()),
+  Complain(Format("lost {}: {}; keeping its {} for {}", session.name, reason.message,
+                  FormatSize(session.used_bytes()), FormatDuration(host_.sessions.grace())),
            now);
 }
 
@@ -173,8 +174,8 @@ void Server::Sweep(Time now) {
       continue;
     }
     if (!session.slabs.empty())
-      Log("freed the " + FormatSize(session.used_bytes()) + " of " + session.name +
-          ", which did not come back");
+      Log(Format("freed the {} of {}, which did not come back", FormatSize(session.used_bytes()),
+                 session.name));
     ++sessions.counters().expirations;
     sessions.End(session);
   }

@@ -1,5 +1,6 @@
 #include "memserver/settings.h"
 
+#include "common/base/format.h"
 #include "common/net/metrics_endpoint.h"
 #include "common/text/number.h"
 #include "common/text/size.h"
@@ -12,8 +13,8 @@ namespace {
 Result<uint64_t> ParseSlabsWorth(std::string_view text) {
   Result<uint64_t> bytes = ParseSize(text);
   if (bytes && *bytes < fabric::kSlabBytes) {
-    return Error{FormatSize(*bytes) + " is less than one slab; give at least " +
-                 FormatSize(fabric::kSlabBytes) + ", such as 64M"};
+    return Error{Format("{} is less than one slab; give at least {}, such as 64M", FormatSize(*bytes),
+                        FormatSize(fabric::kSlabBytes))};
   }
   return bytes;
 }

@@ -4,6 +4,7 @@
 
 #include <csignal>
 
+#include "common/base/format.h"
 #include "common/base/log.h"
 #include "common/text/size.h"
 
@@ -38,7 +39,7 @@ void Shutdown::TakeSignal() {
   sessions_.AddDrainReason();
   bytes_to_move_ = sessions_.pool().used_bytes();
   if (bytes_to_move_ > 0)
-    Log("draining " + FormatSize(bytes_to_move_) + " before exiting; SIGINT exits now and loses it");
+    Log(Format("draining {} before exiting; SIGINT exits now and loses it", FormatSize(bytes_to_move_)));
   progress_.emplace("draining");
   next_report_ = Clock::now() + kFirstReport;
 }
@@ -48,8 +49,8 @@ std::optional<Status> Shutdown::Check() {
   const uint64_t left = sessions_.pool().used_bytes();
   if (left == 0) return Status();
   if (abandoned_)
-    return Error{"gave up the drain with " + FormatSize(left) +
-                 " still lent; jobs without redundancy will stop"};
+    return Error{
+        Format("gave up the drain with {} still lent; jobs without redundancy will stop", FormatSize(left))};
   const Time now = Clock::now();
   progress_->Update(bytes_to_move_ - left, bytes_to_move_, now);
   if (now >= *next_report_) {
@@ -69,7 +70,7 @@ void Shutdown::NameBlockers() {
     if (session.stuck)
       state = ", whose pages have nowhere to go; give it another server with room, or let it finish";
     if (!session.connected()) state = ", which is disconnected; they are freed when its --grace runs out";
-    Log("the drain waits for " + FormatSize(session.used_bytes()) + " of " + session.name + state);
+    Log(Format("the drain waits for {} of {}{}", FormatSize(session.used_bytes()), session.name, state));
   }
 }
 

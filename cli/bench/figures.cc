@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <csignal>
 
+#include "common/base/format.h"
 #include "common/os/fd.h"
 
 namespace farheap::bench {
@@ -50,7 +51,7 @@ Result<Figures> FiguresFrom(std::vector<std::string> command) {
   const bool whole = read(from_child.get(), &figures, sizeof figures) == sizeof figures;
   int status = 0;
   if (waitpid(child, &status, 0) != child) return SystemError("cannot wait for its job");
-  if (WIFSIGNALED(status)) return Error{"its job was ended by signal " + std::to_string(WTERMSIG(status))};
+  if (WIFSIGNALED(status)) return Error{Format("its job was ended by signal {}", WTERMSIG(status))};
   if (status != 0 || !whole) return Error{"its job failed; see the line above"};
   return figures;
 }

@@ -34,7 +34,7 @@ Result<Pattern> FindPattern(std::string_view name) {
     if (pattern.name == name) return pattern;
     known += (known.empty() ? "" : ", ") + std::string(pattern.name);
   }
-  return Error{"unknown pattern " + Quoted(name) + "; choose one of " + known};
+  return Error{Format("unknown pattern {}; choose one of {}", Quoted(name), known)};
 }
 
 // A page's last word is always Mix(first word + page number), and a write adds one to the first word.
@@ -51,8 +51,7 @@ Status CheckedPages::Visit(size_t page, bool write) {
   volatile uint64_t* words = words_ + page * kWords;
   // An atomic addition faults once, as a write; a load and a store would fault twice.
   const uint64_t first = write ? __atomic_fetch_add(words, 1, __ATOMIC_RELAXED) : words[0];
-  if (words[kWords - 1] != Mix(first + page))
-    return Error{"read wrong bytes in page " + std::to_string(page)};
+  if (words[kWords - 1] != Mix(first + page)) return Error{Format("read wrong bytes in page {}", page)};
   if (write) {
     words[kWords - 1] = Mix(first + 1 + page);
     ++writes_;

@@ -7,6 +7,7 @@
 
 #include "cli/bench/pattern.h"
 #include "client/store.h"
+#include "common/base/format.h"
 #include "common/text/size.h"
 
 namespace farheap::bench {
@@ -28,8 +29,8 @@ Result<std::vector<Slot>> Fill(Store& store, size_t bytes, Duration patience) {
     store.Poll({});
     if (store.LossReason()) return *store.LossReason();
     if (store.Full() || Clock::now() > deadline) {
-      return Error{"cannot store " + FormatSize(bytes) + ": the servers took only " +
-                   FormatSize(slots.size() * kPageSize) + "; give a smaller --size"};
+      return Error{Format("cannot store {}: the servers took only {}; give a smaller --size",
+                          FormatSize(bytes), FormatSize(slots.size() * kPageSize))};
     }
     sched_yield();
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "common/base/format.h"
 #include "common/base/log.h"
 #include "common/text/json.h"
 
@@ -26,7 +27,7 @@ size_t CountOf(std::span<const Finding> findings, Severity severity) {
 }
 
 std::string Plural(size_t count, const std::string& noun) {
-  return std::to_string(count) + " " + noun + (count == 1 ? "" : "s");
+  return Format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
 }  // namespace
@@ -38,18 +39,17 @@ std::string FindingsText(std::span<const Finding> findings, bool colour) {
   std::string text;
   for (const Finding& finding : findings) {
     const Style& style = StyleOf(finding.severity);
-    text.append(colour ? style.colour : "").append(style.name).append(colour ? "\x1b[0m" : "");
-    text.append(kNameWidth - style.name.size(), ' ');
-    text.append(finding.check).append(": ").append(Printable(finding.message)).append("\n");
-    if (!finding.fix.empty())
-      text.append(kNameWidth, ' ').append("fix: ").append(Printable(finding.fix)).append("\n");
+    text += colour ? Format("{}{}\x1b[0m", style.colour, style.name) : std::string(style.name);
+    text += Format("{:{}}{}: {}\n", "", kNameWidth - style.name.size(), finding.check,
+                   Printable(finding.message));
+    if (!finding.fix.empty()) text += Format("{:{}}fix: {}\n", "", kNameWidth, Printable(finding.fix));
   }
   return text;
 }
 
 std::string Verdict(std::span<const Finding> findings) {
-  const std::string counts = Plural(CountOf(findings, Severity::kBlocker), "error") + ", " +
-                             Plural(CountOf(findings, Severity::kWarning), "warning");
+  const std::string counts = Format("{}, {}", Plural(CountOf(findings, Severity::kBlocker), "error"),
+                                    Plural(CountOf(findings, Severity::kWarning), "warning"));
   return counts + (AnyBlocker(findings) ? ": not ready for jobs.\n" : ": ready for jobs.\n");
 }
 

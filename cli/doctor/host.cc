@@ -45,7 +45,7 @@ bool IsInstalled(const std::string& program) {
   const std::string search = std::string("/usr/bin:/bin:") + (path != nullptr ? path : "");
   const std::vector<std::string_view> directories = Split(search, ':');
   return std::any_of(directories.begin(), directories.end(), [&](std::string_view directory) {
-    return access((std::string(directory) + "/" + program).c_str(), X_OK) == 0;
+    return access(Format("{}/{}", directory, program).c_str(), X_OK) == 0;
   });
 }
 

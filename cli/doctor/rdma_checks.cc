@@ -31,11 +31,13 @@ constexpr unsigned kClassesPerPriority = 32;
 Finding NoDevice(const Host& host) {
   std::string any_interface = "INTERFACE";
   for (const std::string& interface : host.List("/sys/class/net")) {
-    const std::string uevent = "\n" + host.Read("/sys/class/net/" + interface + "/device/uevent") + "\n";
+    const std::string uevent =
+        Format("\n{}\n", host.Read(Format("/sys/class/net/{}/device/uevent", interface)));
     for (const auto& [driver, module] : kRdmaModules) {
-      if (uevent.find("\nDRIVER=" + std::string(driver) + "\n") == std::string::npos) continue;
-      return {kWarning, "rdma", "no RDMA device, though " + interface + " has a driver that can offer one",
-              "sudo modprobe " + std::string(module)};
+      if (uevent.find(Format("\nDRIVER={}\n", driver)) == std::string::npos) continue;
+      return {kWarning, "rdma",
+              Format("no RDMA device, though {} has a driver that can offer one", interface),
+              Format("sudo modprobe {}", module)};
     }
     if (interface != "lo" && host.addresses.contains(interface) && any_interface == "INTERFACE")
       any_interface = interface;
@@ -49,7 +51,7 @@ void CheckStack(const Host& host, Findings& findings) {
   const auto check_device = [&](const std::string& path, const std::string& module) {
     if (!host.Has(path)) {
       findings.push_back({kWarning, "rdma-access", path + " is missing, so rdma:// will not work",
-                          "sudo modprobe " + module + "  # for Docker, --device /dev/infiniband"});
+                          Format("sudo modprobe {}  # for Docker, --device /dev/infiniband", module)});
     } else if (!host.MayReadAndWrite(path)) {
       findings.push_back(
           {kWarning, "rdma-access", "this user may not open " + path, "sudo chmod 666 " + path});
@@ -74,27 +76,28 @@ std::string KindName(const RdmaPort& port) {
 }
 
 Finding CheckState(const Host& host, const RdmaPort& port) {
-  const std::string subject = port.name + " (" + KindName(port) + ")";
+  const std::string subject = Format("{} ({})", port.name, KindName(port));
   if (port.state == "ACTIVE") {
-    return {kOk, "rdma-port",
-            subject + " is active" + (port.in_software || port.rate.empty() ? "" : " at " + port.rate)};
+    return {
+        kOk, "rdma-port",
+        Format("{} is active{}", subject, port.in_software || port.rate.empty() ? "" : " at " + port.rate)};
   }
   if (port.kind == Kind::kInfiniBand && port.physical_state == "LinkUp") {
     return {kWarning, "rdma-port", subject + " has a link, but no subnet manager has set it up",
             "on one host of the fabric: sudo apt-get install opensm && sudo systemctl enable --now opensm"};
   }
   if (port.kind == Kind::kInfiniBand || port.interfaces.empty()) {
-    return {kWarning, "rdma-port", subject + " is down (" + port.physical_state + ")",
+    return {kWarning, "rdma-port", Format("{} is down ({})", subject, port.physical_state),
             "check the cable and the switch's port until 'rdma link' shows ACTIVE"};
   }
   // Sysfs refuses to say whether an interface has a carrier until it is switched on.
   const std::string& interface = port.interfaces.front();
-  if (host.Read("/sys/class/net/" + interface + "/carrier").empty()) {
-    return {kWarning, "rdma-port", subject + " is down, because " + interface + " is switched off",
-            "sudo ip link set " + interface + " up"};
+  if (host.Read(Format("/sys/class/net/{}/carrier", interface)).empty()) {
+    return {kWarning, "rdma-port", Format("{} is down, because {} is switched off", subject, interface),
+            Format("sudo ip link set {} up", interface)};
   }
-  return {kWarning, "rdma-port", subject + " is down: " + interface + " has no carrier",
-          "check the cable and the switch's port until 'ethtool " + interface + "' shows a link"};
+  return {kWarning, "rdma-port", Format("{} is down: {} has no carrier", subject, interface),
+          Format("check the cable and the switch's port until 'ethtool {}' shows a link", interface)};
 }
 
 Finding CheckAddress(const Host& host, const RdmaPort& port) {
@@ -109,10 +112,10 @@ Finding CheckAddress(const Host& host, const RdmaPort& port) {
   for (const std::string& interface : port.interfaces) {
     const auto addresses = host.addresses.find(interface);
     if (addresses != host.addresses.end())
-      found.push_back(Join(addresses->second, ", ") + " on " + interface);
+      found.push_back(Format("{} on {}", Join(addresses->second, ", "), interface));
   }
-  if (!found.empty()) return {kOk, "rdma-address", port.name + " has " + Join(found, " and ")};
-  return {kWarning, "rdma-address", port.name + " has no IP address on " + port.interfaces.front(),
+  if (!found.empty()) return {kOk, "rdma-address", Format("{} has {}", port.name, Join(found, " and "))};
+  return {kWarning, "rdma-address", Format("{} has no IP address on {}", port.name, port.interfaces.front()),
           "sudo ip address add ADDRESS/PREFIX dev " + port.interfaces.front()};
 }
 
@@ -121,43 +124,44 @@ Finding CheckMtu(const Host& host, const RdmaPort& port) {
   constexpr uint64_t kRoceHeaders = 96;
   const std::string& interface = port.interfaces.front();
   const Result<uint64_t> mtu =
-      ParseCount(host.Read("/sys/class/net/" + interface + "/mtu"), kRoceHeaders + 1);
+      ParseCount(host.Read(Format("/sys/class/net/{}/mtu", interface)), kRoceHeaders + 1);
   if (!mtu)
-    return {kNote, "rdma-mtu", "the MTU of " + interface + " cannot be read", "ip link show " + interface};
-  const std::string subject = interface + " has an MTU of " + std::to_string(*mtu);
+    return {kNote, "rdma-mtu", Format("the MTU of {} cannot be read", interface),
+            "ip link show " + interface};
+  const std::string subject = Format("{} has an MTU of {}", interface, *mtu);
   if (port.kind != Kind::kRoce) return {kOk, "rdma-mtu", subject};
   const uint64_t payload = std::bit_floor(*mtu - kRoceHeaders);
   if (payload >= kPageSize) return {kOk, "rdma-mtu", subject + ", so a page is one packet"};
-  return {kWarning, "rdma-mtu",
-          subject + ", so a page takes " + std::to_string(kPageSize / payload) + " packets",
-          "sudo ip link set " + interface + " mtu 4200  # on every host, once the switches allow it"};
+  return {kWarning, "rdma-mtu", Format("{}, so a page takes {} packets", subject, kPageSize / payload),
+          Format("sudo ip link set {} mtu 4200  # on every host, once the switches allow it", interface)};
 }
 
 Finding CheckFlowControl(const Host& host, const std::string& interface,
                          std::optional<uint8_t> traffic_class) {
   const auto found = host.flow_control.find(interface);
   if (found == host.flow_control.end()) {
-    return {kNote, "rdma-pfc", "the driver of " + interface + " does not report priority flow control",
+    return {kNote, "rdma-pfc", Format("the driver of {} does not report priority flow control", interface),
             "check it with the adapter's own tool, such as: mlnx_qos -i " + interface};
   }
   const uint8_t priorities = found->second;
   if (priorities == 0) {
     return {kWarning, "rdma-pfc",
             interface + " has no priority flow control, so RoCE will lose packets under load",
-            "sudo dcb pfc set dev " + interface + " prio-pfc 3:on && sudo dcb app replace dev " + interface +
-                " dscp-prio 26:3  # likewise on the switches; then give jobs --traffic-class 104"};
+            Format("sudo dcb pfc set dev {} prio-pfc 3:on && sudo dcb app replace dev {} dscp-prio 26:3  # "
+                   "likewise on the switches; then give jobs --traffic-class 104",
+                   interface, interface)};
   }
   const unsigned used = traffic_class.value_or(0) / kClassesPerPriority;
   if (((priorities >> used) & 1U) != 0) {
-    return {kOk, "rdma-pfc", interface + " has priority flow control on priority " + std::to_string(used)};
+    return {kOk, "rdma-pfc", Format("{} has priority flow control on priority {}", interface, used)};
   }
   const unsigned lossless = std::countr_zero(priorities);
-  return {kWarning, "rdma-pfc",
-          interface + " has priority flow control on priority " + std::to_string(lossless) +
-              ", but traffic class " + std::to_string(traffic_class.value_or(0)) +
-              " usually maps to priority " + std::to_string(used),
-          "give jobs --traffic-class " + std::to_string(lossless * kClassesPerPriority + 8) +
-              "  # 'dcb app show dev " + interface + "' has the mapping"};
+  return {
+      kWarning, "rdma-pfc",
+      Format("{} has priority flow control on priority {}, but traffic class {} usually maps to priority {}",
+             interface, lossless, traffic_class.value_or(0), used),
+      Format("give jobs --traffic-class {}  # 'dcb app show dev {}' has the mapping",
+             lossless * kClassesPerPriority + 8, interface)};
 }
 
 }  // namespace

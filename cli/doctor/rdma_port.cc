@@ -16,7 +16,7 @@ std::vector<std::string> DistinctEntries(const Host& host, const std::string& di
   std::vector<std::string> values;
   const size_t entries = host.List(directory).size();
   for (size_t index = 0; index < entries; ++index) {
-    const std::string value = host.Read(directory + "/" + std::to_string(index));
+    const std::string value = host.Read(Format("{}/{}", directory, index));
     if (!value.empty() && std::count(values.begin(), values.end(), value) == 0) values.push_back(value);
   }
   return values;
@@ -29,7 +29,7 @@ std::vector<std::string> InterfacesOfHardware(const Host& host, const std::strin
   std::vector<std::string> interfaces = host.List(device + "/device/net");
   if (host.List(device + "/ports").size() == 1) return interfaces;
   std::erase_if(interfaces, [&](const std::string& interface) {
-    const Result<uint64_t> index = ParseCount(host.Read("/sys/class/net/" + interface + "/dev_port"));
+    const Result<uint64_t> index = ParseCount(host.Read(Format("/sys/class/net/{}/dev_port", interface)));
     return index && std::to_string(*index + 1) != port;
   });
   return interfaces;
@@ -37,8 +37,8 @@ std::vector<std::string> InterfacesOfHardware(const Host& host, const std::strin
 
 RdmaPort ReadPort(const Host& host, const std::string& device_name, const std::string& number) {
   const std::string device = "/sys/class/infiniband/" + device_name;
-  const std::string directory = device + "/ports/" + number;
-  RdmaPort port{.name = device_name + " port " + number};
+  const std::string directory = Format("{}/ports/{}", device, number);
+  RdmaPort port{.name = Format("{} port {}", device_name, number)};
   if (host.Read(directory + "/link_layer") == "InfiniBand") port.kind = RdmaPort::Kind::kInfiniBand;
   if (LessNumber(host.Read(device + "/node_type")) == "RNIC") port.kind = RdmaPort::Kind::kIwarp;
   port.state = LessNumber(host.Read(directory + "/state"));
@@ -60,7 +60,7 @@ RdmaPort ReadPort(const Host& host, const std::string& device_name, const std::s
 std::vector<RdmaPort> RdmaPort::ReadAll(const Host& host) {
   std::vector<RdmaPort> ports;
   for (const std::string& device : host.List("/sys/class/infiniband")) {
-    for (const std::string& number : host.List("/sys/class/infiniband/" + device + "/ports")) {
+    for (const std::string& number : host.List(Format("/sys/class/infiniband/{}/ports", device))) {
       ports.push_back(ReadPort(host, device, number));
     }
   }

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "common/base/format.h"
 #include "common/os/mapping.h"
 #include "common/text/number.h"
 #include "common/text/size.h"
@@ -97,17 +98,18 @@ std::string Cause(const Error& error) { return error.message.substr(0, error.mes
 
 std::string ConnectFix(const fabric::Url& url, const Error& error) {
   std::string start =
-      "on that host: memserver --listen " + url.ToString() + " --capacity SIZE --key-file FILE";
+      Format("on that host: memserver --listen {} --capacity SIZE --key-file FILE", url.ToString());
   switch (error.code) {
     case EACCES:
       return "copy the file of the server's --key-file here, chmod 600 it, and pass it as --key-file; pass "
-             "none to a "
-             "server that has none";
+             "none to a server that has none";
     case EPROTONOSUPPORT:
       return "check the port, and that 'memserver --version' there agrees with 'farheap --version' here";
     case ENODEV:
-      return "put right the rdma findings above, and check that 'ip route get " + url.host +
-             "' leaves by an RDMA interface; or use tcp://";
+      return Format(
+          "put right the rdma findings above, and check that 'ip route get {}' leaves by an RDMA interface; "
+          "or use tcp://",
+          url.host);
     case ENOMEM:
     case EPERM:
       return "put right the memlock finding above: ulimit -l unlimited";
@@ -116,31 +118,30 @@ std::string ConnectFix(const fabric::Url& url, const Error& error) {
       return start;
     default:
       if (url.scheme == fabric::Scheme::kShm) return start;
-      return "check that the server runs, that 'ping " + url.host + "' works, and that firewalls pass " +
-             (url.scheme == fabric::Scheme::kRdma ? "UDP port 4791 (RoCE) or " : "") + "TCP port " +
-             std::to_string(url.port);
+      return Format("check that the server runs, that 'ping {}' works, and that firewalls pass {}TCP port {}",
+                    url.host, url.scheme == fabric::Scheme::kRdma ? "UDP port 4791 (RoCE) or " : "",
+                    url.port);
   }
 }
 
 Finding BurstFailure(const fabric::Url& url, const Error& error) {
   const std::string name = url.ToString();
   if (error.code == EBADMSG) {
-    return {kBlocker, "server-pages", name + ": " + error.message,
-            "take it out of use (farheap drain " + name + ") and test its RAM and its adapter"};
+    return {kBlocker, "server-pages", Format("{}: {}", name, error.message),
+            Format("take it out of use (farheap drain {}) and test its RAM and its adapter", name)};
   }
   return {kBlocker, "server-pages",
-          name + " moves small messages but not whole pages, which points to an MTU mismatch (" +
-              Cause(error) + ")",
-          "set one MTU on both hosts and every switch between (sudo ip link set INTERFACE mtu 4200), until "
-          "'ping -M do "
-          "-s 4150 " +
-              url.host + "' works"};
+          Format("{} moves small messages but not whole pages, which points to an MTU mismatch ({})", name,
+                 Cause(error)),
+          Format("set one MTU on both hosts and every switch between (sudo ip link set INTERFACE mtu 4200), "
+                 "until 'ping -M do -s 4150 {}' works",
+                 url.host)};
 }
 
 Finding MovePages(const fabric::Url& url, fabric::Connection& connection, std::span<std::byte> buffers) {
   const std::string name = url.ToString();
   const auto broken = [&](const Error& error) {
-    return Finding{kBlocker, "server-pages", name + " broke off: " + Cause(error),
+    return Finding{kBlocker, "server-pages", Format("{} broke off: {}", name, Cause(error)),
                    "read the server's log (journalctl -u memserver) and the link's errors (ip -s link)"};
   };
   Trial trial(connection, buffers);
@@ -162,9 +163,9 @@ Finding MovePages(const fabric::Url& url, fabric::Connection& connection, std::s
   const Result<std::vector<Duration>> times = trial.TimePageReads();
   if (!times) return broken(times.error());
   return {kOk, "server-pages",
-          name + " returns whole pages intact; the latency of a 4 KiB read is " +
-              FormatDuration((*times)[times->size() / 2]) + " (p50), " +
-              FormatDuration((*times)[times->size() * 99 / 100]) + " (p99)"};
+          Format("{} returns whole pages intact; the latency of a 4 KiB read is {} (p50), {} (p99)", name,
+                 FormatDuration((*times)[times->size() / 2]),
+                 FormatDuration((*times)[times->size() * 99 / 100]))};
 }
 
 Findings CheckAddress(const fabric::Url& url, fabric::ConnectOptions options) {
@@ -176,10 +177,10 @@ Findings CheckAddress(const fabric::Url& url, fabric::ConnectOptions options) {
   if (!connection)
     return {{kBlocker, "server", Cause(connection.error()), ConnectFix(url, connection.error())}};
   const fabric::ServerState state = (*connection)->server();
-  const Finding reached = {
-      kOk, "server",
-      url.ToString() + (options.key ? " has the same key" : " answers, and asks for no key") + "; " +
-          FormatSize(state.free_bytes) + " of its " + FormatSize(state.capacity_bytes) + " is on offer"};
+  const Finding reached = {kOk, "server",
+                           Format("{}{}; {} of its {} is on offer", url.ToString(),
+                                  options.key ? " has the same key" : " answers, and asks for no key",
+                                  FormatSize(state.free_bytes), FormatSize(state.capacity_bytes))};
   return {reached, MovePages(url, **connection, buffers->bytes())};
 }
 
@@ -189,7 +190,7 @@ Findings CheckServer(const fabric::Url& url, const fabric::ConnectOptions& optio
   const Result<std::vector<fabric::Url>> addresses = fabric::Resolve(url);
   if (!addresses) {
     return {{kBlocker, "server", Cause(addresses.error()),
-             "correct the name or add it to /etc/hosts, until 'getent hosts " + url.host + "' finds it"}};
+             Format("correct the name or add it to /etc/hosts, until 'getent hosts {}' finds it", url.host)}};
   }
   Findings findings;
   bool any_works = false;

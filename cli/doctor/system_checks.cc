@@ -6,6 +6,7 @@
 
 #include "common/os/memory_limit.h"
 #include "common/text/size.h"
+#include "common/text/text.h"
 
 namespace farheap::doctor {
 namespace {
@@ -25,7 +26,7 @@ std::string UserfaultfdFix(const Host& host) {
   if (!host.Has("/dev/userfaultfd")) {
     return "sudo sysctl vm.unprivileged_userfaultfd=1  # for Docker, --device /dev/userfaultfd";
   }
-  const std::string join = "sudo usermod -aG farheap " + host.user + "  # then log in again";
+  const std::string join = Format("sudo usermod -aG farheap {}  # then log in again", host.user);
   const std::string give = "sudo chgrp farheap /dev/userfaultfd && sudo chmod 660 /dev/userfaultfd && ";
   return (host.has_farheap_group ? "" : "sudo groupadd --system farheap && ") + give + join;
 }
@@ -34,7 +35,7 @@ std::string UserfaultfdFix(const Host& host) {
 Finding CheckUserfaultfd(const Host& host) {
   if (host.kernel) return {kOk, "userfaultfd", "this user may use it, with write protection"};
   const std::string& message = host.kernel.error().message;
-  return {kBlocker, "userfaultfd", message.substr(0, message.find(';')), UserfaultfdFix(host)};
+  return {kBlocker, "userfaultfd", WithoutCure(message), UserfaultfdFix(host)};
 }
 
 Finding CheckKernel(const Host& host) {
@@ -44,8 +45,8 @@ Finding CheckKernel(const Host& host) {
   return {
       kWarning, "kernel",
       name + " lacks UFFDIO_MOVE and cannot tell when a page is pinned, so 'farheap run' refuses by default",
-      std::string(kNewerKernel) +
-          ", or pass --assume-no-pinning if the program uses no direct I/O, io_uring buffers or RDMA"};
+      Format("{}, or pass --assume-no-pinning if the program uses no direct I/O, io_uring buffers or RDMA",
+             kNewerKernel)};
 }
 
 // Before these releases, UFFDIO_MOVE can crash the kernel or move the wrong page when it meets one in swap.
@@ -78,10 +79,11 @@ Finding CheckMemlock(const Host& host) {
   if (!host.memlock_bytes) return {kOk, "memlock", "unlimited"};
   const bool too_low = *host.memlock_bytes < kEnoughForAJob;
   return {too_low ? kWarning : kNote, "memlock",
-          "the limit is " + FormatSize(*host.memlock_bytes) + ", which bounds a memserver's --capacity" +
-              (too_low ? " and may not cover the buffers of a job that uses rdma://" : ""),
-          "echo '" + host.user + " - memlock unlimited' | sudo tee /etc/security/limits.d/farheap.conf" +
-              "  # then log in again; for a service, LimitMEMLOCK=infinity; for Docker, --ulimit memlock=-1"};
+          Format("the limit is {}, which bounds a memserver's --capacity{}", FormatSize(*host.memlock_bytes),
+                 too_low ? " and may not cover the buffers of a job that uses rdma://" : ""),
+          Format("echo '{} - memlock unlimited' | sudo tee /etc/security/limits.d/farheap.conf  # then log "
+                 "in again; for a service, LimitMEMLOCK=infinity; for Docker, --ulimit memlock=-1",
+                 host.user)};
 }
 
 Finding CheckFuse(const Host& host) {
@@ -102,8 +104,8 @@ Finding CheckFuse(const Host& host) {
 Finding CheckMemoryLimit(const Host& host) {
   const MemoryLimit limit(host.root);
   return {kOk, "memory",
-          "the limit here is " + FormatSize(limit.Bytes()) + ", and --local auto would now start at " +
-              FormatSize(limit.AutoBudget(0))};
+          Format("the limit here is {}, and --local auto would now start at {}", FormatSize(limit.Bytes()),
+                 FormatSize(limit.AutoBudget(0)))};
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "cli/status/status_text.h"
+#include "common/base/format.h"
 #include "common/base/log.h"
 #include "common/base/page.h"
 #include "common/text/number.h"
@@ -33,7 +34,7 @@ std::string PrefetchText(const Report& job) {
 std::string ServersText(const Report& report) {
   std::string text = HealthText(report);
   for (const Report::Server& server : report.servers) {
-    if (server.state != "up") text += "; " + server.url + " " + server.state;
+    if (server.state != "up") text += Format("; {} {}", server.url, server.state);
   }
   return text;
 }
@@ -89,13 +90,14 @@ std::string Dashboard::Panel(const History& history, size_t columns) const {
   if (report.is_mount) {
     table.Add({"used", UsageText(report)});
   } else {
-    table.Add({"local", Gauge(report.local_bytes, report.budget_bytes, kGaugeWidth) + " " +
-                            FormatSize(report.local_bytes) + " of " + FormatSize(report.budget_bytes) +
-                            (report.automatic_budget ? " (auto)" : "")});
+    table.Add({"local", Format("{} {} of {}{}", Gauge(report.local_bytes, report.budget_bytes, kGaugeWidth),
+                               FormatSize(report.local_bytes), FormatSize(report.budget_bytes),
+                               report.automatic_budget ? " (auto)" : "")});
   }
-  table.Add({"remote",
-             FormatSize(report.remote_bytes) +
-                 (report.spilled_bytes > 0 ? ", and " + FormatSize(report.spilled_bytes) + " spilled" : "")});
+  table.Add(
+      {"remote",
+       FormatSize(report.remote_bytes) +
+           (report.spilled_bytes > 0 ? Format(", and {} spilled", FormatSize(report.spilled_bytes)) : "")});
   if (!report.is_mount) {
     add_graph("faults", &Rates::faults, EventRate);
     add_graph("misses", &Rates::misses, EventRate);
@@ -108,8 +110,8 @@ std::string Dashboard::Panel(const History& history, size_t columns) const {
     table.Add({"prefetch", PrefetchText(report)});
   }
   table.Add({"servers", ServersText(report)});
-  return (report.is_mount ? "Mount " : "Job ") + std::to_string(report.pid) + ": " +
-         Printable(Shortened(report.title, columns)) + "\n" + table.Text("  ");
+  return Format("{}{}: {}\n{}", report.is_mount ? "Mount " : "Job ", report.pid,
+                Printable(Shortened(report.title, columns)), table.Text("  "));
 }
 
 std::string Dashboard::Rows() const {

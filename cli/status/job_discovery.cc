@@ -19,9 +19,7 @@
 namespace farheap {
 namespace {
 
-std::string ProcPath(pid_t pid, const std::string& file) {
-  return "/proc/" + std::to_string(pid) + "/" + file;
-}
+std::string ProcPath(pid_t pid, const std::string& file) { return Format("/proc/{}/{}", pid, file); }
 
 // Zero if it cannot be told.
 ino_t NamespaceOf(const std::string& link) {
@@ -90,14 +88,14 @@ bool EnterNetworkNamespaceOf(pid_t pid) {
 }
 
 Error NotFound(pid_t pid, const JobDiscovery& found_jobs) {
-  const std::string name = "process " + std::to_string(pid);
+  const std::string name = Format("process {}", pid);
   const Process process(pid);
-  if (process.uids.empty()) return {"there is no " + name + "; 'farheap status' lists the jobs", ESRCH};
+  if (process.uids.empty()) return {Format("there is no {}; 'farheap status' lists the jobs", name), ESRCH};
   if (geteuid() != 0 && process.uids[0] != geteuid()) {
     return {name + " belongs to another user, and a job answers only its user and root; use sudo", EACCES};
   }
   if (found_jobs.silent > 0) {
-    return {"no job that answers has " + name + "; its pager may be stopped or overloaded, so try again",
+    return {Format("no job that answers has {}; its pager may be stopped or overloaded, so try again", name),
             ETIMEDOUT};
   }
   return {name + " is in no farheap job; 'farheap status' lists the jobs", ESRCH};

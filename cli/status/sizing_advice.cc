@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/base/format.h"
 #include "common/base/page.h"
 #include "common/text/number.h"
 #include "common/text/size.h"
@@ -15,7 +16,7 @@ double ShareOfMisses(const Report::CurvePoint& point, const Report::CurvePoint& 
 }
 
 // Rounded up, so that what is typed is enough.
-std::string AsFlag(uint64_t bytes) { return "--local " + std::to_string((bytes + kMiB - 1) / kMiB) + "M"; }
+std::string AsFlag(uint64_t bytes) { return Format("--local {}M", (bytes + kMiB - 1) / kMiB); }
 
 std::string Recommendation(const std::vector<Report::CurvePoint>& curve) {
   const auto first_within = [&curve](double share) {
@@ -26,11 +27,12 @@ std::string Recommendation(const std::vector<Report::CurvePoint>& curve) {
   const auto half = first_within(0.5);
   const auto tenth = first_within(0.1);
   if (half == curve.end())
-    return "no budget up to " + FormatSize(curve.back().budget_bytes) + " would halve the misses";
+    return Format("no budget up to {} would halve the misses", FormatSize(curve.back().budget_bytes));
   if (half == tenth) return AsFlag(tenth->budget_bytes) + " would avoid nine misses in ten";
   const std::string halving = AsFlag(half->budget_bytes) + " would halve the misses";
-  return tenth == curve.end() ? halving
-                              : halving + "; " + AsFlag(tenth->budget_bytes) + " would avoid nine in ten";
+  return tenth == curve.end()
+             ? halving
+             : Format("{}; {} would avoid nine in ten", halving, AsFlag(tenth->budget_bytes));
 }
 
 std::string CurveTable(const std::vector<Report::CurvePoint>& curve) {
@@ -51,13 +53,13 @@ std::string CurveTable(const std::vector<Report::CurvePoint>& curve) {
 
 std::string SizingAdvice(const Report& job) {
   if (job.pages_evicted == 0) {
-    return "Sizing: the job fits its budget so far, with a peak of " + FormatSize(job.peak_local_bytes) +
-           ".\n";
+    return Format("Sizing: the job fits its budget so far, with a peak of {}.\n",
+                  FormatSize(job.peak_local_bytes));
   }
   if (job.miss_curve.empty() || job.miss_curve[0].misses == 0) {
     return "Sizing: the job has not had to wait for an evicted page, so a larger budget would not help.\n";
   }
-  return "Sizing (estimated): " + Recommendation(job.miss_curve) + ".\n" + CurveTable(job.miss_curve);
+  return Format("Sizing (estimated): {}.\n{}", Recommendation(job.miss_curve), CurveTable(job.miss_curve));
 }
 
 }  // namespace farheap

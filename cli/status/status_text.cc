@@ -3,7 +3,6 @@
 #include <map>
 
 #include "cli/status/sizing_advice.h"
-#include "common/base/format.h"
 #include "common/base/log.h"
 #include "common/base/page.h"
 #include "common/text/json.h"
@@ -25,26 +24,22 @@ std::string Pages(uint64_t count) {
 }
 
 void AddJobRows(const Report& job, Table& rows) {
-  rows.Add(
-      {"running", UptimeText(job.elapsed_seconds) + ", " + std::to_string(job.pids.size()) + " attached"});
-  rows.Add({"local", FormatSize(job.local_bytes) + " of " + FormatSize(job.budget_bytes) +
-                         (job.automatic_budget ? " (auto)" : "") + ", peak " +
-                         FormatSize(job.peak_local_bytes)});
+  rows.Add({"running", Format("{}, {} attached", UptimeText(job.elapsed_seconds), job.pids.size())});
+  rows.Add({"local", Format("{} of {}{}, peak {}", FormatSize(job.local_bytes), FormatSize(job.budget_bytes),
+                            job.automatic_budget ? " (auto)" : "", FormatSize(job.peak_local_bytes))});
   if (job.unevictable_bytes > 0) rows.Add({"unevictable", FormatSize(job.unevictable_bytes)});
   rows.Add({"remote", FormatSize(job.remote_bytes)});
-  rows.Add({"faults", Count(job.faults) + ": " + Count(job.demand_misses) + " misses, " +
-                          Count(job.first_touches) + " first touches, " + Count(job.write_faults) +
-                          " first writes"});
+  rows.Add({"faults", Format("{}: {} misses, {} first touches, {} first writes", Count(job.faults),
+                             Count(job.demand_misses), Count(job.first_touches), Count(job.write_faults))});
   rows.Add({"miss latency", LatencyText(job)});
   rows.Add({"stalled", Nanoseconds(job.stall_ns) + ", summed over threads"});
   rows.Add({"fetched", Pages(job.pages_fetched)});
   if (const uint64_t ahead = job.pages_prefetched; ahead > 0) {
-    rows.Add(
-        {"prefetched", Pages(job.pages_prefetched) + ", " + PercentText(job.prefetch_used, ahead) + " used"});
+    rows.Add({"prefetched",
+              Format("{}, {} used", Pages(job.pages_prefetched), PercentText(job.prefetch_used, ahead))});
   }
-  rows.Add({"evicted", Pages(job.pages_evicted) + ", " + Count(job.pages_written) + " written"});
-  rows.Add(
-      {"pager", "pid " + std::to_string(job.pager_pid) + ", peak " + FormatSize(job.pager_peak_rss_bytes)});
+  rows.Add({"evicted", Format("{}, {} written", Pages(job.pages_evicted), Count(job.pages_written))});
+  rows.Add({"pager", Format("pid {}, peak {}", job.pager_pid, FormatSize(job.pager_peak_rss_bytes))});
 }
 
 void AddMountRows(const Report& mount, Table& rows) {
@@ -61,9 +56,8 @@ void AddTroubleRows(const Report& report, Table& rows) {
   const uint64_t repaired = report.pages_repaired;
   const uint64_t degraded = report.pages_degraded;
   if (repaired + degraded > 0) {
-    rows.Add({"repair", Count(repaired) + " pages repaired, " + Count(degraded) +
-                            " still short of redundancy (" + PercentText(repaired, repaired + degraded) +
-                            " done)"});
+    rows.Add({"repair", Format("{} pages repaired, {} still short of redundancy ({} done)", Count(repaired),
+                               Count(degraded), PercentText(repaired, repaired + degraded))});
   }
   if (report.checksum_failures > 0) rows.Add({"bad checksums", Count(report.checksum_failures)});
 }
@@ -113,8 +107,8 @@ std::string DetailText(const Report& report) {
     servers.Add(
         {server.url, server.state, FormatSize(server.granted_bytes), FormatSize(server.stored_bytes)});
   }
-  std::string text = (report.is_mount ? "Mount " : "Job ") + std::to_string(report.pid) + ": " +
-                     Printable(Shortened(report.title, 4 * kLongestTitle)) + "\n" + rows.Text("  ");
+  std::string text = Format("{}{}: {}\n{}", report.is_mount ? "Mount " : "Job ", report.pid,
+                            Printable(Shortened(report.title, 4 * kLongestTitle)), rows.Text("  "));
   if (!report.servers.empty()) text += "\n" + servers.Text("  ");
   if (!report.is_mount) text += "\n" + SizingAdvice(report);
   return text;
@@ -125,8 +119,9 @@ std::string ServerText(const std::string& url, const fabric::ServerStatus& statu
   const char* const drain_state = status.used_bytes == 0 ? "drained" : "draining";
   rows.Add({"state", status.draining ? drain_state : "serving"});
   rows.Add({"running", UptimeText(status.uptime_seconds)});
-  rows.Add({"granted", FormatSize(status.used_bytes) + " of " + FormatSize(status.capacity_bytes) + " (" +
-                           PercentText(status.used_bytes, status.capacity_bytes) + ")"});
+  rows.Add(
+      {"granted", Format("{} of {} ({})", FormatSize(status.used_bytes), FormatSize(status.capacity_bytes),
+                         PercentText(status.used_bytes, status.capacity_bytes))});
   rows.Add({"quota", status.quota_bytes == 0 ? "none" : FormatSize(status.quota_bytes) + " for each client"});
   rows.Add({"grace", UptimeText(status.grace_seconds)});
   rows.Add({"clients", std::to_string(status.clients.size())});
@@ -135,8 +130,8 @@ std::string ServerText(const std::string& url, const fabric::ServerStatus& statu
   for (const fabric::ClientStatus& client : status.clients) {
     clients.Add({FormatSize(client.used_bytes), std::string(StateOf(client)), client.name});
   }
-  return "Server " + Printable(url) + "\n" + rows.Text("  ") +
-         (status.clients.empty() ? "" : "\n" + clients.Text("  "));
+  return Format("Server {}\n{}{}", Printable(url), rows.Text("  "),
+                status.clients.empty() ? "" : "\n" + clients.Text("  "));
 }
 
 std::string ServerJson(const std::string& url, const fabric::ServerStatus& status) {
@@ -166,7 +161,7 @@ std::string HealthText(const Report& report) {
   for (const Report::Server& server : report.servers) ++by_state[server.state];
   std::vector<std::string> parts;
   for (const auto& [state, count] : by_state) {
-    parts.insert(state == "up" ? parts.begin() : parts.end(), std::to_string(count) + " " + state);
+    parts.insert(state == "up" ? parts.begin() : parts.end(), Format("{} {}", count, state));
   }
   if (report.pages_degraded > 0) parts.push_back(Count(report.pages_degraded) + " pages degraded");
   if (!report.loss.empty()) parts.emplace_back("data lost");
@@ -182,18 +177,17 @@ std::string LatencyText(const Report& job) {
 
 std::string UsageText(const Report& mount) {
   const uint64_t files = mount.files;
-  return FormatSize(mount.used_bytes) + " in " + std::to_string(files) + (files == 1 ? " file" : " files");
+  return Format("{} in {}{}", FormatSize(mount.used_bytes), files, files == 1 ? " file" : " files");
 }
 
 std::string PercentText(uint64_t part, uint64_t whole) {
   if (whole == 0) return "-";
   // Rounded down, so that 100% means all.
-  return std::to_string(static_cast<uint64_t>(100 * static_cast<double>(part) / static_cast<double>(whole))) +
-         "%";
+  return Format("{}%", static_cast<uint64_t>(100 * static_cast<double>(part) / static_cast<double>(whole)));
 }
 
 std::string UptimeText(uint64_t seconds) {
-  if (seconds < 60) return std::to_string(seconds) + " s";
+  if (seconds < 60) return Format("{} s", seconds);
   return FormatDuration(std::chrono::seconds(std::min<uint64_t>(seconds, UINT32_MAX)));
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/base/log.h"
+#include "common/text/text.h"
 
 namespace farheap::client {
 namespace {
@@ -84,11 +85,10 @@ std::optional<Error> Cluster::Unreached(const Membership::Name& name) const {
     if (server.failure() && (!failure || server.failure()->code == EACCES)) failure = server.failure();
   }
   if (!failure) {
-    return Error{
-        "cannot reach " + name.url.ToString() + ": " +
-            (name.addresses.empty() ? "DNS does not answer; check /etc/resolv.conf, or give an address"
-                                    : "no answer; check the address, the route and any firewall"),
-        ETIMEDOUT};
+    return FormatError(ETIMEDOUT, "cannot reach {}: {}", name.url.ToString(),
+                       name.addresses.empty()
+                           ? "DNS does not answer; check /etc/resolv.conf, or give an address"
+                           : "no answer; check the address, the route and any firewall");
   }
   if (!name.literal() && !name.addresses.empty()) failure->message.insert(0, name.url.ToString() + ": ");
   return failure;
@@ -108,15 +108,16 @@ std::optional<Error> Cluster::Shortfall(const StoreSettings& settings) const {
   if (up >= needed) return std::nullopt;
   if (up == 0 && failure) return failure;
   if (servers().empty() && !context_.private_server) {
-    return Error{"etcd at " + Printable(settings.etcd) +
-                     " lists no memory server; start one with the same --etcd, or name one with --server",
-                 ENOENT};
+    return FormatError(
+        ENOENT,
+        "etcd at {} lists no memory server; start one with the same --etcd, or name one with --server",
+        Printable(settings.etcd));
   }
-  return Error{"--redundancy " + settings.redundancy.ToString() + " needs " + std::to_string(needed) +
-                   " different servers, but " +
-                   (context_.private_server ? "none is named" : "only " + std::to_string(up) + " answered") +
-                   "; add servers with --server, or ask for less redundancy",
-               EINVAL};
+  return FormatError(EINVAL,
+                     "--redundancy {} needs {} different servers, but {}; add servers with --server, or ask "
+                     "for less redundancy",
+                     settings.redundancy.ToString(), needed,
+                     context_.private_server ? "none is named" : Format("only {} answered", up));
 }
 
 RemoteServer* Cluster::Find(const fabric::Url& url) const {
@@ -135,7 +136,7 @@ void Cluster::Reconcile(Time now) {
   };
   for (const Membership::Name& name : membership_.names()) {
     for (const fabric::Url& address : name.addresses) {
-      list(address, name.url.ToString() + (name.literal() ? "" : " (" + address.host + ")"));
+      list(address, name.url.ToString() + (name.literal() ? "" : Format(" ({})", address.host)));
     }
   }
   for (const fabric::Url& url : membership_.registered()) list(url, url.ToString());

@@ -94,8 +94,8 @@ void RemoteServer::ReadServerState(Time now) {
 void RemoteServer::Tick(Time now, bool may_connect) {
   if (deprioritized_until_ && now >= *deprioritized_until_) deprioritized_until_.reset();
   if (state_ == State::kReconnecting && now >= reconnector_.give_up_at()) {
-    Lose("did not come back within the " + FormatDuration(context_.dial.patience) + " of --patience (" +
-             WithoutCure(failure()->message) + ")",
+    Lose(Format("did not come back within the {} of --patience ({})", FormatDuration(context_.dial.patience),
+                WithoutCure(failure()->message)),
          now);
   }
   const bool wanted = state_ == State::kReconnecting || WantsSession(now, may_connect);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "common/base/format.h"
 #include "common/base/log.h"
 
 namespace farheap::client {
@@ -143,8 +144,10 @@ size_t Migrator::PlanRepairInPlace() {
 void Migrator::WarnIfTooFewServers() {
   const size_t width = directory_.extents.width();
   if (width == directory_.redundancy.pieces() || std::exchange(warned_too_few_, true)) return;
-  Log("too few memory servers are in service for --redundancy " + directory_.redundancy.ToString() +
-      ", so pages are stored with less; bring one back or add one, and they are repaired");
+  Log(
+      Format("too few memory servers are in service for --redundancy {}, so pages are stored with less; "
+             "bring one back or add one, and they are repaired",
+             directory_.redundancy.ToString()));
 }
 
 size_t Migrator::PlanCompaction(size_t most, Time now) {

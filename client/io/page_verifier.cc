@@ -61,21 +61,23 @@ bool PageVerifier::Decrypt(Slot slot, std::span<std::byte, kPageSize> page) {
 }
 
 void PageVerifier::MarkLost(const PageRead& read) {
-  const std::string where =
-      read.from.kind() == Location::Kind::kSpilled
-          ? "the spill file in " + Quoted(directory_.backlog.file()->directory()) +
-                "; check that disk, or use another --spill-dir"
-          : "memory server " + Names(directory_.extents.ExtentOf(read.from), UINT16_MAX) +
-                "; test that host's RAM and the network, and use more --redundancy to survive this";
-  directory_.RecordLoss("a page is lost: it has a wrong checksum each time that it is read from " + where);
+  const bool spilled = read.from.kind() == Location::Kind::kSpilled;
+  directory_.RecordLoss(
+      Format("a page is lost: it has a wrong checksum each time that it is read from {}; {}",
+             spilled ? "the spill file in " + Quoted(directory_.backlog.file()->directory())
+                     : "memory server " + Names(directory_.extents.ExtentOf(read.from), UINT16_MAX),
+             spilled ? "check that disk, or use another --spill-dir"
+                     : "test that host's RAM and the network, and use more --redundancy to survive this"));
   directory_.Relocate(read.slot, Location::Nowhere());
 }
 
 void PageVerifier::Repair(const PageRead& read, PageBytes page, PieceSet bad, bool may_rewrite) {
   Extent& extent = directory_.extents.ExtentOf(read.from);
   if (!std::exchange(warned_of_corruption_, true)) {
-    Log("a page from memory server " + Names(extent, bad) +
-        " had a wrong checksum and was rebuilt from the others; test that host's RAM and the network");
+    Log(
+        Format("a page from memory server {} had a wrong checksum and was rebuilt from the others; test that "
+               "host's RAM and the network",
+               Names(extent, bad)));
   }
   const Time until = directory_.clock() + kPenaltyForCorruption;
   ForEachBit(bad & extent.present, [&](size_t piece) { extent.pieces[piece].server->Deprioritize(until); });

@@ -10,7 +10,6 @@
 #include <cstring>
 #include <memory>
 
-#include "common/base/format.h"
 #include "common/text/number.h"
 #include "common/text/text.h"
 
@@ -123,9 +122,8 @@ Result<std::vector<Address>> LookUp(const std::string& host, uint16_t port) {
   addrinfo* first = nullptr;
   const int problem = getaddrinfo(host.c_str(), std::to_string(port).c_str(), &hints, &first);
   if (problem != 0) {
-    return Error{
-        "cannot resolve '" + host + "': " + gai_strerror(problem) + "; check the name, or give an address",
-        EHOSTUNREACH};
+    return FormatError(EHOSTUNREACH, "cannot resolve '{}': {}; check the name, or give an address", host,
+                       gai_strerror(problem));
   }
   const std::unique_ptr<addrinfo, decltype(&freeaddrinfo)> owner(first, freeaddrinfo);
   std::vector<Address> addresses;

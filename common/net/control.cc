@@ -120,7 +120,7 @@ Result<ControlReply> AskControlSocket(std::string_view name, std::string_view re
   const std::optional<ucred> peer = PeerOf(connection.get());
   if (!peer || (geteuid() != 0 && peer->uid != geteuid())) return Error{"it belongs to another user", EACCES};
 
-  const std::string line = std::string(request) + "\n";
+  const std::string line = Format("{}\n", request);
   if (send(connection.get(), line.data(), line.size(), MSG_NOSIGNAL) < 0) return SystemError("cannot send");
   Result<std::string> reply = ReadReply(connection.get(), deadline);
   if (!reply) return reply.error();

@@ -7,7 +7,6 @@
 #include <memory>
 #include <vector>
 
-#include "common/base/format.h"
 #include "common/base/page.h"
 #include "common/net/address.h"
 #include "common/text/json.h"
@@ -24,7 +23,7 @@ Result<Fd> Listen(const HostAndPort& address, const std::string& step) {
   if (const int code =
           getaddrinfo(address.host.c_str(), std::to_string(address.port).c_str(), &hints, &first);
       code != 0) {
-    return Error{step + ": " + Lowercase(gai_strerror(code)) + "; give an address of this host", EINVAL};
+    return FormatError(EINVAL, "{}: {}; give an address of this host", step, Lowercase(gai_strerror(code)));
   }
   const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(first, freeaddrinfo);
   int code = 0;
@@ -94,7 +93,7 @@ Status MetricsEndpoint::CheckAddress(std::string_view address) {
 Result<MetricsEndpoint> MetricsEndpoint::Open(std::string_view address) {
   const Result<HostAndPort> parts = ParseListenAddress(address);
   if (!parts) return parts.error();
-  Result<Fd> listener = Listen(*parts, "cannot serve metrics on " + std::string(address));
+  Result<Fd> listener = Listen(*parts, Format("cannot serve metrics on {}", address));
   if (!listener) return listener.error();
   const Result<Address> bound = Address::OfSocket(listener->get());
   if (!bound) return bound.error();

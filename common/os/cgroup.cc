@@ -108,7 +108,7 @@ uint64_t MemoryCgroup::UnreclaimableBytes() const {
 }
 
 std::optional<uint64_t> MemoryCgroup::ReadNumber(const char* file) const {
-  const Result<uint64_t> number = ParseCount(ReadTrimmed(directory_ + "/" + file));
+  const Result<uint64_t> number = ParseCount(ReadTrimmed(Format("{}/{}", directory_, file)));
   if (!number) return {};
   return *number;
 }

@@ -2,6 +2,8 @@
 
 #include <sys/mman.h>
 
+#include "common/base/format.h"
+
 namespace farheap {
 namespace {
 
@@ -9,7 +11,7 @@ Result<Mapping> Map(size_t bytes, int flags, int fd) {
   void* start = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, flags, fd, 0);
   if (start == MAP_FAILED) {
     const int code = errno;
-    return SystemError("cannot map " + std::to_string(bytes) + " bytes", code);
+    return SystemError(Format("cannot map {} bytes", bytes), code);
   }
   return Mapping({static_cast<std::byte*>(start), bytes});
 }

@@ -2,6 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "common/base/format.h"
+
 namespace farheap {
 
 Json Json::FromText(std::string text) {
@@ -17,7 +19,7 @@ Json::Json(std::string_view string)
                                         nlohmann::json::error_handler_t::replace)) {}
 
 Json& Json::Set(std::string_view key, const Json& value) {
-  return Append(Json(key).text_ + ": " + value.text_);
+  return Append(Format("{}: {}", Json(key).text_, value.text_));
 }
 
 Json& Json::Push(const Json& item) { return Append(item.text_); }

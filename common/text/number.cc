@@ -1,8 +1,6 @@
 #include "common/text/number.h"
 
-#include <array>
 #include <charconv>
-#include <cstdio>
 
 #include "common/text/text.h"
 
@@ -15,8 +13,7 @@ std::string ThreeDigits(double value) {
 }
 
 std::string TwoUnits(int64_t count, char large, char small) {
-  return std::to_string(count / 60) + large + (count % 60 < 10 ? "0" : "") + std::to_string(count % 60) +
-         small;
+  return Format("{}{}{:02}{}", count / 60, large, count % 60, small);
 }
 
 }  // namespace
@@ -26,10 +23,9 @@ Result<uint64_t> ParseCount(std::string_view text, uint64_t least, uint64_t most
   uint64_t count = 0;
   const auto [end, failure] = std::from_chars(digits.begin(), digits.end(), count);
   if (failure != std::errc() || end != digits.end() || count < least || count > most) {
-    const std::string range = most == UINT64_MAX
-                                  ? "of at least " + std::to_string(least)
-                                  : "from " + std::to_string(least) + " to " + std::to_string(most);
-    return Error{Quoted(text) + " is not a whole number " + range, EINVAL};
+    const std::string range =
+        most == UINT64_MAX ? Format("of at least {}", least) : Format("from {} to {}", least, most);
+    return FormatError(EINVAL, "{} is not a whole number {}", Quoted(text), range);
   }
   return count;
 }
@@ -46,17 +42,13 @@ Result<Duration> ParseSeconds(std::string_view text) {
       std::from_chars(digits.begin(), digits.end(), seconds, std::chars_format::fixed);
   const bool in_range = seconds >= 0 && seconds <= kYear;
   if (failure != std::errc() || end != digits.end() || !in_range) {
-    return Error{Quoted(text) + " is not a number of seconds from 0 to a year; write it like 30 or 0.5",
-                 EINVAL};
+    return FormatError(EINVAL, "{} is not a number of seconds from 0 to a year; write it like 30 or 0.5",
+                       Quoted(text));
   }
   return std::chrono::round<Duration>(std::chrono::duration<double>(seconds));
 }
 
-std::string FormatFixed(double value, int decimals) {
-  std::array<char, 64> text{};
-  (void)std::snprintf(text.data(), text.size(), "%.*f", decimals, value);
-  return text.data();
-}
+std::string FormatFixed(double value, int decimals) { return Format("{:.{}f}", value, decimals); }
 
 std::string FormatCount(double count) {
   if (count < 999.5) return FormatFixed(count, 0);
@@ -69,7 +61,7 @@ std::string FormatCount(double count) {
 
 std::string FormatDuration(Duration duration) {
   const int64_t nanoseconds = std::chrono::nanoseconds(duration).count();
-  if (nanoseconds < 1000) return std::to_string(nanoseconds) + " ns";
+  if (nanoseconds < 1000) return Format("{} ns", nanoseconds);
   const double microseconds = static_cast<double>(nanoseconds) / 1e3;
   if (microseconds < 999.5) return ThreeDigits(microseconds) + " us";
   if (microseconds < 999.5e3) return ThreeDigits(microseconds / 1e3) + " ms";

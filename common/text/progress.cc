@@ -4,6 +4,7 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "common/base/format.h"
 #include "common/base/log.h"
 #include "common/text/number.h"
 #include "common/text/size.h"
@@ -37,8 +38,7 @@ void Progress::Update(uint64_t done, uint64_t total, Time now) {
   next_ = now + (terminal_ ? kBetweenDraws : kBetweenLines);
   done = std::min(done, total);
   if (!terminal_) {
-    Log(step_ + ": " + Describe(done, total, now));
-    return;
+    return Log(Format("{}: {}", step_, Describe(done, total, now)));
   }
   std::string bar(static_cast<size_t>(static_cast<double>(done) / static_cast<double>(total) * kBarWidth),
                   '#');
@@ -59,12 +59,11 @@ std::string Progress::Describe(uint64_t done, uint64_t total, Time now) const {
     return unit_ == Unit::kBytes ? FormatSize(n) : std::to_string(n);
   };
   const double share = static_cast<double>(done) / static_cast<double>(total);
-  std::string text =
-      amount(done) + " of " + amount(total) + " (" + std::to_string(static_cast<int>(share * 100)) + "%)";
+  std::string text = Format("{} of {} ({}%)", amount(done), amount(total), static_cast<int>(share * 100));
   if (share >= 0.01 && done < total) {
     const auto left = std::chrono::ceil<std::chrono::seconds>((now - start_) * ((1 - share) / share));
-    text += ", about " + (left.count() < 60 ? std::to_string(left.count()) + " s" : FormatDuration(left)) +
-            " left";
+    text +=
+        Format(", about {} left", left.count() < 60 ? Format("{} s", left.count()) : FormatDuration(left));
   }
   return text;
 }

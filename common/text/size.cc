@@ -37,7 +37,7 @@ uint64_t FractionOf(uint64_t unit, std::string_view digits) {
 }
 
 Error NotASize(std::string_view text, std::string_view why) {
-  return {Quoted(text) + " is not a size: " + std::string(why), EINVAL};
+  return {Format("{} is not a size: {}", Quoted(text), why), EINVAL};
 }
 
 }  // namespace
@@ -67,13 +67,13 @@ Result<uint64_t> ParseSize(std::string_view text) {
 }
 
 std::string FormatSize(uint64_t bytes) {
-  if (bytes < 1024) return std::to_string(bytes) + " B";
+  if (bytes < 1024) return Format("{} B", bytes);
   double value = static_cast<double>(bytes) / 1024;
   size_t power = 0;
   for (; value >= 1023.5; ++power) value /= 1024;
   std::string number = FormatFixed(value, value < 100 ? 1 : 0);
   if (number.ends_with(".0")) number.resize(number.size() - 2);
-  return number + ' ' + kPrefixes[power] + "iB";
+  return Format("{} {}iB", number, kPrefixes[power]);
 }
 
 }  // namespace farheap

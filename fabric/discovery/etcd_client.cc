@@ -18,7 +18,7 @@ constexpr uint16_t kEtcdPort = 2379;
 constexpr size_t kMaxUrlBytes = 512;
 
 std::string Field(std::string_view name, std::string_view value) {
-  return "\"" + std::string(name) + "\":\"" + std::string(value) + "\"";
+  return Format("\"{}\":\"{}\"", name, value);
 }
 
 }  // namespace
@@ -27,7 +27,7 @@ Result<Endpoint> Endpoint::Parse(std::string_view text) {
   constexpr std::string_view kScheme = "http://";
   text = Trim(text);
   const auto malformed = [&](const std::string& reason) {
-    return Error{"malformed etcd URL " + Quoted(text) + ": " + reason, EINVAL};
+    return FormatError(EINVAL, "malformed etcd URL {}: {}", Quoted(text), reason);
   };
   const std::string start = Lowercase(text.substr(0, kScheme.size()));
   if (start == "https:/")
@@ -42,7 +42,7 @@ Result<Endpoint> Endpoint::Parse(std::string_view text) {
   while (prefix.ends_with('/')) prefix.remove_suffix(1);
   return Endpoint{std::string(text),
                   {Scheme::kTcp, address->host, address->port},
-                  std::string(prefix.empty() ? "/farheap" : prefix) + "/servers/"};
+                  Format("{}/servers/", prefix.empty() ? "/farheap" : prefix)};
 }
 
 Status Client::Await(int socket, int16_t event, std::optional<Time> deadline) const {
@@ -81,10 +81,10 @@ Result<Client::Exchange> Client::Post(std::string_view method, const std::string
   Result<Fd> socket = Connect(deadline);
   if (!socket) return socket.error();
   const std::string url = endpoint_.address.ToString();
-  const std::string request =
-      "POST /v3/" + std::string(method) + " HTTP/1.1\r\nHost: " + url.substr(url.find("//") + 2) +
-      "\r\nContent-Type: application/json\r\nContent-Length: " + std::to_string(body.size() + 2) +
-      "\r\n\r\n{" + body + "}";
+  const std::string request = Format(
+      "POST /v3/{} HTTP/1.1\r\nHost: {}\r\nContent-Type: application/json\r\nContent-Length: "
+      "{}\r\n\r\n{{{}}}",
+      method, url.substr(url.find("//") + 2), body.size() + 2, body);
   for (std::string_view rest = request; !rest.empty();) {
     if (const Status ready = Await(socket->get(), POLLOUT, deadline); !ready) return ready.error();
     const ssize_t sent = send(socket->get(), rest.data(), rest.size(), MSG_NOSIGNAL);
@@ -98,7 +98,7 @@ Result<std::string> Client::ReadLine(Exchange& exchange, std::optional<Time> dea
   HttpResponse& response = exchange.response;
   while (true) {
     if (response.status_code() != 0 && response.status_code() != 200) {
-      return Error{"it answers with HTTP status " + std::to_string(response.status_code()), EPROTO};
+      return FormatError(EPROTO, "it answers with HTTP status {}", response.status_code());
     }
     if (std::optional<std::string> line = response.NextLine()) return *line;
     if (response.ended()) return Error{"it ended its answer early", ECONNRESET};
@@ -124,14 +124,14 @@ Result<Reply> Client::Call(std::string_view method, const std::string& body) {
 std::string Client::RangeFields() const {
   std::string end = endpoint_.prefix;
   ++end.back();
-  return Field("key", ToBase64(endpoint_.prefix)) + "," + Field("range_end", ToBase64(end));
+  return Format("{},{}", Field("key", ToBase64(endpoint_.prefix)), Field("range_end", ToBase64(end)));
 }
 
 Result<Reply> Client::List() { return Call("kv/range", RangeFields()); }
 
 Status Client::Watch(uint64_t revision) {
-  Result<Exchange> exchange = Post("watch", "\"create_request\":{" + RangeFields() + "," +
-                                                Field("start_revision", std::to_string(revision + 1)) + "}");
+  Result<Exchange> exchange = Post("watch", Format("\"create_request\":{{{},{}}}", RangeFields(),
+                                                   Field("start_revision", std::to_string(revision + 1))));
   if (!exchange) return exchange.error();
   // The first line confirms the watch. The second is a change, or news that the history is compacted.
   Result<std::string> line = ReadLine(*exchange, Clock::now() + timeout_);
@@ -159,8 +159,8 @@ Status Client::RevokeLease(uint64_t lease) {
 
 Status Client::Put(const std::string& name, const std::string& value, uint64_t lease) {
   const Result<Reply> reply =
-      Call("kv/put", Field("key", ToBase64(endpoint_.prefix + name)) + "," + Field("value", ToBase64(value)) +
-                         "," + Field("lease", std::to_string(lease)));
+      Call("kv/put", Format("{},{},{}", Field("key", ToBase64(endpoint_.prefix + name)),
+                            Field("value", ToBase64(value)), Field("lease", std::to_string(lease))));
   return reply ? Status() : reply.error();
 }
 

@@ -9,6 +9,7 @@
 #include "common/base/log.h"
 #include "common/net/address.h"
 #include "common/os/poller.h"
+#include "common/text/text.h"
 #include "fabric/discovery/etcd_client.h"
 
 namespace farheap::fabric {
@@ -58,7 +59,7 @@ class Repeater final : public EtcdTask {
       const Result<Duration> pause = step(client);
       if (!pause && pause.error().code == ECANCELED) return;
       if (!std::exchange(failing, !pause) && failing) {
-        Log("cannot reach etcd at " + endpoint.text + ": " + pause.error().message + "; " + meanwhile);
+        Log(Format("cannot reach etcd at {}: {}; {}", endpoint.text, pause.error().message, meanwhile));
       }
       if (WaitFor(stop_.get(), EPOLLIN, Clock::now() + (pause ? *pause : kRetryInterval))) return;
     }
@@ -119,9 +120,10 @@ Result<std::unique_ptr<EtcdTask>> WatchServers(std::string_view etcd_url, Server
   if (!endpoint) return endpoint.error();
   const Result<etcd::Reply> first = etcd::Client(*endpoint, -1).List();
   if (!first) {
-    return Error{"cannot reach etcd at " + endpoint->text + ": " + first.error().message +
-                     "; check that etcd 3.4 or later serves clients there, or name servers with --server",
-                 first.error().code};
+    return FormatError(first.error().code,
+                       "cannot reach etcd at {}: {}; check that etcd 3.4 or later serves clients there, or "
+                       "name servers with --server",
+                       endpoint->text, first.error().message);
   }
   changed(ServersIn(*first));
 

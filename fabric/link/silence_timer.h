@@ -5,6 +5,7 @@
 #include <string>
 
 #include "common/base/clock.h"
+#include "common/base/format.h"
 #include "common/base/result.h"
 
 namespace farheap::fabric {
@@ -27,7 +28,7 @@ class SilenceTimer {
 
   std::optional<Time> deadline() const { return deadline_; }
   Error error() const {
-    return {"no answer for " + std::to_string(silence_ / std::chrono::milliseconds(1)) + " ms", ETIMEDOUT};
+    return {Format("no answer for {} ms", silence_ / std::chrono::milliseconds(1)), ETIMEDOUT};
   }
 
  private:

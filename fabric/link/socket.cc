@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "common/os/poller.h"
+#include "common/text/text.h"
 
 namespace farheap::fabric {
 namespace {
@@ -56,7 +57,7 @@ Result<std::optional<Address>> SourceAddress(const ConnectOptions& options) {
   if (options.source_address.empty()) return std::optional<Address>();
   const Result<std::vector<Address>> addresses = LookUp(options.source_address, 0);
   if (!addresses)
-    return Error{"the source address '" + options.source_address + "' is invalid", EADDRNOTAVAIL};
+    return FormatError(EADDRNOTAVAIL, "the source address '{}' is invalid", options.source_address);
   return std::optional(addresses->front());
 }
 
@@ -68,9 +69,8 @@ Result<Fd> StartTcp(const Address& address, const ConnectOptions& options) {
   TuneTcp(fd.get());
   if (options.traffic_class) SetTrafficClass(fd.get(), *options.traffic_class);
   if (*source && bind(fd.get(), (*source)->get(), (*source)->size()) != 0) {
-    return Error{
-        "the source address " + options.source_address + " cannot be used (" + Reason().message + ")",
-        EADDRNOTAVAIL};
+    return FormatError(EADDRNOTAVAIL, "the source address {} cannot be used ({})", options.source_address,
+                       Reason().message);
   }
   if (connect(fd.get(), address.get(), address.size()) != 0 && errno != EINPROGRESS) return Reason();
   return fd;

@@ -2,10 +2,12 @@
 
 #include <fcntl.h>
 
+#include "common/base/format.h"
+
 namespace farheap::fabric::verbs {
 
 Error NoDevice(const std::string& which) {
-  return {"no RDMA device " + which + "; see 'rdma link' and 'farheap doctor', or use tcp://", ENODEV};
+  return {Format("no RDMA device {}; see 'rdma link' and 'farheap doctor', or use tcp://", which), ENODEV};
 }
 
 Result<EventChannel> CreateEventChannel() {
@@ -46,7 +48,7 @@ Result<Region> Register(ibv_pd& domain, std::span<std::byte> bytes, unsigned acc
   Region region(ibv_reg_mr(&domain, bytes.data(), bytes.size(), access));
   if (!region) {
     const int code = errno;
-    return SystemError("cannot register " + std::to_string(bytes.size()) + " bytes for RDMA", code,
+    return SystemError(Format("cannot register {} bytes for RDMA", bytes.size()), code,
                        "raise the memlock limit (ulimit -l, or LimitMEMLOCK= under systemd)");
   }
   return region;

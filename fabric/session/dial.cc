@@ -5,6 +5,7 @@
 #include <array>
 #include <climits>
 
+#include "common/base/format.h"
 #include "common/os/poller.h"
 #include "fabric/link/socket.h"
 #include "fabric/link/stream_channel.h"
@@ -16,7 +17,7 @@ namespace {
 std::string DefaultName() {
   std::array<char, HOST_NAME_MAX + 1> host{};
   gethostname(host.data(), HOST_NAME_MAX);
-  return std::string(program_invocation_short_name) + "[" + std::to_string(getpid()) + "] on " + host.data();
+  return Format("{}[{}] on {}", program_invocation_short_name, getpid(), host.data());
 }
 
 Status Judge(const wire::Handshake& handshake, const wire::HandshakeReply& verdict) {
@@ -141,7 +142,7 @@ Result<wire::Message> AwaitMessage(ControlChannel& channel, Time deadline) {
 }
 
 Error Explain(std::string_view step, const Url& url, const Error& cause) {
-  std::string message = std::string(step) + " " + url.ToString() + ": " + cause.message;
+  std::string message = Format("{} {}: {}", step, url.ToString(), cause.message);
   if (cause.message.find("; ") == std::string::npos) message.append("; ").append(CureFor(cause.code));
   return {message, cause.code};
 }

@@ -8,6 +8,7 @@
 #include <climits>
 #include <csignal>
 
+#include "common/base/format.h"
 #include "fabric/link/socket.h"
 #include "fabric/wire/handshake.h"
 
@@ -55,7 +56,7 @@ Result<PrivateServer> PrivateServer::Start() {
                        "mount /proc, or name a server with --server");
   }
   const std::string_view self(path.data());
-  return Start(std::string(self.substr(0, self.rfind('/'))) + "/memserver");
+  return Start(Format("{}/memserver", self.substr(0, self.rfind('/'))));
 }
 
 Result<PrivateServer> PrivateServer::Start(const std::string& program) {
@@ -65,7 +66,7 @@ Result<PrivateServer> PrivateServer::Start(const std::string& program) {
   };
   if (const Status started = wire::StartCryptography(); !started) return started.error();
   // The socket listens before the server runs, so there is no readiness to wait for.
-  Url url{.scheme = Scheme::kShm, .path = "@farheap-private-" + std::to_string(wire::RandomIncarnation())};
+  Url url{.scheme = Scheme::kShm, .path = Format("@farheap-private-{}", wire::RandomIncarnation())};
   const Result<Fd> listener = ListenUnix(url.path);
   if (!listener) return failure(listener.error().code);
   std::array<int, 2> ends{};
@@ -81,7 +82,7 @@ Result<PrivateServer> PrivateServer::Start(const std::string& program) {
   while (waitpid(pid, &status, 0) < 0 && errno == EINTR) {
   }
   if (status != 0)
-    return Error{"the private " + program + " failed to start; run it with --version to see why"};
+    return Error{Format("the private {} failed to start; run it with --version to see why", program)};
   return PrivateServer(std::move(url), std::move(lifeline));
 }
 

@@ -6,6 +6,8 @@
 #include <cstring>
 #include <utility>
 
+#include "common/text/text.h"
+
 namespace farheap::fabric::wire {
 namespace {
 
@@ -90,9 +92,7 @@ Result<std::optional<Message>> Codec::Decode(std::span<const std::byte>& input) 
   }
   if (version != kVersion) {
     if (received_ > 0) return Damaged();
-    return Error{
-        "it speaks protocol version " + std::to_string(version) + ", not " + std::to_string(kVersion),
-        EPROTONOSUPPORT};
+    return FormatError(EPROTONOSUPPORT, "it speaks protocol version {}, not {}", version, kVersion);
   }
   if (type >= kLayouts.size()) return Damaged();
   const Layout& layout = kLayouts[type];

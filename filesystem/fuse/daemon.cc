@@ -134,7 +134,7 @@ Status RunDaemon(const MountSettings& settings, const std::function<void()>& rea
   const Result<std::unique_ptr<MountWatchdog>> watchdog = MountWatchdog::Start();
   if (!watchdog) return watchdog.error();
   StoreSettings store_settings = settings.store;
-  store_settings.client_name = "mount " + std::to_string(getpid());
+  store_settings.client_name = Format("mount {}", getpid());
   const Result<std::unique_ptr<Store>> store = Store::Open(store_settings);
   if (!store) return store.error();
   Result<ControlListener> control = ControlListener::Open();

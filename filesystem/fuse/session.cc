@@ -49,7 +49,7 @@ Status MountQuietly(fuse_session* session, const std::string& directory) {
   std::string_view cure = "mount on a directory of your own; a container also needs CAP_SYS_ADMIN";
   if (cause.find("exec") != std::string::npos) cure = "install the package fuse3";
   if (cause.find("allow_other") != std::string::npos) cure = "add that line, or leave out --allow-other";
-  return Error{"cannot mount on " + Quoted(directory) + ": " + cause + "; " + std::string(cure)};
+  return Error{Format("cannot mount on {}: {}; {}", Quoted(directory), cause, cure)};
 }
 
 // Zero if there is no such directory. Sends no request to the file system, which may be this one.
@@ -78,7 +78,8 @@ Status FuseSession::Start(const MountSettings& settings) {
   fuse_session* session = context_.session =
       fuse_session_new(&args, &operations, sizeof operations, &context_);
   fuse_opt_free_args(&args);
-  if (session == nullptr) return Error{"libfuse refuses the options " + Quoted(options) + "; leave some out"};
+  if (session == nullptr)
+    return Error{Format("libfuse refuses the options {}; leave some out", Quoted(options))};
 
   auto flusher = CacheFlusher::Start([session](uint64_t node, uint64_t offset) {
     fuse_lowlevel_notify_inval_inode(session, node, static_cast<off_t>(offset), 0);

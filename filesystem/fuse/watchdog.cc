@@ -10,13 +10,15 @@
 #include <string>
 #include <tuple>
 
+#include "common/base/format.h"
+
 namespace farheap::fs {
 namespace {
 
 constexpr int kDaemonDied = SIGUSR1;
 
 Fd OpenAbortFile(dev_t device) {
-  const std::string name = std::to_string(minor(device)) + "/abort";
+  const std::string name = Format("{}/abort", minor(device));
   if (Fd file{open(("/sys/fs/fuse/connections/" + name).c_str(), O_WRONLY)}) return file;
   // Containers seldom have that directory. Root can make a view of it that is attached nowhere.
   const Fd system(fsopen("fusectl", 0));

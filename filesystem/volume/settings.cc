@@ -47,7 +47,7 @@ void Expand(std::string_view options, MountSettings& settings, std::vector<std::
       settings.directory_access_times = option == "diratime";
     } else if (!IsAmong(kIdleOptions, name) && !Lowercase(name).starts_with("x-")) {
       std::replace(name.begin(), name.end(), '_', '-');
-      words.push_back("--" + name + std::string(option.substr(name.size())));
+      words.push_back(Format("--{}{}", name, option.substr(name.size())));
     }
   }
 }

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "common/base/format.h"
 #include "common/base/log.h"
 
 namespace farheap::fs {
@@ -76,7 +77,7 @@ void SpaceAccount::Survey(Time now) {
 }
 
 SpaceAccount::Verdict SpaceAccount::Refuse(std::string_view reason) {
-  if (!std::exchange(warned_, true)) Log("writes to the mount fail with ENOSPC: " + std::string(reason));
+  if (!std::exchange(warned_, true)) Log(Format("writes to the mount fail with ENOSPC: {}", reason));
   return Verdict::kFull;
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "common/base/format.h"
 #include "common/base/log.h"
 
 namespace farheap::fs {
@@ -33,8 +34,8 @@ bool Volume::Poll() {
   std::array<Arrival, 16> arrivals;
   const size_t count = store_.Poll(arrivals);
   if (store_.LossReason() && !std::exchange(reported_loss_, true)) {
-    Log("files in " + settings_.directory +
-        " have lost data, which reads as EIO: " + store_.LossReason()->message);
+    Log(Format("files in {} have lost data, which reads as EIO: {}", settings_.directory,
+               store_.LossReason()->message));
   }
   for (size_t i = 0; i < count; ++i) reads_.Receive(arrivals[i]);
   reads_.Resume();

@@ -12,6 +12,7 @@
 #include "common/os/read_file.h"
 #include "common/text/progress.h"
 #include "common/text/size.h"
+#include "common/text/text.h"
 
 namespace farheap::memserver {
 namespace {
@@ -31,11 +32,10 @@ Error CannotPin(uint64_t bytes, int code) {
   rlimit limit{};
   getrlimit(RLIMIT_MEMLOCK, &limit);
   if (limit.rlim_cur >= bytes) return SystemError(step, code, "free some memory, or lower --capacity");
-  return {
-      step + ": the memlock limit (RLIMIT_MEMLOCK) is " + FormatSize(limit.rlim_cur) +
-          "; raise it with 'ulimit -l', with LimitMEMLOCK= under systemd or in /etc/security/limits.conf, "
-          "or lower --capacity",
-      code};
+  return {Format("{}: the memlock limit (RLIMIT_MEMLOCK) is {}; raise it with 'ulimit -l', with "
+                 "LimitMEMLOCK= under systemd or in /etc/security/limits.conf, or lower --capacity",
+                 step, FormatSize(limit.rlim_cur)),
+          code};
 }
 
 }  // namespace
@@ -52,10 +52,10 @@ Result<Mapping> PinArena(uint64_t bytes, HugePages huge_pages) {
     if (start != MAP_FAILED) return Mapping({static_cast<std::byte*>(start), bytes});
   }
   if (const uint64_t pinnable = PinnableBytes(); bytes > pinnable) {
-    return Error{
-        "cannot pin " + FormatSize(bytes) + ": only " + FormatSize(pinnable) +
-            " of memory is available to this process; lower --capacity, or raise its cgroup's memory limit",
-        ENOMEM};
+    return FormatError(ENOMEM,
+                       "cannot pin {}: only {} of memory is available to this process; lower --capacity, or "
+                       "raise its cgroup's memory limit",
+                       FormatSize(bytes), FormatSize(pinnable));
   }
   Result<Mapping> arena = MapForHugePages(-1, bytes);
   if (!arena) return arena;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "common/base/format.h"
 #include "common/base/log.h"
 #include "fabric/connection.h"
 
@@ -161,7 +162,7 @@ Status Peer::Administer(const wire::Message& message) {
   SessionTable& sessions = host_.sessions;
   if (const auto* inspect = std::get_if<wire::Inspect>(&message)) {
     if (inspect->drain && !std::exchange(draining_, true)) {
-      Log("draining, as " + wire::FromName(hello_.name) + " has asked");
+      Log(Format("draining, as {} has asked", wire::FromName(hello_.name)));
       sessions.AddDrainReason();
     }
     sessions.FinishDrainIfEmpty();
