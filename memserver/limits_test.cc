@@ -1,9 +1,9 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 
+#include "common/net/socket.h"
 #include "common/os/poller.h"
 #include "common/os/read_file.h"
-#include "fabric/link/socket.h"
 #include "fabric/link/stream_channel.h"
 #include "fabric/session/dial.h"
 #include "memserver/server.h"

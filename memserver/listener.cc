@@ -1,12 +1,10 @@
 #include "memserver/listener.h"
 
-#include <sys/socket.h>
 #include <sys/stat.h>
 
 #include "common/base/log.h"
-#include "common/net/address.h"
+#include "common/net/socket.h"
 #include "common/text/text.h"
-#include "fabric/link/socket.h"
 #include "fabric/rdma/verbs_setup.h"
 
 namespace farheap::memserver {
@@ -15,12 +13,6 @@ namespace {
 using fabric::Scheme;
 using fabric::Url;
 using ListenerResult = Result<std::unique_ptr<Listener>>;
-
-bool IsOwnUser(int socket) {
-  ucred peer{};
-  socklen_t size = sizeof peer;
-  return getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid();
-}
 
 class SocketListener final : public Listener {
  public:
@@ -34,12 +26,13 @@ class SocketListener final : public Listener {
   Result<std::unique_ptr<PeerLink>> Accept() override {
     Fd socket(accept4(fd(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
     if (!socket) {
-      if (errno == EMFILE || errno == ENFILE || errno == ENOBUFS || errno == ENOMEM) return fabric::Reason();
+      if (errno == EMFILE || errno == ENFILE || errno == ENOBUFS || errno == ENOMEM) return SystemReason();
       return std::unique_ptr<PeerLink>();
     }
     if (url().scheme == Scheme::kTcp) return MakeTcpLink(std::move(socket));
     // An abstract socket has no permissions of its own.
-    if (!has_file() && !IsOwnUser(socket.get())) return std::unique_ptr<PeerLink>();
+    const std::optional<ucred> peer = PeerOf(socket.get());
+    if (!has_file() && (!peer || peer->uid != geteuid())) return std::unique_ptr<PeerLink>();
     return MakeShmLink(std::move(socket));
   }
 
@@ -75,13 +68,13 @@ class RdmaListener final : public Listener {
 bool IsAbandonedSocket(const std::string& path) {
   struct stat facts {};
   if (lstat(path.c_str(), &facts) != 0 || !S_ISSOCK(facts.st_mode)) return false;
-  const Result<Fd> probe = fabric::ConnectUnix(path, Clock::now());
+  const Result<Fd> probe = ConnectUnix(path, Clock::now());
   return !probe && probe.error().code == ECONNREFUSED;
 }
 
 ListenerResult OpenUnix(const Url& url, Listener::Guard guard) {
   if (IsAbandonedSocket(url.path)) unlink(url.path.c_str());
-  Result<Fd> socket = fabric::ListenUnix(url.path);
+  Result<Fd> socket = ListenUnix(url.path);
   if (!socket) return socket.error();
   if (guard != Listener::Guard::kLocality) chmod(url.path.c_str(), DEFFILEMODE);
   return {std::make_unique<SocketListener>(url, std::move(*socket))};
@@ -94,7 +87,7 @@ ListenerResult OpenAt(Url url, const Address& address) {
     url.port = listener->address().Port();
     return {std::make_unique<RdmaListener>(url, std::move(*listener))};
   }
-  Result<Fd> socket = fabric::ListenTcp(address);
+  Result<Fd> socket = ListenTcp(address);
   if (!socket) return socket.error();
   const Result<Address> bound = Address::OfSocket(socket->get());
   if (!bound) return bound.error();

@@ -1,10 +1,10 @@
 #include "cli/doctor/host.h"
 
-#include <arpa/inet.h>
 #include <fcntl.h>
 #include <grp.h>
 #include <ifaddrs.h>
 #include <linux/capability.h>
+#include <netinet/in.h>
 #include <pwd.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -17,6 +17,7 @@
 #include <memory>
 
 #include "cli/doctor/flow_control.h"
+#include "common/net/address.h"
 #include "common/os/fd.h"
 #include "common/os/read_file.h"
 #include "common/text/text.h"
@@ -50,16 +51,10 @@ bool IsInstalled(const std::string& program) {
 }
 
 std::optional<std::string> RoutableAddress(const sockaddr* address) {
-  std::array<char, INET6_ADDRSTRLEN> text{};
-  if (address == nullptr) return {};
-  if (address->sa_family == AF_INET) {
-    return inet_ntop(AF_INET, &reinterpret_cast<const sockaddr_in*>(address)->sin_addr, text.data(),
-                     text.size());
-  }
-  if (address->sa_family != AF_INET6) return {};
-  const in6_addr& ipv6 = reinterpret_cast<const sockaddr_in6*>(address)->sin6_addr;
-  if (IN6_IS_ADDR_LINKLOCAL(&ipv6)) return {};
-  return inet_ntop(AF_INET6, &ipv6, text.data(), text.size());
+  if (address == nullptr || (address->sa_family != AF_INET && address->sa_family != AF_INET6)) return {};
+  const auto* ipv6 = reinterpret_cast<const sockaddr_in6*>(address);
+  if (address->sa_family == AF_INET6 && IN6_IS_ADDR_LINKLOCAL(&ipv6->sin6_addr)) return {};
+  return Address(address).Host();
 }
 
 std::map<std::string, std::vector<std::string>> Addresses() {

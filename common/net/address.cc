@@ -117,11 +117,12 @@ bool Address::IsWildcard() const {
   return host == "::" || host == "0.0.0.0";
 }
 
-Result<std::vector<Address>> LookUp(const std::string& host, uint16_t port) {
+Result<std::vector<Address>> LookUp(const std::string& host, uint16_t port, std::string* reason) {
   const addrinfo hints{.ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
   addrinfo* first = nullptr;
   const int problem = getaddrinfo(host.c_str(), std::to_string(port).c_str(), &hints, &first);
   if (problem != 0) {
+    if (reason != nullptr) *reason = gai_strerror(problem);
     return FormatError(EHOSTUNREACH, "cannot resolve '{}': {}; check the name, or give an address", host,
                        gai_strerror(problem));
   }

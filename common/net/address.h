@@ -45,7 +45,8 @@ Result<HostAndPort> ParseListenAddress(std::string_view text);
 // An IPv4 or IPv6 address without a port, in brackets or not. Returns it without them.
 Result<std::string> ParseIpAddress(std::string_view text);
 
-// The host's distinct addresses, at least one, in the resolver's order of preference.
-Result<std::vector<Address>> LookUp(const std::string& host, uint16_t port);
+// The host's distinct addresses, at least one, in the resolver's order of preference. On failure, `reason`
+// gets the resolver's own words.
+Result<std::vector<Address>> LookUp(const std::string& host, uint16_t port, std::string* reason = nullptr);
 
 }  // namespace farheap

@@ -1,14 +1,10 @@
 #include "common/net/metrics_endpoint.h"
 
-#include <netdb.h>
-#include <sys/socket.h>
-
 #include <cmath>
-#include <memory>
 #include <vector>
 
 #include "common/base/page.h"
-#include "common/net/address.h"
+#include "common/net/socket.h"
 #include "common/text/json.h"
 #include "common/text/text.h"
 
@@ -18,23 +14,14 @@ namespace {
 constexpr size_t kLongestRequest = 8 * kKiB;
 
 Result<Fd> Listen(const HostAndPort& address, const std::string& step) {
-  const addrinfo hints{.ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
-  addrinfo* first = nullptr;
-  if (const int code =
-          getaddrinfo(address.host.c_str(), std::to_string(address.port).c_str(), &hints, &first);
-      code != 0) {
-    return FormatError(EINVAL, "{}: {}; give an address of this host", step, Lowercase(gai_strerror(code)));
-  }
-  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(first, freeaddrinfo);
+  std::string reason;
+  const Result<std::vector<Address>> addresses = LookUp(address.host, address.port, &reason);
+  if (!addresses) return FormatError(EINVAL, "{}: {}; give an address of this host", step, Lowercase(reason));
   int code = 0;
-  for (const addrinfo* each = first; each != nullptr && code != EADDRINUSE; each = each->ai_next) {
-    Fd listener(socket(each->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
-    const int on = 1;
-    if (listener && setsockopt(listener.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) == 0 &&
-        bind(listener.get(), each->ai_addr, each->ai_addrlen) == 0 && listen(listener.get(), 64) == 0) {
-      return listener;
-    }
-    code = errno;
+  for (auto each = addresses->begin(); each != addresses->end() && code != EADDRINUSE; ++each) {
+    Result<Fd> listener = ListenTcp(*each, 64);
+    if (listener) return listener;
+    code = listener.error().code;
   }
   return SystemError(step, code,
                      code == EADDRNOTAVAIL ? "give an address of this host" : "choose another port");

@@ -1,15 +1,13 @@
 #include "fabric/discovery/etcd_client.h"
 
 #include <poll.h>
-#include <sys/socket.h>
 
 #include <algorithm>
 #include <array>
 
-#include "common/net/address.h"
+#include "common/base/page.h"
+#include "common/net/socket.h"
 #include "common/text/text.h"
-#include "fabric/discovery/etcd_reply.h"
-#include "fabric/link/socket.h"
 
 namespace farheap::fabric::etcd {
 namespace {
@@ -17,9 +15,7 @@ namespace {
 constexpr uint16_t kEtcdPort = 2379;
 constexpr size_t kMaxUrlBytes = 512;
 
-std::string Field(std::string_view name, std::string_view value) {
-  return Format("\"{}\":\"{}\"", name, value);
-}
+std::string Field(std::string_view name, const auto& value) { return Format("\"{}\":\"{}\"", name, value); }
 
 }  // namespace
 
@@ -40,9 +36,7 @@ Result<Endpoint> Endpoint::Parse(std::string_view text) {
   if (!address) return malformed(address.error().message);
   std::string_view prefix = rest.substr(authority.size());
   while (prefix.ends_with('/')) prefix.remove_suffix(1);
-  return Endpoint{std::string(text),
-                  {Scheme::kTcp, address->host, address->port},
-                  Format("{}/servers/", prefix.empty() ? "/farheap" : prefix)};
+  return Endpoint{std::string(text), *address, Format("{}/servers/", prefix.empty() ? "/farheap" : prefix)};
 }
 
 Status Client::Await(int socket, int16_t event, std::optional<Time> deadline) const {
@@ -51,8 +45,8 @@ Status Client::Await(int socket, int16_t event, std::optional<Time> deadline) co
     const int64_t left =
         deadline ? std::chrono::ceil<std::chrono::milliseconds>(*deadline - Clock::now()).count() : -1;
     if (deadline && left <= 0) return Error{"it does not answer", ETIMEDOUT};
-    if (poll(fds.data(), fds.size(), static_cast<int>(left)) < 0 && errno != EINTR) return Reason();
-    if (fds[1].revents != 0) return Reason(ECANCELED);
+    if (poll(fds.data(), fds.size(), static_cast<int>(left)) < 0 && errno != EINTR) return SystemReason();
+    if (fds[1].revents != 0) return SystemReason(ECANCELED);
   }
   return {};
 }
@@ -80,15 +74,14 @@ Result<Client::Exchange> Client::Post(std::string_view method, const std::string
   const Time deadline = Clock::now() + timeout_;
   Result<Fd> socket = Connect(deadline);
   if (!socket) return socket.error();
-  const std::string url = endpoint_.address.ToString();
   const std::string request = Format(
       "POST /v3/{} HTTP/1.1\r\nHost: {}\r\nContent-Type: application/json\r\nContent-Length: "
       "{}\r\n\r\n{{{}}}",
-      method, url.substr(url.find("//") + 2), body.size() + 2, body);
+      method, endpoint_.address.ToString(), body.size() + 2, body);
   for (std::string_view rest = request; !rest.empty();) {
     if (const Status ready = Await(socket->get(), POLLOUT, deadline); !ready) return ready.error();
     const ssize_t sent = send(socket->get(), rest.data(), rest.size(), MSG_NOSIGNAL);
-    if (sent < 0 && errno != EAGAIN) return Reason();
+    if (sent < 0 && errno != EAGAIN) return SystemReason();
     rest.remove_prefix(std::max<ssize_t>(sent, 0));
   }
   return Exchange{std::move(*socket)};
@@ -106,7 +99,7 @@ Result<std::string> Client::ReadLine(Exchange& exchange, std::optional<Time> dea
     std::array<char, 16 * kKiB> buffer;
     const ssize_t count = recv(exchange.socket.get(), buffer.data(), buffer.size(), 0);
     if (count < 0 && errno == EAGAIN) continue;
-    if (count <= 0) return Reason(count == 0 ? ECONNRESET : errno);
+    if (count <= 0) return SystemReason(count == 0 ? ECONNRESET : errno);
     if (const Status fed = response.Feed({buffer.data(), static_cast<size_t>(count)}); !fed)
       return fed.error();
   }
@@ -130,8 +123,8 @@ std::string Client::RangeFields() const {
 Result<Reply> Client::List() { return Call("kv/range", RangeFields()); }
 
 Status Client::Watch(uint64_t revision) {
-  Result<Exchange> exchange = Post("watch", Format("\"create_request\":{{{},{}}}", RangeFields(),
-                                                   Field("start_revision", std::to_string(revision + 1))));
+  Result<Exchange> exchange = Post(
+      "watch", Format("\"create_request\":{{{},{}}}", RangeFields(), Field("start_revision", revision + 1)));
   if (!exchange) return exchange.error();
   // The first line confirms the watch. The second is a change, or news that the history is compacted.
   Result<std::string> line = ReadLine(*exchange, Clock::now() + timeout_);
@@ -140,27 +133,27 @@ Status Client::Watch(uint64_t revision) {
 }
 
 Result<uint64_t> Client::GrantLease(std::chrono::seconds time_to_live) {
-  const Result<Reply> reply = Call("lease/grant", Field("TTL", std::to_string(time_to_live.count())));
+  const Result<Reply> reply = Call("lease/grant", Field("TTL", time_to_live.count()));
   if (!reply) return reply.error();
   if (reply->lease == 0) return Error{"it grants no lease", EPROTO};
   return reply->lease;
 }
 
 Result<bool> Client::RenewLease(uint64_t lease) {
-  const Result<Reply> reply = Call("lease/keepalive", Field("ID", std::to_string(lease)));
+  const Result<Reply> reply = Call("lease/keepalive", Field("ID", lease));
   if (!reply) return reply.error();
   return reply->time_to_live > 0;
 }
 
 Status Client::RevokeLease(uint64_t lease) {
-  const Result<Reply> reply = Call("lease/revoke", Field("ID", std::to_string(lease)));
+  const Result<Reply> reply = Call("lease/revoke", Field("ID", lease));
   return reply ? Status() : reply.error();
 }
 
 Status Client::Put(const std::string& name, const std::string& value, uint64_t lease) {
   const Result<Reply> reply =
       Call("kv/put", Format("{},{},{}", Field("key", ToBase64(endpoint_.prefix + name)),
-                            Field("value", ToBase64(value)), Field("lease", std::to_string(lease))));
+                            Field("value", ToBase64(value)), Field("lease", lease)));
   return reply ? Status() : reply.error();
 }
 

@@ -6,10 +6,10 @@
 
 #include "common/base/clock.h"
 #include "common/base/result.h"
+#include "common/net/address.h"
 #include "common/os/fd.h"
 #include "fabric/discovery/etcd_reply.h"
 #include "fabric/discovery/http_response.h"
-#include "fabric/url.h"
 
 // The few calls of etcd's v3 API that membership needs, through its JSON gateway.
 namespace farheap::fabric::etcd {
@@ -18,7 +18,7 @@ struct Endpoint {
   static Result<Endpoint> Parse(std::string_view text);
 
   std::string text;
-  Url address;
+  HostAndPort address;
   std::string prefix;  // Of the keys of servers. It ends in a slash.
 };
 

@@ -5,8 +5,8 @@
 #include <mutex>
 
 #include "common/net/address.h"
+#include "common/net/socket.h"
 #include "fabric/discovery/etcd_client.h"
-#include "fabric/link/socket.h"
 #include "tests/support/memserver.h"
 #include "tests/support/scratch_directory.h"
 

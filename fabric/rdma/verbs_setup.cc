@@ -4,7 +4,7 @@
 #include <map>
 #include <mutex>
 
-#include "fabric/link/socket.h"
+#include "common/net/socket.h"
 
 namespace farheap::fabric {
 namespace {
@@ -35,7 +35,7 @@ rdma_conn_param Parameters(int reads_served, int reads_started) {
 
 Error Unreachable(int code) {
   if (code == ENODEV) return verbs::NoDevice("leads to that address");
-  return Reason(code);
+  return SystemReason(code);
 }
 
 Status Expect(rdma_event_channel& channel, rdma_cm_event_type expected, Time deadline) {
@@ -44,13 +44,13 @@ Status Expect(rdma_event_channel& channel, rdma_cm_event_type expected, Time dea
     if (Status ready = WaitFor(channel.fd, EPOLLIN, deadline); !ready) return ready;
   }
   if (event->type == expected) return {};
-  if (event->type == RDMA_CM_EVENT_REJECTED) return Reason(ECONNREFUSED);
+  if (event->type == RDMA_CM_EVENT_REJECTED) return SystemReason(ECONNREFUSED);
   return Unreachable(event->status < 0 ? -event->status : EHOSTUNREACH);
 }
 
 Status FindRoute(const verbs::Endpoint& endpoint, Address address, const ConnectOptions& options,
                  Time deadline) {
-  Result<std::optional<Address>> source = SourceAddress(options);
+  Result<std::optional<Address>> source = SourceAddress(options.source_address);
   if (!source) return source.error();
   rdma_cm_id& id = *endpoint.id;
   const auto milliseconds = static_cast<int>(
@@ -116,8 +116,8 @@ Result<VerbsListener> VerbsListener::Listen(Address address) {
   if (!endpoint) return endpoint.error();
   rdma_cm_id* id = endpoint->id.get();
   if (rdma_bind_addr(id, address.get()) != 0)
-    return errno == ENODEV ? verbs::NoDevice("has that address") : Reason();
-  if (rdma_listen(id, kBacklog) != 0) return Reason();
+    return errno == ENODEV ? verbs::NoDevice("has that address") : SystemReason();
+  if (rdma_listen(id, kBacklog) != 0) return SystemReason();
   return VerbsListener(std::move(*endpoint));
 }
 
@@ -131,7 +131,7 @@ Result<std::unique_ptr<VerbsChannel>> VerbsListener::Accept() {
   Result<verbs::EventChannel> events = verbs::CreateEventChannel();
   if (!events) return events.error();
   endpoint.events = std::move(*events);
-  if (rdma_migrate_id(event->id, endpoint.events.get()) != 0) return Reason();
+  if (rdma_migrate_id(event->id, endpoint.events.get()) != 0) return SystemReason();
   SetOption(*event->id, RDMA_OPTION_ID_ACK_TIMEOUT, kAckTimeout);
   Result<verbs::Domain> domain = verbs::CreateDomain(event->id->verbs);
   if (!domain) return domain.error();
@@ -140,7 +140,7 @@ Result<std::unique_ptr<VerbsChannel>> VerbsListener::Accept() {
   if (!made) return made;
   rdma_conn_param parameters = Parameters(std::min(kReadsInFlight, (*made)->limits().max_qp_rd_atom),
                                           std::min<int>(1, event->asked.initiator_depth));
-  if (rdma_accept(event->id, &parameters) != 0) return Reason();
+  if (rdma_accept(event->id, &parameters) != 0) return SystemReason();
   return made;
 }
 

@@ -6,8 +6,8 @@
 #include <climits>
 
 #include "common/base/format.h"
+#include "common/net/socket.h"
 #include "common/os/poller.h"
-#include "fabric/link/socket.h"
 #include "fabric/link/stream_channel.h"
 #include "fabric/rdma/verbs_setup.h"
 
@@ -82,7 +82,7 @@ Result<std::unique_ptr<ControlChannel>> Open(Scheme scheme, const Address& addre
     if (!channel) return channel.error();
     return std::unique_ptr<ControlChannel>(std::move(*channel));
   }
-  Result<Fd> socket = ConnectTcp(address, options, deadline);
+  Result<Fd> socket = ConnectTcp(address, {options.source_address, options.traffic_class}, deadline);
   if (!socket) return socket.error();
   return std::unique_ptr<ControlChannel>(std::make_unique<StreamChannel>(std::move(*socket)));
 }

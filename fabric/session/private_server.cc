@@ -9,7 +9,7 @@
 #include <csignal>
 
 #include "common/base/format.h"
-#include "fabric/link/socket.h"
+#include "common/net/socket.h"
 #include "fabric/wire/handshake.h"
 
 namespace farheap::fabric {

@@ -1,12 +1,11 @@
 #include "memserver/sessions/peer_link.h"
 
 #include <sys/epoll.h>
-#include <sys/socket.h>
 #include <sys/syscall.h>
 
 #include <unordered_map>
 
-#include "fabric/link/socket.h"
+#include "common/net/socket.h"
 #include "fabric/link/stream_channel.h"
 #include "fabric/rdma/verbs_channel.h"
 
@@ -41,19 +40,16 @@ class ShmLink final : public SocketLink {
   }
 
   Fd OpenProcess() override {
-    ucred peer{};
-    socklen_t size = sizeof peer;
-    getsockopt(channel().fd(), SOL_SOCKET, SO_PEERCRED, &peer, &size);
-    return Fd(static_cast<int>(syscall(SYS_pidfd_open, peer.pid, 0)));
+    return Fd(static_cast<int>(syscall(SYS_pidfd_open, PeerOf(channel().fd()).value_or(ucred{}).pid, 0)));
   }
 };
 
 class TcpLink final : public SocketLink {
  public:
-  explicit TcpLink(Fd socket) : SocketLink(std::move(socket)) { fabric::TuneTcp(channel().fd()); }
+  explicit TcpLink(Fd socket) : SocketLink(std::move(socket)) { TuneTcp(channel().fd()); }
 
   void Admit(const wire::Hello& hello) override {
-    if (hello.traffic_class != 0) fabric::SetTrafficClass(channel().fd(), hello.traffic_class);
+    if (hello.traffic_class != 0) SetTrafficClass(channel().fd(), hello.traffic_class);
   }
 
   Status Offer(uint32_t /*id*/, const std::shared_ptr<Slab>& /*slab*/, wire::Answer answer) override {

@@ -1,4 +1,4 @@
-#include "fabric/link/socket.h"
+#include "common/net/socket.h"
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -9,10 +9,8 @@
 #include "common/os/poller.h"
 #include "common/text/text.h"
 
-namespace farheap::fabric {
+namespace farheap {
 namespace {
-
-constexpr int kBacklog = 4096;
 
 Fd StreamSocket(int family) { return Fd(socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)); }
 
@@ -30,7 +28,7 @@ int AtPath(int (*call)(int, const sockaddr*, socklen_t), int socket, const std::
 
 }  // namespace
 
-Error Reason(int code) {
+Error SystemReason(int code) {
   Error error = SystemError("", code);
   error.message.erase(0, error.message.find_first_not_of(": "));
   return error;
@@ -38,41 +36,46 @@ Error Reason(int code) {
 
 Result<Fd> ConnectUnix(const std::string& path, Time deadline) {
   Fd fd = StreamSocket(AF_UNIX);
-  if (!fd) return Reason();
+  if (!fd) return SystemReason();
   while (AtPath(connect, fd.get(), path) != 0) {
     // A full backlog gives no event to wait for.
-    if (errno != EAGAIN || Clock::now() >= deadline) return Reason();
+    if (errno != EAGAIN || Clock::now() >= deadline) return SystemReason();
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
   }
   return fd;
 }
 
-Result<Fd> ListenUnix(const std::string& path) {
+Result<Fd> ListenUnix(const std::string& path, int backlog) {
   Fd fd = StreamSocket(AF_UNIX);
-  if (!fd || AtPath(bind, fd.get(), path) != 0 || listen(fd.get(), kBacklog) != 0) return Reason();
+  if (!fd || AtPath(bind, fd.get(), path) != 0 || listen(fd.get(), backlog) != 0) return SystemReason();
   return fd;
 }
 
-Result<std::optional<Address>> SourceAddress(const ConnectOptions& options) {
-  if (options.source_address.empty()) return std::optional<Address>();
-  const Result<std::vector<Address>> addresses = LookUp(options.source_address, 0);
-  if (!addresses)
-    return FormatError(EADDRNOTAVAIL, "the source address '{}' is invalid", options.source_address);
+std::optional<ucred> PeerOf(int socket) {
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  return getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 ? std::optional(peer) : std::nullopt;
+}
+
+Result<std::optional<Address>> SourceAddress(const std::string& text) {
+  if (text.empty()) return std::optional<Address>();
+  const Result<std::vector<Address>> addresses = LookUp(text, 0);
+  if (!addresses) return FormatError(EADDRNOTAVAIL, "the source address '{}' is invalid", text);
   return std::optional(addresses->front());
 }
 
-Result<Fd> StartTcp(const Address& address, const ConnectOptions& options) {
-  const Result<std::optional<Address>> source = SourceAddress(options);
+Result<Fd> StartTcp(const Address& address, const TcpOptions& options) {
+  const Result<std::optional<Address>> source = SourceAddress(options.source_address);
   if (!source) return source.error();
   Fd fd = StreamSocket(address.family());
-  if (!fd) return Reason();
+  if (!fd) return SystemReason();
   TuneTcp(fd.get());
   if (options.traffic_class) SetTrafficClass(fd.get(), *options.traffic_class);
   if (*source && bind(fd.get(), (*source)->get(), (*source)->size()) != 0) {
     return FormatError(EADDRNOTAVAIL, "the source address {} cannot be used ({})", options.source_address,
-                       Reason().message);
+                       SystemReason().message);
   }
-  if (connect(fd.get(), address.get(), address.size()) != 0 && errno != EINPROGRESS) return Reason();
+  if (connect(fd.get(), address.get(), address.size()) != 0 && errno != EINPROGRESS) return SystemReason();
   return fd;
 }
 
@@ -80,10 +83,10 @@ Status ConnectOutcome(int socket) {
   int code = 0;
   socklen_t size = sizeof code;
   getsockopt(socket, SOL_SOCKET, SO_ERROR, &code, &size);
-  return code == 0 ? Status() : Reason(code);
+  return code == 0 ? Status() : SystemReason(code);
 }
 
-Result<Fd> ConnectTcp(const Address& address, const ConnectOptions& options, Time deadline) {
+Result<Fd> ConnectTcp(const Address& address, const TcpOptions& options, Time deadline) {
   Result<Fd> fd = StartTcp(address, options);
   if (!fd) return fd;
   Status status = WaitFor(fd->get(), EPOLLOUT, deadline);
@@ -92,11 +95,12 @@ Result<Fd> ConnectTcp(const Address& address, const ConnectOptions& options, Tim
   return fd;
 }
 
-Result<Fd> ListenTcp(const Address& address) {
+Result<Fd> ListenTcp(const Address& address, int backlog) {
   Fd fd = StreamSocket(address.family());
-  if (!fd) return Reason();
+  if (!fd) return SystemReason();
   SetOption(fd.get(), SOL_SOCKET, SO_REUSEADDR, 1);
-  if (bind(fd.get(), address.get(), address.size()) != 0 || listen(fd.get(), kBacklog) != 0) return Reason();
+  if (bind(fd.get(), address.get(), address.size()) != 0 || listen(fd.get(), backlog) != 0)
+    return SystemReason();
   return fd;
 }
 
@@ -115,4 +119,4 @@ void SetTrafficClass(int socket, uint8_t traffic_class) {
   SetOption(socket, IPPROTO_IPV6, IPV6_TCLASS, traffic_class);
 }
 
-}  // namespace farheap::fabric
+}  // namespace farheap
