@@ -1,14 +1,6 @@
 #pragma once
 
-#include <condition_variable>
-#include <deque>
-#include <functional>
-#include <memory>
-#include <mutex>
-#include <thread>
-
-#include "common/base/result.h"
-#include "common/os/fd.h"
+#include "client/cluster/worker.h"
 
 namespace farheap::fs {
 
@@ -24,21 +16,15 @@ class CacheFlusher {
   // A later Finish calls `done`.
   void Flush(uint64_t node, uint64_t offset, std::function<void()> done);
   // Readable when Finish has work.
-  int fd() const { return finished_.get(); }
-  void Finish();
-  bool idle() const { return callbacks_.empty(); }
+  int fd() const { return finished_->fd(); }
+  void Finish() { finished_->Deliver(); }
+  bool idle() const { return open_ == 0; }
 
  private:
-  CacheFlusher(Invalidate invalidate, Fd finished);
-  void Work(const std::stop_token& stop);
-
-  const Invalidate invalidate_;
-  const Fd finished_;
-  std::deque<std::function<void()>> callbacks_;
-  std::mutex mutex_;
-  std::condition_variable_any ordered_;
-  std::deque<std::pair<uint64_t, uint64_t>> orders_;  // Guarded by mutex_.
-  std::jthread thread_;
+  Invalidate invalidate_;
+  size_t open_ = 0;
+  std::shared_ptr<client::TaskQueue> finished_;
+  std::unique_ptr<client::Worker> worker_;  // Last, so that its thread ends first.
 };
 
 }  // namespace farheap::fs
