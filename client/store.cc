@@ -5,7 +5,7 @@
 #include "client/cluster/cluster.h"
 #include "client/io/migrator.h"
 #include "common/base/log.h"
-#include "common/os/huge_mapping.h"
+#include "common/os/mapping.h"
 #include "common/text/text.h"
 
 namespace farheap {

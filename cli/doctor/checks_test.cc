@@ -1,11 +1,12 @@
+#include "cli/doctor/checks.h"
+
 #include <linux/dcbnl.h>
 #include <linux/rtnetlink.h>
 
 #include <catch2/catch.hpp>
 
+#include "cli/doctor/checks.h"
 #include "cli/doctor/flow_control.h"
-#include "cli/doctor/rdma_checks.h"
-#include "cli/doctor/system_checks.h"
 #include "common/base/page.h"
 #include "tests/support/scratch_directory.h"
 

@@ -1,9 +1,8 @@
-#include "cli/doctor/rdma_checks.h"
-
 #include <algorithm>
 #include <array>
 #include <bit>
 
+#include "cli/doctor/checks.h"
 #include "cli/doctor/rdma_port.h"
 #include "common/base/page.h"
 #include "common/text/number.h"

@@ -1,10 +1,9 @@
-#include "cli/doctor/server_checks.h"
-
 #include <poll.h>
 #include <sched.h>
 
 #include <algorithm>
 
+#include "cli/doctor/checks.h"
 #include "common/base/format.h"
 #include "common/os/mapping.h"
 #include "common/text/number.h"

@@ -1,9 +1,8 @@
-#include "cli/doctor/system_checks.h"
-
 #include <algorithm>
 #include <array>
 #include <cstdio>
 
+#include "cli/doctor/checks.h"
 #include "common/os/memory_limit.h"
 #include "common/text/size.h"
 #include "common/text/text.h"

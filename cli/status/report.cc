@@ -23,32 +23,16 @@ uint64_t CountOf(const Value& value) {
 
 std::string TextOf(const Value& value) { return value.is_string() ? value.get<std::string>() : ""; }
 
+#define KEY(name) std::pair(#name, &Report::name)
 constexpr std::pair<const char*, uint64_t Report::*> kNumbers[] = {
-    {"pager_pid", &Report::pager_pid},
-    {"elapsed_seconds", &Report::elapsed_seconds},
-    {"budget_bytes", &Report::budget_bytes},
-    {"local_bytes", &Report::local_bytes},
-    {"peak_local_bytes", &Report::peak_local_bytes},
-    {"unevictable_bytes", &Report::unevictable_bytes},
-    {"pager_peak_rss_bytes", &Report::pager_peak_rss_bytes},
-    {"faults", &Report::faults},
-    {"demand_misses", &Report::demand_misses},
-    {"first_touches", &Report::first_touches},
-    {"write_faults", &Report::write_faults},
-    {"stall_ns", &Report::stall_ns},
-    {"pages_prefetched", &Report::pages_prefetched},
-    {"prefetch_used", &Report::prefetch_used},
-    {"pages_evicted", &Report::pages_evicted},
-    {"files", &Report::files},
-    {"used_bytes", &Report::used_bytes},
-    {"free_bytes", &Report::free_bytes},
-    {"remote_bytes", &Report::remote_bytes},
-    {"spilled_bytes", &Report::spilled_bytes},
-    {"pages_fetched", &Report::pages_fetched},
-    {"pages_written", &Report::pages_written},
-    {"pages_repaired", &Report::pages_repaired},
-    {"pages_degraded", &Report::pages_degraded},
-    {"checksum_failures", &Report::checksum_failures}};
+    KEY(pager_pid),        KEY(elapsed_seconds),   KEY(budget_bytes),         KEY(local_bytes),
+    KEY(peak_local_bytes), KEY(unevictable_bytes), KEY(pager_peak_rss_bytes), KEY(faults),
+    KEY(demand_misses),    KEY(first_touches),     KEY(write_faults),         KEY(stall_ns),
+    KEY(pages_prefetched), KEY(prefetch_used),     KEY(pages_evicted),        KEY(files),
+    KEY(used_bytes),       KEY(free_bytes),        KEY(remote_bytes),         KEY(spilled_bytes),
+    KEY(pages_fetched),    KEY(pages_written),     KEY(pages_repaired),       KEY(pages_degraded),
+    KEY(checksum_failures)};
+#undef KEY
 
 }  // namespace
 

@@ -1,7 +1,6 @@
-#include "cli/status/sizing_advice.h"
-
 #include <algorithm>
 
+#include "cli/status/status_text.h"
 #include "common/base/format.h"
 #include "common/base/page.h"
 #include "common/text/number.h"

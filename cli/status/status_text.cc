@@ -2,7 +2,6 @@
 
 #include <map>
 
-#include "cli/status/sizing_advice.h"
 #include "common/base/log.h"
 #include "common/base/page.h"
 #include "common/text/json.h"

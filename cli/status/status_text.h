@@ -16,6 +16,9 @@ std::string OverviewText(std::span<const JobInfo> jobs);
 // All about one job or mount.
 std::string DetailText(const Report& report);
 
+// What other budgets would do for a job: one sentence, and a table from its miss curve if it has missed.
+std::string SizingAdvice(const Report& job);
+
 std::string ServerText(const std::string& url, const fabric::ServerStatus& status);
 std::string ServerJson(const std::string& url, const fabric::ServerStatus& status);
 

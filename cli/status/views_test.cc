@@ -1,7 +1,6 @@
 #include <catch2/catch.hpp>
 
 #include "cli/status/dashboard.h"
-#include "cli/status/sizing_advice.h"
 #include "cli/status/status_text.h"
 #include "common/base/page.h"
 #include "common/text/json.h"

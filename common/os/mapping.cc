@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include "common/base/format.h"
+#include "common/base/page.h"
 
 namespace farheap {
 namespace {
@@ -24,6 +25,26 @@ Result<Mapping> Mapping::Anonymous(size_t bytes) {
 
 Result<Mapping> Mapping::Shared(int fd, size_t bytes) {
   return Map(bytes, MAP_SHARED | (fd < 0 ? MAP_ANONYMOUS : 0), fd);
+}
+
+Result<Mapping> MapForHugePages(int fd, size_t bytes) {
+  constexpr size_t kHugePage = 2 * kMiB;
+  const auto failure = [] {
+    return SystemError("cannot map memory", errno, "check 'ulimit -v' and vm.max_map_count");
+  };
+  void* room =
+      mmap(nullptr, bytes + kHugePage, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (room == MAP_FAILED) return failure();
+  const size_t before = -reinterpret_cast<uintptr_t>(room) % kHugePage;
+  std::byte* start = static_cast<std::byte*>(room) + before;
+  if (before > 0) munmap(room, before);
+  munmap(start + bytes, kHugePage - before);
+  Mapping mapping({start, bytes});
+
+  const int sharing = fd < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED;
+  if (mmap(start, bytes, PROT_READ | PROT_WRITE, MAP_FIXED | sharing, fd, 0) == MAP_FAILED) return failure();
+  for (const int advice : {MADV_HUGEPAGE, MADV_DONTFORK, MADV_DONTDUMP}) madvise(start, bytes, advice);
+  return mapping;
 }
 
 Mapping::~Mapping() {

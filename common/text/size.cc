@@ -1,6 +1,5 @@
 #include "common/text/size.h"
 
-#include <algorithm>
 #include <optional>
 
 #include "common/text/number.h"

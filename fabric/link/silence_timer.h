@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <optional>
-#include <string>
 
 #include "common/base/clock.h"
 #include "common/base/format.h"

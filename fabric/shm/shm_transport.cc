@@ -4,7 +4,7 @@
 
 #include <cstring>
 
-#include "common/os/huge_mapping.h"
+#include "common/os/mapping.h"
 #include "fabric/link/stream_channel.h"
 #include "fabric/link/transport.h"
 

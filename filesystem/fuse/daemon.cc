@@ -55,8 +55,7 @@ class Loop {
         poller_(std::move(poller)) {}
 
   Status Run() {
-    for (const int fd :
-         {signals_.get(), control_.fd(), session_.fd(), store_.wake_fd(), session_.flusher().fd()}) {
+    for (const int fd : {signals_.get(), control_.fd(), store_.wake_fd(), session_.flusher().fd()}) {
       if (Status added = poller_.Add(fd, fd); !added) return added;
     }
     Time worked_at = Clock::now();
@@ -89,15 +88,14 @@ class Loop {
   bool TakesRequests() { return volume_.changes().copied_bytes() < kMostCopiedBytes; }
 
   Status Wait(std::optional<Duration> limit) {
-    if (const bool takes = TakesRequests(); std::exchange(watches_requests_, takes) != takes) {
-      if (!takes)
-        poller_.Remove(session_.fd());
-      else if (Status added = poller_.Add(session_.fd(), session_.fd()); !added)
-        return added;
+    const bool was_watching = std::exchange(watches_requests_, TakesRequests());
+    if (was_watching && !watches_requests_) poller_.Remove(session_.fd());
+    if (!was_watching && watches_requests_) {
+      if (Status added = poller_.Add(session_.fd(), session_.fd()); !added) return added;
     }
+    const std::optional<Time> deadline = limit ? std::optional(Clock::now() + *limit) : std::nullopt;
     std::array<epoll_event, 5> events;
-    for (const epoll_event& event :
-         poller_.Wait(events, limit ? std::optional(Clock::now() + *limit) : std::nullopt)) {
+    for (const epoll_event& event : poller_.Wait(events, deadline)) {
       const int fd = static_cast<int>(event.data.u64);
       if (fd == control_.fd()) control_.Serve([this](std::string_view request) { return Answer(request); });
       if (fd != signals_.get()) continue;
@@ -118,7 +116,7 @@ class Loop {
   ControlListener& control_;
   const Fd& signals_;
   Poller poller_;
-  bool watches_requests_ = true;
+  bool watches_requests_ = false;
   bool stopping_ = false;
 };
 

@@ -7,7 +7,7 @@
 
 #include <algorithm>
 
-#include "common/os/huge_mapping.h"
+#include "common/os/mapping.h"
 #include "common/os/memory_limit.h"
 #include "common/os/read_file.h"
 #include "common/text/progress.h"

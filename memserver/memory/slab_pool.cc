@@ -5,7 +5,7 @@
 
 #include <cstring>
 
-#include "common/os/huge_mapping.h"
+#include "common/os/mapping.h"
 #include "fabric/connection.h"
 #include "memserver/memory/arena.h"
 
