@@ -2,9 +2,7 @@
 
 #include "cli/commands/command.h"
 #include "cli/commands/connect_flags.h"
-#include "cli/doctor/rdma_checks.h"
-#include "cli/doctor/server_checks.h"
-#include "cli/doctor/system_checks.h"
+#include "cli/doctor/checks.h"
 #include "common/text/flags.h"
 #include "common/text/progress.h"
 
