@@ -42,7 +42,7 @@ struct Completion {
   uint64_t tag = 0;
 };
 
-// What the server last said. It speaks up when it starts or stops draining, when room appears or
+// What the server last said. It sends an update when it starts or stops draining, when room appears or
 // runs out, and when room changes by more than an eighth.
 struct ServerState {
   uint64_t incarnation = 0;  // Random for each start of a server; the same on all its listeners.
@@ -108,8 +108,8 @@ class Connection {
 Result<std::unique_ptr<Connection>> Connect(const Url& url, const ConnectOptions& options,
                                             std::span<std::byte> buffers);
 
-// Takes up a session again, with the ticket's slabs under the same ids; the server frees any others.
-// Once this returns, no write of an earlier connection can land. A ticket serves many attempts.
+// Takes up a session again, with the token's slabs under the same ids; the server frees any others.
+// Once this returns, no write of an earlier connection can land. A token serves many attempts.
 Result<std::unique_ptr<Connection>> Resume(const Url& url, const ConnectOptions& options,
                                            std::span<std::byte> buffers, const ResumeToken& resume_token);
 

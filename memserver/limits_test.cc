@@ -64,7 +64,7 @@ TEST_CASE_METHOD(Bystander, "a client of another version is told which one the s
   wire::Frame hello = wire::Codec().Encode(wire::Hello{});
   hello.storage[2] = std::byte{wire::kVersion + 1};
   StreamChannel channel(ConnectAndSend(server.url(), hello.bytes()));
-  CHECK(Await<wire::HandshakeReply>(channel, InAMinute())->outcome == wire::Outcome::kWrongVersion);
+  CHECK(Await<wire::HandshakeReply>(channel, InAMinute())->outcome == wire::HandshakeResult::kWrongVersion);
 }
 
 TEST_CASE_METHOD(Bystander, "an oversized write is hung up on before its bytes are read") {
@@ -108,7 +108,7 @@ TEST_CASE("a client that stops inside a message is given a deadline, and one bet
   REQUIRE(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends.data()) == 0);
   REQUIRE(wire::StartCryptography());
   memserver::SessionTable sessions(memserver::SlabPool::OnDemand(kSlabBytes), 0, {});
-  memserver::Host host{sessions};
+  memserver::PeerContext host{sessions};
   const Time now;
   Peer peer(memserver::PeerId{1}, memserver::MakeShmLink(Fd(ends[0])), host, now);
   StreamChannel channel{Fd(ends[1])};

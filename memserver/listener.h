@@ -12,7 +12,7 @@ namespace farheap::memserver {
 
 class Listener {
  public:
-  // What keeps strangers out.
+  // How clients are restricted.
   enum class Guard : uint8_t {
     kKey,
     kLocality,  // Only loopback is allowed, and a socket file has the permissions of the umask.

@@ -44,47 +44,47 @@ Result<Listeners> Listen(const Settings& settings) {
   return listeners;
 }
 
-// All that can be refused quickly, so that it comes before the long step of pinning.
-struct Entrances {
+// The key and the sockets. They are opened before the slow step of pinning, so that errors show at once.
+struct Frontend {
   std::optional<fabric::Key> key;
   Listeners listeners;
   std::optional<MetricsEndpoint> metrics;
 };
 
-Result<Entrances> OpenEntrances(const Settings& settings) {
-  Entrances entrances;
+Result<Frontend> OpenFrontend(const Settings& settings) {
+  Frontend frontend;
   if (!settings.key_file.empty()) {
     if (settings.insecure) return Error{"--key-file and --insecure contradict each other; give one of them"};
     const Result<fabric::Key> key = fabric::Key::FromFile(settings.key_file);
     if (!key) return key.error();
-    entrances.key = *key;
+    frontend.key = *key;
   }
   Result<Listeners> listeners = Listen(settings);
   if (!listeners) return listeners.error();
-  entrances.listeners = std::move(*listeners);
+  frontend.listeners = std::move(*listeners);
   if (!settings.metrics.empty()) {
     Result<MetricsEndpoint> metrics = MetricsEndpoint::Open(settings.metrics);
     if (!metrics) return metrics.error();
-    entrances.metrics.emplace(std::move(*metrics));
+    frontend.metrics.emplace(std::move(*metrics));
   }
-  return entrances;
+  return frontend;
 }
 
-Status Serve(const Settings& settings, Entrances entrances, SessionTable& sessions) {
+Status Serve(const Settings& settings, Frontend frontend, SessionTable& sessions) {
   Result<Poller> poller = Poller::Create();
   if (!poller) return poller.error();
   Result<Fd> signals = Shutdown::CatchSignals();
   if (!signals) return signals.error();
   Shutdown shutdown(std::move(*signals), sessions);
-  Server server(sessions, entrances.key, std::move(*poller));
+  Server server(sessions, frontend.key, std::move(*poller));
 
   Status status = server.AddReader(shutdown.fd(), [&] { shutdown.TakeSignal(); });
   std::vector<fabric::Url> urls;
-  for (std::unique_ptr<Listener>& listener : entrances.listeners) {
+  for (std::unique_ptr<Listener>& listener : frontend.listeners) {
     urls.push_back(listener->url());
     if (status) status = server.AddListener(std::move(listener));
   }
-  if (std::optional<MetricsEndpoint>& metrics = entrances.metrics; status && metrics) {
+  if (std::optional<MetricsEndpoint>& metrics = frontend.metrics; status && metrics) {
     status = server.AddReader(
         metrics->fd(), [&] { metrics->Serve([&](MetricsText& out) { WriteMetrics(sessions, out); }); });
     Log(Format("metrics are at http://{}/metrics", metrics->address()));
@@ -104,15 +104,15 @@ Status Serve(const Settings& settings, Entrances entrances, SessionTable& sessio
 }
 
 Status RunPublic(const Settings& settings) {
-  Result<Entrances> entrances = OpenEntrances(settings);
-  if (!entrances) return entrances.error();
+  Result<Frontend> frontend = OpenFrontend(settings);
+  if (!frontend) return frontend.error();
   const bool shares = std::any_of(settings.listen.begin(), settings.listen.end(),
                                   [](const fabric::Url& url) { return url.scheme == fabric::Scheme::kShm; });
   Result<std::unique_ptr<SlabPool>> pool =
       SlabPool::Pinned(settings.capacity_bytes, shares ? SlabPool::Use::kShared : SlabPool::Use::kRemote);
   if (!pool) return pool.error();
   SessionTable sessions(std::move(*pool), settings.quota_bytes, settings.grace);
-  return Serve(settings, std::move(*entrances), sessions);
+  return Serve(settings, std::move(*frontend), sessions);
 }
 
 // The other half of fabric::PrivateServer::Start.
@@ -121,7 +121,7 @@ Status RunPrivate() {
   socklen_t size = sizeof listening;
   getsockopt(fabric::PrivateServer::kListenerFd, SOL_SOCKET, SO_ACCEPTCONN, &listening, &size);
   if (listening == 0) return Error{"--private is for farheap's own use; see 'memserver --help'"};
-  // The owner waits for this process, and so is left without a child.
+  // The owner reaps this process at once. The server goes on in the child, so it is no child of the owner.
   const pid_t child = fork();
   if (child < 0 || chdir("/") != 0) return SystemError("cannot go to the background");
   if (child > 0) _exit(0);

@@ -22,7 +22,7 @@ class Server {
   // The most connections that have not yet proved themselves. One more displaces the oldest.
   static constexpr size_t kMaxStrangers = 1024;
 
-  // `ledger` must outlive the server.
+  // `sessions` must outlive the server.
   Server(SessionTable& sessions, std::optional<fabric::Key> key, Poller poller);
   Server(const Server&) = delete;
   Server& operator=(const Server&) = delete;
@@ -55,7 +55,7 @@ class Server {
   void Broadcast();
   void Complain(const std::string& message, Time now);
 
-  Host host_;
+  PeerContext host_;
   Poller poller_;
   std::vector<std::unique_ptr<Listener>> listeners_;
   std::vector<std::function<void()>> readers_;

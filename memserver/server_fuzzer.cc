@@ -37,7 +37,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     sessions.emplace(std::move(*SlabPool::Pinned(kQuota + fabric::kSlabBytes, SlabPool::Use::kRemote)),
                      kQuota, Duration());
   }
-  Host host{*sessions, std::nullopt, 1, [](PeerId /*other*/) {}};
+  PeerContext host{*sessions, std::nullopt, 1, [](PeerId /*other*/) {}};
   auto [near, far] = fabric::fuzz::SocketPair();
   fabric::StreamChannel client(std::move(near));
   std::optional<Peer> peer(std::in_place, PeerId{1}, MakeTcpLink(std::move(far)), host, Time());

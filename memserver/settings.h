@@ -13,7 +13,7 @@ namespace farheap::memserver {
 struct Settings {
   std::vector<fabric::Url> listen;
   uint64_t capacity_bytes = 0;
-  uint64_t quota_bytes = 0;  // Zero is none.
+  uint64_t quota_bytes = 0;  // Zero means no limit.
   Duration grace = std::chrono::seconds(120);
   std::string key_file;
   bool insecure = false;

@@ -32,7 +32,7 @@ void Shutdown::TakeSignal() {
   signalfd_siginfo signal{};
   if (read(fd(), &signal, sizeof signal) != sizeof signal) return;
   if (progress_) {
-    // Supervisors repeat SIGTERM, which must not cost anybody their pages.
+    // Service managers repeat SIGTERM, so only SIGINT abandons the drain.
     abandoned_ |= signal.ssi_signo == SIGINT;
     return;
   }

@@ -16,8 +16,8 @@ namespace {
 using Catch::Contains;
 
 // A host with nothing wrong: a RoCE adapter laid out as the kernel's sysfs ABI describes it.
-struct Machine : testing::ScratchDirectory {
-  Machine() {
+struct HealthyHost : testing::ScratchDirectory {
+  HealthyHost() {
     for (const char* file :
          {"/dev/fuse", "/dev/userfaultfd", "/dev/infiniband/rdma_cm", "/dev/infiniband/uverbs0",
           "/etc/libibverbs.d/mlx5.driver", "/sys/class/infiniband_verbs/uverbs0/ibdev"}) {
@@ -71,13 +71,13 @@ struct Machine : testing::ScratchDirectory {
 
 using enum Severity;
 
-TEST_CASE_METHOD(Machine, "A healthy host has nothing to fix") {
+TEST_CASE_METHOD(HealthyHost, "A healthy host has nothing to fix") {
   CHECK_THAT(Text(), Contains("mlx5_0 port 1 (RoCE) is active at 100 Gb/sec") &&
                          Contains("192.0.2.7 on eth2") && Contains("priority 3") && !Contains("fix:"));
   CHECK(Verdict(All()) == "0 errors, 0 warnings: ready for jobs.\n");
 }
 
-TEST_CASE_METHOD(Machine, "No userfaultfd blocks use, and the fix fits the cause") {
+TEST_CASE_METHOD(HealthyHost, "No userfaultfd blocks use, and the fix fits the cause") {
   host.kernel = Error{"cannot open userfaultfd: permission denied; see 'farheap doctor'", EACCES};
   SECTION("not in the group") { Expect(kBlocker, "permission denied", "usermod -aG farheap ada"); }
   SECTION("no group") {
@@ -99,7 +99,7 @@ TEST_CASE_METHOD(Machine, "No userfaultfd blocks use, and the fix fits the cause
   CHECK_THAT(FindingsJson(All()), Contains(R"("ok": false)") && Contains(R"("status": "error")"));
 }
 
-TEST_CASE_METHOD(Machine, "What limits a host without blocking it is a warning") {
+TEST_CASE_METHOD(HealthyHost, "What limits a host without blocking it is a warning") {
   SECTION("an old kernel") {
     host.kernel->can_move = false;
     Expect(kWarning, "UFFDIO_MOVE", "--assume-no-pinning");
@@ -122,7 +122,7 @@ TEST_CASE_METHOD(Machine, "What limits a host without blocking it is a warning")
   }
 }
 
-TEST_CASE_METHOD(Machine, "Each missing part of the RDMA stack is named") {
+TEST_CASE_METHOD(HealthyHost, "Each missing part of the RDMA stack is named") {
   SECTION("no device") {
     Remove("/sys/class/infiniband");
     Expect(kNote, "no RDMA device", "type rxe netdev eth2");
@@ -146,7 +146,7 @@ TEST_CASE_METHOD(Machine, "Each missing part of the RDMA stack is named") {
   }
 }
 
-TEST_CASE_METHOD(Machine, "A RoCE port's faults are told apart") {
+TEST_CASE_METHOD(HealthyHost, "A RoCE port's faults are told apart") {
   SECTION("no carrier") {
     Write(port + "state", "1: DOWN\n");
     Write("/sys/class/net/eth2/carrier", "0\n");
@@ -186,7 +186,7 @@ TEST_CASE_METHOD(Machine, "A RoCE port's faults are told apart") {
   }
 }
 
-TEST_CASE_METHOD(Machine, "InfiniBand needs a subnet manager and IPoIB") {
+TEST_CASE_METHOD(HealthyHost, "InfiniBand needs a subnet manager and IPoIB") {
   Write(port + "link_layer", "InfiniBand\n");
   Remove(port + "gid_attrs");
   host.flow_control.clear();
@@ -206,7 +206,7 @@ TEST_CASE_METHOD(Machine, "InfiniBand needs a subnet manager and IPoIB") {
   }
 }
 
-TEST_CASE_METHOD(Machine, "iWARP needs neither flow control nor a large MTU") {
+TEST_CASE_METHOD(HealthyHost, "iWARP needs neither flow control nor a large MTU") {
   Write(device + "node_type", "4: RNIC\n");
   Write("/sys/class/net/eth2/mtu", "1500\n");
   host.flow_control["eth2"] = 0;

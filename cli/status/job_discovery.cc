@@ -39,8 +39,8 @@ std::vector<uint64_t> NumbersOnLine(std::string_view status, std::string_view ke
 }
 
 // All but `pid` is empty for a process that has ended.
-struct Process {
-  explicit Process(pid_t id) : pid(id), pid_namespace(NamespaceOf(ProcPath(id, "ns/pid"))) {
+struct ProcessFacts {
+  explicit ProcessFacts(pid_t id) : pid(id), pid_namespace(NamespaceOf(ProcPath(id, "ns/pid"))) {
     const std::string status = ReadTrimmed(ProcPath(id, "status"));
     parent = static_cast<pid_t>(NumberAfter(status, "PPid:").value_or(0));
     uids = NumbersOnLine(status, "Uid:");
@@ -54,7 +54,7 @@ struct Process {
   std::vector<uint64_t> nested_pids;  // From this PID namespace inwards.
 };
 
-bool Claims(const JobInfo& job, const Process& process) {
+bool Claims(const JobInfo& job, const ProcessFacts& process) {
   // Anybody can open a socket and claim any pid. Only root and the process's own user are believed.
   const bool believable = job.uid == 0 || process.uids.empty() ||
                           std::count(process.uids.begin(), process.uids.end(), job.uid) > 0;
@@ -62,7 +62,7 @@ bool Claims(const JobInfo& job, const Process& process) {
 
   // A job in a container reports the pids that it sees there.
   pid_t pid = process.pid;
-  if (const Process listener(job.listener); listener.nested_pids.size() > 1) {
+  if (const ProcessFacts listener(job.listener); listener.nested_pids.size() > 1) {
     if (process.nested_pids.empty() || process.pid_namespace != listener.pid_namespace) return false;
     pid = static_cast<pid_t>(process.nested_pids.back());
   }
@@ -72,7 +72,7 @@ bool Claims(const JobInfo& job, const Process& process) {
 }
 
 std::optional<JobInfo> Search(const JobDiscovery& found_jobs, pid_t pid) {
-  for (Process process(pid); process.pid != 0; process = Process(process.parent)) {
+  for (ProcessFacts process(pid); process.pid != 0; process = ProcessFacts(process.parent)) {
     for (const JobInfo& job : found_jobs.jobs) {
       if (Claims(job, process)) return job;
     }
@@ -89,7 +89,7 @@ bool EnterNetworkNamespaceOf(pid_t pid) {
 
 Error NotFound(pid_t pid, const JobDiscovery& found_jobs) {
   const std::string name = Format("process {}", pid);
-  const Process process(pid);
+  const ProcessFacts process(pid);
   if (process.uids.empty()) return {Format("there is no {}; 'farheap status' lists the jobs", name), ESRCH};
   if (geteuid() != 0 && process.uids[0] != geteuid()) {
     return {name + " belongs to another user, and a job answers only its user and root; use sudo", EACCES};

@@ -17,7 +17,7 @@ inline constexpr Duration kReplyTimeout = std::chrono::seconds(5);
 // A job or a mount that has answered.
 struct JobInfo {
   std::string socket;
-  uid_t uid = 0;       // Who listens there, by the kernel's word.
+  uid_t uid = 0;       // Who listens there, as the kernel reports it.
   pid_t listener = 0;  // Zero if it is outside this PID namespace.
   Report report;
 };

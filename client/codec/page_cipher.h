@@ -10,7 +10,7 @@
 
 namespace farheap::client {
 
-// What opens one sealed page. It stays with the client, so a sealed page is no larger than a plain one and
+// The nonce and tag of one encrypted page. They stay with the client, so the page does not grow, and
 // a server cannot pass off an older page as a newer.
 struct Seal {
   uint64_t serial = 0;

@@ -13,7 +13,7 @@
 namespace farheap {
 
 // The socket on which a job or a mount answers `farheap status` and `farheap resize`. It is abstract, so
-// it needs no directory and goes with its process. It hears only its creator's user and root.
+// it needs no directory and goes with its process. It answers only its creator's user and root.
 //
 // A request is one line, and the reply is one JSON object:
 //   status         the object of --stats
@@ -39,7 +39,7 @@ class ControlListener {
 
 struct ControlReply {
   std::string text;
-  // Who listens, by the kernel's word. Anybody can take a name, so root must weigh `text` by this.
+  // Who listens, as the kernel reports it. Anybody can take a name, so root must check this first.
   uid_t uid = 0;
   pid_t pid = 0;
 };

@@ -10,7 +10,7 @@
 namespace farheap {
 namespace {
 
-struct Membership {
+struct CgroupEntry {
   std::string path;
   bool version1 = false;
 };
@@ -27,14 +27,14 @@ bool ListsMemory(std::string_view comma_separated) {
 
 // Lines are "ID:CONTROLLERS:PATH". Where both versions are mounted, version 1 has the controller if it says
 // so.
-std::optional<Membership> FindMembership(std::string_view table) {
-  std::optional<Membership> found;
+std::optional<CgroupEntry> FindMembership(std::string_view table) {
+  std::optional<CgroupEntry> found;
   for (std::string_view line : Split(table, '\n')) {
     line.remove_prefix(line.find(':') + 1);
     const std::string_view controllers = line.substr(0, line.find(':'));
     const std::string path(line.substr(line.find(':') + 1));
-    if (ListsMemory(controllers)) return Membership{path, true};
-    if (controllers.empty()) found = Membership{path, false};
+    if (ListsMemory(controllers)) return CgroupEntry{path, true};
+    if (controllers.empty()) found = CgroupEntry{path, false};
   }
   return found;
 }
@@ -53,7 +53,7 @@ std::string Unescape(std::string_view field) {
 }
 
 // The last mount that shows the group, since a later mount hides an earlier one in the same place.
-std::optional<Mount> FindMount(std::string_view table, const Membership& member) {
+std::optional<Mount> FindMount(std::string_view table, const CgroupEntry& member) {
   std::optional<Mount> found;
   for (const std::string_view line : Split(table, '\n')) {
     const std::vector<std::string_view> fields = Split(line, ' ');
@@ -69,7 +69,7 @@ std::optional<Mount> FindMount(std::string_view table, const Membership& member)
 }  // namespace
 
 std::vector<MemoryCgroup> MemoryCgroup::OfThisProcess(const std::string& root) {
-  const std::optional<Membership> member = FindMembership(ReadTrimmed(root + "/proc/self/cgroup"));
+  const std::optional<CgroupEntry> member = FindMembership(ReadTrimmed(root + "/proc/self/cgroup"));
   const Result<std::string> mounts = ReadFile(root + "/proc/self/mountinfo", 64 * kMiB);
   if (!member || !mounts) return {};
   const std::optional<Mount> mount = FindMount(*mounts, *member);

@@ -19,7 +19,7 @@ std::string Field(std::string_view name, const auto& value) { return Format("\"{
 
 }  // namespace
 
-Result<Endpoint> Endpoint::Parse(std::string_view text) {
+Result<EtcdUrl> EtcdUrl::Parse(std::string_view text) {
   constexpr std::string_view kScheme = "http://";
   text = Trim(text);
   const auto malformed = [&](const std::string& reason) {
@@ -36,7 +36,7 @@ Result<Endpoint> Endpoint::Parse(std::string_view text) {
   if (!address) return malformed(address.error().message);
   std::string_view prefix = rest.substr(authority.size());
   while (prefix.ends_with('/')) prefix.remove_suffix(1);
-  return Endpoint{std::string(text), *address, Format("{}/servers/", prefix.empty() ? "/farheap" : prefix)};
+  return EtcdUrl{std::string(text), *address, Format("{}/servers/", prefix.empty() ? "/farheap" : prefix)};
 }
 
 Status Client::Await(int socket, int16_t event, std::optional<Time> deadline) const {

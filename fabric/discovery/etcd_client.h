@@ -14,8 +14,8 @@
 // The few calls of etcd's v3 API that membership needs, through its JSON gateway.
 namespace farheap::fabric::etcd {
 
-struct Endpoint {
-  static Result<Endpoint> Parse(std::string_view text);
+struct EtcdUrl {
+  static Result<EtcdUrl> Parse(std::string_view text);
 
   std::string text;
   HostAndPort address;
@@ -26,7 +26,7 @@ struct Endpoint {
 // `cancel_fd` is readable.
 class Client {
  public:
-  Client(Endpoint endpoint, int cancel_fd, Duration timeout = std::chrono::seconds(5))
+  Client(EtcdUrl endpoint, int cancel_fd, Duration timeout = std::chrono::seconds(5))
       : endpoint_(std::move(endpoint)), cancel_fd_(cancel_fd), timeout_(timeout) {}
 
   Result<Reply> List();
@@ -55,7 +55,7 @@ class Client {
   Status Await(int socket, int16_t event, std::optional<Time> deadline) const;
   std::string RangeFields() const;
 
-  Endpoint endpoint_;
+  EtcdUrl endpoint_;
   int cancel_fd_;
   Duration timeout_;
   std::string local_host_;

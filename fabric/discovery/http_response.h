@@ -27,7 +27,7 @@ class HttpResponse {
  private:
   enum class State { kHead, kChunkSize, kBody, kEnded };
 
-  // These return whether they got anywhere.
+  // These return whether they made progress.
   Result<bool> TakeHead();
   Result<bool> TakeChunkSize();
   Result<bool> TakeBody();

@@ -26,8 +26,8 @@ class Repeater final : public EtcdTask {
  public:
   using Step = std::function<Result<Duration>(etcd::Client&)>;
 
-  // `meanwhile` ends the warning of an outage. `last` runs on the thread that destroys the task.
-  static Result<std::unique_ptr<EtcdTask>> Start(const etcd::Endpoint& endpoint, Step step,
+  // `meanwhile` is the end of the outage warning. `last` runs on the thread that destroys the task.
+  static Result<std::unique_ptr<EtcdTask>> Start(const etcd::EtcdUrl& endpoint, Step step,
                                                  std::string meanwhile,
                                                  std::function<void()> last = nullptr) {
     auto task = std::make_unique<Repeater>();
@@ -52,7 +52,7 @@ class Repeater final : public EtcdTask {
   }
 
  private:
-  void Run(const etcd::Endpoint& endpoint, const Step& step, const std::string& meanwhile) {
+  void Run(const etcd::EtcdUrl& endpoint, const Step& step, const std::string& meanwhile) {
     etcd::Client client(endpoint, stop_.get());
     bool failing = false;
     while (true) {
@@ -101,7 +101,7 @@ Status KeepListed(etcd::Client& client, Url url, uint64_t& lease) {
   }
   const Result<uint64_t> granted = client.GrantLease(kLease);
   if (!granted) return granted.error();
-  // Nobody can connect to "any address", but the one that leads to etcd is likely to suit its other users.
+  // Clients cannot connect to a wildcard address, so list the local address that reaches etcd.
   if (IsWildcard(url)) url.host = client.local_host();
   Status listed = client.Put(url.ToString(), url.ToString(), *granted);
   if (listed) lease = *granted;
@@ -111,12 +111,12 @@ Status KeepListed(etcd::Client& client, Url url, uint64_t& lease) {
 }  // namespace
 
 Status CheckEtcdUrl(std::string_view etcd_url) {
-  const Result<etcd::Endpoint> endpoint = etcd::Endpoint::Parse(etcd_url);
+  const Result<etcd::EtcdUrl> endpoint = etcd::EtcdUrl::Parse(etcd_url);
   return endpoint ? Status() : endpoint.error();
 }
 
 Result<std::unique_ptr<EtcdTask>> WatchServers(std::string_view etcd_url, ServersChanged changed) {
-  const Result<etcd::Endpoint> endpoint = etcd::Endpoint::Parse(etcd_url);
+  const Result<etcd::EtcdUrl> endpoint = etcd::EtcdUrl::Parse(etcd_url);
   if (!endpoint) return endpoint.error();
   const Result<etcd::Reply> first = etcd::Client(*endpoint, -1).List();
   if (!first) {
@@ -147,7 +147,7 @@ Result<std::unique_ptr<EtcdTask>> WatchServers(std::string_view etcd_url, Server
 
 Result<std::unique_ptr<EtcdTask>> RegisterServer(std::string_view etcd_url,
                                                  const std::vector<Url>& listeners) {
-  const Result<etcd::Endpoint> endpoint = etcd::Endpoint::Parse(etcd_url);
+  const Result<etcd::EtcdUrl> endpoint = etcd::EtcdUrl::Parse(etcd_url);
   if (!endpoint) return endpoint.error();
   const auto lease = std::make_shared<uint64_t>(0);
   const auto step = [url = Advertised(listeners), lease](etcd::Client& client) -> Result<Duration> {

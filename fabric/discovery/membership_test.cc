@@ -35,7 +35,7 @@ class Etcd {
         "/usr/bin/etcd", "--data-dir=" + data_->Path("etcd"), "--listen-client-urls=" + url_,
         "--advertise-client-urls=" + url_, "--listen-peer-urls=" + peers,
         "--initial-advertise-peer-urls=" + peers, "--initial-cluster=default=" + peers});
-    WaitUntil([&] { return static_cast<bool>(etcd::Client(*etcd::Endpoint::Parse(url_), -1).List()); });
+    WaitUntil([&] { return static_cast<bool>(etcd::Client(*etcd::EtcdUrl::Parse(url_), -1).List()); });
   }
 
   void Kill() { process_.reset(); }

@@ -67,15 +67,15 @@ Result<ServerStatus> Drain(const Url& url, const ConnectOptions& options, std::o
   const Result<Line> line = DialAdmin(url, options);
   if (!line) return line.error();
   const Time start = Clock::now();
-  Time last_hope = start;
+  Time last_not_stuck = start;
   while (true) {
     Result<ServerStatus> status = Inspect(*line, true, options.timeout);
     if (status && status->used_bytes == 0) return status;
     const Status listed = status ? ListClients(*line, options.timeout, status->clients) : status.error();
     if (!listed) return Explain("cannot drain", url, listed.error());
     const Time now = Clock::now();
-    if (!AllAreStuck(status->clients)) last_hope = now;
-    if (timeout ? now - start >= *timeout : now - last_hope >= kStuckLimit) return status;
+    if (!AllAreStuck(status->clients)) last_not_stuck = now;
+    if (timeout ? now - start >= *timeout : now - last_not_stuck >= kStuckLimit) return status;
     if (progress) progress(*status);
     std::this_thread::sleep_for(kProgressInterval);
   }

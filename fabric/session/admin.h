@@ -15,7 +15,7 @@
 namespace farheap::fabric {
 
 struct ClientStatus {
-  std::string name;  // The client's own words: any bytes.
+  std::string name;  // Chosen by the client. It may hold any bytes.
   uint64_t used_bytes = 0;
   bool connected = true;  // If not, its slabs are kept until the grace runs out.
   bool stuck = false;     // It has said that its pages have nowhere to go.

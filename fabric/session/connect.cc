@@ -13,7 +13,8 @@ std::unique_ptr<Kind> TakeChannel(Line& line) {
 }
 
 Result<std::unique_ptr<Transport>> MakeTransport(Line& line, const ConnectOptions& options,
-                                                 std::span<std::byte> buffers, Caller caller, Time deadline) {
+                                                 std::span<std::byte> buffers, ClientRole caller,
+                                                 Time deadline) {
   if (line.reached.scheme == Scheme::kShm) return MakeShmTransport(TakeChannel<StreamChannel>(line));
   if (line.reached.scheme == Scheme::kRdma)
     return MakeVerbsTransport(TakeChannel<VerbsChannel>(line), buffers, options.silence);
@@ -22,7 +23,7 @@ Result<std::unique_ptr<Transport>> MakeTransport(Line& line, const ConnectOption
   if (bulk)
     return MakeTcpTransport(TakeChannel<StreamChannel>(line), TakeChannel<StreamChannel>(*bulk),
                             options.silence);
-  // The first line has just found the session, so this one reached somebody else.
+  // The first channel has just found the session, so the second one reached another server.
   if (bulk.error().code == ESTALE)
     return Error{"the address leads to more than one server; name each by its own", EAGAIN};
   return bulk.error();
@@ -34,7 +35,8 @@ Result<std::unique_ptr<Connection>> Establish(const Url& url, const ConnectOptio
   const Time now = Clock::now();
   const Time deadline = now + options.timeout;
   // The clock orders the attempts of all threads without any shared state.
-  const Caller caller{purpose, resume_token.identity, static_cast<uint64_t>(now.time_since_epoch().count())};
+  const ClientRole caller{purpose, resume_token.identity,
+                          static_cast<uint64_t>(now.time_since_epoch().count())};
   Result<Poller> poller = Poller::Create();
   if (!poller) return poller.error();
   Result<Line> line = Dial(url, options, caller, deadline);

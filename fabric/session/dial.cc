@@ -20,8 +20,8 @@ std::string DefaultName() {
   return Format("{}[{}] on {}", program_invocation_short_name, getpid(), host.data());
 }
 
-Status Judge(const wire::Handshake& handshake, const wire::HandshakeReply& verdict) {
-  if (verdict.outcome == wire::Outcome::kWrongKey) {
+Status CheckReply(const wire::Handshake& handshake, const wire::HandshakeReply& verdict) {
+  if (verdict.outcome == wire::HandshakeResult::kWrongKey) {
     return Error{"authentication failed: the server refused the key; give both sides the same --key-file",
                  EACCES};
   }
@@ -32,13 +32,13 @@ Status Judge(const wire::Handshake& handshake, const wire::HandshakeReply& verdi
         EACCES};
   }
   switch (verdict.outcome) {
-    case wire::Outcome::kWelcome:
+    case wire::HandshakeResult::kWelcome:
       return {};
-    case wire::Outcome::kNoSession:
+    case wire::HandshakeResult::kNoSession:
       return Error{"the server has restarted, or has freed this client's memory after its --grace", ESTALE};
-    case wire::Outcome::kSuperseded:
+    case wire::HandshakeResult::kSuperseded:
       return Error{"a newer connection has taken the session over", EAGAIN};
-    case wire::Outcome::kBusy:
+    case wire::HandshakeResult::kBusy:
       return Error{"the server has as many clients as it takes; use another, or try later", EBUSY};
     default:
       return UnexpectedMessage();
@@ -46,7 +46,7 @@ Status Judge(const wire::Handshake& handshake, const wire::HandshakeReply& verdi
 }
 
 Result<Line> Greet(std::unique_ptr<ControlChannel> channel, Url reached, const ConnectOptions& options,
-                   const Caller& caller, Time deadline) {
+                   const ClientRole& caller, Time deadline) {
   const wire::Hello hello{.purpose = caller.purpose,
                           .traffic_class = options.traffic_class.value_or(0),
                           .nonce = wire::RandomNonce(),
@@ -68,7 +68,7 @@ Result<Line> Greet(std::unique_ptr<ControlChannel> channel, Url reached, const C
   channel->Send(handshake.Prove(caller.identity));
   const Result<wire::HandshakeReply> verdict = Await<wire::HandshakeReply>(*channel, deadline);
   if (!verdict) return verdict.error();
-  if (const Status judged = Judge(handshake, *verdict); !judged) return judged.error();
+  if (const Status judged = CheckReply(handshake, *verdict); !judged) return judged.error();
   channel->codec().Rekey(handshake.ClientKeys());
   const Result<wire::Notice> notice = Await<wire::Notice>(*channel, deadline);
   if (!notice) return notice.error();
@@ -104,7 +104,7 @@ std::string_view CureFor(int code) {
 
 }  // namespace
 
-Result<Line> Dial(const Url& url, const ConnectOptions& options, const Caller& caller, Time deadline) {
+Result<Line> Dial(const Url& url, const ConnectOptions& options, const ClientRole& caller, Time deadline) {
   if (url.scheme == Scheme::kShm) {
     Result<Fd> socket = ConnectUnix(url.path, deadline);
     if (!socket) return socket.error();
@@ -130,7 +130,7 @@ Result<Line> Dial(const Url& url, const ConnectOptions& options, const Caller& c
 Result<wire::Message> AwaitMessage(ControlChannel& channel, Time deadline) {
   Status alive;
   while (true) {
-    // A server that refuses says why and hangs up, so a message counts for more than an error.
+    // A server that refuses sends its reason and closes, so look for a message before reporting an error.
     const Result<std::optional<wire::Message>> message = channel.Receive();
     if (!message) return message.error();
     if (*message) return **message;

@@ -11,8 +11,8 @@
 // The client's side of reaching a server and proving itself. Everything here blocks until a deadline.
 namespace farheap::fabric {
 
-// Who calls, and why.
-struct Caller {
+// Which client connects, and for what.
+struct ClientRole {
   wire::Purpose purpose;
   const wire::Identity& identity;
   uint64_t epoch = 0;
@@ -27,7 +27,7 @@ struct Line {
 };
 
 // Tries each of the host's addresses in turn.
-Result<Line> Dial(const Url& url, const ConnectOptions& options, const Caller& caller, Time deadline);
+Result<Line> Dial(const Url& url, const ConnectOptions& options, const ClientRole& caller, Time deadline);
 
 // Sends what is queued and waits for the next message.
 Result<wire::Message> AwaitMessage(ControlChannel& channel, Time deadline);

@@ -29,7 +29,7 @@ int Spawn(const std::string& program, const Fd& listener, const Fd& lifeline, pi
     posix_spawn_file_actions_addopen(&files, fd, "/dev/null", O_RDWR, 0);
   }
 
-  // Signals are blocked from birth and for good: one sent to the whole job must not take its memory away.
+  // The server runs with all signals blocked: one sent to the whole job must not end it and lose its pages.
   sigset_t all;
   sigfillset(&all);
   posix_spawnattr_t attributes;

@@ -29,7 +29,7 @@ class Session final : public Connection {
           const wire::Capacity& capacity, Duration silence);
   ~Session() override;
 
-  // Asks for the ticket's slabs again, and waits for them as long as answers come within `timeout`.
+  // Asks for the token's slabs again, and waits for them as long as answers come within `timeout`.
   Status Reclaim(Duration timeout);
 
   void Read(RemoteAddress from, std::span<std::byte> into, uint64_t tag, Priority priority) override;

@@ -32,7 +32,7 @@ class ShmTransport final : public Transport {
     if (!IsWholeForGood(memory.get())) return UnexpectedMessage();
     Result<Mapping> mapping = MapForHugePages(memory.get(), kSlabBytes);
     if (!mapping) return mapping.error();
-    // Now, so that no transfer takes a page fault. Reading maps shared memory writable, and in batches.
+    // Populate now, so that no transfer faults. A read fault maps shared memory writable, and in batches.
     madvise(mapping->data(), kSlabBytes, MADV_POPULATE_READ);
     slab.mapping = std::make_shared<Mapping>(std::move(*mapping));
     return {};

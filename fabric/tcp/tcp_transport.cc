@@ -78,7 +78,7 @@ class TcpTransport final : public Transport {
   Status Advance(Time now, bool listen, Inbox& inbox) override {
     const size_t finished = inbox.completions.size();
     if (Status status = demand_.Advance(now, listen, inbox); !status) return status;
-    // A demand read that has arrived is reported before bulk bytes are copied, but not twice running.
+    // Report a finished demand read before copying bulk bytes, but not twice in a row, or bulk would starve.
     bulk_deferred_ = !bulk_deferred_ && inbox.completions.size() > finished;
     return bulk_deferred_ ? Status() : bulk_.Advance(now, listen, inbox);
   }

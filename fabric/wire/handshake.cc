@@ -48,7 +48,7 @@ Handshake::Handshake(const std::optional<Key>& key, const Hello& hello, const Ch
   crypto_generichash_final(&state, transcript_.data(), transcript_.size());
 }
 
-Digest Handshake::Derive(Use use, Outcome outcome) const {
+Digest Handshake::Derive(Use use, HandshakeResult outcome) const {
   std::array<uint8_t, 2 + sizeof(Digest)> input{static_cast<uint8_t>(use), static_cast<uint8_t>(outcome)};
   std::copy(transcript_.begin(), transcript_.end(), input.begin() + 2);
   Digest digest;
@@ -66,7 +66,7 @@ bool Handshake::Accepts(const Proof& proof) const {
                                      session_.data()) == 0;
 }
 
-HandshakeReply Handshake::Pronounce(Outcome outcome) const {
+HandshakeReply Handshake::Pronounce(HandshakeResult outcome) const {
   return {outcome, Derive(Use::kServerProof, outcome)};
 }
 

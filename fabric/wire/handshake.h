@@ -38,7 +38,7 @@ class Handshake {
   Proof Prove(const Identity& identity) const;
   bool Accepts(const Proof& proof) const;
 
-  HandshakeReply Pronounce(Outcome outcome) const;
+  HandshakeReply Pronounce(HandshakeResult outcome) const;
   bool Accepts(const HandshakeReply& verdict) const;
 
   TagKeys ClientKeys() const;
@@ -47,7 +47,7 @@ class Handshake {
  private:
   enum class Use : uint8_t { kClientProof, kServerProof, kFrameTags };
 
-  Digest Derive(Use use, Outcome outcome = {}) const;
+  Digest Derive(Use use, HandshakeResult outcome = {}) const;
 
   Digest key_{};
   Digest transcript_{};

@@ -64,10 +64,10 @@ struct Proof {
   auto Fields() { return std::tie(of_key, of_session); }
 };
 
-enum class Outcome : uint8_t { kWelcome, kWrongVersion, kWrongKey, kNoSession, kSuperseded, kBusy };
+enum class HandshakeResult : uint8_t { kWelcome, kWrongVersion, kWrongKey, kNoSession, kSuperseded, kBusy };
 
 struct HandshakeReply {
-  Outcome outcome{};
+  HandshakeResult outcome{};
   Digest of_key{};
   auto Fields() { return std::tie(outcome, of_key); }
 };
@@ -105,7 +105,7 @@ struct Answer {
   auto Fields() { return std::tuple_cat(std::tie(granted, address, remote_key), capacity.Fields()); }
 };
 
-// Answered by a Notice once there is news. A server sends nothing unasked, so it cannot overrun a
+// Answered by a Notice at the next change. A server sends nothing unasked, so it cannot overrun a
 // client that is not reading.
 struct Watch : NoFields {};
 struct Notice : Capacity {};

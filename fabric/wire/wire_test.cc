@@ -71,7 +71,7 @@ TEST_CASE("a proof holds only for its key, its session, its challenge and its di
   const Handshake honest(key, hello, challenge);
   const Proof proof = honest.Prove(identity);
   CHECK(honest.Accepts(proof));
-  CHECK(honest.Accepts(honest.Pronounce(Outcome::kWelcome)));
+  CHECK(honest.Accepts(honest.Pronounce(HandshakeResult::kWelcome)));
   CHECK(honest.ClientKeys().send == honest.ServerKeys().receive);
   CHECK(honest.ClientKeys().send != honest.ClientKeys().receive);
 
@@ -79,13 +79,13 @@ TEST_CASE("a proof holds only for its key, its session, its challenge and its di
        {std::optional<Key>(), std::optional(*Key::FromText("correct horse batterz"))}) {
     const Handshake impostor(other, hello, challenge);
     CHECK_FALSE(honest.Accepts(impostor.Prove(identity)));
-    CHECK_FALSE(honest.Accepts(impostor.Pronounce(Outcome::kWelcome)));
+    CHECK_FALSE(honest.Accepts(impostor.Pronounce(HandshakeResult::kWelcome)));
   }
   CHECK_FALSE(honest.Accepts(honest.Prove(Identity())));
   CHECK_FALSE(Handshake(key, hello, {RandomNonce(), 1, true}).Accepts(proof));
-  CHECK_FALSE(honest.Accepts(HandshakeReply{Outcome::kWelcome, proof.of_key}));
-  CHECK_FALSE(
-      honest.Accepts(HandshakeReply{Outcome::kNoSession, honest.Pronounce(Outcome::kWelcome).of_key}));
+  CHECK_FALSE(honest.Accepts(HandshakeReply{HandshakeResult::kWelcome, proof.of_key}));
+  CHECK_FALSE(honest.Accepts(
+      HandshakeReply{HandshakeResult::kNoSession, honest.Pronounce(HandshakeResult::kWelcome).of_key}));
   Hello altered = hello;
   altered.purpose = Purpose::kAdmin;
   CHECK_FALSE(Handshake(key, altered, challenge).Accepts(proof));

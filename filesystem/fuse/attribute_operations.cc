@@ -14,7 +14,7 @@ void ReplyAttributes(fuse_req_t request, const Node& node) {
 // go on for ever on a full mount. But it does ask for attributes that have been invalidated, with its
 // handle, and fails if that does.
 bool ShouldFailWrite(fuse_req_t request, Node& node, const fuse_file_info* info) {
-  Writer* writer = WriterOf(request, info);
+  WriteHandle* writer = WriterOf(request, info);
   if (writer == nullptr) return false;
   const uint32_t failures = node.file().failures;
   return std::exchange(writer->failures_at_write, failures) != failures &&

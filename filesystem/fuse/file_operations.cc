@@ -56,10 +56,10 @@ void Create(fuse_req_t request, fuse_ino_t parent, const char* name, mode_t mode
   fuse_reply_create(request, &entry, info);
 }
 
-// The kernel tells only the first who closes the file that a write-back failed, and that may be a reader.
+// The kernel reports a failed write-back only to the first close of the file, which may be a reader's.
 void Close(fuse_req_t request, fuse_ino_t number, fuse_file_info* info) {
   const uint32_t failures = NodeOf(request, number).file().failures;
-  Writer* writer = WriterOf(request, info);
+  WriteHandle* writer = WriterOf(request, info);
   const bool failed = writer != nullptr && std::exchange(writer->failures_at_close, failures) != failures;
   fuse_reply_err(request, failed ? ENOSPC : 0);
 }

@@ -5,7 +5,7 @@
 
 #include <string_view>
 
-// Two parts of the kernel's protocol that libfuse 3.14 has no words for. These functions are the session's
+// Two parts of the kernel's protocol that libfuse 3.14 does not support. These functions are the session's
 // way to the device, and edit the messages as they pass.
 namespace farheap::fs {
 

@@ -11,7 +11,7 @@
 namespace farheap::fs {
 
 // A file that is open for writing.
-struct Writer {
+struct WriteHandle {
   // File::failures as it was when a write, and a close, last reported it.
   uint32_t failures_at_write = 0;
   uint32_t failures_at_close = 0;
@@ -23,7 +23,7 @@ struct Context {
   fuse_session* session = nullptr;
   std::unique_ptr<CacheFlusher> flusher;
   // By the handle that the kernel was given. Files that are open only for reading have handle zero.
-  std::unordered_map<uint64_t, Writer> writers;
+  std::unordered_map<uint64_t, WriteHandle> writers;
   uint64_t last_handle = 0;
 };
 
@@ -34,7 +34,7 @@ inline Context& ContextOf(fuse_req_t request) { return *static_cast<Context*>(fu
 inline Volume& VolumeOf(fuse_req_t request) { return ContextOf(request).volume; }
 inline Node& NodeOf(fuse_req_t request, fuse_ino_t number) { return VolumeOf(request).tree()[number]; }
 // Null unless the file is open for writing.
-inline Writer* WriterOf(fuse_req_t request, const fuse_file_info* info) {
+inline WriteHandle* WriterOf(fuse_req_t request, const fuse_file_info* info) {
   return info != nullptr && info->fh != 0 ? &ContextOf(request).writers.at(info->fh) : nullptr;
 }
 

@@ -76,7 +76,7 @@ bool Changes::Write(File& file, Job& job) {
     if (*error != 0) {
       job.error = *error;
       if (job.change.kind == Kind::kWrite) break;
-      account_.Mark(file, rest.begin / kPageSize, Page::Refused());
+      account_.Mark(file, rest.begin / kPageSize, FilePage::Refused());
     }
     job.old.reset();
     job.change.data += length;
@@ -113,7 +113,7 @@ bool Changes::Clear(File& file, Job& job) {
 std::optional<int> Changes::Patch(File& file, Job& job, size_t length) {
   const uint64_t at = job.change.bytes.begin;
   const std::byte* data = job.change.data;
-  const Page old = file.pages.At(at / kPageSize);
+  const FilePage old = file.pages.At(at / kPageSize);
   const bool replaces_all = at % kPageSize == 0 && (length == kPageSize || at + length >= file.size);
   if (!replaces_all && !old.zeros()) {
     if (!job.old) FetchOldPage(file, job);
@@ -152,7 +152,7 @@ int Changes::Reserve(File& file, Range bytes) {
   const Range numbers{bytes.begin / kPageSize, RoundUpToPage(bytes.end) / kPageSize};
   if (numbers.size() - file.pages.CountUsed(numbers) > account_.FreePages()) return ENOSPC;
   for (uint64_t number = numbers.begin; number < numbers.end; ++number) {
-    if (file.pages.At(number).hole()) account_.Mark(file, number, Page::Reserved());
+    if (file.pages.At(number).hole()) account_.Mark(file, number, FilePage::Reserved());
   }
   return 0;
 }

@@ -5,26 +5,26 @@
 
 namespace farheap::fs {
 
-Page PageMap::At(uint64_t number) const {
+FilePage PageMap::At(uint64_t number) const {
   const auto chunk = chunks_.find(number / kChunkPages);
-  return chunk == chunks_.end() ? Page() : chunk->second[number % kChunkPages];
+  return chunk == chunks_.end() ? FilePage() : chunk->second[number % kChunkPages];
 }
 
-Page PageMap::Exchange(uint64_t number, Page page) {
-  const Page old = std::exchange(chunks_[number / kChunkPages][number % kChunkPages], page);
+FilePage PageMap::Exchange(uint64_t number, FilePage page) {
+  const FilePage old = std::exchange(chunks_[number / kChunkPages][number % kChunkPages], page);
   used_ += page.used();
   used_ -= old.used();
   return old;
 }
 
-void PageMap::Erase(Range numbers, const std::function<void(Page)>& dropped) {
+void PageMap::Erase(Range numbers, const std::function<void(FilePage)>& dropped) {
   auto chunk = chunks_.lower_bound(numbers.begin / kChunkPages);
   while (chunk != chunks_.end() && chunk->first * kChunkPages < numbers.end) {
     uint64_t number = chunk->first * kChunkPages;
-    for (Page& page : chunk->second) {
+    for (FilePage& page : chunk->second) {
       if (!numbers.Contains(number++) || page.hole()) continue;
       used_ -= page.used();
-      dropped(std::exchange(page, Page()));
+      dropped(std::exchange(page, FilePage()));
     }
     chunk = chunk->second == Chunk() ? chunks_.erase(chunk) : std::next(chunk);
   }
@@ -54,7 +54,7 @@ uint64_t PageMap::CountUsed(Range numbers) const {
   for (auto chunk = chunks_.lower_bound(numbers.begin / kChunkPages);
        chunk != chunks_.end() && chunk->first * kChunkPages < numbers.end; ++chunk) {
     uint64_t number = chunk->first * kChunkPages;
-    for (const Page page : chunk->second) count += numbers.Contains(number++) && page.used();
+    for (const FilePage page : chunk->second) count += numbers.Contains(number++) && page.used();
   }
   return count;
 }

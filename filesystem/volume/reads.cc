@@ -15,8 +15,8 @@ void Reads::Start(const File& file, Range bytes, Done done) {
   Read read{.bytes = {bytes.begin, std::min(bytes.end, file.size)}, .done = std::move(done)};
   if (read.bytes.empty()) return read.done(true, {});
   for (uint64_t number = bytes.begin / kPageSize; number * kPageSize < read.bytes.end; ++number) {
-    const Page page = file.pages.At(number);
-    if (page == Page::Refused()) return read.done(false, {});
+    const FilePage page = file.pages.At(number);
+    if (page == FilePage::Refused()) return read.done(false, {});
     read.stored.push_back(page.stored());
     if (page.stored()) read.slots.push_back(page.slot());
   }

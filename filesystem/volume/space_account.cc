@@ -12,7 +12,7 @@
 namespace farheap::fs {
 namespace {
 
-// Memory that was just given back takes the servers a moment to lend again.
+// Servers need a moment before they can lend memory that was just released.
 constexpr Duration kGrace = std::chrono::milliseconds(500);
 constexpr Duration kSurveyInterval = std::chrono::milliseconds(100);
 // An overwrite frees the place that it needs, unless that is on a lost server or is being read. This
@@ -29,7 +29,7 @@ SpaceAccount::SpaceAccount(Store& store, const MountSettings& settings)
       patience_(settings.store.patience),
       spill_dir_(open(settings.store.spill_dir.c_str(), O_PATH | O_CLOEXEC)) {}
 
-SpaceAccount::Verdict SpaceAccount::Admit(Page old) {
+SpaceAccount::Verdict SpaceAccount::Admit(FilePage old) {
   if (!old.used() && AtLimit()) return Refuse("it has reached its --size; delete files");
   if (store_.write_credits() == 0) store_.Poll({});
   if (!old.used() && OnlyReservedLeft()) {
@@ -82,30 +82,30 @@ SpaceAccount::Verdict SpaceAccount::Refuse(std::string_view reason) {
 }
 
 void SpaceAccount::Write(File& file, uint64_t number, PageBytes bytes) {
-  Mark(file, number, Page(store_.Put(bytes)));
+  Mark(file, number, FilePage(store_.Put(bytes)));
   ++written_;
 }
 
-void SpaceAccount::Mark(File& file, uint64_t number, Page page) {
+void SpaceAccount::Mark(File& file, uint64_t number, FilePage page) {
   used_ += page.used();
-  reserved_ += page == Page::Reserved();
-  const Page old = file.pages.Exchange(number, page);
-  if (page == Page::Reserved()) unreserved_ = 0;
+  reserved_ += page == FilePage::Reserved();
+  const FilePage old = file.pages.Exchange(number, page);
+  if (page == FilePage::Reserved()) unreserved_ = 0;
   if (page.used() && !old.used() && unreserved_ > 0) --unreserved_;
   Drop(old);
 }
 
 void SpaceAccount::Erase(File& file, Range numbers) {
-  file.pages.Erase(numbers, [this](Page page) {
+  file.pages.Erase(numbers, [this](FilePage page) {
     if (page.stored()) full_since_.reset();
     if (page.used()) only_reserved_since_.reset();
     Drop(page);
   });
 }
 
-void SpaceAccount::Drop(Page page) {
+void SpaceAccount::Drop(FilePage page) {
   used_ -= page.used();
-  reserved_ -= page == Page::Reserved();
+  reserved_ -= page == FilePage::Reserved();
   if (page.stored()) store_.Release(page.slot());
 }
 

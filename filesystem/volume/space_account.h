@@ -19,13 +19,13 @@ class SpaceAccount {
   SpaceAccount(Store& store, const MountSettings& settings);
 
   // Whether a page may be written now in the place of `old`.
-  Verdict Admit(Page old);
+  Verdict Admit(FilePage old);
   // Whether a new page would be refused now.
   bool Spent() const { return AtLimit() || only_reserved_since_ || (full_since_ && store_.Full()); }
 
   // Every change to a file's pages is one of these.
   void Write(File& file, uint64_t number, PageBytes bytes);
-  void Mark(File& file, uint64_t number, Page page);
+  void Mark(File& file, uint64_t number, FilePage page);
   void Erase(File& file, Range numbers);
 
   uint64_t used_pages() const { return used_; }
@@ -40,7 +40,7 @@ class SpaceAccount {
   bool WorthWaiting(std::optional<Time>& since);
   void Survey(Time now);
   Verdict Refuse(std::string_view reason);
-  void Drop(Page page);
+  void Drop(FilePage page);
 
   Store& store_;
   const uint64_t most_pages_;

@@ -26,7 +26,7 @@ class Tree {
     std::string_view target;
   };
 
-  // `discard` is shown each file just before its end.
+  // `discard` is called for each file just before it is destroyed.
   Tree(const NewNode& root, uint64_t most_nodes, std::function<void(File&)> discard);
 
   Node& operator[](uint64_t number) { return *nodes_[number]; }

@@ -45,7 +45,7 @@ bool Volume::Poll() {
 std::optional<Duration> Volume::PrepareToSleep() {
   const std::optional<Duration> limit = store_.PrepareToSleep();
   if (changes_.idle()) return limit;
-  // The store does not wake us when a wait for room times out, or for news that a change has taken in.
+  // The store does not wake us when a wait for room times out, or for events that a change has consumed.
   constexpr Duration kLookAgain = std::chrono::milliseconds(10);
   return std::min(limit.value_or(kLookAgain), kLookAgain);
 }

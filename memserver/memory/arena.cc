@@ -40,7 +40,7 @@ Error CannotPin(uint64_t bytes, int code) {
 
 }  // namespace
 
-// Past libc, because sanitizers replace its mlock and munlock with functions that do nothing.
+// Raw system calls, because sanitizers replace its mlock and munlock with functions that do nothing.
 bool Pin(std::span<std::byte> bytes) { return syscall(SYS_mlock, bytes.data(), bytes.size()) == 0; }
 bool Unpin(std::span<std::byte> bytes) { return syscall(SYS_munlock, bytes.data(), bytes.size()) == 0; }
 

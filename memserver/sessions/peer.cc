@@ -13,7 +13,7 @@ namespace {
 
 using fabric::UnexpectedMessage;
 
-// Telling every client of every grant would cost the square of their number.
+// Telling every client of every grant would take time quadratic in the number of clients.
 bool IsNews(const wire::Capacity& told, const wire::Capacity& now) {
   const auto [less, more] = std::minmax(told.free_bytes, now.free_bytes);
   return told.draining != now.draining || more - less > more / 8;
@@ -21,7 +21,7 @@ bool IsNews(const wire::Capacity& told, const wire::Capacity& now) {
 
 }  // namespace
 
-Peer::Peer(PeerId id, std::unique_ptr<PeerLink> link, Host& host, Time now)
+Peer::Peer(PeerId id, std::unique_ptr<PeerLink> link, PeerContext& host, Time now)
     : id_(id), link_(std::move(link)), host_(host), deadline_(now + kHandshakeLimit) {}
 
 Peer::~Peer() {
@@ -61,7 +61,8 @@ Status Peer::TakeMessages() {
     const Result<std::optional<wire::Message>> received = link_->channel().Receive();
     if (!received) {
       // The header of this frame tells a client of another version which one is spoken here.
-      if (received.error().code == EPROTONOSUPPORT) Send(wire::HandshakeReply{wire::Outcome::kWrongVersion});
+      if (received.error().code == EPROTONOSUPPORT)
+        Send(wire::HandshakeReply{wire::HandshakeResult::kWrongVersion});
       return received.error();
     }
     if (!*received) break;

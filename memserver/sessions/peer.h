@@ -13,7 +13,7 @@
 namespace farheap::memserver {
 
 // What all connections of one server share.
-struct Host {
+struct PeerContext {
   SessionTable& sessions;
   std::optional<fabric::Key> key;
   uint64_t incarnation = 0;
@@ -30,14 +30,14 @@ class Peer {
   static constexpr Duration kStallLimit = std::chrono::seconds(30);
   static constexpr Duration kProbeInterval = std::chrono::seconds(20);
 
-  Peer(PeerId id, std::unique_ptr<PeerLink> link, Host& host, Time now);
+  Peer(PeerId id, std::unique_ptr<PeerLink> link, PeerContext& host, Time now);
   Peer(const Peer&) = delete;
   Peer& operator=(const Peer&) = delete;
   ~Peer();
 
   // Does one bounded turn of work. After any error here, the peer is to be destroyed.
   Status Serve(Time now);
-  // Answers a Watch, if there is news.
+  // Answers a Watch, if the server's capacity or state has changed.
   void Notify();
   // When Expire is due.
   std::optional<Time> deadline() const { return deadline_; }
@@ -55,7 +55,7 @@ class Peer {
   Status TakeMessages();
   Status Greet(const wire::Message& message);
   Status Verify(const wire::Proof& proof);
-  wire::Outcome Admit();
+  wire::HandshakeResult Admit();
   Status Transfer(const wire::Message& message);
   Status Control(const wire::Message& message);
   Status Grant(uint32_t id);
@@ -66,7 +66,7 @@ class Peer {
 
   PeerId id_;
   std::unique_ptr<PeerLink> link_;
-  Host& host_;
+  PeerContext& host_;
   Role role_ = Role::kStranger;
   std::optional<Time> deadline_;
 

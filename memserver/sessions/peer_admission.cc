@@ -1,10 +1,10 @@
-// The handshake: how a stranger becomes a client or an administrator.
+// The handshake, which admits a new connection as a client or an administrator.
 
 #include "memserver/sessions/peer.h"
 
 namespace farheap::memserver {
 
-using wire::Outcome;
+using wire::HandshakeResult;
 using wire::Purpose;
 
 Status Peer::Greet(const wire::Message& message) {
@@ -23,14 +23,14 @@ Status Peer::Greet(const wire::Message& message) {
 Status Peer::Verify(const wire::Proof& proof) {
   if (!handshake_->Accepts(proof)) {
     // Nothing derived from the key is sent to one who lacks it, so guesses cannot be tried offline.
-    Send(wire::HandshakeReply{Outcome::kWrongKey});
+    Send(wire::HandshakeReply{HandshakeResult::kWrongKey});
     ++host_.sessions.counters().authentication_failures;
     refusal_ = {"it has the wrong key", EACCES};
     return {};
   }
-  const Outcome outcome = Admit();
+  const HandshakeResult outcome = Admit();
   Send(handshake_->Pronounce(outcome));
-  if (outcome != Outcome::kWelcome) {
+  if (outcome != HandshakeResult::kWelcome) {
     refusal_ = {"it cannot have the session that it asked for"};
     return {};
   }
@@ -42,25 +42,26 @@ Status Peer::Verify(const wire::Proof& proof) {
   return {};
 }
 
-Outcome Peer::Admit() {
+HandshakeResult Peer::Admit() {
   if (hello_.purpose == Purpose::kAdmin) {
     role_ = Role::kAdmin;
-    return Outcome::kWelcome;
+    return HandshakeResult::kWelcome;
   }
   ClientSession* session =
       hello_.purpose == Purpose::kOpen ? host_.sessions.Open(hello_) : host_.sessions.Find(hello_.session);
-  if (session == nullptr) return hello_.purpose == Purpose::kOpen ? Outcome::kBusy : Outcome::kNoSession;
+  if (session == nullptr)
+    return hello_.purpose == Purpose::kOpen ? HandshakeResult::kBusy : HandshakeResult::kNoSession;
 
   if (hello_.purpose == Purpose::kJoin) {
     if (hello_.epoch != session->epoch || !session->connected() || session->bulk != PeerId::kNone)
-      return Outcome::kSuperseded;
+      return HandshakeResult::kSuperseded;
     session->bulk = id_;
     role_ = Role::kBulk;
   } else {
     if (hello_.purpose == Purpose::kResume) {
       // An attempt that the client has given up on must not displace a later one.
-      if (hello_.epoch <= session->epoch) return Outcome::kSuperseded;
-      // The fence: the old connections, and all that they still carry, are gone before this one is welcomed.
+      if (hello_.epoch <= session->epoch) return HandshakeResult::kSuperseded;
+      // Close the old connections first, so that none of their writes can land after this one is admitted.
       host_.close(session->control);
       ++host_.sessions.counters().resumptions;
     }
@@ -71,7 +72,7 @@ Outcome Peer::Admit() {
     role_ = Role::kControl;
   }
   session_ = session;
-  return Outcome::kWelcome;
+  return HandshakeResult::kWelcome;
 }
 
 }  // namespace farheap::memserver

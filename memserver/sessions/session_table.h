@@ -58,7 +58,7 @@ class SessionTable {
  public:
   static constexpr size_t kMaxSessions = 4096;
 
-  // A quota of zero is none.
+  // A quota of zero means no limit.
   SessionTable(std::unique_ptr<SlabPool> pool, uint64_t quota_bytes, Duration grace);
 
   // Null if there are too many sessions.
