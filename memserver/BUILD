@@ -3,6 +3,7 @@ load("//tools:rules.bzl", "folder_library", "unit_test")
 folder_library(
     name = "server",
     deps = [
+        "//fabric/discovery",
         "//fabric/session",
         "//memserver/sessions",
     ],
@@ -12,10 +13,7 @@ cc_binary(
     name = "memserver",
     srcs = ["main.cc"],
     visibility = ["//visibility:public"],
-    deps = [
-        ":server",
-        "//fabric/discovery",
-    ],
+    deps = [":server"],
 )
 
 unit_test(
