@@ -53,9 +53,8 @@ Result<Key> Key::FromFile(const std::string& path) {
   // Opening a FIFO that nobody writes would otherwise wait for ever.
   const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
   struct stat facts {};
-  if (!file || fstat(file.get(), &facts) != 0 || fcntl(file.get(), F_SETFL, 0) != 0) {
+  if (!file || fstat(file.get(), &facts) != 0 || fcntl(file.get(), F_SETFL, 0) != 0)
     return SystemError(step, errno, Format("check the path and its owner, or {}", kHowToMakeOne));
-  }
   if (S_ISDIR(facts.st_mode)) return SystemError(step, EISDIR, "name the file itself");
   if ((facts.st_mode & (S_IRGRP | S_IWGRP | S_IROTH | S_IWOTH)) != 0) {
     return FormatError(EPERM, "{}: its permissions let other users read or write it; run 'chmod 600 {}'",

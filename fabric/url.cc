@@ -13,9 +13,7 @@ namespace {
 constexpr size_t kMaxPathBytes = sizeof(sockaddr_un::sun_path) - 1;
 
 Error Malformed(std::string_view text, const std::string& reason) {
-  constexpr size_t kMaxQuoted = 200;
-  const char* ellipsis = text.size() > kMaxQuoted ? "..." : "";
-  return {Format("malformed URL '{}{}': {}", text.substr(0, kMaxQuoted), ellipsis, reason), EINVAL};
+  return FormatError(EINVAL, "malformed URL {}: {}", Quoted(text), reason);
 }
 
 Result<Url> ParseNetworkAddress(Scheme scheme, std::string_view text) {
@@ -28,9 +26,8 @@ Result<Url> ParseSocketPath(std::string_view path) {
   if (!path.starts_with('/') || path.ends_with('/') || path.find('\0') != std::string_view::npos) {
     return Error{"it needs the absolute path of a socket; write it like shm:///run/memserver.sock"};
   }
-  if (path.size() > kMaxPathBytes) {
+  if (path.size() > kMaxPathBytes)
     return Error{Format("a socket's path has at most {} bytes; use a shorter one", kMaxPathBytes)};
-  }
   return Url{.scheme = Scheme::kShm, .path = std::string(path)};
 }
 

@@ -21,8 +21,6 @@ namespace {
 constexpr int kExitFailure = 1;
 constexpr int kExitUsage = 2;
 
-using Listeners = std::vector<std::unique_ptr<Listener>>;
-
 void RaiseSoftLimits() {
   for (const auto resource : {RLIMIT_NOFILE, RLIMIT_MEMLOCK}) {
     rlimit limit{};
@@ -32,22 +30,10 @@ void RaiseSoftLimits() {
   }
 }
 
-Result<Listeners> Listen(const Settings& settings) {
-  Listener::Guard guard = settings.insecure ? Listener::Guard::kNone : Listener::Guard::kLocality;
-  if (!settings.key_file.empty()) guard = Listener::Guard::kKey;
-  Listeners listeners;
-  for (const fabric::Url& url : settings.listen) {
-    Result<std::unique_ptr<Listener>> listener = Listener::Open(url, guard);
-    if (!listener) return listener.error();
-    listeners.push_back(std::move(*listener));
-  }
-  return listeners;
-}
-
 // The key and the sockets. They are opened before the slow step of pinning, so that errors show at once.
 struct Frontend {
   std::optional<fabric::Key> key;
-  Listeners listeners;
+  std::vector<std::unique_ptr<Listener>> listeners;
   std::optional<MetricsEndpoint> metrics;
 };
 
@@ -59,9 +45,13 @@ Result<Frontend> OpenFrontend(const Settings& settings) {
     if (!key) return key.error();
     frontend.key = *key;
   }
-  Result<Listeners> listeners = Listen(settings);
-  if (!listeners) return listeners.error();
-  frontend.listeners = std::move(*listeners);
+  Listener::Guard guard = settings.insecure ? Listener::Guard::kNone : Listener::Guard::kLocality;
+  if (frontend.key) guard = Listener::Guard::kKey;
+  for (const fabric::Url& url : settings.listen) {
+    Result<std::unique_ptr<Listener>> listener = Listener::Open(url, guard);
+    if (!listener) return listener.error();
+    frontend.listeners.push_back(std::move(*listener));
+  }
   if (!settings.metrics.empty()) {
     Result<MetricsEndpoint> metrics = MetricsEndpoint::Open(settings.metrics);
     if (!metrics) return metrics.error();

@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "cli/bench/arguments.h"
+#include "client/settings.h"
 #include "common/base/clock.h"
 #include "common/base/result.h"
 
@@ -26,5 +28,17 @@ std::array<double, kPercentiles.size()> Percentiles(std::span<Duration> waits);
 std::string Serialize(const Figures& figures);
 // Runs such a process, which reports its own failure on stderr.
 Result<Figures> FiguresFrom(std::vector<std::string> command);
+
+// Runs a pattern in this process, which is meant to be under `farheap run`. After the fill, it takes about
+// `duration`: a third each to warm up, to measure throughput, and to time single misses.
+Result<Figures> MeasurePaged(const Workload& workload, Duration duration);
+
+struct TransportFigures {
+  Figures single;  // One random page at a time, as a miss reads.
+  Figures run;     // The longest run of neighbours at a time, as a prefetch reads.
+};
+
+// Stores `bytes` on the servers and reads them back for about `duration`, checksums included, with no paging.
+Result<TransportFigures> MeasureTransport(const StoreSettings& settings, size_t bytes, Duration duration);
 
 }  // namespace farheap::bench

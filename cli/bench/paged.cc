@@ -1,7 +1,6 @@
-#include "cli/bench/paged.h"
-
 #include <sys/mman.h>
 
+#include "cli/bench/figures.h"
 #include "common/base/page.h"
 #include "common/os/mapping.h"
 

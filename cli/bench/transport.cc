@@ -1,10 +1,9 @@
-#include "cli/bench/transport.h"
-
 #include <sched.h>
 
 #include <array>
 #include <vector>
 
+#include "cli/bench/figures.h"
 #include "cli/bench/pattern.h"
 #include "client/store.h"
 #include "common/base/format.h"

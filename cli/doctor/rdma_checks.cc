@@ -151,9 +151,8 @@ Finding CheckFlowControl(const Host& host, const std::string& interface,
                    interface, interface)};
   }
   const unsigned used = traffic_class.value_or(0) / kClassesPerPriority;
-  if (((priorities >> used) & 1U) != 0) {
+  if (((priorities >> used) & 1U) != 0)
     return {kOk, "rdma-pfc", Format("{} has priority flow control on priority {}", interface, used)};
-  }
   const unsigned lossless = std::countr_zero(priorities);
   return {
       kWarning, "rdma-pfc",

@@ -1,13 +1,13 @@
-#include <poll.h>
 #include <sched.h>
 
 #include <algorithm>
 
 #include "cli/doctor/checks.h"
-#include "common/base/format.h"
 #include "common/os/mapping.h"
+#include "common/os/poller.h"
 #include "common/text/number.h"
 #include "common/text/size.h"
+#include "common/text/text.h"
 #include "fabric/connection.h"
 
 namespace farheap::doctor {
@@ -70,7 +70,7 @@ class Trial {
   // Spins at first, as the pager does, so that the times are those that a job would see.
   Result<Completion> Await() {
     constexpr Duration kSpin = std::chrono::microseconds(200);
-    constexpr int kLongestSleepMs = 10;
+    constexpr Duration kLongestSleep = std::chrono::milliseconds(10);
     for (const Time start = Clock::now(); Clock::now() < start + 2 * kSilence;) {
       Completion done;
       const Result<size_t> count = connection_.Poll({&done, 1});
@@ -79,8 +79,7 @@ class Trial {
       if (Clock::now() < start + kSpin) {
         sched_yield();
       } else if (connection_.PrepareToSleep() != Duration::zero()) {
-        pollfd wake{.fd = connection_.wake_fd(), .events = POLLIN};
-        poll(&wake, 1, kLongestSleepMs);
+        static_cast<void>(WaitFor(connection_.wake_fd(), EPOLLIN, Clock::now() + kLongestSleep));
       }
     }
     return Error{"the server does not answer", ETIMEDOUT};
@@ -91,9 +90,6 @@ class Trial {
   std::span<std::byte> back_;
   fabric::SlabId slab_{};
 };
-
-// The fabric's messages have a short cure after their semicolon, and a finding has the exact one.
-std::string Cause(const Error& error) { return error.message.substr(0, error.message.find(';')); }
 
 std::string ConnectFix(const fabric::Url& url, const Error& error) {
   std::string start =
@@ -131,7 +127,7 @@ Finding BurstFailure(const fabric::Url& url, const Error& error) {
   }
   return {kBlocker, "server-pages",
           Format("{} moves small messages but not whole pages, which points to an MTU mismatch ({})", name,
-                 Cause(error)),
+                 WithoutCure(error.message)),
           Format("set one MTU on both hosts and every switch between (sudo ip link set INTERFACE mtu 4200), "
                  "until 'ping -M do -s 4150 {}' works",
                  url.host)};
@@ -140,7 +136,7 @@ Finding BurstFailure(const fabric::Url& url, const Error& error) {
 Finding MovePages(const fabric::Url& url, fabric::Connection& connection, std::span<std::byte> buffers) {
   const std::string name = url.ToString();
   const auto broken = [&](const Error& error) {
-    return Finding{kBlocker, "server-pages", Format("{} broke off: {}", name, Cause(error)),
+    return Finding{kBlocker, "server-pages", Format("{} broke off: {}", name, WithoutCure(error.message)),
                    "read the server's log (journalctl -u memserver) and the link's errors (ip -s link)"};
   };
   Trial trial(connection, buffers);
@@ -174,7 +170,8 @@ Findings CheckAddress(const fabric::Url& url, fabric::ConnectOptions options) {
   const Result<std::unique_ptr<fabric::Connection>> connection =
       fabric::Connect(url, options, buffers->bytes());
   if (!connection)
-    return {{kBlocker, "server", Cause(connection.error()), ConnectFix(url, connection.error())}};
+    return {
+        {kBlocker, "server", WithoutCure(connection.error().message), ConnectFix(url, connection.error())}};
   const fabric::ServerState state = (*connection)->server();
   const Finding reached = {kOk, "server",
                            Format("{}{}; {} of its {} is on offer", url.ToString(),
@@ -188,7 +185,7 @@ Findings CheckAddress(const fabric::Url& url, fabric::ConnectOptions options) {
 Findings CheckServer(const fabric::Url& url, const fabric::ConnectOptions& options) {
   const Result<std::vector<fabric::Url>> addresses = fabric::Resolve(url);
   if (!addresses) {
-    return {{kBlocker, "server", Cause(addresses.error()),
+    return {{kBlocker, "server", WithoutCure(addresses.error().message),
              Format("correct the name or add it to /etc/hosts, until 'getent hosts {}' finds it", url.host)}};
   }
   Findings findings;

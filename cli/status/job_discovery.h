@@ -2,12 +2,13 @@
 
 #include <sys/types.h>
 
+#include <span>
 #include <string>
 #include <vector>
 
 #include "cli/status/report.h"
 #include "common/base/clock.h"
-#include "common/base/result.h"
+#include "fabric/url.h"
 
 namespace farheap {
 
@@ -36,5 +37,14 @@ struct JobDiscovery {
 Result<JobInfo> FindJob(pid_t pid, Duration timeout);
 
 Result<pid_t> ParsePid(std::string_view text);
+
+// What `status` and `top` look at: one process's job, one server, or with neither this whole host.
+struct Target {
+  // From no word, a PID or a URL.
+  static Result<Target> Parse(std::span<const std::string> words);
+
+  std::optional<pid_t> pid;
+  std::optional<fabric::Url> server;
+};
 
 }  // namespace farheap

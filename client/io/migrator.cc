@@ -144,10 +144,10 @@ size_t Migrator::PlanRepairInPlace() {
 void Migrator::WarnIfTooFewServers() {
   const size_t width = directory_.extents.width();
   if (width == directory_.redundancy.pieces() || std::exchange(warned_too_few_, true)) return;
-  Log(
-      Format("too few memory servers are in service for --redundancy {}, so pages are stored with less; "
-             "bring one back or add one, and they are repaired",
-             directory_.redundancy.ToString()));
+  Log(Format(
+      "too few memory servers are in service for --redundancy {}, so pages are stored with less; bring "
+      "one back or add one, and they are repaired",
+      directory_.redundancy.ToString()));
 }
 
 size_t Migrator::PlanCompaction(size_t most, Time now) {

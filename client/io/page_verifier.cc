@@ -75,8 +75,8 @@ void PageVerifier::Repair(const PageRead& read, PageBytes page, PieceSet bad, bo
   Extent& extent = directory_.extents.ExtentOf(read.from);
   if (!std::exchange(warned_of_corruption_, true)) {
     Log(
-        Format("a page from memory server {} had a wrong checksum and was rebuilt from the others; test that "
-               "host's RAM and the network",
+        Format("a page from memory server {} had a wrong checksum and was rebuilt from the others; test "
+               "that host's RAM and the network",
                Names(extent, bad)));
   }
   const Time until = directory_.clock() + kPenaltyForCorruption;

@@ -10,10 +10,8 @@ namespace {
 
 Result<Mapping> Map(size_t bytes, int flags, int fd) {
   void* start = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, flags, fd, 0);
-  if (start == MAP_FAILED) {
-    const int code = errno;
+  if (const int code = errno; start == MAP_FAILED)
     return SystemError(Format("cannot map {} bytes", bytes), code);
-  }
   return Mapping({static_cast<std::byte*>(start), bytes});
 }
 

@@ -10,11 +10,6 @@ namespace {
 
 static_assert(POLLIN == EPOLLIN && POLLOUT == EPOLLOUT);
 
-timespec TimeUntil(Time deadline) {
-  const int64_t left = std::chrono::nanoseconds(std::max(deadline - Clock::now(), Duration())).count();
-  return {left / 1'000'000'000, left % 1'000'000'000};
-}
-
 int MillisecondsUntil(Time deadline) {
   const int64_t left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now()).count();
   return static_cast<int>(std::clamp<int64_t>(left, 0, INT_MAX));
@@ -40,7 +35,8 @@ std::span<epoll_event> Poller::Wait(std::span<epoll_event> events, std::optional
   if (!deadline || *deadline == Time()) {
     count = epoll_wait(fd(), events.data(), most, deadline ? 0 : -1);
   } else {
-    const timespec left = TimeUntil(*deadline);
+    const int64_t ns = std::chrono::nanoseconds(std::max(*deadline - Clock::now(), Duration())).count();
+    const timespec left{ns / 1'000'000'000, ns % 1'000'000'000};
     count = epoll_pwait2(fd(), events.data(), most, &left, nullptr);
     // A memserver may run on a kernel before 5.11, or under a seccomp filter that does not know the call.
     if (count < 0 && errno != EINTR)

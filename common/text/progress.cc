@@ -37,9 +37,7 @@ void Progress::Update(uint64_t done, uint64_t total, Time now) {
   if (now < next_ || total == 0) return;
   next_ = now + (terminal_ ? kBetweenDraws : kBetweenLines);
   done = std::min(done, total);
-  if (!terminal_) {
-    return Log(Format("{}: {}", step_, Describe(done, total, now)));
-  }
+  if (!terminal_) return Log(Format("{}: {}", step_, Describe(done, total, now)));
   std::string bar(static_cast<size_t>(static_cast<double>(done) / static_cast<double>(total) * kBarWidth),
                   '#');
   bar.resize(kBarWidth, '.');

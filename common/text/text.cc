@@ -70,7 +70,7 @@ std::string Join(std::span<const std::string> pieces, std::string_view separator
 
 std::string Quoted(std::string_view text) {
   constexpr size_t kLongest = 200;
-  return std::string("'").append(text.substr(0, kLongest)).append(text.size() > kLongest ? "...'" : "'");
+  return Format("'{}{}'", text.substr(0, kLongest), text.size() > kLongest ? "..." : "");
 }
 
 std::string_view ClosestName(std::string_view typed, std::span<const std::string_view> names) {

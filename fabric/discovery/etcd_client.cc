@@ -90,9 +90,8 @@ Result<Client::Exchange> Client::Post(std::string_view method, const std::string
 Result<std::string> Client::ReadLine(Exchange& exchange, std::optional<Time> deadline) {
   HttpResponse& response = exchange.response;
   while (true) {
-    if (response.status_code() != 0 && response.status_code() != 200) {
+    if (response.status_code() != 0 && response.status_code() != 200)
       return FormatError(EPROTO, "it answers with HTTP status {}", response.status_code());
-    }
     if (std::optional<std::string> line = response.NextLine()) return *line;
     if (response.ended()) return Error{"it ended its answer early", ECONNRESET};
     if (const Status ready = Await(exchange.socket.get(), POLLIN, deadline); !ready) return ready.error();

@@ -58,9 +58,8 @@ class Repeater final : public EtcdTask {
     while (true) {
       const Result<Duration> pause = step(client);
       if (!pause && pause.error().code == ECANCELED) return;
-      if (!std::exchange(failing, !pause) && failing) {
+      if (!std::exchange(failing, !pause) && failing)
         Log(Format("cannot reach etcd at {}: {}; {}", endpoint.text, pause.error().message, meanwhile));
-      }
       if (WaitFor(stop_.get(), EPOLLIN, Clock::now() + (pause ? *pause : kRetryInterval))) return;
     }
   }

@@ -112,9 +112,7 @@ void SpaceAccount::Drop(FilePage page) {
 uint64_t SpaceAccount::FreePages() const {
   uint64_t free = store_.FreePages();
   struct statvfs disk {};
-  if (spill_dir_ && fstatvfs(spill_dir_.get(), &disk) == 0) {
-    free += disk.f_bavail * disk.f_frsize / kPageSize;
-  }
+  if (spill_dir_ && fstatvfs(spill_dir_.get(), &disk) == 0) free += disk.f_bavail * disk.f_frsize / kPageSize;
   return std::min(free - std::min(free, reserved_), most_pages_ - used_);
 }
 

@@ -74,9 +74,8 @@ Node& Tree::Allocate(const NewNode& what) {
 void Tree::Collect(Node& node) {
   if (node.links > 0 || node.lookups > 0 || node.handles > 0) return;
   if (File* file = std::get_if<File>(&node.body)) discard_(*file);
-  if (node.xattrs) {
+  if (node.xattrs)
     for (const auto& [name, value] : *node.xattrs) xattr_bytes_ -= XattrCost(name, value);
-  }
   --live_;
   free_numbers_.push_back(node.number);
   nodes_[node.number].reset();

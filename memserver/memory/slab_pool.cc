@@ -66,9 +66,8 @@ Result<std::shared_ptr<Slab>> SlabPool::Lend(Use use) {
     loan->bytes = {loan->backing.frame, kSlabBytes};
     clean_frames_.pop_back();
   }
-  if (use == Use::kShared) {
+  if (use == Use::kShared)
     if (const Status shared = Share(*loan); !shared) return shared.error();
-  }
   return std::shared_ptr<Slab>(std::move(loan));
 }
 
