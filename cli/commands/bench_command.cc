@@ -6,8 +6,7 @@
 #include <climits>
 #include <vector>
 
-#include "cli/bench/paged.h"
-#include "cli/bench/transport.h"
+#include "cli/bench/figures.h"
 #include "cli/commands/command.h"
 #include "client/store_flags.h"
 #include "common/base/page.h"

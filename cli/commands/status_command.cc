@@ -4,7 +4,6 @@
 #include "cli/commands/connect_flags.h"
 #include "cli/status/job_discovery.h"
 #include "cli/status/status_text.h"
-#include "cli/status/target.h"
 #include "common/base/log.h"
 #include "common/text/flags.h"
 #include "common/text/json.h"

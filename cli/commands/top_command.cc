@@ -8,7 +8,6 @@
 #include "cli/status/dashboard.h"
 #include "cli/status/job_discovery.h"
 #include "cli/status/status_text.h"
-#include "cli/status/target.h"
 #include "cli/status/terminal.h"
 #include "common/base/log.h"
 #include "common/text/flags.h"
