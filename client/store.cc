@@ -1,13 +1,11 @@
 #include "client/store.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "client/cluster/cluster.h"
-#include "client/codec/checksum.h"
 #include "client/io/migrator.h"
 #include "common/base/log.h"
-#include "common/os/huge_mapping.h"
+#include "common/os/mapping.h"
 #include "common/text/text.h"
 
 namespace farheap {
@@ -18,9 +16,10 @@ constexpr size_t kHugePageBytes = 2 * kMiB;
 // How often a store that is being spun on looks at its deadlines and its idle servers.
 constexpr Duration kTick = std::chrono::milliseconds(1);
 
-// What can fail to be made, before any server is asked.
+// The parts of a store whose creation can fail. They are made before any server is contacted.
 struct Parts {
   ErasureCode code;
+  Poller poller;
   std::shared_ptr<TaskQueue> completions;
   std::shared_ptr<Mapping> buffers;
   Mapping decoded;
@@ -29,10 +28,12 @@ struct Parts {
 };
 
 Result<Parts> MakeParts(const StoreSettings& settings) {
-  Parts parts{.code = ErasureCode(settings.redundancy)};
   auto completions = TaskQueue::Create();
   if (!completions) return completions.error();
-  parts.completions = std::move(*completions);
+  Result<Poller> poller = Poller::Create();
+  if (!poller || !poller->Add((*completions)->fd()))
+    return SystemError("cannot create an epoll set", errno, "raise 'ulimit -n'");
+  Parts parts{ErasureCode(settings.redundancy), std::move(*poller), std::move(*completions)};
   const size_t bytes = Writer::kBufferBytes + Reader::BufferBytes(settings.redundancy, parts.code);
   auto buffers = MapForHugePages(-1, (bytes + kHugePageBytes - 1) / kHugePageBytes * kHugePageBytes);
   if (!buffers) return buffers.error();
@@ -57,12 +58,15 @@ Result<Parts> MakeParts(const StoreSettings& settings) {
 
 class ClusterStore final : public Store, private ServerEvents {
  public:
-  ClusterStore(const StoreSettings& settings, Parts parts)
+  ClusterStore(const StoreSettings& settings, const StoreEnvironment& environment, Parts parts)
       : parts_(std::move(parts)),
-        cluster_(settings, *this, parts_.completions, parts_.buffers),
-        directory_(settings, parts_.code.piece_bytes(), cluster_.servers(), std::move(parts_.spill)),
+        cluster_(settings, *this, {environment, parts_.completions, parts_.buffers, settings.patience},
+                 std::move(parts_.poller)),
+        directory_(settings, environment, parts_.code.piece_bytes(), cluster_.servers(),
+                   std::move(parts_.spill)),
         writer_(directory_, parts_.code, parts_.buffers->bytes().first(Writer::kBufferBytes)),
-        reader_(directory_, parts_.code, writer_, checksum_, parts_.cipher ? &*parts_.cipher : nullptr,
+        verifier_(directory_, writer_, std::move(parts_.cipher)),
+        reader_(directory_, parts_.code, writer_, verifier_,
                 parts_.buffers->bytes().subspan(Writer::kBufferBytes), parts_.decoded.bytes()),
         migrator_(directory_, cluster_.servers(), reader_, writer_) {}
 
@@ -83,13 +87,7 @@ class ClusterStore final : public Store, private ServerEvents {
   }
 
   Slot Put(PageBytes page) override {
-    Seal seal;
-    if (parts_.cipher) {
-      seal = parts_.cipher->Close(page, sealed_);
-      page = sealed_;
-    }
-    const Slot slot = directory_.slots.Add(checksum_(page));
-    if (parts_.cipher) directory_.slots.seal(slot) = seal;
+    const Slot slot = verifier_.Add(page);
     if (writer_.write_credits() > 0) {
       writer_.Put(slot, page);
     } else {
@@ -109,7 +107,7 @@ class ClusterStore final : public Store, private ServerEvents {
   }
 
   size_t Poll(std::span<Arrival> arrivals) override {
-    const Time now = Clock::now();
+    const Time now = directory_.clock();
     parts_.completions->Deliver();
     writer_.Flush();
     if (now >= tick_at_) {
@@ -132,7 +130,7 @@ class ClusterStore final : public Store, private ServerEvents {
   void Recycle(const Arrival& arrival) override { reader_.Recycle(arrival.buffer); }
 
   std::optional<Duration> PrepareToSleep() override {
-    const Time now = Clock::now();
+    const Time now = directory_.clock();
     const ExtentAllocator& extents = directory_.extents;
     if (reader_.has_finished() || writer_.has_unsent() ||
         (directory_.backlog.waiting() > 0 && writer_.write_credits() > 0)) {
@@ -141,7 +139,7 @@ class ClusterStore final : public Store, private ServerEvents {
     tick_at_ = {};
     const bool wants_servers = extents.available() == 0 || extents.degraded_pages() > 0 ||
                                extents.width() < directory_.redundancy.pieces() || directory_.needs_survey;
-    const Time deadline = std::min({cluster_.PrepareToSleep(now, wants_servers), extents.deadline(),
+    const Time deadline = std::min({cluster_.PrepareToSleep(now, wants_servers), extents.deadline(now),
                                     reader_.deadline(now), migrator_.deadline(now),
                                     extents.Exhausted() ? directory_.backlog.deadline() : Time::max()});
     if (deadline == Time::max()) return std::nullopt;
@@ -196,12 +194,12 @@ class ClusterStore final : public Store, private ServerEvents {
   void OnLost(const RemoteServer& server, const std::string& cause) override {
     const bool held_pages = directory_.extents.StoredBytesOn(server) > 0;
     const uint64_t gone = directory_.extents.Forget(server);
-    const std::string what = "memory server " + server.name() + " " + cause;
+    const std::string what = Format("memory server {} {}", server.name(), cause);
     if (gone > 0) {
-      directory_.RecordLoss(what + ", and " + std::to_string(gone) + " pages are lost with it; " +
-                            (directory_.redundancy.spare == 0
-                                 ? "use --redundancy to survive the loss of a server"
-                                 : "use more --redundancy to survive this many losses"));
+      directory_.RecordLoss(Format("{}, and {} pages are lost with it; {}", what, gone,
+                                   directory_.redundancy.spare == 0
+                                       ? "use --redundancy to survive the loss of a server"
+                                       : "use more --redundancy to survive this many losses"));
     } else if (held_pages && !directory_.loss) {
       Log(what + "; no page is lost, but start it again or add a server to keep the redundancy");
     }
@@ -213,36 +211,40 @@ class ClusterStore final : public Store, private ServerEvents {
     if (backlog.file() == nullptr) {
       return what +
              ", so no more pages can leave this host; add a server, raise a server's --capacity or --quota, "
-             "or give "
-             "--spill-dir";
+             "or give --spill-dir";
     }
-    return SystemError(what + ", and no more pages can leave memory since the spill file in " +
-                           Quoted(backlog.file()->directory()) + " cannot be written",
-                       backlog.disk_error(), "make room on that disk, or add a server")
+    return SystemError(
+               Format("{}, and no more pages can leave memory since the spill file in {} cannot be written",
+                      what, Quoted(backlog.file()->directory())),
+               backlog.disk_error(), "make room on that disk, or add a server")
         .message;
   }
 
   Parts parts_;
-  Checksum checksum_;
   Cluster cluster_;
   PageDirectory directory_;
   Writer writer_;
+  PageVerifier verifier_;
   Reader reader_;
   Migrator migrator_;
-  alignas(64) PageArray sealed_{};
   Time tick_at_;
   mutable bool warned_full_ = false;
 };
 
 }  // namespace
+
+Result<std::unique_ptr<Store>> OpenStore(const StoreSettings& settings, const StoreEnvironment& environment) {
+  auto parts = MakeParts(settings);
+  if (!parts) return parts.error();
+  auto store = std::make_unique<ClusterStore>(settings, environment, std::move(*parts));
+  if (const Status reached = store->Reach(settings); !reached) return reached.error();
+  return std::unique_ptr<Store>(std::move(store));
+}
+
 }  // namespace client
 
 Result<std::unique_ptr<Store>> Store::Open(const StoreSettings& settings) {
-  auto parts = client::MakeParts(settings);
-  if (!parts) return parts.error();
-  auto store = std::make_unique<client::ClusterStore>(settings, std::move(*parts));
-  if (const Status reached = store->Reach(settings); !reached) return reached.error();
-  return std::unique_ptr<Store>(std::move(store));
+  return client::OpenStore(settings, {});
 }
 
 }  // namespace farheap

@@ -1,13 +1,13 @@
-#include "cli/doctor/server_checks.h"
-
-#include <poll.h>
 #include <sched.h>
 
 #include <algorithm>
 
+#include "cli/doctor/checks.h"
 #include "common/os/mapping.h"
+#include "common/os/poller.h"
 #include "common/text/number.h"
 #include "common/text/size.h"
+#include "common/text/text.h"
 #include "fabric/connection.h"
 
 namespace farheap::doctor {
@@ -70,7 +70,7 @@ class Trial {
   // Spins at first, as the pager does, so that the times are those that a job would see.
   Result<Completion> Await() {
     constexpr Duration kSpin = std::chrono::microseconds(200);
-    constexpr int kLongestSleepMs = 10;
+    constexpr Duration kLongestSleep = std::chrono::milliseconds(10);
     for (const Time start = Clock::now(); Clock::now() < start + 2 * kSilence;) {
       Completion done;
       const Result<size_t> count = connection_.Poll({&done, 1});
@@ -79,8 +79,7 @@ class Trial {
       if (Clock::now() < start + kSpin) {
         sched_yield();
       } else if (connection_.PrepareToSleep() != Duration::zero()) {
-        pollfd wake{.fd = connection_.wake_fd(), .events = POLLIN};
-        poll(&wake, 1, kLongestSleepMs);
+        static_cast<void>(WaitFor(connection_.wake_fd(), EPOLLIN, Clock::now() + kLongestSleep));
       }
     }
     return Error{"the server does not answer", ETIMEDOUT};
@@ -92,22 +91,20 @@ class Trial {
   fabric::SlabId slab_{};
 };
 
-// The fabric's messages have a short cure after their semicolon, and a finding has the exact one.
-std::string Cause(const Error& error) { return error.message.substr(0, error.message.find(';')); }
-
 std::string ConnectFix(const fabric::Url& url, const Error& error) {
   std::string start =
-      "on that host: memserver --listen " + url.ToString() + " --capacity SIZE --key-file FILE";
+      Format("on that host: memserver --listen {} --capacity SIZE --key-file FILE", url.ToString());
   switch (error.code) {
     case EACCES:
       return "copy the file of the server's --key-file here, chmod 600 it, and pass it as --key-file; pass "
-             "none to a "
-             "server that has none";
+             "none to a server that has none";
     case EPROTONOSUPPORT:
       return "check the port, and that 'memserver --version' there agrees with 'farheap --version' here";
     case ENODEV:
-      return "put right the rdma findings above, and check that 'ip route get " + url.host +
-             "' leaves by an RDMA interface; or use tcp://";
+      return Format(
+          "put right the rdma findings above, and check that 'ip route get {}' leaves by an RDMA interface; "
+          "or use tcp://",
+          url.host);
     case ENOMEM:
     case EPERM:
       return "put right the memlock finding above: ulimit -l unlimited";
@@ -116,31 +113,30 @@ std::string ConnectFix(const fabric::Url& url, const Error& error) {
       return start;
     default:
       if (url.scheme == fabric::Scheme::kShm) return start;
-      return "check that the server runs, that 'ping " + url.host + "' works, and that firewalls pass " +
-             (url.scheme == fabric::Scheme::kRdma ? "UDP port 4791 (RoCE) or " : "") + "TCP port " +
-             std::to_string(url.port);
+      return Format("check that the server runs, that 'ping {}' works, and that firewalls pass {}TCP port {}",
+                    url.host, url.scheme == fabric::Scheme::kRdma ? "UDP port 4791 (RoCE) or " : "",
+                    url.port);
   }
 }
 
 Finding BurstFailure(const fabric::Url& url, const Error& error) {
   const std::string name = url.ToString();
   if (error.code == EBADMSG) {
-    return {kBlocker, "server-pages", name + ": " + error.message,
-            "take it out of use (farheap drain " + name + ") and test its RAM and its adapter"};
+    return {kBlocker, "server-pages", Format("{}: {}", name, error.message),
+            Format("take it out of use (farheap drain {}) and test its RAM and its adapter", name)};
   }
   return {kBlocker, "server-pages",
-          name + " moves small messages but not whole pages, which points to an MTU mismatch (" +
-              Cause(error) + ")",
-          "set one MTU on both hosts and every switch between (sudo ip link set INTERFACE mtu 4200), until "
-          "'ping -M do "
-          "-s 4150 " +
-              url.host + "' works"};
+          Format("{} moves small messages but not whole pages, which points to an MTU mismatch ({})", name,
+                 WithoutCure(error.message)),
+          Format("set one MTU on both hosts and every switch between (sudo ip link set INTERFACE mtu 4200), "
+                 "until 'ping -M do -s 4150 {}' works",
+                 url.host)};
 }
 
 Finding MovePages(const fabric::Url& url, fabric::Connection& connection, std::span<std::byte> buffers) {
   const std::string name = url.ToString();
   const auto broken = [&](const Error& error) {
-    return Finding{kBlocker, "server-pages", name + " broke off: " + Cause(error),
+    return Finding{kBlocker, "server-pages", Format("{} broke off: {}", name, WithoutCure(error.message)),
                    "read the server's log (journalctl -u memserver) and the link's errors (ip -s link)"};
   };
   Trial trial(connection, buffers);
@@ -162,9 +158,9 @@ Finding MovePages(const fabric::Url& url, fabric::Connection& connection, std::s
   const Result<std::vector<Duration>> times = trial.TimePageReads();
   if (!times) return broken(times.error());
   return {kOk, "server-pages",
-          name + " returns whole pages intact; the latency of a 4 KiB read is " +
-              FormatDuration((*times)[times->size() / 2]) + " (p50), " +
-              FormatDuration((*times)[times->size() * 99 / 100]) + " (p99)"};
+          Format("{} returns whole pages intact; the latency of a 4 KiB read is {} (p50), {} (p99)", name,
+                 FormatDuration((*times)[times->size() / 2]),
+                 FormatDuration((*times)[times->size() * 99 / 100]))};
 }
 
 Findings CheckAddress(const fabric::Url& url, fabric::ConnectOptions options) {
@@ -174,12 +170,13 @@ Findings CheckAddress(const fabric::Url& url, fabric::ConnectOptions options) {
   const Result<std::unique_ptr<fabric::Connection>> connection =
       fabric::Connect(url, options, buffers->bytes());
   if (!connection)
-    return {{kBlocker, "server", Cause(connection.error()), ConnectFix(url, connection.error())}};
+    return {
+        {kBlocker, "server", WithoutCure(connection.error().message), ConnectFix(url, connection.error())}};
   const fabric::ServerState state = (*connection)->server();
-  const Finding reached = {
-      kOk, "server",
-      url.ToString() + (options.key ? " has the same key" : " answers, and asks for no key") + "; " +
-          FormatSize(state.free_bytes) + " of its " + FormatSize(state.capacity_bytes) + " is on offer"};
+  const Finding reached = {kOk, "server",
+                           Format("{}{}; {} of its {} is on offer", url.ToString(),
+                                  options.key ? " has the same key" : " answers, and asks for no key",
+                                  FormatSize(state.free_bytes), FormatSize(state.capacity_bytes))};
   return {reached, MovePages(url, **connection, buffers->bytes())};
 }
 
@@ -188,8 +185,8 @@ Findings CheckAddress(const fabric::Url& url, fabric::ConnectOptions options) {
 Findings CheckServer(const fabric::Url& url, const fabric::ConnectOptions& options) {
   const Result<std::vector<fabric::Url>> addresses = fabric::Resolve(url);
   if (!addresses) {
-    return {{kBlocker, "server", Cause(addresses.error()),
-             "correct the name or add it to /etc/hosts, until 'getent hosts " + url.host + "' finds it"}};
+    return {{kBlocker, "server", WithoutCure(addresses.error().message),
+             Format("correct the name or add it to /etc/hosts, until 'getent hosts {}' finds it", url.host)}};
   }
   Findings findings;
   bool any_works = false;

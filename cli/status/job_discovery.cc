@@ -19,9 +19,7 @@
 namespace farheap {
 namespace {
 
-std::string ProcPath(pid_t pid, const std::string& file) {
-  return "/proc/" + std::to_string(pid) + "/" + file;
-}
+std::string ProcPath(pid_t pid, const std::string& file) { return Format("/proc/{}/{}", pid, file); }
 
 // Zero if it cannot be told.
 ino_t NamespaceOf(const std::string& link) {
@@ -41,8 +39,8 @@ std::vector<uint64_t> NumbersOnLine(std::string_view status, std::string_view ke
 }
 
 // All but `pid` is empty for a process that has ended.
-struct Process {
-  explicit Process(pid_t id) : pid(id), pid_namespace(NamespaceOf(ProcPath(id, "ns/pid"))) {
+struct ProcessFacts {
+  explicit ProcessFacts(pid_t id) : pid(id), pid_namespace(NamespaceOf(ProcPath(id, "ns/pid"))) {
     const std::string status = ReadTrimmed(ProcPath(id, "status"));
     parent = static_cast<pid_t>(NumberAfter(status, "PPid:").value_or(0));
     uids = NumbersOnLine(status, "Uid:");
@@ -56,7 +54,7 @@ struct Process {
   std::vector<uint64_t> nested_pids;  // From this PID namespace inwards.
 };
 
-bool Claims(const JobInfo& job, const Process& process) {
+bool Claims(const JobInfo& job, const ProcessFacts& process) {
   // Anybody can open a socket and claim any pid. Only root and the process's own user are believed.
   const bool believable = job.uid == 0 || process.uids.empty() ||
                           std::count(process.uids.begin(), process.uids.end(), job.uid) > 0;
@@ -64,17 +62,17 @@ bool Claims(const JobInfo& job, const Process& process) {
 
   // A job in a container reports the pids that it sees there.
   pid_t pid = process.pid;
-  if (const Process listener(job.listener); listener.nested_pids.size() > 1) {
+  if (const ProcessFacts listener(job.listener); listener.nested_pids.size() > 1) {
     if (process.nested_pids.empty() || process.pid_namespace != listener.pid_namespace) return false;
     pid = static_cast<pid_t>(process.nested_pids.back());
   }
   const Report& report = job.report;
-  return report.pid() == pid || report.Count("pager_pid") == static_cast<uint64_t>(pid) ||
+  return report.pid == pid || report.pager_pid == static_cast<uint64_t>(pid) ||
          std::count(report.pids.begin(), report.pids.end(), pid) > 0;
 }
 
 std::optional<JobInfo> Search(const JobDiscovery& found_jobs, pid_t pid) {
-  for (Process process(pid); process.pid != 0; process = Process(process.parent)) {
+  for (ProcessFacts process(pid); process.pid != 0; process = ProcessFacts(process.parent)) {
     for (const JobInfo& job : found_jobs.jobs) {
       if (Claims(job, process)) return job;
     }
@@ -90,14 +88,14 @@ bool EnterNetworkNamespaceOf(pid_t pid) {
 }
 
 Error NotFound(pid_t pid, const JobDiscovery& found_jobs) {
-  const std::string name = "process " + std::to_string(pid);
-  const Process process(pid);
-  if (process.uids.empty()) return {"there is no " + name + "; 'farheap status' lists the jobs", ESRCH};
+  const std::string name = Format("process {}", pid);
+  const ProcessFacts process(pid);
+  if (process.uids.empty()) return {Format("there is no {}; 'farheap status' lists the jobs", name), ESRCH};
   if (geteuid() != 0 && process.uids[0] != geteuid()) {
     return {name + " belongs to another user, and a job answers only its user and root; use sudo", EACCES};
   }
   if (found_jobs.silent > 0) {
-    return {"no job that answers has " + name + "; its pager may be stopped or overloaded, so try again",
+    return {Format("no job that answers has {}; its pager may be stopped or overloaded, so try again", name),
             ETIMEDOUT};
   }
   return {name + " is in no farheap job; 'farheap status' lists the jobs", ESRCH};
@@ -139,7 +137,7 @@ JobDiscovery JobDiscovery::Run(Duration timeout) {
     if (!answer && answer.error().code == ETIMEDOUT) ++found_jobs.silent;
   }
   std::stable_sort(found_jobs.jobs.begin(), found_jobs.jobs.end(),
-                   [](const JobInfo& a, const JobInfo& b) { return a.report.pid() < b.report.pid(); });
+                   [](const JobInfo& a, const JobInfo& b) { return a.report.pid < b.report.pid; });
   return found_jobs;
 }
 
@@ -155,6 +153,18 @@ Result<pid_t> ParsePid(std::string_view text) {
   const Result<uint64_t> pid = ParseCount(text, 1, INT32_MAX);
   if (!pid) return Error{Quoted(text) + " is not a process id; 'farheap status' lists the jobs", EINVAL};
   return static_cast<pid_t>(*pid);
+}
+
+Result<Target> Target::Parse(std::span<const std::string> words) {
+  if (words.empty()) return Target{};
+  if (const Result<pid_t> pid = ParsePid(words[0])) return Target{.pid = *pid};
+  if (words[0].find_first_of(":/") == std::string::npos) {
+    return FormatError(EINVAL, "{} is neither a process id nor a URL; write it like 4242 or tcp://HOST:PORT",
+                       Quoted(words[0]));
+  }
+  const Result<fabric::Url> url = fabric::ParseUrl(words[0]);
+  if (!url) return url.error();
+  return Target{.server = *url};
 }
 
 }  // namespace farheap

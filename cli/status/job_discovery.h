@@ -2,12 +2,13 @@
 
 #include <sys/types.h>
 
+#include <span>
 #include <string>
 #include <vector>
 
 #include "cli/status/report.h"
 #include "common/base/clock.h"
-#include "common/base/result.h"
+#include "fabric/url.h"
 
 namespace farheap {
 
@@ -17,7 +18,7 @@ inline constexpr Duration kReplyTimeout = std::chrono::seconds(5);
 // A job or a mount that has answered.
 struct JobInfo {
   std::string socket;
-  uid_t uid = 0;       // Who listens there, by the kernel's word.
+  uid_t uid = 0;       // Who listens there, as the kernel reports it.
   pid_t listener = 0;  // Zero if it is outside this PID namespace.
   Report report;
 };
@@ -36,5 +37,14 @@ struct JobDiscovery {
 Result<JobInfo> FindJob(pid_t pid, Duration timeout);
 
 Result<pid_t> ParsePid(std::string_view text);
+
+// What `status` and `top` look at: one process's job, one server, or with neither this whole host.
+struct Target {
+  // From no word, a PID or a URL.
+  static Result<Target> Parse(std::span<const std::string> words);
+
+  std::optional<pid_t> pid;
+  std::optional<fabric::Url> server;
+};
 
 }  // namespace farheap

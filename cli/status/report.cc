@@ -23,12 +23,16 @@ uint64_t CountOf(const Value& value) {
 
 std::string TextOf(const Value& value) { return value.is_string() ? value.get<std::string>() : ""; }
 
-void CollectCounts(const Value& object, const std::string& prefix, Report& report) {
-  for (const auto& [key, value] : object.items()) {
-    if (value.is_number()) report.counts[prefix + key] = CountOf(value);
-    if (value.is_object()) CollectCounts(value, prefix + key + ".", report);
-  }
-}
+#define KEY(name) std::pair(#name, &Report::name)
+constexpr std::pair<const char*, uint64_t Report::*> kNumbers[] = {
+    KEY(pager_pid),        KEY(elapsed_seconds),   KEY(budget_bytes),         KEY(local_bytes),
+    KEY(peak_local_bytes), KEY(unevictable_bytes), KEY(pager_peak_rss_bytes), KEY(faults),
+    KEY(demand_misses),    KEY(first_touches),     KEY(write_faults),         KEY(stall_ns),
+    KEY(pages_prefetched), KEY(prefetch_used),     KEY(pages_evicted),        KEY(files),
+    KEY(used_bytes),       KEY(free_bytes),        KEY(remote_bytes),         KEY(spilled_bytes),
+    KEY(pages_fetched),    KEY(pages_written),     KEY(pages_repaired),       KEY(pages_degraded),
+    KEY(checksum_failures)};
+#undef KEY
 
 }  // namespace
 
@@ -49,7 +53,12 @@ Result<Report> Report::Parse(std::string_view reply) {
   report.is_mount = TextOf(Member(object, "kind")) == "mount";
   report.automatic_budget = TextOf(Member(object, "budget_mode")) == "auto";
   report.loss = TextOf(Member(object, "loss"));
-  CollectCounts(object, "", report);
+  report.pid = static_cast<pid_t>(CountOf(Member(object, "pid")));
+  for (const auto& [key, number] : kNumbers) report.*number = CountOf(Member(object, key));
+  const auto latency = [&](const char* key) {
+    return CountOf(Member(Member(object, "miss_latency_ns"), key));
+  };
+  report.miss_latency_ns = {latency("p50"), latency("p90"), latency("p99"), latency("max")};
   // Iterating over a string gives that string, and over a missing member nothing.
   std::vector<std::string> words;
   for (const Value& word : Member(object, report.is_mount ? "mount_point" : "command"))
@@ -65,11 +74,6 @@ Result<Report> Report::Parse(std::string_view reply) {
     report.miss_curve.push_back({CountOf(Member(point, "budget_bytes")), CountOf(Member(point, "misses"))});
   }
   return report;
-}
-
-uint64_t Report::Count(std::string_view key) const {
-  const auto found = counts.find(key);
-  return found == counts.end() ? 0 : found->second;
 }
 
 }  // namespace farheap

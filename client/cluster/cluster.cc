@@ -1,18 +1,16 @@
 #include "client/cluster/cluster.h"
 
-#include <poll.h>
-#include <sys/epoll.h>
-
 #include <algorithm>
 
 #include "common/base/log.h"
+#include "common/text/text.h"
 
 namespace farheap::client {
 namespace {
 
 using std::chrono::milliseconds;
 
-// With redundancy a silent server holds up writes for nothing. Without, only that server has the pages.
+// How long a server may be silent. With redundancy other servers can stand in, so the store waits less.
 constexpr Duration kSilenceWithRedundancy = milliseconds(1500);
 constexpr Duration kSilenceWithout = milliseconds(3000);
 // Longer than one attempt to connect, so that it cuts short only DNS and long lists of dead servers.
@@ -26,21 +24,19 @@ bool HasSession(const RemoteServer& server) { return server.state() != RemoteSer
 
 }  // namespace
 
-Cluster::Cluster(const StoreSettings& settings, ServerEvents& events, std::shared_ptr<TaskQueue> completions,
-                 std::shared_ptr<Mapping> buffers)
+Cluster::Cluster(const StoreSettings& settings, ServerEvents& events, DialContext dial, Poller poller)
     : context_{.events = events,
-               .completions = completions,
-               .buffers = std::move(buffers),
-               .patience = settings.patience,
-               .private_server = settings.servers.empty() && settings.etcd.empty()},
-      membership_(std::move(completions), settings.resolve_interval) {}
+               .dial = std::move(dial),
+               .private_server = settings.servers.empty() && settings.etcd.empty(),
+               .poller = std::move(poller)},
+      membership_(context_.dial.completions, settings.resolve_interval) {}
 
 Status Cluster::AddServers(const StoreSettings& settings) {
   const auto options = ConnectOptionsFor(settings);
   if (!options) return options.error();
-  context_.options = *options;
-  context_.options.silence = settings.redundancy.spare > 0 ? kSilenceWithRedundancy : kSilenceWithout;
-  if (context_.private_server) context_.options.key.reset();
+  context_.dial.options = *options;
+  context_.dial.options.silence = settings.redundancy.spare > 0 ? kSilenceWithRedundancy : kSilenceWithout;
+  if (context_.private_server) context_.dial.options.key.reset();
   for (const std::string& text : settings.servers) {
     const auto url = fabric::ParseUrl(text);
     if (!url) return url.error();
@@ -58,24 +54,18 @@ Status Cluster::AddServers(const StoreSettings& settings) {
 }
 
 Status Cluster::Reach(const StoreSettings& settings) {
-  context_.wake.Reset(epoll_create1(EPOLL_CLOEXEC));
-  epoll_event readable{.events = EPOLLIN};
-  if (!context_.wake || epoll_ctl(wake_fd(), EPOLL_CTL_ADD, context_.completions->fd(), &readable) != 0) {
-    return SystemError("cannot create an epoll set", errno, "raise 'ulimit -n'");
-  }
   if (Status enlisted = AddServers(settings); !enlisted) return enlisted;
 
-  const Time start = Clock::now();
+  const Time start = context_.dial.environment.clock();
   while (true) {
-    context_.completions->Deliver();
-    const Time now = Clock::now();
+    context_.dial.completions->Deliver();
+    const Time now = context_.dial.environment.clock();
     Tick(now);
     const std::optional<Error> shortfall = Shortfall(settings);
     if (!StillTrying() || now >= start + (shortfall ? kLongestStart : kWaitForSlowServers)) {
       return shortfall ? Status(*shortfall) : Status();
     }
-    pollfd tasks{.fd = context_.completions->fd(), .events = POLLIN};
-    poll(&tasks, 1, 50);
+    static_cast<void>(WaitFor(context_.dial.completions->fd(), EPOLLIN, now + milliseconds(50)));
   }
 }
 
@@ -95,11 +85,10 @@ std::optional<Error> Cluster::Unreached(const Membership::Name& name) const {
     if (server.failure() && (!failure || server.failure()->code == EACCES)) failure = server.failure();
   }
   if (!failure) {
-    return Error{
-        "cannot reach " + name.url.ToString() + ": " +
-            (name.addresses.empty() ? "DNS does not answer; check /etc/resolv.conf, or give an address"
-                                    : "no answer; check the address, the route and any firewall"),
-        ETIMEDOUT};
+    return FormatError(ETIMEDOUT, "cannot reach {}: {}", name.url.ToString(),
+                       name.addresses.empty()
+                           ? "DNS does not answer; check /etc/resolv.conf, or give an address"
+                           : "no answer; check the address, the route and any firewall");
   }
   if (!name.literal() && !name.addresses.empty()) failure->message.insert(0, name.url.ToString() + ": ");
   return failure;
@@ -119,15 +108,16 @@ std::optional<Error> Cluster::Shortfall(const StoreSettings& settings) const {
   if (up >= needed) return std::nullopt;
   if (up == 0 && failure) return failure;
   if (servers().empty() && !context_.private_server) {
-    return Error{"etcd at " + Printable(settings.etcd) +
-                     " lists no memory server; start one with the same --etcd, or name one with --server",
-                 ENOENT};
+    return FormatError(
+        ENOENT,
+        "etcd at {} lists no memory server; start one with the same --etcd, or name one with --server",
+        Printable(settings.etcd));
   }
-  return Error{"--redundancy " + settings.redundancy.ToString() + " needs " + std::to_string(needed) +
-                   " different servers, but " +
-                   (context_.private_server ? "none is named" : "only " + std::to_string(up) + " answered") +
-                   "; add servers with --server, or ask for less redundancy",
-               EINVAL};
+  return FormatError(EINVAL,
+                     "--redundancy {} needs {} different servers, but {}; add servers with --server, or ask "
+                     "for less redundancy",
+                     settings.redundancy.ToString(), needed,
+                     context_.private_server ? "none is named" : Format("only {} answered", up));
 }
 
 RemoteServer* Cluster::Find(const fabric::Url& url) const {
@@ -136,7 +126,7 @@ RemoteServer* Cluster::Find(const fabric::Url& url) const {
   return found == servers().end() ? nullptr : found->get();
 }
 
-void Cluster::Reconcile() {
+void Cluster::Reconcile(Time now) {
   listed_.clear();
   const auto list = [this](const fabric::Url& url, const std::string& name) {
     RemoteServer* server = Find(url);
@@ -146,21 +136,21 @@ void Cluster::Reconcile() {
   };
   for (const Membership::Name& name : membership_.names()) {
     for (const fabric::Url& address : name.addresses) {
-      list(address, name.url.ToString() + (name.literal() ? "" : " (" + address.host + ")"));
+      list(address, name.url.ToString() + (name.literal() ? "" : Format(" ({})", address.host)));
     }
   }
   for (const fabric::Url& url : membership_.registered()) list(url, url.ToString());
-  std::erase_if(context_.servers, [this](const auto& server) {
+  std::erase_if(context_.servers, [&](const auto& server) {
     const bool unused =
         server->state() == RemoteServer::State::kAbsent || server->state() == RemoteServer::State::kAlias;
-    return unused && !server->dialing() && !server->Unsettled(Clock::now()) &&
+    return unused && !server->dialing() && !server->reconnector().Unsettled(now) &&
            !listed_.contains(server.get());
   });
 }
 
 void Cluster::Tick(Time now) {
   membership_.Tick(now);
-  if (membership_.TakeChange()) Reconcile();
+  if (membership_.TakeChange()) Reconcile(now);
   dialing_ =
       std::count_if(servers().begin(), servers().end(), [](const auto& server) { return server->dialing(); });
   for (const auto& server : servers()) {

@@ -5,12 +5,15 @@
 #include <mutex>
 
 #include "common/net/address.h"
+#include "common/net/socket.h"
 #include "fabric/discovery/etcd_client.h"
-#include "fabric/link/socket.h"
-#include "tests/fabric/process.h"
+#include "tests/support/memserver.h"
+#include "tests/support/scratch_directory.h"
 
 namespace farheap::fabric::test {
 namespace {
+
+using testing::Memserver, testing::Process, testing::ScratchDirectory, testing::WaitUntil;
 
 // One that the kernel has just found free.
 std::string FreeLoopbackUrl() {
@@ -32,7 +35,7 @@ class Etcd {
         "/usr/bin/etcd", "--data-dir=" + data_->Path("etcd"), "--listen-client-urls=" + url_,
         "--advertise-client-urls=" + url_, "--listen-peer-urls=" + peers,
         "--initial-advertise-peer-urls=" + peers, "--initial-cluster=default=" + peers});
-    WaitUntil([&] { return static_cast<bool>(etcd::Client(*etcd::Endpoint::Parse(url_), -1).List()); });
+    WaitUntil([&] { return static_cast<bool>(etcd::Client(*etcd::EtcdUrl::Parse(url_), -1).List()); });
   }
 
   void Kill() { process_.reset(); }
@@ -40,7 +43,7 @@ class Etcd {
 
  private:
   std::string url_ = FreeLoopbackUrl();
-  std::optional<Scratch> data_;
+  std::optional<ScratchDirectory> data_;
   std::optional<Process> process_;
 };
 

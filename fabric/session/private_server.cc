@@ -8,7 +8,8 @@
 #include <climits>
 #include <csignal>
 
-#include "fabric/link/socket.h"
+#include "common/base/format.h"
+#include "common/net/socket.h"
 #include "fabric/wire/handshake.h"
 
 namespace farheap::fabric {
@@ -28,7 +29,7 @@ int Spawn(const std::string& program, const Fd& listener, const Fd& lifeline, pi
     posix_spawn_file_actions_addopen(&files, fd, "/dev/null", O_RDWR, 0);
   }
 
-  // Signals are blocked from birth and for good: one sent to the whole job must not take its memory away.
+  // The server runs with all signals blocked: one sent to the whole job must not end it and lose its pages.
   sigset_t all;
   sigfillset(&all);
   posix_spawnattr_t attributes;
@@ -55,7 +56,7 @@ Result<PrivateServer> PrivateServer::Start() {
                        "mount /proc, or name a server with --server");
   }
   const std::string_view self(path.data());
-  return Start(std::string(self.substr(0, self.rfind('/'))) + "/memserver");
+  return Start(Format("{}/memserver", self.substr(0, self.rfind('/'))));
 }
 
 Result<PrivateServer> PrivateServer::Start(const std::string& program) {
@@ -65,7 +66,7 @@ Result<PrivateServer> PrivateServer::Start(const std::string& program) {
   };
   if (const Status started = wire::StartCryptography(); !started) return started.error();
   // The socket listens before the server runs, so there is no readiness to wait for.
-  Url url{.scheme = Scheme::kShm, .path = "@farheap-private-" + std::to_string(wire::RandomIncarnation())};
+  Url url{.scheme = Scheme::kShm, .path = Format("@farheap-private-{}", wire::RandomIncarnation())};
   const Result<Fd> listener = ListenUnix(url.path);
   if (!listener) return failure(listener.error().code);
   std::array<int, 2> ends{};
@@ -81,7 +82,7 @@ Result<PrivateServer> PrivateServer::Start(const std::string& program) {
   while (waitpid(pid, &status, 0) < 0 && errno == EINTR) {
   }
   if (status != 0)
-    return Error{"the private " + program + " failed to start; run it with --version to see why"};
+    return Error{Format("the private {} failed to start; run it with --version to see why", program)};
   return PrivateServer(std::move(url), std::move(lifeline));
 }
 

@@ -7,11 +7,12 @@
 
 #include <algorithm>
 
-#include "common/os/huge_mapping.h"
+#include "common/os/mapping.h"
 #include "common/os/memory_limit.h"
 #include "common/os/read_file.h"
 #include "common/text/progress.h"
 #include "common/text/size.h"
+#include "common/text/text.h"
 
 namespace farheap::memserver {
 namespace {
@@ -31,16 +32,15 @@ Error CannotPin(uint64_t bytes, int code) {
   rlimit limit{};
   getrlimit(RLIMIT_MEMLOCK, &limit);
   if (limit.rlim_cur >= bytes) return SystemError(step, code, "free some memory, or lower --capacity");
-  return {
-      step + ": the memlock limit (RLIMIT_MEMLOCK) is " + FormatSize(limit.rlim_cur) +
-          "; raise it with 'ulimit -l', with LimitMEMLOCK= under systemd or in /etc/security/limits.conf, "
-          "or lower --capacity",
-      code};
+  return {Format("{}: the memlock limit (RLIMIT_MEMLOCK) is {}; raise it with 'ulimit -l', with "
+                 "LimitMEMLOCK= under systemd or in /etc/security/limits.conf, or lower --capacity",
+                 step, FormatSize(limit.rlim_cur)),
+          code};
 }
 
 }  // namespace
 
-// Past libc, because sanitizers replace its mlock and munlock with functions that do nothing.
+// Raw system calls, because sanitizers replace its mlock and munlock with functions that do nothing.
 bool Pin(std::span<std::byte> bytes) { return syscall(SYS_mlock, bytes.data(), bytes.size()) == 0; }
 bool Unpin(std::span<std::byte> bytes) { return syscall(SYS_munlock, bytes.data(), bytes.size()) == 0; }
 
@@ -52,10 +52,10 @@ Result<Mapping> PinArena(uint64_t bytes, HugePages huge_pages) {
     if (start != MAP_FAILED) return Mapping({static_cast<std::byte*>(start), bytes});
   }
   if (const uint64_t pinnable = PinnableBytes(); bytes > pinnable) {
-    return Error{
-        "cannot pin " + FormatSize(bytes) + ": only " + FormatSize(pinnable) +
-            " of memory is available to this process; lower --capacity, or raise its cgroup's memory limit",
-        ENOMEM};
+    return FormatError(ENOMEM,
+                       "cannot pin {}: only {} of memory is available to this process; lower --capacity, or "
+                       "raise its cgroup's memory limit",
+                       FormatSize(bytes), FormatSize(pinnable));
   }
   Result<Mapping> arena = MapForHugePages(-1, bytes);
   if (!arena) return arena;

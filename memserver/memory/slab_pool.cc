@@ -5,7 +5,7 @@
 
 #include <cstring>
 
-#include "common/os/huge_mapping.h"
+#include "common/os/mapping.h"
 #include "fabric/connection.h"
 #include "memserver/memory/arena.h"
 
@@ -66,9 +66,8 @@ Result<std::shared_ptr<Slab>> SlabPool::Lend(Use use) {
     loan->bytes = {loan->backing.frame, kSlabBytes};
     clean_frames_.pop_back();
   }
-  if (use == Use::kShared) {
+  if (use == Use::kShared)
     if (const Status shared = Share(*loan); !shared) return shared.error();
-  }
   return std::shared_ptr<Slab>(std::move(loan));
 }
 

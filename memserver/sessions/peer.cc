@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "common/base/format.h"
 #include "common/base/log.h"
 #include "fabric/connection.h"
 
@@ -12,7 +13,7 @@ namespace {
 
 using fabric::UnexpectedMessage;
 
-// Telling every client of every grant would cost the square of their number.
+// Telling every client of every grant would take time quadratic in the number of clients.
 bool IsNews(const wire::Capacity& told, const wire::Capacity& now) {
   const auto [less, more] = std::minmax(told.free_bytes, now.free_bytes);
   return told.draining != now.draining || more - less > more / 8;
@@ -20,7 +21,7 @@ bool IsNews(const wire::Capacity& told, const wire::Capacity& now) {
 
 }  // namespace
 
-Peer::Peer(PeerId id, std::unique_ptr<PeerLink> link, Host& host, Time now)
+Peer::Peer(PeerId id, std::unique_ptr<PeerLink> link, PeerContext& host, Time now)
     : id_(id), link_(std::move(link)), host_(host), deadline_(now + kHandshakeLimit) {}
 
 Peer::~Peer() {
@@ -60,7 +61,8 @@ Status Peer::TakeMessages() {
     const Result<std::optional<wire::Message>> received = link_->channel().Receive();
     if (!received) {
       // The header of this frame tells a client of another version which one is spoken here.
-      if (received.error().code == EPROTONOSUPPORT) Send(wire::HandshakeReply{wire::Outcome::kWrongVersion});
+      if (received.error().code == EPROTONOSUPPORT)
+        Send(wire::HandshakeReply{wire::HandshakeResult::kWrongVersion});
       return received.error();
     }
     if (!*received) break;
@@ -161,7 +163,7 @@ Status Peer::Administer(const wire::Message& message) {
   SessionTable& sessions = host_.sessions;
   if (const auto* inspect = std::get_if<wire::Inspect>(&message)) {
     if (inspect->drain && !std::exchange(draining_, true)) {
-      Log("draining, as " + wire::FromName(hello_.name) + " has asked");
+      Log(Format("draining, as {} has asked", wire::FromName(hello_.name)));
       sessions.AddDrainReason();
     }
     sessions.FinishDrainIfEmpty();

@@ -4,17 +4,14 @@ cc_library(
     srcs = [
         "checked_store.cc",
         "donor.cc",
-        "process.cc",
         "proxy.cc",
     ],
     hdrs = [
         "checked_store.h",
         "donor.h",
         "page_pattern.h",
-        "process.h",
         "proxy.h",
     ],
-    data = ["//memserver"],
     deps = [
         "//client",
         "//tests/support:cc",
@@ -55,7 +52,7 @@ cc_test(
     name = "simulation_test",
     srcs = ["simulation_test.cc"],
     deps = [
-        "//client",
+        "//client/testing",
         "//tests:catch_main",
     ],
 )

@@ -2,6 +2,7 @@
 
 #include <catch2/catch.hpp>
 #include <csignal>
+#include <filesystem>
 #include <future>
 
 #include "tests/store/checked_store.h"
@@ -69,7 +70,7 @@ TEST_CASE("with a spill directory, pages go to a file with no name and move back
   store.Append(9 * kPagesPerMiB);
   CHECK_FALSE(store->Full());
   CHECK(store->Counters().spilled_bytes >= 2 * kMiB);
-  CHECK(Process({"ls", "-A", spill.path()}).ReadLine().empty());
+  CHECK(std::filesystem::is_empty(spill.path()));
   store.Churn(300);
   CHECK(store.ReadAll() == 0);
   donors[0].Unfill();
@@ -107,7 +108,7 @@ TEST_CASE("SIGTERM moves a server's pages away while the job runs") {
   Donor& leaving = store.Report(donors[0].url()).stored_bytes > 0 ? donors[0] : donors[1];
   leaving.process().Signal(SIGTERM);
   store.Churn(100);
-  store.UntilOutside("the server to exit", [&] { return leaving.process().Ended().has_value(); });
+  store.UntilOutside("the server to exit", [&] { return !leaving.process().Running(); });
   CHECK(leaving.process().Wait() == 0);
   CHECK(store->Counters().pages_degraded == 0);
   CHECK(store.ReadAll() == 0);
