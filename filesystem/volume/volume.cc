@@ -24,7 +24,7 @@ Volume::Volume(Store& store, const MountSettings& settings)
       reads_(store),
       changes_(account_, reads_),
       tree_({.mode = S_IFDIR | settings.mode, .uid = getuid(), .gid = getgid()}, MostNodes(),
-            [this](File& file) { account_.Erase(file, kEverything); }) {}
+            [this](File& file) { account_.Erase(file, kAllBytes); }) {}
 
 void Volume::Accessed(Node& node) const {
   if (keeps_access_times_ && (settings_.directory_access_times || !node.is_directory())) NoteAccess(node);

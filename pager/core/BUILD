@@ -13,5 +13,5 @@ unit_test(
     name = "parts_test",
     data = ["//docs:manual"],
     tags = ["sanitize"],
-    deps = [":core"],
+    deps = ["//pager/testing"],
 )

@@ -3,45 +3,98 @@
 #include <catch2/catch.hpp>
 #include <random>
 
+#include "common/os/read_file.h"
 #include "pager/core/evict/retry_queue.h"
 #include "pager/core/fault/first_touch.h"
 #include "pager/core/statistics.h"
 #include "pager/protocol/credentials.h"
+#include "pager/testing/fake_job.h"
 
 namespace farheap {
 namespace {
 
-void Touch(PageTable& table, PageRange pages) {
-  for (PageNumber number = pages.begin; number < pages.end; ++number)
-    table.Get(number).state = PageState::kLocal;
-}
+constexpr PageNumber Number(uint64_t index) { return PageNumber{index}; }
+
+// A page table whose pages can be touched.
+struct Table {
+  void Touch(uint64_t begin, uint64_t end) {
+    for (uint64_t index = begin; index < end; ++index) states.Adopt(space, pages.Get(Number(index)));
+  }
+
+  testing::Scheduler scheduler{1};
+  testing::FakeStore store{scheduler};
+  Statistics statistics{};
+  Budget budget{statistics};
+  HeatPolicy policy{1024};
+  PageStates states{budget, policy, store, statistics};
+  AddressSpace space{{}, nullptr, {}, {}};
+  PageTable& pages = space.pages();
+};
 
 TEST_CASE("A page table visits just the touched pages of a sparse terabyte, and frees what it can") {
-  constexpr PageNumber kStride = 1000003;
-  PageTable table;
-  for (PageNumber number = 0; number < (1U << 28U); number += kStride) Touch(table, {number, number + 1});
-  std::vector<PageNumber> seen;
-  table.ForEach({kStride, 3 * kStride + 1}, [&](PageNumber number, Page&) { seen.push_back(number); });
-  CHECK(seen == std::vector<PageNumber>{kStride, 2 * kStride, 3 * kStride});
-  CHECK(table.VisitWhile({1, kEverything.end}, [](PageNumber, Page&) { return false; }) == kStride);
+  constexpr uint64_t kStride = 1000003;
+  Table table;
+  const size_t empty = table.pages.bytes();
+  for (uint64_t index = 0; index < (1U << 28U); index += kStride) table.Touch(index, index + 1);
+  std::vector<uint64_t> seen;
+  table.pages.ForEach({Number(kStride), Number(3 * kStride + 1)},
+                      [&](PageNumber number, Page&) { seen.push_back(Index(number)); });
+  CHECK(seen == std::vector<uint64_t>{kStride, 2 * kStride, 3 * kStride});
+  CHECK(table.pages.VisitWhile({Number(1), kAllPages.end}, [](PageNumber, Page&) { return false; }) ==
+        Number(kStride));
 
-  table.ForEach({1, kEverything.end}, [](PageNumber, Page& page) { page = Page(); });
-  table.Prune(kEverything);
-  CHECK(table.regions() == 1);
-  CHECK(table.StateOf(0) == PageState::kLocal);
+  table.pages.ForEach(kAllPages, [&](PageNumber, Page& page) { table.states.Discard(table.space, page); });
+  table.pages.Prune(kAllPages);
+  CHECK(table.pages.bytes() == empty);
+}
+
+TEST_CASE("A lone page costs less than a kilobyte, and a page among others less than 13 bytes") {
+  Table sparse;
+  for (uint64_t index = 0; index < 1000; ++index) sparse.Touch(index << 11U, (index << 11U) + 1);
+  CHECK(sparse.pages.bytes() < 1000 * kKiB);
+  Table dense;
+  dense.Touch(0, 100'000);
+  CHECK(dense.pages.bytes() < 13 * 100'000);
+}
+
+TEST_CASE("A transition from the wrong state fails its check") {
+  Table table;
+  table.Touch(0, 1);
+  SetCheckHandler([](std::string_view message) { throw std::runtime_error(std::string(message)); });
+  CHECK_THROWS_WITH(table.states.FinishEviction(table.pages.Get({})),
+                    Catch::Contains("FinishEviction can start from a page that is uncharged"));
+  CHECK_THROWS_WITH(table.space.Pause(), Catch::Contains("has an agent"));
+}
+
+TEST_CASE("The manual has the table of transitions") {
+  CHECK_THAT(ReadTrimmed("docs/internals/page-states.md"),
+             Catch::Contains("| --- |\n" + PageStates::TransitionTable() + "\n"));
+}
+
+TEST_CASE("Headroom grows for runs, up to an eighth of the budget, and shrinks under lone misses") {
+  Table table;
+  table.statistics.budget_bytes = 2048 * kPageSize;
+  const PageCount least = table.budget.headroom();
+  CHECK(least <= 2048 / 32);
+  table.budget.NoteDemand(64);
+  CHECK(table.budget.headroom() == least + 128);
+  table.budget.NoteDemand(255);
+  CHECK(table.budget.headroom() == 2048 / 8);
+  for (int miss = 0; miss < 255; ++miss) table.budget.NoteDemand(0);
+  CHECK(table.budget.headroom() == least);
 }
 
 TEST_CASE("A range map agrees with an array under random changes") {
   constexpr uint64_t kSize = 128;
-  RangeMap<int, std::vector> map;
+  RangeMap<uint64_t, int> map;
   std::array<int, 2 * kSize> shadow{};
   std::mt19937_64 random(1);
   for (int step = 0; step < 3000; ++step) {
     const uint64_t begin = random() % kSize;
-    const Range range{begin, begin + random() % (kSize - begin + 1)};
+    const ByteRange range{begin, begin + random() % (kSize - begin + 1)};
     if (step % 4 == 0) {
       const uint64_t to = kSize + random() % (kSize - range.size() + 1);
-      map.Copy(range, to);
+      map.Paste(map.Slice(range), range, to);
       std::copy_n(shadow.data() + begin, range.size(), shadow.data() + to);
     } else {
       const auto change = [step](int& value) { value = step % 4 == 1 ? 0 : (value + 1) % 3; };
@@ -60,31 +113,31 @@ TEST_CASE("A range map agrees with an array under random changes") {
 }
 
 TEST_CASE("First touches fill as much as has been used beside them") {
-  PageTable table;
-  const auto run = [&](PageNumber number) {
-    const PageRange pages = FirstTouchRun(table, number, 64, false);
-    return std::pair(pages.begin, pages.end);
+  Table table;
+  const auto run = [&](uint64_t index) {
+    const PageRange pages = FirstTouchRun(table.pages, Number(index), 64, false);
+    return ByteRange{Index(pages.begin), Index(pages.end)};
   };
-  CHECK(run(5000) == std::pair<PageNumber, PageNumber>(5000, 5001));
-  Touch(table, {5000, 5010});
-  CHECK(run(5010) == std::pair<PageNumber, PageNumber>(5010, 5020));
-  CHECK(run(4999) == std::pair<PageNumber, PageNumber>(4990, 5000));
-  Touch(table, {5013, 5500});
-  CHECK(run(5010).second == 5013);
-  CHECK(run(5500).second == 5564);
+  CHECK(run(5000) == ByteRange{5000, 5001});
+  table.Touch(5000, 5010);
+  CHECK(run(5010) == ByteRange{5010, 5020});
+  CHECK(run(4999) == ByteRange{4990, 5000});
+  table.Touch(5013, 5500);
+  CHECK(run(5010).end == 5013);
+  CHECK(run(5500).end == 5564);
 }
 
-TEST_CASE("Parked pages are tried a few at a time, and all after a wait") {
+TEST_CASE("Unevictable pages are tried a few at a time, and all after a wait") {
   const Time start;
-  RetryQueue parking;
-  for (PageNumber page = 0; page < 100; ++page) parking.Add({{}, page}, start);
+  RetryQueue retries;
+  for (uint64_t page = 0; page < 100; ++page) retries.Add({{}, Number(page)}, start);
   const auto tries = [&](Time now) {
     size_t count = 0;
-    while (parking.Next(now)) ++count;
+    while (retries.Next(now)) ++count;
     return count;
   };
   CHECK(tries(start) == 0);
-  parking.NoteEvictions(40);
+  retries.NoteEvictions(40);
   CHECK(tries(start) == 10);
   CHECK(tries(start + std::chrono::seconds(1)) == 90);
 }
@@ -97,7 +150,7 @@ TEST_CASE("Latency quantiles are right to within an eighth") {
   CHECK(histogram.Quantile(1) == 100000);
 }
 
-TEST_CASE("A ticket survives its text, and other text is no ticket") {
+TEST_CASE("Credentials survive their text, and other text is refused") {
   const JobCredentials credentials{1, UINT64_MAX, 0xabc, 4 * kMiB};
   const JobCredentials read = JobCredentials::Parse(std::string(credentials.Text().view()) + ",--local=4M")
                                   .value_or(JobCredentials{});

@@ -5,7 +5,6 @@
 #include <random>
 #include <vector>
 
-#include "pager/policy/headroom.h"
 #include "pager/policy/heat_policy.h"
 #include "pager/policy/prefetcher.h"
 #include "pager/policy/write_guess.h"
@@ -13,25 +12,30 @@
 namespace farheap {
 namespace {
 
-using Pages = std::vector<PageNumber>;
+using Pages = std::vector<uint64_t>;
 
-std::vector<FrameId> AdmitNew(HeatPolicy& policy, PageNumber first, size_t count) {
+PageKey Key(uint64_t page, SpaceId space = {}) { return {space, PageNumber{page}}; }
+
+std::vector<FrameId> AdmitNew(HeatPolicy& policy, uint64_t first, size_t count) {
   std::vector<FrameId> frames;
   for (size_t i = 0; i < count; ++i)
-    frames.push_back(policy.Admit({.page = first + i}, Admission::kFirstTouch, {}));
+    frames.push_back(policy.Admit(Key(first + i), Admission::kFirstTouch, {}));
   return frames;
 }
 
 Pages TakeAll(HeatPolicy& policy) {
   Pages pages;
-  while (const std::optional<FrameId> victim = policy.TakeVictim()) pages.push_back(policy.key(*victim).page);
+  while (const std::optional<FrameId> victim = policy.TakeVictim())
+    pages.push_back(Index(policy.key(*victim).page));
   return pages;
 }
 
 Pages Miss(Prefetcher& prefetcher, PageKey key, bool late = false, size_t room = Prefetcher::kMaxPages) {
-  Pages pages(room);
-  pages.resize(prefetcher.OnMiss(key, late, pages));
-  prefetcher.Issued(pages.size());
+  std::vector<PageNumber> named(room);
+  named.resize(prefetcher.OnMiss(key, late, named));
+  prefetcher.Issued(named.size());
+  Pages pages;
+  std::ranges::transform(named, std::back_inserter(pages), Index);
   return pages;
 }
 
@@ -47,7 +51,7 @@ TEST_CASE("a run of new pages leaves in order, even from far past the capacity")
 TEST_CASE("cold and demoted pages leave first, withdrawn ones never, and returned ones last") {
   HeatPolicy policy(1024);
   const std::vector<FrameId> frames = AdmitNew(policy, 0, 5);
-  policy.Admit({.page = 9}, Admission::kCold, {});
+  policy.Admit(Key(9), Admission::kCold, {});
   policy.Demote(frames[3]);
   policy.Withdraw(frames[1]);
   policy.Demote(frames[1]);
@@ -61,7 +65,7 @@ TEST_CASE("a page that came straight back, or was written to, outstays newer one
   HeatPolicy policy(1024);
   const std::vector<FrameId> frames = AdmitNew(policy, 0, 1024);
   const EvictionHistory history = policy.Evicted(policy.TakeVictim().value());
-  policy.Admit({.page = 0}, Admission::kMiss, history);
+  policy.Admit(Key(0), Admission::kMiss, history);
   policy.Touch(frames[7]);
   AdmitNew(policy, 2000, 1024);
   const Pages order = TakeAll(policy);
@@ -71,15 +75,15 @@ TEST_CASE("a page that came straight back, or was written to, outstays newer one
 
 TEST_CASE("under the smallest budget, a page stays for half of it however hot the others are") {
   constexpr size_t kCapacity = 1024;
-  HeatPolicy policy(kCapacity);
+  HeatPolicy policy{PageCount(kCapacity)};
   std::map<PageNumber, EvictionHistory> far;
   std::map<PageNumber, size_t> admitted_at;
   std::mt19937_64 random(1);
   size_t shortest = SIZE_MAX;
   for (size_t now = 0; now < 20'000;) {
-    const PageNumber page = random() % (random() % 4 == 0 ? 8 * kCapacity : kCapacity);
+    const PageNumber page{random() % (random() % 4 == 0 ? 8 * kCapacity : kCapacity)};
     if (!admitted_at.emplace(page, now).second) continue;
-    policy.Admit({.page = page}, Admission::kMiss, far[page]);
+    policy.Admit({{}, page}, Admission::kMiss, far[page]);
     ++now;
     for (size_t left = policy.candidates() == kCapacity ? 256 : 0; left > 0; --left) {
       const FrameId victim = policy.TakeVictim().value();
@@ -98,7 +102,7 @@ TEST_CASE("no sequence of calls loses a frame, repeats one or changes its key") 
     bool in_order;
   };
   std::mt19937_64 random(GENERATE(1, 2, 3));
-  const auto random_key = [&] { return PageKey{static_cast<SpaceId>(random()), random() >> 19}; };
+  const auto random_key = [&] { return PageKey{static_cast<SpaceId>(random()), PageNumber{random() >> 19}}; };
   HeatPolicy policy(64);
   std::vector<Held> held;
   EvictionHistory history;
@@ -114,7 +118,7 @@ TEST_CASE("no sequence of calls loses a frame, repeats one or changes its key") 
     if (action == 3) policy.Touch(one->frame);
     if (action == 4) policy.Demote(one->frame);
     if (action == 5) policy.Rekey(one->frame, one->key = random_key());
-    if (action == 6) policy.SetCapacity(random() % 2000);
+    if (action == 6) policy.SetCapacity(PageCount(random() % 2000));
     if (action == 7 || action == 8) {
       one->in_order = action == 7;
       one->in_order ? policy.Return(one->frame) : policy.Withdraw(one->frame);
@@ -130,7 +134,7 @@ TEST_CASE("no sequence of calls loses a frame, repeats one or changes its key") 
   }
   Pages expected;
   for (const Held& one : held) {
-    if (one.in_order) expected.push_back(one.key.page);
+    if (one.in_order) expected.push_back(Index(one.key.page));
   }
   CHECK(policy.candidates() == expected.size());
   CHECK_THAT(TakeAll(policy), Catch::UnorderedEquals(expected));
@@ -145,12 +149,12 @@ TEST_CASE("a job that never missed has a miss curve of zeros from its budget upw
 
 TEST_CASE("the third miss of a stride fetches ahead along it") {
   const int64_t stride = GENERATE(3, 5, -7, 64, -1000);
-  const auto page = [&](int64_t step) { return static_cast<PageNumber>(1'000'000 + step * stride); };
+  const auto page = [&](int64_t step) { return static_cast<uint64_t>(1'000'000 + step * stride); };
   Prefetcher prefetcher;
   prefetcher.SetCapacity(16384);
-  CHECK(Miss(prefetcher, {.page = page(0)}).empty());
-  CHECK(Miss(prefetcher, {.page = page(1)}).empty());
-  const Pages ahead = Miss(prefetcher, {.page = page(2)});
+  CHECK(Miss(prefetcher, Key(page(0))).empty());
+  CHECK(Miss(prefetcher, Key(page(1))).empty());
+  const Pages ahead = Miss(prefetcher, Key(page(2)));
   REQUIRE(ahead.size() > 2);
   CHECK(Pages(ahead.begin(), ahead.begin() + 3) == Pages{page(3), page(4), page(5)});
 }
@@ -158,10 +162,10 @@ TEST_CASE("the third miss of a stride fetches ahead along it") {
 TEST_CASE("a late fault carries a stream on from where its prefetch ends, and counts as use") {
   Prefetcher prefetcher;
   prefetcher.SetCapacity(16384);
-  Miss(prefetcher, {.page = 100});
-  const Pages first = Miss(prefetcher, {.page = 101});
+  Miss(prefetcher, Key(100));
+  const Pages first = Miss(prefetcher, Key(101));
   REQUIRE(first.size() > 2);
-  const Pages second = Miss(prefetcher, {.page = first[2]}, true);
+  const Pages second = Miss(prefetcher, Key(first[2]), true);
   REQUIRE(!second.empty());
   CHECK(second.front() == first.back() + 1);
   CHECK(prefetcher.pages_used() == first.size());
@@ -170,34 +174,21 @@ TEST_CASE("a late fault carries a stream on from where its prefetch ends, and co
 TEST_CASE("a stream belongs to its space, and ends with it") {
   Prefetcher prefetcher;
   prefetcher.SetCapacity(16384);
-  Miss(prefetcher, {SpaceId{1}, 100});
-  const Pages ahead = Miss(prefetcher, {SpaceId{1}, 101});
+  Miss(prefetcher, Key(100, SpaceId{1}));
+  const Pages ahead = Miss(prefetcher, Key(101, SpaceId{1}));
   REQUIRE(!ahead.empty());
-  CHECK(Miss(prefetcher, {SpaceId{2}, ahead.back() + 1}).empty());
+  CHECK(Miss(prefetcher, Key(ahead.back() + 1, SpaceId{2})).empty());
   prefetcher.Forget(SpaceId{1});
-  CHECK(Miss(prefetcher, {SpaceId{1}, ahead.back() + 1}).empty());
+  CHECK(Miss(prefetcher, Key(ahead.back() + 1, SpaceId{1})).empty());
 }
 
 TEST_CASE("a backward stream stops at page zero, and an answer fits its buffer") {
   Prefetcher prefetcher;
   prefetcher.SetCapacity(16384);
-  Miss(prefetcher, {.page = 4});
-  CHECK(Miss(prefetcher, {.page = 3}) == Pages{2, 1, 0});
-  Miss(prefetcher, {.page = 5000});
-  CHECK(Miss(prefetcher, {.page = 5001}, false, 2) == Pages{5002, 5003});
-}
-
-TEST_CASE("headroom grows for runs, up to an eighth of the budget, and shrinks under lone misses") {
-  constexpr size_t kBudget = 2048;
-  Headroom headroom;
-  const size_t least = headroom.Pages(kBudget);
-  CHECK(least <= kBudget / 32);
-  headroom.NoteDemand(64);
-  CHECK(headroom.Pages(kBudget) == least + 128);
-  headroom.NoteDemand(255);
-  CHECK(headroom.Pages(kBudget) == kBudget / 8);
-  for (int miss = 0; miss < 255; ++miss) headroom.NoteDemand(0);
-  CHECK(headroom.Pages(kBudget) == least);
+  Miss(prefetcher, Key(4));
+  CHECK(Miss(prefetcher, Key(3)) == Pages{2, 1, 0});
+  Miss(prefetcher, Key(5000));
+  CHECK(Miss(prefetcher, Key(5001), false, 2) == Pages{5002, 5003});
 }
 
 TEST_CASE("fetches are made writable only while most sampled pages get written") {
@@ -205,9 +196,9 @@ TEST_CASE("fetches are made writable only while most sampled pages get written")
   const auto writable_of_4096 = [&](int written_of_four) {
     int writable = 0;
     for (int fetch = 0, samples = 0; fetch < 4096; ++fetch) {
-      const WriteGuess::Advice advice = guess.ForFetch();
-      if (advice == WriteGuess::Advice::kWritable) ++writable;
-      if (advice != WriteGuess::Advice::kSample) continue;
+      const WriteGuess::Choice advice = guess.ForFetch();
+      if (advice == WriteGuess::Choice::kWritable) ++writable;
+      if (advice != WriteGuess::Choice::kSample) continue;
       guess.Sampled();
       if (samples++ % 4 < written_of_four) guess.SampleWritten();
     }

@@ -94,7 +94,7 @@ cc_test(
     tags = ["sanitize"],
     deps = [
         "//allocator:agent",
-        "//pager/core",
+        "//pager/linux",
         "//tests:catch_main",
     ],
 )

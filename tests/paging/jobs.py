@@ -28,7 +28,7 @@ def state(pid):
         return ["Z"]
 
 
-def keeper_of(pager):
+def supervisor_of(pager):
     for entry in Path("/proc").glob("[0-9]*"):
         if state(entry.name)[1:2] == [str(pager)] and (entry / "comm").read_text() == "farheap-keeper\n":
             return int(entry.name)

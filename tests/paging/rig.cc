@@ -1,11 +1,16 @@
 #include "tests/paging/rig.h"
 
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 
 #include <cstdio>
 #include <cstdlib>
 
-#include "allocator/agent/remover.h"
+#include "allocator/agent/linux_kernel.h"
+#include "allocator/agent/order_runner.h"
+#include "pager/linux/event_source.h"
+#include "pager/policy/heat_policy.h"
+#include "pager/policy/prefetcher.h"
 
 namespace farheap {
 namespace {
@@ -72,7 +77,7 @@ Rig::Rig(KernelSupport kernel, size_t budget_pages, size_t pages, bool move)
   int ends[2];
   Require(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends) == 0, "socketpair");
   socket_.Reset(ends[0]);
-  // The engine unmaps its channel, so it gets the tail of the quarters for its own.
+  // The engine unmaps its channel, so it gets the tail of the agent's memory for its own.
   AgentChannel& channel = reinterpret_cast<AgentMemory*>(agent_memory_.data())->channel;
   PendingAgent pending{.socket = Fd(ends[1]),
                        .channel = Mapping(std::as_writable_bytes(std::span(&channel, 1))),
@@ -85,8 +90,9 @@ Rig::Rig(KernelSupport kernel, size_t budget_pages, size_t pages, bool move)
   int userfault = -1;
   Require(Receive(socket_.get(), reply, {&userfault, 1}) == 0 && reply.error == 0, "the claim was refused");
   userfault_.Reset(userfault);
-  const PageNumber first = reinterpret_cast<uintptr_t>(memory_.data()) >> kPageShift;
-  Require(Userfault(Fd(dup(userfault))).Register({first, first + pages}) == 0, "cannot register");
+  uffdio_register range{.range = {reinterpret_cast<uintptr_t>(memory_.data()), memory_.size()},
+                        .mode = UFFDIO_REGISTER_MODE_MISSING | UFFDIO_REGISTER_MODE_WP};
+  Require(ioctl(userfault, UFFDIO_REGISTER, &range) == 0, "cannot register");
   agent_ = std::thread(&Rig::RunAgent, this, move);
 }
 
@@ -109,26 +115,34 @@ void Rig::Discard(size_t first, size_t count) {
 }
 
 void Rig::RunEngine(KernelSupport kernel, PendingAgent pending) {
-  EventPoller poller = std::move(*EventPoller::Open());
-  Time now = Clock::now();
-  Engine engine(kernel, store_, poller, statistics_, now, [](bool) {});
-  Require(static_cast<bool>(engine.Admit(std::move(pending))), "cannot admit");
+  Poller poller = std::move(*Poller::Create());
+  CopyThreads threads(1);
+  HeatPolicy policy(0);
+  Prefetcher prefetcher;
+  Engine engine(store_, policy, prefetcher, *this, statistics_, kernel.can_move);
+  Processes processes(kernel, poller, threads, engine);
+  Require(static_cast<bool>(processes.Admit(std::move(pending))), "cannot admit");
   for (bool worked = true; !stop_engine_;) {
-    for (const EventPoller::Ready ready : poller.Wait(std::chrono::microseconds(worked ? 0 : 20))) {
-      if (ready.source == Source::kUserfault)
-        Require(static_cast<bool>(engine.HearSpace(SpaceId{ready.id}, false)), "read");
+    std::array<epoll_event, 8> events;
+    for (const epoll_event& event :
+         poller.Wait(events, worked ? Time() : Clock::now() + std::chrono::microseconds(20))) {
+      const EventSource source = EventSource::Of(event.data.u64);
+      if (source.kind == EventSource::kUserfault)
+        Require(static_cast<bool>(processes.OnUserfaultReadable(SpaceId{source.id}, false)), "read");
     }
-    now = Clock::now();
-    worked = *engine.Run(false);
+    engine.SetTime(Clock::now());
+    worked = *engine.Serve(false);
+    worked = engine.Maintain() || worked;
     local_pages_ = statistics_.local_bytes / kPageSize;
   }
 }
 
 void Rig::RunAgent(bool move) {
   auto& agent_memory = *reinterpret_cast<AgentMemory*>(agent_memory_.data());
-  Remover remover(agent_memory, mapping_lock_, userfault_.get(), -1, gettid(), move);
+  LinuxKernel kernel(mapping_lock_, userfault_.get(), -1, gettid());
+  OrderRunner runner(kernel, agent_memory, move);
   while (!stop_agent_) {
-    if (!remover.CarryBatch()) std::this_thread::sleep_for(std::chrono::microseconds(50));
+    if (!runner.RunBatch()) std::this_thread::sleep_for(std::chrono::microseconds(50));
   }
 }
 

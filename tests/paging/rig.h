@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "allocator/agent/agent.h"
-#include "pager/core/engine.h"
+#include "pager/linux/processes.h"
 
 namespace farheap {
 
@@ -51,7 +51,7 @@ class LocalStore final : public Store {
 
 // The pager's engine and an agent as ordinary threads of the test, where sanitizers can watch them,
 // serving one mapping through a real userfaultfd.
-class Rig {
+class Rig final : private JobPort {
  public:
   // Without `move`, pages leave as they do before Linux 6.8.
   Rig(KernelSupport kernel, size_t budget_pages, size_t pages, bool move);
@@ -70,6 +70,8 @@ class Rig {
  private:
   void RunEngine(KernelSupport kernel, PendingAgent pending);
   void RunAgent(bool move);
+  void Warn(const std::string& /*message*/) override {}
+  void Report(bool /*write_file*/) override {}
 
   Mapping memory_;
   Mapping signals_;

@@ -32,6 +32,15 @@ static void hold_in_raw_child(void) {
   VERIFY(p, ws, 1);
 }
 
+static void hold_in_vfork_child(void) {
+  u8* p = cold_heap(ws, 1);
+  if (vfork() != 0) return;
+  say("ready");
+  CHECK_EQ(read(STDIN_FILENO, &(char){0}, 1), 0);
+  VERIFY(p, ws, 1);
+  _exit(0);
+}
+
 static void read_often(void) {
   u8* p = heap(ws);
   fill(p, ws, 1);
@@ -227,6 +236,7 @@ static void open_pagemap(void) {
   CHECK(openat(open("/proc/thread-self", O_RDONLY), "pagemap", O_RDONLY) == -1 && errno == EACCES);
   CHECK(syscall(SYS_open, "/proc/self/pagemap", O_RDONLY) == -1 && errno == EACCES);
   CHECK(fopen("/proc/self/pagemap", "r") == NULL && errno == EACCES);
+  CHECK(freopen("/proc/self/pagemap", "r", stdin) == NULL && errno == EACCES);
 }
 
 static void open_fuse(void) {
@@ -256,6 +266,7 @@ int main(int argc, char** argv) {
       {"page", page},
       {"hold", hold},
       {"hold_in_raw_child", hold_in_raw_child},
+      {"hold_in_vfork_child", hold_in_vfork_child},
       {"read_often", read_often},
       {"update_then_read", update_then_read},
       {"read_snapshot", read_snapshot},

@@ -11,16 +11,16 @@ import time
 import unittest
 from pathlib import Path
 
-from tests.paging.jobs import PROGRAMS, SCENARIOS, STOPPED, JobTest, keeper_of, state, status
+from tests.paging.jobs import PROGRAMS, SCENARIOS, STOPPED, JobTest, supervisor_of, state, status
 from tests.support.harness import FARHEAP, Memserver, require_userfaultfd, wait_for_stats, wait_until
 
 WRONG_BYTES = "of pattern"  # What check.h prints.
 AS_ROOT = unittest.skipUnless(os.geteuid() == 0, "only a privileged pager follows forks")
 
 
-def kill_pager_and_keeper(job):
+def kill_pager_and_supervisor(job):
     pager = status(job.pid)["pager_pid"]
-    for pid in keeper_of(pager), pager:
+    for pid in supervisor_of(pager), pager:
         os.kill(pid, signal.SIGKILL)
 
 
@@ -29,10 +29,10 @@ class Endings(JobTest):
         with Memserver("tcp://127.0.0.1:0", "--capacity", "128M") as server:
             job = self.hold(flags=["--server", server.url])
             pager = status(job.pid)["pager_pid"]
-            keeper = keeper_of(pager)
+            supervisor = supervisor_of(pager)
             job.kill()
             self.assertGreater(wait_for_stats(self.stats)["pages_written"], 0)
-            wait_until(lambda: state(pager)[0] == state(keeper)[0] == "Z", "the pager and the keeper to end")
+            wait_until(lambda: state(pager)[0] == state(supervisor)[0] == "Z", "the pager and the supervisor to end")
             wait_until(lambda: status(server.url)["used_bytes"] == 0, "the server's memory to be released")
 
     def test_killing_the_pager_as_the_oom_killer_would_stops_the_program(self):
@@ -47,14 +47,14 @@ class Endings(JobTest):
         os.kill(status(job.pid)["pager_pid"], signal.SIGKILL)
         self.assert_stopped(job, "the pager .* died")
 
-    def test_killing_the_keeper_too_still_stops_the_program(self):
+    def test_killing_the_supervisor_too_still_stops_the_program(self):
         job = self.hold()
         pager = status(job.pid)["pager_pid"]
-        keeper = keeper_of(pager)
-        os.kill(keeper, signal.SIGKILL)
-        wait_until(lambda: state(keeper)[0] == "Z", "the keeper to end")
+        supervisor = supervisor_of(pager)
+        os.kill(supervisor, signal.SIGKILL)
+        wait_until(lambda: state(supervisor)[0] == "Z", "the supervisor to end")
         os.kill(pager, signal.SIGKILL)
-        self.assert_stopped(job, "the pager and its keeper died")
+        self.assert_stopped(job, "the pager and its supervisor died")
 
     def test_the_pager_outlives_signals_meant_for_the_job(self):
         job = self.hold()
@@ -62,7 +62,7 @@ class Endings(JobTest):
             os.kill(status(job.pid)["pager_pid"], number)
         self.assertEqual(job.communicate(timeout=100), ("ok\n", ""))
 
-    def test_a_straggler_starts_a_pager_of_its_own(self):
+    def test_a_late_process_starts_a_pager_of_its_own(self):
         wait_for_first_pager = f'until rm "{self.stats}" 2>/dev/null; do sleep 0.05; done'
         self.pages(self.under_farheap("sh", "-c", f'({wait_for_first_pager}; exec "$0" page) &', SCENARIOS))
 
@@ -70,10 +70,10 @@ class Endings(JobTest):
         self.scenario("stop_during_events")
 
     @AS_ROOT
-    def test_killing_the_keeper_too_stops_a_child_that_has_no_agent(self):
+    def test_killing_the_supervisor_too_stops_a_child_that_has_no_agent(self):
         job = self.hold("hold_in_raw_child")
-        kill_pager_and_keeper(job)
-        self.assert_stopped(job, "the pager and its keeper died")
+        kill_pager_and_supervisor(job)
+        self.assert_stopped(job, "the pager and its supervisor died")
 
     @AS_ROOT
     def test_killing_both_during_forks_gives_no_wrong_byte(self):
@@ -82,9 +82,23 @@ class Endings(JobTest):
             with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as job:
                 self.assertEqual(job.stdout.readline(), "ok\n")
                 time.sleep(random.random() / 20)
-                kill_pager_and_keeper(job)
+                kill_pager_and_supervisor(job)
                 self.assertNotIn(WRONG_BYTES, job.communicate(timeout=100)[1])
                 self.assertIn(job.returncode, STOPPED)
+
+    @unittest.skipUnless(Path("/proc/sys/kernel/io_uring_disabled").exists(), "this kernel may lack io_uring")
+    def test_a_vfork_child_that_outlives_both_waits_instead_of_reading_zeros(self):
+        if Path("/proc/sys/kernel/io_uring_disabled").read_text() != "0\n":
+            self.skipTest("io_uring is turned off")
+        job = self.hold("hold_in_vfork_child")
+        child = int(Path(f"/proc/{job.pid}/task/{job.pid}/children").read_text())
+        kill_pager_and_supervisor(job)
+        self.assertIn(job.wait(100), STOPPED)
+        job.stdin.close()
+        wait_until(lambda: state(child)[0] == "Z" or "userfault" in Path(f"/proc/{child}/wchan").read_text(), "a fault")
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(child, signal.SIGKILL)
+        self.assertNotIn(WRONG_BYTES, job.stderr.read())
 
     def test_killing_a_worker_in_posix_spawn_spares_the_job(self):
         result = self.execute(self.under_farheap(PROGRAMS / "kill_workers", "16", "300", flags=["--local=4M"]))
@@ -124,7 +138,7 @@ class Limits(JobTest):
     def test_the_limit_on_address_space_is_named(self):
         result = self.limited("-v 200000", "sh", "-c", 'for _ in $(seq 8); do sleep 4 | "$0" hold & done; wait', SCENARIOS)
         self.assertNotIn(WRONG_BYTES, result.stderr)
-        self.assertRegex(result.stderr, r"\Afarheap: 'ulimit -v' binds the pager")
+        self.assertRegex(result.stderr, r"\Afarheap: 'ulimit -v' binds the pager.*\n(.*\n)*.*raise 'ulimit -v'")
 
     def test_a_limit_that_leaves_no_way_to_page_is_refused_at_the_start(self):
         for limit in "-n 20", "-v 60000":

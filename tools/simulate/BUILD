@@ -1,3 +1,5 @@
+package(default_testonly = True)
+
 cc_library(
     name = "simulator",
     srcs = [
@@ -14,7 +16,7 @@ cc_library(
     ],
     deps = [
         "//cli/bench:pattern",
-        "//pager/policy",
+        "//pager/testing",
     ],
 )
 
@@ -26,7 +28,6 @@ cc_binary(
 
 cc_test(
     name = "simulate_test",
-    size = "small",
     srcs = ["simulate_test.cc"],
     deps = [
         ":simulator",

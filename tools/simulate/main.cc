@@ -16,10 +16,11 @@
 namespace farheap::simulate {
 namespace {
 
+constexpr size_t kLeastBudget = 256;
 constexpr size_t kSyntheticPages = 16384;
 
 Json Compare(const Trace& trace, uint64_t percent) {
-  const size_t budget = std::max<size_t>(trace.PeakPages() * percent / 100, 1);
+  const size_t budget = std::max<size_t>(trace.PeakPages() * percent / 100, kLeastBudget);
   const Traffic full = Replay(trace, budget, Prefetch::kOn).traffic;
   return Json::Object()
       .Set("budget_pages", budget)

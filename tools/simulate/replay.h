@@ -12,7 +12,7 @@ namespace farheap::simulate {
 struct Traffic {
   uint64_t misses = 0;
   uint64_t prefetched = 0;
-  uint64_t prefetched_runs = 0;  // Runs of neighbours that did not come with a missed page.
+  uint64_t prefetched_runs = 0;  // System calls that installed no missed page.
   uint64_t prefetched_used = 0;
   uint64_t evicted = 0;
   uint64_t evicted_runs = 0;
@@ -21,15 +21,12 @@ struct Traffic {
 
 struct Outcome {
   Traffic traffic;
-  // These cover the warm-up too.
-  uint64_t estimated_used = 0;
-  MissCurve::Points curve{};
+  MissCurve::Points curve{};  // Covers the warm-up too.
 };
 
 enum class Prefetch : uint8_t { kOff, kOn };
 
-// Drives the product's policy as the pager does: it hears of no hit but a first write, and evicts in batches.
-// Fetches take no time.
+// Runs the trace on the product's pager and agent, over the fake kernel. Fetches and evictions take no time.
 Outcome Replay(const Trace& trace, size_t budget_pages, Prefetch prefetch);
 
 }  // namespace farheap::simulate

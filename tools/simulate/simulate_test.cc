@@ -33,11 +33,11 @@ TEST_CASE("the baselines give the textbook's counts") {
 
 TEST_CASE("a freed page is not missed") {
   Trace trace;
-  for (size_t page = 0; page < 100; ++page) trace.Add(page, Kind::kWrite);
-  for (size_t page = 0; page < 100; ++page) trace.Add(page, Kind::kFree);
-  for (size_t page = 0; page < 100; ++page) trace.Add(page);
-  CHECK(CountMisses(trace, 50, Baseline::kLru) == 0);
-  CHECK(Replay(trace, 50, Prefetch::kOn).traffic.misses == 0);
+  for (const Kind kind : {Kind::kWrite, Kind::kFree, Kind::kRead}) {
+    for (size_t page = 0; page < 2000; ++page) trace.Add(page, kind);
+  }
+  CHECK(CountMisses(trace, 1000, Baseline::kLru) == 0);
+  CHECK(Replay(trace, 1000, Prefetch::kOn).traffic.misses == 0);
 }
 
 TEST_CASE("a file that is no trace is refused") {
@@ -53,7 +53,7 @@ TEST_CASE("Zipf, with or without a scan, misses no more than under LRU") {
 }
 
 TEST_CASE("a shifting hot set misses at most 1.2 times as much as under LRU") {
-  const char* name = GENERATE("shifting", "shifting-zipf");
+  const char* name = GENERATE("shifting", "shifting-zipf", "shifting-fast");
   CAPTURE(name);
   CHECK(MissesBesideLru(name, kPages, kPages / 4) <= 1.2);
 }

@@ -45,7 +45,7 @@ class Stages:
 
     def sanitizers(self) -> None:
         for config in ("asan", "tsan"):
-            bazel.run_tests(self.tests("sanitize"), config, self.report)
+            bazel.run_tests(self.tests("sanitize", config), config, self.report)
 
     def vm(self) -> None:
         general = [test for test in self.tests("rdma", "guest") if "kernel" not in test.tags]

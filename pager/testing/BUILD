@@ -1,0 +1,30 @@
+load("//tools:rules.bzl", "folder_library")
+
+folder_library(
+    name = "testing",
+    testonly = True,
+    deps = [
+        "//allocator:agent",
+        "//common/os",
+        "//pager/core",
+    ],
+)
+
+cc_binary(
+    name = "fuzzer",
+    srcs = ["main.cc"],
+    testonly = True,
+    deps = [":testing"],
+)
+
+[cc_test(
+    name = name,
+    size = "large",
+    srcs = ["main.cc"],
+    args = args,
+    tags = tags,
+    deps = [":testing"],
+) for name, args, tags in [
+    ("fuzz_test", ["--steps=200000"], ["asan"]),
+    ("long_fuzz_test", ["--seed=1000", "--steps=10000000"], ["full"]),
+]]

@@ -1,0 +1,154 @@
+#include "pager/testing/fake_agent.h"
+
+#include "pager/testing/contents.h"
+
+namespace farheap::testing {
+
+class FakeAgent::Port final : public AgentPort {
+ public:
+  explicit Port(std::shared_ptr<FakeAgent> agent) : agent_(std::move(agent)) {}
+
+  AgentChannel& channel() override { return agent_->channel(); }
+  pid_t pid() const override { return 1; }
+  pid_t tid() const override { return kThread; }
+  void Send(AgentMessage message) override { agent_->message_ = message; }
+  bool Stopped() override {
+    const bool stopped = agent_->at_stop_ && !agent_->gone;
+    agent_->scheduler_.Preempt();
+    return stopped;
+  }
+  bool Alone() override { return false; }
+  bool ReadMemory(uint64_t address, std::span<std::byte> into) override {
+    if (agent_->unreadable || (agent_->gone && agent_->memory_.ended)) return false;
+    std::memcpy(into.data(), reinterpret_cast<void*>(address), into.size());
+    agent_->scheduler_.Preempt();
+    return true;
+  }
+  PinSearch FindPins() override {
+    bool pinned = false;
+    agent_->memory_.ForEach(agent_->memory_.area(), [&](FakePage& page) { pinned = pinned || page.pinned; });
+    agent_->scheduler_.Preempt();
+    return {pinned, std::chrono::microseconds(10)};
+  }
+  void FreeBuffers() override { std::memset(channel().contents, 0, sizeof(AgentChannel::contents)); }
+
+ private:
+  std::shared_ptr<FakeAgent> agent_;
+};
+
+FakeAgent::FakeAgent(Scheduler& scheduler, FakeMemory& memory, bool& mapping_lock)
+    : scheduler_(scheduler),
+      memory_(memory),
+      mapping_lock_(mapping_lock),
+      mapping_(std::move(*Mapping::Anonymous(sizeof(AgentMemory)))),
+      own_(reinterpret_cast<AgentMemory*>(mapping_.data())),
+      runner_(*this, *own_, memory.quirks.can_move) {}
+
+std::unique_ptr<AgentPort> FakeAgent::Connect() { return std::make_unique<Port>(shared_from_this()); }
+
+void FakeAgent::Serve() {
+  while (std::exchange(message_, std::nullopt) != AgentMessage::kRetire) {
+    if (RunBatch()) {
+      wakes_pager = channel().pager_asleep.exchange(false) || wakes_pager;
+    } else {
+      channel().agent_asleep = true;
+      scheduler_.WaitUntil([this] { return message_.has_value(); });
+      channel().agent_asleep = false;
+    }
+    if (message_ != AgentMessage::kRetire) ReturnToUser();
+  }
+  gone = true;
+}
+
+void FakeAgent::ReturnToUser() {
+  scheduler_.Preempt();
+  if (scheduler_.now() >= stopped_until) return;
+  at_stop_ = true;
+  scheduler_.WaitUntil([this] { return scheduler_.now() >= stopped_until; });
+  at_stop_ = false;
+}
+
+long FakeAgent::Move(UffdMove& move) {
+  ReturnToUser();
+  ++memory_.moves;
+  long error = MovePages(move);
+  const auto moved = static_cast<uint64_t>(move.moved) / kPageSize;
+  if (moved > 0 && error != 0) error = -EAGAIN;
+  if (moved > 0 && scheduler_.OneIn(memory_.quirks.odds_of_wrong_count)) {
+    move.moved = static_cast<int64_t>(scheduler_.Below(moved) * kPageSize);
+    error = move.moved > 0 ? -EAGAIN : -EEXIST;
+  }
+  ReturnToUser();
+  return error;
+}
+
+long FakeAgent::MovePages(UffdMove& move) {
+  const PageRange pages = PagesOf({move.src, move.src + move.len});
+  const FakePage::Mapping mapping = memory_[pages.begin].mapping;
+  if (memory_.changing > 0) return -EAGAIN;
+  if (move.mode == AgentChannel::kRevoked) return -EINVAL;
+  if (!mapping.mapped) return -ENOENT;
+  const bool to_code = move.dst >= reinterpret_cast<uintptr_t>(own_->code_staging);
+  if (mapping.read_only || to_code || memory_.FirstMapping(pages) != pages) return -EINVAL;
+  for (PageNumber number = pages.begin; number < pages.end; ++number, move.moved += kPageSize) {
+    FakePage& page = memory_[number];
+    if (!page.present) return page.guard ? -EFAULT : -ENOENT;
+    if (page.shared || page.pinned) return -EBUSY;
+    if (scheduler_.OneIn(memory_.quirks.odds_of_short_call)) return -EAGAIN;
+    Expand(page.value, reinterpret_cast<std::byte*>(move.dst) + move.moved);
+    page = {.mapping = mapping};
+  }
+  return 0;
+}
+
+void FakeAgent::Unshare(ByteRange pages) {
+  for (PageNumber number = PagesOf(pages).begin;
+       number < PagesOf(pages).end && memory_.Touch(kThread, number, true);)
+    ++number;
+  ReturnToUser();
+}
+
+bool FakeAgent::EmptyStaging(std::byte* area) {
+  std::memset(area, 0, sizeof(AgentMemory::Staging));
+  ReturnToUser();
+  return true;
+}
+
+long FakeAgent::WriteProtect(ByteRange bytes) {
+  ReturnToUser();
+  const PageRange pages = PagesOf(bytes);
+  if (memory_.changing > 0) return -EAGAIN;
+  if (!memory_[pages.begin].mapping.registered || memory_.FirstMapping(pages) != pages) return -ENOENT;
+  memory_.ForEach(pages, [](FakePage& page) { page.write_protected = page.present; });
+  return 0;
+}
+
+long FakeAgent::Read(ByteRange pages, std::byte* into) {
+  ReturnToUser();
+  for (PageNumber number = PagesOf(pages).begin; number < PagesOf(pages).end; ++number, into += kPageSize) {
+    if (!memory_.Touch(kThread, number, false)) return -EFAULT;
+    Expand(memory_[number].value, into);
+  }
+  ReturnToUser();
+  return 0;
+}
+
+void FakeAgent::Drop(ByteRange pages) {
+  ReturnToUser();
+  memory_.DontNeed(PagesOf(pages));
+  ReturnToUser();
+}
+
+bool FakeAgent::TryLockMappings() {
+  scheduler_.WaitUntil([this, end = scheduler_.now() + std::chrono::milliseconds(2)] {
+    return !mapping_lock_ || scheduler_.now() >= end;
+  });
+  return !std::exchange(mapping_lock_, true);
+}
+
+void FakeAgent::Yield() {
+  scheduler_.Sleep({});
+  ReturnToUser();
+}
+
+}  // namespace farheap::testing

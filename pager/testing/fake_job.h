@@ -1,0 +1,57 @@
+#pragma once
+
+#include "pager/core/engine.h"
+#include "pager/policy/heat_policy.h"
+#include "pager/testing/fake_agent.h"
+#include "pager/testing/fake_store.h"
+
+namespace farheap::testing {
+
+// The product's engine on a fake store, with what the daemon's event loop does for it.
+class FakeJob final : private JobPort {
+ public:
+  FakeJob(Scheduler& scheduler, PageCount budget, PrefetchPolicy& prefetch, bool can_move)
+      : store(scheduler),
+        statistics{{.budget_bytes = budget.bytes()}},
+        policy_(budget),
+        engine(store, policy_, prefetch, *this, statistics, can_move),
+        scheduler_(scheduler) {}
+
+  AddressSpace& SpaceOf(const FakeMemory& memory) const { return *engine.spaces().Find(memory.id.value()); }
+  void Add(FakeMemory& memory) {
+    Check(static_cast<bool>(engine.AddSpace(memory.OpenUserfault(), memory.signal_pages())),
+          "a space can be added");
+  }
+
+  // One turn of the loop. True if anything happened.
+  template <typename Memories>
+  Result<bool> Turn(const Memories& memories) {
+    engine.SetTime(scheduler_.now());
+    bool heard = false;
+    for (const FakeMemory* memory : memories) {
+      if (!memory->id || !memory->Readable()) continue;
+      if (const Result<Engine::Heard> read = engine.Read(SpaceOf(*memory)); !read) return read.error();
+      heard = true;
+    }
+    const Result<bool> served = engine.Serve(scheduler_.OneIn(2));
+    if (!served) return served.error();
+    return engine.Maintain() || *served || heard;
+  }
+
+  FakeStore store;
+  Statistics statistics;
+
+ private:
+  HeatPolicy policy_;
+
+ public:
+  Engine engine;
+
+ private:
+  void Warn(const std::string& /*message*/) override {}
+  void Report(bool /*write_file*/) override { engine.UpdateStatistics(); }
+
+  Scheduler& scheduler_;
+};
+
+}  // namespace farheap::testing

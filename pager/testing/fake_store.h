@@ -1,0 +1,91 @@
+#pragma once
+
+#include <map>
+
+#include "client/store.h"
+#include "pager/testing/contents.h"
+#include "pager/testing/scheduler.h"
+
+namespace farheap::testing {
+
+// A store in memory, whose fetches can be late and out of order, and which can be busy, full or lose a page.
+class FakeStore final : public Store {
+ public:
+  explicit FakeStore(Scheduler& scheduler) : scheduler_(scheduler) {}
+
+  Duration longest_delay{};
+  size_t buffers = 64;
+  bool busy = false;
+  bool full = false;
+  bool loses_next_fetch = false;
+
+  const std::vector<uint32_t>& references() const { return references_; }
+  bool Ready() const { return !under_way_.empty() && under_way_.begin()->first <= scheduler_.now(); }
+
+  size_t write_credits() const override { return busy || full ? 0 : 1024; }
+  bool Full() const override { return full; }
+  Slot Put(PageBytes page) override {
+    if (free_.empty()) {
+      free_.push_back(values_.size());
+      values_.push_back(0);
+      references_.push_back(0);
+    }
+    const size_t slot = free_.back();
+    free_.pop_back();
+    values_[slot] = Condense(page.data());
+    references_[slot] = 1;
+    return static_cast<Slot>(slot);
+  }
+  void Retain(Slot slot) override { ++references_[Live(slot)]; }
+  bool Shared(Slot slot) override { return references_[Live(slot)] > 1; }
+  void Release(Slot slot) override {
+    if (--references_[Live(slot)] == 0) free_.push_back(static_cast<size_t>(slot));
+  }
+
+  bool Fetch(std::span<const Slot> slots, uint64_t tag, Urgency urgency) override {
+    if (held_.size() >= (urgency == Urgency::kDemand ? buffers : buffers / 2)) return false;
+    std::vector<std::byte>& bytes = held_[++last_buffer_];
+    bytes.resize(slots.size() * kPageSize);
+    for (size_t i = 0; i < slots.size(); ++i) Expand(values_[Live(slots[i])], &bytes[i * kPageSize]);
+    if (loses_next_fetch) loss_ = Error{"a page is lost"};
+    const Duration delay(longest_delay == Duration() ? 0 : scheduler_.Below(longest_delay.count()));
+    under_way_.emplace(scheduler_.now() + delay,
+                       Arrival{tag, bytes, loses_next_fetch ? 1U : 0U, last_buffer_});
+    return true;
+  }
+  size_t Poll(std::span<Arrival> arrivals) override {
+    size_t count = 0;
+    while (count < arrivals.size() && Ready())
+      arrivals[count++] = under_way_.extract(under_way_.begin()).mapped();
+    return count;
+  }
+  void Recycle(const Arrival& arrival) override {
+    Check(held_.erase(arrival.buffer) == 1, "a buffer is recycled once");
+  }
+
+  std::optional<Duration> PrepareToSleep() override {
+    return Ready() ? std::optional(Duration()) : std::nullopt;
+  }
+  int wake_fd() const override { return -1; }
+  const std::optional<Error>& LossReason() const override { return loss_; }
+  uint64_t FreePages() const override { return write_credits(); }
+  StoreCounters Counters() const override { return {}; }
+  std::vector<ServerReport> Servers() const override { return {}; }
+
+ private:
+  size_t Live(Slot slot) const {
+    Check(references_.at(static_cast<size_t>(slot)) > 0, "a slot is used only until its last release");
+    return static_cast<size_t>(slot);
+  }
+
+  Scheduler& scheduler_;
+  std::vector<uint64_t> values_{0};
+  std::vector<uint32_t> references_{0};
+  std::vector<size_t> free_;
+  std::map<uint32_t, std::vector<std::byte>> held_;
+  std::multimap<Time, Arrival> under_way_;
+  uint32_t last_buffer_ = 0;
+  std::optional<Error> loss_;
+};
+
+}  // namespace farheap::testing
