@@ -25,7 +25,8 @@ bool PendingEvictions::Cancel(AddressSpace& space, Page& page, Holding holding) 
   while (status == kPending || status == kCopying) {
     if (agent.order(index).status.compare_exchange_weak(status, kCancelled)) status = kCancelled;
   }
-  if (DropEviction::IsDropping(status)) {
+  const bool dropped = status == kDropTried && agent.record(index).drop_seen;
+  if (DropEviction::IsDropping(status) && !dropped) {
     WriteBack(agent, index, page);
     return false;
   }

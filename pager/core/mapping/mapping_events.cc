@@ -5,14 +5,21 @@ namespace {
 
 constexpr auto kUnderLock = PendingEvictions::Holding::kEventLock;
 
-// From the first page of a range that has a state or advice to the last. Empty if there is none.
+PageRange Hull(PageRange a, PageRange b) {
+  return a.empty() ? b : PageRange{std::min(a.begin, b.begin), std::max(a.end, b.end)};
+}
+
+// From the first page of a range that is not untouched to the last. Empty if there is none.
+PageRange TouchedPart(AddressSpace& space, PageRange pages) {
+  PageRange part;
+  space.pages().ForEach(pages, [&](PageNumber number, Page&) { part = Hull(part, OnePage(number)); });
+  return part;
+}
+
+// The same, with the pages that have advice.
 PageRange KnownPart(AddressSpace& space, PageRange pages) {
-  PageRange known{pages.end, pages.begin};
-  const auto include = [&](PageRange part) {
-    known = {std::min(known.begin, part.begin), std::max(known.end, part.end)};
-  };
-  space.pages().ForEach(pages, [&](PageNumber number, Page&) { include(OnePage(number)); });
-  space.advice().ForEach(pages, [&](PageRange part, Advice) { include(part); });
+  PageRange known = TouchedPart(space, pages);
+  space.advice().ForEach(pages, [&](PageRange part, Advice) { known = Hull(known, part); });
   return known;
 }
 
@@ -68,6 +75,7 @@ void MappingEvents::OnRemap(AddressSpace& space, PageRange from, PageNumber to) 
 void MappingEvents::OnFork(AddressSpace& parent, AddressSpace& child) {
   FinishRemapIfTouched(parent, kAllPages);
   if (parent.kept_local()) child.KeepLocal();
+  child.may_have_left_out_pages_ = parent.may_have_left_out_pages_ || parent.agent() == nullptr;
   child.unmapped_ = parent.unmapped_;
   child.unsettled_since_ = job_.now;
   parent.advice_.ForEach(kAllPages, [&](PageRange pages, Advice advice) {
@@ -84,6 +92,7 @@ bool MappingEvents::Settle(AddressSpace& space, bool refused) {
   if (space.remap_ && space.memory().Changing()) return false;
   FinishRemapIfTouched(space, kAllPages);
   for (const PageRange run : UnmappedRuns(space, kAllPages)) {
+    if (space.may_have_left_out_pages_ && !DiscardUnmappedPages(space, run)) continue;
     const Outcome outcome = Examine(space, run, refused);
     if (outcome == Outcome::kNotYet) continue;
     if (outcome == Outcome::kGone) Forget(space, run);
@@ -94,6 +103,14 @@ bool MappingEvents::Settle(AddressSpace& space, bool refused) {
   return settled;
 }
 
+bool MappingEvents::DiscardUnmappedPages(AddressSpace& space, PageRange pages) {
+  return pages.end == space.pages().VisitWhile(pages, [&](PageNumber number, Page& page) {
+    const int error = space.memory().FindMapping(number);
+    if (error == ENOENT) evictions_.Discard(space, page);
+    return error == 0 || error == ENOENT;
+  });
+}
+
 std::vector<PageRange> MappingEvents::UnmappedRuns(const AddressSpace& space, PageRange pages) {
   std::vector<PageRange> runs;
   space.unmapped_.ForEach(pages, [&](PageRange run, uint64_t) { runs.push_back(run); });
@@ -101,6 +118,9 @@ std::vector<PageRange> MappingEvents::UnmappedRuns(const AddressSpace& space, Pa
 }
 
 MappingEvents::Outcome MappingEvents::Examine(AddressSpace& space, PageRange pages, bool refused) {
+  // A page was in a registered mapping before the call, so its address can show that the call worked. Advice
+  // proves no such thing.
+  if (const PageRange touched = TouchedPart(space, pages); !touched.empty()) pages = touched;
   for (const PageNumber number : {pages.end - 1, pages.begin}) {
     const int error = space.memory().FindMapping(number);
     if (error != 0) return error == ENOENT ? Outcome::kGone : Outcome::kNotYet;
@@ -114,8 +134,8 @@ MappingEvents::Outcome MappingEvents::Examine(AddressSpace& space, PageRange pag
 MappingEvents::Outcome MappingEvents::ExamineUnreported(AddressSpace& space, PageRange pages) {
   const int below = space.memory().FindMapping(pages.begin - 1);
   if (below != 0) return below == ENOENT ? Outcome::kIntact : Outcome::kNotYet;
-  const PageNumber local =
-      space.pages().VisitWhile(pages, [](PageNumber, Page& page) { return !page.present(); });
+  const PageNumber local = space.pages().VisitWhile(
+      pages, [](PageNumber, Page& page) { return !page.present() || page.may_be_zeros(); });
   if (local == pages.end) return Outcome::kUnknown;
   Copy copy{.pages = OnePage(local)};
   space.memory().Fill(copy);
@@ -156,6 +176,7 @@ void MappingEvents::FinishRemapIfTouched(AddressSpace& space, PageRange pages) {
 
 void MappingEvents::MovePage(AddressSpace& space, Page& page, PageNumber target) {
   Page& place = space.pages().Get(target);
+  evictions_.Cancel(space, place, kUnderLock);
   // The agent is about to drop whatever lies there now. Only an mremap that libc never saw can do this.
   if (!place.is(PageState::kUntouched)) return job_.NeedLostPage(space, target);
   const bool cancelled = evictions_.Cancel(space, page, kUnderLock);

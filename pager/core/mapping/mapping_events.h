@@ -40,6 +40,8 @@ class MappingEvents {
   static std::vector<PageRange> UnmappedRuns(const AddressSpace& space, PageRange pages);
   static Outcome Examine(AddressSpace& space, PageRange pages, bool refused);
   static Outcome ExamineUnreported(AddressSpace& space, PageRange pages);
+  // Asks the kernel about each page. False if it will not say yet.
+  bool DiscardUnmappedPages(AddressSpace& space, PageRange pages);
   void LoseRemotePages(AddressSpace& space, PageRange pages);
   void FinishRemapIfTouched(AddressSpace& space, PageRange pages);
   void MovePage(AddressSpace& space, Page& page, PageNumber target);

@@ -107,6 +107,9 @@ class AddressSpace {
   std::optional<PendingRemap> remap_;
   Time unsettled_since_;
   bool discards_unannounced_ = false;
+  // An ancestor without an agent could not report MADV_DONTFORK, so the table may have pages that a fork left
+  // out.
+  bool may_have_left_out_pages_ = false;
   bool waits_before_growth_ = false;  // It has no agent, but lets the pager catch up before a mapping grows.
 };
 
