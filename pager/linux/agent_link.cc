@@ -1,6 +1,7 @@
 #include "pager/linux/agent_link.h"
 
 #include <sys/mman.h>
+#include <sys/uio.h>
 
 #include "pager/linux/process_scan.h"
 
@@ -19,9 +20,14 @@ bool AgentLink::Stopped() { return ThreadIsStopped(pid(), kAgentThreadName); }
 bool AgentLink::Alone() { return OneThreadLeft(pid()); }
 
 bool AgentLink::ReadMemory(uint64_t address, std::span<std::byte> into) {
-  if (!agent_.memory) return ReadProcessFile(pid(), "mem", address, into);
-  return pread(agent_.memory.get(), into.data(), into.size(), static_cast<off_t>(address)) ==
-         std::ssize(into);
+  if (agent_.memory)
+    return pread(agent_.memory.get(), into.data(), into.size(), static_cast<off_t>(address)) ==
+           std::ssize(into);
+  // The file of a process that is not dumpable belongs to root, and this call needs only CAP_SYS_PTRACE.
+  const iovec to{into.data(), into.size()};
+  const iovec from{reinterpret_cast<void*>(address), into.size()};
+  return process_vm_readv(pid(), &to, 1, &from, 1, 0) == std::ssize(into) ||
+         ReadProcessFile(pid(), "mem", address, into);
 }
 
 AgentPort::PinSearch AgentLink::FindPins() {

@@ -107,7 +107,8 @@ bool FakeProcess::ServeAgentCalls() {
   if (!wants_agent_) return true;
   if (!memory().id) world_.job.Add(memory());
   agent_ = std::make_shared<FakeAgent>(scheduler_, memory(), locked_);
-  agent_->unreadable = scheduler_.OneIn(3);
+  // A pager that follows forks has CAP_SYS_PTRACE.
+  agent_->unreadable = !world_.follows_forks && scheduler_.OneIn(2);
   engine.AttachAgent(world_.job.SpaceOf(memory()), agent_->Connect(), forked_);
   scheduler_.Spawn(this, [agent = agent_] { agent->Serve(); });
   wants_agent_ = detached_ = false;
