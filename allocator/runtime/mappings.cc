@@ -135,8 +135,8 @@ long Unmap(void* address, size_t size, Caller caller) {
 long Remap(void* address, size_t old_size, size_t new_size, int flags, void* target, Caller caller) {
   const ByteRange before = PagesAround(address, old_size);
   MappingCall call;
-  // Growth raises no event, so the pager must have seen every unmap before it.
-  if (this_process.mute() && new_size > old_size) this_process.link().CatchUp();
+  // After this call the pager could no longer find out what an earlier munmap did.
+  if (this_process.mute()) this_process.link().CatchUp();
   if (this_process.has_unreported_holes() && new_size > old_size && this_process.FarBytes(before) > 0)
     return -ENOMEM;
   const TraitMap source = this_process.ranges().Slice(before);

@@ -172,6 +172,7 @@ void Process::Track(ByteRange addresses, bool populated) {
 }
 
 void Process::ReportTraits(ByteRange addresses) {
+  has_unreported_traits_ = has_unreported_traits_ || mute();
   ranges().ForEach(addresses, [&](ByteRange part, Traits traits) {
     if (traits.dont_fork) link_.Ask(RequestKind::kDontFork, part);
     if (traits.wipe_on_fork) link_.Ask(RequestKind::kWipeOnFork, part);
@@ -237,6 +238,7 @@ void Process::AfterForkInChild(Child child) {
     if (traits.dont_fork) traits = {};
     if (traits.wipe_on_fork) traits.guard = false;
   });
+  if (!paged_in_ && std::exchange(has_unreported_traits_, false)) ReportTraits(kAllBytes);
   if (paged_in_) {
     link_.Disown();
     state_ = State::kSmall;

@@ -134,6 +134,7 @@ class Process {
   alignas(TraitMap) std::byte range_storage_[sizeof(TraitMap)] = {};
   TraitMap* ranges_ = nullptr;
   bool has_unreported_holes_ = false;
+  bool has_unreported_traits_ = false;
   bool said_mute_ = false;
   PagerLink link_;
   JobSetup job_;

@@ -55,9 +55,13 @@ void FakeProcess::TrackAll(pid_t thread) {
     if (!mapping.mapped) continue;
     memory().ForEach(part, [](FakePage& page) { page.announced_guard = false; });
     for (const RequestKind kind : {kTrack, kAdopt}) Ask(thread, kind, part);
-    if (mapping.wipe_on_fork) Ask(thread, kWipeOnFork, part);
   }
+  ReportAdvice(thread);
+}
+
+void FakeProcess::ReportAdvice(pid_t thread) {
   for (PageNumber number = memory().area().begin; number < memory().area().end; ++number) {
+    if (memory()[number].mapping.wipe_on_fork) Ask(thread, kWipeOnFork, OnePage(number));
     if (memory()[number].guard) Ask(thread, kGuard, OnePage(number));
   }
 }
@@ -236,6 +240,7 @@ void FakeProcess::Move(pid_t thread, PageRange from) {
   if (!Claim(to)) return;
   {
     const Lock lock(*this, true);
+    if (!HasAgent()) CatchUp(thread);
     memory().Remap(from, to, keep_source);
     std::copy_n(&Expected(from.begin), to.size().value(), &Expected(to.begin));
     ExpectZeros(from);
@@ -255,6 +260,7 @@ void FakeProcess::Grow(pid_t thread, PageRange pages) {
   if (!HasAgent()) CatchUp(thread);
   memory().ForEach(tail, [&](FakePage& page) { page.mapping = mapping; });
   if (!mapping.registered) return;
+  has_unreported_advice_ = has_unreported_advice_ || !HasAgent();
   Ask(thread, kForget, tail);
   if (mapping.dont_fork) Ask(thread, kDontFork, tail);
   if (mapping.wipe_on_fork) Ask(thread, kWipeOnFork, tail);
@@ -326,6 +332,7 @@ void FakeProcess::Fork(pid_t thread) {
   if (!followed) Ask(thread, kPageInAll);
   FakeProcess& child = world_.Add(memory().Fork(followed));
   child.has_unreported_holes_ = has_unreported_holes_;
+  child.has_unreported_advice_ = has_unreported_advice_;
   for (PageNumber number = memory().area().begin; number < memory().area().end; ++number) {
     const FakePage::Mapping mapping = memory()[number].mapping;
     child.Expected(number) = mapping.dont_fork || mapping.wipe_on_fork ? 0 : Expected(number);
@@ -343,6 +350,7 @@ void FakeProcess::Fork(pid_t thread) {
         child.memory().Touch(1, child.memory().signal_pages() + page, false);
     } else {
       child.Attach(1, true);
+      if (std::exchange(child.has_unreported_advice_, false)) child.ReportAdvice(1);
     }
     child.has_unreported_holes_ = child.has_unreported_holes_ && !child.HasAgent();
     child.step_began_.clear();

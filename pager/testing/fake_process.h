@@ -34,6 +34,7 @@ class FakeProcess {
   void Step(pid_t thread);
   void Attach(pid_t thread, bool forked);
   void TrackAll(pid_t thread);
+  void ReportAdvice(pid_t thread);
   void Ask(pid_t thread, RequestKind kind, PageRange pages = {});
   void CatchUp(pid_t thread);
   bool Claim(PageRange pages);
@@ -68,6 +69,7 @@ class FakeProcess {
   bool forked_ = false;
   bool detached_ = false;
   bool has_unreported_holes_ = false;
+  bool has_unreported_advice_ = false;
   unsigned rings_ = 0;
 };
 

@@ -133,7 +133,7 @@ class Limits(JobTest):
         self.assert_stopped_by(self.limited("-n 64", SCENARIOS, "many_workers"), "-n")
 
     def test_the_limit_on_processor_time_is_named(self):
-        self.assert_stopped_by(self.limited("-t 2", "sh", "-c", 'while "$0" read_often; do :; done', SCENARIOS), "-t")
+        self.assert_stopped_by(self.limited("-t 2", "sh", "-c", 'while :; do "$0" read_often || exit; done', SCENARIOS), "-t")
 
     def test_the_limit_on_address_space_is_named(self):
         result = self.limited("-v 200000", "sh", "-c", 'for _ in $(seq 8); do sleep 4 | "$0" hold & done; wait', SCENARIOS)

@@ -29,7 +29,7 @@ def count_cases(status: int, output: str) -> Outcome:
     if plain := last_match(r"^(\d+) passed, (\d+) failed(?:, (\d+) skipped)?$", output):
         passed, failed, skipped = plain
         skips += ["no reason given"] * (skipped - len(skips))
-    elif catch := last_match(r"^test cases: +\d+(?: \| +(\d+) passed)?(?: \| +(\d+) failed)?", output):
+    elif catch := last_match(r"^test cases: +\d+(?: \| +(\d+) passed)?(?: \| +(\d+) failed(?! as))?", output):
         passed, failed = max(catch[0] - len(skips), 0), catch[1]
     elif catch := last_match(r"^All tests passed \(\d+ assertions? in (\d+) test cases?\)", output):
         passed = max(catch[0] - len(skips), 0)

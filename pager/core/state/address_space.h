@@ -110,7 +110,7 @@ class AddressSpace {
   // An ancestor without an agent could not report MADV_DONTFORK, so the table may have pages that a fork left
   // out.
   bool may_have_left_out_pages_ = false;
-  bool waits_before_growth_ = false;  // It has no agent, but lets the pager catch up before a mapping grows.
+  bool waits_before_growth_ = false;  // It has no agent, but lets the pager catch up before each mremap.
 };
 
 // The live address spaces.
