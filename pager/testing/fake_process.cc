@@ -95,8 +95,7 @@ void FakeProcess::Kill(bool leaves_child) {
   if (!orphaned_) return;
   scheduler_.Spawn(this, [this] {
     step_began_[1] = scheduler_.now();
-    for (PageNumber number = memory().area().begin; number < memory().area().end; ++number)
-      Access(1, number, false);
+    AccessAll(1, memory().area(), false);
     step_began_.clear();
     memory().ended = true;
   });
@@ -183,6 +182,7 @@ void FakeProcess::Step(pid_t thread) {
   const uint64_t choice = scheduler_.Below(16);
   if (choice < 4 || !mapped) {
     Unmap(thread, pages);
+    if (scheduler_.OneIn(2)) AccessAll(thread, pages, true);
   } else if (choice < 6) {
     const Lock lock(*this, true);
     memory().DontNeed(pages);
@@ -219,6 +219,10 @@ void FakeProcess::Access(pid_t thread, PageNumber number, bool write) {
   if (write) page.value = Expected(number) = scheduler_.OneIn(8) ? 0 : ++world_.last_value;
 }
 
+void FakeProcess::AccessAll(pid_t thread, PageRange pages, bool write) {
+  for (PageNumber number = pages.begin; number < pages.end; ++number) Access(thread, number, write);
+}
+
 // Also mmap(MAP_FIXED), of far memory or not.
 void FakeProcess::Unmap(pid_t thread, PageRange pages) {
   const bool refused = scheduler_.OneIn(4);
@@ -228,7 +232,7 @@ void FakeProcess::Unmap(pid_t thread, PageRange pages) {
   memory().Unmap(pages, {.mapped = replaces}, refused);
   if (!refused) ExpectZeros(pages);
   if (refused && !unreported) Ask(thread, kUnmapRefused);
-  if (!refused && replaces && !scheduler_.OneIn(8)) Ask(thread, kTrack, pages);
+  if (!refused && replaces && !scheduler_.OneIn(4)) Ask(thread, kTrack, pages);
 }
 
 void FakeProcess::Move(pid_t thread, PageRange from) {

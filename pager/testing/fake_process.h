@@ -45,6 +45,7 @@ class FakeProcess {
   bool HasAgent() const { return agent_ && !agent_->gone; }
 
   void Access(pid_t thread, PageNumber number, bool write);
+  void AccessAll(pid_t thread, PageRange pages, bool write);
   void Unmap(pid_t thread, PageRange pages);
   void Move(pid_t thread, PageRange from);
   void Grow(pid_t thread, PageRange pages);

@@ -56,7 +56,7 @@ bool World::Step() {
   for (const FakeProcess& process : processes_)
     Check(scheduler.now() - process.oldest_step() < kLongestStep, "no thread waits for ever");
   const bool pager_ready = PagerHasWork();
-  if (!(pager_ready && scheduler.OneIn(3)) && scheduler.RunOne()) return true;
+  if (!(pager_ready && scheduler.OneIn(odds_of_pager_)) && scheduler.RunOne()) return true;
   if (!pager_ready || pager_wakes_at_ != Time()) scheduler.Advance(microseconds(pager_ready ? 20 : 500));
   return !pager_ready || RunPager();
 }

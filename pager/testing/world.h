@@ -37,6 +37,7 @@ class World {
 
   std::list<FakeProcess> processes_;
   std::vector<FakeMemory*> memories_;
+  const uint64_t odds_of_pager_ = 2 + scheduler.Below(12);  // It runs although a thread could.
   Time pager_wakes_at_;
   Time trouble_ends_at_;
 };
