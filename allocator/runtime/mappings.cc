@@ -77,6 +77,7 @@ void NoteAlteration(ByteRange addresses) {
 
 void NoteRefusal(ByteRange addresses) {
   if (this_process.FarBytes(addresses) == 0) return;
+  if (this_process.mute()) this_process.link().CatchUp();
   this_process.link().Ask(RequestKind::kUnmapRefused);
   // Some kernels unmap first and fail afterwards.
   this_process.ranges().Slice(addresses).ForEach(addresses, [](ByteRange part, Traits) {
@@ -135,8 +136,8 @@ long Unmap(void* address, size_t size, Caller caller) {
 long Remap(void* address, size_t old_size, size_t new_size, int flags, void* target, Caller caller) {
   const ByteRange before = PagesAround(address, old_size);
   MappingCall call;
-  // After this call the pager could no longer find out what an earlier munmap did.
-  if (this_process.mute()) this_process.link().CatchUp();
+  // Growth raises no event, so the pager must have settled every unmap before it.
+  if (this_process.mute() && new_size > old_size) this_process.link().CatchUp();
   if (this_process.has_unreported_holes() && new_size > old_size && this_process.FarBytes(before) > 0)
     return -ENOMEM;
   const TraitMap source = this_process.ranges().Slice(before);

@@ -25,7 +25,9 @@ Result<Poller> Poller::Create() {
 
 Status Poller::Control(int operation, int fd, uint32_t events, uint64_t token) {
   epoll_event event{.events = events, .data = {.u64 = token}};
-  if (epoll_ctl(fd_.get(), operation, fd, &event) != 0) return SystemError("cannot watch a descriptor");
+  if (epoll_ctl(fd_.get(), operation, fd, &event) != 0)
+    return SystemError("cannot watch a descriptor", errno,
+                       errno == ENOSPC ? "raise fs.epoll.max_user_watches" : "");
   return {};
 }
 

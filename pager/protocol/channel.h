@@ -129,6 +129,9 @@ struct AgentChannel {
   // How many calls that may unmap or discard memory the preload is making. It reports their outcome before
   // it counts them off.
   std::atomic<uint32_t> mapping_calls;
+  // The addresses that one of those calls is discarding, if any.
+  std::atomic<uint64_t> discard_begin;
+  std::atomic<uint64_t> discard_end;
   // A drop cannot see pins, and a pinned page can be made read-only. So the process counts its mprotect
   // calls, and the pager notes the count at which it last found the process to have no pinned memory.
   std::atomic<bool> wants_to_drop;

@@ -62,6 +62,8 @@ void FakeAgent::Serve() {
 
 void FakeAgent::ReturnToUser() {
   scheduler_.Preempt();
+  if (scheduler_.OneIn(memory_.quirks.odds_of_slow_agent))
+    scheduler_.Sleep(std::chrono::microseconds(scheduler_.Below(3000)));
   if (scheduler_.now() >= stopped_until) return;
   at_stop_ = true;
   scheduler_.WaitUntil([this] { return scheduler_.now() >= stopped_until; });

@@ -16,6 +16,7 @@ struct Quirks {
   bool fill_replaces_guard = false;
   uint64_t odds_of_short_call = 0;   // A fill or a move stops early.
   uint64_t odds_of_wrong_count = 0;  // A move reports fewer pages than it took.
+  uint64_t odds_of_slow_agent = 0;   // The agent loses its core for a while.
   uint64_t odds_of_signal = 0;       // A thread gives up its wait, and faults again.
 };
 

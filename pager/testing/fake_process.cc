@@ -185,6 +185,10 @@ void FakeProcess::Step(pid_t thread) {
     if (scheduler_.OneIn(2)) AccessAll(thread, pages, true);
   } else if (choice < 6) {
     const Lock lock(*this, true);
+    if (agent_ && !scheduler_.OneIn(20)) {
+      agent_->channel().discard_begin = AddressOf(pages.begin);
+      agent_->channel().discard_end = AddressOf(pages.end);
+    }
     memory().DontNeed(pages);
     ExpectZeros(pages);
   } else if (choice < 8) {
@@ -231,7 +235,7 @@ void FakeProcess::Unmap(pid_t thread, PageRange pages) {
   const Lock lock(*this, !unreported);
   memory().Unmap(pages, {.mapped = replaces}, refused);
   if (!refused) ExpectZeros(pages);
-  if (refused && !unreported) Ask(thread, kUnmapRefused);
+  if (refused && !unreported) HasAgent() ? Ask(thread, kUnmapRefused) : CatchUp(thread);
   if (!refused && replaces && !scheduler_.OneIn(4)) Ask(thread, kTrack, pages);
 }
 
@@ -244,7 +248,6 @@ void FakeProcess::Move(pid_t thread, PageRange from) {
   if (!Claim(to)) return;
   {
     const Lock lock(*this, true);
-    if (!HasAgent()) CatchUp(thread);
     memory().Remap(from, to, keep_source);
     std::copy_n(&Expected(from.begin), to.size().value(), &Expected(to.begin));
     ExpectZeros(from);

@@ -13,7 +13,8 @@ constexpr Duration kLongestStep = std::chrono::seconds(60);
 Quirks RandomQuirks(Scheduler& dice) {
   const bool can_move = !dice.OneIn(4);
   const auto odds = [&](uint64_t one_in) { return dice.OneIn(2) ? one_in : 0; };
-  return {can_move, can_move || dice.OneIn(2), dice.OneIn(2), dice.OneIn(2), odds(100), odds(10), odds(10)};
+  return {can_move, can_move || dice.OneIn(2), dice.OneIn(2), dice.OneIn(2), odds(100), odds(10), odds(5),
+          odds(10)};
 }
 
 }  // namespace

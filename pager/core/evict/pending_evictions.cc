@@ -63,6 +63,7 @@ void PendingEvictions::Abandon(AddressSpace& space) {
     const EvictionStatus status = agent.order(index).status;
     if (status == kInterrupted) {
       agent.record(index).open = false;
+      space.Orphan();
       return job_.pages.Lose(space, space.pages().Get(agent.record(index).page));
     }
     // A thread that is being killed drops pages without waiting for its event to be read.

@@ -211,11 +211,10 @@ FaultHandler::Wait FaultHandler::CheckPresent(AddressSpace& space, PageNumber nu
   return Wait::kDone;
 }
 
-// A space whose agent has died lives on only in a vfork child, so there a lost page need not stop the job.
+// An orphaned space lives on only in a vfork child, so there a lost page need not stop the job.
 FaultHandler::Wait FaultHandler::Lost(AddressSpace& space, PageNumber number, Page& page) {
-  const bool orphaned = space.agent() == nullptr && space.pid() != 0;
-  if (!orphaned) job_.NeedLostPage(space, number);
-  if (!orphaned || job_.now - space.since() < kTimeToDie) return Wait::kForRetry;
+  if (!space.orphaned()) job_.NeedLostPage(space, number);
+  if (!space.orphaned() || job_.now - space.since() < kTimeToDie) return Wait::kForRetry;
   const int error = space.memory().Poison(number);
   if (Transient(error)) return Wait::kForRetry;
   if (error == 0) {

@@ -36,7 +36,9 @@ void MappingEvents::OnRemove(AddressSpace& space, PageRange pages) {
     }
   });
   if (by_agent == pages.size()) return;
-  if (!space.InMappingCall()) space.discards_unannounced_ = true;
+  const AgentChannel* channel = space.InMappingCall() ? &space.agent()->channel() : nullptr;
+  if (channel == nullptr || pages.Clip(PagesOf({channel->discard_begin, channel->discard_end})) != pages)
+    space.discards_unannounced_ = true;
   space.pages().Prune(pages);
   Advise(space, pages, [](Advice& advice) { advice.stack = false; });
 }

@@ -46,6 +46,7 @@ bool Requests::Serve(const Signal& signal) {
   const PageNumber first_doorbell = SignalPageOf(space, kFirstDoorbell);
   if (job_.failure || MappingEvents::HoldsUpRequests(space)) return false;
   if (number == SignalPageOf(space, kNoAgentPage)) {
+    space.SuggestPid(signal.thread);
     if (!GoWithoutAgent(space, signal.thread)) return false;
     MappingEvents::ExpectWaitsBeforeGrowth(space);
     Abandon(space.id());

@@ -43,7 +43,7 @@ class AddressSpace {
   PageRange signal_pages() const { return {signal_pages_, signal_pages_ + int{kSignalPages}}; }
   // Null in a child until its agent has called, and for good after a raw clone.
   Agent* agent() const { return agent_.get(); }
-  // Of its last agent.
+  // For messages.
   pid_t pid() const { return pid_; }
   // When it was made, or last gained or lost its agent.
   Time since() const { return since_; }
@@ -56,6 +56,12 @@ class AddressSpace {
   void Resume();
   void Detach(Time now);
   void End() { state_ = SpaceState::kEnded; }
+
+  // Its process was killed in mid-eviction. A vfork child may still be using it.
+  void Orphan() { orphaned_ = true; }
+  bool orphaned() const { return orphaned_; }
+  // For a process that never has an agent.
+  void SuggestPid(pid_t pid) { pid_ = pid_ != 0 ? pid_ : pid; }
 
   // Nothing is ever evicted again, from this space or its children.
   void KeepLocal() { kept_local_ = true; }
@@ -96,6 +102,7 @@ class AddressSpace {
   pid_t pid_ = 0;
   Time since_;
   bool kept_local_ = false;
+  bool orphaned_ = false;
   PageTable pages_;
   PageCount uncharged_;
   WriteGuess write_guess_;
@@ -110,7 +117,7 @@ class AddressSpace {
   // An ancestor without an agent could not report MADV_DONTFORK, so the table may have pages that a fork left
   // out.
   bool may_have_left_out_pages_ = false;
-  bool waits_before_growth_ = false;  // It has no agent, but lets the pager catch up before each mremap.
+  bool waits_before_growth_ = false;  // It has no agent, but lets the pager catch up before a mapping grows.
 };
 
 // The live address spaces.
