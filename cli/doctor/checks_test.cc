@@ -5,7 +5,6 @@
 
 #include <catch2/catch.hpp>
 
-#include "cli/doctor/checks.h"
 #include "cli/doctor/flow_control.h"
 #include "common/base/page.h"
 #include "tests/support/scratch_directory.h"

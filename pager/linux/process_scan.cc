@@ -103,8 +103,7 @@ bool MayHavePinnedMemory(pid_t pid) {
 bool MayBeInit(pid_t pid) {
   const std::string status = ReadTrimmed(Format("/proc/{}/status", pid));
   const size_t line = status.find("\nNSpid:");
-  return line == std::string::npos ||
-         std::string_view(status).substr(0, status.find('\n', line + 1)).ends_with("\t1");
+  return line == std::string::npos || status.substr(0, status.find('\n', line + 1)).ends_with("\t1");
 }
 
 bool ReadProcessFile(pid_t pid, const std::string& name, uint64_t offset, std::span<std::byte> into) {

@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034 # The scripts that source this use its variables.
 # For the tests of this folder, which change the kernel's settings and so run only in the test VM.
 source tests/support/harness.sh
 [[ ${FARHEAP_TEST_VM-} ]] || skip "this test runs only in the test VM"

@@ -55,7 +55,7 @@ class Rig final : private JobPort {
  public:
   // Without `move`, pages leave as they do before Linux 6.8.
   Rig(KernelSupport kernel, size_t budget_pages, size_t pages, bool move);
-  ~Rig();
+  ~Rig() override;
 
   uint64_t* Page(size_t number) const {
     return reinterpret_cast<uint64_t*>(memory_.data() + number * kPageSize);

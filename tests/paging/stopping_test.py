@@ -126,17 +126,20 @@ class Limits(JobTest):
     def assert_stopped_by(self, result, limit):
         self.assertIn(result.returncode, STOPPED)
         self.assertNotIn(WRONG_BYTES, result.stderr)
-        self.assertRegex(result.stderr, rf"\Afarheap: 'ulimit {limit}' binds the pager.*\n(.*\n)*.*raise 'ulimit {limit}'")
+        name = f"'ulimit {limit}'"
+        self.assertRegex(result.stderr, rf"\Afarheap: {name} binds the pager.*\n(.*\n)*.*raise {name}")
 
     @AS_ROOT
     def test_a_pager_without_descriptors_stops_every_worker(self):
         self.assert_stopped_by(self.limited("-n 64", SCENARIOS, "many_workers"), "-n")
 
     def test_the_limit_on_processor_time_is_named(self):
-        self.assert_stopped_by(self.limited("-t 2", "sh", "-c", 'while :; do "$0" read_often || exit; done', SCENARIOS), "-t")
+        script = 'while :; do "$0" read_often || exit; done'
+        self.assert_stopped_by(self.limited("-t 2", "sh", "-c", script, SCENARIOS), "-t")
 
     def test_the_limit_on_address_space_is_named(self):
-        result = self.limited("-v 200000", "sh", "-c", 'for _ in $(seq 8); do sleep 4 | "$0" hold & done; wait', SCENARIOS)
+        script = 'for _ in $(seq 8); do sleep 4 | "$0" hold & done; wait'
+        result = self.limited("-v 200000", "sh", "-c", script, SCENARIOS)
         self.assertNotIn(WRONG_BYTES, result.stderr)
         self.assertRegex(result.stderr, r"\Afarheap: 'ulimit -v' binds the pager.*\n(.*\n)*.*raise 'ulimit -v'")
 

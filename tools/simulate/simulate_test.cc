@@ -88,7 +88,7 @@ TEST_CASE("streams are fetched ahead, and little else is") {
 }
 
 TEST_CASE("a scan keeps most of the budget in place, and the rest leaves in long runs") {
-  const size_t pages = GENERATE(kPages, 4 * kPages);
+  const size_t pages = GENERATE(1U, 4U) * kPages;
   // The pager keeps some of the budget free for the scan's runs, so that comes on top.
   const size_t headroom = kTuning.most_headroom.Of(PageCount(pages / 4)).value();
   const Traffic traffic =
