@@ -86,15 +86,14 @@ class ClusterStore final : public Store, private ServerEvents {
     return true;
   }
 
-  Slot Put(PageBytes page) override {
-    const Slot slot = verifier_.Add(page);
-    if (writer_.write_credits() > 0) {
-      writer_.Put(slot, page);
-    } else {
-      directory_.Relocate(slot, directory_.backlog.Hold(slot, page));
-    }
-    migrator_.NotePut();
-    return slot;
+  Slot Put(PageBytes page) override { return Put(page, verifier_.DigestOf(page)); }
+
+  std::optional<Slot> Replace(Slot slot, PageBytes page) override {
+    const Digest digest = verifier_.DigestOf(page);
+    if (digest == verifier_.DigestOf(slot) && directory_.slots[slot].location != Location::Nowhere())
+      return std::nullopt;
+    Release(slot);
+    return Put(page, digest);
   }
 
   void Retain(Slot slot) override { directory_.Retain(slot); }
@@ -176,6 +175,17 @@ class ClusterStore final : public Store, private ServerEvents {
   }
 
  private:
+  Slot Put(PageBytes page, Digest digest) {
+    const Slot slot = verifier_.Add(page, digest);
+    if (writer_.write_credits() > 0) {
+      writer_.Put(slot, page);
+    } else {
+      directory_.Relocate(slot, directory_.backlog.Hold(slot, page));
+    }
+    migrator_.NotePut();
+    return slot;
+  }
+
   void OnRead(uint64_t tag) override { reader_.OnRead(tag); }
   void OnWritten(uint64_t tag) override { writer_.OnWritten(tag); }
   void OnCapacityChanged() override { directory_.extents.NoteCapacityChange(); }

@@ -68,6 +68,12 @@ class Store {
   // Copies the page and returns its slot, with one reference. It can be fetched at once. This never
   // fails: a page beyond write_credits waits in this process's memory. The write starts by the next Poll.
   virtual Slot Put(PageBytes page) = 0;
+  // Releases the slot and puts the page, unless the slot is known to hold the same bytes. Returns the new
+  // slot, or nothing if the old one will do.
+  virtual std::optional<Slot> Replace(Slot slot, PageBytes page) {
+    Release(slot);
+    return Put(page);
+  }
   virtual void Retain(Slot slot) = 0;
   // Whether the slot would outlive a release.
   virtual bool Shared(Slot slot) = 0;

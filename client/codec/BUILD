@@ -4,7 +4,7 @@ folder_library(
     name = "codec",
     linkopts = [
         "-lisal",
-        "-lxxhash",
+        "-lcrypto",
     ],
     deps = ["//client:interface"],
 )

@@ -70,13 +70,26 @@ TEST_CASE("the search tries every set of pieces, and soon leaves out any one pie
 TEST_CASE("every flipped bit changes the checksum, and no two stores agree on it") {
   const Checksum checksum;
   Page page = RandomPage(2);
-  std::set<uint64_t> seen = {checksum(page), Checksum()(page)};
+  std::set<Digest> seen = {checksum(page), Checksum()(page)};
   for (size_t bit = 0; bit < kPageSize * 8; ++bit) {
     page[bit / 8] ^= std::byte{1} << bit % 8;
     seen.insert(checksum(page));
     page[bit / 8] ^= std::byte{1} << bit % 8;
   }
   CHECK(seen.size() == kPageSize * 8 + 2);
+}
+
+TEST_CASE("the checksum is two sums of NH, and then two of multiply-shift") {
+  Checksum::Key key{};
+  for (size_t i = 0; i < key.offsets.size(); ++i) key.offsets[i] = (i + 1) * 0x9e3779b97f4a7c15;
+  __uint128_t factor = 1;
+  for (auto& mixer : key.mixers) {
+    for (__uint128_t& word : mixer) word = factor *= 0xbf58476d1ce4e5b9;
+  }
+  Page page;
+  for (size_t i = 0; i < kPageSize; ++i) page[i] = static_cast<std::byte>(i * i / 7);
+  // From the formulas in docs/internals/correctness.md, with integers of any size.
+  CHECK(Checksum(key)(page) == Digest{0x43136ea0e4eb7925, 0x7a29bde74f797017});
 }
 
 TEST_CASE("a sealed page opens only unchanged, with its own seal and under its own key") {

@@ -1,70 +1,67 @@
 #include "client/codec/page_cipher.h"
 
+#include <openssl/crypto.h>
+#include <openssl/evp.h>
 #include <sodium.h>
 
 #include <cstring>
 
+#include "common/base/check.h"
+
 namespace farheap::client {
 namespace {
 
-using Nonce = std::array<uint8_t, crypto_aead_aes256gcm_NPUBBYTES>;
-static_assert(crypto_aead_aes256gcm_NPUBBYTES == crypto_aead_chacha20poly1305_IETF_NPUBBYTES);
-
-Nonce NonceFor(uint64_t serial) {
-  Nonce nonce{};
+// Starts on the page with this serial number, and runs through it.
+bool Transform(EVP_CIPHER_CTX* context, bool encrypt, uint64_t serial, PageBytes from, std::byte* to) {
+  std::array<uint8_t, 12> nonce{};
   std::memcpy(nonce.data(), &serial, sizeof serial);
-  return nonce;
+  int size = 0;
+  return EVP_CipherInit_ex2(context, nullptr, nullptr, nonce.data(), encrypt ? 1 : 0, nullptr) == 1 &&
+         EVP_CipherUpdate(context, reinterpret_cast<uint8_t*>(to), &size,
+                          reinterpret_cast<const uint8_t*>(from.data()), kPageSize) == 1 &&
+         size == kPageSize;
+}
+
+bool Finish(EVP_CIPHER_CTX* context) {
+  uint8_t nothing = 0;
+  int size = 0;
+  return EVP_CipherFinal_ex(context, &nothing, &size) == 1;
 }
 
 }  // namespace
 
-struct PageCipher::Key {
-  crypto_aead_aes256gcm_state expanded;
-  std::array<uint8_t, crypto_aead_aes256gcm_KEYBYTES> bytes;
-};
-
-void PageCipher::WipeKey::operator()(Key* key) const { sodium_free(key); }
+void PageCipher::Free::operator()(EVP_CIPHER_CTX* context) const { EVP_CIPHER_CTX_free(context); }
 
 Result<PageCipher> PageCipher::Create(Cipher preferred) {
   if (sodium_init() < 0)
     return Error{"cannot start libsodium for --encrypt; check that getrandom is allowed"};
+  const bool aes = preferred == Cipher::kAesGcm && crypto_aead_aes256gcm_is_available() != 0;
+  std::array<uint8_t, 32> key;
+  randombytes_buf(key.data(), key.size());
   PageCipher cipher;
-  // This memory is kept out of core dumps and swap.
-  cipher.key_.reset(static_cast<Key*>(sodium_malloc(sizeof(Key))));
-  if (!cipher.key_) return SystemError("cannot allocate the key for --encrypt", ENOMEM);
-  randombytes_buf(cipher.key_->bytes.data(), cipher.key_->bytes.size());
-  if (preferred == Cipher::kAesGcm && crypto_aead_aes256gcm_is_available() != 0) {
-    cipher.cipher_ = Cipher::kAesGcm;
-    crypto_aead_aes256gcm_beforenm(&cipher.key_->expanded, cipher.key_->bytes.data());
-  }
+  cipher.context_.reset(EVP_CIPHER_CTX_new());
+  const bool started =
+      cipher.context_ &&
+      EVP_EncryptInit_ex2(cipher.context_.get(), aes ? EVP_aes_256_gcm() : EVP_chacha20_poly1305(),
+                          key.data(), nullptr, nullptr) == 1;
+  OPENSSL_cleanse(key.data(), key.size());
+  if (!started) return Error{"OpenSSL offers no cipher for --encrypt; check openssl.cnf"};
   return cipher;
 }
 
 Seal PageCipher::Close(PageBytes plain, std::span<std::byte, kPageSize> sealed) {
   Seal seal{.serial = ++serial_};
-  const Nonce nonce = NonceFor(seal.serial);
-  const auto* from = reinterpret_cast<const uint8_t*>(plain.data());
-  auto* to = reinterpret_cast<uint8_t*>(sealed.data());
-  if (cipher_ == Cipher::kAesGcm) {
-    crypto_aead_aes256gcm_encrypt_detached_afternm(to, seal.tag.data(), nullptr, from, kPageSize, nullptr, 0,
-                                                   nullptr, nonce.data(), &key_->expanded);
-  } else {
-    crypto_aead_chacha20poly1305_ietf_encrypt_detached(to, seal.tag.data(), nullptr, from, kPageSize, nullptr,
-                                                       0, nullptr, nonce.data(), key_->bytes.data());
-  }
+  Check(Transform(context_.get(), true, seal.serial, plain, sealed.data()) && Finish(context_.get()) &&
+            EVP_CIPHER_CTX_ctrl(context_.get(), EVP_CTRL_AEAD_GET_TAG, sizeof seal.tag, seal.tag.data()) == 1,
+        "OpenSSL can encrypt a page");
   return seal;
 }
 
 bool PageCipher::Open(std::span<std::byte, kPageSize> page, const Seal& seal) const {
-  const Nonce nonce = NonceFor(seal.serial);
-  auto* bytes = reinterpret_cast<uint8_t*>(page.data());
-  if (cipher_ == Cipher::kAesGcm) {
-    return crypto_aead_aes256gcm_decrypt_detached_afternm(bytes, nullptr, bytes, kPageSize, seal.tag.data(),
-                                                          nullptr, 0, nonce.data(), &key_->expanded) == 0;
-  }
-  return crypto_aead_chacha20poly1305_ietf_decrypt_detached(bytes, nullptr, bytes, kPageSize, seal.tag.data(),
-                                                            nullptr, 0, nonce.data(),
-                                                            key_->bytes.data()) == 0;
+  auto tag = seal.tag;
+  return Transform(context_.get(), false, seal.serial, page, page.data()) &&
+         EVP_CIPHER_CTX_ctrl(context_.get(), EVP_CTRL_AEAD_SET_TAG, sizeof tag, tag.data()) == 1 &&
+         Finish(context_.get());
 }
 
 }  // namespace farheap::client

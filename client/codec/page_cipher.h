@@ -8,6 +8,8 @@
 #include "common/base/page.h"
 #include "common/base/result.h"
 
+struct evp_cipher_ctx_st;
+
 namespace farheap::client {
 
 // The nonce and tag of one encrypted page. They stay with the client, so the page does not grow, and
@@ -30,15 +32,13 @@ class PageCipher {
   bool Open(std::span<std::byte, kPageSize> page, const Seal& seal) const;
 
  private:
-  struct Key;
-  struct WipeKey {
-    void operator()(Key* key) const;
+  struct Free {
+    void operator()(evp_cipher_ctx_st* context) const;
   };
 
   PageCipher() = default;
 
-  std::unique_ptr<Key, WipeKey> key_;
-  Cipher cipher_ = Cipher::kChaChaPoly;
+  std::unique_ptr<evp_cipher_ctx_st, Free> context_;
   uint64_t serial_ = 0;
 };
 

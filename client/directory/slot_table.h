@@ -5,6 +5,7 @@
 #include <memory>
 #include <vector>
 
+#include "client/codec/checksum.h"
 #include "client/codec/page_cipher.h"
 #include "client/store.h"
 #include "common/base/bitmap.h"
@@ -38,19 +39,24 @@ class Location {
   uint32_t bits_ = 0;
 };
 
-// What the client knows of each stored page: 16 bytes, and 24 more if pages are sealed.
+// What the client knows of each stored page: 24 bytes, and 40 more if pages are sealed.
 class SlotTable {
  public:
   struct Entry {
-    uint64_t checksum = 0;    // Of the bytes as stored, which are the sealed ones if they are sealed.
+    Digest checksum{};        // Of the bytes as stored, which are the sealed ones if they are sealed.
     uint32_t references = 0;  // Zero while the slot is free.
     Location location = Location::Nowhere();
   };
 
-  explicit SlotTable(bool sealed) : sealed_(sealed) { Add(0); }  // That is Slot::kNone.
+  struct Sealed {
+    Seal seal;
+    Digest plain;  // The checksum of the bytes before they were sealed.
+  };
+
+  explicit SlotTable(bool sealed) : sealed_(sealed) { Add({}); }  // That is Slot::kNone.
 
   // A slot with one reference.
-  Slot Add(uint64_t checksum) {
+  Slot Add(Digest checksum) {
     if (taken_.free() == 0) Grow();
     const Slot slot{taken_.Take()};
     (*this)[slot] = {.checksum = checksum, .references = 1};
@@ -65,7 +71,7 @@ class SlotTable {
   }
 
   Entry& operator[](Slot slot) { return At(entries_, slot); }
-  Seal& seal(Slot slot) { return At(seals_, slot); }
+  Sealed& sealed(Slot slot) { return At(seals_, slot); }
 
   // Every slot in use is below this.
   uint32_t limit() const { return static_cast<uint32_t>(taken_.size()); }
@@ -84,16 +90,16 @@ class SlotTable {
 
   void Grow() {
     entries_.push_back(std::make_unique<std::array<Entry, kChunkSlots>>());
-    if (sealed_) seals_.push_back(std::make_unique<std::array<Seal, kChunkSlots>>());
+    if (sealed_) seals_.push_back(std::make_unique<std::array<Sealed, kChunkSlots>>());
     taken_.Grow(kChunkSlots);
   }
 
   const bool sealed_;
   Bitmap taken_;
   Chunks<Entry> entries_;
-  Chunks<Seal> seals_;
+  Chunks<Sealed> seals_;
 };
 
-static_assert(sizeof(SlotTable::Entry) == 16);
+static_assert(sizeof(SlotTable::Entry) == 24);
 
 }  // namespace farheap::client

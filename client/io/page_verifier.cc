@@ -16,12 +16,16 @@ std::string Names(const Extent& extent, PieceSet pieces) {
 
 }  // namespace
 
-Slot PageVerifier::Add(PageBytes& page) {
-  if (!cipher_) return directory_.slots.Add(checksum_(page));
+Digest PageVerifier::DigestOf(Slot slot) const {
+  return cipher_ ? directory_.slots.sealed(slot).plain : directory_.slots[slot].checksum;
+}
+
+Slot PageVerifier::Add(PageBytes& page, Digest digest) {
+  if (!cipher_) return directory_.slots.Add(digest);
   const Seal seal = cipher_->Close(page, encrypted_);
   page = encrypted_;
   const Slot slot = directory_.slots.Add(checksum_(page));
-  directory_.slots.seal(slot) = seal;
+  directory_.slots.sealed(slot) = {seal, digest};
   return slot;
 }
 
@@ -54,7 +58,7 @@ bool PageVerifier::VerifyLocal(Slot slot, PageBytes page) {
 }
 
 bool PageVerifier::Decrypt(Slot slot, std::span<std::byte, kPageSize> page) {
-  if (!cipher_ || cipher_->Open(page, directory_.slots.seal(slot))) return true;
+  if (!cipher_ || cipher_->Open(page, directory_.slots.sealed(slot).seal)) return true;
   directory_.RecordLoss(
       "a sealed page was altered in a way that its checksum missed; trust none of its servers");
   return false;

@@ -24,8 +24,11 @@ class PageVerifier {
   PageVerifier(PageDirectory& directory, Writer& writer, std::optional<PageCipher> cipher)
       : directory_(directory), writer_(writer), cipher_(std::move(cipher)) {}
 
+  Digest DigestOf(PageBytes page) const { return checksum_(page); }
+  // The digest that the slot's page had when it was added.
+  Digest DigestOf(Slot slot) const;
   // Makes a slot for a new page. Points `page` at the bytes to store, which are valid until the next call.
-  Slot Add(PageBytes& page);
+  Slot Add(PageBytes& page, Digest digest);
   // Checks a page that was put together from `pieces`. If it is good and an earlier try was not, the page is
   // also written anew, provided that `may_rewrite`.
   Verdict Verify(PageRead& read, PageBytes page, PieceSet pieces, bool may_rewrite);

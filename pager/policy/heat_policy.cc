@@ -10,7 +10,8 @@ constexpr uint32_t kBuckets = Heat::kTicks;
 constexpr uint32_t kEntryList = kBuckets;
 constexpr uint32_t kColdList = kBuckets + 1;
 constexpr uint32_t kPassingList = kBuckets + 2;  // Pages with no lifetime.
-constexpr uint32_t kLists = kBuckets + 3;
+constexpr uint32_t kHeldList = kBuckets + 3;
+constexpr uint32_t kLists = kBuckets + 4;
 constexpr size_t kMostReservedNodes = size_t{1} << 22;
 
 // Gives returning pages a random number from 0 to 7. Each 256 in a row get the same, which keeps runs whole.
@@ -29,6 +30,7 @@ HeatPolicy::HeatPolicy(PageCount budget) {
 void HeatPolicy::SetCapacity(PageCount budget) {
   capacity_ = budget.value();
   entry_limit_ = ShortestLifetime(capacity_);
+  while (held_ > capacity_ / 2) Schedule(nodes_[kHeldList].next);
 }
 
 FrameId HeatPolicy::Admit(PageKey key, Admission admission, EvictionHistory history) {
@@ -46,6 +48,7 @@ FrameId HeatPolicy::Admit(PageKey key, Admission admission, EvictionHistory hist
   } else {
     Enter(index);
   }
+  if (++admitted_since_hold_ > capacity_ && held_ > 0) Schedule(nodes_[kHeldList].next);
   return FrameId{index};
 }
 
@@ -59,6 +62,15 @@ void HeatPolicy::Touch(FrameId frame) {
   Return(frame);
 }
 
+void HeatPolicy::Hold(FrameId frame) {
+  const auto index = static_cast<uint32_t>(frame);
+  if (nodes_[index].place == Place::kOutside) return;
+  Withdraw(frame);
+  Append(kHeldList, index, Place::kHeld);
+  admitted_since_hold_ = 0;
+  while (held_ > capacity_ / 2) Schedule(nodes_[kHeldList].next);
+}
+
 void HeatPolicy::Demote(FrameId frame) {
   const auto index = static_cast<uint32_t>(frame);
   if (nodes_[index].place == Place::kOutside) return;
@@ -70,8 +82,8 @@ void HeatPolicy::Demote(FrameId frame) {
 std::optional<FrameId> HeatPolicy::TakeVictim() {
   if (candidates_ == 0) return std::nullopt;
   uint32_t list = Empty(kColdList) ? kPassingList : kColdList;
-  if (Empty(list) && candidates_ == entering_) {
-    list = kEntryList;
+  if (Empty(list) && candidates_ == entering_ + held_) {
+    list = entering_ > 0 ? kEntryList : kHeldList;
   } else if (Empty(list)) {
     while (Empty(hand_)) hand_ = (hand_ + 1) % kBuckets;
     list = hand_;
@@ -87,6 +99,7 @@ void HeatPolicy::Withdraw(FrameId frame) {
   nodes_[node.previous].next = node.next;
   nodes_[node.next].previous = node.previous;
   if (node.place == Place::kEntry) --entering_;
+  if (node.place == Place::kHeld) --held_;
   --candidates_;
   node.place = Place::kOutside;
 }
@@ -153,17 +166,19 @@ void HeatPolicy::Append(uint32_t list, uint32_t index, Place place) {
   nodes_[node.previous].next = index;
   nodes_[list].previous = index;
   if (place == Place::kEntry) ++entering_;
+  if (place == Place::kHeld) ++held_;
   ++candidates_;
 }
 
 void HeatPolicy::Enter(uint32_t index) {
   Append(kEntryList, index, Place::kEntry);
-  while (entering_ > entry_limit_) {
-    const uint32_t oldest = nodes_[kEntryList].next;
-    Withdraw(FrameId{oldest});
-    const uint16_t lifetime = nodes_[oldest].lifetime;
-    Append(lifetime == 0 ? kPassingList : (hand_ + lifetime) % kBuckets, oldest, Place::kWheel);
-  }
+  while (entering_ > entry_limit_) Schedule(nodes_[kEntryList].next);
+}
+
+void HeatPolicy::Schedule(uint32_t index) {
+  Withdraw(FrameId{index});
+  const uint16_t lifetime = nodes_[index].lifetime;
+  Append(lifetime == 0 ? kPassingList : (hand_ + lifetime) % kBuckets, index, Place::kWheel);
 }
 
 }  // namespace farheap

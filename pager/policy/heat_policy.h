@@ -17,6 +17,7 @@ class HeatPolicy final : public ReplacementPolicy {
   void SetCapacity(PageCount budget) override;
   FrameId Admit(PageKey key, Admission admission, EvictionHistory history) override;
   void Touch(FrameId frame) override;
+  void Hold(FrameId frame) override;
   void Demote(FrameId frame) override;
   std::optional<FrameId> TakeVictim() override;
   void Return(FrameId frame) override;
@@ -34,7 +35,7 @@ class HeatPolicy final : public ReplacementPolicy {
   MissCurve::Points miss_curve() const override { return curve_.Estimate(capacity_); }
 
  private:
-  enum class Place : uint8_t { kOutside, kEntry, kWheel };
+  enum class Place : uint8_t { kOutside, kEntry, kWheel, kHeld };
 
   // A frame, or the head of a circular list of frames.
   struct Node {
@@ -52,6 +53,7 @@ class HeatPolicy final : public ReplacementPolicy {
   uint32_t Allocate();
   void Append(uint32_t list, uint32_t index, Place place);
   void Enter(uint32_t index);
+  void Schedule(uint32_t index);
   bool Empty(uint32_t list) const { return nodes_[list].next == list; }
 
   std::vector<Node> nodes_;
@@ -61,6 +63,8 @@ class HeatPolicy final : public ReplacementPolicy {
   size_t candidates_ = 0;
   size_t entering_ = 0;
   size_t entry_limit_ = 0;
+  size_t held_ = 0;
+  size_t admitted_since_hold_ = 0;
   uint32_t evictions_ = 0;  // Wraps.
   uint64_t returns_ = 0;
   Heat run_heat_;

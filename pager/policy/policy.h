@@ -36,6 +36,8 @@ class ReplacementPolicy {
   virtual FrameId Admit(PageKey key, Admission admission, EvictionHistory history) = 0;
   // A first write to a clean page was seen.
   virtual void Touch(FrameId frame) = 0;
+  // The program says that it will use a candidate soon.
+  virtual void Hold(FrameId frame) = 0;
   // Makes a candidate the next victim.
   virtual void Demote(FrameId frame) = 0;
   virtual std::optional<FrameId> TakeVictim() = 0;

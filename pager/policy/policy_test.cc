@@ -191,23 +191,41 @@ TEST_CASE("a backward stream stops at page zero, and an answer fits its buffer")
   CHECK(Miss(prefetcher, Key(5001), false, 2) == Pages{5002, 5003});
 }
 
-TEST_CASE("fetches are made writable only while most sampled pages get written") {
-  WriteGuess guess;
-  const auto writable_of_4096 = [&](int written_of_four) {
-    int writable = 0;
-    for (int fetch = 0, samples = 0; fetch < 4096; ++fetch) {
-      const WriteGuess::Choice advice = guess.ForFetch();
-      if (advice == WriteGuess::Choice::kWritable) ++writable;
-      if (advice != WriteGuess::Choice::kSample) continue;
-      guess.Sampled();
-      if (samples++ % 4 < written_of_four) guess.SampleWritten();
-    }
-    return writable;
+TEST_CASE("held pages leave last, until the budget has turned over or they fill half of it") {
+  HeatPolicy policy(PageCount(1000));
+  const auto hold = [&](uint64_t first, size_t count) {
+    for (const FrameId frame : AdmitNew(policy, first, count)) policy.Hold(frame);
   };
-  CHECK(writable_of_4096(1) == 0);
-  CHECK(writable_of_4096(4) > 2048);
-  CHECK(writable_of_4096(0) < 2048);
-  CHECK(writable_of_4096(0) == 0);
+  hold(0, 300);
+  SECTION("for a while") {
+    AdmitNew(policy, 1000, 700);
+    CHECK(TakeAll(policy)[700] == 0);
+  }
+  SECTION("not for ever") {
+    AdmitNew(policy, 1000, 3000);
+    CHECK(TakeAll(policy).back() == 3999);
+  }
+  SECTION("the oldest hints give way") {
+    hold(300, 300);
+    AdmitNew(policy, 1000, 400);
+    const Pages order = TakeAll(policy);
+    CHECK((order[0] == 0 && order[500] == 100));
+  }
+}
+
+TEST_CASE("fetches come writable while enough of them get written") {
+  WriteGuess guess;
+  const auto note = [&](int one_in) {
+    for (int page = 1; page <= 1024; ++page) guess.Note(page % one_in == 0);
+  };
+  CHECK_FALSE(guess.Writable(true));
+  note(8);
+  CHECK(guess.Writable(true));
+  CHECK_FALSE(guess.Writable(false));
+  note(1);
+  CHECK(guess.Writable(false));
+  note(100);
+  CHECK_FALSE(guess.Writable(true));
 }
 
 }  // namespace

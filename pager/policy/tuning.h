@@ -43,7 +43,12 @@ struct Tuning {
   // A neighbour costs an eighth of a miss to fetch, and about as much again for the page that it displaces.
   float worth_fetching = 0.28F;
 
-  uint32_t sample_writes_every = 16;
+  // Shares of the fetched pages that get written.
+  float worth_comparing = 0.06F;
+  float worth_storing_again = 0.5F;
+  // With less room than this on the servers, only one writable page in so many keeps its stored copy.
+  PageCount little_remote_room = 8192;
+  uint32_t keep_copy_every = 16;
   PageCount longest_write_run = 64;
   PageCount zero_run_when_tight = 64;
 

@@ -1,29 +1,26 @@
 #pragma once
 
-#include <cstdint>
-
 #include "pager/policy/success_rate.h"
 #include "pager/policy/tuning.h"
 
 namespace farheap {
 
-// Whether pages that are fetched for reading will be written too. Write protection saves storing a page
-// that stays clean, and costs a fault on one that does not. A steady sample of the fetches is always
-// protected, and the others come writable while most pages of the sample get written.
+// Whether pages that are fetched for reading should come writable. A writable page has to be compared with
+// its stored copy when it leaves. A write-protected one costs a fault if it is written, which is far more.
 class WriteGuess {
  public:
-  enum class Choice : uint8_t { kProtect, kSample, kWritable };
-
-  Choice ForFetch() {
-    if (++fetches_ % kTuning.sample_writes_every == 0) return Choice::kSample;
-    return written_.chance() > 0.5F ? Choice::kWritable : Choice::kProtect;
+  // Without `compared` a writable page is stored again even if it has not changed.
+  bool Writable(bool compared) const {
+    return changed_.chance() > (compared ? kTuning.worth_comparing : kTuning.worth_storing_again);
   }
-  void Sampled() { written_.Try(); }
-  void SampleWritten() { written_.Succeed(); }
+  // Whether a page that was fetched for reading changed while it was resident.
+  void Note(bool changed) {
+    changed_.Try();
+    if (changed) changed_.Succeed();
+  }
 
  private:
-  SuccessRate written_;
-  uint32_t fetches_ = 0;
+  SuccessRate changed_;
 };
 
 }  // namespace farheap

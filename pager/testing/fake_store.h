@@ -15,6 +15,7 @@ class FakeStore final : public Store {
 
   Duration longest_delay{};
   size_t buffers = 64;
+  uint64_t free_pages = UINT32_MAX;
   bool busy = false;
   bool full = false;
   bool loses_next_fetch = false;
@@ -35,6 +36,9 @@ class FakeStore final : public Store {
     values_[slot] = Condense(page.data());
     references_[slot] = 1;
     return static_cast<Slot>(slot);
+  }
+  std::optional<Slot> Replace(Slot slot, PageBytes page) override {
+    return values_[Live(slot)] == Condense(page.data()) ? std::nullopt : Store::Replace(slot, page);
   }
   void Retain(Slot slot) override { ++references_[Live(slot)]; }
   bool Shared(Slot slot) override { return references_[Live(slot)] > 1; }
@@ -68,7 +72,7 @@ class FakeStore final : public Store {
   }
   int wake_fd() const override { return -1; }
   const std::optional<Error>& LossReason() const override { return loss_; }
-  uint64_t FreePages() const override { return write_credits(); }
+  uint64_t FreePages() const override { return full ? 0 : free_pages; }
   StoreCounters Counters() const override { return {}; }
   std::vector<ServerReport> Servers() const override { return {}; }
 

@@ -27,6 +27,7 @@ World::World(uint64_t seed)
       odds_of_call(2 + scheduler.Below(8)),
       job(scheduler, PageCount(180 + scheduler.Below(200)), prefetcher, quirks.can_move) {
   job.store.longest_delay = microseconds(scheduler.OneIn(2) ? 0 : 1 + scheduler.Below(2000));
+  if (scheduler.OneIn(4)) job.store.free_pages = 1000;
   job.store.buffers = 2 + scheduler.Below(16);
   Add(std::make_shared<FakeMemory>(scheduler, quirks, kPages)).StartFirst();
 }

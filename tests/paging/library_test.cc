@@ -92,6 +92,22 @@ TEST_CASE("Evict, prefetch and pin decide where a block is") {
   far_free(block);
 }
 
+TEST_CASE("A prefetched range stays while other pages come and go") {
+  Start();
+  constexpr size_t kHinted = kBudget / 3 / kPageSize * kPageSize;
+  char* block = Filled(8 * kBudget, 'x');
+  char* hinted = block + 4 * kBudget;
+  REQUIRE(far_prefetch(hinted, kHinted) == 0);
+  CHECK(Eventually([&] { return Resident(hinted, kHinted) == kHinted; }));
+  const uint64_t evicted = Stats().pages_evicted;
+  CHECK(Holds(block, kBudget / 2, 'x'));
+  CHECK(Stats().pages_evicted > evicted);
+  CHECK(Resident(hinted, kHinted) == kHinted);
+  CHECK(Resident(block, 8 * kBudget) <= kBudget);
+  CHECK(Holds(hinted, kHinted, 'x'));
+  far_free(block);
+}
+
 TEST_CASE("Pinning a far block makes room for it first") {
   Start();
   char* block = Filled(4 * kBudget, 'p');

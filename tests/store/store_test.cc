@@ -66,6 +66,22 @@ TEST_CASE("a slot lives until its last reference goes, even in the middle of a f
   CHECK(store->Counters().remote_bytes == 0);
 }
 
+TEST_CASE("a page is replaced if a single bit has changed, and only then") {
+  StoreSettings settings = Private();
+  settings.encrypt = GENERATE(false, true);
+  CheckedStore store(settings);
+  PageArray page{std::byte{1}};
+  Slot slot = store->Put(page);
+  for (size_t bit = 1; bit < kPageSize * 8; bit += 61) {
+    CHECK_FALSE(store->Replace(slot, page));
+    page[bit / 8] ^= std::byte{1} << bit % 8;
+    slot = store->Replace(slot, page).value();
+  }
+  store.Until("only the last page is stored", [&] {
+    return store->Counters().held_bytes == 0 && store->Counters().remote_bytes == kPageSize;
+  });
+}
+
 TEST_CASE("pages put beyond the room wait in memory and can be fetched at once") {
   CheckedStore store(Private());
   std::vector<Slot> slots;

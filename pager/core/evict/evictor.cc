@@ -5,6 +5,7 @@ namespace {
 
 constexpr uint32_t kBatch = AgentChannel::kBatch;
 constexpr uint32_t kPiecemealOrders = 4;
+constexpr Duration kRoomReviewInterval = std::chrono::milliseconds(20);
 // Faults wait this long for the pages of an unmap to be freed, before those count as unevictable.
 constexpr Duration kLongestSettling = std::chrono::seconds(1);
 
@@ -17,10 +18,19 @@ bool Evictor::Run(bool piecemeal) {
   if (budget.free_pages() >= budget.headroom()) drops_.NoteProgress();
   const bool was_full = std::exchange(store_full_, job_.store.Full());
   if (was_full && !store_full_) retries_.TryAllSoon(job_.now);
+  ReviewRemoteRoom();
   const bool retry = budget.resident() > budget.pages() && retries_.Due(job_.now);
   if ((budget.shortfall() == 0 && paging_out_ == 0 && !retry) || !CanOrderBatch()) return collected;
   ChooseVictims();
   return OrderVictims() || collected;
+}
+
+void Evictor::ReviewRemoteRoom() {
+  if (job_.now < review_room_at_) return;
+  review_room_at_ = job_.now + kRoomReviewInterval;
+  const PageCount room(job_.store.FreePages());
+  if (room > kTuning.little_remote_room + job_.budget.pages()) job_.pages.KeepCopies();
+  if (room < kTuning.little_remote_room && job_.pages.keeps_copies()) job_.pages.DropCopies(job_.spaces);
 }
 
 bool Evictor::Collect(bool piecemeal) {
@@ -86,6 +96,8 @@ bool Evictor::Spare(PageKey key) {
     job_.pages.Requeue(page);
     return true;
   }
+  if (store_full_ && page.dirty() && page.stored() && !job_.store.Shared(page.slot()))
+    job_.pages.MarkDirty(page);
   const bool needs_store = page.dirty() || (page.shared() && can_move_);
   const bool held =
       std::ranges::any_of(holds_, [&](const Hold& hold) { return hold.pages.Contains(key.page); });
@@ -124,7 +136,7 @@ void Evictor::OrderRun(AddressSpace& space, PageRange run) {
   const int error = unshare ? space.memory().Unprotect(run, false) : 0;
   for (PageNumber number = run.begin; number < run.end; ++number) {
     Page& page = space.pages().Get(number);
-    if (unshare) job_.pages.MarkDirty(page);
+    if (unshare) job_.pages.MarkWritable(page);
     if (error == 0) {
       pending_.Issue(space, number, page, unshare);
     } else if (error == ENOENT && run.size() > 1) {

@@ -41,6 +41,7 @@ class Evictor {
     bool operator==(const Hold&) const = default;
   };
 
+  void ReviewRemoteRoom();
   bool Collect(bool piecemeal);
   bool CanOrderBatch() const;
   void ChooseVictims();
@@ -56,6 +57,7 @@ class Evictor {
   PendingEvictions pending_;
   std::vector<PageKey> victims_;
   std::vector<Hold> holds_;
+  Time review_room_at_;
   size_t paging_out_ = 0;
   bool store_full_ = false;
   bool progressed_ = false;

@@ -8,7 +8,7 @@ using enum EvictionStatus;
 
 void PendingEvictions::Issue(AddressSpace& space, PageNumber number, Page& page, bool unshare) {
   const uint16_t index = space.agent()->Add(number, page.dirty(), unshare);
-  job_.pages.StartEviction(page, index, space.agent()->record(index));
+  job_.pages.StartEviction(page, index);
 }
 
 bool PendingEvictions::Collect(AddressSpace& space, uint32_t most) {
@@ -27,7 +27,7 @@ bool PendingEvictions::Cancel(AddressSpace& space, Page& page, Holding holding) 
   }
   const bool dropped = status == kDropTried && agent.record(index).drop_seen;
   if (DropEviction::IsDropping(status) && !dropped) {
-    WriteBack(agent, index, page);
+    WriteBack(space, index, page);
     return false;
   }
   // Under the lock, an order is still moving only if the lock was seized and the move revoked.
@@ -85,13 +85,13 @@ void PendingEvictions::Finish(AddressSpace& space, uint16_t index, EvictionStatu
   if (record.discarded || (status == kAbsent && page.may_be_zeros())) return job_.pages.Discard(space, page);
   const bool dropping = DropEviction::IsDropping(status);
   if (status == kMoved || (dropping && record.drop_seen)) {
-    WriteBack(agent, index, page);
+    WriteBack(space, index, page);
     if (page.unevictable()) retries_.NoteSuccess();
     drops_.NoteProgress();
     return job_.pages.FinishEviction(page);
   }
   if (status == kLockBusy) drops_.NoteLockBusy(job_.now);
-  job_.pages.CancelEviction(page, record);
+  job_.pages.CancelEviction(page);
   // The kernel gives the same answer for a shared page as for a pinned one.
   if (status == kRefused) PageStates::MarkShared(page);
   if (status == kRefused || status == kKept || status == kAbsent || dropping)
@@ -99,10 +99,11 @@ void PendingEvictions::Finish(AddressSpace& space, uint16_t index, EvictionStatu
   job_.pages.Requeue(page);
 }
 
-void PendingEvictions::WriteBack(Agent& agent, uint16_t index, Page& page) {
+void PendingEvictions::WriteBack(AddressSpace& space, uint16_t index, Page& page) {
+  Agent& agent = *space.agent();
   Agent::Record& record = agent.record(index);
   if (std::exchange(record.stored, true) || record.discarded) return;
-  job_.pages.WriteBack(page, PageBytes(agent.channel().contents[index]), record);
+  job_.pages.WriteBack(space, page, PageBytes(agent.channel().contents[index]));
 }
 
 }  // namespace farheap

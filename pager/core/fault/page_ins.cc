@@ -22,15 +22,13 @@ PageIns::PageIns(JobState& job) : job_(job), page_ins_(kPageIns) {
   arrived_.reserve(kPageIns);
 }
 
-bool PageIns::Start(AddressSpace& space, std::span<const PageNumber> pages, std::optional<PageNumber> missed,
-                    bool writable) {
+bool PageIns::Start(AddressSpace& space, std::span<const PageNumber> pages, Purpose purpose) {
+  const bool missed = purpose.missed.has_value();
   if (free_.size() <= (missed ? 0 : kKeptForFaults)) return false;
   PageIn& page_in = *free_.back();
-  uint64_t shared = 0;
   for (size_t i = 0; i < pages.size(); ++i) {
     page_in.pages[i] = pages[i];
     page_in.slots[i] = space.pages().Get(pages[i]).slot();
-    if (job_.store.Shared(page_in.slots[i])) shared |= Bits(i, 1);
   }
   const auto tag = static_cast<uint64_t>(&page_in - page_ins_.data());
   if (!job_.store.Fetch({page_in.slots.data(), pages.size()}, tag,
@@ -39,19 +37,19 @@ bool PageIns::Start(AddressSpace& space, std::span<const PageNumber> pages, std:
   free_.pop_back();
   page_in.space = &space;
   page_in.started_at = polls_;
-  page_in.missed = missed;
-  page_in.writable = writable;
+  static_cast<Purpose&>(page_in) = purpose;
+  page_in.writable = 0;
   page_in.refused = false;
   page_in.count = pages.size();
   page_in.pending = Bits(0, pages.size());
-  // A wrong guess that a page will be written makes it dirty. So none is made for a page that a fork has
-  // shared, which would be stored twice, nor in a process that makes pages unreadable, where a dirty one
-  // could not leave.
+  // No page is made dirty on a guess in a process that makes pages unreadable, where it could not leave.
   const bool hides = space.agent() != nullptr && space.agent()->channel().hides_pages;
-  const auto guess = writable || hides ? WriteGuess::Choice::kProtect : space.write_guess().ForFetch();
+  const bool guess = space.write_guess().Writable(job_.pages.keeps_copies());
   for (size_t i = 0; i < pages.size(); ++i) {
+    Page& page = space.pages().Get(pages[i]);
     job_.store.Retain(page_in.slots[i]);
-    job_.pages.StartFetch(space.pages().Get(pages[i]), guess, !hides && (shared & Bits(i, 1)) == 0);
+    job_.pages.StartFetch(page);
+    if (purpose.write || (!hides && (guess || page.rewritten()))) page_in.writable |= Bits(i, 1);
   }
   job_.budget.Reserve(PageCount(pages.size()));
   job_.statistics.pages_fetched += pages.size();
@@ -118,7 +116,7 @@ size_t PageIns::Plan(PageIn& page_in, PageCount longest, std::span<Copy> copies)
     }
     if (page_in.space->Unsettled(number)) continue;
     const bool writable =
-        page_in.writable || page->rewritten() || page_in.space->advice().At(number).keep_local();
+        (page_in.writable & Bits(i, 1)) != 0 || page_in.space->advice().At(number).keep_local();
     const std::byte* bytes = page_in.arrival.bytes.data() + i * kPageSize;
     Copy* last = count > 0 ? &copies[count - 1] : nullptr;
     if (last != nullptr && last->pages.end == number && last->writable == writable &&
@@ -138,9 +136,11 @@ void PageIns::Apply(PageIn& page_in, const Copy& copy) {
   AddressSpace& space = *page_in.space;
   const auto first = static_cast<size_t>(copy.bytes - page_in.arrival.bytes.data()) / kPageSize;
   const auto install = [&](PageNumber number, bool writable) {
-    job_.pages.Install(space, number, space.pages().Get(number),
-                       page_in.missed == number ? Admission::kMiss : Admission::kPrefetch,
-                       writable ? copy.bytes + (number - copy.pages.begin).bytes() : nullptr);
+    Page& page = space.pages().Get(number);
+    const bool missed = page_in.missed == number;
+    job_.pages.Install(space, number, page, missed ? Admission::kMiss : Admission::kPrefetch);
+    if (page_in.hinted) job_.policy.Hold(page.frame());
+    if (writable) missed&& page_in.write ? job_.pages.MarkDirty(page) : job_.pages.MarkWritable(page);
   };
   const PageNumber next = copy.filled().end;
   for (PageNumber number = copy.pages.begin; number < next; ++number) install(number, copy.writable);

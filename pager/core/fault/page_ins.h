@@ -22,9 +22,14 @@ class PageIns {
 
   explicit PageIns(JobState& job);
 
-  // Starts to fetch remote pages, among them `missed` if a fault waits. False if buffers are short.
-  bool Start(AddressSpace& space, std::span<const PageNumber> pages, std::optional<PageNumber> missed,
-             bool writable);
+  struct Purpose {
+    std::optional<PageNumber> missed;  // If a fault waits.
+    bool write = false;
+    bool hinted = false;  // The program says that it will use the pages.
+  };
+
+  // Starts to fetch remote pages. False if buffers are short.
+  bool Start(AddressSpace& space, std::span<const PageNumber> pages, Purpose purpose);
   // Polls the store and installs what has arrived. `retry` offers the kernel again what it has refused. With
   // `alone` it waits for no other thread, which might not get a core. True if anything happened.
   bool Run(bool retry, bool alone);
@@ -40,14 +45,13 @@ class PageIns {
   void CheckInvariants(std::vector<uint32_t>& references) const;
 
  private:
-  struct PageIn {
+  struct PageIn : Purpose {
     AddressSpace* space = nullptr;  // Null once it has ended.
-    std::optional<PageNumber> missed;
-    bool writable = false;
-    bool refused = false;     // The last try to install it got nowhere.
-    uint64_t started_at = 0;  // In polls.
+    bool refused = false;           // The last try to install it got nowhere.
+    uint64_t started_at = 0;        // In polls.
     size_t count = 0;
-    uint64_t pending = 0;  // A bit for each page that is still to be dealt with.
+    uint64_t writable = 0;  // A bit for each page that goes in without write protection.
+    uint64_t pending = 0;   // A bit for each page that is still to be dealt with.
     std::array<PageNumber, kMaxPages> pages;
     // Each is retained, so a page that names the same slot holds the same bytes.
     std::array<Slot, kMaxPages> slots;

@@ -31,8 +31,8 @@ bool ReadAhead::Miss(AddressSpace& space, PageNumber number, bool write) {
   std::array<PageNumber, PageIns::kMaxPages> buffer;
   const std::span<PageNumber> pages(buffer.data(), run.size().value());
   std::iota(pages.begin(), pages.end(), run.begin);
-  if (!page_ins_.Start(space, pages, number, write))
-    return pages.size() > 1 && page_ins_.Start(space, {&number, 1}, number, write);
+  if (!page_ins_.Start(space, pages, {number, write}))
+    return pages.size() > 1 && page_ins_.Start(space, {&number, 1}, {number, write});
   if (const size_t prefetched = pages.size() - 1 + FetchAhead(space, ahead, write); prefetched > 0)
     policy_.Issued(prefetched);
   return true;
@@ -55,13 +55,13 @@ size_t ReadAhead::FetchAhead(AddressSpace& space, std::span<PageNumber> pages, b
     // Rising neighbours go in by one system call.
     std::sort(batch.begin(), batch.begin() + count);
     count = static_cast<size_t>(std::unique(batch.begin(), batch.begin() + count) - batch.begin());
-    if (!page_ins_.Start(space, {batch.data(), count}, std::nullopt, write)) break;
+    if (!page_ins_.Start(space, {batch.data(), count}, {.write = write})) break;
     started += count;
   }
   return started;
 }
 
-PageCount ReadAhead::FetchNext(AddressSpace& space, PageRange& pages, PageCount most) {
+PageCount ReadAhead::FetchNext(AddressSpace& space, PageRange& pages, PageCount most, bool hinted) {
   std::array<PageNumber, PageIns::kMaxPages> batch;
   size_t count = 0;
   const PageNumber next = space.pages().VisitWhile(pages, [&](PageNumber number, const Page& page) {
@@ -70,19 +70,27 @@ PageCount ReadAhead::FetchNext(AddressSpace& space, PageRange& pages, PageCount 
     batch[count++] = number;
     return true;
   });
-  if (count > 0 && !page_ins_.Start(space, {batch.data(), count}, std::nullopt, false)) return 0;
+  if (count > 0 && !page_ins_.Start(space, {batch.data(), count}, {.hinted = hinted})) return 0;
   pages.begin = next;
   return PageCount(count);
 }
 
 void ReadAhead::FetchNow(AddressSpace& space, PageRange pages, PageCount most) {
   job_.budget.NoteDemand(kBatch);
-  for (PageCount count; (count = FetchNext(space, pages, most)) > 0;) most -= count;
+  for (PageCount count; (count = FetchNext(space, pages, most, false)) > 0;) most -= count;
 }
 
-void ReadAhead::QueuePrefetch(const AddressSpace& space, PageRange pages) {
+void ReadAhead::QueuePrefetch(AddressSpace& space, PageRange pages) {
   job_.budget.NoteDemand(kBatch);
-  if (queue_.size() < kMaxQueued) queue_.push_back({space.id(), pages, job_.budget.pages() / 2});
+  // The pages that are here already must not make room for the others.
+  PageCount allowance = job_.budget.pages() / 2;
+  pages.end = space.pages().VisitWhile(pages, [&](PageNumber, const Page& page) {
+    if (allowance == 0) return false;
+    if (page.is(PageState::kResident)) job_.policy.Hold(page.frame());
+    allowance -= 1;
+    return true;
+  });
+  if (queue_.size() < kMaxQueued) queue_.push_back({space.id(), pages});
 }
 
 bool ReadAhead::Run() {
@@ -90,9 +98,8 @@ bool ReadAhead::Run() {
   job_.budget.NoteDemand(kBatch);
   if (job_.budget.spare_pages() < kBatch) return false;
   Queued& next = queue_.front();
-  const PageCount count = FetchNext(*job_.spaces.Find(next.space), next.pages, kBatch);
-  next.allowance = next.allowance.Less(count);
-  if (!next.pages.empty() && next.allowance > 0) return count > 0;
+  const PageCount count = FetchNext(*job_.spaces.Find(next.space), next.pages, kBatch, true);
+  if (!next.pages.empty()) return count > 0;
   queue_.pop_front();
   return true;
 }

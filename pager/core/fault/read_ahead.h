@@ -17,8 +17,8 @@ class ReadAhead {
   bool Miss(AddressSpace& space, PageNumber number, bool write);
   // A fault on a page that is on its way.
   void LateMiss(AddressSpace& space, PageNumber number, bool write);
-  // Fetches the remote pages of a range as room allows, up to half the budget.
-  void QueuePrefetch(const AddressSpace& space, PageRange pages);
+  // Fetches the remote pages of a range as room allows, and has the policy hold it, up to half the budget.
+  void QueuePrefetch(AddressSpace& space, PageRange pages);
   // Starts to fetch up to `most` remote pages of a range, whatever the budget, until buffers are short.
   void FetchNow(AddressSpace& space, PageRange pages, PageCount most);
   // Works on the queue. True if anything happened.
@@ -29,13 +29,12 @@ class ReadAhead {
   struct Queued {
     SpaceId space;
     PageRange pages;
-    PageCount allowance;
   };
 
   std::span<PageNumber> Predict(AddressSpace& space, PageNumber number, bool late);
   size_t FetchAhead(AddressSpace& space, std::span<PageNumber> pages, bool write);
   // Fetches the next batch of a range and shortens it. Returns how many pages that was.
-  PageCount FetchNext(AddressSpace& space, PageRange& pages, PageCount most);
+  PageCount FetchNext(AddressSpace& space, PageRange& pages, PageCount most, bool hinted);
 
   JobState& job_;
   PrefetchPolicy& policy_;

@@ -14,7 +14,6 @@ class Agent {
   // The pager's own record of an order, which the process cannot overwrite.
   struct Record {
     PageNumber page{};
-    uint16_t fingerprint = 0;
     bool open = false;
     bool stored = false;     // A page that is being dropped has been written back.
     bool drop_seen = false;  // The remove event of the agent's own drop has been read.

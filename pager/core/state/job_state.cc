@@ -38,7 +38,7 @@ void JobState::CheckInvariants(std::vector<uint32_t> references) const {
               "a page that is being evicted has an open order");
       }
       const auto slot = static_cast<size_t>(page.slot());
-      Check(page.dirty() || (slot < references.size() && references[slot]-- > 0),
+      Check(!page.stored() || (slot < references.size() && references[slot]-- > 0),
             "the store counts each reference");
     });
     Check(uncharged == space->uncharged(), "a space counts its uncharged pages");

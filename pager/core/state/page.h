@@ -23,12 +23,13 @@ class Page {
   bool present() const { return is(PageState::kResident) || is(PageState::kResidentUncharged); }
   bool away() const { return is(PageState::kRemote) || is(PageState::kFetching); }
 
-  // The stored copy. A present page without one is dirty; with one, it is write-protected.
   Slot slot() const { return slot_; }
-  bool dirty() const { return slot_ == Slot::kNone; }
+  bool stored() const { return slot_ != Slot::kNone; }
+  // It may differ from its stored copy, or has none. A present page that is not dirty is write-protected.
+  bool dirty() const { return !stored() || writable_; }
   // A fork may have made it copy-on-write.
   bool shared() const { return shared_; }
-  // It changed while it was last resident, or is likely to, so it comes back writable.
+  // It changed while it was last resident, so it comes back writable.
   bool rewritten() const { return rewritten_; }
   // An eviction has failed, and it waits in the RetryQueue.
   bool unevictable() const { return unevictable_; }
@@ -47,11 +48,10 @@ class Page {
   PageState state_ = PageState::kUntouched;
   bool shared_ : 1 = false;
   bool rewritten_ : 1 = false;
-  bool watched_ : 1 = false;  // It came back writable, and its fingerprint will show whether that paid.
-  bool sampled_ : 1 = false;  // Its first write counts towards the WriteGuess.
+  bool writable_ : 1 = false;  // Only with a stored copy.
   bool unevictable_ : 1 = false;
   bool may_be_zeros_ : 1 = false;
-  // The fingerprint while kResident, the order while kEvicting, and the history's heat while away.
+  // The order while kEvicting, and the history's heat while away.
   uint16_t narrow_ = 0;
   // The frame, or while away the history's time.
   uint32_t wide_ = 0;

@@ -2,7 +2,6 @@
 
 #include "common/base/check.h"
 #include "common/base/format.h"
-#include "pager/core/state/fingerprint.h"
 
 namespace farheap {
 namespace {
@@ -107,7 +106,7 @@ void PageStates::Inherit(Page& original, bool stored, AddressSpace& space, Page&
   if (state != kLost && !stored) page = original;
   if (state != kLost) page.slot_ = original.slot_;
   page.state_ = state;
-  if (!page.dirty()) store_.Retain(page.slot_);
+  if (page.stored()) store_.Retain(page.slot_);
   if (state != kResidentUncharged) return;
   original.shared_ = page.shared_ = true;
   page.unevictable_ = false;
@@ -127,49 +126,39 @@ void PageStates::Uncharge(AddressSpace& space, Page& page) {
   space.uncharged_ += 1;
 }
 
-void PageStates::StartEviction(Page& page, uint16_t order, Agent::Record& record) {
+void PageStates::StartEviction(Page& page, uint16_t order) {
   page.state_ = Take(kStartEviction, page, kEvicting);
-  record.fingerprint = std::exchange(page.narrow_, order);
+  page.narrow_ = order;
   budget_.evicting_ += 1;
 }
 
-void PageStates::CancelEviction(Page& page, const Agent::Record& record) {
+void PageStates::CancelEviction(Page& page) {
   page.state_ = Take(kCancelEviction, page, kResident);
-  page.narrow_ = record.fingerprint;
   budget_.evicting_ -= 1;
 }
 
 void PageStates::FinishEviction(Page& page) {
-  page.state_ = Take(kFinishEviction, page, page.dirty() ? kUntouched : kRemote);
+  Check(!page.writable_, "a page that has left was written back");
+  page.state_ = Take(kFinishEviction, page, page.stored() ? kRemote : kUntouched);
   SetUnevictable(page, false);
   const EvictionHistory history = policy_.Evicted(page.frame());
   page.wide_ = history.left_at;
   page.narrow_ = history.heat;
   page.shared_ = false;
-  if (page.dirty()) page = Page();
+  if (!page.stored()) page = Page();
   budget_.evicting_ -= 1;
   budget_.SetResident(budget_.resident() - 1);
   ++statistics_.pages_evicted;
 }
 
-void PageStates::StartFetch(Page& page, WriteGuess::Choice guess, bool may_guess) {
-  page.state_ = Take(kStartFetch, page, kFetching);
-  page.rewritten_ = may_guess && (page.rewritten_ || guess == WriteGuess::Choice::kWritable);
-  page.sampled_ = !page.rewritten_ && guess == WriteGuess::Choice::kSample;
-}
+void PageStates::StartFetch(Page& page) { page.state_ = Take(kStartFetch, page, kFetching); }
 
 void PageStates::CancelFetch(Page& page) { page.state_ = Take(kCancelFetch, page, kRemote); }
 
-void PageStates::Install(AddressSpace& space, PageNumber number, Page& page, Admission admission,
-                         const std::byte* writable) {
+void PageStates::Install(AddressSpace& space, PageNumber number, Page& page, Admission admission) {
   page.state_ = Take(kInstall, page, kResident);
   page.may_be_zeros_ = space.MayBeDiscarding();
   TakeFrame(page, {space.id(), number}, admission, {page.wide_, page.narrow_});
-  if (page.sampled_) space.write_guess().Sampled();
-  if (writable == nullptr) return;
-  MarkDirty(page);
-  page.watched_ = page.rewritten_;
-  if (page.watched_) page.narrow_ = Fingerprint(PageBytes(writable, kPageSize));
 }
 
 void PageStates::Move(Page& page, PageKey to, Page& place) {
@@ -193,26 +182,51 @@ void PageStates::Lose(AddressSpace& space, Page& page) {
 
 void PageStates::MarkDirty(Page& page) {
   Check(page.present() || page.is(kEvicting), "a page that gives up its stored copy is here");
-  if (!page.dirty()) store_.Release(std::exchange(page.slot_, Slot::kNone));
+  if (page.stored()) store_.Release(std::exchange(page.slot_, Slot::kNone));
+  page.writable_ = false;
+}
+
+void PageStates::MarkWritable(Page& page) {
+  Check(page.present(), "a page that may be written is here");
+  if (page.dirty()) return;
+  page.writable_ = true;
+  // Releasing a copy that a fork has shared frees nothing.
+  if (!keeps_copies_ && ++made_writable_ % kTuning.keep_copy_every != 0 && !store_.Shared(page.slot_))
+    MarkDirty(page);
+}
+
+void PageStates::DropCopies(const AddressSpaces& spaces) {
+  keeps_copies_ = false;
+  for (AddressSpace* space : spaces.all()) {
+    space->pages().ForEach(kAllPages, [&](PageNumber, Page& page) {
+      if (page.writable_ && !store_.Shared(page.slot_)) MarkDirty(page);
+    });
+  }
 }
 
 void PageStates::NoteFirstWrite(AddressSpace& space, Page& page) {
   Check(page.is(kResident) && !page.dirty(), "a first write is to a clean page");
   ++statistics_.write_faults;
   page.rewritten_ = true;
-  if (page.sampled_) space.write_guess().SampleWritten();
+  space.write_guess().Note(true);
   if (!page.unevictable_) policy_.Touch(page.frame());
 }
 
-void PageStates::WriteBack(Page& page, PageBytes bytes, const Agent::Record& record) {
+void PageStates::WriteBack(AddressSpace& space, Page& page, PageBytes bytes) {
   Check(page.is(kEvicting), "a page that is written back is being evicted");
-  if (!page.dirty()) {
-    page.rewritten_ = false;
-  } else if (!IsAllZero(bytes)) {
-    if (page.watched_) page.rewritten_ = Fingerprint(bytes) != record.fingerprint;
-    page.slot_ = store_.Put(bytes);
-    ++statistics_.pages_written;
+  if (page.dirty() && IsAllZero(bytes)) return MarkDirty(page);
+  std::optional<Slot> written;
+  if (page.stored()) {
+    if (page.writable_) written = store_.Replace(page.slot_, bytes);
+    page.writable_ = false;
+    page.rewritten_ = written.has_value();
+    space.write_guess().Note(page.rewritten_);
+  } else {
+    written = store_.Put(bytes);
   }
+  if (!written) return;
+  page.slot_ = *written;
+  ++statistics_.pages_written;
 }
 
 void PageStates::MarkUnevictable(Page& page) {
@@ -228,7 +242,6 @@ void PageStates::Requeue(Page& page) {
 
 void PageStates::TakeFrame(Page& page, PageKey key, Admission admission, EvictionHistory history) {
   page.wide_ = static_cast<uint32_t>(policy_.Admit(key, admission, history));
-  page.watched_ = false;
   budget_.SetResident(budget_.resident() + 1);
 }
 
@@ -248,7 +261,7 @@ void PageStates::Release(AddressSpace& space, Page& page) {
   if (page.is(kEvicting)) budget_.evicting_ -= 1;
   if (page.is(kEvicting) || page.is(kResident)) FreeFrame(page);
   if (page.is(kResidentUncharged)) space.uncharged_ -= 1;
-  if (!page.dirty()) store_.Release(page.slot_);
+  if (page.stored()) store_.Release(page.slot_);
   page = Page();
 }
 

@@ -25,28 +25,35 @@ class PageStates {
   void Charge(AddressSpace& space, PageNumber number, Page& page, Admission admission);
   void Uncharge(AddressSpace& space, Page& page);
   // The page is no candidate of the policy's.
-  void StartEviction(Page& page, uint16_t order, Agent::Record& record);
+  void StartEviction(Page& page, uint16_t order);
   // The caller then calls Requeue or MarkUnevictable.
-  void CancelEviction(Page& page, const Agent::Record& record);
+  void CancelEviction(Page& page);
   void FinishEviction(Page& page);
-  void StartFetch(Page& page, WriteGuess::Choice guess, bool may_guess);
+  void StartFetch(Page& page);
   void CancelFetch(Page& page);
-  // `writable` has the page's bytes if it was installed without write protection.
-  void Install(AddressSpace& space, PageNumber number, Page& page, Admission admission,
-               const std::byte* writable);
+  void Install(AddressSpace& space, PageNumber number, Page& page, Admission admission);
   void Move(Page& page, PageKey to, Page& place);
   void Discard(AddressSpace& space, Page& page);
   void Lose(AddressSpace& space, Page& page);
 
   // These leave the state as it is.
+  // Gives up the stored copy.
   void MarkDirty(Page& page);
+  // For a page that may be written from now on. Its stored copy is kept, to be compared with it when it
+  // leaves.
+  void MarkWritable(Page& page);
   void NoteFirstWrite(AddressSpace& space, Page& page);
-  void WriteBack(Page& page, PageBytes bytes, const Agent::Record& record);
+  void WriteBack(AddressSpace& space, Page& page, PageBytes bytes);
   void MarkUnevictable(Page& page);
   // Makes a resident page a candidate for eviction again.
   void Requeue(Page& page);
   static void MarkShared(Page& page) { page.shared_ = true; }
   static void AllowZeros(Page& page) { page.may_be_zeros_ = true; }
+
+  // While the servers are nearly full, few writable pages keep their stored copies.
+  bool keeps_copies() const { return keeps_copies_; }
+  void KeepCopies() { keeps_copies_ = true; }
+  void DropCopies(const AddressSpaces& spaces);
 
  private:
   void TakeFrame(Page& page, PageKey key, Admission admission, EvictionHistory history);
@@ -59,6 +66,8 @@ class PageStates {
   ReplacementPolicy& policy_;
   Store& store_;
   Statistics& statistics_;
+  bool keeps_copies_ = false;
+  uint32_t made_writable_ = 0;
 };
 
 }  // namespace farheap
