@@ -66,7 +66,7 @@ class Store {
   // True if write_credits is zero because nothing has space, rather than because writes are under way.
   virtual bool Full() const = 0;
   // Copies the page and returns its slot, with one reference. It can be fetched at once. This never
-  // fails: a page beyond write_credits waits in this process's memory. The write starts by the next Poll.
+  // fails: a page beyond write_credits waits in this process's memory. The write starts within a few Polls.
   virtual Slot Put(PageBytes page) = 0;
   // Releases the slot and puts the page, unless the slot is known to hold the same bytes. Returns the new
   // slot, or nothing if the old one will do.

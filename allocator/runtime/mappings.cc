@@ -165,7 +165,7 @@ long Protect(void* address, size_t size, int protection, int key) {
   const ByteRange addresses = PagesAround(address, size);
   const size_t far_bytes = this_process.FarBytes(addresses);
   if (far_bytes == addresses.size()) protection = Readable(protection);
-  if (channel != nullptr && far_bytes > 0 && protection == PROT_NONE) channel->hides_pages = true;
+  if (channel != nullptr && protection == PROT_NONE) channel->hidden_bytes += far_bytes;
   if (protection != (PROT_READ | PROT_WRITE)) NoteAlteration(addresses);
   if (key == -1) return RawSyscall(SYS_mprotect, address, size, protection);
   return RawSyscall(SYS_pkey_mprotect, address, size, protection, key);

@@ -7,6 +7,7 @@ namespace {
 
 // A longer write would keep a demand read waiting on the wire.
 constexpr size_t kMostRunPages = 64;
+constexpr size_t kLeastRunPages = 16;
 constexpr size_t kMaxPieces = Redundancy::kMaxPieces;
 
 }  // namespace
@@ -53,6 +54,8 @@ void Writer::CopyOut(Location staged, std::span<std::byte, kPageSize> page) {
 }
 
 void Writer::Flush() {
+  if (unsent_.size() < kLeastRunPages && std::exchange(held_back_, unsent_.size()) != unsent_.size()) return;
+  held_back_ = 0;
   for (size_t i = 0; i < unsent_.size();) {
     const uint32_t first = unsent_[i];
     size_t pages = 1;

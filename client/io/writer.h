@@ -24,7 +24,7 @@ class Writer {
   void Move(Slot slot, PageBytes page, bool is_repair);
   void CopyOut(Location staged, std::span<std::byte, kPageSize> page);
 
-  // Sends the pages taken since the last call, neighbours together.
+  // Sends the pages taken so far, neighbours together. A few are held back while more keep coming.
   void Flush();
   bool has_unsent() const { return !unsent_.empty(); }
   size_t staged_pages() const { return free_cells_.taken(); }
@@ -63,6 +63,7 @@ class Writer {
   Bitmap free_cells_;
   std::vector<uint32_t> unsent_;
   size_t moving_ = 0;
+  size_t held_back_ = 0;
 };
 
 }  // namespace farheap::client

@@ -10,7 +10,7 @@ Engine::Engine(Store& store, ReplacementPolicy& replacement, PrefetchPolicy& pre
     : job_(store, replacement, port, statistics),
       prefetch_(prefetch),
       evictor_(job_, can_move),
-      page_ins_(job_),
+      page_ins_(job_, prefetch),
       read_ahead_(job_, prefetch, page_ins_),
       faults_(job_, evictor_, read_ahead_),
       mappings_(job_, evictor_.pending()),
@@ -64,6 +64,11 @@ Result<bool> Engine::Serve(bool alone) {
     worked = (retry && space->Unsettled() && mappings_.Settle(*space)) || worked;
   worked = page_ins_.Run(retry, alone) || worked;
   worked = faults_.OnPageIns(page_ins_.ended()) || worked;
+  if (read_ahead_.FetchExpected()) {
+    page_ins_.Run(false, alone);
+    faults_.OnPageIns(page_ins_.ended());
+    worked = true;
+  }
   worked = faults_.OnRoom() || worked;
   worked = (retry && faults_.retrying() && faults_.Retry()) || worked;
   worked = (retry && requests_.retrying() && requests_.Retry()) || worked;
@@ -76,7 +81,7 @@ Result<bool> Engine::Serve(bool alone) {
 bool Engine::Maintain() {
   faults_.CountStalls();
   bool worked = inherited_.Run();
-  worked = evictor_.Run(page_ins_.store_is_synchronous()) || worked;
+  worked = evictor_.Run() || worked;
   worked = read_ahead_.Run() || worked;
   AnnouncePressure();
   if (job_.now >= probe_at_) ProbeSpaces();

@@ -142,6 +142,24 @@ TEST_CASE("Unevictable pages are tried a few at a time, and all after a wait") {
   CHECK(tries(start + std::chrono::seconds(1)) == 90);
 }
 
+TEST_CASE("Pages that never leave are tried ever less often, until one does") {
+  const Time now;
+  RetryQueue retries;
+  for (uint64_t page = 0; page < 100; ++page) retries.Add({{}, Number(page)}, now);
+  const auto tries_during = [&](size_t evictions) {
+    size_t count = 0;
+    for (; evictions > 0; --evictions) {
+      retries.NoteEvictions(1);
+      for (std::optional<PageKey> key; (key = retries.Next(now)); ++count) retries.Add(*key, now);
+    }
+    return count;
+  };
+  tries_during(50'000);
+  CHECK(tries_during(12'800) == 100);
+  retries.NoteSuccess();
+  CHECK(tries_during(400) >= 100);
+}
+
 TEST_CASE("Latency quantiles are right to within an eighth") {
   LatencyHistogram histogram;
   CHECK(histogram.Quantile(0.5) == 0);

@@ -75,7 +75,8 @@ struct MemoryEvent {
   PageRange pages;
   PageNumber remapped_to{};
   std::unique_ptr<MemoryPort> child;
-  pid_t thread = 0;  // That faults, as its own PID namespace numbers it.
+  pid_t thread = 0;     // That faults, as its own PID namespace numbers it.
+  uint16_t offset = 0;  // Of the access, in its page.
   bool write = false;
   bool write_protected = false;  // The page was there.
 };

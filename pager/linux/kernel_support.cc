@@ -13,7 +13,8 @@ namespace farheap {
 namespace {
 
 constexpr uint64_t kNeeded = UFFD_FEATURE_PAGEFAULT_FLAG_WP | UFFD_FEATURE_EVENT_REMAP |
-                             UFFD_FEATURE_EVENT_REMOVE | UFFD_FEATURE_EVENT_UNMAP | UFFD_FEATURE_THREAD_ID;
+                             UFFD_FEATURE_EVENT_REMOVE | UFFD_FEATURE_EVENT_UNMAP | UFFD_FEATURE_THREAD_ID |
+                             UFFD_FEATURE_EXACT_ADDRESS;
 
 // A userfaultfd takes one UFFDIO_API, so each question needs its own. Returns all that is on offer.
 Result<uint64_t> Negotiate(uint64_t features) {

@@ -70,6 +70,7 @@ Result<size_t> Userfault::Read(std::span<MemoryEvent> events) {
       case UFFD_EVENT_PAGEFAULT:
         events[i] = {.pages = OnePage(PageAt(message.pagefault.address)),
                      .thread = static_cast<pid_t>(message.pagefault.feat.ptid),
+                     .offset = static_cast<uint16_t>(message.pagefault.address % kPageSize),
                      .write = (message.pagefault.flags & UFFD_PAGEFAULT_FLAG_WRITE) != 0,
                      .write_protected = (message.pagefault.flags & UFFD_PAGEFAULT_FLAG_WP) != 0};
         break;

@@ -12,6 +12,8 @@ constexpr uint32_t kColdList = kBuckets + 1;
 constexpr uint32_t kPassingList = kBuckets + 2;  // Pages with no lifetime.
 constexpr uint32_t kHeldList = kBuckets + 3;
 constexpr uint32_t kLists = kBuckets + 4;
+constexpr size_t kNodesPerSearch = 16;
+constexpr uint32_t kMostSavedSearches = 256;
 constexpr size_t kMostReservedNodes = size_t{1} << 22;
 
 // Gives returning pages a random number from 0 to 7. Each 256 in a row get the same, which keeps runs whole.
@@ -81,6 +83,10 @@ void HeatPolicy::Demote(FrameId frame) {
 
 std::optional<FrameId> HeatPolicy::TakeVictim() {
   if (candidates_ == 0) return std::nullopt;
+  if (const std::optional<FrameId> idle = Empty(kColdList) ? FindIdle() : std::nullopt) {
+    Withdraw(*idle);
+    return idle;
+  }
   uint32_t list = Empty(kColdList) ? kPassingList : kColdList;
   if (Empty(list) && candidates_ == entering_ + held_) {
     list = entering_ > 0 ? kEntryList : kHeldList;
@@ -91,6 +97,29 @@ std::optional<FrameId> HeatPolicy::TakeVictim() {
   const FrameId victim{nodes_[list].next};
   Withdraw(victim);
   return victim;
+}
+
+void HeatPolicy::CountMiss(SpaceId space, bool close) {
+  ++spaces_[static_cast<size_t>(space) % spaces_.size()].in_this_period;
+  if (!close) return;
+  idle_searches_ = std::min(idle_searches_ + 1, kMostSavedSearches);
+  if (++close_misses_ % kTuning.idle_period != 0) return;
+  for (SpaceMisses& each : spaces_) each = {.in_last_period = each.in_this_period};
+  most_misses_ = std::ranges::max(spaces_, {}, &SpaceMisses::in_last_period).in_last_period;
+}
+
+std::optional<FrameId> HeatPolicy::FindIdle() {
+  if (!several_spaces_ || idle_searches_ == 0) return std::nullopt;
+  --idle_searches_;
+  for (size_t checked = 0; checked < kNodesPerSearch; ++checked) {
+    if (++next_to_check_ < kLists || next_to_check_ >= nodes_.size()) next_to_check_ = kLists;
+    const Node& node = nodes_[next_to_check_];
+    const SpaceMisses misses = spaces_[static_cast<size_t>(node.space) % spaces_.size()];
+    if (node.place == Place::kWheel &&
+        misses.in_last_period + misses.in_this_period < most_misses_ / kTuning.idle_divisor)
+      return FrameId{next_to_check_};
+  }
+  return std::nullopt;
 }
 
 void HeatPolicy::Withdraw(FrameId frame) {
@@ -127,12 +156,14 @@ void HeatPolicy::Forget(FrameId frame) {
 void HeatPolicy::Rekey(FrameId frame, PageKey key) {
   Node& node = nodes_[static_cast<uint32_t>(frame)];
   node.space = key.space;
+  several_spaces_ = several_spaces_ || key.space != SpaceId{};
   node.page = Index(key.page);
 }
 
 void HeatPolicy::Reheat(Node& node, bool missed, EvictionHistory history) {
   const uint32_t absence = evictions_ - history.left_at;
   curve_.Returned(absence, missed);
+  if (missed) CountMiss(node.space, absence < 2 * capacity_);
   const Heat before(history.heat);
   Heat heat = missed ? before.AfterMiss(absence, capacity_) : before.AfterPrefetch(absence, capacity_);
   node.heat = heat.packed();

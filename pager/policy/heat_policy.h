@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <vector>
 
 #include "pager/policy/heat.h"
@@ -50,6 +51,9 @@ class HeatPolicy final : public ReplacementPolicy {
   static_assert(sizeof(Node) == 24);
 
   void Reheat(Node& node, bool missed, EvictionHistory history);
+  void CountMiss(SpaceId space, bool close);
+  // A page of a space that hardly misses while others lack room.
+  std::optional<FrameId> FindIdle();
   uint32_t Allocate();
   void Append(uint32_t list, uint32_t index, Place place);
   void Enter(uint32_t index);
@@ -67,6 +71,17 @@ class HeatPolicy final : public ReplacementPolicy {
   size_t admitted_since_hold_ = 0;
   uint32_t evictions_ = 0;  // Wraps.
   uint64_t returns_ = 0;
+  // Time is cut into periods by the misses that a budget a few times as large would have saved.
+  struct SpaceMisses {
+    uint32_t in_this_period = 0;
+    uint32_t in_last_period = 0;
+  };
+  std::array<SpaceMisses, 256> spaces_{};  // By id, folded.
+  uint32_t most_misses_ = 0;               // Of any space, in the last period.
+  bool several_spaces_ = false;
+  uint32_t close_misses_ = 0;
+  uint32_t idle_searches_ = 0;  // Each of those misses pays for one.
+  uint32_t next_to_check_ = 0;
   Heat run_heat_;
   MissCurve curve_;
 };

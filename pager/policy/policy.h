@@ -2,9 +2,11 @@
 
 // What the pager asks of a policy. A policy learns from misses alone, because the pager never sees a hit.
 
+#include <functional>
 #include <optional>
 #include <span>
 
+#include "common/base/page.h"
 #include "pager/policy/miss_curve.h"
 #include "pager/policy/page_key.h"
 
@@ -55,6 +57,17 @@ class ReplacementPolicy {
   virtual MissCurve::Points miss_curve() const = 0;
 };
 
+// A fault on a page that is away.
+struct PageMiss {
+  PageKey key;
+  int thread = 0;
+  uint16_t offset = 0;  // Of the access, in its page.
+  bool late = false;    // The page is being prefetched.
+};
+
+// Says of a page in the missed page's space whether it is remote.
+using IsRemote = std::function<bool(PageNumber)>;
+
 // Names the pages worth fetching along with a missed one.
 class PrefetchPolicy {
  public:
@@ -63,9 +76,11 @@ class PrefetchPolicy {
   virtual ~PrefetchPolicy() = default;
 
   virtual void SetCapacity(PageCount budget) = 0;
-  // A fault on a remote page, or (`late`) on one that is being prefetched. Writes pages of the same space in
-  // the order of need, and returns how many. The caller skips those that are not remote.
-  virtual size_t OnMiss(PageKey key, bool late, std::span<PageNumber> out) = 0;
+  // Writes pages of the same space in the order of need, and returns how many. The caller skips those that
+  // are not remote.
+  virtual size_t OnMiss(const PageMiss& miss, const IsRemote& remote, std::span<PageNumber> out) = 0;
+  // A page has been fetched and installed.
+  virtual void OnArrival(PageKey key, PageBytes bytes) = 0;
   // How many pages of the last answer really were fetched.
   virtual void Issued(size_t pages) = 0;
   virtual void Forget(SpaceId space) = 0;

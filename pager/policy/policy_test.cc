@@ -3,6 +3,7 @@
 #include <map>
 #include <numeric>
 #include <random>
+#include <set>
 #include <vector>
 
 #include "pager/policy/heat_policy.h"
@@ -32,7 +33,8 @@ Pages TakeAll(HeatPolicy& policy) {
 
 Pages Miss(Prefetcher& prefetcher, PageKey key, bool late = false, size_t room = Prefetcher::kMaxPages) {
   std::vector<PageNumber> named(room);
-  named.resize(prefetcher.OnMiss(key, late, named));
+  named.resize(prefetcher.OnMiss(
+      {.key = key, .late = late}, [](PageNumber) { return true; }, named));
   prefetcher.Issued(named.size());
   Pages pages;
   std::ranges::transform(named, std::back_inserter(pages), Index);
@@ -182,6 +184,76 @@ TEST_CASE("a stream belongs to its space, and ends with it") {
   CHECK(Miss(prefetcher, Key(ahead.back() + 1, SpaceId{1})).empty());
 }
 
+TEST_CASE("a thread's stream outlasts any number of misses by other threads") {
+  Prefetcher prefetcher;
+  prefetcher.SetCapacity(16384);
+  std::array<PageNumber, PrefetchPolicy::kMaxPages> out;
+  const auto miss = [&](int thread, uint64_t page) {
+    return prefetcher.OnMiss(
+        {Key(page), thread}, [](PageNumber) { return true; }, out);
+  };
+  std::mt19937_64 random(1);
+  for (uint64_t page = 100; page < 102; ++page) {
+    for (int other = 0; other < 1000; ++other) miss(2 + other % 20, random() >> 30U);
+    CHECK((miss(1, page) > 0) == (page == 101));
+  }
+}
+
+TEST_CASE("an array of pointers is fetched along only if the program follows each of them") {
+  constexpr size_t kWords = kPageSize / sizeof(uint64_t);
+  constexpr uint64_t kFirstTarget = 1 << 20;
+  const int step = GENERATE(1, -1, 3);
+  std::mt19937_64 random(1);
+  std::vector<uint64_t> pointers(16 * kWords);
+  for (uint64_t& pointer : pointers) pointer = kFirstTarget * kPageSize + random() % (uint64_t{1} << 40U);
+  Prefetcher prefetcher;
+  prefetcher.SetCapacity(16384);
+  Miss(prefetcher, Key(kFirstTarget));
+  Miss(prefetcher, Key(kFirstTarget + (1 << 28)));
+  for (size_t page = 0; page < 16; ++page)
+    prefetcher.OnArrival(Key(500 + page),
+                         PageBytes(std::as_bytes(std::span(pointers)).subspan(page * kPageSize, kPageSize)));
+
+  std::set<PageNumber> here;
+  const IsRemote remote = [&](PageNumber page) { return !here.contains(page); };
+  size_t misses = 0;
+  for (int i = step > 0 ? 0 : static_cast<int>(pointers.size()) - 1; i >= 0 && i < std::ssize(pointers);
+       i += step) {
+    const uint64_t address = pointers[static_cast<size_t>(i)];
+    if (!here.insert(PageAt(address)).second) continue;
+    ++misses;
+    std::array<PageNumber, PrefetchPolicy::kMaxPages> out;
+    const PageMiss miss{Key(address / kPageSize), 1, static_cast<uint16_t>(address % kPageSize)};
+    here.insert(out.begin(), out.begin() + prefetcher.OnMiss(miss, remote, out));
+  }
+  if (step == 3) {
+    CHECK(here.size() == misses);
+  } else {
+    CHECK(here.size() == pointers.size());
+    CHECK(misses < pointers.size() / 50);
+  }
+}
+
+TEST_CASE("a space that does not miss gives its room to one that does") {
+  HeatPolicy policy(PageCount(1000));
+  // These have come straight back, which earns them long lives.
+  for (uint64_t page = 0; page < 900; ++page)
+    policy.Admit(Key(page, SpaceId{1}), Admission::kPrefetch, {1, 2300});
+  std::vector<std::optional<EvictionHistory>> away(1500, EvictionHistory{});
+  std::mt19937_64 random(1);
+  size_t idle_pages = 900;
+  for (int access = 0; access < 8000; ++access) {
+    const uint64_t page = random() % away.size();
+    if (away[page]) policy.Admit(Key(page), Admission::kMiss, *std::exchange(away[page], std::nullopt));
+    if (policy.candidates() <= 1000) continue;
+    const FrameId victim = *policy.TakeVictim();
+    const PageKey key = policy.key(victim);
+    const EvictionHistory history = policy.Evicted(victim);
+    key.space == SpaceId{} ? void(away[Index(key.page)] = history) : void(--idle_pages);
+  }
+  CHECK(idle_pages < 90);
+}
+
 TEST_CASE("a backward stream stops at page zero, and an answer fits its buffer") {
   Prefetcher prefetcher;
   prefetcher.SetCapacity(16384);
@@ -215,17 +287,25 @@ TEST_CASE("held pages leave last, until the budget has turned over or they fill 
 
 TEST_CASE("fetches come writable while enough of them get written") {
   WriteGuess guess;
-  const auto note = [&](int one_in) {
-    for (int page = 1; page <= 1024; ++page) guess.Note(page % one_in == 0);
+  const auto share_writable = [&](int written_one_in, bool compared) {
+    constexpr int kFetches = 40'000;
+    int writable = 0;
+    for (int fetch = 0, samples = 0; fetch < kFetches; ++fetch) {
+      if (guess.Writable(compared)) {
+        ++writable;
+        continue;
+      }
+      guess.Protected();
+      if (++samples % written_one_in == 0) guess.Written();
+    }
+    return static_cast<double>(writable) / kFetches;
   };
-  CHECK_FALSE(guess.Writable(true));
-  note(8);
-  CHECK(guess.Writable(true));
-  CHECK_FALSE(guess.Writable(false));
-  note(1);
-  CHECK(guess.Writable(false));
-  note(100);
-  CHECK_FALSE(guess.Writable(true));
+  CHECK(share_writable(100, true) == 0);
+  CHECK(share_writable(8, false) == 0);
+  CHECK(share_writable(8, true) > 0.9);
+  CHECK(share_writable(1, false) > 0.9);
+  CHECK(share_writable(1000, true) < 0.5);
+  CHECK(share_writable(1000, true) == 0);
 }
 
 }  // namespace

@@ -3,28 +3,29 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 
+#include "pager/policy/pointer_arrays.h"
 #include "pager/policy/policy.h"
 #include "pager/policy/spatial_prefetcher.h"
 #include "pager/policy/streams.h"
 
 namespace farheap {
 
-// Fetches ahead of a stream, or else the neighbours that tend to be used with the missed page. It learns from
-// where the next misses fall.
+// Fetches along an array of pointers, or ahead of one of the thread's streams, or else the neighbours that
+// tend to be used with the missed page. It learns from where the next misses fall.
 class Prefetcher final : public PrefetchPolicy {
  public:
   Prefetcher() { SetCapacity(0); }
 
   void SetCapacity(PageCount budget) override;
-  size_t OnMiss(PageKey key, bool late, std::span<PageNumber> out) override;
+  size_t OnMiss(const PageMiss& miss, const IsRemote& remote, std::span<PageNumber> out) override;
+  void OnArrival(PageKey key, PageBytes bytes) override { arrays_.OnArrival(key, bytes); }
   void Issued(size_t pages) override;
   void Forget(SpaceId space) override;
-  uint64_t pages_used() const override {
-    return streams_.pages_used() + static_cast<uint64_t>(neighbours_used_);
-  }
+  uint64_t pages_used() const override;
 
  private:
   static constexpr size_t kRecent = 128;
@@ -36,19 +37,34 @@ class Prefetcher final : public PrefetchPolicy {
     bool follows_lone_miss = false;
   };
 
+  // What one thread has missed lately.
+  struct Thread {
+    SpaceId space{};
+    int id = 0;
+    uint64_t misses = 0;
+    uint64_t missed_at = 0;  // Both by the misses of all threads.
+    uint64_t streamed_at = 0;
+    Streams streams;
+    std::array<Streams::Position, kRecent> recent{};
+    // Nothing for the misses of streams.
+    std::array<std::optional<SpatialPrefetcher::Prediction>, kRecent> advised{};
+  };
+
+  void SwitchTo(SpaceId space, int id);
+  void ShareRoom();
   // Also tells the neighbourhood which lone misses this one follows.
   Steps CompareWithRecent(Streams::Position at);
   bool StartStream(Streams::Position at, Steps steps);
 
-  Streams streams_;
+  std::vector<std::unique_ptr<Thread>> threads_;
+  Thread* thread_ = nullptr;  // Of the last miss.
   SpatialPrefetcher spatial_;
-  std::array<Streams::Position, kRecent> recent_{};
-  std::array<std::optional<SpatialPrefetcher::Prediction>, kRecent>
-      advised_{};       // Nothing for the misses of streams.
+  PointerArrays arrays_;
+  size_t budget_pages_ = 0;
   size_t horizon_ = 0;  // How many of the recent misses count.
   uint64_t misses_ = 0;
-  float neighbour_chance_ = 0;  // Of the last answer; zero if that was for a stream.
-  double neighbours_used_ = 0;
+  float chance_ = 0;  // That a page of the last answer is used; zero if that was for a stream.
+  double used_ = 0;   // Apart from the present threads' streams.
 };
 
 }  // namespace farheap

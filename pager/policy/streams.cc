@@ -84,12 +84,6 @@ void Streams::Issued(size_t pages) {
   issued_ += static_cast<int64_t>(pages);
 }
 
-void Streams::Forget(Position from, Position to) {
-  for (Stream& stream : streams_) {
-    if (stream.last >= from && stream.last < to) stream.expiry = 0;
-  }
-}
-
 bool Streams::Find(Position at, uint64_t now) {
   int64_t widest = -1;
   for (size_t i = 0; i < kCount; ++i) {

@@ -39,8 +39,6 @@ class Streams {
   // For the stream that was last continued or started.
   Window Advise();
   void Issued(size_t pages);
-  // Ends the streams in [from, to).
-  void Forget(Position from, Position to);
   // Pages fetched for streams that then went on.
   uint64_t pages_used() const { return used_; }
 

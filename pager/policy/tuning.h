@@ -42,7 +42,14 @@ struct Tuning {
   uint64_t watch_every = 16;
   // A neighbour costs an eighth of a miss to fetch, and about as much again for the page that it displaces.
   float worth_fetching = 0.28F;
+  // With a shorter window than this, a fault waits for a short run only.
+  size_t long_window = 32;
+  PageCount run_before_waking = 4;
+  size_t misses_to_confirm_a_walk = 3;
+  // Of each 1,024 pages that are full of pointers, while the program walks none of them.
+  uint64_t pages_read_for_pointers = 64;
 
+  uint32_t sample_writes_every = 64;
   // Shares of the fetched pages that get written.
   float worth_comparing = 0.06F;
   float worth_storing_again = 0.5F;
@@ -51,6 +58,10 @@ struct Tuning {
   uint32_t keep_copy_every = 16;
   PageCount longest_write_run = 64;
   PageCount zero_run_when_tight = 64;
+
+  // A space is idle if it has had this small a share of the busiest one's misses in a period.
+  uint32_t idle_period = 1024;
+  uint32_t idle_divisor = 16;
 
   // The free part of the budget: a share of it, within bounds.
   struct Share {

@@ -7,20 +7,21 @@ namespace farheap {
 
 // Whether pages that are fetched for reading should come writable. A writable page has to be compared with
 // its stored copy when it leaves. A write-protected one costs a fault if it is written, which is far more.
+// Only a protected page shows whether it is written, since a write may be undone, so a sample always is
+// protected.
 class WriteGuess {
  public:
   // Without `compared` a writable page is stored again even if it has not changed.
-  bool Writable(bool compared) const {
-    return changed_.chance() > (compared ? kTuning.worth_comparing : kTuning.worth_storing_again);
+  bool Writable(bool compared) {
+    return ++fetches_ % kTuning.sample_writes_every != 0 &&
+           written_.chance() > (compared ? kTuning.worth_comparing : kTuning.worth_storing_again);
   }
-  // Whether a page that was fetched for reading changed while it was resident.
-  void Note(bool changed) {
-    changed_.Try();
-    if (changed) changed_.Succeed();
-  }
+  void Protected() { written_.Try(); }
+  void Written() { written_.Succeed(); }
 
  private:
-  SuccessRate changed_;
+  SuccessRate written_;
+  uint32_t fetches_ = 0;
 };
 
 }  // namespace farheap

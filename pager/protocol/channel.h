@@ -137,8 +137,8 @@ struct AgentChannel {
   std::atomic<bool> wants_to_drop;
   std::atomic<uint32_t> protections;
   std::atomic<uint32_t> protections_without_pins;
-  std::atomic<bool> pins_found;   // By the last look.
-  std::atomic<bool> hides_pages;  // The process has made far memory PROT_NONE.
+  std::atomic<bool> pins_found;        // By the last look.
+  std::atomic<uint64_t> hidden_bytes;  // How much far memory the process has made PROT_NONE so far.
   // There is room to spare, so the agent can work in the gaps that the program's faults leave.
   std::atomic<bool> low_pressure;
   std::atomic<bool> watch_threads;      // Set by kWatchThreads.

@@ -11,7 +11,11 @@ using testing::FakeMemory;
 class NoPrefetch final : public PrefetchPolicy {
  public:
   void SetCapacity(PageCount /*budget*/) override {}
-  size_t OnMiss(PageKey /*key*/, bool /*late*/, std::span<PageNumber> /*out*/) override { return 0; }
+  size_t OnMiss(const PageMiss& /*miss*/, const IsRemote& /*remote*/,
+                std::span<PageNumber> /*out*/) override {
+    return 0;
+  }
+  void OnArrival(PageKey /*key*/, PageBytes /*bytes*/) override {}
   void Issued(size_t /*pages*/) override {}
   void Forget(SpaceId /*space*/) override {}
   uint64_t pages_used() const override { return 0; }

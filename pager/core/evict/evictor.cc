@@ -4,16 +4,17 @@ namespace farheap {
 namespace {
 
 constexpr uint32_t kBatch = AgentChannel::kBatch;
-constexpr uint32_t kPiecemealOrders = 4;
+// While there is room, only so many pages are stored before the next look for faults.
+constexpr uint32_t kOrdersBetweenFaults = 4;
 constexpr Duration kRoomReviewInterval = std::chrono::milliseconds(20);
 // Faults wait this long for the pages of an unmap to be freed, before those count as unevictable.
 constexpr Duration kLongestSettling = std::chrono::seconds(1);
 
 }  // namespace
 
-bool Evictor::Run(bool piecemeal) {
+bool Evictor::Run() {
   const Budget& budget = job_.budget;
-  const bool collected = Collect(piecemeal);
+  const bool collected = Collect();
   if (budget.unevictable() == 0) retries_.Clear();
   if (budget.free_pages() >= budget.headroom()) drops_.NoteProgress();
   const bool was_full = std::exchange(store_full_, job_.store.Full());
@@ -33,7 +34,7 @@ void Evictor::ReviewRemoteRoom() {
   if (room < kTuning.little_remote_room && job_.pages.keeps_copies()) job_.pages.DropCopies(job_.spaces);
 }
 
-bool Evictor::Collect(bool piecemeal) {
+bool Evictor::Collect() {
   const bool low_pressure = job_.budget.free_pages() > job_.budget.headroom() / 4;
   bool worked = false;
   for (AddressSpace* space : job_.spaces.all()) {
@@ -42,7 +43,7 @@ bool Evictor::Collect(bool piecemeal) {
     if (agent.channel().low_pressure.load(std::memory_order_relaxed) != low_pressure)
       agent.channel().low_pressure = low_pressure;
     const bool was_stalled = agent.stalled();
-    if (pending_.Collect(*space, low_pressure && piecemeal ? kPiecemealOrders : AgentChannel::kOrders)) {
+    if (pending_.Collect(*space, low_pressure ? kOrdersBetweenFaults : AgentChannel::kOrders)) {
       if (was_stalled) RetryRange(*space, kAllPages);
       worked = true;
     } else if (agent.DetectStall(job_.now)) {

@@ -14,9 +14,8 @@ class Evictor {
 
   PendingEvictions& pending() { return pending_; }
 
-  // Collects what has left and orders more out. True if anything happened. `piecemeal` stores a few pages at
-  // a time, between faults, which pays if a small write costs no more for each page than a large one.
-  bool Run(bool piecemeal);
+  // Collects what has left and orders more out. True if anything happened.
+  bool Run();
   // When Run next has work even if nothing else happens.
   Time Deadline() const;
   // Whether a fault that finds no room should wait for some. It never waits for what cannot leave.
@@ -42,7 +41,7 @@ class Evictor {
   };
 
   void ReviewRemoteRoom();
-  bool Collect(bool piecemeal);
+  bool Collect();
   bool CanOrderBatch() const;
   void ChooseVictims();
   bool OrderVictims();

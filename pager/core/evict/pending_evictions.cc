@@ -27,7 +27,7 @@ bool PendingEvictions::Cancel(AddressSpace& space, Page& page, Holding holding) 
   }
   const bool dropped = status == kDropTried && agent.record(index).drop_seen;
   if (DropEviction::IsDropping(status) && !dropped) {
-    WriteBack(space, index, page);
+    WriteBack(agent, index, page);
     return false;
   }
   // Under the lock, an order is still moving only if the lock was seized and the move revoked.
@@ -85,7 +85,7 @@ void PendingEvictions::Finish(AddressSpace& space, uint16_t index, EvictionStatu
   if (record.discarded || (status == kAbsent && page.may_be_zeros())) return job_.pages.Discard(space, page);
   const bool dropping = DropEviction::IsDropping(status);
   if (status == kMoved || (dropping && record.drop_seen)) {
-    WriteBack(space, index, page);
+    WriteBack(agent, index, page);
     if (page.unevictable()) retries_.NoteSuccess();
     drops_.NoteProgress();
     return job_.pages.FinishEviction(page);
@@ -99,11 +99,10 @@ void PendingEvictions::Finish(AddressSpace& space, uint16_t index, EvictionStatu
   job_.pages.Requeue(page);
 }
 
-void PendingEvictions::WriteBack(AddressSpace& space, uint16_t index, Page& page) {
-  Agent& agent = *space.agent();
+void PendingEvictions::WriteBack(Agent& agent, uint16_t index, Page& page) {
   Agent::Record& record = agent.record(index);
   if (std::exchange(record.stored, true) || record.discarded) return;
-  job_.pages.WriteBack(space, page, PageBytes(agent.channel().contents[index]));
+  job_.pages.WriteBack(page, PageBytes(agent.channel().contents[index]));
 }
 
 }  // namespace farheap

@@ -39,7 +39,7 @@ class PendingEvictions {
 
  private:
   void Finish(AddressSpace& space, uint16_t index, EvictionStatus status);
-  void WriteBack(AddressSpace& space, uint16_t index, Page& page);
+  void WriteBack(Agent& agent, uint16_t index, Page& page);
 
   JobState& job_;
   RetryQueue& retries_;

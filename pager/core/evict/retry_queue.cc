@@ -9,31 +9,44 @@ void RetryQueue::Add(PageKey key, Time now) {
 
 std::optional<PageKey> RetryQueue::Next(Time now) {
   if (now >= sweep_at_) {
-    credit_ = keys_.size() * kEvictionsPerTry;
+    credit_ = keys_.size() * evictions_per_try_;
     wait_ = std::min(wait_ * 2, kLongestWait);
     sweep_at_ = now + wait_;
   }
-  if (keys_.empty() || credit_ < kEvictionsPerTry) return std::nullopt;
-  credit_ -= kEvictionsPerTry;
+  if (keys_.empty() || credit_ < evictions_per_try_) return std::nullopt;
+  credit_ -= evictions_per_try_;
+  if (++fruitless_tries_ > std::max(keys_.size(), kMostEvictionsPerTry) &&
+      evictions_per_try_ < kMostEvictionsPerTry) {
+    fruitless_tries_ = 0;
+    evictions_per_try_ *= 2;
+    credit_ *= 2;
+  }
   const PageKey key = keys_.front();
   keys_.pop_front();
   return key;
 }
 
-void RetryQueue::NoteSuccess() {
+void RetryQueue::StartAfresh() {
   wait_ = kShortestWait;
-  NoteEvictions(2 * kEvictionsPerTry);
+  credit_ = credit_ / evictions_per_try_ * kFewestEvictionsPerTry;
+  evictions_per_try_ = kFewestEvictionsPerTry;
+  fruitless_tries_ = 0;
+}
+
+void RetryQueue::NoteSuccess() {
+  StartAfresh();
+  NoteEvictions(2 * evictions_per_try_);
 }
 
 void RetryQueue::TryAllSoon(Time now) {
-  wait_ = kShortestWait;
+  StartAfresh();
   sweep_at_ = now;
 }
 
 void RetryQueue::Clear() {
   keys_.clear();
   credit_ = 0;
-  wait_ = kShortestWait;
+  StartAfresh();
 }
 
 }  // namespace farheap

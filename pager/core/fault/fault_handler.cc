@@ -16,10 +16,13 @@ PageRange WriteRun(AddressSpace& space, PageNumber number) {
     const Page* page = space.pages().Find(at);
     return page != nullptr && page->is(PageState::kResident) && page->dirty() == dirty;
   };
-  PageCount behind;
-  while (behind < kTuning.longest_write_run && is(number - behind - 1, true)) behind += 1;
+  PageCount below;
+  while (below < kTuning.longest_write_run && is(number - below - 1, true)) below += 1;
+  PageCount above;
+  while (above < kTuning.longest_write_run && is(number + above + 1, true)) above += 1;
   PageRange run = OnePage(number);
-  while (run.size() < behind && is(run.end, false)) ++run.end;
+  while (run.size() < below && is(run.end, false)) ++run.end;
+  while (run.size() < above && is(run.begin - 1, false)) run.begin = run.begin - 1;
   return run;
 }
 
@@ -36,6 +39,8 @@ void FaultHandler::Add(AddressSpace& space, const MemoryEvent& event) {
   ++job_.statistics.faults;
   Dispatch({.key = {space.id(), event.pages.begin},
             .since = job_.now,
+            .thread = event.thread,
+            .offset = event.offset,
             .write = event.write,
             .write_protected = event.write_protected,
             .by_agent = space.agent() != nullptr && event.thread == space.agent()->port().tid()});
@@ -136,10 +141,11 @@ FaultHandler::Wait FaultHandler::Serve(AddressSpace& space, Fault& fault) {
 FaultHandler::Wait FaultHandler::Fetch(AddressSpace& space, Fault& fault, const Page& page) {
   if (page.is(PageState::kRemote)) {
     if (!fault.by_agent && MustWaitForRoom()) return Wait::kForRoom;
-    if (!read_ahead_.Miss(space, fault.key.page, fault.write)) return Wait::kForRetry;
+    if (!read_ahead_.OnMiss(space, {fault.key, fault.thread, fault.offset}, fault.write))
+      return Wait::kForRetry;
     ++job_.statistics.demand_misses;
   } else if (!fault.missed) {
-    read_ahead_.LateMiss(space, fault.key.page, fault.write);
+    read_ahead_.OnLateMiss(space, {fault.key, fault.thread, fault.offset, true}, fault.write);
     ++job_.statistics.late_prefetches;
   }
   fault.missed = true;

@@ -40,6 +40,8 @@ class FaultHandler {
   struct Fault {
     PageKey key;
     Time since;
+    pid_t thread = 0;
+    uint16_t offset = 0;
     bool write = false;
     bool write_protected = false;
     bool by_agent = false;

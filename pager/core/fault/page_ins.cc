@@ -17,7 +17,8 @@ constexpr uint64_t Bits(size_t first, size_t count) { return UINT64_MAX >> (64 -
 
 }  // namespace
 
-PageIns::PageIns(JobState& job) : job_(job), page_ins_(kPageIns) {
+PageIns::PageIns(JobState& job, PrefetchPolicy& prefetch)
+    : job_(job), prefetch_(prefetch), page_ins_(kPageIns) {
   for (PageIn& page_in : page_ins_) free_.push_back(&page_in);
   arrived_.reserve(kPageIns);
 }
@@ -36,20 +37,24 @@ bool PageIns::Start(AddressSpace& space, std::span<const PageNumber> pages, Purp
     return false;
   free_.pop_back();
   page_in.space = &space;
-  page_in.started_at = polls_;
   static_cast<Purpose&>(page_in) = purpose;
   page_in.writable = 0;
   page_in.refused = false;
   page_in.count = pages.size();
   page_in.pending = Bits(0, pages.size());
   // No page is made dirty on a guess in a process that makes pages unreadable, where it could not leave.
-  const bool hides = space.agent() != nullptr && space.agent()->channel().hides_pages;
-  const bool guess = space.write_guess().Writable(job_.pages.keeps_copies());
+  // A few guard pages do not count.
+  const bool hides = space.agent() != nullptr && space.agent()->channel().hidden_bytes >= kMiB;
   for (size_t i = 0; i < pages.size(); ++i) {
     Page& page = space.pages().Get(pages[i]);
     job_.store.Retain(page_in.slots[i]);
     job_.pages.StartFetch(page);
-    if (purpose.write || (!hides && (guess || page.rewritten()))) page_in.writable |= Bits(i, 1);
+    if (purpose.write ||
+        (!hides && (page.rewritten() || space.write_guess().Writable(job_.pages.keeps_copies())))) {
+      page_in.writable |= Bits(i, 1);
+    } else {
+      space.write_guess().Protected();
+    }
   }
   job_.budget.Reserve(PageCount(pages.size()));
   job_.statistics.pages_fetched += pages.size();
@@ -66,10 +71,8 @@ bool PageIns::Run(bool retry, bool alone) {
     if (arrival.lost != 0) continue;
     PageIn& page_in = page_ins_[arrival.tag];
     page_in.arrival = arrival;
-    if (page_in.missed) store_is_synchronous_ = page_in.started_at == polls_;
     arrived_.push_back(&page_in);
   }
-  ++polls_;
   bool worked = count > 0;
   const auto install = [&](PageIn& page_in) {
     return (retry || !page_in.refused) && Install(page_in, alone);
@@ -139,6 +142,8 @@ void PageIns::Apply(PageIn& page_in, const Copy& copy) {
     Page& page = space.pages().Get(number);
     const bool missed = page_in.missed == number;
     job_.pages.Install(space, number, page, missed ? Admission::kMiss : Admission::kPrefetch);
+    prefetch_.OnArrival({space.id(), number},
+                        PageBytes(copy.bytes + (number - copy.pages.begin).bytes(), kPageSize));
     if (page_in.hinted) job_.policy.Hold(page.frame());
     if (writable) missed&& page_in.write ? job_.pages.MarkDirty(page) : job_.pages.MarkWritable(page);
   };

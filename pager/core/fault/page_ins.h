@@ -20,7 +20,7 @@ class PageIns {
     bool woken;  // They were installed, and the threads that waited for them are running.
   };
 
-  explicit PageIns(JobState& job);
+  PageIns(JobState& job, PrefetchPolicy& prefetch);
 
   struct Purpose {
     std::optional<PageNumber> missed;  // If a fault waits.
@@ -38,8 +38,6 @@ class PageIns {
 
   // Whether pages have arrived that are not installed yet.
   bool backlog() const { return !arrived_.empty(); }
-  // Whether the last miss was answered by the very next poll, as over shared memory.
-  bool store_is_synchronous() const { return store_is_synchronous_; }
   void Forget(SpaceId space);
   // Checks the budget's count of incoming pages, and takes off the references that page-ins hold.
   void CheckInvariants(std::vector<uint32_t>& references) const;
@@ -48,7 +46,6 @@ class PageIns {
   struct PageIn : Purpose {
     AddressSpace* space = nullptr;  // Null once it has ended.
     bool refused = false;           // The last try to install it got nowhere.
-    uint64_t started_at = 0;        // In polls.
     size_t count = 0;
     uint64_t writable = 0;  // A bit for each page that goes in without write protection.
     uint64_t pending = 0;   // A bit for each page that is still to be dealt with.
@@ -65,8 +62,7 @@ class PageIns {
   void Close(PageIn& page_in);
 
   JobState& job_;
-  bool store_is_synchronous_ = false;
-  uint64_t polls_ = 0;
+  PrefetchPolicy& prefetch_;
   std::vector<PageIn> page_ins_;
   std::vector<PageIn*> free_;
   std::vector<PageIn*> arrived_;

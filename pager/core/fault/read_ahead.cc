@@ -10,22 +10,26 @@ constexpr PageCount kBatch{PageIns::kMaxPages};
 
 }  // namespace
 
-std::span<PageNumber> ReadAhead::Predict(AddressSpace& space, PageNumber number, bool late) {
-  const size_t named = policy_.OnMiss({space.id(), number}, late, predicted_);
+std::span<PageNumber> ReadAhead::Predict(AddressSpace& space, const PageMiss& miss) {
+  const auto remote = [&](PageNumber page) { return space.pages().StateOf(page) == PageState::kRemote; };
+  const size_t named = policy_.OnMiss(miss, remote, predicted_);
   job_.budget.NoteDemand(PageCount(named));
   const size_t most = job_.budget.spare_pages().value();
   size_t count = 0;
   for (size_t i = 0; i < named && count < most; ++i) {
     const PageNumber page = predicted_[i];
-    if (page != number && space.pages().StateOf(page) == PageState::kRemote) predicted_[count++] = page;
+    if (page != miss.key.page && remote(page)) predicted_[count++] = page;
   }
   return {predicted_.data(), count};
 }
 
-bool ReadAhead::Miss(AddressSpace& space, PageNumber number, bool write) {
-  std::span<PageNumber> ahead = Predict(space, number, false);
+bool ReadAhead::OnMiss(AddressSpace& space, const PageMiss& miss, bool write) {
+  const PageNumber number = miss.key.page;
+  std::span<PageNumber> ahead = Predict(space, miss);
   PageRange run = OnePage(number);
-  for (; !ahead.empty() && run.size() < kBatch && (ahead[0] == run.end || ahead[0] + 1 == run.begin);
+  // A program that has earned a long window reads faster than pages can be installed.
+  const PageCount longest = ahead.size() < kTuning.long_window ? kTuning.run_before_waking : kBatch;
+  for (; !ahead.empty() && run.size() < longest && (ahead[0] == run.end || ahead[0] + 1 == run.begin);
        ahead = ahead.subspan(1))
     run = {std::min(run.begin, ahead[0]), std::max(run.end, ahead[0] + 1)};
   std::array<PageNumber, PageIns::kMaxPages> buffer;
@@ -33,18 +37,37 @@ bool ReadAhead::Miss(AddressSpace& space, PageNumber number, bool write) {
   std::iota(pages.begin(), pages.end(), run.begin);
   if (!page_ins_.Start(space, pages, {number, write}))
     return pages.size() > 1 && page_ins_.Start(space, {&number, 1}, {number, write});
-  if (const size_t prefetched = pages.size() - 1 + FetchAhead(space, ahead, write); prefetched > 0)
-    policy_.Issued(prefetched);
+  if (const size_t prefetched = pages.size() - 1 + ahead.size(); prefetched > 0) policy_.Issued(prefetched);
+  Expect(space, ahead, write);
   return true;
 }
 
-void ReadAhead::LateMiss(AddressSpace& space, PageNumber number, bool write) {
-  if (const size_t prefetched = FetchAhead(space, Predict(space, number, true), write); prefetched > 0)
-    policy_.Issued(prefetched);
+void ReadAhead::OnLateMiss(AddressSpace& space, const PageMiss& miss, bool write) {
+  const std::span<PageNumber> ahead = Predict(space, miss);
+  if (!ahead.empty()) policy_.Issued(ahead.size());
+  Expect(space, ahead, write);
 }
 
-size_t ReadAhead::FetchAhead(AddressSpace& space, std::span<PageNumber> pages, bool write) {
-  size_t started = 0;
+void ReadAhead::Expect(const AddressSpace& space, std::span<const PageNumber> pages, bool write) {
+  if (pages.empty()) return;
+  expected_.push_back({space.id(), write, pages.size()});
+  expected_pages_.insert(expected_pages_.end(), pages.begin(), pages.end());
+}
+
+bool ReadAhead::FetchExpected() {
+  if (expected_.empty()) return false;
+  std::span<PageNumber> pages(expected_pages_);
+  for (const Expected& one : expected_) {
+    const size_t most = std::min<size_t>(one.count, job_.budget.spare_pages().value());
+    if (AddressSpace* space = job_.spaces.Find(one.space)) FetchAhead(*space, pages.first(most), one.write);
+    pages = pages.subspan(one.count);
+  }
+  expected_.clear();
+  expected_pages_.clear();
+  return true;
+}
+
+void ReadAhead::FetchAhead(AddressSpace& space, std::span<PageNumber> pages, bool write) {
   while (!pages.empty()) {
     std::array<PageNumber, PageIns::kMaxPages> batch;
     size_t count = 0;
@@ -56,9 +79,7 @@ size_t ReadAhead::FetchAhead(AddressSpace& space, std::span<PageNumber> pages, b
     std::sort(batch.begin(), batch.begin() + count);
     count = static_cast<size_t>(std::unique(batch.begin(), batch.begin() + count) - batch.begin());
     if (!page_ins_.Start(space, {batch.data(), count}, {.write = write})) break;
-    started += count;
   }
-  return started;
 }
 
 PageCount ReadAhead::FetchNext(AddressSpace& space, PageRange& pages, PageCount most, bool hinted) {

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <deque>
+#include <vector>
 
 #include "pager/core/fault/page_ins.h"
 
@@ -13,10 +14,14 @@ class ReadAhead {
   ReadAhead(JobState& job, PrefetchPolicy& policy, PageIns& page_ins)
       : job_(job), policy_(policy), page_ins_(page_ins) {}
 
-  // A fault on a remote page. False if buffers are short.
-  bool Miss(AddressSpace& space, PageNumber number, bool write);
+  // A fault on a remote page. Fetches it with the neighbours that are needed at once. False if buffers are
+  // short.
+  bool OnMiss(AddressSpace& space, const PageMiss& miss, bool write);
   // A fault on a page that is on its way.
-  void LateMiss(AddressSpace& space, PageNumber number, bool write);
+  void OnLateMiss(AddressSpace& space, const PageMiss& miss, bool write);
+  // Fetches the rest of what those faults led the policy to expect. The caller first serves the faults, so
+  // that they do not wait for this. True if there was any.
+  bool FetchExpected();
   // Fetches the remote pages of a range as room allows, and has the policy hold it, up to half the budget.
   void QueuePrefetch(AddressSpace& space, PageRange pages);
   // Starts to fetch up to `most` remote pages of a range, whatever the budget, until buffers are short.
@@ -31,8 +36,15 @@ class ReadAhead {
     PageRange pages;
   };
 
-  std::span<PageNumber> Predict(AddressSpace& space, PageNumber number, bool late);
-  size_t FetchAhead(AddressSpace& space, std::span<PageNumber> pages, bool write);
+  struct Expected {
+    SpaceId space;
+    bool write;
+    size_t count;  // Of its pages in `expected_pages_`.
+  };
+
+  std::span<PageNumber> Predict(AddressSpace& space, const PageMiss& miss);
+  void Expect(const AddressSpace& space, std::span<const PageNumber> pages, bool write);
+  void FetchAhead(AddressSpace& space, std::span<PageNumber> pages, bool write);
   // Fetches the next batch of a range and shortens it. Returns how many pages that was.
   PageCount FetchNext(AddressSpace& space, PageRange& pages, PageCount most, bool hinted);
 
@@ -40,6 +52,8 @@ class ReadAhead {
   PrefetchPolicy& policy_;
   PageIns& page_ins_;
   std::array<PageNumber, PrefetchPolicy::kMaxPages> predicted_{};
+  std::vector<Expected> expected_;
+  std::vector<PageNumber> expected_pages_;
   std::deque<Queued> queue_;
 };
 

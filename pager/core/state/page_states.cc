@@ -208,11 +208,11 @@ void PageStates::NoteFirstWrite(AddressSpace& space, Page& page) {
   Check(page.is(kResident) && !page.dirty(), "a first write is to a clean page");
   ++statistics_.write_faults;
   page.rewritten_ = true;
-  space.write_guess().Note(true);
+  space.write_guess().Written();
   if (!page.unevictable_) policy_.Touch(page.frame());
 }
 
-void PageStates::WriteBack(AddressSpace& space, Page& page, PageBytes bytes) {
+void PageStates::WriteBack(Page& page, PageBytes bytes) {
   Check(page.is(kEvicting), "a page that is written back is being evicted");
   if (page.dirty() && IsAllZero(bytes)) return MarkDirty(page);
   std::optional<Slot> written;
@@ -220,7 +220,6 @@ void PageStates::WriteBack(AddressSpace& space, Page& page, PageBytes bytes) {
     if (page.writable_) written = store_.Replace(page.slot_, bytes);
     page.writable_ = false;
     page.rewritten_ = written.has_value();
-    space.write_guess().Note(page.rewritten_);
   } else {
     written = store_.Put(bytes);
   }

@@ -43,7 +43,7 @@ class PageStates {
   // leaves.
   void MarkWritable(Page& page);
   void NoteFirstWrite(AddressSpace& space, Page& page);
-  void WriteBack(AddressSpace& space, Page& page, PageBytes bytes);
+  void WriteBack(Page& page, PageBytes bytes);
   void MarkUnevictable(Page& page);
   // Makes a resident page a candidate for eviction again.
   void Requeue(Page& page);
