@@ -99,7 +99,8 @@ bool PointerArrays::Continue(Walk& walk, const PageMiss& miss, const IsRemote& r
     std::optional<Place> found;
     size_t passed = 0;
     Follow(walk.at, direction, walk.window + kReach, [&](Place place, PageNumber page) {
-      page == miss.key.page ? void(found = place) : void(++passed);
+      if (page == miss.key.page) found = place;
+      passed += found ? 0 : 1;
       return !found;
     });
     if (!found) continue;

@@ -192,9 +192,8 @@ FaultHandler::Wait FaultHandler::AllowWrite(AddressSpace& space, PageNumber numb
     job_.pages.NoteFirstWrite(space, page);
     run = WriteRun(space, number);
   }
-  space.pages().ForEach(run, [&](PageNumber at, Page& each) {
-    at == number ? job_.pages.MarkDirty(each) : job_.pages.MarkWritable(each);
-  });
+  if (page.present()) job_.pages.MarkDirty(page);
+  space.pages().ForEach(run, [&](PageNumber, Page& each) { job_.pages.MarkWritable(each); });
   const int error = space.memory().Unprotect(run, true);
   if (Transient(error)) return Wait::kForRetry;
   if (error != 0) space.memory().Wake(run);

@@ -145,7 +145,11 @@ void PageIns::Apply(PageIn& page_in, const Copy& copy) {
     prefetch_.OnArrival({space.id(), number},
                         PageBytes(copy.bytes + (number - copy.pages.begin).bytes(), kPageSize));
     if (page_in.hinted) job_.policy.Hold(page.frame());
-    if (writable) missed&& page_in.write ? job_.pages.MarkDirty(page) : job_.pages.MarkWritable(page);
+    if (writable && missed && page_in.write) {
+      job_.pages.MarkDirty(page);
+    } else if (writable) {
+      job_.pages.MarkWritable(page);
+    }
   };
   const PageNumber next = copy.filled().end;
   for (PageNumber number = copy.pages.begin; number < next; ++number) install(number, copy.writable);
