@@ -70,7 +70,7 @@ TEST_CASE("a page is replaced if a single bit has changed, and only then") {
   StoreSettings settings = Private();
   settings.encrypt = GENERATE(false, true);
   CheckedStore store(settings);
-  PageArray page{std::byte{1}};
+  std::array<std::byte, kPageSize> page{std::byte{1}};
   Slot slot = store->Put(page);
   for (size_t bit = 1; bit < kPageSize * 8; bit += 61) {
     CHECK_FALSE(store->Replace(slot, page));
