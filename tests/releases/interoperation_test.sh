@@ -14,7 +14,7 @@ build_release() {
   local status=0 partial
   mkdir -p "$SCRATCH/source" "${CACHED%/*}"
   git archive "$COMMIT" | tar -x -C "$SCRATCH/source"
-  need "${BUILD_PACKAGES[@]}"
+  need "${BUILD_PACKAGES[@]}" libxxhash-dev:/usr/include/xxhash.h # Only the release uses xxHash.
   configure_bazel
   # Not by the release's own tools/install, which would empty the build cache that this tree shares with it.
   say "building release $RELEASE, once; this takes a few minutes"
