@@ -50,7 +50,9 @@ FrameId HeatPolicy::Admit(PageKey key, Admission admission, EvictionHistory hist
   } else {
     Enter(index);
   }
-  if (++admitted_since_hold_ > capacity_ && held_ > 0) Schedule(nodes_[kHeldList].next);
+  ++admissions_;
+  while (held_ > 0 && admissions_ - held_at_[nodes_[kHeldList].next] > capacity_)
+    Schedule(nodes_[kHeldList].next);
   return FrameId{index};
 }
 
@@ -69,7 +71,8 @@ void HeatPolicy::Hold(FrameId frame) {
   if (nodes_[index].place == Place::kOutside) return;
   Withdraw(frame);
   Append(kHeldList, index, Place::kHeld);
-  admitted_since_hold_ = 0;
+  held_at_.resize(nodes_.size());
+  held_at_[index] = admissions_;
   while (held_ > capacity_ / 2) Schedule(nodes_[kHeldList].next);
 }
 

@@ -68,8 +68,9 @@ class HeatPolicy final : public ReplacementPolicy {
   size_t entering_ = 0;
   size_t entry_limit_ = 0;
   size_t held_ = 0;
-  size_t admitted_since_hold_ = 0;
-  uint32_t evictions_ = 0;  // Wraps.
+  std::vector<uint32_t> held_at_;  // By node, in admissions. Empty until there is a hint.
+  uint32_t admissions_ = 0;        // Wraps.
+  uint32_t evictions_ = 0;         // Wraps.
   uint64_t returns_ = 0;
   // Time is cut into periods by the misses that a budget a few times as large would have saved.
   struct SpaceMisses {

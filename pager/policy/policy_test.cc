@@ -277,6 +277,14 @@ TEST_CASE("held pages leave last, until the budget has turned over or they fill 
     AdmitNew(policy, 1000, 3000);
     CHECK(TakeAll(policy).back() == 3999);
   }
+  SECTION("a later hint does not prolong them") {
+    for (uint64_t first = 1000; first < 4000; first += 500) {
+      AdmitNew(policy, first, 499);
+      hold(first + 499, 1);
+    }
+    const Pages order = TakeAll(policy);
+    CHECK(std::ranges::find(order, 299) < std::ranges::find(order, 3000));
+  }
   SECTION("the oldest hints give way") {
     hold(300, 300);
     AdmitNew(policy, 1000, 400);

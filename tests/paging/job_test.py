@@ -14,6 +14,7 @@ from tests.support.harness import (
     FARHEAP,
     KERNEL_SEES_PINNING,
     RUN_FLAGS,
+    Memserver,
     require_userfaultfd,
     wait_for_stats,
     wait_until,
@@ -50,6 +51,27 @@ class Traffic(JobTest):
         self.assertGreater(stats["pages_fetched"], PAGES)
         # The table, and each process's half as much of its own.
         self.assertLess(stats["remote_bytes"], 2.1 * PAGES * 4096)
+
+    def hold_on_small_server(self, name, capacity):
+        server = self.enterContext(Memserver("tcp://127.0.0.1:0", f"--capacity={capacity}"))
+        return self.hold(name, flags=[f"--server={server.url}"])
+
+    def test_local_pages_give_up_their_copies_when_the_servers_are_short_of_room(self):
+        job = self.hold_on_small_server("hold_after_updates", "40M")
+        stats = status(job.pid)
+        self.assertLessEqual(anonymous_bytes(job.pid), BUDGET + OUTSIDE_BUDGET)
+        self.assertEqual((job.communicate(timeout=100), job.returncode), (("ok\n", ""), 0))
+        self.assertGreater(stats["pages_fetched"], PAGES)
+        self.assertLess(stats["remote_bytes"], PAGES * 4096 - BUDGET / 2)
+
+    @unittest.skipUnless(os.geteuid() == 0, "only a privileged pager shares far pages with a child")
+    def test_pages_that_a_child_only_reads_leave_although_the_servers_are_full(self):
+        job = self.hold_on_small_server("read_updated_snapshot", "28M")
+        child = Path(f"/proc/{job.pid}/task/{job.pid}/children").read_text().split()[-1]
+        grown = anonymous_bytes(child) - anonymous_bytes(job.pid)
+        self.assertGreater(status(job.pid)["pages_fetched"], PAGES)
+        self.assertEqual((job.communicate(timeout=100)[0], job.returncode), ("ok\n", 0))
+        self.assertLess(grown, BUDGET / 2)
 
     def test_clean_pages_leave_after_they_are_made_unreadable(self):
         # Faults stop waiting for room if mprotect calls keep the agent out for long.

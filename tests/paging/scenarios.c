@@ -24,7 +24,10 @@ static void hold_in_raw_child(void) {
   pid_t child = (pid_t)syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
   CHECK(child >= 0);
   if (child > 0) {
-    WAIT_OK(child);
+    int status = wait_status(child);
+    // When the job is stopped, the child may go first. This process must then be stopped too.
+    if (status == SIGKILL) pause();
+    CHECK_EQ(status, 0);
     return;
   }
   say("ready");
@@ -81,6 +84,35 @@ static void read_snapshot(void) {
     update(work, ws / 2);
     VERIFY_AT(table, at, ws / 8, 1);
   }
+  say("ready");
+  CHECK_EQ(read(STDIN_FILENO, &(char){0}, 1), 0);
+  _exit(0);
+}
+
+static void hold_after_updates(void) {
+  u8* table = filled_map(ws);
+  for (int pass = 0; pass < 3; pass++) update(table, ws);
+  say("ready");
+  CHECK_EQ(read(STDIN_FILENO, &(char){0}, 1), 0);
+  VERIFY(table, ws, 1);
+}
+
+// The parent's habit of writing a table must not make it dirty in a child that only reads.
+static void read_updated_snapshot(void) {
+  u8* table = filled_map(ws);
+  for (u64 seed = 1; seed < 4; seed++) {
+    for (size_t at = 0; at < ws; at += PAGE) {
+      VERIFY_AT(table, at, PAGE, seed);
+      fill_at(table, at, PAGE, seed + 1);
+    }
+  }
+  filled_map(ws / 4);
+  pid_t child = must_fork();
+  if (child > 0) {
+    WAIT_OK(child);
+    return;
+  }
+  VERIFY(table, ws, 4);
   say("ready");
   CHECK_EQ(read(STDIN_FILENO, &(char){0}, 1), 0);
   _exit(0);
@@ -270,6 +302,8 @@ int main(int argc, char** argv) {
       {"read_often", read_often},
       {"update_then_read", update_then_read},
       {"read_snapshot", read_snapshot},
+      {"hold_after_updates", hold_after_updates},
+      {"read_updated_snapshot", read_updated_snapshot},
       {"hide_after_reading", hide_after_reading},
       {"read_untouched", read_untouched},
       {"refill_freed", refill_freed},

@@ -27,9 +27,11 @@ bool PageIns::Start(AddressSpace& space, std::span<const PageNumber> pages, Purp
   const bool missed = purpose.missed.has_value();
   if (free_.size() <= (missed ? 0 : kKeptForFaults)) return false;
   PageIn& page_in = *free_.back();
+  page_in.shared = 0;
   for (size_t i = 0; i < pages.size(); ++i) {
     page_in.pages[i] = pages[i];
     page_in.slots[i] = space.pages().Get(pages[i]).slot();
+    if (job_.store.Shared(page_in.slots[i])) page_in.shared |= Bits(i, 1);
   }
   const auto tag = static_cast<uint64_t>(&page_in - page_ins_.data());
   if (!job_.store.Fetch({page_in.slots.data(), pages.size()}, tag,
@@ -42,15 +44,16 @@ bool PageIns::Start(AddressSpace& space, std::span<const PageNumber> pages, Purp
   page_in.refused = false;
   page_in.count = pages.size();
   page_in.pending = Bits(0, pages.size());
-  // No page is made dirty on a guess in a process that makes pages unreadable, where it could not leave.
-  // A few guard pages do not count.
+  // No page is made dirty on a guess where that could keep it from leaving: in a process that makes pages
+  // unreadable (a few guard pages do not count), or if a fork has shared it, since the servers may fill up.
   const bool hides = space.agent() != nullptr && space.agent()->channel().hidden_bytes >= kMiB;
   for (size_t i = 0; i < pages.size(); ++i) {
     Page& page = space.pages().Get(pages[i]);
+    const bool may_guess = !hides && (page_in.shared & Bits(i, 1)) == 0;
     job_.store.Retain(page_in.slots[i]);
     job_.pages.StartFetch(page);
     if (purpose.write ||
-        (!hides && (page.rewritten() || space.write_guess().Writable(job_.pages.keeps_copies())))) {
+        (may_guess && (page.rewritten() || space.write_guess().Writable(job_.pages.keeps_copies())))) {
       page_in.writable |= Bits(i, 1);
     } else {
       space.write_guess().Protected();
@@ -148,7 +151,8 @@ void PageIns::Apply(PageIn& page_in, const Copy& copy) {
     if (writable && missed && page_in.write) {
       job_.pages.MarkDirty(page);
     } else if (writable) {
-      job_.pages.MarkWritable(page);
+      const size_t index = first + (number - copy.pages.begin).value();
+      job_.pages.MarkWritable(page, (page_in.shared & Bits(index, 1)) != 0);
     }
   };
   const PageNumber next = copy.filled().end;

@@ -48,6 +48,7 @@ class PageIns {
     bool refused = false;           // The last try to install it got nowhere.
     size_t count = 0;
     uint64_t writable = 0;  // A bit for each page that goes in without write protection.
+    uint64_t shared = 0;    // A bit for each page whose slot was shared before this fetch retained it.
     uint64_t pending = 0;   // A bit for each page that is still to be dealt with.
     std::array<PageNumber, kMaxPages> pages;
     // Each is retained, so a page that names the same slot holds the same bytes.

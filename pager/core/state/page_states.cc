@@ -186,13 +186,12 @@ void PageStates::MarkDirty(Page& page) {
   page.writable_ = false;
 }
 
-void PageStates::MarkWritable(Page& page) {
+void PageStates::MarkWritable(Page& page, bool shared_copy) {
   Check(page.present(), "a page that may be written is here");
   if (page.dirty()) return;
   page.writable_ = true;
   // Releasing a copy that a fork has shared frees nothing.
-  if (!keeps_copies_ && ++made_writable_ % kTuning.keep_copy_every != 0 && !store_.Shared(page.slot_))
-    MarkDirty(page);
+  if (!keeps_copies_ && ++made_writable_ % kTuning.keep_copy_every != 0 && !shared_copy) MarkDirty(page);
 }
 
 void PageStates::DropCopies(const AddressSpaces& spaces) {

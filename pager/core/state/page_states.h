@@ -41,7 +41,9 @@ class PageStates {
   void MarkDirty(Page& page);
   // For a page that may be written from now on. Its stored copy is kept, to be compared with it when it
   // leaves.
-  void MarkWritable(Page& page);
+  void MarkWritable(Page& page) { MarkWritable(page, page.stored() && store_.Shared(page.slot())); }
+  // The same while a fetch still holds the slot, so that the store cannot say whether a fork has shared it.
+  void MarkWritable(Page& page, bool shared_copy);
   void NoteFirstWrite(AddressSpace& space, Page& page);
   void WriteBack(Page& page, PageBytes bytes);
   void MarkUnevictable(Page& page);
