@@ -75,7 +75,7 @@ class Store {
     return Put(page);
   }
   virtual void Retain(Slot slot) = 0;
-  // Whether the slot would outlive a release. It may do so for as long as it is being fetched.
+  // Whether the slot would outlive a release. It may do so for as long as it is being fetched or written.
   virtual bool Shared(Slot slot) = 0;
   // The last release frees the slot, even while it is being fetched or written.
   virtual void Release(Slot slot) = 0;

@@ -14,6 +14,8 @@ constexpr uint32_t kHeldList = kBuckets + 3;
 constexpr uint32_t kLists = kBuckets + 4;
 constexpr size_t kNodesPerSearch = 16;
 constexpr uint32_t kMostSavedSearches = 256;
+// All pages of a hint may reach their age together, and a fault must not wait for millions of them.
+constexpr size_t kMostReleasedAtOnce = 16;
 constexpr size_t kMostReservedNodes = size_t{1} << 22;
 
 // Gives returning pages a random number from 0 to 7. Each 256 in a row get the same, which keeps runs whole.
@@ -24,6 +26,7 @@ uint64_t LotOf(uint64_t returns) { return (returns / 256 * 0x9e3779b97f4a7c15) >
 HeatPolicy::HeatPolicy(PageCount budget) {
   // Reserved memory costs nothing until it is used, and spares a fault the wait for a growing vector.
   nodes_.reserve(kLists + std::min(2 * budget.value(), kMostReservedNodes));
+  held_at_.reserve(nodes_.capacity());
   nodes_.resize(kLists);
   for (uint32_t list = 0; list < kLists; ++list) nodes_[list].previous = nodes_[list].next = list;
   SetCapacity(budget);
@@ -51,8 +54,11 @@ FrameId HeatPolicy::Admit(PageKey key, Admission admission, EvictionHistory hist
     Enter(index);
   }
   ++admissions_;
-  while (held_ > 0 && admissions_ - held_at_[nodes_[kHeldList].next] > capacity_)
-    Schedule(nodes_[kHeldList].next);
+  for (size_t i = 0; i < kMostReleasedAtOnce && held_ > 0; ++i) {
+    const uint32_t oldest = nodes_[kHeldList].next;
+    if (admissions_ - held_at_[oldest] <= capacity_) break;
+    Schedule(oldest);
+  }
   return FrameId{index};
 }
 

@@ -52,12 +52,17 @@ class Traffic(JobTest):
         # The table, and each process's half as much of its own.
         self.assertLess(stats["remote_bytes"], 2.1 * PAGES * 4096)
 
-    def hold_on_small_server(self, name, capacity):
+    def small_server(self, capacity):
         server = self.enterContext(Memserver("tcp://127.0.0.1:0", f"--capacity={capacity}"))
-        return self.hold(name, flags=[f"--server={server.url}"])
+        return [f"--server={server.url}"]
+
+    def test_pages_that_are_no_longer_changed_are_not_written_when_the_servers_are_short_of_room(self):
+        stats = self.within_budget(SCENARIOS, "grow_then_read", flags=self.small_server("80M"))
+        self.assertGreater(stats["pages_fetched"], 12 * PAGES)
+        self.assertLess(stats["pages_written"], 6.5 * PAGES)
 
     def test_local_pages_give_up_their_copies_when_the_servers_are_short_of_room(self):
-        job = self.hold_on_small_server("hold_after_updates", "40M")
+        job = self.hold("hold_after_updates", self.small_server("40M"))
         stats = status(job.pid)
         self.assertLessEqual(anonymous_bytes(job.pid), BUDGET + OUTSIDE_BUDGET)
         self.assertEqual((job.communicate(timeout=100), job.returncode), (("ok\n", ""), 0))
@@ -66,7 +71,7 @@ class Traffic(JobTest):
 
     @unittest.skipUnless(os.geteuid() == 0, "only a privileged pager shares far pages with a child")
     def test_pages_that_a_child_only_reads_leave_although_the_servers_are_full(self):
-        job = self.hold_on_small_server("read_updated_snapshot", "28M")
+        job = self.hold("read_updated_snapshot", self.small_server("28M"))
         child = Path(f"/proc/{job.pid}/task/{job.pid}/children").read_text().split()[-1]
         grown = anonymous_bytes(child) - anonymous_bytes(job.pid)
         self.assertGreater(status(job.pid)["pages_fetched"], PAGES)

@@ -87,10 +87,10 @@ class JobTest(unittest.TestCase):
     def scenario(self, name):
         return self.pages(self.under_farheap(SCENARIOS, name))
 
-    def within_budget(self, *command, processes=1, budget=BUDGET):
+    def within_budget(self, *command, processes=1, budget=BUDGET, flags=()):
         """Runs a job that pages, and checks its budget by the kernel's figures and by the pager's."""
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-        job = subprocess.Popen(self.under_farheap(*command), text=True, start_new_session=True, **pipes)
+        job = subprocess.Popen(self.under_farheap(*command, flags=flags), text=True, start_new_session=True, **pipes)
         self.enterContext(job)
         self.addCleanup(job.kill)
         peak, deadline = 0, time.monotonic() + 200

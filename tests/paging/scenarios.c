@@ -97,8 +97,8 @@ static void hold_after_updates(void) {
   VERIFY(table, ws, 1);
 }
 
-// The parent's habit of writing a table must not make it dirty in a child that only reads.
-static void read_updated_snapshot(void) {
+// Reads and then changes each page, three times. The table ends up with seed 4.
+static u8* rewritten_table(void) {
   u8* table = filled_map(ws);
   for (u64 seed = 1; seed < 4; seed++) {
     for (size_t at = 0; at < ws; at += PAGE) {
@@ -106,6 +106,19 @@ static void read_updated_snapshot(void) {
       fill_at(table, at, PAGE, seed + 1);
     }
   }
+  return table;
+}
+
+// Takes more of the servers' room after the table has been rewritten, and then only reads the table.
+static void grow_then_read(void) {
+  u8* table = rewritten_table();
+  filled_map(ws);
+  for (int pass = 0; pass < 16; pass++) VERIFY(table, ws, 4);
+}
+
+// The parent's habit of writing a table must not make it dirty in a child that only reads.
+static void read_updated_snapshot(void) {
+  u8* table = rewritten_table();
   filled_map(ws / 4);
   pid_t child = must_fork();
   if (child > 0) {
@@ -303,6 +316,7 @@ int main(int argc, char** argv) {
       {"update_then_read", update_then_read},
       {"read_snapshot", read_snapshot},
       {"hold_after_updates", hold_after_updates},
+      {"grow_then_read", grow_then_read},
       {"read_updated_snapshot", read_updated_snapshot},
       {"hide_after_reading", hide_after_reading},
       {"read_untouched", read_untouched},

@@ -68,7 +68,7 @@ class PageStates {
   ReplacementPolicy& policy_;
   Store& store_;
   Statistics& statistics_;
-  bool keeps_copies_ = false;
+  bool keeps_copies_ = true;
   uint32_t made_writable_ = 0;
 };
 
