@@ -75,9 +75,9 @@ class Store {
     return Put(page);
   }
   virtual void Retain(Slot slot) = 0;
-  // Whether the slot would outlive a release. It may do so for as long as it is being fetched or written.
+  // Whether anything else holds a reference to the slot. A fetch or write under way may hold one.
   virtual bool Shared(Slot slot) = 0;
-  // The last release frees the slot, even while it is being fetched or written.
+  // A slot may be released while it is being fetched or written. It is freed with its last reference.
   virtual void Release(Slot slot) = 0;
 
   // Starts reading 1 to kMaxFetchPages pages, by the next Poll. False if buffers are short; try again

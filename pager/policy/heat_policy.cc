@@ -14,7 +14,7 @@ constexpr uint32_t kHeldList = kBuckets + 3;
 constexpr uint32_t kLists = kBuckets + 4;
 constexpr size_t kNodesPerSearch = 16;
 constexpr uint32_t kMostSavedSearches = 256;
-// All pages of a hint may reach their age together, and a fault must not wait for millions of them.
+// All pages of a hint may expire together, and a fault must not wait for millions of them.
 constexpr size_t kMostReleasedAtOnce = 16;
 constexpr size_t kMostReservedNodes = size_t{1} << 22;
 

@@ -45,16 +45,16 @@ bool PageIns::Start(AddressSpace& space, std::span<const PageNumber> pages, Purp
   page_in.count = pages.size();
   page_in.pending = Bits(0, pages.size());
   const bool compared = job_.pages.keeps_copies();
-  // A page that is fetched for reading stays clean if being dirty could keep it from leaving. That is so in a
-  // process that makes pages unreadable (a few guard pages do not count). It is also so for a page that a
-  // fork has shared, because the servers may fill up.
+  // A page that is fetched for reading is write-protected if being dirty could keep it from leaving. That is
+  // so in a process that makes pages unreadable (a few guard pages do not count). It is also so for a page
+  // that a fork has shared, because the servers may fill up.
   const bool hides = space.agent() != nullptr && space.agent()->channel().hidden_bytes >= kMiB;
   for (size_t i = 0; i < pages.size(); ++i) {
     Page& page = space.pages().Get(pages[i]);
     const bool may_guess = !hides && (page_in.shared & Bits(i, 1)) == 0;
     job_.store.Retain(page_in.slots[i]);
     job_.pages.StartFetch(page);
-    // Only a comparison with the stored copy shows that a page has stopped changing.
+    // A writable page without its stored copy cannot show that it has stopped changing.
     const bool still_changing = compared && page.rewritten();
     if (purpose.write || (may_guess && (still_changing || space.write_guess().Writable(compared)))) {
       page_in.writable |= Bits(i, 1);

@@ -29,7 +29,7 @@ class Page {
   bool dirty() const { return !stored() || writable_; }
   // A fork may have made it copy-on-write.
   bool shared() const { return shared_; }
-  // It changed while it was last resident, so it comes back writable.
+  // It changed while it was last resident, so it is likely to change again.
   bool rewritten() const { return rewritten_; }
   // An eviction has failed, and it waits in the RetryQueue.
   bool unevictable() const { return unevictable_; }
