@@ -115,6 +115,7 @@ Status EventLoop::Start(pid_t command, std::optional<JobCredentials>& credential
     return kept;
   LogWithoutBlocking();
   if (CpuTimeLimit()) spin_.NeverSpin();
+  wakers_.emplace(Wakers::UsableCores());
 
   settings_.store.client_name = Format("job {}", command);
   Result<std::unique_ptr<Store>> store = Store::Open(settings_.store);
@@ -123,7 +124,8 @@ Status EventLoop::Start(pid_t command, std::optional<JobCredentials>& credential
   acceptor_ = std::make_unique<AgentAcceptor>(credentials_, poller_);
   engine_.emplace(*store_, replacement_.emplace(PageCount(*budget / kPageSize)), prefetcher_,
                   static_cast<JobPort&>(*this), statistics(), kernel->can_move);
-  processes_.emplace(*kernel, poller_, copy_threads_.emplace(CopyThreads::SizeForThisHost()), *engine_);
+  processes_.emplace(*kernel, poller_, copy_threads_.emplace(CopyThreads::SizeForThisHost()), *wakers_,
+                     *engine_);
   if (Status opened = OpenEndpoints(); !opened) return Error{opened.error().message};
   for (const std::string& warning : *warnings) Log(warning);
   StopJobOnInternalFailure(*supervisor_);
@@ -180,6 +182,7 @@ Status EventLoop::Loop() {
     if (now_ - ticked_at_ >= kTick) Tick();
     if (worked) spin_.NoteWork(now_);
     deadline = worked || spin_.Spin(now_) ? Time() : PrepareToSleep();
+    wakers_->Run(now_, deadline == Time() && spin_.Spinning(now_));
   }
   return {};
 }

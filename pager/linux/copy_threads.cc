@@ -27,8 +27,8 @@ CopyThreads::~CopyThreads() {
   for (std::thread& thread : threads_) thread.join();
 }
 
-void CopyThreads::Fill(MemoryPort& memory, std::span<Copy> copies) {
-  memory_ = &memory;
+void CopyThreads::ForEach(std::span<Copy> copies, const std::function<void(Copy&)>& fill) {
+  fill_ = &fill;
   copies_ = copies;
   unfinished_ = copies.size();
   unclaimed_ = static_cast<int>(copies.size());
@@ -40,7 +40,7 @@ void CopyThreads::Fill(MemoryPort& memory, std::span<Copy> copies) {
 void CopyThreads::Work() {
   for (int left = unclaimed_; left > 0;) {
     if (!unclaimed_.compare_exchange_weak(left, left - 1)) continue;
-    memory_->Fill(copies_[copies_.size() - static_cast<size_t>(left)]);
+    (*fill_)(copies_[copies_.size() - static_cast<size_t>(left)]);
     --unfinished_;
     left = unclaimed_;
   }

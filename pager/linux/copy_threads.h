@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <span>
 #include <thread>
 #include <vector>
@@ -21,7 +22,7 @@ class CopyThreads {
   CopyThreads& operator=(const CopyThreads&) = delete;
   ~CopyThreads();
 
-  void Fill(MemoryPort& memory, std::span<Copy> copies);
+  void ForEach(std::span<Copy> copies, const std::function<void(Copy&)>& fill);
 
  private:
   static constexpr int kQuit = -1;
@@ -29,7 +30,7 @@ class CopyThreads {
   void Work();
   void Help();
 
-  MemoryPort* memory_ = nullptr;
+  const std::function<void(Copy&)>* fill_ = nullptr;
   std::span<Copy> copies_;
   std::atomic<int> unclaimed_ = 0;
   std::atomic<size_t> unfinished_ = 0;

@@ -5,11 +5,8 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#include <span>
-
 #include "common/arch/raw_syscall.h"
 #include "common/os/mapping.h"
-#include "pager/protocol/system_calls.h"
 
 namespace farheap {
 namespace {
@@ -21,10 +18,9 @@ long FirstArgument(uint32_t call) {
   return call == SYS_prctl ? PR_SET_NAME : 0;
 }
 
-[[noreturn]] void MakeEachCall(const char* volatile& trying) {
+[[noreturn]] void MakeEachCall(SystemCallLists lists, const char* volatile& trying) {
   RawSyscall(SYS_prctl, PR_SET_DUMPABLE, 0);
-  for (const std::span<const SystemCall> calls :
-       {std::span<const SystemCall>(kPagerCalls), {kAgentCalls}, {kDescriptorCalls}}) {
+  for (const std::span<const SystemCall> calls : lists) {
     for (const SystemCall& call : calls) {
       if (call.number == SYS_exit) continue;
       RawSyscall(SYS_close, 0);
@@ -38,13 +34,13 @@ long FirstArgument(uint32_t call) {
 
 }  // namespace
 
-std::optional<std::string> FindDeadlyCall() {
+std::optional<std::string> FindDeadlyCall(SystemCallLists lists) {
   if (prctl(PR_GET_SECCOMP) <= 0) return std::nullopt;
   const Result<Mapping> shared = Mapping::Shared(-1, sizeof(const char*));
   if (!shared) return std::nullopt;
   auto& trying = *reinterpret_cast<const char* volatile*>(shared->data());
   const long child = RawSyscall(SYS_clone, 0, 0, 0, 0, 0);
-  if (child == 0) MakeEachCall(trying);
+  if (child == 0) MakeEachCall(lists, trying);
   while (child > 0 && RawSyscall(SYS_wait4, child, nullptr, __WCLONE, nullptr) == -EINTR) {
   }
   if (trying == nullptr) return std::nullopt;

@@ -1,11 +1,17 @@
 #pragma once
 
+#include <initializer_list>
 #include <optional>
+#include <span>
 #include <string>
+
+#include "pager/protocol/system_calls.h"
 
 namespace farheap {
 
-// The name of a system call that farheap needs and for which this process's seccomp filter kills.
-std::optional<std::string> FindDeadlyCall();
+using SystemCallLists = std::initializer_list<std::span<const SystemCall>>;
+
+// The name of one of these calls for which this process's seccomp filter kills.
+std::optional<std::string> FindDeadlyCall(SystemCallLists lists);
 
 }  // namespace farheap

@@ -51,7 +51,7 @@ Result<Fd> OpenUserfault() {
 Fd OpenUserfaultDevice() { return Fd(open("/dev/userfaultfd", O_RDWR | O_CLOEXEC)); }
 
 Result<KernelSupport> ProbeKernel() {
-  if (const std::optional<std::string> call = FindDeadlyCall()) {
+  if (const std::optional<std::string> call = FindDeadlyCall({kPagerCalls, kAgentCalls, kDescriptorCalls})) {
     return Error{Format("cannot page: a seccomp filter kills for the system call {0}; allow it (in a systemd "
                         "unit: SystemCallFilter={0})",
                         *call),

@@ -84,6 +84,16 @@ bool ThreadIsStopped(pid_t pid, std::string_view thread_name) {
   return false;
 }
 
+std::optional<int> CoreOf(pid_t thread) {
+  constexpr int kFieldsAfterName = 37;
+  const std::string stat = ReadTrimmed(Format("/proc/{0}/task/{0}/stat", thread));
+  size_t at = stat.rfind(')');
+  for (int field = 0; field < kFieldsAfterName && at != std::string::npos; ++field)
+    at = stat.find(' ', at + 1);
+  if (at == std::string::npos) return std::nullopt;
+  return static_cast<int>(std::strtol(&stat[at], nullptr, 10));
+}
+
 bool OneThreadLeft(pid_t pid) {
   const std::string status = ReadTrimmed(Format("/proc/{}/status", pid));
   return status.find("\nState:\tZ") != std::string::npos && NumberAfter(status, "Threads:") == 2;

@@ -5,6 +5,7 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -18,6 +19,9 @@ namespace farheap {
 
 // Whether a signal or a debugger has stopped the process's thread of that name.
 bool ThreadIsStopped(pid_t pid, std::string_view thread_name);
+
+// The core on which a thread last ran.
+std::optional<int> CoreOf(pid_t thread);
 
 // Whether the first thread has exited and just one other has not.
 bool OneThreadLeft(pid_t pid);

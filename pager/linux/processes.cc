@@ -25,7 +25,7 @@ Result<AddressSpace*> Processes::FindOrAddSpace(PendingAgent& pending, AttachRep
     reply.error = ESRCH;
     return nullptr;
   }
-  auto userfault = std::make_unique<Userfault>(std::move(pending.userfault), poller_, threads_);
+  auto userfault = std::make_unique<Userfault>(std::move(pending.userfault), poller_, threads_, wakers_);
   const PageNumber signals = PageAt(pending.request.signal_pages);
   reply.error = userfault->Enable(kernel_.features);
   if (reply.error == 0) reply.error = userfault->Register({signals, signals + int{kSignalPages}});

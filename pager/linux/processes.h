@@ -10,8 +10,8 @@ namespace farheap {
 // Connects the descriptors of the job's processes to the engine.
 class Processes {
  public:
-  Processes(const KernelSupport& kernel, Poller& poller, CopyThreads& threads, Engine& engine)
-      : kernel_(kernel), poller_(poller), threads_(threads), engine_(engine) {}
+  Processes(const KernelSupport& kernel, Poller& poller, CopyThreads& threads, Wakers& wakers, Engine& engine)
+      : kernel_(kernel), poller_(poller), threads_(threads), wakers_(wakers), engine_(engine) {}
 
   Status Admit(PendingAgent pending);
   Status OnUserfaultReadable(SpaceId id, bool spinning);
@@ -32,6 +32,7 @@ class Processes {
   KernelSupport kernel_;
   Poller& poller_;
   CopyThreads& threads_;
+  Wakers& wakers_;
   Engine& engine_;
   SpaceId last_read_{};
   size_t reads_in_a_row_ = 0;

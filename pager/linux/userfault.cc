@@ -27,10 +27,30 @@ int Probe(int fd, PageNumber number) {
   return Control(fd, UFFDIO_CONTINUE, uffdio_continue{.range = Bytes(OnePage(number))});
 }
 
+void FillPages(int fd, Copy& copy, bool wake) {
+  const uint64_t mode = (copy.writable ? 0 : UFFDIO_COPY_MODE_WP) | (wake ? 0 : UFFDIO_COPY_MODE_DONTWAKE);
+  copy.done = 0;
+  for (PageCount step = copy.pages.size(); step > 0;) {
+    uffdio_copy request{
+        .dst = AddressOf(copy.filled().end),
+        .src = reinterpret_cast<uintptr_t>(copy.bytes != nullptr ? copy.bytes + copy.done.bytes() : zeros),
+        .len = step.bytes(),
+        .mode = mode};
+    copy.error = Control(fd, UFFDIO_COPY, request);
+    if (request.copy > 0) {
+      copy.done += PageCount(static_cast<size_t>(request.copy) / kPageSize);
+      step = std::min(step, copy.pages.size() - copy.done);
+    } else {
+      // The run may cross into another mapping.
+      step = copy.error == ENOENT && !copy.one_mapping ? step / 2 : 0;
+    }
+  }
+}
+
 }  // namespace
 
-Userfault::Userfault(Fd fd, Poller& poller, CopyThreads& threads)
-    : fd_(std::move(fd)), poller_(poller), threads_(threads) {
+Userfault::Userfault(Fd fd, Poller& poller, CopyThreads& threads, Wakers& wakers)
+    : fd_(std::move(fd)), poller_(poller), threads_(threads), wakers_(wakers) {
   fcntl(fd_.get(), F_SETFL, O_NONBLOCK);
   while (getrandom(&token_, sizeof token_, 0) != sizeof token_ || token_ == 0) {
   }
@@ -73,11 +93,12 @@ Result<size_t> Userfault::Read(std::span<MemoryEvent> events) {
                      .offset = static_cast<uint16_t>(message.pagefault.address % kPageSize),
                      .write = (message.pagefault.flags & UFFD_PAGEFAULT_FLAG_WRITE) != 0,
                      .write_protected = (message.pagefault.flags & UFFD_PAGEFAULT_FLAG_WP) != 0};
+        wakers_.NoteFault(fd(), events[i].pages.begin, events[i].thread);
         break;
       case UFFD_EVENT_FORK:
-        events[i] = {
-            .kind = kFork,
-            .child = std::make_unique<Userfault>(Fd(static_cast<int>(message.fork.ufd)), poller_, threads_)};
+        events[i] = {.kind = kFork,
+                     .child = std::make_unique<Userfault>(Fd(static_cast<int>(message.fork.ufd)), poller_,
+                                                          threads_, wakers_)};
         break;
       case UFFD_EVENT_REMAP:
         events[i] = {kRemap, PagesOf({message.remap.from, message.remap.from + message.remap.len}),
@@ -97,24 +118,13 @@ int Userfault::Register(PageRange pages) {
 }
 
 void Userfault::Fill(Copy& copy) {
-  const uint64_t mode =
-      (copy.writable ? 0 : UFFDIO_COPY_MODE_WP) | (copy.wake ? 0 : UFFDIO_COPY_MODE_DONTWAKE);
-  copy.done = 0;
-  for (PageCount step = copy.pages.size(); step > 0;) {
-    uffdio_copy request{
-        .dst = AddressOf(copy.filled().end),
-        .src = reinterpret_cast<uintptr_t>(copy.bytes != nullptr ? copy.bytes + copy.done.bytes() : zeros),
-        .len = step.bytes(),
-        .mode = mode};
-    copy.error = Control(fd(), UFFDIO_COPY, request);
-    if (request.copy > 0) {
-      copy.done += PageCount(static_cast<size_t>(request.copy) / kPageSize);
-      step = std::min(step, copy.pages.size() - copy.done);
-    } else {
-      // The run may cross into another mapping.
-      step = copy.error == ENOENT && !copy.one_mapping ? step / 2 : 0;
-    }
-  }
+  Waker* waker = copy.wake ? wakers_.Find(fd(), copy.pages) : nullptr;
+  FillPages(fd(), copy, copy.wake && waker == nullptr);
+  if (waker != nullptr && copy.done > 0) waker->Wake(fd(), copy.filled(), Clock::now());
+}
+
+void Userfault::FillInParallel(std::span<Copy> copies) {
+  threads_.ForEach(copies, [this](Copy& copy) { FillPages(fd(), copy, copy.wake); });
 }
 
 int Userfault::Protect(PageRange pages) {
@@ -122,8 +132,11 @@ int Userfault::Protect(PageRange pages) {
 }
 
 int Userfault::Unprotect(PageRange pages, bool wake) {
-  return Control(fd(), UFFDIO_WRITEPROTECT,
-                 uffdio_writeprotect{Bytes(pages), wake ? 0 : UFFDIO_WRITEPROTECT_MODE_DONTWAKE});
+  Waker* waker = wake ? wakers_.Find(fd(), pages) : nullptr;
+  const uint64_t mode = wake && waker == nullptr ? 0 : UFFDIO_WRITEPROTECT_MODE_DONTWAKE;
+  const int error = Control(fd(), UFFDIO_WRITEPROTECT, uffdio_writeprotect{Bytes(pages), mode});
+  if (waker != nullptr && error == 0) waker->Wake(fd(), pages, Clock::now());
+  return error;
 }
 
 void Userfault::Wake(PageRange pages) { Control(fd(), UFFDIO_WAKE, Bytes(pages)); }

@@ -5,13 +5,14 @@
 #include "pager/core/ports.h"
 #include "pager/linux/copy_threads.h"
 #include "pager/linux/kill_on_close.h"
+#include "pager/linux/wakers.h"
 
 namespace farheap {
 
 // The userfaultfd of one address space.
 class Userfault final : public MemoryPort {
  public:
-  Userfault(Fd fd, Poller& poller, CopyThreads& threads);
+  Userfault(Fd fd, Poller& poller, CopyThreads& threads, Wakers& wakers);
   ~Userfault() override { Unwatch(); }
 
   int fd() const { return fd_.get(); }
@@ -28,7 +29,7 @@ class Userfault final : public MemoryPort {
   Result<size_t> Read(std::span<MemoryEvent> events) override;
   int Register(PageRange pages) override;
   void Fill(Copy& copy) override;
-  void FillInParallel(std::span<Copy> copies) override { threads_.Fill(*this, copies); }
+  void FillInParallel(std::span<Copy> copies) override;
   int Protect(PageRange pages) override;
   int Unprotect(PageRange pages, bool wake) override;
   void Wake(PageRange pages) override;
@@ -41,6 +42,7 @@ class Userfault final : public MemoryPort {
   Fd fd_;
   Poller& poller_;
   CopyThreads& threads_;
+  Wakers& wakers_;
   uint64_t token_ = 0;
   pid_t pid_ = 0;
   std::optional<std::unique_ptr<KillOnClose>> kill_;  // Null inside if it could not be arranged.

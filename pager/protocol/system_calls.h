@@ -57,6 +57,10 @@ inline constexpr SystemCall kPagerCalls[] = {FARHEAP_CALL(userfaultfd), FARHEAP_
                                              FARHEAP_CALL(pidfd_open), FARHEAP_CALL(pidfd_send_signal),
                                              FARHEAP_CALL(epoll_pwait2)};
 
+// The pager does without wakers if it may not make these.
+inline constexpr SystemCall kWakerCalls[] = {FARHEAP_CALL(sched_setaffinity),
+                                             FARHEAP_CALL(sched_setscheduler)};
+
 #undef FARHEAP_CALL
 
 }  // namespace farheap

@@ -98,3 +98,13 @@ cc_test(
         "//tests:catch_main",
     ],
 )
+
+cc_test(
+    name = "waker_test",
+    srcs = ["waker_test.cc"],
+    tags = ["sanitize"],
+    deps = [
+        "//pager/linux",
+        "//tests:catch_main",
+    ],
+)

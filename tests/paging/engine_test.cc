@@ -98,7 +98,8 @@ TEST_CASE("Copy threads fill each page of a batch once") {
   Mapping memory = std::move(*Mapping::Anonymous(256 * kPageSize));
   Poller poller = std::move(*Poller::Create());
   CopyThreads threads(2);
-  Userfault userfault(std::move(*OpenUserfault()), poller, threads);
+  Wakers wakers;
+  Userfault userfault(std::move(*OpenUserfault()), poller, threads, wakers);
   const PageNumber first = PageAt(reinterpret_cast<uintptr_t>(memory.data()));
   REQUIRE((userfault.Enable(0) == 0 && userfault.Register({first, first + 256}) == 0));
   const std::vector<std::byte> contents(kPageSize, std::byte{42});

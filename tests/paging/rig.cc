@@ -117,10 +117,11 @@ void Rig::Discard(size_t first, size_t count) {
 void Rig::RunEngine(KernelSupport kernel, PendingAgent pending) {
   Poller poller = std::move(*Poller::Create());
   CopyThreads threads(1);
+  Wakers wakers(Wakers::UsableCores());
   HeatPolicy policy(0);
   Prefetcher prefetcher;
   Engine engine(store_, policy, prefetcher, *this, statistics_, kernel.can_move);
-  Processes processes(kernel, poller, threads, engine);
+  Processes processes(kernel, poller, threads, wakers, engine);
   Require(static_cast<bool>(processes.Admit(std::move(pending))), "cannot admit");
   for (bool worked = true; !stop_engine_;) {
     std::array<epoll_event, 8> events;
@@ -133,6 +134,7 @@ void Rig::RunEngine(KernelSupport kernel, PendingAgent pending) {
     engine.SetTime(Clock::now());
     worked = *engine.Serve(false);
     worked = engine.Maintain() || worked;
+    wakers.Run(Clock::now(), true);
     local_pages_ = statistics_.local_bytes / kPageSize;
   }
 }

@@ -168,6 +168,11 @@ class Limits(JobTest):
         forbid = PROGRAMS / "forbid"
         self.pages([forbid, mincore, forbid, seccomp, *self.under_farheap(SCENARIOS, "page")])
 
+    def test_a_job_pages_under_a_filter_that_kills_for_scheduling_calls(self):
+        sched_setscheduler, sched_setaffinity = "144", "203"
+        for call in (sched_setscheduler, sched_setaffinity):
+            self.pages([PROGRAMS / "forbid", call, *self.under_farheap(SCENARIOS, "page")])
+
     def test_a_filter_that_would_kill_is_named_by_run_and_by_doctor(self):
         without_msync = [PROGRAMS / "forbid", "26"]
         result = self.execute([*without_msync, *self.under_farheap("true")])

@@ -1,0 +1,73 @@
+#include "pager/linux/wakers.h"
+
+#include <system_error>
+
+#include "pager/linux/filter_probe.h"
+#include "pager/linux/process_scan.h"
+
+namespace farheap {
+namespace {
+
+// A fault does not name its core, and asking /proc takes about as long as serving one.
+constexpr Duration kBetweenLookUps = std::chrono::milliseconds(1);
+constexpr Duration kPlaceLasts = std::chrono::milliseconds(4);
+
+}  // namespace
+
+cpu_set_t Wakers::UsableCores() {
+  cpu_set_t cores;
+  const bool usable = sched_getaffinity(0, sizeof cores, &cores) == 0 && CPU_COUNT(&cores) > 1 &&
+                      !FindDeadlyCall({kWakerCalls});
+  return usable ? cores : cpu_set_t{};
+}
+
+void Wakers::NoteFault(int userfault, PageNumber page, pid_t thread) {
+  faults_[++fault_count_ % faults_.size()] = {userfault, page, thread};
+  const Place& place = PlaceOf(thread);
+  if (place.thread != thread || now_ - place.seen_at > kPlaceLasts) to_look_up_ = thread;
+}
+
+Waker* Wakers::Find(int userfault, PageRange pages) {
+  for (size_t age = 0; age < faults_.size() && spinning_; ++age) {
+    const Fault& fault = faults_[(fault_count_ - age) % faults_.size()];
+    if (fault.userfault != userfault || !pages.Contains(fault.page)) continue;
+    const Place& place = PlaceOf(fault.thread);
+    const bool ready =
+        place.thread == fault.thread && place.waker != nullptr && place.waker->Ready(Clock::now());
+    return ready ? place.waker : nullptr;
+  }
+  return nullptr;
+}
+
+void Wakers::Run(Time now, bool spinning) {
+  now_ = now;
+  spinning_ = spinning;
+  for (const auto& waker : wakers_) waker->Settle(spinning ? now - Waker::kPatience : Time::max());
+  if (!spinning || to_look_up_ == 0 || now - looked_up_at_ < kBetweenLookUps || CPU_COUNT(&cores_) == 0)
+    return;
+  looked_up_at_ = now;
+  // In another PID namespace the number may mean a stranger. That costs only time.
+  const pid_t thread = std::exchange(to_look_up_, 0);
+  const std::optional<int> core = CoreOf(thread);
+  PlaceOf(thread) = {thread, core ? WakerOn(*core) : nullptr, now};
+}
+
+Waker* Wakers::WakerOn(int core) {
+  if (!CPU_ISSET(core, &cores_)) return nullptr;
+  const auto found = std::ranges::find(wakers_, core, &Waker::core);
+  if (found != wakers_.end()) return found->get();
+  try {
+    return wakers_.emplace_back(std::make_unique<Waker>(core)).get();
+  } catch (const std::system_error&) {
+    CPU_CLR(core, &cores_);
+    return nullptr;
+  }
+}
+
+uint64_t Wakers::wakes() const {
+  uint64_t sum = 0;
+  for (const auto& waker : wakers_) sum += waker->wakes();
+  return sum;
+}
+
+}  // namespace farheap
