@@ -25,6 +25,7 @@ filegroup(
     ("servers_test", "redis memcached", ["full"]),
     ("runtimes_test", "java node gxx", ["full"]),
     ("xz_test", "xz", ["full"]),
+    ("tables_and_arrays_test", "perl heat", ["full"]),
 ]]
 
 [sh_test(
