@@ -38,6 +38,14 @@ def threads_row(rounds: int) -> list[str]:
     return ["misses a second with 8 threads, relative to 1, over TCP with 1 ms added", f"{gain:.2f}"]
 
 
+def two_threads_row(rounds: int) -> list[str]:
+    def access_time(threads: int) -> float:
+        return float(touch("random-read", 128, str(threads), "50000").output)
+
+    gain = median(access_time(1) / access_time(2) for _ in range(rounds))
+    return ["misses a second with 2 threads, relative to 1", f"{gain:.2f}"]
+
+
 def heap_rows(rounds: int) -> list[list[str]]:
     pairs = [[touch("random-read", mib, "1", "100000") for mib in (256, 4096)] for _ in range(rounds)]
     ratio = median(float(large.output) / float(small.output) for small, large in pairs)
@@ -78,6 +86,7 @@ def overheads(options: Options) -> Blocks:
     rows = [
         beside_native("filling and reading 512 MiB that fit the budget", [TOUCH, "zipf-read", "512M"], rounds),
         beside_native("a shell loop of 1,000 `/bin/true`", shell_loop, rounds),
+        two_threads_row(options.rounds),
         threads_row(min(options.rounds, 3)),
         *heap_rows(min(options.rounds, 3)),
         idle_row(),

@@ -13,6 +13,8 @@ from tools.bench.reporting.document import Blocks, table
 from tools.bench.reporting.jobs import MIB, TOUCH, Options, output_of, page
 
 PROGRAMS = ["gxx", "java", "memcached", "node", "python", "redis", "sort", "sqlite"]
+# The policy's constants were not fitted to these.
+HELD_OUT = ["heat", "perl"]
 FITS = 200  # A budget, in percent of the native peak, that nothing reaches.
 
 Stats = dict[str, Any]
@@ -51,7 +53,7 @@ def slowdown_table(results: dict[str, Trials], percents: list[int]) -> str:
             ]
         )
     means = {percent: geometric_mean(slowdown(results[name][percent]) for name in PROGRAMS) for percent in percents}
-    rows.append(["geometric mean, without xz", "", "", *(f"{mean:.2f}" for mean in means.values()), "", ""])
+    rows.append(["geometric mean of the first eight", "", "", *(f"{mean:.2f}" for mean in means.values()), "", ""])
     shares = ["all fits" if percent == FITS else f"{percent}% local" for percent in percents]
     return table(["program", "native, s", "peak, MiB", *shares, "misses at 50%", "pages fetched at 50%"], rows)
 
@@ -86,6 +88,7 @@ def programs(options: Options) -> Blocks:
     percents = [50, 75, FITS] if options.short else [25, 50, 60, 75, FITS]
     results = {name: run_program(name, percents, min(options.rounds, 3)) for name in PROGRAMS}
     if not options.short:
+        results |= {name: run_program(name, [50, 75, FITS], 3) for name in HELD_OUT}
         results["xz"] = run_program("xz", [50, 75, FITS], 1)
     curves = {name: {min(share, 100): slowdown(rows) for share, rows in runs.items()} for name, runs in results.items()}
     options.document.with_name("slowdown.svg").write_text(plot.slowdowns(curves))

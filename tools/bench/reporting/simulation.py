@@ -5,7 +5,7 @@ import tempfile
 
 from tools.bench.reporting.document import Blocks, table
 from tools.bench.reporting.jobs import Options, output_of
-from tools.bench.reporting.programs import PROGRAMS
+from tools.bench.reporting.programs import HELD_OUT, PROGRAMS
 
 # The percentage that is local.
 SYNTHETIC = {"zipf-read": 25, "zipf-scan": 25, "shifting-zipf": 25, "shifting": 25, "shifting-fast": 25, "loop": 80}
@@ -47,7 +47,7 @@ def synthetic(_: Options) -> Blocks:
 
 def recorded(_: Options) -> Blocks:
     rows = []
-    for name in PROGRAMS:
+    for name in PROGRAMS + HELD_OUT:
         with tempfile.TemporaryDirectory() as scratch:
             output_of([f"tests/apps/{name}.sh", *RECORD, f"{scratch}/trace"])
             counts = simulate(f"{scratch}/trace", 50)
