@@ -115,7 +115,9 @@ Status EventLoop::Start(pid_t command, std::optional<JobCredentials>& credential
     return kept;
   LogWithoutBlocking();
   if (CpuTimeLimit()) spin_.NeverSpin();
-  wakers_.emplace(Wakers::UsableCores());
+  // Never destroyed, because that would wait for threads that may be starved.
+  static Wakers& wakers = *new Wakers(Wakers::UsableCores());
+  wakers_ = &wakers;
 
   settings_.store.client_name = Format("job {}", command);
   Result<std::unique_ptr<Store>> store = Store::Open(settings_.store);

@@ -59,8 +59,7 @@ class EventLoop final : private JobPort {
   AgentListener listener_;
   std::optional<ControlListener> control_;
   std::optional<MetricsEndpoint> metrics_;
-  // Before the store, so that a starved waker does not delay the release of remote memory.
-  std::optional<Wakers> wakers_;
+  Wakers* wakers_ = nullptr;
   std::unique_ptr<Store> store_;
   std::unique_ptr<AgentAcceptor> acceptor_;
   std::optional<CopyThreads> copy_threads_;

@@ -1,7 +1,6 @@
 #include "pager/daemon/supervisor.h"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <sched.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -72,14 +71,23 @@ void HideFromOomKiller() {
   std::ignore = write(score.get(), "-1000", 5);
 }
 
+// The pager's first thread is watched and not its process, because a starved waker can take seconds to end.
+void AwaitEndOf(pid_t pager) {
+  sigset_t signal;
+  sigemptyset(&signal);
+  sigaddset(&signal, SIGRTMIN);
+  sigprocmask(SIG_BLOCK, &signal, nullptr);
+  prctl(PR_SET_PDEATHSIG, SIGRTMIN);
+  // If the pager got as far as starting threads before that call, the signal comes when the last one ends.
+  for (siginfo_t from{}; getppid() == pager && from.si_pid != pager;) sigwaitinfo(&signal, &from);
+}
+
 void Supervise(const JobCredentials& credentials, const SupervisorState& state, const Fd& command,
-               const std::string& stats_file, int pager, SpareDescriptors& spare) {
+               const std::string& stats_file, pid_t pager, SpareDescriptors& spare) {
   prctl(PR_SET_NAME, "farheap-keeper");
   setsid();
   HideFromOomKiller();
-  pollfd ended{.fd = pager, .events = POLLIN};
-  while (poll(&ended, 1, -1) <= 0) {
-  }
+  AwaitEndOf(pager);
   if (state.ending == SupervisorState::Ending::kJobOver) return;
   spare = {};
   const bool say_first = LogIsReady();
@@ -96,12 +104,11 @@ void Supervise(const JobCredentials& credentials, const SupervisorState& state, 
 
 Status StartSupervisor(const JobCredentials& credentials, const SupervisorState& state, const Fd& command,
                        const std::string& stats_file) {
-  // The table is shared, so these stay open until both have ended.
-  const int pager = OpenProcess(getpid()).Release();
+  const pid_t pager = getpid();
+  // The table is shared, so these stay open until the supervisor closes them.
   SpareDescriptors spare;
-  for (Fd& fd : spare) fd.Reset(fcntl(pager, F_DUPFD_CLOEXEC, 0));
-  const long supervisor =
-      pager < 0 || !spare.back() ? -1 : syscall(SYS_clone, CLONE_FILES | SIGCHLD, 0, 0, 0, 0);
+  for (Fd& fd : spare) fd.Reset(fcntl(command.get(), F_DUPFD_CLOEXEC, 0));
+  const long supervisor = !spare.back() ? -1 : syscall(SYS_clone, CLONE_FILES | SIGCHLD, 0, 0, 0, 0);
   if (supervisor < 0)
     return SystemError("cannot start the pager's supervisor", errno, "check the limit on processes");
   if (supervisor > 0) {
@@ -109,6 +116,8 @@ Status StartSupervisor(const JobCredentials& credentials, const SupervisorState&
     return {};
   }
   Supervise(credentials, state, command, stats_file, pager, spare);
+  // The job has ended. A starved waker would keep its ports and its stderr open.
+  syscall(SYS_close_range, 0, ~0U, 0);
   _exit(0);
 }
 

@@ -11,7 +11,7 @@
 namespace farheap {
 namespace {
 
-// Filters often look at the first argument, so it is one that farheap uses. The others are zero.
+// Filters often look at the first argument, so it is one that farheap uses.
 long FirstArgument(uint32_t call) {
   if (call == SYS_clone) return CLONE_THREAD;  // Fails without CLONE_SIGHAND.
   if (call == SYS_socket) return AF_UNIX;
@@ -25,7 +25,8 @@ long FirstArgument(uint32_t call) {
       if (call.number == SYS_exit) continue;
       RawSyscall(SYS_close, 0);
       trying = call.name;
-      RawSyscall(call.number, FirstArgument(call.number));
+      RawSyscall(call.number, FirstArgument(call.number),
+                 call.number == SYS_sched_setscheduler ? SCHED_IDLE : 0);
       trying = nullptr;
     }
   }

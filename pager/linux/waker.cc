@@ -3,6 +3,8 @@
 #include <sched.h>
 #include <sys/prctl.h>
 
+#include <utility>
+
 #include "common/arch/raw_syscall.h"
 #include "common/arch/x86_64.h"
 #include "pager/protocol/uffd_abi.h"
@@ -16,6 +18,8 @@ using std::chrono::microseconds;
 constexpr Duration kStillRunning = microseconds(3);
 constexpr Duration kSpin = microseconds(500);
 constexpr int kSpinsInATurn = 32;
+// A limit on address space binds the pager too.
+constexpr size_t kStackBytes = 128 * kKiB;
 
 bool RunOnlyWhenIdle(int core) {
   cpu_set_t cores;
@@ -27,12 +31,24 @@ bool RunOnlyWhenIdle(int core) {
 
 }  // namespace
 
+Waker::Waker(int core) : core_(core) {
+  const auto run = [](void* waker) -> void* {
+    static_cast<Waker*>(waker)->Run();
+    return nullptr;
+  };
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, kStackBytes);
+  if (pthread_t thread{}; pthread_create(&thread, &attributes, run, this) == 0) thread_ = thread;
+  pthread_attr_destroy(&attributes);
+}
+
 Waker::~Waker() {
   Settle();
   quit_ = true;
   asleep_ = false;
   asleep_.notify_one();
-  thread_.join();
+  if (thread_) pthread_join(*thread_, nullptr);
 }
 
 bool Waker::Ready(Time now) {
@@ -51,7 +67,8 @@ void Waker::Wake(int userfault, PageRange pages, Time now) {
   requested_at_ = now;
 }
 
-// The woken thread usually displaces the waker before that can confirm, so most of these wake nobody.
+// The woken thread usually displaces the waker before that can confirm, so most repeated wakes find nobody
+// waiting.
 void Waker::Settle(Time time) {
   if (requested_at_ >= time) return;
   requested_at_ = Time::max();
@@ -66,9 +83,10 @@ void Waker::WakeRequested() const {
 
 void Waker::Run() {
   prctl(PR_SET_NAME, "farheap-waker");
-  if (!RunOnlyWhenIdle(core_)) return;
+  int core = -1;
   uint32_t done = 0;
   for (Time worked_at = Clock::now(); !quit_;) {
+    if (const int wanted = core_; std::exchange(core, wanted) != wanted && !RunOnlyWhenIdle(core)) return;
     const Time now = Clock::now();
     running_at_.store(now, std::memory_order_relaxed);
     for (int i = 0; i < kSpinsInATurn && requested_.load(std::memory_order_relaxed) == done; ++i) CpuRelax();

@@ -1,6 +1,6 @@
 #include "pager/linux/wakers.h"
 
-#include <system_error>
+#include <algorithm>
 
 #include "pager/linux/filter_probe.h"
 #include "pager/linux/process_scan.h"
@@ -11,6 +11,8 @@ namespace {
 // A fault does not name its core, and asking /proc takes about as long as serving one.
 constexpr Duration kBetweenLookUps = std::chrono::milliseconds(1);
 constexpr Duration kPlaceLasts = std::chrono::milliseconds(4);
+// They count against the job's limit on processes.
+constexpr size_t kMostWakers = 4;
 
 }  // namespace
 
@@ -54,14 +56,15 @@ void Wakers::Run(Time now, bool spinning) {
 
 Waker* Wakers::WakerOn(int core) {
   if (!CPU_ISSET(core, &cores_)) return nullptr;
-  const auto found = std::ranges::find(wakers_, core, &Waker::core);
-  if (found != wakers_.end()) return found->get();
-  try {
+  auto found = std::ranges::find(wakers_, core, &Waker::core);
+  if (found == wakers_.end() && wakers_.size() < kMostWakers)
     return wakers_.emplace_back(std::make_unique<Waker>(core)).get();
-  } catch (const std::system_error&) {
-    CPU_CLR(core, &cores_);
-    return nullptr;
+  if (found == wakers_.end()) {
+    found = wakers_.begin();
+    (*found)->MoveTo(core);
   }
+  std::rotate(found, found + 1, wakers_.end());
+  return wakers_.back().get();
 }
 
 uint64_t Wakers::wakes() const {

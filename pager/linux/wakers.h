@@ -24,7 +24,9 @@ class Wakers {
   // The waker that can wake the last thread that faulted on these pages right now, or null.
   Waker* Find(int userfault, PageRange pages);
 
-  // Call on each turn of the event loop. Wakers are used only while it spins, as it has to repeat late wakes.
+  // Call on each turn of the event loop. Repeats late wakes, and now and then looks up a thread's core and
+  // puts a waker there. Wakers are used only while the loop is `spinning`, since a sleeping loop repeats no
+  // wake.
   void Run(Time now, bool spinning);
   uint64_t wakes() const;
 
@@ -44,9 +46,9 @@ class Wakers {
   Place& PlaceOf(pid_t thread) { return places_[static_cast<size_t>(thread) % places_.size()]; }
   Waker* WakerOn(int core);
 
-  cpu_set_t cores_;
-  std::vector<std::unique_ptr<Waker>> wakers_;
-  std::array<Fault, 8> faults_;  // The latest, in a ring.
+  const cpu_set_t cores_;
+  std::vector<std::unique_ptr<Waker>> wakers_;  // The one that was sought last comes last.
+  std::array<Fault, 8> faults_;                 // The latest, in a ring.
   size_t fault_count_ = 0;
   std::array<Place, 64> places_;
   pid_t to_look_up_ = 0;
