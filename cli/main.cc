@@ -1,3 +1,4 @@
+#include <cstdlib>
 #include <span>
 #include <string>
 #include <string_view>
@@ -12,6 +13,7 @@
 #include "cli/commands/run_command.h"
 #include "cli/commands/status_command.h"
 #include "cli/commands/top_command.h"
+#include "client/variables.h"
 #include "common/base/version.h"
 #include "common/text/text.h"
 
@@ -31,7 +33,7 @@ std::vector<Command> Commands() {
       {"run", RunCommand, "run a command with part of its memory on servers"},
       {"mount", MountCommand, "mount a scratch file system whose data is on servers"},
       // mount(8) passes the first field of a line of /etc/fstab as the command.
-      {"farheap", MountCommand, ""},
+      {"farheap", FstabCommand, ""},
       {"status", StatusCommand, "show the jobs and mounts on this host, one job, or one server"},
       {"top", TopCommand, "show the same, live"},
       {"resize", ResizeCommand, "change the budget of a running job"},
@@ -79,6 +81,10 @@ int Main(std::span<const std::string> args) {
   if (first == "--version" || first == "version") return Print("farheap " + std::string(kVersion) + "\n");
   if (first == "help" && args.size() > 1) return Dispatch(args[1], std::vector<std::string>{"--help"});
   if (first == "--help" || first == "-h" || first == "help") return Print(Help());
+  for (const std::string& unknown : WarnOfUnknownVariables()) {
+    // It starts this program many times.
+    if (first == "bench") unsetenv(unknown.c_str());
+  }
   return Dispatch(first, args.subspan(1));
 }
 

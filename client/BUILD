@@ -3,7 +3,7 @@ load("//tools:rules.bzl", "folder_library")
 folder_library(
     name = "interface",
     exclude = ["store.cc"],
-    deps = ["//fabric"],
+    deps = ["//fabric/discovery"],
 )
 
 cc_library(

@@ -1,6 +1,11 @@
 #include "client/settings.h"
 
+#include <pwd.h>
+#include <unistd.h>
+
+#include <array>
 #include <charconv>
+#include <climits>
 
 #include "common/base/log.h"
 #include "common/text/text.h"
@@ -13,6 +18,19 @@ std::optional<size_t> ParseCount(std::string_view text) {
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
   if (error != std::errc{} || end != text.data() + text.size() || count == 0) return std::nullopt;
   return count;
+}
+
+fabric::Owner OwnerFor(const StoreSettings& settings) {
+  std::array<char, HOST_NAME_MAX + 1> host{};
+  gethostname(host.data(), HOST_NAME_MAX);
+  std::array<char, 4096> strings{};
+  passwd entry{};
+  passwd* user = nullptr;
+  getpwuid_r(geteuid(), &entry, strings.data(), strings.size(), &user);
+  return {.host = host.data(),
+          .user = user != nullptr ? user->pw_name : std::to_string(geteuid()),
+          .program = settings.owner_program.empty() ? program_invocation_short_name : settings.owner_program,
+          .pid = static_cast<uint32_t>(settings.owner_pid != 0 ? settings.owner_pid : getpid())};
 }
 
 }  // namespace
@@ -51,7 +69,8 @@ std::string Redundancy::ToString() const {
 Result<fabric::ConnectOptions> ConnectOptionsFor(const StoreSettings& settings) {
   fabric::ConnectOptions options{.name = settings.client_name,
                                  .traffic_class = settings.traffic_class,
-                                 .source_address = settings.source_address};
+                                 .source_address = settings.source_address,
+                                 .owner = OwnerFor(settings)};
   if (settings.key_file.empty()) return options;
   const auto key = fabric::Key::FromFile(settings.key_file);
   if (!key) return key.error();

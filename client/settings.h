@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <chrono>
 #include <cstdint>
 #include <optional>
@@ -9,6 +11,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/result.h"
+#include "fabric/discovery/etcd_settings.h"
 #include "fabric/options.h"
 
 namespace farheap {
@@ -29,10 +32,17 @@ struct Redundancy {
   size_t spare = 0;
 };
 
+// How fast the pieces of pages are checked in the background. A step reads 64 pages.
+struct ScrubPace {
+  Duration first_after = std::chrono::seconds(10);
+  Duration between_steps = std::chrono::milliseconds(50);  // Zero means never.
+  Duration between_passes = std::chrono::minutes(1);
+};
+
 struct StoreSettings {
   // URLs. With none, and no etcd, the store starts a private server.
   std::vector<std::string> servers;
-  std::string etcd;
+  fabric::EtcdSettings etcd;
   Redundancy redundancy;
   std::string key_file;
   bool encrypt = false;
@@ -47,6 +57,10 @@ struct StoreSettings {
   std::string client_name;
   // The program that serves as the private server. Empty means the one installed beside this one.
   std::string memserver_path;
+  // Whose pages they are, if not this process's.
+  pid_t owner_pid = 0;
+  std::string owner_program;
+  ScrubPace scrub;
 };
 
 // How these settings reach a server. Reads the key file.

@@ -4,6 +4,7 @@
 
 #include "client/cluster/cluster.h"
 #include "client/io/migrator.h"
+#include "client/io/scrubber.h"
 #include "common/base/log.h"
 #include "common/os/mapping.h"
 #include "common/text/text.h"
@@ -68,7 +69,8 @@ class ClusterStore final : public Store, private ServerEvents {
         verifier_(directory_, writer_, std::move(parts_.cipher)),
         reader_(directory_, parts_.code, writer_, verifier_,
                 parts_.buffers->bytes().subspan(Writer::kBufferBytes), parts_.decoded.bytes()),
-        migrator_(directory_, cluster_.servers(), reader_, writer_) {}
+        migrator_(directory_, cluster_.servers(), reader_, writer_),
+        scrubber_(directory_, reader_, settings.scrub) {}
 
   Status Reach(const StoreSettings& settings) { return cluster_.Reach(settings); }
 
@@ -117,6 +119,7 @@ class ClusterStore final : public Store, private ServerEvents {
       cluster_.Poll(now);
     }
     migrator_.Poll(now);
+    scrubber_.Poll(now);
     directory_.extents.Poll(now);
     while (directory_.backlog.waiting() > 0 && writer_.write_credits() > 0) {
       const Slot slot = directory_.backlog.FirstWaiting();
@@ -139,7 +142,7 @@ class ClusterStore final : public Store, private ServerEvents {
     const bool wants_servers = extents.available() == 0 || extents.degraded_pages() > 0 ||
                                extents.width() < directory_.redundancy.pieces() || directory_.needs_survey;
     const Time deadline = std::min({cluster_.PrepareToSleep(now, wants_servers), extents.deadline(now),
-                                    reader_.deadline(now), migrator_.deadline(now),
+                                    reader_.deadline(now), migrator_.deadline(now), scrubber_.deadline(),
                                     extents.Exhausted() ? directory_.backlog.deadline() : Time::max()});
     if (deadline == Time::max()) return std::nullopt;
     return std::max(deadline, now) - now;
@@ -217,7 +220,10 @@ class ClusterStore final : public Store, private ServerEvents {
 
   std::string DescribeFullness() const {
     const LocalBacklog& backlog = directory_.backlog;
-    const std::string what = "the memory servers are full or out of reach";
+    const bool failing =
+        std::ranges::any_of(cluster_.servers(), [](const auto& server) { return server->cannot_lend(); });
+    const std::string what =
+        failing ? "no memory server can lend more" : "the memory servers are full or out of reach";
     if (backlog.file() == nullptr) {
       return what +
              ", so no more pages can leave this host; add a server, raise a server's --capacity or --quota, "
@@ -237,6 +243,7 @@ class ClusterStore final : public Store, private ServerEvents {
   PageVerifier verifier_;
   Reader reader_;
   Migrator migrator_;
+  Scrubber scrubber_;
   Time tick_at_;
   mutable bool warned_full_ = false;
 };

@@ -23,8 +23,8 @@ void AddServerFlags(Flags& flags, StoreSettings& settings) {
                settings.servers.emplace_back(text);
                return {};
              });
-  flags.Value("etcd", "URL", "also use the servers registered at http://HOST[:PORT][/PREFIX]",
-              StoreInto(settings.etcd));
+  fabric::AddEtcdFlags(flags, settings.etcd,
+                       "also use the servers listed at http[s]://HOST[:PORT][,...][/PREFIX]");
   AddConnectFlags(flags, settings);
 }
 

@@ -34,6 +34,14 @@ Result<Key> ReadKey(int fd, std::string& buffer) {
   return Key::FromText(text);
 }
 
+std::string_view OddityOf(std::string_view text) {
+  if (text.starts_with("\xef\xbb\xbf") || text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff"))
+    return "starts with a byte-order mark";
+  if (text.ends_with('\n') || text.starts_with('\n') || text.starts_with("\r\n")) return "has a blank line";
+  if (Trim(text).data() != text.data()) return "starts with a space";
+  return Trim(text).size() != text.size() ? "has a trailing space" : "";
+}
+
 }  // namespace
 
 Result<Key> Key::FromText(std::string_view text) {
@@ -43,6 +51,7 @@ Result<Key> Key::FromText(std::string_view text) {
   }
   if (sodium_init() < 0) return Error{"libsodium does not start; check that getrandom is allowed"};
   Key key;
+  key.oddity_ = OddityOf(text);
   crypto_generichash(key.digest_.data(), key.digest_.size(), reinterpret_cast<const uint8_t*>(text.data()),
                      text.size(), nullptr, 0);
   return key;
@@ -56,8 +65,10 @@ Result<Key> Key::FromFile(const std::string& path) {
   if (!file || fstat(file.get(), &facts) != 0 || fcntl(file.get(), F_SETFL, 0) != 0)
     return SystemError(step, errno, Format("check the path and its owner, or {}", kHowToMakeOne));
   if (S_ISDIR(facts.st_mode)) return SystemError(step, EISDIR, "name the file itself");
-  if ((facts.st_mode & (S_IRGRP | S_IWGRP | S_IROTH | S_IWOTH)) != 0) {
-    return FormatError(EPERM, "{}: its permissions let other users read or write it; run 'chmod 600 {}'",
+  if ((facts.st_mode & (S_IWGRP | S_IROTH | S_IWOTH)) != 0) {
+    return FormatError(EPERM,
+                       "{}: its permissions let other users write it, or all users read it; run 'chmod 600 "
+                       "{}', or 640 to share it with its group",
                        step, path);
   }
   std::string buffer(kMaxFileBytes + 1, '\0');

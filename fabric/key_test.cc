@@ -26,8 +26,9 @@ TEST_CASE("a key file that cannot be trusted is refused with the cure") {
   const testing::ScratchDirectory scratch;
   const auto refusal = [](const std::string& path) { return Key::FromFile(path).error().message; };
   const std::string good(16, 'k');
-  CHECK(Key::FromFile(scratch.Write("mine", good, 0400)));
-  for (const mode_t mode : {0604, 0640, 0620})
+  for (const mode_t mode : {0400, 0440, 0640})
+    CHECK(Key::FromFile(scratch.Write("mine" + std::to_string(mode), good, mode)));
+  for (const mode_t mode : {0604, 0660, 0620})
     CHECK_THAT(refusal(scratch.Write("open", good, mode)), Contains("chmod 600"));
   CHECK_THAT(refusal(scratch.Write("short", good.substr(1) + "\n")), Contains("15 bytes"));
   CHECK_THAT(refusal(scratch.Write("long", std::string(Key::kMaxFileBytes + 1, 'k'))), Contains("64 KiB"));

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 
@@ -8,6 +10,14 @@
 #include "fabric/key.h"
 
 namespace farheap::fabric {
+
+// Whose memory a session holds, as its client states it. The texts may hold any bytes.
+struct Owner {
+  std::string host;
+  std::string user;
+  std::string program;  // Without its arguments, which may hold secrets.
+  uint32_t pid = 0;     // Zero if the client has said nothing.
+};
 
 // How to reach a server.
 struct ConnectOptions {
@@ -22,6 +32,9 @@ struct ConnectOptions {
   std::optional<uint8_t> traffic_class;
   // A local IP address to connect from, which also picks the RDMA device. Empty follows the routes.
   std::string source_address;
+  Owner owner;
+  // If this is set, Resume stores the time there whenever the server hands a slab back.
+  std::shared_ptr<std::atomic<Time>> progress;
 };
 
 }  // namespace farheap::fabric

@@ -12,6 +12,7 @@ folder_library(
 cc_binary(
     name = "memserver",
     srcs = ["main.cc"],
+    linkopts = ["-lsystemd"],
     visibility = ["//visibility:public"],
     deps = [":server"],
 )

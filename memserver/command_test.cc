@@ -39,9 +39,11 @@ TEST_CASE("a bad command line gets one line with the cause and the cure") {
   CHECK_THAT(Refusal(Command({"--listen=udp://a"})), Contains("scheme"));
   CHECK_THAT(Refusal(Command({"--listen=tcp://0.0.0.0:0"})),
              Contains("--key-file") && Contains("--insecure"));
+  CHECK_THAT(Refusal(Command({"--listen=rdma://127.0.0.1:0"})),
+             Contains("--key-file") && Contains("--insecure"));
   CHECK_THAT(Refusal(Command({"--key-file", file, "--insecure"})), Contains("contradict"));
   CHECK_THAT(Refusal(Command({"--key-file="})), Contains("--key-file"));
-  CHECK_THAT(Refusal(Command({"--etcd=https://a"})), Contains("TLS"));
+  CHECK_THAT(Refusal(Command({"--etcd=ftp://a"})), Contains("malformed etcd URL"));
   CHECK_THAT(Refusal(Command({"--listen=shm://" + file})), Contains("in use"));
   CHECK(ReadTrimmed(file) == std::string(16, 'k'));
   CHECK_THAT(Refusal({MemserverProgram(), "--private"}), Contains("--help"));

@@ -107,7 +107,7 @@ TEST_CASE("a client that stops inside a message is given a deadline, and one bet
   std::array<int, 2> ends{};
   REQUIRE(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends.data()) == 0);
   REQUIRE(wire::StartCryptography());
-  memserver::SessionTable sessions(memserver::SlabPool::OnDemand(kSlabBytes), 0, {});
+  memserver::SessionTable sessions(std::make_unique<memserver::SlabPool>(kSlabBytes), 0, {});
   memserver::PeerContext host{sessions};
   const Time now;
   Peer peer(memserver::PeerId{1}, memserver::MakeShmLink(Fd(ends[0])), host, now);

@@ -5,7 +5,6 @@
 #include "common/base/log.h"
 #include "common/net/socket.h"
 #include "common/text/text.h"
-#include "fabric/rdma/verbs_setup.h"
 
 namespace farheap::memserver {
 namespace {
@@ -51,14 +50,16 @@ class RdmaListener final : public Listener {
 
   Result<std::unique_ptr<PeerLink>> Accept() override {
     Result<std::unique_ptr<fabric::VerbsChannel>> channel = listener_.Accept();
-    if (!channel && channel.error().code == ENXIO) {
-      Log(Format("stopped listening on {}: {}; start memserver again once the device is back",
-                 url().ToString(), channel.error().message));
-      return std::unique_ptr<PeerLink>();
-    }
     if (!channel) return channel.error();
     return *channel ? MakeVerbsLink(std::move(*channel)) : nullptr;
   }
+
+  bool Restore() override {
+    if (!listener_.bound() && listener_.Bind()) Log("listening on " + url().ToString() + " again");
+    return listener_.bound();
+  }
+
+  std::vector<fabric::VerbsListener::Device> RdmaDevices() const override { return listener_.Devices(); }
 
  private:
   fabric::VerbsListener listener_;
@@ -100,7 +101,8 @@ ListenerResult OpenNetwork(const Url& url, Listener::Guard guard) {
   if (!addresses) return addresses.error();
   Error failure;
   for (const Address& address : *addresses) {
-    if (guard == Listener::Guard::kLocality && !address.IsLoopback()) {
+    // RDMA takes a loopback address to mean every device.
+    if (guard == Listener::Guard::kLocality && (url.scheme == Scheme::kRdma || !address.IsLoopback())) {
       return Error{
           "other hosts could use this server without a key; give --key-file FILE, or --insecure on a network "
           "that you trust"};

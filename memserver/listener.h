@@ -2,9 +2,11 @@
 
 #include <memory>
 #include <utility>
+#include <vector>
 
 #include "common/base/result.h"
 #include "common/os/fd.h"
+#include "fabric/rdma/verbs_setup.h"
 #include "fabric/url.h"
 #include "memserver/sessions/peer_link.h"
 
@@ -15,7 +17,7 @@ class Listener {
   // How clients are restricted.
   enum class Guard : uint8_t {
     kKey,
-    kLocality,  // Only loopback is allowed, and a socket file has the permissions of the umask.
+    kLocality,  // Only TCP on loopback is allowed, and a socket file has the permissions of the umask.
     kNone,
   };
 
@@ -27,8 +29,11 @@ class Listener {
 
   // Readable when somebody waits.
   virtual int fd() const = 0;
-  // Null if nobody is to be admitted now.
+  // Null if nobody is to be admitted now. Fails with ENXIO if it has stopped listening.
   virtual Result<std::unique_ptr<PeerLink>> Accept() = 0;
+  // Listens again, if it has stopped. False if that is not possible yet.
+  virtual bool Restore() { return true; }
+  virtual std::vector<fabric::VerbsListener::Device> RdmaDevices() const { return {}; }
   // With the port that is really in use.
   const fabric::Url& url() const { return url_; }
 

@@ -1,5 +1,6 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <systemd/sd-daemon.h>
 
 #include <algorithm>
 #include <csignal>
@@ -10,6 +11,7 @@
 #include "common/base/version.h"
 #include "fabric/discovery/membership.h"
 #include "fabric/session/private_server.h"
+#include "memserver/memory/arena.h"
 #include "memserver/metrics.h"
 #include "memserver/server.h"
 #include "memserver/settings.h"
@@ -39,6 +41,12 @@ struct Frontend {
 
 Result<Frontend> OpenFrontend(const Settings& settings) {
   Frontend frontend;
+  if (settings.advertise && (settings.etcd.url.empty() || settings.advertise->port == 0))
+    return Error{"--advertise is the URL to list in etcd; give --etcd too, and a port other than 0"};
+  if (!settings.etcd.url.empty()) {
+    if (const Result<fabric::etcd::Access> access = fabric::etcd::Access::From(settings.etcd); !access)
+      return access.error();
+  }
   if (!settings.key_file.empty()) {
     if (settings.insecure) return Error{"--key-file and --insecure contradict each other; give one of them"};
     const Result<fabric::Key> key = fabric::Key::FromFile(settings.key_file);
@@ -61,6 +69,7 @@ Result<Frontend> OpenFrontend(const Settings& settings) {
 }
 
 Status Serve(const Settings& settings, Frontend frontend, SessionTable& sessions) {
+  LogTimeToFile();
   Result<Poller> poller = Poller::Create();
   if (!poller) return poller.error();
   Result<Fd> signals = Shutdown::CatchSignals();
@@ -69,6 +78,7 @@ Status Serve(const Settings& settings, Frontend frontend, SessionTable& sessions
   Server server(sessions, frontend.key, std::move(*poller));
 
   Status status = server.AddReader(shutdown.fd(), [&] { shutdown.TakeSignal(); });
+  if (status) status = server.WatchBackground();
   std::vector<fabric::Url> urls;
   for (std::unique_ptr<Listener>& listener : frontend.listeners) {
     urls.push_back(listener->url());
@@ -80,26 +90,47 @@ Status Serve(const Settings& settings, Frontend frontend, SessionTable& sessions
     Log(Format("metrics are at http://{}/metrics", metrics->address()));
   }
   if (!status) return status;
-  const auto registration = settings.etcd.empty() ? std::unique_ptr<fabric::EtcdTask>()
-                                                  : fabric::RegisterServer(settings.etcd, urls);
+  const auto registration =
+      settings.etcd.url.empty()
+          ? std::unique_ptr<fabric::EtcdTask>()
+          : fabric::RegisterServer(settings.etcd,
+                                   settings.advertise ? std::vector{*settings.advertise} : urls);
   if (!registration) return registration.error();
 
   LogWithoutBlocking();
   for (const fabric::Url& url : urls) std::printf("listening on %s\n", url.ToString().c_str());
   std::fflush(stdout);
+  sd_notify(0, "READY=1");
   while (true) {
     server.Turn(shutdown.deadline());
     if (std::optional<Status> outcome = shutdown.Check()) return *outcome;
   }
 }
 
+Result<std::unique_ptr<SlabPool>> MakePool(uint64_t capacity, const Frontend& frontend) {
+  ArenaNeeds needs;
+  std::optional<size_t> regions;
+  for (const std::unique_ptr<Listener>& listener : frontend.listeners) {
+    needs.shared_slabs = needs.shared_slabs || listener->url().scheme == fabric::Scheme::kShm;
+    for (const fabric::VerbsListener::Device& device : listener->RdmaDevices()) {
+      // With devices on several nodes, no node is better than another.
+      needs.numa_node =
+          !needs.registered || needs.numa_node == device.numa_node ? device.numa_node : std::nullopt;
+      needs.registered = true;
+      regions = std::min(regions.value_or(SIZE_MAX), device.regions);
+    }
+  }
+  Result<Mapping> arena = PinArena(capacity - capacity % fabric::kSlabBytes, needs);
+  if (!arena) return arena.error();
+  Result<std::unique_ptr<Background>> background = Background::Start();
+  if (!background) return background.error();
+  return std::make_unique<SlabPool>(std::move(*arena), regions, std::move(*background));
+}
+
 Status RunPublic(const Settings& settings) {
   Result<Frontend> frontend = OpenFrontend(settings);
   if (!frontend) return frontend.error();
-  const bool shares = std::any_of(settings.listen.begin(), settings.listen.end(),
-                                  [](const fabric::Url& url) { return url.scheme == fabric::Scheme::kShm; });
-  Result<std::unique_ptr<SlabPool>> pool =
-      SlabPool::Pinned(settings.capacity_bytes, shares ? SlabPool::Use::kShared : SlabPool::Use::kRemote);
+  Result<std::unique_ptr<SlabPool>> pool = MakePool(settings.capacity_bytes, *frontend);
   if (!pool) return pool.error();
   SessionTable sessions(std::move(*pool), settings.quota_bytes, settings.grace);
   return Serve(settings, std::move(*frontend), sessions);
@@ -119,7 +150,7 @@ Status RunPrivate() {
   Result<Poller> poller = Poller::Create();
   if (!poller) return poller.error();
   const auto ram = static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
-  SessionTable sessions(SlabPool::OnDemand(ram), 0, Settings().grace);
+  SessionTable sessions(std::make_unique<SlabPool>(ram), 0, Settings().grace);
   Server server(sessions, std::nullopt, std::move(*poller));
   bool owner_gone = false;
   Status status = server.AddListener(Listener::ForOwnUser(Fd(fabric::PrivateServer::kListenerFd)));

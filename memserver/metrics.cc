@@ -6,6 +6,10 @@ void WriteMetrics(const SessionTable& sessions, MetricsText& out) {
   const wire::Summary summary = sessions.Summarize();
   out.Gauge("farheap_memserver_capacity_bytes", "Memory donated.", summary.capacity_bytes);
   out.Gauge("farheap_memserver_used_bytes", "Memory granted to clients.", summary.used_bytes);
+  out.Gauge("farheap_memserver_free_bytes", "Memory that is neither granted nor set aside for a client.",
+            sessions.pool().free_bytes());
+  out.Gauge("farheap_memserver_blocks", "Runs of slabs that clients hold. Over RDMA each is a memory region.",
+            sessions.pool().blocks());
   out.Gauge("farheap_memserver_clients", "Sessions, connected or within their grace.",
             sessions.sessions().size());
   out.Gauge("farheap_memserver_draining", "1 while draining or drained.", summary.draining ? 1 : 0);
@@ -21,7 +25,7 @@ void WriteMetrics(const SessionTable& sessions, MetricsText& out) {
 
   const Counters& counters = sessions.counters();
   out.Counter("farheap_memserver_grants_total", "Slabs granted.", counters.grants);
-  out.Counter("farheap_memserver_refusals_total", "Slabs refused: full, draining or over quota.",
+  out.Counter("farheap_memserver_refusals_total", "Slabs refused: full, draining, over quota, or failed.",
               counters.refusals);
   out.Counter("farheap_memserver_resumptions_total", "Sessions taken up on a new connection.",
               counters.resumptions);

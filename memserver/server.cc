@@ -17,6 +17,7 @@ constexpr int kSourceShift = 56;
 // After a read over TCP the next tends to follow at once, and waking a sleeping core costs more than this
 // wait.
 constexpr Duration kSpin = std::chrono::microseconds(100);
+constexpr Duration kRestoreInterval = std::chrono::milliseconds(250);
 constexpr Duration kAcceptPause = std::chrono::milliseconds(100);
 // Whoever can reach the port could otherwise fill the log.
 constexpr Duration kComplaintInterval = std::chrono::seconds(5);
@@ -29,11 +30,16 @@ bool IsMisconduct(const Error& reason) {
 }  // namespace
 
 Server::Server(SessionTable& sessions, std::optional<fabric::Key> key, Poller poller)
-    : host_{sessions, std::move(key), wire::RandomIncarnation(), [this](PeerId id) { Close(id); }},
+    : host_{sessions, std::move(key), wire::RandomIncarnation(), [this](PeerId id) { Close(id); },
+            [this](PeerId id) { CloseRestOfDomain(id); }},
       poller_(std::move(poller)) {}
 
 uint64_t Server::Token(Source source, uint64_t which) {
   return static_cast<uint64_t>(source) << kSourceShift | which;
+}
+
+Status Server::WatchBackground() {
+  return poller_.Add(host_.sessions.pool().background().fd(), Token(Source::kBackground, 0));
 }
 
 Status Server::AddListener(std::unique_ptr<Listener> listener) {
@@ -49,7 +55,7 @@ Status Server::AddReader(int fd, std::function<void()> ready) {
 void Server::Turn(std::optional<Time> latest) {
   SessionTable& sessions = host_.sessions;
   SweepBy(latest);
-  const bool busy = Clock::now() < spin_until_ || sessions.pool().has_unwiped();
+  const bool busy = Clock::now() < spin_until_;
   std::array<epoll_event, 64> buffer;
   const std::span<epoll_event> events = poller_.Wait(buffer, busy ? Time() : next_sweep_);
   const Time now = Clock::now();
@@ -61,7 +67,6 @@ void Server::Turn(std::optional<Time> latest) {
   if (next_sweep_ && now >= *next_sweep_ && events.size() < buffer.size()) Sweep(now);
   sessions.FinishDrainIfEmpty();
   Broadcast();
-  if (sessions.pool().has_unwiped()) sessions.pool().WipeOne();
   if (busy && events.empty()) sched_yield();
 }
 
@@ -74,6 +79,10 @@ void Server::Dispatch(uint64_t token, Time now) {
       return Accept(which, now);
     case Source::kReader:
       return readers_[which]();
+    case Source::kBackground:
+      host_.sessions.pool().background().Deliver();
+      for (const PeerId id : std::exchange(waiting_, {})) Serve(id, now);
+      return;
     case Source::kProcess:
       if (const ClientSession* session = host_.sessions.Find(which);
           session != nullptr && !session->connected()) {
@@ -85,10 +94,16 @@ void Server::Dispatch(uint64_t token, Time now) {
 void Server::Accept(size_t listener, Time now) {
   Result<std::unique_ptr<PeerLink>> link = listeners_[listener]->Accept();
   const Error crowded{"too many connections are waiting to prove themselves", ETIMEDOUT};
+  if (!link && link.error().code == ENXIO) {
+    Log(Format("stopped listening on {}: {}; clients' memory is kept, and it listens again as soon as it can",
+               listeners_[listener]->url().ToString(), link.error().message));
+    return SweepBy(now);
+  }
   if (!link) {
     Complain("cannot accept a connection: " + link.error().message, now);
     if (link.error().code == EMFILE && !strangers_.empty()) return Drop(*strangers_.begin(), crowded, now);
-    // The connection may still be waiting, and would make the loop spin.
+    // A failed RDMA request is gone. A socket is still waiting, and would make the loop spin.
+    if (listeners_[listener]->url().scheme == fabric::Scheme::kRdma) return;
     static_cast<void>(poller_.Change(listeners_[listener]->fd(), 0, Token(Source::kListener, listener)));
     return SweepBy(now + kAcceptPause);
   }
@@ -109,6 +124,7 @@ void Server::Serve(PeerId id, Time now) {
   if (status) status = UpdateInterest(id, found->second);
   if (!status) return Drop(id, status.error(), now);
   if (!peer.is_stranger()) strangers_.erase(id);
+  if (peer.waiting()) waiting_.insert(id);
   SweepBy(peer.deadline());
 }
 
@@ -143,12 +159,21 @@ void Server::Close(PeerId id) {
   Close(std::exchange(session->bulk, PeerId::kNone));
 }
 
+void Server::CloseRestOfDomain(PeerId own) {
+  const fabric::verbs::Domain domain = peers_.at(own).peer->link().domain();
+  std::vector<PeerId> others;
+  for (const auto& [id, entry] : peers_) {
+    if (id != own && entry.peer->link().domain() == domain) others.push_back(id);
+  }
+  for (const PeerId id : others) Close(id);
+}
+
 void Server::StartGrace(ClientSession& session, const Error& reason, Time now) {
   session.expires = now + host_.sessions.grace();
   SweepBy(session.expires);
   if (session.process && poller_.Add(session.process.get(), Token(Source::kProcess, session.serial))) return;
-  if (session.slabs.empty()) return;
-  Complain(Format("lost {}: {}; keeping its {} for {}", session.name, reason.message,
+  if (session.used_bytes() == 0) return;
+  Complain(Format("lost {}: {}; keeping its {} for {}", session.Describe(), reason.message,
                   FormatSize(session.used_bytes()), FormatDuration(host_.sessions.grace())),
            now);
 }
@@ -157,6 +182,7 @@ void Server::Sweep(Time now) {
   next_sweep_.reset();
   for (size_t i = 0; i < listeners_.size(); ++i) {
     static_cast<void>(poller_.Change(listeners_[i]->fd(), EPOLLIN, Token(Source::kListener, i)));
+    if (!listeners_[i]->Restore()) SweepBy(now + kRestoreInterval);
   }
   for (auto next = peers_.begin(); next != peers_.end();) {
     const PeerId id = next->first;
@@ -173,9 +199,9 @@ void Server::Sweep(Time now) {
       SweepBy(session.expires);
       continue;
     }
-    if (!session.slabs.empty())
+    if (session.used_bytes() > 0)
       Log(Format("freed the {} of {}, which did not come back", FormatSize(session.used_bytes()),
-                 session.name));
+                 session.Describe()));
     ++sessions.counters().expirations;
     sessions.End(session);
   }

@@ -27,6 +27,8 @@ class Server {
   Server(const Server&) = delete;
   Server& operator=(const Server&) = delete;
 
+  // Call before Turn, if the pool has threads.
+  Status WatchBackground();
   Status AddListener(std::unique_ptr<Listener> listener);
   // Has Turn call `ready` whenever `fd` is readable.
   Status AddReader(int fd, std::function<void()> ready);
@@ -36,7 +38,7 @@ class Server {
 
  private:
   // The top byte of a token says what its event is about, and the rest says which.
-  enum class Source : uint8_t { kPeer, kListener, kReader, kProcess };
+  enum class Source : uint8_t { kPeer, kListener, kReader, kProcess, kBackground };
   struct Entry {
     std::unique_ptr<Peer> peer;
     uint32_t interest = EPOLLIN;
@@ -49,6 +51,7 @@ class Server {
   Status UpdateInterest(PeerId id, Entry& entry);
   void Drop(PeerId id, const Error& reason, Time now);
   void Close(PeerId id);
+  void CloseRestOfDomain(PeerId own);
   void StartGrace(ClientSession& session, const Error& reason, Time now);
   void Sweep(Time now);
   void SweepBy(std::optional<Time> when);
@@ -61,6 +64,7 @@ class Server {
   std::vector<std::function<void()>> readers_;
   std::map<PeerId, Entry> peers_;
   std::set<PeerId> strangers_;  // Oldest first.
+  std::set<PeerId> waiting_;    // For background work.
   uint64_t last_peer_ = 0;
   std::optional<Time> next_sweep_;
   wire::Capacity broadcast_;

@@ -34,7 +34,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   static std::optional<SessionTable> sessions;
   if (!sessions || sessions->drained()) {
     sessions.reset();
-    sessions.emplace(std::move(*SlabPool::Pinned(kQuota + fabric::kSlabBytes, SlabPool::Use::kRemote)),
+    sessions.emplace(std::make_unique<SlabPool>(std::move(*Mapping::Anonymous(kQuota + fabric::kSlabBytes)),
+                                                1, std::make_unique<Background>()),
                      kQuota, Duration());
   }
   PeerContext host{*sessions, std::nullopt, 1, [](PeerId /*other*/) {}};

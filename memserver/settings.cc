@@ -5,7 +5,6 @@
 #include "common/text/number.h"
 #include "common/text/size.h"
 #include "fabric/connection.h"
-#include "fabric/discovery/membership.h"
 
 namespace farheap::memserver {
 namespace {
@@ -55,8 +54,9 @@ Flags DeclareFlags(Settings& settings) {
               ParseInto(settings.grace, ParseSeconds));
   flags.Value("metrics", "HOST:PORT", "serve Prometheus metrics at /metrics",
               StoreChecked(settings.metrics, MetricsEndpoint::CheckAddress));
-  flags.Value("etcd", "URL", "be listed in etcd at http://HOST[:PORT][/PREFIX]",
-              StoreChecked(settings.etcd, fabric::CheckEtcdUrl));
+  fabric::AddEtcdFlags(flags, settings.etcd, "be listed in etcd at http[s]://HOST[:PORT][,...][/PREFIX]");
+  flags.Value("advertise", "URL", "be listed by this URL, in place of the first listener's",
+              ParseInto(settings.advertise, fabric::ParseUrl));
   // Handled before parsing, since it needs none of the required flags.
   flags.Switch("version", "print the version", [](bool /*given*/) {});
   flags.Require("listen");

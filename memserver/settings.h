@@ -1,11 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "common/base/clock.h"
 #include "common/text/flags.h"
+#include "fabric/discovery/etcd_settings.h"
 #include "fabric/url.h"
 
 namespace farheap::memserver {
@@ -18,7 +20,8 @@ struct Settings {
   std::string key_file;
   bool insecure = false;
   std::string metrics;
-  std::string etcd;
+  fabric::EtcdSettings etcd;
+  std::optional<fabric::Url> advertise;
 };
 
 // The command line, which parses into `settings`.

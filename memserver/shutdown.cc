@@ -64,13 +64,14 @@ std::optional<Status> Shutdown::Check() {
 void Shutdown::NameBlockers() {
   size_t named = 0;
   for (const auto& [serial, session] : sessions_.sessions()) {
-    if (session.slabs.empty()) continue;
+    if (session.used_bytes() == 0) continue;
     if (++named > kMostNamed) return Log("the drain waits for more clients; see 'farheap status URL'");
     std::string state = ", which is still moving them";
     if (session.stuck)
       state = ", whose pages have nowhere to go; give it another server with room, or let it finish";
     if (!session.connected()) state = ", which is disconnected; they are freed when its --grace runs out";
-    Log(Format("the drain waits for {} of {}{}", FormatSize(session.used_bytes()), session.name, state));
+    Log(Format("the drain waits for {} of {}{}", FormatSize(session.used_bytes()), session.Describe(),
+               state));
   }
 }
 

@@ -11,4 +11,10 @@ ConnectFlags::ConnectFlags(Flags& flags) {
 
 Result<fabric::ConnectOptions> ConnectFlags::Options() const { return ConnectOptionsFor(settings_); }
 
+void AddClusterFlags(Flags& flags, fabric::EtcdSettings& etcd) {
+  fabric::AddEtcdFlags(flags, etcd, "also the servers listed at http[s]://HOST[:PORT][,...][/PREFIX]");
+  for (const char* name : {"etcd-cacert", "etcd-cert", "etcd-key", "etcd-user", "etcd-password-file"})
+    flags.UseVariable(name);
+}
+
 }  // namespace farheap

@@ -21,4 +21,7 @@ class ConnectFlags {
   StoreSettings settings_;
 };
 
+// --etcd for a command that shows servers. It has no variable, which would hide this host's jobs.
+void AddClusterFlags(Flags& flags, fabric::EtcdSettings& etcd);
+
 }  // namespace farheap

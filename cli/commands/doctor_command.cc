@@ -3,6 +3,8 @@
 #include "cli/commands/command.h"
 #include "cli/commands/connect_flags.h"
 #include "cli/doctor/checks.h"
+#include "cli/status/cluster_status.h"
+#include "common/base/version.h"
 #include "common/text/flags.h"
 #include "common/text/progress.h"
 
@@ -10,7 +12,7 @@ namespace farheap {
 
 int DoctorCommand(std::span<const std::string> args) {
   Flags flags(
-      "farheap doctor", "[--json] [--server URL]...",
+      "farheap doctor", "[--json] [--server URL]... [--etcd URL]",
       "Checks this host's kernel, rights, limits and RDMA devices, and tries each server named. Every\n"
       "finding comes with its fix. Exits with status 1 if something blocks use.");
   bool json = false;
@@ -25,6 +27,9 @@ int DoctorCommand(std::span<const std::string> args) {
              });
   flags.UseVariable("server");
   ConnectFlags connect(flags);
+  fabric::EtcdSettings etcd;
+  AddClusterFlags(flags, etcd);
+  flags.UseVariable("etcd");
   flags.Example("Can this host run jobs?", "farheap doctor");
   flags.Example("Can it page to a server?", "farheap doctor --server rdma://donor --key-file key");
   if (const std::optional<int> exit_status = flags.ParseOrExplain(args, kExitUsage)) return *exit_status;
@@ -39,9 +44,17 @@ int DoctorCommand(std::span<const std::string> args) {
     written = written && (json || Print(doctor::FindingsText(findings, IsTerminal(STDOUT_FILENO))) == 0);
   };
   const doctor::Host host = doctor::Host::Observe();
+  report({{doctor::Severity::kOk, "version", "farheap " + std::string(kVersion)}});
   report(doctor::CheckSystem(host));
   report(doctor::CheckRdma(host, options->traffic_class));
+  if (!etcd.url.empty()) {
+    const ClusterList list = ListCluster(servers, etcd);
+    servers = list.servers;
+    report({doctor::CheckEtcd(etcd.url, list.etcd)});
+  }
   for (const fabric::Url& server : servers) report(doctor::CheckServer(server, *options));
+  if (!json && servers.size() > 1)
+    written = written && Print("\n" + ClusterText(QueryCluster(servers, *options))) == 0;
   written = written && Print(json ? doctor::FindingsJson(all) : "\n" + doctor::Verdict(all)) == 0;
   return written && !doctor::AnyBlocker(all) ? 0 : kExitFailure;
 }

@@ -7,6 +7,7 @@
 #include <tuple>
 
 #include "cli/commands/command.h"
+#include "common/base/log.h"
 #include "common/os/fd.h"
 #include "common/text/text.h"
 #include "filesystem/fuse/daemon.h"
@@ -52,6 +53,7 @@ int Serve(const fs::MountSettings& settings, Fd parent) {
     std::ignore = chdir("/");
     if (parent) LeaveCaller();
     if (log) dup2(log.get(), STDERR_FILENO);
+    LogTimeToFile();
     if (parent) std::ignore = write(parent.get(), "+", 1);
     parent.Reset();
   });
@@ -84,10 +86,9 @@ int ServeInBackground(const fs::MountSettings& settings) {
               kExitUsage);
 }
 
-}  // namespace
-
-int MountCommand(std::span<const std::string> args) {
+int Mount(std::span<const std::string> args, bool from_fstab) {
   fs::MountSettings settings;
+  settings.from_fstab = from_fstab;
   Flags flags(
       "farheap mount", "DIR [--size SIZE] [--server URL]... [FLAG]... [-o OPTION,...]",
       "Mounts a scratch file system whose data is on memory servers. Its contents end with the mount.\n"
@@ -108,5 +109,10 @@ int MountCommand(std::span<const std::string> args) {
   settings.directory = *directory;
   return settings.foreground ? Serve(settings, Fd()) : ServeInBackground(settings);
 }
+
+}  // namespace
+
+int MountCommand(std::span<const std::string> args) { return Mount(args, false); }
+int FstabCommand(std::span<const std::string> args) { return Mount(args, true); }
 
 }  // namespace farheap

@@ -64,8 +64,10 @@ std::vector<Char*> Pointers(std::span<const std::string> words) {
 }
 
 // Returns the value of the job's variable.
-Result<std::string> StartPager(const std::string& self, std::span<const std::string> flags) {
-  std::vector<char*> environment;
+Result<std::string> StartPager(const std::string& self, std::span<const std::string> flags,
+                               const std::string& command) {
+  std::string name = Format("{}={}", kProgramVariable, command.substr(command.rfind('/') + 1));
+  std::vector<char*> environment = {name.data()};
   for (char** entry = environ; *entry != nullptr; ++entry) {
     const std::string_view text = *entry;
     if (!text.starts_with("FARHEAP_") && !text.starts_with("LD_PRELOAD=")) environment.push_back(*entry);
@@ -121,7 +123,8 @@ int RunCommand(std::span<const std::string> args) {
     return Refuse(settings, {"cannot find farheap's own files: /proc is missing; mount it"}, kExitUsage);
   const Result<std::string> preload = FindPreload(self);
   const Status preloaded = preload ? SetPreload(*preload) : preload.error();
-  const Result<std::string> job = preloaded ? StartPager(self, flags.effective()) : preloaded.error();
+  const Result<std::string> job =
+      preloaded ? StartPager(self, flags.effective(), command[0]) : preloaded.error();
   if (!job) return Refuse(settings, job.error(), kExitUsage);
   setenv(kJobVariable, job->c_str(), 1);
 

@@ -2,6 +2,7 @@
 
 #include "cli/commands/command.h"
 #include "cli/commands/connect_flags.h"
+#include "cli/status/cluster_status.h"
 #include "cli/status/job_discovery.h"
 #include "cli/status/status_text.h"
 #include "common/base/log.h"
@@ -30,9 +31,20 @@ int ShowProcess(pid_t pid, bool json) {
   return Print(json ? found->report.json + "\n" : DetailText(found->report));
 }
 
-int ShowServer(const fabric::Url& url, const ConnectFlags& connect, bool json) {
+int ShowCluster(const Target& target, const fabric::ConnectOptions& options, bool json) {
+  const ClusterList list = ListCluster(target.servers, target.etcd);
+  if (!list.etcd) Log(list.etcd.error().message);
+  if (list.servers.empty()) return kExitFailure;
+  const std::vector<ServerAnswer> answers = QueryCluster(list.servers, options);
+  const int printed = Print(json ? ClusterJson(answers) + "\n" : ClusterText(answers));
+  return list.etcd && AllAnswered(answers) ? printed : kExitFailure;
+}
+
+int ShowServers(const Target& target, const ConnectFlags& connect, bool json) {
   const Result<fabric::ConnectOptions> options = connect.Options();
   if (!options) return Fail(options.error(), kExitUsage);
+  if (target.is_cluster()) return ShowCluster(target, *options, json);
+  const fabric::Url& url = target.servers[0];
   const Result<fabric::ServerStatus> status = fabric::QueryStatus(url, *options);
   if (!status) return Fail(status.error());
   return Print(json ? ServerJson(url.ToString(), *status) + "\n" : ServerText(url.ToString(), *status));
@@ -41,20 +53,24 @@ int ShowServer(const fabric::Url& url, const ConnectFlags& connect, bool json) {
 }  // namespace
 
 int StatusCommand(std::span<const std::string> args) {
-  Flags flags("farheap status", "[--json] [PID | URL]",
-              "Shows the jobs and mounts on this host, the job that has process PID, or one server.");
+  Flags flags("farheap status", "[--json] [--etcd URL] [PID | URL...]",
+              "Shows the jobs and mounts on this host, the job that has process PID, one server, or\n"
+              "a table of several. With several it exits with status 1 if any does not answer.");
   bool json = false;
   flags.Switch("json", "print JSON; for a job, the object of --stats", json);
   ConnectFlags connect(flags);
-  flags.Positionals(0, 1, "a PID or URL");
+  fabric::EtcdSettings etcd;
+  AddClusterFlags(flags, etcd);
+  flags.Positionals(0, SIZE_MAX, "a PID or URL");
   flags.Example("What is running here?", "farheap status");
   flags.Example("How much local memory does this job need?", "farheap status 4242");
   flags.Example("How full is a server?", "farheap status --json --key-file key rdma://donor");
+  flags.Example("How full is the cluster?", "farheap status --key-file key --etcd http://10.0.0.2:2379");
   if (const std::optional<int> exit_status = flags.ParseOrExplain(args, kExitUsage)) return *exit_status;
 
-  const Result<Target> target = Target::Parse(flags.positionals());
+  const Result<Target> target = Target::Parse(flags.positionals(), etcd);
   if (!target) return Fail(target.error(), kExitUsage);
-  if (target->server) return ShowServer(*target->server, connect, json);
+  if (target->has_servers()) return ShowServers(*target, connect, json);
   return target->pid ? ShowProcess(*target->pid, json) : ShowHost(json);
 }
 

@@ -5,6 +5,7 @@
 
 #include "cli/commands/command.h"
 #include "cli/commands/connect_flags.h"
+#include "cli/status/cluster_status.h"
 #include "cli/status/dashboard.h"
 #include "cli/status/job_discovery.h"
 #include "cli/status/status_text.h"
@@ -26,10 +27,19 @@ class View {
       : target_(std::move(target)), options_(std::move(options)), dashboard_(utf8) {}
 
   Status Look(Duration timeout) {
-    if (target_.server) {
-      const Result<fabric::ServerStatus> status = fabric::QueryStatus(*target_.server, options_);
+    if (target_.is_cluster()) {
+      ClusterList list = ListCluster(target_.servers, target_.etcd);
+      // While etcd is down, its last list stands.
+      if (list.etcd || cluster_.empty()) cluster_ = std::move(list.servers);
+      if (cluster_.empty()) return list.etcd;
+      fabric::ConnectOptions hasty = options_;
+      hasty.timeout = timeout;
+      server_text_ = ClusterText(QueryCluster(cluster_, hasty));
+      if (!list.etcd) server_text_ += "\n" + Printable(list.etcd.error().message) + "\n";
+    } else if (target_.has_servers()) {
+      const Result<fabric::ServerStatus> status = fabric::QueryStatus(target_.servers[0], options_);
       if (!status) return status.error();
-      server_text_ = ServerText(target_.server->ToString(), *status);
+      server_text_ = ServerText(target_.servers[0].ToString(), *status);
     } else if (target_.pid) {
       const Result<JobInfo> found = FindJob(*target_.pid, timeout);
       if (!found) return found.error();
@@ -43,7 +53,7 @@ class View {
   }
 
   std::string Text(ScreenSize size) const {
-    if (target_.server) return server_text_;
+    if (target_.has_servers()) return server_text_;
     if (silent_ == 0) return dashboard_.Text(size.rows, size.columns);
     return "No answer from " + std::to_string(silent_) + " of the jobs and mounts.\n" +
            dashboard_.Text(size.rows - 1, size.columns);
@@ -53,6 +63,7 @@ class View {
   Target target_;
   fabric::ConnectOptions options_;
   Dashboard dashboard_;
+  std::vector<fabric::Url> cluster_;
   std::string server_text_;
   size_t silent_ = 0;
 };
@@ -111,8 +122,8 @@ Result<Duration> ParseInterval(std::string_view text) {
 }  // namespace
 
 int TopCommand(std::span<const std::string> args) {
-  Flags flags("farheap top", "[PID | URL]",
-              "Shows the jobs and mounts on this host, one job, or one server, live. When stdout is not a\n"
+  Flags flags("farheap top", "[--etcd URL] [PID | URL...]",
+              "Shows the jobs and mounts on this host, one job, or servers, live. When stdout is not a\n"
               "terminal it prints plain text, once unless --count says otherwise.");
   Duration interval = std::chrono::seconds(1);
   std::optional<uint64_t> frames;
@@ -121,15 +132,17 @@ int TopCommand(std::span<const std::string> args) {
   flags.Value("count", "N", "stop after this many updates",
               ParseInto(frames, [](std::string_view text) { return ParseCount(text, 1); }));
   ConnectFlags connect(flags);
-  flags.Positionals(0, 1, "a PID or URL");
+  fabric::EtcdSettings etcd;
+  AddClusterFlags(flags, etcd);
+  flags.Positionals(0, SIZE_MAX, "a PID or URL");
   flags.Example("Watch everything on this host", "farheap top");
   flags.Example("Record a minute of one job", "farheap top --interval 5 --count 12 4242 > job.txt");
   if (const std::optional<int> exit_status = flags.ParseOrExplain(args, kExitUsage)) return *exit_status;
 
-  const Result<Target> target = Target::Parse(flags.positionals());
+  const Result<Target> target = Target::Parse(flags.positionals(), etcd);
   if (!target) return Fail(target.error(), kExitUsage);
   const Result<fabric::ConnectOptions> options =
-      target->server ? connect.Options() : fabric::ConnectOptions{};
+      target->has_servers() ? connect.Options() : fabric::ConnectOptions{};
   if (!options) return Fail(options.error(), kExitUsage);
   const bool live = IsTerminal(STDOUT_FILENO);
   View view(*target, *options, live && Terminal::SpeaksUtf8());

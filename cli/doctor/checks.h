@@ -14,7 +14,11 @@ Findings CheckSystem(const Host& host);
 // that jobs will use.
 Findings CheckRdma(const Host& host, std::optional<uint8_t> traffic_class);
 
-// Authenticates to each address of `url`, borrows a slab, moves whole pages both ways and times them.
+// `listed` is the outcome of asking etcd for its servers.
+Finding CheckEtcd(const std::string& url, const Status& listed);
+
+// Authenticates to each address of `url`, borrows a slab, moves whole pages both ways and times them. Then it
+// breaks the connection, and times taking the session up again.
 Findings CheckServer(const fabric::Url& url, const fabric::ConnectOptions& options);
 
 }  // namespace farheap::doctor

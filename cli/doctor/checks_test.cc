@@ -70,6 +70,14 @@ struct HealthyHost : testing::ScratchDirectory {
 
 using enum Severity;
 
+TEST_CASE_METHOD(HealthyHost, "EFA is not taken for RoCE") {
+  Write(device + "node_type", "7: unspecified\n");
+  Write(device + "device/uevent", "DRIVER=efa\nPCI_CLASS=20000\n");
+  Write(port + "link_layer", "Unknown\n");
+  Expect(kWarning, "(EFA) has no reliable connections", "tcp://");
+  CHECK_THAT(Text(), !Contains("RoCE"));
+}
+
 TEST_CASE_METHOD(HealthyHost, "A healthy host has nothing to fix") {
   CHECK_THAT(Text(), Contains("mlx5_0 port 1 (RoCE) is active at 100 Gb/sec") &&
                          Contains("192.0.2.7 on eth2") && Contains("priority 3") && !Contains("fix:"));

@@ -17,10 +17,12 @@
 #include <memory>
 
 #include "cli/doctor/flow_control.h"
+#include "common/base/format.h"
 #include "common/net/address.h"
 #include "common/os/fd.h"
 #include "common/os/read_file.h"
 #include "common/text/text.h"
+#include "fabric/rdma/verbs.h"
 
 namespace farheap::doctor {
 namespace {
@@ -70,6 +72,19 @@ std::map<std::string, std::vector<std::string>> Addresses() {
   return addresses;
 }
 
+std::map<std::string, std::string> DeviceLimits() {
+  std::map<std::string, std::string> limits;
+  const fabric::verbs::DeviceList all(rdma_get_devices(nullptr));
+  for (ibv_context* const* each = all.get(); each != nullptr && *each != nullptr; ++each) {
+    ibv_device_attr most{};
+    if (ibv_query_device(*each, &most) != 0) continue;
+    limits[(*each)->device->name] =
+        Format("{} regions, {} queue pairs of {} requests, {} reads in flight, {} completion vectors",
+               most.max_mr, most.max_qp, most.max_qp_wr, most.max_qp_rd_atom, (*each)->num_comp_vectors);
+  }
+  return limits;
+}
+
 }  // namespace
 
 Host Host::Observe() {
@@ -83,6 +98,7 @@ Host Host::Observe() {
   host.may_mount = HasCapability(CAP_SYS_ADMIN);
   host.memlock_bytes = MemlockLimit();
   host.addresses = Addresses();
+  host.device_limits = DeviceLimits();
   for (const std::string& interface : host.List("/sys/class/net")) {
     if (const std::optional<uint8_t> priorities = ReadFlowControl(interface))
       host.flow_control[interface] = *priorities;

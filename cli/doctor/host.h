@@ -34,6 +34,8 @@ struct Host {
   std::map<std::string, std::vector<std::string>> addresses;
   // By network interface, where it can be read: bit i is set if flow control is on for priority i.
   std::map<std::string, uint8_t> flow_control;
+  // By RDMA device, where it can be opened: its limits, in words.
+  std::map<std::string, std::string> device_limits;
 };
 
 }  // namespace farheap::doctor

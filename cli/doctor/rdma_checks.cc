@@ -99,6 +99,18 @@ Finding CheckState(const Host& host, const RdmaPort& port) {
           Format("check the cable and the switch's port until 'ethtool {}' shows a link", interface)};
 }
 
+// Nothing is judged here. It is what a report from real hardware has to say.
+Finding DescribeDevice(const Host& host, const RdmaPort& port, const std::string& limits) {
+  const auto fact = [&](const char* file) {
+    const std::string value = host.Read(Format("/sys/class/infiniband/{}/{}", port.device, file));
+    return value.empty() ? "-" : value;
+  };
+  return {kOk, "rdma-device",
+          Format("{}: driver {}, board {}, firmware {}, NUMA node {}, {}", port.device,
+                 port.driver.empty() ? "-" : port.driver, fact("board_id"), fact("fw_ver"),
+                 fact("device/numa_node"), limits)};
+}
+
 Finding CheckAddress(const Host& host, const RdmaPort& port) {
   if (port.interfaces.empty()) {
     const bool infiniband = port.kind == Kind::kInfiniBand;
@@ -170,7 +182,16 @@ Findings CheckRdma(const Host& host, std::optional<uint8_t> traffic_class) {
   Findings findings;
   CheckStack(host, findings);
   for (const RdmaPort& port : ports) {
+    if (port.kind == Kind::kNoReliableConnections) {
+      findings.push_back({kWarning, "rdma-port",
+                          Format("{}{} has no reliable connections, so rdma:// will not work over it",
+                                 port.name, port.driver == "efa" ? " (EFA)" : ""),
+                          "use tcp://"});
+      continue;
+    }
     findings.push_back(CheckState(host, port));
+    if (const auto limits = host.device_limits.find(port.device); limits != host.device_limits.end())
+      findings.push_back(DescribeDevice(host, port, limits->second));
     findings.push_back(CheckAddress(host, port));
     if (port.interfaces.empty()) continue;
     findings.push_back(CheckMtu(host, port));

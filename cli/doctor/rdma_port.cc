@@ -38,9 +38,16 @@ std::vector<std::string> InterfacesOfHardware(const Host& host, const std::strin
 RdmaPort ReadPort(const Host& host, const std::string& device_name, const std::string& number) {
   const std::string device = "/sys/class/infiniband/" + device_name;
   const std::string directory = Format("{}/ports/{}", device, number);
-  RdmaPort port{.name = Format("{} port {}", device_name, number)};
+  RdmaPort port{.name = Format("{} port {}", device_name, number), .device = device_name};
+  const std::string uevent = host.Read(device + "/device/uevent");
+  for (const std::string_view line : Split(uevent, '\n')) {
+    if (line.starts_with("DRIVER=")) port.driver = line.substr(line.find('=') + 1);
+  }
   if (host.Read(directory + "/link_layer") == "InfiniBand") port.kind = RdmaPort::Kind::kInfiniBand;
-  if (LessNumber(host.Read(device + "/node_type")) == "RNIC") port.kind = RdmaPort::Kind::kIwarp;
+  const std::string type = LessNumber(host.Read(device + "/node_type"));
+  if (type == "RNIC") port.kind = RdmaPort::Kind::kIwarp;
+  if (type == "unspecified" || type.starts_with("usNIC") || port.driver == "efa")
+    port.kind = RdmaPort::Kind::kNoReliableConnections;
   port.state = LessNumber(host.Read(directory + "/state"));
   port.physical_state = LessNumber(host.Read(directory + "/phys_state"));
   const std::string rate = host.Read(directory + "/rate");

@@ -9,11 +9,18 @@ namespace farheap::doctor {
 
 // One port of an RDMA device, as sysfs describes it.
 struct RdmaPort {
-  enum class Kind { kRoce, kIwarp, kInfiniBand };
+  enum class Kind {
+    kRoce,
+    kIwarp,
+    kInfiniBand,
+    kNoReliableConnections,  // EFA and usNIC.
+  };
 
   static std::vector<RdmaPort> ReadAll(const Host& host);
 
-  std::string name;  // "mlx5_0 port 1".
+  std::string name;    // "mlx5_0 port 1".
+  std::string device;  // "mlx5_0".
+  std::string driver;
   Kind kind = Kind::kRoce;
   std::string state;           // "ACTIVE", "INIT", "DOWN".
   std::string physical_state;  // "LinkUp", "Polling", "Disabled".

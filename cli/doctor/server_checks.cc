@@ -9,6 +9,7 @@
 #include "common/text/size.h"
 #include "common/text/text.h"
 #include "fabric/connection.h"
+#include "fabric/session/admin.h"
 
 namespace farheap::doctor {
 namespace {
@@ -41,6 +42,11 @@ class Trial {
     for (size_t i = 0; i < bytes; ++i) out_[i] = static_cast<std::byte>((i + bytes) % 251);
     connection_.Write({slab_, 0}, out_.first(bytes), 0);
     if (const Result<Completion> done = Await(); !done) return done.error();
+    return ReadBack(bytes);
+  }
+
+  Status ReadBack(size_t bytes) {
+    std::ranges::fill(back_, std::byte{0});
     if (Status read = Read(bytes); !read) return read;
     if (std::equal(out_.begin(), out_.begin() + static_cast<ptrdiff_t>(bytes), back_.begin())) return {};
     return Error{"other bytes came back than were written", EBADMSG};
@@ -113,9 +119,10 @@ std::string ConnectFix(const fabric::Url& url, const Error& error) {
       return start;
     default:
       if (url.scheme == fabric::Scheme::kShm) return start;
-      return Format("check that the server runs, that 'ping {}' works, and that firewalls pass {}TCP port {}",
-                    url.host, url.scheme == fabric::Scheme::kRdma ? "UDP port 4791 (RoCE) or " : "",
-                    url.port);
+      return Format("check that the server runs, that 'ping {}' works, and that firewalls pass {}", url.host,
+                    url.scheme == fabric::Scheme::kRdma
+                        ? "UDP port 4791 (RoCE), or UDP port 3935 and any TCP port (iWARP with iwpmd)"
+                        : Format("TCP port {}", url.port));
   }
 }
 
@@ -146,6 +153,10 @@ Finding MovePages(const fabric::Url& url, fabric::Connection& connection, std::s
     return {kBlocker, "server-pages", name + " is draining or drained, and lends nothing",
             "on that host: sudo systemctl restart memserver"};
   }
+  if (!*lent && connection.server().cannot_lend) {
+    return {kBlocker, "server-pages", name + " has room, but cannot register or allocate it",
+            "on that host: journalctl -u memserver"};
+  }
   if (!*lent) {
     return {kBlocker, "server-pages", name + " is full",
             "raise its --capacity or --quota, or see who holds it: farheap status " + name};
@@ -163,6 +174,25 @@ Finding MovePages(const fabric::Url& url, fabric::Connection& connection, std::s
                  FormatDuration((*times)[times->size() * 99 / 100]))};
 }
 
+// The slab that MovePages has borrowed still holds its last burst.
+Finding ResumeSession(const fabric::Url& url, const fabric::ConnectOptions& options, fabric::Connection& old,
+                      std::span<std::byte> buffers) {
+  old.Break();
+  const Time start = Clock::now();
+  const Result<std::unique_ptr<fabric::Connection>> resumed =
+      fabric::Resume(url, options, buffers, *old.resume_token());
+  const Duration took = Clock::now() - start;
+  const Status intact = resumed ? Trial(**resumed, buffers).ReadBack(kBurstBytes) : resumed.error();
+  if (intact)
+    return {kOk, "server-resume",
+            Format("{} takes a broken session up again in {}, with its pages", url.ToString(),
+                   FormatDuration(took))};
+  return {kWarning, "server-resume",
+          Format("{} does not take a broken session up again: {}", url.ToString(),
+                 WithoutCure(intact.error().message)),
+          "read the server's log (journalctl -u memserver), and check that its --grace is not zero"};
+}
+
 Findings CheckAddress(const fabric::Url& url, fabric::ConnectOptions options) {
   const Result<Mapping> buffers = Mapping::Anonymous(2 * kBurstBytes);
   if (!buffers) return {{kBlocker, "server", buffers.error().message, "ulimit -v unlimited"}};
@@ -173,14 +203,25 @@ Findings CheckAddress(const fabric::Url& url, fabric::ConnectOptions options) {
     return {
         {kBlocker, "server", WithoutCure(connection.error().message), ConnectFix(url, connection.error())}};
   const fabric::ServerState state = (*connection)->server();
+  const Result<fabric::ServerStatus> status = fabric::QueryStatus(url, options);
   const Finding reached = {kOk, "server",
-                           Format("{}{}; {} of its {} is on offer", url.ToString(),
+                           Format("{}{}; {} of its {} is on offer, and it is version {}", url.ToString(),
                                   options.key ? " has the same key" : " answers, and asks for no key",
-                                  FormatSize(state.free_bytes), FormatSize(state.capacity_bytes))};
-  return {reached, MovePages(url, **connection, buffers->bytes())};
+                                  FormatSize(state.free_bytes), FormatSize(state.capacity_bytes),
+                                  status ? status->version : "unknown")};
+  const Finding moved = MovePages(url, **connection, buffers->bytes());
+  if (moved.severity != kOk) return {reached, moved};
+  return {reached, ResumeSession(url, options, **connection, buffers->bytes()), moved};
 }
 
 }  // namespace
+
+Finding CheckEtcd(const std::string& url, const Status& listed) {
+  if (listed) return {kOk, "etcd", url + " answers"};
+  const std::string& message = listed.error().message;
+  const std::string cause = WithoutCure(message);
+  return {kBlocker, "etcd", cause, message.substr(std::min(cause.size() + 2, message.size()))};
+}
 
 Findings CheckServer(const fabric::Url& url, const fabric::ConnectOptions& options) {
   const Result<std::vector<fabric::Url>> addresses = fabric::Resolve(url);

@@ -2,7 +2,10 @@ load("//tools:rules.bzl", "folder_library", "unit_test")
 
 folder_library(
     name = "status",
-    deps = ["//fabric/session"],
+    deps = [
+        "//fabric/discovery",
+        "//fabric/session",
+    ],
 )
 
 unit_test(

@@ -8,6 +8,7 @@
 
 #include "cli/status/report.h"
 #include "common/base/clock.h"
+#include "fabric/discovery/etcd_settings.h"
 #include "fabric/url.h"
 
 namespace farheap {
@@ -38,13 +39,17 @@ Result<JobInfo> FindJob(pid_t pid, Duration timeout);
 
 Result<pid_t> ParsePid(std::string_view text);
 
-// What `status` and `top` look at: one process's job, one server, or with neither this whole host.
+// What `status` and `top` look at: one process's job, some servers, or with neither this whole host.
 struct Target {
-  // From no word, a PID or a URL.
-  static Result<Target> Parse(std::span<const std::string> words);
+  // From no word, a PID or some URLs.
+  static Result<Target> Parse(std::span<const std::string> words, const fabric::EtcdSettings& etcd);
+
+  bool is_cluster() const { return servers.size() > 1 || !etcd.url.empty(); }
+  bool has_servers() const { return is_cluster() || !servers.empty(); }
 
   std::optional<pid_t> pid;
-  std::optional<fabric::Url> server;
+  std::vector<fabric::Url> servers;
+  fabric::EtcdSettings etcd;
 };
 
 }  // namespace farheap

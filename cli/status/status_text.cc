@@ -113,10 +113,15 @@ std::string DetailText(const Report& report) {
   return text;
 }
 
+std::string_view ServerState(const fabric::ServerStatus& status) {
+  if (!status.draining) return "serving";
+  return status.used_bytes == 0 ? "drained" : "draining";
+}
+
 std::string ServerText(const std::string& url, const fabric::ServerStatus& status) {
   Table rows("ll");
-  const char* const drain_state = status.used_bytes == 0 ? "drained" : "draining";
-  rows.Add({"state", status.draining ? drain_state : "serving"});
+  rows.Add({"state", std::string(ServerState(status))});
+  rows.Add({"version", status.version});
   rows.Add({"running", UptimeText(status.uptime_seconds)});
   rows.Add(
       {"granted", Format("{} of {} ({})", FormatSize(status.used_bytes), FormatSize(status.capacity_bytes),
@@ -124,10 +129,12 @@ std::string ServerText(const std::string& url, const fabric::ServerStatus& statu
   rows.Add({"quota", status.quota_bytes == 0 ? "none" : FormatSize(status.quota_bytes) + " for each client"});
   rows.Add({"grace", UptimeText(status.grace_seconds)});
   rows.Add({"clients", std::to_string(status.clients.size())});
-  Table clients("rll");
-  clients.Add({"GRANTED", "STATE", "CLIENT"});
+  Table clients("rlllrll");
+  clients.Add({"GRANTED", "STATE", "HOST", "USER", "PID", "PROGRAM", "CLIENT"});
   for (const fabric::ClientStatus& client : status.clients) {
-    clients.Add({FormatSize(client.used_bytes), std::string(StateOf(client)), client.name});
+    const fabric::Owner owner = client.owner.pid != 0 ? client.owner : fabric::Owner{"-", "-", "-"};
+    clients.Add({FormatSize(client.used_bytes), std::string(StateOf(client)), owner.host, owner.user,
+                 owner.pid != 0 ? std::to_string(owner.pid) : "-", owner.program, client.name});
   }
   return Format("Server {}\n{}{}", Printable(url), rows.Text("  "),
                 status.clients.empty() ? "" : "\n" + clients.Text("  "));
@@ -136,14 +143,22 @@ std::string ServerText(const std::string& url, const fabric::ServerStatus& statu
 std::string ServerJson(const std::string& url, const fabric::ServerStatus& status) {
   Json sessions = Json::Array();
   for (const fabric::ClientStatus& client : status.clients) {
+    const auto stated = [&](const Json& value) {
+      return client.owner.pid != 0 ? value : Json::FromText("null");
+    };
     sessions.Push(Json::Object()
                       .Set("name", client.name)
                       .Set("used_bytes", client.used_bytes)
-                      .Set("state", StateOf(client)));
+                      .Set("state", StateOf(client))
+                      .Set("host", stated(client.owner.host))
+                      .Set("user", stated(client.owner.user))
+                      .Set("pid", stated(client.owner.pid))
+                      .Set("program", stated(client.owner.program)));
   }
   return Json::Object()
       .Set("kind", "server")
       .Set("url", url)
+      .Set("version", status.version)
       .Set("capacity_bytes", status.capacity_bytes)
       .Set("used_bytes", status.used_bytes)
       .Set("clients", status.clients.size())

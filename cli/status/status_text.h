@@ -19,6 +19,7 @@ std::string DetailText(const Report& report);
 // What other budgets would do for a job: one sentence, and a table from its miss curve if it has missed.
 std::string SizingAdvice(const Report& job);
 
+std::string_view ServerState(const fabric::ServerStatus& status);
 std::string ServerText(const std::string& url, const fabric::ServerStatus& status);
 std::string ServerJson(const std::string& url, const fabric::ServerStatus& status);
 

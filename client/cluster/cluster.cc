@@ -17,6 +17,8 @@ constexpr Duration kSilenceWithout = milliseconds(3000);
 constexpr Duration kLongestStart = milliseconds(8000);
 // Once there are enough servers, the rest get this long, so that the first pages are spread over all.
 constexpr Duration kWaitForSlowServers = milliseconds(250);
+// One that was named gets longer, since starting without it gives a warning.
+constexpr Duration kWaitForNamedServers = milliseconds(2000);
 // Each attempt takes a thread.
 constexpr size_t kMaxDialing = 32;
 
@@ -27,7 +29,7 @@ bool HasSession(const RemoteServer& server) { return server.state() != RemoteSer
 Cluster::Cluster(const StoreSettings& settings, ServerEvents& events, DialContext dial, Poller poller)
     : context_{.events = events,
                .dial = std::move(dial),
-               .private_server = settings.servers.empty() && settings.etcd.empty(),
+               .private_server = settings.servers.empty() && settings.etcd.url.empty(),
                .poller = std::move(poller)},
       membership_(context_.dial.completions, settings.resolve_interval) {}
 
@@ -42,7 +44,7 @@ Status Cluster::AddServers(const StoreSettings& settings) {
     if (!url) return url.error();
     membership_.Add(*url);
   }
-  if (!settings.etcd.empty()) return membership_.Watch(settings.etcd);
+  if (!settings.etcd.url.empty()) return membership_.Watch(settings.etcd);
   if (!context_.private_server) return {};
   if (settings.redundancy.spare > 0) return *Shortfall(settings);
   auto started = settings.memserver_path.empty() ? fabric::PrivateServer::Start()
@@ -62,8 +64,13 @@ Status Cluster::Reach(const StoreSettings& settings) {
     const Time now = context_.dial.environment.clock();
     Tick(now);
     const std::optional<Error> shortfall = Shortfall(settings);
-    if (!StillTrying() || now >= start + (shortfall ? kLongestStart : kWaitForSlowServers)) {
-      return shortfall ? Status(*shortfall) : Status();
+    const std::vector<Error> missing = Missing();
+    const Duration enough = missing.empty() ? kWaitForSlowServers : kWaitForNamedServers;
+    if (!StillTrying() || now >= start + (shortfall ? kLongestStart : enough)) {
+      if (shortfall) return *shortfall;
+      for (const Error& error : missing)
+        Log(WithoutCure(error.message) + "; starting without it, and using it once it answers");
+      return {};
     }
     static_cast<void>(WaitFor(context_.dial.completions->fd(), EPOLLIN, now + milliseconds(50)));
   }
@@ -72,8 +79,10 @@ Status Cluster::Reach(const StoreSettings& settings) {
 bool Cluster::StillTrying() const {
   const auto& names = membership_.names();
   return std::any_of(names.begin(), names.end(), [](const auto& name) { return name.resolving; }) ||
-         std::any_of(servers().begin(), servers().end(),
-                     [](const auto& server) { return !HasSession(*server) && !server->failure(); });
+         std::any_of(servers().begin(), servers().end(), [](const auto& server) {
+           return server->state() == RemoteServer::State::kReconnecting ||
+                  (!HasSession(*server) && !server->failure());
+         });
 }
 
 std::optional<Error> Cluster::Unreached(const Membership::Name& name) const {
@@ -94,10 +103,20 @@ std::optional<Error> Cluster::Unreached(const Membership::Name& name) const {
   return failure;
 }
 
-std::optional<Error> Cluster::Shortfall(const StoreSettings& settings) const {
+std::vector<Error> Cluster::Missing() const {
+  std::vector<Error> missing;
   for (const Membership::Name& name : membership_.names()) {
-    if (std::optional<Error> failure = Unreached(name)) return failure;
+    if (std::optional<Error> failure = Unreached(name)) missing.push_back(std::move(*failure));
   }
+  if (const std::optional<Error>& failure = membership_.etcd_failure()) missing.push_back(*failure);
+  return missing;
+}
+
+std::optional<Error> Cluster::Shortfall(const StoreSettings& settings) const {
+  const std::vector<Error> missing = Missing();
+  // Waiting does not cure a wrong key.
+  if (const auto refused = std::ranges::find(missing, EACCES, &Error::code); refused != missing.end())
+    return *refused;
   size_t up = 0;
   std::optional<Error> failure;
   for (const auto& server : servers()) {
@@ -106,12 +125,13 @@ std::optional<Error> Cluster::Shortfall(const StoreSettings& settings) const {
   }
   const size_t needed = settings.redundancy.pieces();
   if (up >= needed) return std::nullopt;
+  if (!missing.empty()) return missing.front();
   if (up == 0 && failure) return failure;
   if (servers().empty() && !context_.private_server) {
     return FormatError(
         ENOENT,
         "etcd at {} lists no memory server; start one with the same --etcd, or name one with --server",
-        Printable(settings.etcd));
+        Printable(settings.etcd.url));
   }
   return FormatError(EINVAL,
                      "--redundancy {} needs {} different servers, but {}; add servers with --server, or ask "
@@ -127,12 +147,12 @@ RemoteServer* Cluster::Find(const fabric::Url& url) const {
 }
 
 void Cluster::Reconcile(Time now) {
-  listed_.clear();
+  for (const auto& server : servers()) server->listed = false;
   const auto list = [this](const fabric::Url& url, const std::string& name) {
     RemoteServer* server = Find(url);
     if (server == nullptr)
       server = context_.servers.emplace_back(std::make_unique<RemoteServer>(context_, url, name)).get();
-    listed_.insert(server);
+    server->listed = true;
   };
   for (const Membership::Name& name : membership_.names()) {
     for (const fabric::Url& address : name.addresses) {
@@ -143,8 +163,7 @@ void Cluster::Reconcile(Time now) {
   std::erase_if(context_.servers, [&](const auto& server) {
     const bool unused =
         server->state() == RemoteServer::State::kAbsent || server->state() == RemoteServer::State::kAlias;
-    return unused && !server->dialing() && !server->reconnector().Unsettled(now) &&
-           !listed_.contains(server.get());
+    return unused && !server->dialing() && !server->reconnector().Unsettled(now) && !server->listed;
   });
 }
 
@@ -156,7 +175,7 @@ void Cluster::Tick(Time now) {
   for (const auto& server : servers()) {
     if (server->up()) server->Poll(now);
     const bool was_dialing = server->dialing();
-    server->Tick(now, !server->up() && dialing_ < kMaxDialing && listed_.contains(server.get()));
+    server->Tick(now, !server->up() && dialing_ < kMaxDialing && server->listed);
     if (server->dialing() && !was_dialing) ++dialing_;
   }
 }
@@ -164,7 +183,7 @@ void Cluster::Tick(Time now) {
 Time Cluster::PrepareToSleep(Time now, bool wants_servers) {
   Time deadline = wants_servers ? membership_.deadline() : Time::max();
   for (const auto& server : servers()) {
-    const bool may_connect = wants_servers && dialing_ < kMaxDialing && listed_.contains(server.get());
+    const bool may_connect = wants_servers && dialing_ < kMaxDialing && server->listed;
     deadline = std::min(deadline, server->PrepareToSleep(now, may_connect));
   }
   return deadline;

@@ -2,7 +2,6 @@
 
 #include <memory>
 #include <optional>
-#include <unordered_set>
 #include <vector>
 
 #include "client/cluster/membership.h"
@@ -19,7 +18,7 @@ class Cluster {
  public:
   Cluster(const StoreSettings& settings, ServerEvents& events, DialContext dial, Poller poller);
 
-  // Blocks until every server named has answered and there are enough for the redundancy.
+  // Blocks until there are enough servers for the redundancy. Warns of those named that have not answered.
   Status Reach(const StoreSettings& settings);
 
   const ServerList& servers() const { return context_.servers; }
@@ -45,12 +44,12 @@ class Cluster {
   // Why the store cannot start with the servers reached so far, if it cannot.
   std::optional<Error> Shortfall(const StoreSettings& settings) const;
   bool StillTrying() const;
+  // What was named and has not answered.
+  std::vector<Error> Missing() const;
 
   std::optional<fabric::PrivateServer> private_server_;
   ServerContext context_;
   Membership membership_;
-  // A server that is no longer listed is used while it lasts, and not looked for after that.
-  std::unordered_set<const RemoteServer*> listed_;
   size_t dialing_ = 0;
 };
 

@@ -2,9 +2,9 @@
 
 #include <random>
 
-#include "client/cluster/worker.h"
 #include "client/store.h"
 #include "common/os/mapping.h"
+#include "common/os/worker.h"
 #include "fabric/connection.h"
 
 namespace farheap::client {

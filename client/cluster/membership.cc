@@ -10,14 +10,20 @@ void Membership::Add(const fabric::Url& url) {
   changed_ = true;
 }
 
-Status Membership::Watch(const std::string& etcd_url) {
-  auto watch =
-      fabric::WatchServers(etcd_url, [this, completions = completions_](std::vector<fabric::Url> servers) {
-        completions->Post([this, servers = std::move(servers)] {
-          registered_ = servers;
-          changed_ = true;
-        });
-      });
+Status Membership::Watch(const fabric::EtcdSettings& etcd) {
+  const Result<std::vector<fabric::Url>> first = fabric::ListServers(etcd);
+  if (!first && (first.error().code == EINVAL || first.error().code == EACCES)) return first.error();
+  if (!first) etcd_failure_ = first.error();
+  registered_ = first.value_or({});
+  changed_ = true;
+  auto watch = fabric::WatchServers(etcd, first ? std::optional(*first) : std::nullopt,
+                                    [this, completions = completions_](std::vector<fabric::Url> servers) {
+                                      completions->Post([this, servers = std::move(servers)] {
+                                        registered_ = servers;
+                                        etcd_failure_.reset();
+                                        changed_ = true;
+                                      });
+                                    });
   if (!watch) return watch.error();
   watch_ = std::move(*watch);
   return {};

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "client/cluster/worker.h"
 #include "client/settings.h"
+#include "common/os/worker.h"
 #include "fabric/discovery/membership.h"
 
 namespace farheap::client {
@@ -29,8 +29,10 @@ class Membership {
       : completions_(std::move(completions)), resolve_interval_(resolve_interval) {}
 
   void Add(const fabric::Url& url);
-  // Blocks until etcd has answered once.
-  Status Watch(const std::string& etcd_url);
+  // Blocks until etcd has answered once, or has not. Fails only if the settings or the login are wrong.
+  Status Watch(const fabric::EtcdSettings& etcd);
+  // Why etcd did not answer at first, until it does.
+  const std::optional<Error>& etcd_failure() const { return etcd_failure_; }
 
   const std::vector<Name>& names() const { return names_; }
   const std::vector<fabric::Url>& registered() const { return registered_; }
@@ -49,6 +51,7 @@ class Membership {
   std::vector<Name> names_;
   std::vector<fabric::Url> registered_;
   std::unique_ptr<fabric::EtcdTask> watch_;
+  std::optional<Error> etcd_failure_;
   Time resolve_at_;
   bool changed_ = false;
 };

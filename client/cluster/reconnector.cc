@@ -6,6 +6,7 @@ namespace farheap::client {
 namespace {
 
 constexpr Duration kFirstBackoff = std::chrono::milliseconds(20);
+constexpr Duration kShortestAttempt = std::chrono::milliseconds(500);
 constexpr Duration kLongestResumeBackoff = std::chrono::milliseconds(500);
 constexpr Duration kLongestConnectBackoff = std::chrono::milliseconds(3000);
 
@@ -30,7 +31,13 @@ Status DialOnThread(DialRequest request, std::shared_ptr<TaskQueue> queue, DialC
   });
 }
 
-Status Reconnector::Dial(const fabric::Url& url, DialCallback done) {
+Time Reconnector::give_up_at() const {
+  return dialing_ && progress_->load() != Time()
+             ? std::max(give_up_at_, progress_->load() + context_.options.timeout)
+             : give_up_at_;
+}
+
+Status Reconnector::Dial(const fabric::Url& url, bool hasty, DialCallback done) {
   const bool resuming = resume_token_ != nullptr;
   const auto finish = [this, resuming, done = std::move(done)](DialResult result) {
     dialing_ = false;
@@ -43,6 +50,11 @@ Status Reconnector::Dial(const fabric::Url& url, DialCallback done) {
   };
   DialRequest request{url, context_.options, context_.buffers, resuming ? resume_token_ : empty_session_,
                       !resuming};
+  request.options.progress = progress_ = std::make_shared<std::atomic<Time>>();
+  if (hasty)
+    request.options.timeout =
+        std::min(request.options.timeout, std::max(context_.patience / 4, kShortestAttempt));
+  dialed_at_ = context_.environment.clock();
   Status started = context_.environment.dial(std::move(request), context_.completions, finish);
   dialing_ = static_cast<bool>(started);
   return started;
@@ -57,7 +69,7 @@ void Reconnector::OnFailed(const Error& error, Time now) {
 
 void Reconnector::OnConnected(Time now) {
   on_trial_until_ = resume_token_ ? now + 3 * context_.options.silence : Time();
-  patience_left_ = give_up_at_ - now;
+  patience_left_ = give_up_at_ - dialed_at_;
   resume_token_.reset();
 }
 

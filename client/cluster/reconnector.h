@@ -22,12 +22,16 @@ class Reconnector {
   // Why the connection broke or the last attempt failed, unless an attempt has succeeded since.
   const std::optional<Error>& failure() const { return failure_; }
   Time next_attempt() const { return dialing_ ? Time::max() : dial_at_; }
-  Time give_up_at() const { return give_up_at_; }
+  // That is put off while a server is handing the slabs back, which can take it long.
+  Time give_up_at() const;
+  // Whether a resumed connection has yet to show that it works.
+  bool OnTrial(Time now) const { return now < on_trial_until_; }
   // Whether the server may still keep slabs for a session that broke while it held none.
   bool Unsettled(Time now) const { return empty_session_ && now < give_up_at_; }
 
-  // Starts an attempt. `done` is not called if the session to resume has been given up meanwhile.
-  Status Dial(const fabric::Url& url, DialCallback done);
+  // Starts an attempt. `done` is not called if the session to resume has been given up meanwhile. With
+  // `hasty` it leaves most of the patience to other addresses.
+  Status Dial(const fabric::Url& url, bool hasty, DialCallback done);
   void OnFailed(const Error& error, Time now);
   void OnConnected(Time now);
   void OnTransferDone() { on_trial_until_ = {}; }
@@ -43,6 +47,8 @@ class Reconnector {
   std::optional<Error> failure_;
   bool dialing_ = false;
   Time dial_at_;
+  Time dialed_at_;
+  std::shared_ptr<std::atomic<Time>> progress_;  // Of the attempt under way.
   Duration backoff_{};
   Time give_up_at_;
   Duration patience_left_{};

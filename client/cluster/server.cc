@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "common/base/log.h"
 #include "common/text/number.h"
 #include "common/text/text.h"
 
@@ -73,9 +74,12 @@ void RemoteServer::Complete(const fabric::Completion& completion, Time now) {
   --asked_slabs_;
   if (completion.kind == Kind::kGranted) {
     ++granted_slabs_;
+    if (url_.scheme == fabric::Scheme::kTcp) ++granted_over_tcp_;
     spares_.push_back(completion.slab);
   } else {
     ask_after_ = now + kPauseAfterRefusal;
+    if (connection_->server().cannot_lend && !std::exchange(warned_cannot_lend_, true))
+      Log(Format("memory server {} has room but cannot register or allocate it; its log says why", name_));
   }
   context_.events.OnCapacityChanged();
 }
@@ -98,9 +102,11 @@ void RemoteServer::Tick(Time now, bool may_connect) {
                 WithoutCure(failure()->message)),
          now);
   }
+  DrawSessionToRdma(now);
   const bool wanted = state_ == State::kReconnecting || WantsSession(now, may_connect);
   if (!wanted || now < reconnector_.next_attempt()) return;
-  const Status started = reconnector_.Dial(url_, [this](DialResult result) { OnDialed(std::move(result)); });
+  const Status started = reconnector_.Dial(url_, state_ == State::kReconnecting && NextAlias() != nullptr,
+                                           [this](DialResult result) { OnDialed(std::move(result)); });
   if (!started) Failed(started.error(), now);
 }
 
@@ -122,20 +128,24 @@ void RemoteServer::OnDialed(DialResult result) {
     return (other->up() || other->state_ == State::kReconnecting) &&
            other->reported_.incarnation == (*result)->server().incarnation;
   };
-  if (!resuming && std::any_of(context_.servers.begin(), context_.servers.end(), same_server)) {
-    state_ = State::kAlias;
-    return;
-  }
-  Adopt(std::move(*result), now);
+  const auto holder = resuming ? context_.servers.end() : std::ranges::find_if(context_.servers, same_server);
+  if (holder == context_.servers.end()) return Adopt(std::move(*result), now);
+  state_ = State::kAlias;
+  reported_.incarnation = (*holder)->reported_.incarnation;
+  left_at_ = {};
 }
 
 void RemoteServer::Failed(const Error& error, Time now) {
   reconnector_.OnFailed(error, now);
   if (state_ != State::kReconnecting) return;
-  if (error.code == ESTALE) {
+  RemoteServer* alias = NextAlias();
+  // Another address may have passed to another server, so its word is not taken for this one's.
+  if (error.code == ESTALE && (url_ == worked_at_ || alias == nullptr)) {
     Lose("has restarted, or its --grace ran out", now);
   } else if (context_.private_server && error.code != ETIMEDOUT) {
     Lose("has died", now);
+  } else if (alias != nullptr) {
+    SwapAddresses(*alias, now);
   }
 }
 
@@ -151,12 +161,29 @@ void RemoteServer::Adopt(std::unique_ptr<fabric::Connection> connection, Time no
   reported_ = connection_->server();
   state_ = State::kUp;
   ever_up_ = true;
+  Warn();
+  DoubtFailedAddresses();
+  worked_at_ = url_;
+  if (url_.scheme == fabric::Scheme::kRdma) granted_over_tcp_ = 0;
   if (stuck_) connection_->ReportStuck(true);
   for (const fabric::SlabId slab : std::exchange(pending_releases_, {})) Release(slab);
   context_.events.OnHealthChanged();
 }
 
-void RemoteServer::Break(const Error& error, Time now) {
+void RemoteServer::Warn() {
+  if (const std::string cause = std::exchange(broke_, {}); !cause.empty() && url_ != worked_at_)
+    Log(Format("{}; going on through {}", cause, name_));
+  const Duration patience = context_.dial.patience;
+  if (!reported_.grace || patience <= *reported_.grace || context_.private_server ||
+      std::exchange(context_.warned_of_grace, true))
+    return;
+  Log(
+      Format("--patience is {}, but memory server {} keeps a disconnected client's pages for only {}; raise "
+             "its --grace",
+             FormatDuration(patience), name_, FormatDuration(*reported_.grace)));
+}
+
+void RemoteServer::Disconnect(const Error& error, Time now) {
   context_.poller.Remove(connection_->wake_fd());
   reconnector_.OnBroken(*connection_, error, std::exchange(open_transfers_, 0) > 0, now);
   connection_.reset();
@@ -166,8 +193,16 @@ void RemoteServer::Break(const Error& error, Time now) {
   troubled_since_ = now;
   context_.events.OnHealthChanged();
   context_.events.OnBroken(*this);
+}
+
+void RemoteServer::Break(const Error& error, Time now) {
+  const bool never_worked = reconnector_.OnTrial(now);
+  Disconnect(error, now);
   // As after a drain: there is nothing to resume, so nothing should wait for it.
-  if (granted_slabs_ == 0) Lose("has gone", now, /*held_nothing=*/true);
+  if (granted_slabs_ == 0) return Lose("has gone", now, /*held_nothing=*/true);
+  broke_ = Format("the connection to memory server {} broke ({})", name_, WithoutCure(error.message));
+  // Otherwise the same address is tried first, since another adapter has to register all the memory again.
+  if (RemoteServer* alias = NextAlias(); alias != nullptr && never_worked) SwapAddresses(*alias, now);
 }
 
 void RemoteServer::Lose(const std::string& cause, Time now, bool held_nothing) {
@@ -177,6 +212,8 @@ void RemoteServer::Lose(const std::string& cause, Time now, bool held_nothing) {
   pending_releases_.clear();
   granted_slabs_ = 0;
   stuck_ = false;
+  broke_.clear();
+  granted_over_tcp_ = 0;
   // Another address of this server may still lead to it.
   for (const auto& other : context_.servers) {
     if (other->state_ == State::kAlias) other->state_ = State::kAbsent;

@@ -38,9 +38,11 @@ struct ServerContext {
   // Watches all that can wake the store.
   Poller poller;
   std::vector<std::unique_ptr<RemoteServer>> servers;
+  bool warned_of_grace = false;
 };
 
 // One address where a memserver may be, and the session there, through breaks and resumptions.
+// A session moves to another address of its server by swapping addresses with the alias that has it.
 class RemoteServer {
  public:
   enum class State : uint8_t {
@@ -66,6 +68,7 @@ class RemoteServer {
   bool lending() const { return accepting() && reported_.responsive; }
   // Since when it has been reconnecting, or unresponsive.
   Time troubled_since() const { return troubled_since_; }
+  bool cannot_lend() const { return up() && reported_.cannot_lend; }
   bool dialing() const { return reconnector_.dialing(); }
   const std::optional<Error>& failure() const { return reconnector_.failure(); }
 
@@ -107,6 +110,10 @@ class RemoteServer {
   // When Tick or Poll next has work. A new session is worth waking for only if `may_connect`.
   Time PrepareToSleep(Time now, bool may_connect);
 
+  // Whether the membership has this address. If not, it is used while it lasts, and not looked for after
+  // that.
+  bool listed = false;
+
  private:
   bool WantsSession(Time now, bool may_connect) const {
     return state_ == State::kAbsent && (may_connect || reconnector_.Unsettled(now));
@@ -115,13 +122,24 @@ class RemoteServer {
   void ReadServerState(Time now);
   void OnDialed(DialResult result);
   void Failed(const Error& error, Time now);
+  void Warn();
   void Adopt(std::unique_ptr<fabric::Connection> connection, Time now);
+  void Disconnect(const Error& error, Time now);
   void Break(const Error& error, Time now);
   void Lose(const std::string& cause, Time now, bool held_nothing = false);
 
+  bool IsAliasOf(const RemoteServer& holder) const;
+  // The one whose address has been tried least recently, or null.
+  RemoteServer* NextAlias() const;
+  void SwapAddresses(RemoteServer& alias, Time now);
+  // For an alias: takes the session from a TCP address of its server, if that costs little.
+  void DrawSessionToRdma(Time now);
+  // Has the addresses that failed during a resume be tried like any server that is down.
+  void DoubtFailedAddresses();
+
   ServerContext& context_;
-  const fabric::Url url_;
-  const std::string name_;
+  fabric::Url url_;
+  std::string name_;
   State state_ = State::kAbsent;
   std::unique_ptr<fabric::Connection> connection_;
   fabric::ServerState reported_;
@@ -139,6 +157,13 @@ class RemoteServer {
   Reconnector reconnector_;
   bool ever_up_ = false;
   Time troubled_since_;
+  bool warned_cannot_lend_ = false;
+
+  Time left_at_;           // Of an alias: when the session gave this address up, if it has.
+  fabric::Url worked_at_;  // Where the session was last connected.
+  std::string broke_;      // Why it is not now. That is logged if it goes on elsewhere.
+  Time move_after_;
+  size_t granted_over_tcp_ = 0;
 };
 
 }  // namespace farheap::client

@@ -111,6 +111,18 @@ TEST_CASE("a sealed page opens only unchanged, with its own seal and under its o
   CHECK((first == page));
 }
 
+TEST_CASE("pages that were sealed under earlier keys still open") {
+  auto sealer = PageCipher::Create(GENERATE(PageCipher::Cipher::kAesGcm, PageCipher::Cipher::kChaChaPoly), 3);
+  std::vector<Page> sealed(100);
+  std::vector<Seal> seals;
+  for (size_t i = 0; i < sealed.size(); ++i) seals.push_back(sealer->Close(RandomPage(i), sealed[i]));
+  for (size_t step = 0; step < sealed.size(); ++step) {
+    const size_t i = step * 37 % sealed.size();
+    REQUIRE(sealer->Open(sealed[i], seals[i]));
+    CHECK((sealed[i] == RandomPage(i)));
+  }
+}
+
 TEST_CASE("a bitmap hands out the lowest run that is free") {
   constexpr size_t kSize = 256;
   Bitmap bitmap(kSize);

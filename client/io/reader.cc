@@ -134,6 +134,10 @@ PieceSet Reader::ChoosePieces(const Extent& extent, Cell& cell) const {
     if (cell.search.among() != extent.reachable) cell.search = {extent.reachable, needed};
     return cell.search.current();
   }
+  if (const Fetch& fetch = fetches_[cell.fetch]; fetch.purpose == Purpose::kScrub) {
+    const PieceSet later = FirstPieces(extent.reachable >> fetch.tag << fetch.tag, needed);
+    return later | FirstPieces(extent.reachable & ~later, needed - Count(later));
+  }
   PieceSet chosen = FirstPieces(Preferred(extent), needed);
   while (Count(chosen) < needed) chosen |= LeastDeprioritized(extent, extent.reachable & ~chosen);
   return chosen;
@@ -148,8 +152,8 @@ void Reader::ReadRemote(uint32_t first, size_t pages) {
       if (!directory_.extents.Alive(extent)) {
         Finish(cell, true);
       } else if (extent.reachable != extent.present) {
-        if (IsMove(cell)) Finish(cell, true);
-        cells_[cell].waits_for_server = !IsMove(cell);
+        if (InBackground(cell)) Finish(cell, true);
+        cells_[cell].waits_for_server = !InBackground(cell);
       } else {
         verifier_.MarkLost(cells_[cell]);
         Finish(cell, true);
@@ -220,7 +224,8 @@ void Reader::Settle(uint32_t first, PieceSet pieces) {
                  PageOf(first + i));
   }
   for (uint32_t cell = first; cell < first + pages; ++cell) {
-    const PageVerifier::Verdict verdict = verifier_.Verify(cells_[cell], PageOf(cell), read, !IsMove(cell));
+    const PageVerifier::Verdict verdict =
+        verifier_.Verify(cells_[cell], PageOf(cell), read, PurposeOf(cell) != Purpose::kMove);
     if (verdict == PageVerifier::Verdict::kGood) Deliver(cell);
     if (verdict == PageVerifier::Verdict::kReadAgain) Issue(cell, 1);
     if (verdict == PageVerifier::Verdict::kLost) Finish(cell, true);
@@ -228,15 +233,16 @@ void Reader::Settle(uint32_t first, PieceSet pieces) {
 }
 
 void Reader::Deliver(uint32_t cell) {
-  Finish(cell, !IsMove(cell) && !verifier_.Decrypt(cells_[cell].slot, PageOf(cell)));
+  Finish(cell, !InBackground(cell) && !verifier_.Decrypt(cells_[cell].slot, PageOf(cell)));
 }
 
 void Reader::Finish(uint32_t cell, bool lost) {
   const uint32_t first = cells_[cell].fetch;
   Fetch& fetch = fetches_[first];
   if (lost) fetch.lost |= uint64_t{1} << (cell - first);
-  if (--fetch.unfinished == 0)
-    (fetch.purpose == Purpose::kMove ? finished_moves_ : finished_).push_back(first);
+  if (--fetch.unfinished > 0) return;
+  if (fetch.purpose == Purpose::kScrub) return finished_scrubs_.push_back(first);
+  (fetch.purpose == Purpose::kMove ? finished_moves_ : finished_).push_back(first);
 }
 
 Time Reader::deadline(Time now) const {
@@ -252,8 +258,10 @@ void Reader::Tick(Time now) {
     const Extent& extent = directory_.extents.ExtentOf(run.from);
     const Time until = now + std::min(kLongestPenalty, kPenaltyPerDelay * (now - run.seen_open));
     ForEachBit(run.waiting, [&](size_t piece) { extent.pieces[piece].server->Deprioritize(until); });
-    // A search for good pieces needs the slow server's answer anyway, so hedging does not help it.
-    if (run.suspects == 0 && Count(Preferred(extent)) >= directory_.redundancy.data) Hedge(run.fetch);
+    // A search for good pieces needs the slow server's answer anyway, and so does a scrub.
+    if (run.suspects == 0 && fetches_[run.fetch].purpose != Purpose::kScrub &&
+        Count(Preferred(extent)) >= directory_.redundancy.data)
+      Hedge(run.fetch);
   }
 }
 

@@ -14,7 +14,8 @@ class Reader {
   enum class Purpose : uint8_t {
     kDemand,
     kAhead,
-    kMove,  // Leaves pages encrypted, and reports one that it would have to wait for as lost.
+    kMove,   // Leaves pages encrypted, and reports one that it would have to wait for as lost.
+    kScrub,  // The same, but it repairs. Its tag is the number of the first piece to read.
   };
 
   static constexpr size_t kCells = 768;
@@ -28,9 +29,11 @@ class Reader {
 
   // The fetch holds a reference to each slot until it is recycled. False if cells are short.
   bool Start(std::span<const Slot> slots, uint64_t tag, Purpose purpose);
-  // Reports the finished fetches of the store's user, or those of the migrator.
+  // Reports the finished fetches of the store's user, the migrator or the scrubber.
   size_t Collect(std::span<Arrival> arrivals) { return Collect(finished_, arrivals); }
   size_t CollectMoves(std::span<Arrival> arrivals) { return Collect(finished_moves_, arrivals); }
+  size_t CollectScrubbed(std::span<Arrival> arrivals) { return Collect(finished_scrubs_, arrivals); }
+  bool has_scrubbed() const { return !finished_scrubs_.empty(); }
   bool has_finished() const { return !finished_.empty(); }
   bool has_moves() const { return !finished_moves_.empty(); }
   Slot SlotOf(const Arrival& arrival, size_t page) const { return cells_[arrival.buffer + page].slot; }
@@ -86,7 +89,10 @@ class Reader {
   PieceSet ChoosePieces(const Extent& extent, Cell& cell) const;
   void Open(uint32_t first, size_t pages, PieceSet pieces);
   void Settle(uint32_t first, PieceSet pieces);
-  bool IsMove(uint32_t cell) const { return fetches_[cells_[cell].fetch].purpose == Purpose::kMove; }
+  Purpose PurposeOf(uint32_t cell) const { return fetches_[cells_[cell].fetch].purpose; }
+  bool InBackground(uint32_t cell) const {
+    return PurposeOf(cell) == Purpose::kMove || PurposeOf(cell) == Purpose::kScrub;
+  }
   void Deliver(uint32_t cell);
   void Finish(uint32_t cell, bool lost);
   void Hedge(uint32_t first);
@@ -103,6 +109,7 @@ class Reader {
   std::vector<Fetch> fetches_{kCells};
   std::vector<uint32_t> finished_;
   std::vector<uint32_t> finished_moves_;
+  std::vector<uint32_t> finished_scrubs_;
   size_t open_runs_ = 0;
 };
 

@@ -4,9 +4,9 @@
 #include <memory>
 #include <string>
 
-#include "client/cluster/worker.h"
 #include "common/base/bitmap.h"
 #include "common/base/page.h"
+#include "common/os/worker.h"
 
 namespace farheap::client {
 

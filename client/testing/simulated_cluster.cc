@@ -106,7 +106,7 @@ client::DialResult SimulatedCluster::Connect(const fabric::Url& url) {
 }
 
 Result<std::unique_ptr<Store>> SimulatedCluster::OpenStore(Redundancy redundancy, uint64_t seed) {
-  StoreSettings settings{.redundancy = redundancy};
+  StoreSettings settings{.redundancy = redundancy, .scrub = {.between_steps = {}}};
   for (const SimulatedServer& server : servers_) settings.servers.push_back(server.url);
   const auto dial = [this](const client::DialRequest& request, const auto& queue, const auto& done) {
     queue->Post([this, url = request.url, done] { done(Connect(url)); });

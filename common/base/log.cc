@@ -1,13 +1,16 @@
 #include "common/base/log.h"
 
 #include <poll.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include <array>
 #include <atomic>
 #include <cerrno>
 #include <chrono>
 #include <condition_variable>
 #include <cstdlib>
+#include <ctime>
 #include <deque>
 #include <mutex>
 #include <system_error>
@@ -20,9 +23,19 @@ namespace {
 constexpr std::chrono::milliseconds kMoment(250);
 
 std::string_view log_name = "farheap";
+std::atomic<bool> with_time = false;
+
+std::string TimeText() {
+  const time_t now = time(nullptr);
+  tm parts{};
+  std::array<char, 32> text{};
+  strftime(text.data(), text.size(), "%FT%TZ ", gmtime_r(&now, &parts));
+  return text.data();
+}
 
 void WriteLine(std::string_view message) {
-  const std::string line = std::string(log_name) + ": " + Printable(message) + "\n";
+  const std::string line =
+      std::string(log_name) + ": " + (with_time ? TimeText() : "") + Printable(message) + "\n";
   while (write(STDERR_FILENO, line.data(), line.size()) < 0 && errno == EINTR) {
   }
 }
@@ -121,6 +134,11 @@ void LogWithoutBlocking() {
   if (queue != nullptr) return;
   queue = new LineQueue;
   std::atexit([] { queue.load()->AwaitEmpty(); });
+}
+
+void LogTimeToFile() {
+  struct stat facts {};
+  with_time = fstat(STDERR_FILENO, &facts) == 0 && S_ISREG(facts.st_mode);
 }
 
 bool LogIsReady() {

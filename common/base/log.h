@@ -12,6 +12,9 @@ void Log(std::string_view message);
 // a short queue, and those beyond it are counted. A process that calls this must not fork afterwards.
 void LogWithoutBlocking();
 
+// If stderr is a regular file, each line from now on has the time after the program's name.
+void LogTimeToFile();
+
 // Whether stderr would take a line now, or does within a moment.
 bool LogIsReady();
 

@@ -1,6 +1,8 @@
 #include "common/net/address.h"
 
 #include <arpa/inet.h>
+#include <ifaddrs.h>
+#include <net/if.h>
 #include <netdb.h>
 #include <netinet/in.h>
 
@@ -115,6 +117,22 @@ bool Address::IsLoopback() const {
 bool Address::IsWildcard() const {
   const std::string host = Host();
   return host == "::" || host == "0.0.0.0";
+}
+
+std::optional<Address> FirstOutwardAddress(int family) {
+  ifaddrs* first = nullptr;
+  if (getifaddrs(&first) != 0) return std::nullopt;
+  const std::unique_ptr<ifaddrs, decltype(&freeifaddrs)> all(first, freeifaddrs);
+  for (const ifaddrs* each = first; each != nullptr; each = each->ifa_next) {
+    if (each->ifa_addr == nullptr || each->ifa_addr->sa_family != family ||
+        (each->ifa_flags & IFF_RUNNING) == 0)
+      continue;
+    const Address address(each->ifa_addr);
+    if (!address.IsLoopback() && !address.Host().starts_with("fe80:") &&
+        !address.Host().starts_with("169.254."))
+      return address;
+  }
+  return std::nullopt;
 }
 
 Result<std::vector<Address>> LookUp(const std::string& host, uint16_t port, std::string* reason) {

@@ -3,6 +3,7 @@
 #include <sys/socket.h>
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -44,6 +45,10 @@ Result<HostAndPort> ParseHostAndPort(std::string_view text, uint16_t default_por
 Result<HostAndPort> ParseListenAddress(std::string_view text);
 // An IPv4 or IPv6 address without a port, in brackets or not. Returns it without them.
 Result<std::string> ParseIpAddress(std::string_view text);
+
+// This host's first address of that family that is neither loopback nor link-local, on an interface that is
+// up.
+std::optional<Address> FirstOutwardAddress(int family);
 
 // The host's distinct addresses, at least one, in the resolver's order of preference. On failure, `reason`
 // gets the resolver's own words.

@@ -30,13 +30,13 @@ class MetricsText {
   // By convention a counter's name ends in "_total".
   void Counter(std::string_view name, std::string_view help, const Number& value, Labels labels = {});
   void Gauge(std::string_view name, std::string_view help, const Number& value, Labels labels = {});
+  // For a summary or a histogram: describe it, and then write its samples.
+  void Describe(std::string_view name, std::string_view help, std::string_view type);
+  void Sample(std::string_view name, const Number& value, Labels labels = {});
 
   const std::string& text() const { return text_; }
 
  private:
-  void Describe(std::string_view name, std::string_view help, std::string_view type);
-  void Sample(std::string_view name, const Number& value, Labels labels);
-
   std::string text_;
   std::string described_;
 };

@@ -1,6 +1,12 @@
 #include "common/os/mapping.h"
 
+#include <linux/mempolicy.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstdint>
 
 #include "common/base/format.h"
 #include "common/base/page.h"
@@ -43,6 +49,14 @@ Result<Mapping> MapForHugePages(int fd, size_t bytes) {
   if (mmap(start, bytes, PROT_READ | PROT_WRITE, MAP_FIXED | sharing, fd, 0) == MAP_FAILED) return failure();
   for (const int advice : {MADV_HUGEPAGE, MADV_DONTFORK, MADV_DONTDUMP}) madvise(start, bytes, advice);
   return mapping;
+}
+
+void PreferNumaNode(std::span<std::byte> bytes, unsigned node) {
+  std::array<uint64_t, 16> nodes{};
+  if (node >= nodes.size() * 64) return;
+  nodes[node / 64] = uint64_t{1} << node % 64;
+  syscall(SYS_mbind, bytes.data(), bytes.size(), MPOL_PREFERRED, nodes.data(), nodes.size() * 64 + 1,
+          MPOL_MF_MOVE);
 }
 
 Mapping::~Mapping() {

@@ -38,4 +38,7 @@ class Mapping {
 // back it. A forked child does not inherit it, and a core dump leaves it out.
 Result<Mapping> MapForHugePages(int fd, size_t bytes);
 
+// Has the pages lie on that NUMA node while it has room, and moves those that exist. It is only a wish.
+void PreferNumaNode(std::span<std::byte> bytes, unsigned node);
+
 }  // namespace farheap

@@ -2,6 +2,7 @@ load("//tools:rules.bzl", "folder_library", "unit_test")
 
 folder_library(
     name = "discovery",
+    linkopts = ["-lcurl"],
     deps = ["//fabric/link"],
 )
 

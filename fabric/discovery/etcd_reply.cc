@@ -47,10 +47,19 @@ Result<Reply> ParseReply(std::string_view json) {
   if (!answer.contains("header")) return Error{"its answer is not one of etcd's", EPROTO};
   Reply reply{.revision = Number(Member(Member(answer, "header"), "revision")),
               .lease = Number(Member(answer, "ID")),
-              .time_to_live = Number(Member(answer, "TTL"))};
+              .time_to_live = Number(Member(answer, "TTL")),
+              .token = std::string(Text(Member(answer, "token")))};
+  // The token goes into a header.
+  if (reply.token.find_first_of("\r\n") != std::string::npos) return Error{"its token is malformed", EPROTO};
   for (const Json& pair : Member(answer, "kvs"))
     reply.values.push_back(FromBase64(Text(Member(pair, "value"))));
   return reply;
+}
+
+std::string ParseError(std::string_view answer) {
+  const Json whole = Json::parse(answer, nullptr, /*allow_exceptions=*/false);
+  const Json& message = Member(whole.contains("message") ? whole : Member(whole, "error"), "message");
+  return std::string(message.is_string() ? Text(message) : answer.substr(0, answer.find('\n')));
 }
 
 std::string ToBase64(std::string_view bytes) {

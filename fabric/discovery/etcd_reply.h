@@ -15,9 +15,12 @@ struct Reply {
   uint64_t lease = 0;
   uint64_t time_to_live = 0;
   std::vector<std::string> values;
+  std::string token;
 };
 
 Result<Reply> ParseReply(std::string_view json);
+// The message of an answer that is an error.
+std::string ParseError(std::string_view answer);
 
 // etcd's JSON carries keys and values in base 64.
 std::string ToBase64(std::string_view bytes);

@@ -3,12 +3,12 @@
 #include <sys/eventfd.h>
 
 #include <algorithm>
-#include <csignal>
 #include <thread>
 
 #include "common/base/log.h"
 #include "common/net/address.h"
 #include "common/os/poller.h"
+#include "common/os/worker.h"
 #include "common/text/text.h"
 #include "fabric/discovery/etcd_client.h"
 
@@ -26,21 +26,19 @@ class Repeater final : public EtcdTask {
  public:
   using Step = std::function<Result<Duration>(etcd::Client&)>;
 
-  // `meanwhile` is the end of the outage warning. `last` runs on the thread that destroys the task.
-  static Result<std::unique_ptr<EtcdTask>> Start(const etcd::EtcdUrl& endpoint, Step step,
-                                                 std::string meanwhile,
-                                                 std::function<void()> last = nullptr) {
+  // `meanwhile` is the end of the outage warning, and `failing` says that it has been given. `last` runs on
+  // the thread that destroys the task.
+  static Result<std::unique_ptr<EtcdTask>> Start(const etcd::Access& access, Step step, std::string meanwhile,
+                                                 bool failing, std::function<void()> last = nullptr) {
     auto task = std::make_unique<Repeater>();
     task->stop_.Reset(eventfd(0, EFD_CLOEXEC));
     if (!task->stop_) return SystemError("cannot create an eventfd");
     task->last_ = std::move(last);
-    // Signals are for the program's own threads.
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    task->thread_ = std::thread(&Repeater::Run, task.get(), endpoint, std::move(step), std::move(meanwhile));
-    pthread_sigmask(SIG_SETMASK, &before, nullptr);
+    Result<std::thread> thread =
+        StartThread([self = task.get(), access, step = std::move(step), meanwhile = std::move(meanwhile),
+                     failing] { self->Run(access, step, meanwhile, failing); });
+    if (!thread) return thread.error();
+    task->thread_ = std::move(*thread);
     return {std::move(task)};
   }
 
@@ -52,14 +50,13 @@ class Repeater final : public EtcdTask {
   }
 
  private:
-  void Run(const etcd::EtcdUrl& endpoint, const Step& step, const std::string& meanwhile) {
-    etcd::Client client(endpoint, stop_.get());
-    bool failing = false;
+  void Run(const etcd::Access& access, const Step& step, const std::string& meanwhile, bool failing) {
+    etcd::Client client(access, stop_.get());
     while (true) {
       const Result<Duration> pause = step(client);
       if (!pause && pause.error().code == ECANCELED) return;
       if (!std::exchange(failing, !pause) && failing)
-        Log(Format("cannot reach etcd at {}: {}; {}", endpoint.text, pause.error().message, meanwhile));
+        Log(Format("cannot reach etcd at {}: {}; {}", access.settings.url, pause.error().message, meanwhile));
       if (WaitFor(stop_.get(), EPOLLIN, Clock::now() + (pause ? *pause : kRetryInterval))) return;
     }
   }
@@ -78,57 +75,73 @@ std::vector<Url> ServersIn(const etcd::Reply& listing) {
   return servers;
 }
 
-// The first listener that other hosts could use, if there is one.
-Url Advertised(const std::vector<Url>& listeners) {
-  const auto found = std::find_if(listeners.begin(), listeners.end(),
-                                  [](const Url& url) { return url.scheme != Scheme::kShm; });
-  return found == listeners.end() ? listeners.front() : *found;
+std::optional<Address> AddressOf(const std::string& host) {
+  const Result<std::vector<Address>> addresses = LookUp(host, 0);
+  return addresses ? std::optional(addresses->front()) : std::nullopt;
 }
 
-bool IsWildcard(const Url& url) {
-  if (url.scheme == Scheme::kShm) return false;
-  const Result<std::vector<Address>> addresses = LookUp(url.host, url.port);
-  return addresses && addresses->front().IsWildcard();
+// The first listener that other hosts could use, if there is one.
+Url Advertised(const std::vector<Url>& listeners) {
+  const auto reach = [](const Url& url) {
+    if (url.scheme == Scheme::kShm) return 0;
+    const std::optional<Address> address = AddressOf(url.host);
+    return address && address->IsLoopback() ? 1 : 2;
+  };
+  return std::ranges::max(listeners, {}, reach);
+}
+
+// Clients cannot connect to a wildcard address. It becomes the address that reaches etcd, or if that is
+// loopback the host's first other one.
+Url Concrete(Url url, const std::string& toward_etcd) {
+  const std::optional<Address> own = url.scheme == Scheme::kShm ? std::nullopt : AddressOf(url.host);
+  if (!own || !own->IsWildcard()) return url;
+  const std::optional<Address> used = AddressOf(toward_etcd);
+  url.host = toward_etcd;
+  if (used && !used->IsLoopback() && (own->family() == AF_INET6 || used->family() == AF_INET)) return url;
+  if (const std::optional<Address> other = FirstOutwardAddress(own->family())) url.host = other->Host();
+  return url;
 }
 
 // Makes sure that `url` is listed under a live lease.
-Status KeepListed(etcd::Client& client, Url url, uint64_t& lease) {
-  if (lease != 0) {
-    const Result<bool> alive = client.RenewLease(lease);
-    if (!alive) return alive.error();
-    if (*alive) return {};
+Status KeepListed(etcd::Client& client, const Url& url, uint64_t& lease) {
+  const Result<bool> alive = lease != 0 ? client.RenewLease(lease) : false;
+  if (!alive) return alive.error();
+  if (!*alive) {
+    const Result<uint64_t> granted = client.GrantLease(kLease);
+    if (!granted) return granted.error();
+    lease = *granted;
   }
-  const Result<uint64_t> granted = client.GrantLease(kLease);
-  if (!granted) return granted.error();
-  // Clients cannot connect to a wildcard address, so list the local address that reaches etcd.
-  if (IsWildcard(url)) url.host = client.local_host();
-  Status listed = client.Put(url.ToString(), url.ToString(), *granted);
-  if (listed) lease = *granted;
-  return listed;
+  const std::string name = Concrete(url, client.local_host()).ToString();
+  // Somebody may have deleted the key, and a write for no reason would wake every job.
+  const Result<etcd::Reply> listed = *alive ? client.Get(name) : etcd::Reply{};
+  if (!listed) return listed.error();
+  return listed->values == std::vector{name} ? Status() : client.Put(name, name, lease);
 }
 
 }  // namespace
 
-Status CheckEtcdUrl(std::string_view etcd_url) {
-  const Result<etcd::EtcdUrl> endpoint = etcd::EtcdUrl::Parse(etcd_url);
-  return endpoint ? Status() : endpoint.error();
+Result<std::vector<Url>> ListServers(const EtcdSettings& settings) {
+  const Result<etcd::Access> access = etcd::Access::From(settings);
+  if (!access) return access.error();
+  const Result<etcd::Reply> listing = etcd::Client(*access, -1).List();
+  if (listing) return ServersIn(*listing);
+  const std::string& reason = listing.error().message;
+  return FormatError(
+      listing.error().code, "cannot reach etcd at {}: {}{}", settings.url, reason,
+      reason == WithoutCure(reason)
+          ? "; check that etcd 3.4 or later serves clients there, or name the servers themselves"
+          : "");
 }
 
-Result<std::unique_ptr<EtcdTask>> WatchServers(std::string_view etcd_url, ServersChanged changed) {
-  const Result<etcd::EtcdUrl> endpoint = etcd::EtcdUrl::Parse(etcd_url);
-  if (!endpoint) return endpoint.error();
-  const Result<etcd::Reply> first = etcd::Client(*endpoint, -1).List();
-  if (!first) {
-    return FormatError(first.error().code,
-                       "cannot reach etcd at {}: {}; check that etcd 3.4 or later serves clients there, or "
-                       "name servers with --server",
-                       endpoint->text, first.error().message);
-  }
-  changed(ServersIn(*first));
-
+Result<std::unique_ptr<EtcdTask>> WatchServers(const EtcdSettings& settings,
+                                               std::optional<std::vector<Url>> known,
+                                               ServersChanged changed) {
+  const Result<etcd::Access> access = etcd::Access::From(settings);
+  if (!access) return access.error();
+  const bool failing = !known;
   // After an outage the revision means nothing, since etcd may have been rebuilt: list afresh.
-  auto step = [changed = std::move(changed), known = ServersIn(*first),
-               revision = std::optional(first->revision)](etcd::Client& client) mutable -> Result<Duration> {
+  auto step = [changed = std::move(changed), known = std::move(known),
+               revision = std::optional<uint64_t>()](etcd::Client& client) mutable -> Result<Duration> {
     if (revision) {
       const Status watched = client.Watch(*std::exchange(revision, std::nullopt));
       if (!watched) return watched.error();
@@ -137,26 +150,27 @@ Result<std::unique_ptr<EtcdTask>> WatchServers(std::string_view etcd_url, Server
     const Result<etcd::Reply> listing = client.List();
     if (!listing) return listing.error();
     revision = listing->revision;
-    if (std::vector<Url> servers = ServersIn(*listing); servers != known) changed(known = std::move(servers));
+    if (std::vector<Url> servers = ServersIn(*listing); servers != known)
+      changed(known.emplace(std::move(servers)));
     return kSettleInterval;
   };
-  return Repeater::Start(*endpoint, std::move(step),
-                         "going on with the servers already known until it is back");
+  return Repeater::Start(*access, std::move(step), "going on with the servers already known until it is back",
+                         failing);
 }
 
-Result<std::unique_ptr<EtcdTask>> RegisterServer(std::string_view etcd_url,
+Result<std::unique_ptr<EtcdTask>> RegisterServer(const EtcdSettings& settings,
                                                  const std::vector<Url>& listeners) {
-  const Result<etcd::EtcdUrl> endpoint = etcd::EtcdUrl::Parse(etcd_url);
-  if (!endpoint) return endpoint.error();
+  const Result<etcd::Access> access = etcd::Access::From(settings);
+  if (!access) return access.error();
   const auto lease = std::make_shared<uint64_t>(0);
   const auto step = [url = Advertised(listeners), lease](etcd::Client& client) -> Result<Duration> {
     if (const Status listed = KeepListed(client, url, *lease); !listed) return listed.error();
     return kRenewInterval;
   };
   // A first try before returning, so that a job started right after the server finds it.
-  etcd::Client hasty(*endpoint, -1, kRetryInterval);
+  etcd::Client hasty(*access, -1, kRetryInterval);
   static_cast<void>(step(hasty));
-  return Repeater::Start(*endpoint, step, "new jobs cannot find this server until it is back",
+  return Repeater::Start(*access, step, "new jobs cannot find this server until it is back", false,
                          [hasty, lease]() mutable {
                            if (*lease != 0) static_cast<void>(hasty.RevokeLease(*lease));
                          });

@@ -6,7 +6,6 @@
 
 #include "common/net/address.h"
 #include "common/net/socket.h"
-#include "fabric/discovery/etcd_client.h"
 #include "tests/support/memserver.h"
 #include "tests/support/scratch_directory.h"
 
@@ -21,23 +20,44 @@ std::string FreeLoopbackUrl() {
   return "http://127.0.0.1:" + std::to_string(Address::OfSocket(socket->get())->Port());
 }
 
+// FARHEAP_TEST_ETCD names the directory of another etcd and etcdctl than Debian's.
+std::string Program(const std::string& name) {
+  const char* directory = std::getenv("FARHEAP_TEST_ETCD");
+  return std::string(directory != nullptr ? directory : "/usr/bin") + "/" + name;
+}
+
 class Etcd {
  public:
   // With no memory of an earlier start.
-  void Start() {
-    if (access("/usr/bin/etcd", X_OK) != 0) {
+  void Start(const std::vector<std::string>& flags = {}) {
+    if (access(Program("etcd").c_str(), X_OK) != 0) {
       std::puts("etcd is not installed");
       std::exit(77);
     }
     const std::string peers = FreeLoopbackUrl();
     data_.emplace();
-    process_.emplace(std::vector<std::string>{
-        "/usr/bin/etcd", "--data-dir=" + data_->Path("etcd"), "--listen-client-urls=" + url_,
-        "--advertise-client-urls=" + url_, "--listen-peer-urls=" + peers,
-        "--initial-advertise-peer-urls=" + peers, "--initial-cluster=default=" + peers});
-    WaitUntil([&] { return static_cast<bool>(etcd::Client(*etcd::EtcdUrl::Parse(url_), -1).List()); });
+    std::vector<std::string> command{Program("etcd"),
+                                     "--data-dir=" + data_->Path("etcd"),
+                                     "--listen-client-urls=" + url_,
+                                     "--advertise-client-urls=" + url_,
+                                     "--listen-peer-urls=" + peers,
+                                     "--initial-advertise-peer-urls=" + peers,
+                                     "--initial-cluster=default=" + peers};
+    command.insert(command.end(), flags.begin(), flags.end());
+    REQUIRE(
+        process_.emplace(command).WaitForOutput(url_.starts_with("https") ? "serving client" : "serving "));
+    if (flags.empty()) WaitUntil([&] { return static_cast<bool>(ListServers({url_})); });
   }
 
+  void Control(std::vector<std::string> words) const {
+    words.insert(words.begin(), {Program("etcdctl"), "--endpoints=" + url_});
+    Process process(words);
+    const int status = process.Wait();
+    INFO(process.Output());
+    REQUIRE(status == 0);
+  }
+
+  void UseHttps() { url_.insert(4, "s"); }
   void Kill() { process_.reset(); }
   const std::string& url() const { return url_; }
 
@@ -49,11 +69,12 @@ class Etcd {
 
 class Observer {
  public:
-  explicit Observer(const std::string& url) {
-    Result<std::unique_ptr<EtcdTask>> task = WatchServers(url, [this](std::vector<Url> servers) {
-      const std::lock_guard lock(mutex_);
-      servers_ = std::move(servers);
-    });
+  explicit Observer(const EtcdSettings& settings) {
+    Result<std::unique_ptr<EtcdTask>> task =
+        WatchServers(settings, std::nullopt, [this](std::vector<Url> servers) {
+          const std::lock_guard lock(mutex_);
+          servers_ = std::move(servers);
+        });
     REQUIRE(task);
     task_ = std::move(*task);
   }
@@ -74,8 +95,8 @@ TEST_CASE("a watch sees the servers of its cluster come, leave and die") {
   etcd.Start();
   Memserver first(Scheme::kTcp, {"--etcd", etcd.url()});
   const Memserver foreign(Scheme::kTcp, {"--etcd", etcd.url() + "/other/"});
-  Observer observer(etcd.url());
-  Observer other(etcd.url() + "/other");
+  Observer observer({etcd.url()});
+  Observer other({etcd.url() + "/other"});
   const Memserver second(Scheme::kShm, {"--etcd", etcd.url()});
   WaitUntil([&] { return observer.Sees({first.url(), second.url()}) && other.Sees({foreign.url()}); });
 
@@ -89,11 +110,11 @@ TEST_CASE("a watch sees the servers of its cluster come, leave and die") {
 
 TEST_CASE("servers and watches outlast an etcd that is down and then rebuilt") {
   Etcd etcd;
-  CHECK_THAT(WatchServers(etcd.url(), nullptr).error().message,
+  CHECK_THAT(ListServers({etcd.url()}).error().message,
              Catch::Contains("cannot reach etcd at " + etcd.url()));
   const Memserver early(Scheme::kTcp, {"--etcd", etcd.url()});
   etcd.Start();
-  Observer observer(etcd.url());
+  Observer observer({etcd.url()});
   WaitUntil([&] { return observer.Sees({early.url()}); });
 
   etcd.Kill();
@@ -104,31 +125,84 @@ TEST_CASE("servers and watches outlast an etcd that is down and then rebuilt") {
   WaitUntil([&] { return observer.Sees({early.url(), late.url()}); });
 }
 
-TEST_CASE("a server on every address is listed by the one that leads to etcd") {
+TEST_CASE("a server on every address is not listed by loopback, unless the host has no other address") {
   Etcd etcd;
   etcd.Start();
-  Observer observer(etcd.url());
-  const auto listed = RegisterServer(etcd.url(), {*ParseUrl("shm:///unused"), *ParseUrl("tcp://0.0.0.0:9")});
+  Observer observer({etcd.url()});
+  const auto listed = RegisterServer(
+      {etcd.url()},
+      {*ParseUrl("shm:///unused"), *ParseUrl("tcp://127.0.0.1:8"), *ParseUrl("tcp://0.0.0.0:9")});
   REQUIRE(listed);
-  WaitUntil([&] { return observer.Sees({*ParseUrl("tcp://127.0.0.1:9")}); });
+  const std::optional<Address> outward = FirstOutwardAddress(AF_INET);
+  WaitUntil([&] { return observer.Sees({{Scheme::kTcp, outward ? outward->Host() : "127.0.0.1", 9}}); });
+}
+
+TEST_CASE("a key that is deleted is written again, through whichever endpoint answers") {
+  Etcd etcd;
+  etcd.Start();
+  const EtcdSettings settings{FreeLoopbackUrl() + ", " + etcd.url() + "/a,b"};
+  const Memserver server(Scheme::kTcp, {"--etcd", settings.url, "--advertise=rdma://donor.test"});
+  const auto listed = [&] { return *ListServers(settings) == std::vector{*ParseUrl("rdma://donor.test")}; };
+  WaitUntil(listed);
+  etcd.Control({"del", "--prefix", "/a,b/"});
+  WaitUntil(listed);
+}
+
+TEST_CASE("a login is used, and a missing or wrong one is named") {
+  Etcd etcd;
+  etcd.Start();
+  etcd.Control({"user", "add", "root:a \"b\" c"});
+  etcd.Control({"user", "grant-role", "root", "root"});
+  etcd.Control({"auth", "enable"});
+  const ScratchDirectory scratch;
+  const EtcdSettings right{.url = etcd.url(),
+                           .user = "root",
+                           .password_file = scratch.Write("right",
+                                                          "\xef\xbb\xbf"
+                                                          "a \"b\" c\r\n")};
+  Observer observer(right);
+  const Memserver server(
+      Scheme::kTcp, {"--etcd", etcd.url(), "--etcd-user=root", "--etcd-password-file", right.password_file});
+  WaitUntil([&] { return observer.Sees({server.url()}); });
+  for (const EtcdSettings& wrong :
+       {EtcdSettings{etcd.url()},
+        {.url = etcd.url(), .user = "root", .password_file = scratch.Write("wrong", "x")}}) {
+    const Error error = ListServers(wrong).error();
+    CHECK(error.code == EACCES);
+    CHECK_THAT(error.message, Catch::Contains("--etcd-user"));
+  }
+}
+
+TEST_CASE("over TLS each side checks the other's certificate") {
+  const ScratchDirectory scratch;
+  const std::string certificate = scratch.Path("certificate");
+  const std::string key = scratch.Path("key");
+  REQUIRE(Process({"openssl", "req", "-x509", "-newkey", "rsa:2048", "-noenc", "-subj", "/O=test", "-addext",
+                   "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate})
+              .Wait() == 0);
+  Etcd etcd;
+  etcd.UseHttps();
+  etcd.Start({"--cert-file=" + certificate, "--key-file=" + key, "--trusted-ca-file=" + certificate,
+              "--client-cert-auth"});
+  Observer observer({etcd.url(), certificate, certificate, key});
+  const Memserver server(Scheme::kTcp, {"--etcd", etcd.url(), "--etcd-cacert", certificate, "--etcd-cert",
+                                        certificate, "--etcd-key", key});
+  WaitUntil([&] { return observer.Sees({server.url()}); });
+  CHECK_FALSE(ListServers({etcd.url(), certificate}));
+  CHECK_THAT(ListServers({etcd.url(), "", certificate, key}).error().message, Catch::Contains("certificate"));
+}
+
+TEST_CASE("an etcd without its JSON gateway is told from one that is down") {
+  Etcd etcd;
+  etcd.Start({"--enable-grpc-gateway=false"});
+  CHECK_THAT(ListServers({etcd.url()}).error().message, Catch::Contains("enable-grpc-gateway"));
 }
 
 TEST_CASE("a malformed etcd URL is refused") {
-  CHECK(CheckEtcdUrl("http://[::1]/a/b"));
-  for (const char* text : {"", "etcd:2379", "http://", "http://a:b", "https://a"})
-    CHECK(CheckEtcdUrl(text).error().code == EINVAL);
-}
-
-TEST_CASE("a chunked answer gives the same lines however it is cut up") {
-  const std::string_view wire =
-      "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nab\r\nA\r\nc\n23456789\r\n0\r\n\r\n";
-  for (size_t step = 1; step <= wire.size(); ++step) {
-    etcd::HttpResponse response;
-    for (size_t at = 0; at < wire.size(); at += step) REQUIRE(response.Feed(wire.substr(at, step)));
-    REQUIRE(response.NextLine() == "abc");
-    REQUIRE(response.NextLine() == "23456789");
-    REQUIRE_FALSE(response.NextLine());
-  }
+  CHECK(etcd::Access::From({"http://[::1]/a/b"})->prefix == "/a/b/servers/");
+  for (const char* text :
+       {"", "etcd:2379", "http", "http://", "http://a:b", "ftp://a", "http://a/x,http://b/y", "http://u:p@a"})
+    CHECK(etcd::Access::From({text}).error().code == EINVAL);
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
-// URLs, and etcd's HTTP and JSON.
+// URLs, and etcd's JSON.
 
 #include "fabric/discovery/etcd_reply.h"
-#include "fabric/discovery/http_response.h"
+#include "fabric/discovery/etcd_settings.h"
 #include "fabric/fuzz/input.h"
 #include "fabric/url.h"
 
@@ -14,13 +14,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     Require(again && *again == *url);
   }
   static_cast<void>(etcd::ParseReply(text));
-
-  etcd::HttpResponse response;
-  const size_t step = size % 13 + 1;
-  for (size_t at = 0; at < size && response.Feed(text.substr(at, step)); at += step) {
-    while (const std::optional<std::string> line = response.NextLine())
-      static_cast<void>(etcd::ParseReply(*line));
-  }
+  static_cast<void>(etcd::ParseError(text));
+  static_cast<void>(etcd::Access::From({.url = std::string(text)}));
   return 0;
 }
 

@@ -78,7 +78,9 @@ std::unique_ptr<Transport> MakeShmTransport(std::unique_ptr<StreamChannel> chann
 std::unique_ptr<Transport> MakeTcpTransport(std::unique_ptr<StreamChannel> control,
                                             std::unique_ptr<StreamChannel> bulk, Duration silence);
 
-Result<std::unique_ptr<Transport>> MakeVerbsTransport(std::unique_ptr<VerbsChannel> channel,
+// The same, with queue pairs. Without `bulk`, all goes by `control`.
+Result<std::unique_ptr<Transport>> MakeVerbsTransport(std::unique_ptr<VerbsChannel> control,
+                                                      std::unique_ptr<VerbsChannel> bulk,
                                                       std::span<std::byte> buffers, Duration silence);
 
 }  // namespace farheap::fabric

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 
 namespace farheap::fabric {
@@ -14,6 +15,12 @@ constexpr uint64_t kMessageBit = uint64_t{1} << 62;
 
 // More answers than this can wait only if the other side ignores the limit on open requests.
 constexpr size_t kMaxOutbox = 256;
+
+// Spreads the interrupts of this process, and of the processes on this host, over the device's vectors.
+int NextVector(const ibv_context& device) {
+  static std::atomic<unsigned> next = getpid();
+  return static_cast<int>(next++ % std::max(device.num_comp_vectors, 1));
+}
 
 }  // namespace
 
@@ -50,7 +57,8 @@ Status VerbsChannel::CreateQueues(uint32_t transfers) {
 
   completion_channel_.reset(ibv_create_comp_channel(device));
   if (completion_channel_)
-    completions_.reset(ibv_create_cq(device, depth + slots, nullptr, completion_channel_.get(), 0));
+    completions_.reset(
+        ibv_create_cq(device, depth + slots, nullptr, completion_channel_.get(), NextVector(*device)));
   if (!completions_) return SystemError("cannot create an RDMA completion queue", errno, "check 'ulimit -l'");
   fcntl(completion_channel_->fd, F_SETFL, O_NONBLOCK);
   armed_ = ibv_req_notify_cq(completions_.get(), 0) == 0;

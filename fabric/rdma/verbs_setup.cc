@@ -1,8 +1,7 @@
 #include "fabric/rdma/verbs_setup.h"
 
 #include <algorithm>
-#include <map>
-#include <mutex>
+#include <cstring>
 
 #include "common/net/socket.h"
 
@@ -66,25 +65,15 @@ Status FindRoute(const verbs::Endpoint& endpoint, Address address, const Connect
   return Expect(*endpoint.events, RDMA_CM_EVENT_ROUTE_RESOLVED, deadline);
 }
 
-Result<verbs::Domain> SharedDomain(ibv_context* device) {
-  // Never destroyed: a thread may still be connecting while the process exits.
-  static auto& domains = *new std::map<ibv_context*, std::weak_ptr<ibv_pd>>;
-  static std::mutex mutex;
-  const std::lock_guard lock(mutex);
-  if (verbs::Domain known = domains[device].lock()) return known;
-  Result<verbs::Domain> domain = verbs::CreateDomain(device);
-  if (domain) domains[device] = *domain;
-  return domain;
-}
-
 Result<std::unique_ptr<VerbsChannel>> TryToConnect(const Address& address, const ConnectOptions& options,
-                                                   Duration wait, Time deadline) {
+                                                   const std::function<Ticket()>& next_ticket, Duration wait,
+                                                   Time deadline) {
   Result<verbs::Endpoint> endpoint = verbs::CreateEndpoint();
   if (!endpoint) return endpoint.error();
   if (const Status routed = FindRoute(*endpoint, address, options, deadline); !routed) return routed.error();
   // iWARP has no such timer, and refuses it.
   SetOption(*endpoint->id, RDMA_OPTION_ID_ACK_TIMEOUT, kAckTimeout);
-  Result<verbs::Domain> domain = SharedDomain(endpoint->id->verbs);
+  Result<verbs::Domain> domain = ClientDomain(endpoint->id->verbs);
   if (!domain) return domain.error();
   Result<std::unique_ptr<VerbsChannel>> made =
       VerbsChannel::Create(std::move(*endpoint), std::move(*domain), kClientTransfers);
@@ -92,6 +81,9 @@ Result<std::unique_ptr<VerbsChannel>> TryToConnect(const Address& address, const
   VerbsChannel& channel = **made;
   // An iWARP responder may open with one READ.
   rdma_conn_param parameters = Parameters(1, std::min(kReadsInFlight, channel.limits().max_qp_init_rd_atom));
+  const Ticket ticket = next_ticket();
+  parameters.private_data = &ticket;
+  parameters.private_data_len = sizeof ticket;
   if (rdma_connect(&channel.id(), &parameters) != 0) return Unreachable(errno);
   if (const Status up =
           Expect(channel.events(), RDMA_CM_EVENT_ESTABLISHED, std::min(Clock::now() + wait, deadline));
@@ -103,28 +95,57 @@ Result<std::unique_ptr<VerbsChannel>> TryToConnect(const Address& address, const
 }  // namespace
 
 Result<std::unique_ptr<VerbsChannel>> ConnectVerbs(const Address& address, const ConnectOptions& options,
+                                                   const std::function<Ticket()>& next_ticket,
                                                    Time deadline) {
   for (Duration wait = kFirstWait;; wait *= 3) {
-    Result<std::unique_ptr<VerbsChannel>> channel = TryToConnect(address, options, wait, deadline);
+    Result<std::unique_ptr<VerbsChannel>> channel =
+        TryToConnect(address, options, next_ticket, wait, deadline);
     if (channel || channel.error().code != ETIMEDOUT || Clock::now() >= deadline || wait > options.timeout)
       return channel;
   }
 }
 
-Result<VerbsListener> VerbsListener::Listen(Address address) {
-  Result<verbs::Endpoint> endpoint = verbs::CreateEndpoint();
-  if (!endpoint) return endpoint.error();
-  rdma_cm_id* id = endpoint->id.get();
-  if (rdma_bind_addr(id, address.get()) != 0)
+Result<VerbsListener> VerbsListener::Listen(const Address& address) {
+  Result<verbs::EventChannel> events = verbs::CreateEventChannel();
+  if (!events) return events.error();
+  VerbsListener listener(std::move(*events), address);
+  if (const Status bound = listener.Bind(); !bound) return bound.error();
+  return listener;
+}
+
+Status VerbsListener::Bind() {
+  rdma_cm_id* id = nullptr;
+  if (rdma_create_id(endpoint_.events.get(), &id, nullptr, RDMA_PS_TCP) != 0)
+    return SystemError("cannot create an RDMA endpoint");
+  verbs::Id own(id);
+  if (rdma_bind_addr(id, address_.get()) != 0)
     return errno == ENODEV ? verbs::NoDevice("has that address") : SystemReason();
   if (rdma_listen(id, kBacklog) != 0) return SystemReason();
-  return VerbsListener(std::move(*endpoint));
+  address_ = Address(rdma_get_local_addr(id));
+  endpoint_.id = std::move(own);
+  return {};
+}
+
+std::vector<VerbsListener::Device> VerbsListener::Devices() const {
+  std::vector<Device> devices;
+  const verbs::DeviceList all(rdma_get_devices(nullptr));
+  for (ibv_context* const* each = all.get(); each != nullptr && *each != nullptr; ++each) {
+    ibv_device_attr limits{};
+    if ((endpoint_.id->verbs == nullptr || endpoint_.id->verbs == *each) &&
+        ibv_query_device(*each, &limits) == 0)
+      devices.push_back({static_cast<uint32_t>(limits.max_mr), verbs::NumaNode(**each)});
+  }
+  return devices;
 }
 
 Result<std::unique_ptr<VerbsChannel>> VerbsListener::Accept() {
   const std::optional<verbs::Event> event = verbs::NextEvent(*endpoint_.events);
-  if (event && event->type == RDMA_CM_EVENT_DEVICE_REMOVAL)
-    return Error{"its RDMA device was removed", ENXIO};
+  if (event && (event->type == RDMA_CM_EVENT_DEVICE_REMOVAL || event->type == RDMA_CM_EVENT_ADDR_CHANGE)) {
+    endpoint_.id.reset();
+    return Error{event->type == RDMA_CM_EVENT_ADDR_CHANGE ? "its address has moved to another port"
+                                                          : "its RDMA device was removed",
+                 ENXIO};
+  }
   if (!event || event->type != RDMA_CM_EVENT_CONNECT_REQUEST) return std::unique_ptr<VerbsChannel>();
   // Destroying an id that was not accepted rejects it.
   verbs::Endpoint endpoint{.id = verbs::Id(event->id)};
@@ -132,8 +153,13 @@ Result<std::unique_ptr<VerbsChannel>> VerbsListener::Accept() {
   if (!events) return events.error();
   endpoint.events = std::move(*events);
   if (rdma_migrate_id(event->id, endpoint.events.get()) != 0) return SystemReason();
+  // Before it is accepted, an event can only say that the caller has given up.
+  if (verbs::NextEvent(*endpoint.events)) return std::unique_ptr<VerbsChannel>();
   SetOption(*event->id, RDMA_OPTION_ID_ACK_TIMEOUT, kAckTimeout);
-  Result<verbs::Domain> domain = verbs::CreateDomain(event->id->verbs);
+  Ticket ticket;
+  if (event->private_data.size() >= sizeof ticket)
+    std::memcpy(static_cast<void*>(&ticket), event->private_data.data(), sizeof ticket);
+  Result<verbs::Domain> domain = ServerDomain(event->id->verbs, ticket);
   if (!domain) return domain.error();
   Result<std::unique_ptr<VerbsChannel>> made =
       VerbsChannel::Create(std::move(endpoint), std::move(*domain), kServerTransfers);

@@ -1,3 +1,5 @@
+#include <sys/prctl.h>
+
 #include <algorithm>
 #include <array>
 #include <mutex>
@@ -10,7 +12,7 @@
 namespace farheap::fabric {
 namespace {
 
-// A send queue is served in order, so this bounds what a demand read can find ahead of it: 20 us at 100 Gb/s.
+// Bounds what a demand read competes with on the wire: 20 us at 100 Gb/s.
 constexpr size_t kBulkWindowBytes = 256 * kKiB;
 // Half the window, so that one chain is on the wire while the next is posted.
 constexpr size_t kChainBytes = kBulkWindowBytes / 2;
@@ -42,7 +44,13 @@ Result<std::shared_ptr<Buffers>> RegisterOnce(const verbs::Domain& domain, std::
       return buffers;
   }
   // iWARP delivers a READ's answer as a remote write.
-  const unsigned access = IBV_ACCESS_LOCAL_WRITE | (iwarp ? IBV_ACCESS_REMOTE_WRITE : 0);
+  // The order in which bytes land does not matter, as they are used only after their completion.
+  const unsigned access =
+      IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_RELAXED_ORDERING | (iwarp ? IBV_ACCESS_REMOTE_WRITE : 0);
+  // A job's seccomp filter may kill for mbind.
+  if (const std::optional<unsigned> node = verbs::NumaNode(*domain->context);
+      node && prctl(PR_GET_SECCOMP) == 0)
+    PreferNumaNode(bytes, *node);
   auto buffers = std::make_shared<Buffers>();
   buffers->domain = domain;
   Result<verbs::Region> region = verbs::Register(*domain, bytes, access);
@@ -94,25 +102,25 @@ class Chain {
   size_t size_ = 0;
 };
 
-// Moves bytes by one-sided READ and WRITE, in which the server's CPU takes no part.
-class VerbsTransport final : public Transport {
+// One queue pair. If it carries both kinds of transfer, demand reads are posted first.
+class Lane {
  public:
-  VerbsTransport(std::unique_ptr<VerbsChannel> channel, std::shared_ptr<Buffers> buffers, bool iwarp,
-                 Duration silence)
+  Lane(std::unique_ptr<VerbsChannel> channel, std::shared_ptr<Buffers> buffers, bool iwarp, Duration silence)
       : buffers_(std::move(buffers)),
         channel_(std::move(channel)),
         iwarp_(iwarp),
         demand_reserve_(std::min(kDemandReserve, channel_->free_requests() / 4)),
         silence_(silence) {}
 
-  ControlChannel& control() override { return *channel_; }
+  VerbsChannel& channel() { return *channel_; }
+  std::optional<Time> deadline() const { return silence_.deadline(); }
 
-  void Start(const Transfer& transfer, const SlabAccess& slab, Inbox& /*inbox*/) override {
+  void Start(const Transfer& transfer, const SlabAccess& slab) {
     (transfer.priority == Priority::kDemand ? demand_ : bulk_)
         .Push({transfer, slab.address + transfer.remote.offset, slab.remote_key});
   }
 
-  Status Advance(Time now, bool listen, Inbox& inbox) override {
+  Status Advance(Time now, bool listen, Inbox& inbox) {
     Status status = listen ? channel_->Fill() : channel_->Reap();
     if (!status) return status;
     while (!in_flight_.empty() && in_flight_.front().retired_at <= channel_->retired()) {
@@ -126,15 +134,10 @@ class VerbsTransport final : public Transport {
            channel_->free_requests() > demand_reserve_ + 1) {
       status = PostChain(bulk_, channel_->free_requests() - demand_reserve_);
     }
-    if (status) status = Collect(inbox);
     if (status) status = channel_->Flush();
     if (status && silence_.Expired(now, !channel_->idle(), channel_->progress())) return silence_.error();
     return status;
   }
-
-  Result<std::optional<Time>> PrepareToSleep(Poller& /*poller*/) override { return silence_.deadline(); }
-
-  void Finish() override { channel_->Linger(Clock::now() + std::chrono::seconds(1)); }
 
  private:
   Status PostChain(Fifo<Request>& queue, size_t most) {
@@ -175,15 +178,53 @@ class VerbsTransport final : public Transport {
   size_t bulk_bytes_ = 0;
 };
 
+// Moves bytes by one-sided READ and WRITE, in which the server's CPU takes no part.
+class VerbsTransport final : public Transport {
+ public:
+  VerbsTransport(Lane first, std::optional<Lane> bulk) : first_(std::move(first)), bulk_(std::move(bulk)) {}
+
+  ControlChannel& control() override { return first_.channel(); }
+
+  void Start(const Transfer& transfer, const SlabAccess& slab, Inbox& /*inbox*/) override {
+    (bulk_ && transfer.priority == Priority::kBulk ? *bulk_ : first_).Start(transfer, slab);
+  }
+
+  Status Advance(Time now, bool listen, Inbox& inbox) override {
+    Status status = first_.Advance(now, listen, inbox);
+    if (status) status = Collect(inbox);
+    return status && bulk_ ? bulk_->Advance(now, listen, inbox) : status;
+  }
+
+  Status Enrol(Poller& poller) override {
+    Status status = poller.Add(first_.channel().fd());
+    return status && bulk_ ? poller.Add(bulk_->channel().fd()) : status;
+  }
+
+  Result<std::optional<Time>> PrepareToSleep(Poller& /*poller*/) override {
+    return Earlier(first_.deadline(), bulk_ ? bulk_->deadline() : std::nullopt);
+  }
+
+  void Finish() override { first_.channel().Linger(Clock::now() + std::chrono::seconds(1)); }
+
+ private:
+  Lane first_;
+  std::optional<Lane> bulk_;
+};
+
 }  // namespace
 
-Result<std::unique_ptr<Transport>> MakeVerbsTransport(std::unique_ptr<VerbsChannel> channel,
+Result<std::unique_ptr<Transport>> MakeVerbsTransport(std::unique_ptr<VerbsChannel> control,
+                                                      std::unique_ptr<VerbsChannel> bulk,
                                                       std::span<std::byte> buffers, Duration silence) {
-  const bool iwarp = channel->id().verbs->device->transport_type == IBV_TRANSPORT_IWARP;
-  Result<std::shared_ptr<Buffers>> registered = RegisterOnce(channel->domain(), buffers, iwarp);
+  if (bulk && bulk->domain() != control->domain())
+    return Error{"the route changed to another RDMA device", EAGAIN};
+  const bool iwarp = control->id().verbs->device->transport_type == IBV_TRANSPORT_IWARP;
+  const Result<std::shared_ptr<Buffers>> registered = RegisterOnce(control->domain(), buffers, iwarp);
   if (!registered) return registered.error();
-  return std::unique_ptr<Transport>(
-      std::make_unique<VerbsTransport>(std::move(channel), std::move(*registered), iwarp, silence));
+  std::optional<Lane> second;
+  if (bulk) second.emplace(std::move(bulk), *registered, iwarp, silence);
+  return std::unique_ptr<Transport>(std::make_unique<VerbsTransport>(
+      Lane(std::move(control), *registered, iwarp, silence), std::move(second)));
 }
 
 }  // namespace farheap::fabric

@@ -19,6 +19,7 @@ struct ClientStatus {
   uint64_t used_bytes = 0;
   bool connected = true;  // If not, its slabs are kept until the grace runs out.
   bool stuck = false;     // It has said that its pages have nowhere to go.
+  Owner owner;
 };
 
 struct ServerStatus {
@@ -30,6 +31,7 @@ struct ServerStatus {
   uint64_t uptime_seconds = 0;
   bool draining = false;
   std::vector<ClientStatus> clients;
+  std::string version;  // It may hold any bytes.
 };
 
 Result<ServerStatus> QueryStatus(const Url& url, const ConnectOptions& options);

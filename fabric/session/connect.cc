@@ -16,17 +16,21 @@ Result<std::unique_ptr<Transport>> MakeTransport(Line& line, const ConnectOption
                                                  std::span<std::byte> buffers, ClientRole caller,
                                                  Time deadline) {
   if (line.reached.scheme == Scheme::kShm) return MakeShmTransport(TakeChannel<StreamChannel>(line));
-  if (line.reached.scheme == Scheme::kRdma)
-    return MakeVerbsTransport(TakeChannel<VerbsChannel>(line), buffers, options.silence);
+  const bool rdma = line.reached.scheme == Scheme::kRdma;
+  // Such a server opens slabs to one queue pair only.
+  if (rdma && line.about.revision == 0)
+    return MakeVerbsTransport(TakeChannel<VerbsChannel>(line), nullptr, buffers, options.silence);
   caller.purpose = wire::Purpose::kJoin;
   Result<Line> bulk = Dial(line.reached, options, caller, deadline);
-  if (bulk)
-    return MakeTcpTransport(TakeChannel<StreamChannel>(line), TakeChannel<StreamChannel>(*bulk),
-                            options.silence);
   // The first channel has just found the session, so the second one reached another server.
-  if (bulk.error().code == ESTALE)
+  if (!bulk && bulk.error().code == ESTALE)
     return Error{"the address leads to more than one server; name each by its own", EAGAIN};
-  return bulk.error();
+  if (!bulk) return bulk.error();
+  if (rdma)
+    return MakeVerbsTransport(TakeChannel<VerbsChannel>(line), TakeChannel<VerbsChannel>(*bulk), buffers,
+                              options.silence);
+  return MakeTcpTransport(TakeChannel<StreamChannel>(line), TakeChannel<StreamChannel>(*bulk),
+                          options.silence);
 }
 
 Result<std::unique_ptr<Connection>> Establish(const Url& url, const ConnectOptions& options,
@@ -36,7 +40,7 @@ Result<std::unique_ptr<Connection>> Establish(const Url& url, const ConnectOptio
   const Time deadline = now + options.timeout;
   // The clock orders the attempts of all threads without any shared state.
   const ClientRole caller{purpose, resume_token.identity,
-                          static_cast<uint64_t>(now.time_since_epoch().count())};
+                          static_cast<uint64_t>(now.time_since_epoch().count()), resume_token.tickets.get()};
   Result<Poller> poller = Poller::Create();
   if (!poller) return poller.error();
   Result<Line> line = Dial(url, options, caller, deadline);
@@ -44,11 +48,17 @@ Result<std::unique_ptr<Connection>> Establish(const Url& url, const ConnectOptio
   Result<std::unique_ptr<Transport>> transport = MakeTransport(*line, options, buffers, caller, deadline);
   if (!transport) return transport.error();
   if (const Status enrolled = (*transport)->Enrol(*poller); !enrolled) return enrolled.error();
+  if (const Owner& owner = options.owner; line->about.revision > 0 && owner.pid != 0) {
+    (*transport)
+        ->control()
+        .Send(wire::Owner{wire::Text<64>(owner.host), wire::Text<32>(owner.user),
+                          wire::Text<48>(owner.program), owner.pid});
+  }
 
   auto session = std::make_unique<Session>(std::move(*transport), std::move(*poller), resume_token,
-                                           line->incarnation, line->capacity, options.silence);
+                                           line->incarnation, line->capacity, options.silence, line->about);
   if (purpose == wire::Purpose::kResume) {
-    if (const Status reclaimed = session->Reclaim(options.timeout); !reclaimed) return reclaimed.error();
+    if (const Status reclaimed = session->Reclaim(options); !reclaimed) return reclaimed.error();
   }
   return std::unique_ptr<Connection>(std::move(session));
 }

@@ -20,7 +20,14 @@ std::string DefaultName() {
   return Format("{}[{}] on {}", program_invocation_short_name, getpid(), host.data());
 }
 
-Status CheckReply(const wire::Handshake& handshake, const wire::HandshakeReply& verdict) {
+Status CheckReply(const wire::Handshake& handshake, const wire::HandshakeReply& verdict,
+                  const std::optional<Key>& key) {
+  if (verdict.outcome == wire::HandshakeResult::kWrongKey && key && !key->oddity().empty()) {
+    return Error{Format("authentication failed: the server refused the key, whose file {}; copy the server's "
+                        "file as it is",
+                        key->oddity()),
+                 EACCES};
+  }
   if (verdict.outcome == wire::HandshakeResult::kWrongKey) {
     return Error{"authentication failed: the server refused the key; give both sides the same --key-file",
                  EACCES};
@@ -47,12 +54,12 @@ Status CheckReply(const wire::Handshake& handshake, const wire::HandshakeReply& 
 
 Result<Line> Greet(std::unique_ptr<ControlChannel> channel, Url reached, const ConnectOptions& options,
                    const ClientRole& caller, Time deadline) {
-  const wire::Hello hello{.purpose = caller.purpose,
-                          .traffic_class = options.traffic_class.value_or(0),
-                          .nonce = wire::RandomNonce(),
-                          .session = caller.identity.public_key(),
-                          .epoch = caller.epoch,
-                          .name = wire::ToName(options.name.empty() ? DefaultName() : options.name)};
+  wire::Hello hello{.purpose = caller.purpose,
+                    .traffic_class = options.traffic_class.value_or(0),
+                    .nonce = wire::RandomNonce(),
+                    .session = caller.identity.public_key(),
+                    .epoch = caller.epoch};
+  hello.SetName(options.name.empty() ? DefaultName() : options.name);
   channel->Send(hello);
   const Result<wire::Challenge> challenge = Await<wire::Challenge>(*channel, deadline);
   if (!challenge) return challenge.error();
@@ -68,17 +75,27 @@ Result<Line> Greet(std::unique_ptr<ControlChannel> channel, Url reached, const C
   channel->Send(handshake.Prove(caller.identity));
   const Result<wire::HandshakeReply> verdict = Await<wire::HandshakeReply>(*channel, deadline);
   if (!verdict) return verdict.error();
-  if (const Status judged = CheckReply(handshake, *verdict); !judged) return judged.error();
+  if (const Status judged = CheckReply(handshake, *verdict, options.key); !judged) return judged.error();
   channel->codec().Rekey(handshake.ClientKeys());
-  const Result<wire::Notice> notice = Await<wire::Notice>(*channel, deadline);
-  if (!notice) return notice.error();
-  return Line{std::move(channel), std::move(reached), challenge->incarnation, *notice};
+  Result<wire::Message> next = AwaitMessage(*channel, deadline);
+  wire::About about;
+  if (next && std::holds_alternative<wire::About>(*next)) {
+    about = std::get<wire::About>(*next);
+    next = AwaitMessage(*channel, deadline);
+  }
+  if (!next) return next.error();
+  const auto* notice = std::get_if<wire::Notice>(&*next);
+  if (notice == nullptr) return UnexpectedMessage();
+  return Line{std::move(channel), std::move(reached), challenge->incarnation, *notice, about};
 }
 
 Result<std::unique_ptr<ControlChannel>> Open(Scheme scheme, const Address& address,
-                                             const ConnectOptions& options, Time deadline) {
+                                             const ConnectOptions& options, const ClientRole& caller,
+                                             Time deadline) {
   if (scheme == Scheme::kRdma) {
-    Result<std::unique_ptr<VerbsChannel>> channel = ConnectVerbs(address, options, deadline);
+    Result<std::unique_ptr<VerbsChannel>> channel = ConnectVerbs(
+        address, options, [&] { return caller.tickets != nullptr ? caller.tickets->Next() : Ticket(); },
+        deadline);
     if (!channel) return channel.error();
     return std::unique_ptr<ControlChannel>(std::move(*channel));
   }
@@ -119,7 +136,7 @@ Result<Line> Dial(const Url& url, const ConnectOptions& options, const ClientRol
     // One silent address must not use up the time of the others.
     const Time now = Clock::now();
     Result<std::unique_ptr<ControlChannel>> channel =
-        Open(url.scheme, address, options, now + (deadline - now) / left--);
+        Open(url.scheme, address, options, caller, now + (deadline - now) / left--);
     if (channel)
       return Greet(std::move(*channel), {url.scheme, address.Host(), url.port}, options, caller, deadline);
     failure = channel.error();

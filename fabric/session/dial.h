@@ -5,6 +5,7 @@
 #include "common/base/clock.h"
 #include "fabric/link/channel.h"
 #include "fabric/options.h"
+#include "fabric/rdma/domains.h"
 #include "fabric/url.h"
 #include "fabric/wire/handshake.h"
 
@@ -16,6 +17,7 @@ struct ClientRole {
   wire::Purpose purpose;
   const wire::Identity& identity;
   uint64_t epoch = 0;
+  TicketChain* tickets = nullptr;  // Of the session, if there is one.
 };
 
 // A channel on which both sides have proved themselves.
@@ -24,6 +26,7 @@ struct Line {
   Url reached;                              // By address.
   uint64_t incarnation = 0;
   wire::Capacity capacity;
+  wire::About about;  // All zeros from a server of revision 0.
 };
 
 // Tries each of the host's addresses in turn.

@@ -15,10 +15,13 @@ constexpr Duration kListenWhileIdle = std::chrono::milliseconds(5);
 }  // namespace
 
 Session::Session(std::unique_ptr<Transport> transport, Poller poller, ResumeToken resume_token,
-                 uint64_t incarnation, const wire::Capacity& capacity, Duration silence)
+                 uint64_t incarnation, const wire::Capacity& capacity, Duration silence,
+                 const wire::About& about)
     : poller_(std::move(poller)),
       transport_(std::move(transport)),
       resume_token_(std::move(resume_token)),
+      access_still_valid_(about.revision > 0 &&
+                          (about.access_id == 0 || about.access_id == resume_token_.access_id)),
       server_{.incarnation = incarnation},
       silence_(silence) {
   for (uint32_t id = 0; id < resume_token_.slabs.size(); ++id) {
@@ -26,6 +29,9 @@ Session::Session(std::unique_ptr<Transport> transport, Poller poller, ResumeToke
     resume_token_.slabs[id] = {};
     unused_ids_.push_back(id);
   }
+  resume_token_.access_id = about.access_id;
+  if (about.revision > 0)
+    server_.grace = std::chrono::milliseconds(std::min<uint64_t>(about.grace_ms, UINT64_C(1) << 40U));
   Note(capacity);
   transport_->control().Send(wire::Watch{});
 }
@@ -36,15 +42,27 @@ Session::~Session() {
   transport_->Finish();
 }
 
-Status Session::Reclaim(Duration timeout) {
-  for (uint32_t id = 0; id < resume_token_.slabs.size(); ++id) {
-    if (resume_token_.slabs[id].held) Ask(wire::Reclaim{id});
+void Session::AskForSlabsAgain() {
+  for (uint32_t first = 0; first < resume_token_.slabs.size(); first += wire::ReclaimMany::kSlabs) {
+    wire::ReclaimMany many{first};
+    for (uint32_t index = 0; index < wire::ReclaimMany::kSlabs; ++index) {
+      if (!Holds(SlabId{first + index})) continue;
+      access_still_valid_ ? many.Add(index) : Ask(wire::Reclaim{first + index});
+    }
+    if (access_still_valid_) Ask(many);
   }
   Ask(wire::ReclaimedAll{});
+}
+
+Status Session::Reclaim(const ConnectOptions& options) {
+  const Duration timeout = options.timeout;
+  AskForSlabsAgain();
   SilenceTimer patience(timeout);
   while (true) {
     server_changed_ = false;
+    const uint64_t answers = answers_;
     const std::optional<Duration> longest = PrepareToSleep();
+    if (options.progress && answers_ != answers) *options.progress = Clock::now();
     if (!transport_) return failure_;
     if (requests_.empty()) return {};
     const Time now = Clock::now();
@@ -133,11 +151,12 @@ Status Session::TakeAnswer(const wire::Answer& answer) {
   --requests_sent_;
   ++answers_;
   Note(answer.capacity);
-  if (const auto* reclaim = std::get_if<wire::Reclaim>(&request.message)) {
-    if (!answer.granted) return Error{"the server no longer has a slab that it granted", ESTALE};
-    return Attach(reclaim->slab, answer);
-  }
+  const auto* reclaim = std::get_if<wire::Reclaim>(&request.message);
+  if (!answer.granted && (reclaim != nullptr || std::holds_alternative<wire::ReclaimMany>(request.message)))
+    return Error{"the server no longer has a slab that it granted", ESTALE};
+  if (reclaim != nullptr) return Attach(reclaim->slab, answer);
   if (const auto* grant = std::get_if<wire::Grant>(&request.message)) {
+    server_.cannot_lend = !answer.granted && answer.remote_key == wire::Answer::kCannotLend;
     if (answer.granted) {
       Status attached = Attach(grant->slab, answer);
       if (attached) inbox_.completions.Push({Completion::Kind::kGranted, SlabId{grant->slab}, request.tag});

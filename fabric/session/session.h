@@ -8,6 +8,7 @@
 #include "fabric/link/fifo.h"
 #include "fabric/link/silence_timer.h"
 #include "fabric/link/transport.h"
+#include "fabric/rdma/domains.h"
 #include "fabric/wire/handshake.h"
 
 namespace farheap::fabric {
@@ -19,18 +20,20 @@ struct ResumeToken {
   };
 
   wire::Identity identity;
+  std::shared_ptr<TicketChain> tickets = std::make_shared<TicketChain>();
   std::vector<Slab> slabs;  // By id.
+  uint64_t access_id = 0;   // Under which the slabs' addresses and keys were given.
 };
 
 // The part of a connection that is the same on every transport: slabs, the server's state, and failure.
 class Session final : public Connection {
  public:
   Session(std::unique_ptr<Transport> transport, Poller poller, ResumeToken resume_token, uint64_t incarnation,
-          const wire::Capacity& capacity, Duration silence);
+          const wire::Capacity& capacity, Duration silence, const wire::About& about = {});
   ~Session() override;
 
-  // Asks for the token's slabs again, and waits for them as long as answers come within `timeout`.
-  Status Reclaim(Duration timeout);
+  // Asks for the token's slabs again, and waits for them as long as answers come within the timeout.
+  Status Reclaim(const ConnectOptions& options);
 
   void Read(RemoteAddress from, std::span<std::byte> into, uint64_t tag, Priority priority) override;
   void Write(RemoteAddress to, std::span<const std::byte> from, uint64_t tag) override;
@@ -52,6 +55,7 @@ class Session final : public Connection {
     uint64_t tag = 0;
   };
 
+  void AskForSlabsAgain();
   bool Holds(SlabId slab) const;
   void Start(const Transfer& transfer);
   void Ask(const wire::Message& message, uint64_t tag = 0);
@@ -66,6 +70,7 @@ class Session final : public Connection {
   std::unique_ptr<Transport> transport_;  // Null once broken.
   Error failure_;
   ResumeToken resume_token_;
+  const bool access_still_valid_;  // The token's addresses and keys work on this connection.
   std::vector<uint32_t> unused_ids_;
   ServerState server_;
   bool server_changed_ = false;  // Since the last Poll.

@@ -23,7 +23,8 @@ void Store(const Field& field, std::byte*& out) {
 
 template <typename Field>
 void Load(Field& field, const std::byte*& in) {
-  std::memcpy(&field, in, sizeof field);
+  static_assert(std::is_trivially_copyable_v<Field>);
+  std::memcpy(static_cast<void*>(&field), in, sizeof field);
   in += sizeof field;
 }
 

@@ -13,6 +13,8 @@
 namespace farheap::fabric::wire {
 
 inline constexpr uint8_t kVersion = 1;
+// Messages that were added to this version are sent only to a side that has stated their revision.
+inline constexpr uint8_t kRevision = 1;
 
 // The most requests about slabs that a client may leave unanswered. It sizes RDMA's receive queues.
 inline constexpr size_t kMaxOpenRequests = 16;
@@ -21,17 +23,15 @@ using Nonce = std::array<uint8_t, 16>;
 using Digest = std::array<uint8_t, 32>;
 using PublicKey = std::array<uint8_t, 32>;
 using Signature = std::array<uint8_t, 64>;
-using Name = std::array<char, 96>;  // Padded with zeros.
 
-inline Name ToName(std::string_view text) {
-  Name name{};
-  text.copy(name.data(), name.size());
-  return name;
-}
-
-inline std::string FromName(const Name& name) {
-  return {name.begin(), std::find(name.begin(), name.end(), 0)};
-}
+// Padded with zeros.
+template <size_t kBytes>
+struct Text : std::array<char, kBytes> {
+  Text() : std::array<char, kBytes>{} {}
+  explicit Text(std::string_view text) : Text() { text.copy(this->data(), kBytes); }
+  std::string str() const { return {this->begin(), std::find(this->begin(), this->end(), 0)}; }
+};
+using Name = Text<96>;
 
 struct NoFields {
   static auto Fields() { return std::tie(); }
@@ -49,6 +49,13 @@ struct Hello {
   uint64_t epoch = 0;  // Grows with each attempt to resume. A lane that joins repeats it.
   Name name{};
   auto Fields() { return std::tie(purpose, traffic_class, nonce, session, epoch, name); }
+
+  // The revision lies behind the zero that ends the name, where a server of revision 0 does not look.
+  void SetName(std::string_view text) {
+    name = Name(text.substr(0, name.size() - 2));
+    name.back() = kRevision;
+  }
+  uint8_t revision() const { return name[name.size() - 2] == 0 ? name.back() : 0; }
 };
 
 struct Challenge {
@@ -98,9 +105,12 @@ struct Stuck {
 };
 
 struct Answer {
+  // The server has the memory, but failed to register or allocate it.
+  static constexpr uint32_t kCannotLend = 1;
+
   bool granted = false;
-  uint64_t address = 0;  // With remote_key, only over RDMA.
-  uint32_t remote_key = 0;
+  uint64_t address = 0;     // With remote_key, only over RDMA.
+  uint32_t remote_key = 0;  // In a refusal, kCannotLend or zero.
   Capacity capacity;
   auto Fields() { return std::tuple_cat(std::tie(granted, address, remote_key), capacity.Fields()); }
 };
@@ -157,9 +167,42 @@ struct ClientEntry {
   auto Fields() { return std::tie(serial, used_bytes, connected, stuck, name); }
 };
 
+// Revision 1.
+
+// Comes before the first Notice.
+struct About {
+  uint8_t revision = 0;
+  Text<32> version;
+  uint64_t grace_ms = 0;
+  // Zero unless over RDMA. A slab's address and key stay valid for as long as this stays the same.
+  uint64_t access_id = 0;
+  auto Fields() { return std::tie(revision, version, grace_ms, access_id); }
+};
+
+// Whose memory it is. A client sends it unasked, and an administrator gets it after each ClientEntry.
+struct Owner {
+  Text<64> host;
+  Text<32> user;
+  Text<48> program;
+  uint32_t pid = 0;
+  auto Fields() { return std::tie(host, user, program, pid); }
+};
+
+// Reclaims slabs whose addresses and keys the client has already.
+struct ReclaimMany {
+  static constexpr uint32_t kSlabs = 1024;
+
+  uint32_t first = 0;
+  std::array<uint8_t, kSlabs / 8> bits{};
+  auto Fields() { return std::tie(first, bits); }
+
+  void Add(uint32_t index) { bits[index / 8] |= 1U << index % 8; }
+  bool Has(uint32_t index) const { return (bits[index / 8] >> index % 8 & 1U) != 0; }
+};
+
 // A message's place in this list is its type on the wire.
 using Message = std::variant<Hello, Challenge, Proof, HandshakeReply, Grant, Reclaim, Release, ReclaimedAll,
                              Goodbye, Stuck, Answer, Watch, Notice, Read, Write, Data, Written, Inspect,
-                             Summary, NextClient, ClientEntry>;
+                             Summary, NextClient, ClientEntry, About, Owner, ReclaimMany>;
 
 }  // namespace farheap::fabric::wire

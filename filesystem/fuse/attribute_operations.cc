@@ -1,4 +1,7 @@
+#include <algorithm>
+#include <climits>
 #include <utility>
+#include <vector>
 
 #include "filesystem/fuse/operations.h"
 
@@ -32,9 +35,11 @@ void Apply(fuse_req_t request, Node& node, const struct stat& wanted, int fields
   const timespec now = Now();
   if (has(FUSE_SET_ATTR_SIZE)) {
     node.modified = now;
-    if (fuse_req_ctx(request)->uid != 0) DropSetId(node);
+    if (fuse_req_ctx(request)->uid != 0) DropSetId(request, node);
   }
-  if (has(FUSE_SET_ATTR_UID | FUSE_SET_ATTR_GID) && !node.is_directory()) DropSetId(node);
+  // Before a write, the kernel asks to change nothing if it leaves a set-group-ID bit to the file system.
+  if ((fields == 0 || has(FUSE_SET_ATTR_UID | FUSE_SET_ATTR_GID)) && !node.is_directory())
+    DropSetId(request, node);
   if (has(FUSE_SET_ATTR_UID)) node.uid = wanted.st_uid;
   if (has(FUSE_SET_ATTR_GID)) node.gid = wanted.st_gid;
   if (has(FUSE_SET_ATTR_MODE)) node.mode = (node.mode & S_IFMT) | (wanted.st_mode & ALLPERMS);
@@ -108,6 +113,17 @@ void GetUsage(fuse_req_t request, fuse_ino_t) {
 }
 
 }  // namespace
+
+bool DropSetId(fuse_req_t request, Node& node) {
+  const fuse_ctx& caller = *fuse_req_ctx(request);
+  bool member = (node.mode & S_ISGID) == 0 || caller.uid == 0 || caller.gid == node.gid;
+  if (!member) {
+    std::vector<gid_t> groups(NGROUPS_MAX);
+    groups.resize(std::clamp(fuse_req_getgroups(request, NGROUPS_MAX, groups.data()), 0, NGROUPS_MAX));
+    member = std::ranges::find(groups, node.gid) != groups.end();
+  }
+  return DropSetId(node, member);
+}
 
 void AddAttributeOperations(fuse_lowlevel_ops& operations) {
   operations.getattr = GetAttributes;

@@ -3,10 +3,10 @@
 namespace farheap::fs {
 
 Result<std::unique_ptr<CacheFlusher>> CacheFlusher::Start(Invalidate invalidate) {
-  auto finished = client::TaskQueue::Create();
+  auto finished = TaskQueue::Create();
   if (!finished)
     return SystemError("cannot make an eventfd", finished.error().code, "raise the limit on open files");
-  auto worker = client::Worker::Start(**finished);
+  auto worker = Worker::Start(**finished);
   if (!worker) return worker.error();
   auto flusher = std::make_unique<CacheFlusher>();
   flusher->invalidate_ = std::move(invalidate);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "client/cluster/worker.h"
+#include "common/os/worker.h"
 
 namespace farheap::fs {
 
@@ -23,8 +23,8 @@ class CacheFlusher {
  private:
   Invalidate invalidate_;
   size_t open_ = 0;
-  std::shared_ptr<client::TaskQueue> finished_;
-  std::unique_ptr<client::Worker> worker_;  // Last, so that its thread ends first.
+  std::shared_ptr<TaskQueue> finished_;
+  std::unique_ptr<Worker> worker_;  // Last, so that its thread ends first.
 };
 
 }  // namespace farheap::fs

@@ -20,7 +20,7 @@ void InvalidateAttributes(fuse_req_t request, const Node& node) {
 }
 
 void DropPrivileges(fuse_req_t request, Node& node) {
-  if (fuse_req_ctx(request)->uid != 0 && DropSetId(node)) InvalidateAttributes(request, node);
+  if (fuse_req_ctx(request)->uid != 0 && DropSetId(request, node)) InvalidateAttributes(request, node);
 }
 
 void AddHandle(fuse_req_t request, Node& node, fuse_file_info& info) {

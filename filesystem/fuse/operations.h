@@ -43,6 +43,9 @@ fuse_entry_param Introduce(Node& node);
 // A node that belongs to the request's caller.
 Tree::NewNode NewNodeFor(fuse_req_t request, mode_t mode);
 
+// Clears the set-ID bits as a change by the request's caller does. True if any was set.
+bool DropSetId(fuse_req_t request, Node& node);
+
 void AddNameOperations(fuse_lowlevel_ops& operations);
 void AddAttributeOperations(fuse_lowlevel_ops& operations);
 void AddFileOperations(fuse_lowlevel_ops& operations);

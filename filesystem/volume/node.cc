@@ -60,8 +60,8 @@ void NoteAccess(Node& node) {
   if (!current || node.accessed.tv_sec <= now.tv_sec - kDaySeconds) node.accessed = now;
 }
 
-bool DropSetId(Node& node) {
-  const mode_t bits = (node.mode & S_IXGRP) != 0 ? S_ISUID | S_ISGID : S_ISUID;
+bool DropSetId(Node& node, bool by_member) {
+  const mode_t bits = (node.mode & S_IXGRP) != 0 || !by_member ? S_ISUID | S_ISGID : S_ISUID;
   return (std::exchange(node.mode, node.mode & ~bits) & bits) != 0;
 }
 

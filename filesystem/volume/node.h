@@ -57,7 +57,8 @@ struct stat StatusOf(const Node& node);
 // Moves the access time as `relatime` does.
 void NoteAccess(Node& node);
 
-// Clears the set-user-ID bit, and the set-group-ID bit where it means that. True if either was set.
-bool DropSetId(Node& node);
+// Clears the set-user-ID and set-group-ID bits. True if either was set. A member of the file's group leaves
+// the second on a file that the group cannot execute.
+bool DropSetId(Node& node, bool by_member);
 
 }  // namespace farheap::fs

@@ -41,8 +41,12 @@ Result<mode_t> ParseMode(std::string_view text) {
 void Expand(std::string_view options, MountSettings& settings, std::vector<std::string>& words) {
   for (const std::string_view option : Split(options, ',')) {
     std::string name(option.substr(0, option.find('=')));
+    // mount.fuse3 adds these whether or not the line has them.
+    if (settings.from_fstab && (option == "suid" || option == "dev")) continue;
     if (IsAmong(kKernelOptions, option)) {
       settings.kernel_options.emplace_back(option);
+    } else if (option == "allow-suid" || option == "allow-dev") {
+      settings.kernel_options.emplace_back(option.substr(option.find('-') + 1));
     } else if (option == "diratime" || option == "nodiratime") {
       settings.directory_access_times = option == "diratime";
     } else if (!IsAmong(kIdleOptions, name) && !Lowercase(name).starts_with("x-")) {

@@ -18,6 +18,7 @@ struct MountSettings {
   std::optional<uint64_t> size_bytes;
   mode_t mode = 01777;
   bool allow_other = false;
+  bool from_fstab = false;  // Started by mount(8).
   bool foreground = false;
   std::string log_file;
   bool directory_access_times = true;

@@ -2,5 +2,5 @@ load("//tools:rules.bzl", "folder_library")
 
 folder_library(
     name = "memory",
-    deps = ["//fabric/link"],
+    deps = ["//fabric/rdma"],
 )

@@ -44,12 +44,17 @@ Error CannotPin(uint64_t bytes, int code) {
 bool Pin(std::span<std::byte> bytes) { return syscall(SYS_mlock, bytes.data(), bytes.size()) == 0; }
 bool Unpin(std::span<std::byte> bytes) { return syscall(SYS_munlock, bytes.data(), bytes.size()) == 0; }
 
-Result<Mapping> PinArena(uint64_t bytes, HugePages huge_pages) {
-  if (huge_pages == HugePages::kAny) {
-    // These are never swapped, so they need no lock.
-    void* start = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
-                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_HUGETLB | MAP_POPULATE | kTwoMiBPages, -1, 0);
-    if (start != MAP_FAILED) return Mapping({static_cast<std::byte*>(start), bytes});
+Result<Mapping> PinArena(uint64_t bytes, const ArenaNeeds& needs) {
+  void* huge = needs.shared_slabs ? MAP_FAILED
+                                  : mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
+                                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_HUGETLB | kTwoMiBPages, -1, 0);
+  if (huge != MAP_FAILED) {
+    Mapping arena({static_cast<std::byte*>(huge), bytes});
+    // These are never swapped, so this call only checks the limit.
+    if (needs.registered && mlock2(huge, bytes, MLOCK_ONFAULT) != 0) return CannotPin(bytes, errno);
+    if (needs.numa_node) PreferNumaNode(arena.bytes(), *needs.numa_node);
+    // Kernels before 5.14 cannot populate, and allocate the reserved pages on first use.
+    if (madvise(huge, bytes, MADV_POPULATE_WRITE) == 0 || errno == EINVAL) return arena;
   }
   if (const uint64_t pinnable = PinnableBytes(); bytes > pinnable) {
     return FormatError(ENOMEM,
@@ -59,6 +64,7 @@ Result<Mapping> PinArena(uint64_t bytes, HugePages huge_pages) {
   }
   Result<Mapping> arena = MapForHugePages(-1, bytes);
   if (!arena) return arena;
+  if (needs.numa_node) PreferNumaNode(arena->bytes(), *needs.numa_node);
   // This touches nothing, so a limit that is too low shows at once.
   if (mlock2(arena->data(), bytes, MLOCK_ONFAULT) != 0) return CannotPin(bytes, errno);
   Progress progress("pinning memory");

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 
 #include "common/base/result.h"
@@ -8,13 +9,16 @@
 
 namespace farheap::memserver {
 
-enum class HugePages : uint8_t {
-  kTransparent,
-  kAny,  // Those that vm.nr_hugepages has reserved, if there are enough.
+struct ArenaNeeds {
+  // Reserved huge pages cannot be traded for a memfd's, so they are used only without shared slabs.
+  bool shared_slabs = false;
+  // Registered memory counts against the memlock limit even if it is huge pages.
+  bool registered = false;
+  std::optional<unsigned> numa_node;
 };
 
 // Zeros that stay in RAM. Shows its progress, and refuses what the host or the cgroup could not hold.
-Result<Mapping> PinArena(uint64_t bytes, HugePages huge_pages);
+Result<Mapping> PinArena(uint64_t bytes, const ArenaNeeds& needs = {});
 
 // These set errno when they fail.
 bool Pin(std::span<std::byte> bytes);

@@ -1,116 +1,94 @@
 #include "memserver/memory/slab_pool.h"
 
-#include <fcntl.h>
-#include <sys/mman.h>
+#include <algorithm>
+#include <bit>
 
-#include <cstring>
-
-#include "common/os/mapping.h"
-#include "fabric/connection.h"
-#include "memserver/memory/arena.h"
+#include "common/base/log.h"
 
 namespace farheap::memserver {
 namespace {
 
 using fabric::kSlabBytes;
 
-constexpr int kMadviseCollapse = 25;  // MADV_COLLAPSE, of Linux 6.1.
+// An adapter caches only so many keys, whatever its limit on regions.
+constexpr size_t kRegionsOfAFullDonor = 4096;
+// Even where regions are plenty, a block may grow to so many slabs, or to this share of a small donor.
+constexpr size_t kUsualBlock = 16;
+constexpr size_t kSmallDonorDivisor = 16;
 
-// Allocates a memfd's pages here, so that the client takes no fault on them.
-bool Populate(std::byte* slab) {
-  // A collapse makes one huge page even where shmem_enabled is "never", but needs a page to start from.
-  if (madvise(slab, kPageSize, MADV_POPULATE_WRITE) == 0) madvise(slab, kSlabBytes, kMadviseCollapse);
-  // Kernels before 5.14 cannot populate, and allocate on first use.
-  return madvise(slab, kSlabBytes, MADV_POPULATE_WRITE) == 0 || errno == EINVAL;
-}
+size_t DivideUp(size_t total, size_t parts) { return (total + parts - 1) / parts; }
 
 }  // namespace
 
-struct SlabPool::Loan : Slab {
-  explicit Loan(SlabPool& owner) : pool(owner) { pool.used_bytes_ += kSlabBytes; }
-  Loan(const Loan&) = delete;
-  Loan& operator=(const Loan&) = delete;
-  ~Loan() {
-    pool.used_bytes_ -= kSlabBytes;
-    pool.returned_.push_back(std::move(backing));
-  }
-
-  SlabPool& pool;
-  Backing backing;
-};
-
-SlabPool::SlabPool(uint64_t capacity, Mapping arena) : capacity_bytes_(capacity), arena_(std::move(arena)) {
-  for (size_t end = arena_.size(); end > 0; end -= kSlabBytes)
-    clean_frames_.push_back(arena_.data() + end - kSlabBytes);
+SlabPool::SlabPool(Mapping arena, std::optional<size_t> device_regions,
+                   std::unique_ptr<Background> background)
+    : capacity_bytes_(arena.size()),
+      arena_(std::make_shared<Mapping>(std::move(arena))),
+      background_(std::move(background)) {
+  const size_t slabs = capacity_bytes_ / kSlabBytes;
+  clean_.Give({0, slabs});
+  if (!device_regions) return;
+  // Each connection needs a region too, and so do other programs.
+  most_blocks_ = std::max<size_t>(*device_regions * 3 / 4, 1);
+  const size_t needed = DivideUp(slabs, std::clamp<size_t>(*device_regions / 2, 1, kRegionsOfAFullDonor));
+  largest_block_ = std::max(std::bit_ceil(needed), std::min(kUsualBlock, slabs / kSmallDonorDivisor));
 }
 
-Result<std::unique_ptr<SlabPool>> SlabPool::Pinned(uint64_t capacity, Use widest_use) {
-  capacity -= capacity % kSlabBytes;
-  // Reserved huge pages cannot be traded for a memfd's.
-  Result<Mapping> arena =
-      PinArena(capacity, widest_use == Use::kShared ? HugePages::kTransparent : HugePages::kAny);
-  if (!arena) return arena.error();
-  return std::unique_ptr<SlabPool>(new SlabPool(capacity, std::move(*arena)));
+SlabPool::SlabPool(uint64_t capacity)
+    : capacity_bytes_(capacity - capacity % kSlabBytes), background_(std::make_unique<Background>()) {
+  clean_.Give({0, capacity_bytes_ / kSlabBytes});
 }
 
-std::unique_ptr<SlabPool> SlabPool::OnDemand(uint64_t capacity) {
-  return std::unique_ptr<SlabPool>(new SlabPool(capacity - capacity % kSlabBytes, Mapping()));
+SlabPool::~SlabPool() {
+  closing_ = true;
+  background_.reset();
 }
 
-Result<std::shared_ptr<Slab>> SlabPool::Lend(Use use) {
-  if (used_bytes_ == capacity_bytes_) return Error{"all memory is lent", ENOSPC};
-  if (clean_frames_.empty() && has_unwiped()) WipeOne();
-  auto loan = std::make_shared<Loan>(*this);
-  if (!clean_frames_.empty()) {
-    loan->backing.frame = clean_frames_.back();
-    loan->bytes = {loan->backing.frame, kSlabBytes};
-    clean_frames_.pop_back();
-  }
-  if (use == Use::kShared)
-    if (const Status shared = Share(*loan); !shared) return shared.error();
-  return std::shared_ptr<Slab>(std::move(loan));
+// A client's blocks double in size, so a small client keeps little from the others. But they start large
+// enough that the regions last as long as the memory.
+size_t SlabPool::SlabsOfNextBlock(size_t held) const {
+  const size_t left = most_blocks_ > blocks_ ? most_blocks_ - blocks_ : 1;
+  return std::clamp<size_t>(std::max(held, (free_bytes_ / kSlabBytes - 1) / left + 1), 1, largest_block_);
 }
 
-Status SlabPool::Share(Loan& loan) {
-  loan.file.Reset(memfd_create("farheap-slab", MFD_CLOEXEC | MFD_ALLOW_SEALING));
-  if (!loan.file || ftruncate(loan.file.get(), kSlabBytes) != 0 ||
-      fcntl(loan.file.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0) {
-    return SystemError("cannot create shared memory", errno, "check 'ulimit -n' and 'ulimit -f'");
-  }
-  Result<Mapping> mapping = MapForHugePages(loan.file.get(), kSlabBytes);
-  if (!mapping) return mapping.error();
-  loan.bytes = mapping->bytes();
-  loan.backing.shared = std::move(*mapping);
-
-  std::byte* frame = loan.backing.frame;
-  if (frame != nullptr && (!Unpin({frame, kSlabBytes}) || madvise(frame, kSlabBytes, MADV_DONTNEED) != 0)) {
-    return SystemError("cannot unpin memory", errno, "raise vm.max_map_count");
-  }
-  if (!Populate(loan.bytes.data()) || (frame != nullptr && !Pin(loan.bytes))) {
-    return SystemError("cannot allocate shared memory", errno, "free some memory on this host");
-  }
-  return {};
+std::shared_ptr<Block> SlabPool::Take(Use use, size_t held, size_t most) {
+  if (clean_.empty()) return nullptr;
+  const FreeRuns::Run run = clean_.Take(use == Use::kShared ? 1 : std::min(most, SlabsOfNextBlock(held)));
+  free_bytes_ -= run.count * kSlabBytes;
+  ++blocks_;
+  std::shared_ptr<Block> block(new Block{.arena = arena_},
+                               [this, run](Block* own) { TakeBack(std::unique_ptr<Block>(own), run); });
+  if (arena_)
+    block->bytes = block->frames = arena_->bytes().subspan(run.first * kSlabBytes, run.count * kSlabBytes);
+  if (use == Use::kShared) Prepare(block, [own = block.get()] { return own->Share(); });
+  return block;
 }
 
-void SlabPool::WipeOne() {
-  Backing backing = std::move(returned_.back());
-  returned_.pop_back();
-  if (backing.shared.size() == 0) {
-    if (backing.frame != nullptr) std::memset(backing.frame, 0, kSlabBytes);
-  } else {
-    // Takes the pages from a client that has kept its mapping, too.
-    Unpin(backing.shared.bytes());
-    madvise(backing.shared.data(), kSlabBytes, MADV_REMOVE);
-    // The frame was not written while the memfd stood in for it, so it comes back as zeros.
-    if (backing.frame != nullptr) Pin({backing.frame, kSlabBytes});
-  }
-  if (backing.frame != nullptr) clean_frames_.push_back(backing.frame);
+void SlabPool::Prepare(const std::shared_ptr<Block>& block, std::function<Status()> work) {
+  block->busy = true;
+  const auto run = [own = block.get(), work = std::move(work)] {
+    if (const Status status = work(); !status) own->failure = status.error();
+  };
+  background_->Run(Background::Queue::kPrepare, run, [block] { block->busy = false; });
 }
 
-void SlabPool::Retire() {
-  for (Backing& backing : returned_) backing.frame = nullptr;
-  clean_frames_.clear();
-  arena_ = Mapping();
+void SlabPool::TakeBack(std::unique_ptr<Block> block, FreeRuns::Run run) {
+  if (closing_) return;
+  free_bytes_ += run.count * kSlabBytes;
+  const std::shared_ptr<Block> returned = std::move(block);
+  const auto clean = [own = returned.get()] {
+    own->failure.reset();
+    if (!own->Clean())
+      own->failure = Error{"cannot deregister memory, so it is not lent again; see the kernel's log"};
+  };
+  background_->Run(Background::Queue::kClean, clean, [this, returned, run] {
+    --blocks_;
+    if (!returned->failure) return clean_.Give(run);
+    free_bytes_ -= run.count * kSlabBytes;
+    Log(returned->failure->message);
+  });
 }
+
+void SlabPool::Retire() { arena_.reset(); }
 
 }  // namespace farheap::memserver

@@ -2,63 +2,61 @@
 
 #include <cstdint>
 #include <memory>
-#include <span>
-#include <vector>
+#include <optional>
 
-#include "common/base/result.h"
-#include "common/os/fd.h"
-#include "common/os/mapping.h"
+#include "fabric/connection.h"
+#include "memserver/memory/background.h"
+#include "memserver/memory/block.h"
+#include "memserver/memory/free_runs.h"
 
 namespace farheap::memserver {
 
-// Memory that is lent. It goes back to its pool when the last reference is dropped.
-struct Slab {
-  std::span<std::byte> bytes;
-  Fd file;  // Of a shared slab, until it is handed to the client.
-};
-
-// The donated memory. It must outlive its slabs.
-//
-// Most slabs are frames of one pinned arena. A slab that a client will map is instead a memfd of its
-// own that is never used again, since a mapping cannot be taken back; while it exists, one frame of
-// the arena is given up, so that the total pinned stays the same.
+// The donated memory, which it hands out in blocks. It must outlive them.
 class SlabPool {
  public:
   enum class Use : uint8_t { kRemote, kShared };
 
-  // Pins `capacity` bytes, rounded down to slabs. `widest_use` is kShared if any slab may be.
-  static Result<std::unique_ptr<SlabPool>> Pinned(uint64_t capacity, Use widest_use);
-  // Pins nothing, and lends only shared slabs.
-  static std::unique_ptr<SlabPool> OnDemand(uint64_t capacity);
+  // Lends `arena`, which is zeros. `device_regions` is the least `max_mr` of the RDMA devices in use, if any.
+  SlabPool(Mapping arena, std::optional<size_t> device_regions, std::unique_ptr<Background> background);
+  // Pins nothing, lends only shared slabs, and has no threads.
+  explicit SlabPool(uint64_t capacity);
+  SlabPool(const SlabPool&) = delete;
+  SlabPool& operator=(const SlabPool&) = delete;
+  ~SlabPool();
 
-  // All zeros. Fails with ENOSPC if everything is lent.
-  Result<std::shared_ptr<Slab>> Lend(Use use);
+  // A block of zeros with 1 to `most` slabs, for a client that has `held` slabs. It may still be busy, and
+  // comes back when its last reference is dropped. Null while all the free memory is being wiped.
+  std::shared_ptr<Block> Take(Use use, size_t held, size_t most);
+  // Makes the block busy until `work` has run on another thread, and keeps its failure.
+  void Prepare(const std::shared_ptr<Block>& block, std::function<Status()> work);
+  Background& background() { return *background_; }
 
-  // Returned slabs are wiped one at a time, so that the end of a large client stalls no other.
-  bool has_unwiped() const { return !returned_.empty(); }
-  void WipeOne();
-
-  // Gives all memory back to the system, for good. Nothing may be on loan.
+  // Gives all memory back to the system, for good, as soon as no block is left.
   void Retire();
 
   uint64_t capacity_bytes() const { return capacity_bytes_; }
+  // What is in no client's blocks.
+  uint64_t free_bytes() const { return free_bytes_; }
+  size_t blocks() const { return blocks_; }
+  // What is granted. The blocks' holders keep this count.
   uint64_t used_bytes() const { return used_bytes_; }
+  void CountGrant() { used_bytes_ += fabric::kSlabBytes; }
+  void CountRelease(size_t slabs) { used_bytes_ -= slabs * fabric::kSlabBytes; }
 
  private:
-  struct Backing {
-    std::byte* frame = nullptr;  // Null in a pool without an arena.
-    Mapping shared;
-  };
-  struct Loan;
-
-  SlabPool(uint64_t capacity, Mapping arena);
-  static Status Share(Loan& loan);
+  size_t SlabsOfNextBlock(size_t held) const;
+  void TakeBack(std::unique_ptr<Block> block, FreeRuns::Run run);
 
   uint64_t capacity_bytes_;
+  uint64_t free_bytes_ = capacity_bytes_;
   uint64_t used_bytes_ = 0;
-  Mapping arena_;
-  std::vector<std::byte*> clean_frames_;
-  std::vector<Backing> returned_;
+  size_t blocks_ = 0;
+  size_t most_blocks_ = SIZE_MAX;
+  size_t largest_block_ = 1;
+  bool closing_ = false;
+  std::shared_ptr<Mapping> arena_;
+  FreeRuns clean_;
+  std::unique_ptr<Background> background_;
 };
 
 }  // namespace farheap::memserver

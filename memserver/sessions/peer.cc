@@ -35,7 +35,8 @@ Status Peer::Serve(Time now) {
   // A client that can no longer be written to may have left a Goodbye, so it is read to the end.
   const bool may_read = (link_->interest() & EPOLLIN) != 0 || !channel.Flush();
   const Status filled = may_read ? channel.Fill() : Status();
-  const Status taken = TakeMessages();
+  Status taken = AnswerRequests();
+  if (taken) taken = TakeMessages();
   Notify();
   // Even after an error, since the last message may explain it.
   Status flushed = may_read ? channel.Flush() : Status();
@@ -84,63 +85,85 @@ Status Peer::Transfer(const wire::Message& message) {
   const auto* read = std::get_if<wire::Read>(&message);
   const wire::Range range =
       read != nullptr ? wire::Range(*read) : wire::Range(std::get<wire::Write>(message));
-  const auto held = session_->slabs.find(range.slab);
-  if (held == session_->slabs.end() || range.length == 0 ||
-      uint64_t{range.offset} + range.length > fabric::kSlabBytes) {
+  const Slab* slab = session_->memory.Find(range.slab);
+  if (slab == nullptr || range.length == 0 || uint64_t{range.offset} + range.length > fabric::kSlabBytes) {
     return Error{"it reached outside its slabs", EPROTO};
   }
-  const std::shared_ptr<Slab>& slab = held->second.slab;
   const std::span<std::byte> bytes = slab->bytes.subspan(range.offset, range.length);
   Counters& counters = host_.sessions.counters();
   (read != nullptr ? counters.tcp_read_bytes : counters.tcp_written_bytes) += bytes.size();
-  return read != nullptr ? link_->Read(bytes, slab) : link_->Write(bytes, slab);
+  return read != nullptr ? link_->Read(bytes, slab->block) : link_->Write(bytes, slab->block);
 }
 
 Status Peer::Control(const wire::Message& message) {
-  if (const auto* grant = std::get_if<wire::Grant>(&message)) return Grant(grant->slab);
-  if (const auto* reclaim = std::get_if<wire::Reclaim>(&message)) return Reclaim(reclaim->slab);
   if (std::holds_alternative<wire::Watch>(message)) {
     watching_ = true;
+    return {};
+  }
+  if (const auto* owner = std::get_if<wire::Owner>(&message)) {
+    session_->stated_owner = *owner;
     return {};
   }
   if (std::holds_alternative<wire::Goodbye>(message)) {
     said_goodbye_ = true;
     return Error{"it said goodbye"};
   }
-  if (const auto* release = std::get_if<wire::Release>(&message)) {
-    link_->Withdraw(release->slab);
-    if (session_->slabs.erase(release->slab) == 0) return UnexpectedMessage();
-  } else if (std::holds_alternative<wire::ReclaimedAll>(message)) {
-    std::erase_if(session_->slabs, [&](const auto& each) { return each.second.epoch != session_->epoch; });
-  } else if (const auto* stuck = std::get_if<wire::Stuck>(&message)) {
+  if (requests_.size() == wire::kMaxOpenRequests) return UnexpectedMessage();
+  requests_.Push(message);
+  return AnswerRequests();
+}
+
+Status Peer::AnswerRequests() {
+  while (!requests_.empty()) {
+    const Result<bool> answered = Answer(requests_.front());
+    if (!answered) return answered.error();
+    if (!*answered) break;
+    requests_.Pop();
+  }
+  return {};
+}
+
+Result<bool> Peer::Answer(const wire::Message& request) {
+  if (const auto* grant = std::get_if<wire::Grant>(&request)) return Grant(grant->slab);
+  if (const auto* reclaim = std::get_if<wire::Reclaim>(&request)) return Reclaim(reclaim->slab);
+  SessionMemory& memory = session_->memory;
+  bool granted = false;
+  if (const auto* release = std::get_if<wire::Release>(&request)) {
+    if (!memory.Release(release->slab)) return UnexpectedMessage();
+  } else if (const auto* many = std::get_if<wire::ReclaimMany>(&request)) {
+    granted = true;
+    for (uint32_t index = 0; index < wire::ReclaimMany::kSlabs; ++index)
+      granted = granted && (!many->Has(index) || memory.Claim(many->first + index));
+  } else if (std::holds_alternative<wire::ReclaimedAll>(request)) {
+    memory.ReleaseUnclaimed();
+  } else if (const auto* stuck = std::get_if<wire::Stuck>(&request)) {
     session_->stuck = stuck->stuck;
   } else {
     return UnexpectedMessage();
   }
-  Send(MakeAnswer(false));
-  return {};
+  Send(MakeAnswer(granted));
+  return true;
 }
 
-Status Peer::Grant(uint32_t id) {
-  if (session_->slabs.contains(id)) return UnexpectedMessage();
-  if (const std::shared_ptr<Slab> slab = host_.sessions.Grant(*session_, id, link_->slab_use())) {
-    const Status offered = link_->Offer(id, slab, MakeAnswer(true));
-    if (offered) return {};
-    Log(offered.error().message);
-    session_->slabs.erase(id);
-  }
-  Send(MakeAnswer(false));
-  return {};
+Result<bool> Peer::Grant(uint32_t id) {
+  if (session_->memory.Find(id) != nullptr) return UnexpectedMessage();
+  const Result<const Slab*> slab = host_.sessions.Grant(*session_, id, link_->slab_use());
+  if (slab && *slab == nullptr) return false;
+  wire::Answer answer = MakeAnswer(static_cast<bool>(slab));
+  if (!slab && slab.error().code != ENOSPC) answer.remote_key = wire::Answer::kCannotLend;
+  slab ? link_->Offer(**slab, answer) : Send(answer);
+  return true;
 }
 
-Status Peer::Reclaim(uint32_t id) {
-  const auto held = session_->slabs.find(id);
-  if (held == session_->slabs.end()) {
+Result<bool> Peer::Reclaim(uint32_t id) {
+  if (!session_->memory.Claim(id)) {
     Send(MakeAnswer(false));
-    return {};
+    return true;
   }
-  if (std::exchange(held->second.epoch, session_->epoch) == session_->epoch) return UnexpectedMessage();
-  return link_->Offer(id, held->second.slab, MakeAnswer(true));
+  const Result<const Slab*> slab = host_.sessions.Reopen(*session_, id);
+  if (!slab) return slab.error();
+  if (*slab != nullptr) link_->Offer(**slab, MakeAnswer(true));
+  return *slab != nullptr;
 }
 
 wire::Answer Peer::MakeAnswer(bool granted) {
@@ -163,7 +186,7 @@ Status Peer::Administer(const wire::Message& message) {
   SessionTable& sessions = host_.sessions;
   if (const auto* inspect = std::get_if<wire::Inspect>(&message)) {
     if (inspect->drain && !std::exchange(draining_, true)) {
-      Log(Format("draining, as {} has asked", wire::FromName(hello_.name)));
+      Log(Format("draining, as {} has asked", hello_.name.str()));
       sessions.AddDrainReason();
     }
     sessions.FinishDrainIfEmpty();
@@ -172,14 +195,15 @@ Status Peer::Administer(const wire::Message& message) {
   }
   const auto* next = std::get_if<wire::NextClient>(&message);
   if (next == nullptr) return UnexpectedMessage();
-  wire::ClientEntry entry;
-  if (const auto found = sessions.sessions().upper_bound(next->after_serial);
-      found != sessions.sessions().end()) {
-    const ClientSession& session = found->second;
-    entry = {session.serial, session.used_bytes(), session.connected(), session.stuck,
-             wire::ToName(session.name)};
+  const auto found = sessions.sessions().upper_bound(next->after_serial);
+  if (found == sessions.sessions().end()) {
+    Send(wire::ClientEntry{});
+    return {};
   }
-  Send(entry);
+  const ClientSession& session = found->second;
+  Send(wire::ClientEntry{session.serial, session.used_bytes(), session.connected(), session.stuck,
+                         wire::Name(session.name)});
+  if (hello_.revision() > 0) Send(session.stated_owner);
   return {};
 }
 

@@ -6,6 +6,7 @@
 
 #include "common/base/clock.h"
 #include "fabric/key.h"
+#include "fabric/link/fifo.h"
 #include "fabric/wire/handshake.h"
 #include "memserver/sessions/peer_link.h"
 #include "memserver/sessions/session_table.h"
@@ -19,6 +20,8 @@ struct PeerContext {
   uint64_t incarnation = 0;
   // Destroys another connection before it returns.
   std::function<void(PeerId)> close;
+  // The same for every other connection in this one's protection domain.
+  std::function<void(PeerId)> close_rest_of_domain;
 };
 
 // The server's side of the protocol on one connection.
@@ -47,6 +50,8 @@ class Peer {
   bool is_stranger() const { return role_ == Role::kStranger; }
   // The session that this is the main connection of.
   ClientSession* controlled_session() const { return role_ == Role::kControl ? session_ : nullptr; }
+  // Whether a request waits for background work. Call Serve when some has finished.
+  bool waiting() const { return !requests_.empty(); }
   bool said_goodbye() const { return said_goodbye_; }
 
  private:
@@ -58,8 +63,11 @@ class Peer {
   wire::HandshakeResult Admit();
   Status Transfer(const wire::Message& message);
   Status Control(const wire::Message& message);
-  Status Grant(uint32_t id);
-  Status Reclaim(uint32_t id);
+  Status AnswerRequests();
+  // These return false if the answer has to wait.
+  Result<bool> Answer(const wire::Message& request);
+  Result<bool> Grant(uint32_t id);
+  Result<bool> Reclaim(uint32_t id);
   Status Administer(const wire::Message& message);
   wire::Answer MakeAnswer(bool granted);
   void Send(const wire::Message& message) { link_->channel().Send(message); }
@@ -76,6 +84,7 @@ class Peer {
   std::optional<Error> refusal_;
 
   ClientSession* session_ = nullptr;
+  fabric::Fifo<wire::Message> requests_;  // About slabs, and not yet answered.
   wire::Capacity told_;
   bool watching_ = false;
   bool said_goodbye_ = false;

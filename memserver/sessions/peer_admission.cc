@@ -1,5 +1,7 @@
 // The handshake, which admits a new connection as a client or an administrator.
 
+#include "common/base/format.h"
+#include "common/base/version.h"
 #include "memserver/sessions/peer.h"
 
 namespace farheap::memserver {
@@ -26,6 +28,8 @@ Status Peer::Verify(const wire::Proof& proof) {
     Send(wire::HandshakeReply{HandshakeResult::kWrongKey});
     ++host_.sessions.counters().authentication_failures;
     refusal_ = {"it has the wrong key", EACCES};
+    if (host_.key && !host_.key->oddity().empty())
+      refusal_->message += Format("; note that this server's key file {}", host_.key->oddity());
     return {};
   }
   const HandshakeResult outcome = Admit();
@@ -37,6 +41,11 @@ Status Peer::Verify(const wire::Proof& proof) {
   link_->Admit(hello_);
   link_->channel().codec().Rekey(handshake_->ServerKeys());
   handshake_.reset();
+  if (hello_.revision() > 0) {
+    Send(wire::About{wire::kRevision, wire::Text<32>(kVersion),
+                     static_cast<uint64_t>(host_.sessions.grace() / std::chrono::milliseconds(1)),
+                     session_ != nullptr ? session_->memory.access_id() : 0});
+  }
   told_ = host_.sessions.CapacityFor(session_);
   Send(wire::Notice{told_});
   return {};
@@ -47,6 +56,11 @@ HandshakeResult Peer::Admit() {
     role_ = Role::kAdmin;
     return HandshakeResult::kWelcome;
   }
+  const fabric::verbs::Domain domain = link_->domain();
+  for (const auto& [serial, other] : host_.sessions.sessions()) {
+    if (domain && other.memory.domain() == domain && other.owner != hello_.session)
+      return HandshakeResult::kSuperseded;
+  }
   ClientSession* session =
       hello_.purpose == Purpose::kOpen ? host_.sessions.Open(hello_) : host_.sessions.Find(hello_.session);
   if (session == nullptr)
@@ -55,6 +69,7 @@ HandshakeResult Peer::Admit() {
   if (hello_.purpose == Purpose::kJoin) {
     if (hello_.epoch != session->epoch || !session->connected() || session->bulk != PeerId::kNone)
       return HandshakeResult::kSuperseded;
+    if (domain && domain != session->memory.domain()) return HandshakeResult::kSuperseded;
     session->bulk = id_;
     role_ = Role::kBulk;
   } else {
@@ -67,6 +82,9 @@ HandshakeResult Peer::Admit() {
     }
     session->epoch = hello_.epoch;
     session->control = id_;
+    // Somebody may have come with a copy of an earlier ticket.
+    if (domain) host_.close_rest_of_domain(id_);
+    session->memory.Attach(domain);
     session->stuck = false;
     session->process = link_->OpenProcess();
     role_ = Role::kControl;

@@ -3,8 +3,6 @@
 #include <sys/epoll.h>
 #include <sys/syscall.h>
 
-#include <unordered_map>
-
 #include "common/net/socket.h"
 #include "fabric/link/stream_channel.h"
 #include "fabric/rdma/verbs_channel.h"
@@ -32,11 +30,10 @@ class ShmLink final : public SocketLink {
   SlabPool::Use slab_use() const override { return SlabPool::Use::kShared; }
 
   // A client that resumes has kept its mapping, and gets no descriptor.
-  Status Offer(uint32_t /*id*/, const std::shared_ptr<Slab>& slab, wire::Answer answer) override {
-    channel().SendWithDescriptor(answer, std::move(slab->file));
+  void Offer(const Slab& slab, wire::Answer answer) override {
+    channel().SendWithDescriptor(answer, std::move(slab.block->file));
     // At once: the client can start on this slab while the next is made. An error shows at the next Fill.
     static_cast<void>(channel().Flush());
-    return {};
   }
 
   Fd OpenProcess() override {
@@ -52,20 +49,18 @@ class TcpLink final : public SocketLink {
     if (hello.traffic_class != 0) SetTrafficClass(channel().fd(), hello.traffic_class);
   }
 
-  Status Offer(uint32_t /*id*/, const std::shared_ptr<Slab>& /*slab*/, wire::Answer answer) override {
-    channel().Send(answer);
+  void Offer(const Slab& /*slab*/, wire::Answer answer) override { channel().Send(answer); }
+
+  // A transfer holds its block, so that a release cannot pass the memory to somebody else in the middle of
+  // it.
+  Status Read(std::span<std::byte> bytes, const std::shared_ptr<Block>& block) override {
+    channel().SendWithPayload(wire::Data{}, bytes, block);
     return {};
   }
 
-  // A transfer holds its slab, so that a release cannot pass the slab to somebody else in the middle of it.
-  Status Read(std::span<std::byte> bytes, const std::shared_ptr<Slab>& slab) override {
-    channel().SendWithPayload(wire::Data{}, bytes, slab);
-    return {};
-  }
-
-  Status Write(std::span<std::byte> bytes, const std::shared_ptr<Slab>& slab) override {
+  Status Write(std::span<std::byte> bytes, const std::shared_ptr<Block>& block) override {
     channel().ExpectPayload(bytes);
-    being_written_ = slab;
+    being_written_ = block;
     return {};
   }
 
@@ -76,41 +71,26 @@ class TcpLink final : public SocketLink {
   }
 
  private:
-  std::shared_ptr<Slab> being_written_;
+  std::shared_ptr<Block> being_written_;
 };
 
 class VerbsLink final : public PeerLink {
  public:
-  explicit VerbsLink(std::unique_ptr<fabric::VerbsChannel> channel)
-      : domain_(channel->domain()), channel_(std::move(channel)) {}
+  explicit VerbsLink(std::unique_ptr<fabric::VerbsChannel> channel) : channel_(std::move(channel)) {}
 
   fabric::ControlChannel& channel() override { return *channel_; }
+  fabric::verbs::Domain domain() const override { return channel_->domain(); }
 
-  Status Offer(uint32_t id, const std::shared_ptr<Slab>& slab, wire::Answer answer) override {
-    Result<fabric::verbs::Region> region = fabric::verbs::Register(
-        *domain_, slab->bytes, IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE);
-    if (!region) return region.error();
-    answer.address = reinterpret_cast<uintptr_t>(slab->bytes.data());
-    answer.remote_key = (*region)->rkey;
-    exposed_[id] = {slab, std::move(*region)};
+  void Offer(const Slab& slab, wire::Answer answer) override {
+    answer.address = reinterpret_cast<uintptr_t>(slab.bytes.data());
+    answer.remote_key = slab.block->region->rkey;
     channel_->Send(answer);
-    return {};
   }
 
-  void Withdraw(uint32_t id) override { exposed_.erase(id); }
   bool needs_probes() const override { return true; }
   Status Probe() override { return channel_->Probe(); }
 
  private:
-  // The slab cannot go back to the pool before its region is deregistered.
-  struct Exposed {
-    std::shared_ptr<Slab> slab;
-    fabric::verbs::Region region;
-  };
-
-  // Destroyed from the last to the first: the queue pair, the regions, their domain.
-  fabric::verbs::Domain domain_;
-  std::unordered_map<uint32_t, Exposed> exposed_;
   std::unique_ptr<fabric::VerbsChannel> channel_;
 };
 

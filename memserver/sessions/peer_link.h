@@ -4,7 +4,6 @@
 
 #include "common/os/fd.h"
 #include "fabric/link/channel.h"
-#include "memserver/memory/slab_pool.h"
 #include "memserver/sessions/session_table.h"
 
 namespace farheap::fabric {
@@ -26,15 +25,16 @@ class PeerLink {
   virtual void Admit(const wire::Hello& /*hello*/) {}
 
   virtual SlabPool::Use slab_use() const { return SlabPool::Use::kRemote; }
-  // Opens the slab to this client, and sends `answer` with the means to reach it.
-  virtual Status Offer(uint32_t id, const std::shared_ptr<Slab>& slab, wire::Answer answer) = 0;
-  virtual void Withdraw(uint32_t /*id*/) {}
+  // Over RDMA, the protection domain of its queue pair.
+  virtual fabric::verbs::Domain domain() const { return nullptr; }
+  // Sends `answer` with the means to reach the slab.
+  virtual void Offer(const Slab& slab, wire::Answer answer) = 0;
 
-  // Transfers that the server takes part in. `bytes` lie within `slab`.
-  virtual Status Read(std::span<std::byte> /*bytes*/, const std::shared_ptr<Slab>& /*slab*/) {
+  // Transfers that the server takes part in. `bytes` lie within `block`.
+  virtual Status Read(std::span<std::byte> /*bytes*/, const std::shared_ptr<Block>& /*block*/) {
     return fabric::UnexpectedMessage();
   }
-  virtual Status Write(std::span<std::byte> /*bytes*/, const std::shared_ptr<Slab>& /*slab*/) {
+  virtual Status Write(std::span<std::byte> /*bytes*/, const std::shared_ptr<Block>& /*block*/) {
     return fabric::UnexpectedMessage();
   }
   // Acknowledges a Write whose bytes are all in. False while they are not.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/base/format.h"
 #include "common/base/log.h"
 #include "fabric/connection.h"
 
@@ -9,7 +10,11 @@ namespace farheap::memserver {
 
 using fabric::kSlabBytes;
 
-uint64_t ClientSession::used_bytes() const { return slabs.size() * kSlabBytes; }
+std::string ClientSession::Describe() const {
+  if (stated_owner.pid == 0) return name;
+  return Format("{} ({} of {} on {})", name, stated_owner.program.str(), stated_owner.user.str(),
+                stated_owner.host.str());
+}
 
 SessionTable::SessionTable(std::unique_ptr<SlabPool> pool, uint64_t quota_bytes, Duration grace)
     : pool_(std::move(pool)), quota_bytes_(quota_bytes - quota_bytes % kSlabBytes), grace_(grace) {}
@@ -17,10 +22,10 @@ SessionTable::SessionTable(std::unique_ptr<SlabPool> pool, uint64_t quota_bytes,
 ClientSession* SessionTable::Open(const wire::Hello& hello) {
   if (sessions_.size() >= kMaxSessions || !serials_.emplace(hello.session, last_serial_ + 1).second)
     return nullptr;
-  ClientSession& session = sessions_[++last_serial_];
+  ClientSession& session = sessions_.try_emplace(++last_serial_, *pool_).first->second;
   session.serial = last_serial_;
   session.owner = hello.session;
-  session.name = wire::FromName(hello.name);
+  session.name = hello.name.str();
   return &session;
 }
 
@@ -40,23 +45,29 @@ void SessionTable::End(const ClientSession& session) {
   sessions_.erase(serial);
 }
 
-std::shared_ptr<Slab> SessionTable::Grant(ClientSession& session, uint32_t id, SlabPool::Use use) {
-  if (CapacityFor(&session).free_bytes > 0) {
-    const Result<std::shared_ptr<Slab>> slab = pool_->Lend(use);
-    const bool failed_before = std::exchange(lending_fails_, !slab);
-    if (slab) {
-      ++counters_.grants;
-      session.slabs[id] = {*slab, session.epoch};
-      return *slab;
-    }
-    if (!failed_before) Log(slab.error().message);
-  }
-  ++counters_.refusals;
-  return nullptr;
+Result<const Slab*> SessionTable::Grant(ClientSession& session, uint32_t id, SlabPool::Use use) {
+  const size_t room = CapacityFor(&session).free_bytes / kSlabBytes;
+  if (room == 0) session.memory.DropEmptyBlocks();
+  Result<const Slab*> slab = room > 0 ? LogFailure(session.memory.Grant(id, use, room)) : Error{"", ENOSPC};
+  if (!slab) ++counters_.refusals;
+  if (slab && *slab != nullptr) ++counters_.grants;
+  return slab;
+}
+
+Result<const Slab*> SessionTable::Reopen(ClientSession& session, uint32_t id) {
+  return LogFailure(session.memory.Open(id));
+}
+
+Result<const Slab*> SessionTable::LogFailure(Result<const Slab*> slab) {
+  if (slab && *slab != nullptr) lending_fails_ = false;
+  if (slab) return slab;
+  if (!std::exchange(lending_fails_, true)) Log(slab.error().message);
+  return Error{slab.error().message, EIO};
 }
 
 wire::Capacity SessionTable::CapacityFor(const ClientSession* session) const {
-  uint64_t free_bytes = draining() ? 0 : pool_->capacity_bytes() - pool_->used_bytes();
+  uint64_t free_bytes =
+      draining() ? 0 : pool_->free_bytes() + (session != nullptr ? session->memory.spare_bytes() : 0);
   if (session != nullptr && quota_bytes_ > 0)
     free_bytes = std::min(free_bytes, quota_bytes_ - session->used_bytes());
   return {pool_->capacity_bytes(), free_bytes, draining()};
@@ -65,6 +76,7 @@ wire::Capacity SessionTable::CapacityFor(const ClientSession* session) const {
 void SessionTable::FinishDrainIfEmpty() {
   if (drained_ || !draining() || pool_->used_bytes() > 0) return;
   drained_ = true;
+  for (auto& [serial, session] : sessions_) session.memory.DropEmptyBlocks();
   pool_->Retire();
   Log("drained: no pages are left here, and the memory is given back");
 }

@@ -5,12 +5,11 @@
 #include <memory>
 #include <optional>
 #include <string>
-#include <unordered_map>
 
 #include "common/base/clock.h"
 #include "common/os/fd.h"
 #include "fabric/wire/messages.h"
-#include "memserver/memory/slab_pool.h"
+#include "memserver/sessions/session_memory.h"
 
 namespace farheap::memserver {
 
@@ -21,19 +20,19 @@ enum class PeerId : uint64_t { kNone = 0 };
 
 // One client's slabs, which outlast its connections.
 struct ClientSession {
-  struct Holding {
-    std::shared_ptr<Slab> slab;
-    uint64_t epoch = 0;  // Of the last connection that asked for it.
-  };
+  explicit ClientSession(SlabPool& pool) : memory(pool) {}
 
-  uint64_t used_bytes() const;
+  uint64_t used_bytes() const { return memory.used_bytes(); }
+  // For messages: its name, and whose it is.
+  std::string Describe() const;
   bool connected() const { return control != PeerId::kNone; }
 
   uint64_t serial = 0;
   wire::PublicKey owner{};
   std::string name;
+  wire::Owner stated_owner;
   uint64_t epoch = 0;
-  std::unordered_map<uint32_t, Holding> slabs;
+  SessionMemory memory;
   bool stuck = false;
 
   PeerId control = PeerId::kNone;
@@ -68,8 +67,10 @@ class SessionTable {
   // Frees its slabs. Its connections must be gone.
   void End(const ClientSession& session);
 
-  // Null if the server is full or draining, or the quota is used up.
-  std::shared_ptr<Slab> Grant(ClientSession& session, uint32_t id, SlabPool::Use use);
+  // These return null until background work has finished. Grant fails with ENOSPC if the server is full or
+  // draining, or the quota is used up. Any other failure is logged, once until something succeeds.
+  Result<const Slab*> Grant(ClientSession& session, uint32_t id, SlabPool::Use use);
+  Result<const Slab*> Reopen(ClientSession& session, uint32_t id);
   wire::Capacity CapacityFor(const ClientSession* session) const;
 
   // The server drains while there is any reason to. Once drained, it gives its memory back for good.
@@ -81,12 +82,14 @@ class SessionTable {
 
   wire::Summary Summarize() const;
   const std::map<uint64_t, ClientSession>& sessions() const { return sessions_; }
-  SlabPool& pool() { return *pool_; }
+  SlabPool& pool() const { return *pool_; }
   Counters& counters() { return counters_; }
   const Counters& counters() const { return counters_; }
   Duration grace() const { return grace_; }
 
  private:
+  Result<const Slab*> LogFailure(Result<const Slab*> slab);
+
   std::unique_ptr<SlabPool> pool_;
   uint64_t quota_bytes_;
   Duration grace_;

@@ -2,12 +2,26 @@
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
 
 namespace farheap {
 
-void LatencyHistogram::Record(uint64_t nanoseconds) {
+namespace {
+
+size_t BinOf(uint64_t nanoseconds) {
   const uint64_t shift = std::max<uint64_t>(std::bit_width(nanoseconds), 4) - 4;
-  ++bins_[shift * 8 + (nanoseconds >> shift)];
+  return shift * 8 + (nanoseconds >> shift);
+}
+
+}  // namespace
+
+uint64_t LatencyHistogram::CountBelow(uint64_t bound) const {
+  return std::accumulate(bins_.data(), &bins_[BinOf(bound)], uint64_t{0});
+}
+
+void LatencyHistogram::Record(uint64_t nanoseconds) {
+  ++bins_[BinOf(nanoseconds)];
+  sum_ += nanoseconds;
   ++count_;
   max_ = std::max(max_, nanoseconds);
 }

@@ -18,11 +18,16 @@ class LatencyHistogram {
   void Record(uint64_t nanoseconds);
   // The least bound that `share` of the durations stay within.
   uint64_t Quantile(double share) const;
+  // How many were shorter than `bound`, which is a power of two.
+  uint64_t CountBelow(uint64_t bound) const;
+  uint64_t count() const { return count_; }
+  uint64_t sum() const { return sum_; }
   uint64_t max() const { return max_; }
 
  private:
   std::array<uint64_t, 512> bins_{};
   uint64_t count_ = 0;
+  uint64_t sum_ = 0;
   uint64_t max_ = 0;
 };
 

@@ -11,6 +11,7 @@
 #include "common/text/text.h"
 #include "pager/daemon/limits.h"
 #include "pager/linux/process_scan.h"
+#include "pager/protocol/launch.h"
 
 namespace farheap {
 namespace {
@@ -45,7 +46,8 @@ Result<KernelSupport> CheckKernel(const JobSettings& settings) {
 
 bool MapsFarMemory(const StoreSettings& store) {
   const auto on_this_host = [](const std::string& url) { return url.starts_with("shm://"); };
-  return (store.servers.empty() && store.etcd.empty()) || std::ranges::any_of(store.servers, on_this_host);
+  return (store.servers.empty() && store.etcd.url.empty()) ||
+         std::ranges::any_of(store.servers, on_this_host);
 }
 
 // The supervisor prints the reason and stops the job.
@@ -120,6 +122,11 @@ Status EventLoop::Start(pid_t command, std::optional<JobCredentials>& credential
   wakers_ = &wakers;
 
   settings_.store.client_name = Format("job {}", command);
+  settings_.store.owner_pid = command;
+  // Under `farheap run`, the command's process has not executed the program yet.
+  const char* program = std::getenv(kProgramVariable);
+  settings_.store.owner_program =
+      program != nullptr ? program : ReadTrimmed(Format("/proc/{}/comm", command));
   Result<std::unique_ptr<Store>> store = Store::Open(settings_.store);
   if (!store) return Error{store.error().message, EHOSTUNREACH};
   store_ = std::move(*store);

@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "client/variables.h"
 #include "common/base/log.h"
 #include "pager/daemon/event_loop.h"
 #include "pager/daemon/limits.h"
@@ -69,6 +70,9 @@ int Main(std::span<const std::string> args) {
   Status status = flags.Parse(words);
   if (status) status = OpenLog(settings.log_file);
   if (!status) return Report('-', status.error().message);
+  if (!settings.log_file.empty()) LogTimeToFile();
+  // `farheap run` has warned already, and passes on no variable.
+  if (!credentials) WarnOfUnknownVariables();
   const std::string packed = PackFlags(flags.effective());
   if (packed.size() + JobCredentials::kTextSize >= kMaxJobText) {
     return Report('-', "the job's flags are longer than 32 KiB; name the servers through --etcd or DNS");

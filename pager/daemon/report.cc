@@ -54,6 +54,27 @@ constexpr Quantile kQuantiles[] = {
 
 double Seconds(uint64_t nanoseconds) { return static_cast<double>(nanoseconds) / 1e9; }
 
+void WriteMissLatency(const LatencyHistogram& latency, MetricsText& metrics) {
+  constexpr std::string_view kHelp = "Time from reading a miss to installing its page.";
+  const auto totals = [&](const std::string& name) {
+    metrics.Sample(name + "_sum", Seconds(latency.sum()));
+    metrics.Sample(name + "_count", latency.count());
+  };
+  const std::string summary = "farheap_miss_latency_seconds";
+  metrics.Describe(summary, kHelp, "summary");
+  for (const Quantile& quantile : kQuantiles)
+    metrics.Sample(summary, Seconds(latency.Quantile(quantile.share)), {{"quantile", quantile.label}});
+  totals(summary);
+
+  const std::string histogram = "farheap_miss_duration_seconds";
+  metrics.Describe(histogram, kHelp, "histogram");
+  for (uint64_t bound = uint64_t{1} << 11U; bound <= uint64_t{1} << 33U; bound *= 2)
+    metrics.Sample(histogram + "_bucket", latency.CountBelow(bound),
+                   {{"le", MetricsText::Number(Seconds(bound)).text}});
+  metrics.Sample(histogram + "_bucket", latency.count(), {{"le", "+Inf"}});
+  totals(histogram);
+}
+
 bool IsSpecial(const std::string& path) {
   struct stat status {};
   return stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode);
@@ -105,10 +126,7 @@ void WriteJobMetrics(const Statistics& statistics, const JobDetails& details, Me
   }
   metrics.Counter("farheap_stall_seconds_total", "Time that faults waited for pages or for room.",
                   Seconds(statistics.stall_ns));
-  for (const Quantile& quantile : kQuantiles) {
-    metrics.Gauge("farheap_miss_latency_seconds", "Time from reading a miss to installing its page.",
-                  Seconds(statistics.miss_latency.Quantile(quantile.share)), {{"quantile", quantile.label}});
-  }
+  WriteMissLatency(statistics.miss_latency, metrics);
   for (const ServerReport& server : details.servers) {
     metrics.Gauge("farheap_server_up", "Whether the job can use the server.", server.state == "up" ? 1 : 0,
                   {{"url", server.url}});

@@ -1,3 +1,5 @@
+exports_files(["commands.py"])
+
 [sh_test(
     name = name,
     srcs = [name + ".py"],

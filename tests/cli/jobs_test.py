@@ -121,6 +121,10 @@ class Status(CommandTest):
             scraper.request("GET", "/metrics")
             text = scraper.getresponse().read().decode()
         self.assertRegex(text, r"(?m)^farheap_\w*pages_fetched_total [1-9]")
+        checked = subprocess.run(["promtool", "check", "metrics"], input=text, capture_output=True, text=True)
+        self.assertEqual((checked.returncode, checked.stderr), (0, ""))
+        misses = re.findall(r'(?m)^farheap_miss_\w+_seconds_(?:count|bucket{le="(?:\+Inf|8\.\d+)"}) (\d+)$', text)
+        self.assertEqual(misses, misses[:1] * 4)
         reference = Path("docs/reference/statistics.md").read_text()
         self.assertEqual([name for name in re.findall(r"# TYPE (\w+)", text) if f"`{name}" not in reference], [])
 

@@ -3,10 +3,14 @@
 
 import contextlib
 import json
+import os
+import pwd
 import select
 import socket
+import sys
 import threading
 import unittest
+from pathlib import Path
 
 from tests.cli.commands import MIB, CommandTest, farheap, farheap_json, isolate_network, running_job
 from tests.support.harness import Memserver, require_userfaultfd, wait_until
@@ -38,6 +42,34 @@ def faulty_link(url, spoil):
 
 
 class Status(CommandTest):
+    def test_a_server_says_whose_memory_it_holds_but_not_the_arguments(self):
+        with server() as donor, running_job("--server", donor.url, argument="secret") as pid:
+            report = farheap_json("status", donor.url)
+            text = farheap("status", donor.url).stdout
+        (session,) = report["sessions"]
+        self.assertEqual([session[key] for key in ("host", "user", "pid", "program")],
+                         [socket.gethostname(), pwd.getpwuid(os.geteuid()).pw_name, pid, Path(sys.executable).name])
+        self.assertEqual(f"farheap {report['version']}\n", farheap("--version").stdout)
+        self.assertIn(session["program"], text)
+        self.assertNotIn("secret", text + json.dumps(report))
+
+    def test_several_servers_make_one_table(self):
+        down = f"tcp://127.0.0.1:{self.unserved_port()}"
+        with server(capacity="8M") as one, server(capacity="4M") as two:
+            self.assertEqual([each["capacity_bytes"] for each in farheap_json("status", one.url, two.url)],
+                             [8 * MIB, 4 * MIB])
+            total = r"\ntotal +2 up +0 B +12 MiB"
+            self.assertRegex(farheap("top", "--interval=0.1", f"{one.url},{two.url}").stdout, total)
+            self.assertRegex(farheap("doctor", "--server", f"{one.url},{two.url}").stdout, total)
+            result = farheap("status", one.url, down, two.url)
+        self.assertEqual(result.returncode, 1)
+        self.assertRegex(result.stdout, rf"(?s){down} +unreachable.*{total}")
+
+    def test_lines_in_a_log_file_carry_the_time(self):
+        log = self.scratch / "log"
+        with server("--grace=5") as donor, running_job("--server", donor.url, "--log", str(log)):
+            self.assertRegex(log.read_text(), r"\Afarheap: \d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ --patience is")
+
     def test_a_server_reports_its_clients_and_their_memory(self):
         with server() as donor:
             idle = farheap_json("status", donor.url)
@@ -93,6 +125,8 @@ class Doctor(CommandTest):
         for listen in ("tcp://127.0.0.1:0", f"shm://{self.scratch}/socket"):
             with self.subTest(listen), Memserver(listen, "--capacity", "8M", "--key-file", key) as donor:
                 self.assertRegex(self.last_finding(donor.url, "--key-file", key), r"^ok: .*latency .* \(p99\)")
+                text = farheap("doctor", "--server", donor.url, "--key-file", key).stdout
+                self.assertRegex(text, "ok +server-resume")
                 self.assertRegex(self.last_finding(donor.url), "^error: .*key.* => .*--key-file")
                 wait_until(lambda: farheap_json("status", "--key-file", key, donor.url)["used_bytes"] == 0, "release")
 

@@ -48,3 +48,20 @@ sh_test(
     data = [":traffic_class_cases"],
     tags = ["rdma"],
 )
+
+cc_test(
+    name = "adapter_test",
+    srcs = [
+        "adapter_test.cc",
+        "simulated_adapter.cc",
+        "simulated_adapter.h",
+    ],
+    copts = ["-O0"],
+    linkstatic = True,
+    tags = ["sanitize"],
+    deps = [
+        ":harness",
+        "//memserver:server",
+        "//tests/store:rig",
+    ],
+)

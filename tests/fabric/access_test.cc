@@ -26,8 +26,8 @@ class UncheckedClient {
       transport_ = MakeTcpTransport(Take<StreamChannel>(std::move(line)),
                                     Take<StreamChannel>(Open(url, wire::Purpose::kJoin)), Patient().silence);
     } else {
-      transport_ =
-          std::move(*MakeVerbsTransport(Take<VerbsChannel>(std::move(line)), page_, Patient().silence));
+      transport_ = std::move(
+          *MakeVerbsTransport(Take<VerbsChannel>(std::move(line)), nullptr, page_, Patient().silence));
     }
   }
 
@@ -81,6 +81,23 @@ TEST_CASE("only a client with the server's key is served, administrators include
   }
   CHECK(server.Query(right).clients.size() == 1);
   CHECK(IsPainted(client.Read({slab, 0}), 1));
+}
+
+TEST_CASE("a refused key is explained by what an editor has added to its file") {
+  const ScratchDirectory scratch;
+  const std::string key = "correct horse battery";
+  const Memserver server(Scheme::kTcp, {"--key-file", scratch.Write("key", key + "\n")});
+  const auto [text, oddity] =
+      GENERATE_REF(table<std::string, std::string>({{"\xef\xbb\xbf" + key, "byte-order mark"},
+                                                    {key + " \n", "trailing space"},
+                                                    {key + "\r\n\r\n", "blank line"}}));
+  ConnectOptions options = Patient();
+  options.key = *Key::FromFile(scratch.Write("odd", text));
+  CHECK_THAT(QueryStatus(server.url(), options).error().message, Catch::Contains(oddity));
+
+  Memserver odd(Scheme::kTcp, {"--key-file", scratch.Path("odd")});
+  CHECK_FALSE(QueryStatus(odd.url(), WithKey(key)));
+  CHECK(odd.WaitForOutput(oddity));
 }
 
 TEST_CASE("a client with a key refuses a server that has none") {

@@ -133,7 +133,26 @@ while True:
                     mount -a -T fstab && findmnt -rnb -o FSTYPE,SIZE,OPTIONS "$0" """
         found = subprocess.check_output(["unshare", "--mount", "sh", "-c", script, self.top], cwd=self.scratch,
                                         text=True, timeout=60)
-        self.assertRegex(found, rf"\Afuse.farheap {8 * MIB} .*noexec.*\n\Z")
+        self.assertRegex(found, rf"\Afuse.farheap {8 * MIB} rw,nosuid,nodev,noexec.*\n\Z")
+
+    @needs_root
+    def test_suid_and_dev_can_be_asked_for(self):
+        for options in ("suid,dev", "rw,allow-suid,allow-dev,dev,suid"):
+            self.mount("-o", options)
+            self.assertFalse(os.statvfs(self.top).f_flag & (os.ST_NOSUID | os.ST_NODEV))
+            subprocess.run(["umount", self.top], check=True)
+
+    @needs_root
+    def test_a_write_clears_the_setgid_bit_unless_it_is_by_a_member(self):
+        self.mount()
+        for groups, mode in (([], 0o666), ([4242], 0o2666)):
+            file = self.top / f"file{mode}"
+            file.touch()
+            os.chown(file, 0, 4242)
+            file.chmod(0o2666)
+            subprocess.run(["sh", "-c", f"echo text >>{file.name}"], cwd=self.top, user=65534, group=65534,
+                           extra_groups=groups, check=True)
+            self.assertEqual(file.stat().st_mode & 0o7777, mode)
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ cc_library(
         "page_pattern.h",
         "proxy.h",
     ],
+    visibility = ["//tests/fabric:__pkg__"],
     deps = [
         "//client",
         "//tests/support:cc",
@@ -24,6 +25,7 @@ cc_library(
         srcs = [name + ".cc"],
         copts = ["-O0"],
         tags = tags,
+        visibility = ["//tests/vm:__pkg__"],
         deps = [
             ":rig",
             "//tests:catch_main",

@@ -52,10 +52,23 @@ Donor::Donor(const std::string& transport, size_t capacity_mib, std::vector<std:
         process_.emplace(transport == "shm" ? fabric::Scheme::kShm : fabric::Scheme::kRdma, flags_).url();
     url_ = direct_.ToString();
   }
+  urls_ = {url_};
+}
+
+void Donor::AddSecondPath() {
+  urls_.push_back("tcp://127.0.0.1:" + std::to_string(second_path_.emplace().port()));
+  flags_.emplace_back("--listen=tcp://127.0.0.1:0");
+  Restart();
+}
+
+Proxy* Donor::ProxyOf(const std::string& url) {
+  std::optional<Proxy>& proxy = url == url_ ? proxy_ : second_path_;
+  return proxy ? &*proxy : nullptr;
 }
 
 void Donor::Kill() {
   if (proxy_) proxy_->Target(0);
+  if (second_path_) second_path_->Target(0);
   process_.reset();
   Unfill();
 }
@@ -65,6 +78,10 @@ void Donor::Restart() {
   direct_ =
       (proxy_ ? process_.emplace(fabric::Scheme::kTcp, flags_) : process_.emplace(direct_, flags_)).url();
   if (proxy_) proxy_->Target(direct_.port);
+  if (!second_path_) return;
+  // Its listeners' lines come in one write.
+  const std::string output = process_->Output();
+  second_path_->Target(std::stoi(output.substr(output.find(':', output.rfind("on tcp://") + 9) + 1)));
 }
 
 void Donor::Fill() {
@@ -106,7 +123,8 @@ Donors::Donors(const std::string& transport, size_t count, size_t capacity_mib,
 
 StoreSettings Donors::Settings(std::string_view redundancy) const {
   StoreSettings settings{.redundancy = *Redundancy::Parse(redundancy)};
-  for (const Donor& donor : *this) settings.servers.push_back(donor.url());
+  for (const Donor& donor : *this)
+    settings.servers.insert(settings.servers.end(), donor.urls().begin(), donor.urls().end());
   return settings;
 }
 

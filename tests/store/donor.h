@@ -26,6 +26,12 @@ class Donor {
   Process& process() { return *process_; }
   Proxy& proxy() { return *proxy_; }
 
+  // Gives it a second address, over TCP through a proxy of its own. This restarts it.
+  void AddSecondPath();
+  const std::vector<std::string>& urls() const { return urls_; }
+  // The proxy behind one of those, or null.
+  Proxy* ProxyOf(const std::string& url);
+
   void Kill();
   void Restart();
   fabric::ServerStatus Status() const { return process_->Query(); }
@@ -38,7 +44,9 @@ class Donor {
  private:
   std::vector<std::string> flags_;
   std::optional<Proxy> proxy_;
+  std::optional<Proxy> second_path_;
   std::optional<Memserver> process_;
+  std::vector<std::string> urls_;
   std::string url_;
   fabric::Url direct_;
   std::vector<std::byte> filler_buffer_{kPageSize};

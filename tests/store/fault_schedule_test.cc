@@ -29,6 +29,33 @@ struct Fault {
   std::function<void(Donor&)> end;
 };
 
+// The address at which the store has its session with the donor, or nothing.
+std::string PathInUse(CheckedStore& store, const Donor& donor) {
+  for (const std::string& url : donor.urls()) {
+    if (store.Report(url).state == "up") return url;
+  }
+  return "";
+}
+
+// Cuts the path in use, and mends it once the session has moved to the other.
+Fault PathCut(CheckedStore& store) {
+  const auto cut = [&store](Donor& donor) {
+    const std::string used = PathInUse(store, donor);
+    Proxy* proxy = donor.ProxyOf(used);
+    if (proxy == nullptr || used.empty()) return;
+    proxy->Set(Proxy::Link::kCut);
+    store.Churn(20);
+    if (donor.urls().size() > 1) {
+      store.UntilOutside("the other path", [&] {
+        const std::string now = PathInUse(store, donor);
+        return !now.empty() && now != used;
+      });
+    }
+    proxy->Set(Proxy::Link::kUp);
+  };
+  return {"path cut", cut, [](Donor&) {}};
+}
+
 void UntilDrained(CheckedStore& store, Donor& donor) {
   try {
     store.UntilOutside("a drain", [&] { return !donor.process().Running(); });
@@ -41,7 +68,13 @@ void UntilDrained(CheckedStore& store, Donor& donor) {
 }
 
 std::vector<Fault> ServerFaults(CheckedStore& store) {
-  const auto until_noticed = [&store](Donor& donor) { store.UntilDown(donor.url()); };
+  const auto until_noticed = [&store](Donor& donor) {
+    store.Until(donor.url() + " to be down", [&] {
+      return std::ranges::any_of(donor.urls(), [&](const std::string& url) {
+        return store.Report(url).state == "reconnecting" || store.Report(url).state == "lost";
+      });
+    });
+  };
   return {
       {"kill", &Donor::Kill,
        [=](Donor& donor) {
@@ -109,17 +142,20 @@ TEST_CASE("no schedule of faults within the redundancy gives a wrong byte, a los
   CAPTURE(transport, mode, seed);
 
   Donors donors(transport, redundancy.pieces() + redundancy.spare, 24);
+  for (size_t i = 1; i < donors.size() && transport != "shm"; i += 2) donors[i].AddSecondPath();
   const ScratchDirectory spill;
   StoreSettings settings = donors.Settings(mode);
   settings.spill_dir = spill.path();
   settings.patience = std::chrono::seconds(80);
   settings.source_address = Setting("FARHEAP_TEST_SOURCE_ADDRESS");
+  settings.scrub.first_after = {};
   if (!link.empty()) WaitUntilOpenable(settings);  // A new link loses its first packets.
   CheckedStore store(settings, seed);
   store.Append((transport == "rdma" ? 2 : 9) * kMiB / kPageSize);
 
   std::optional<Process> link_fault;
   std::vector<Fault> faults = ServerFaults(store);
+  if (transport != "shm") faults.push_back(PathCut(store));
   if (transport == "tcp") std::ranges::move(ProxyFaults(), std::back_inserter(faults));
   if (!link.empty()) std::ranges::move(LinkFaults(link, link_fault), std::back_inserter(faults));
 
@@ -152,7 +188,8 @@ TEST_CASE("no schedule of faults within the redundancy gives a wrong byte, a los
     }
     store.ChurnFor(milliseconds(link.empty() ? random() % 40 : 2000));
     for (size_t i = 0; i < hand.size(); ++i) hand[i]->end(*victims[i]);
-    for (const Donor& donor : donors) store.UntilState(donor.url(), "up");
+    for (const Donor& donor : donors)
+      store.UntilOutside(donor.url() + " to be up", [&] { return !PathInUse(store, donor).empty(); });
     store.UntilWhole();
     REQUIRE(store.ReadAll() == 0);
     done += hand.size();

@@ -40,6 +40,7 @@ TEST_CASE("once the slabs are granted, putting, fetching and releasing allocate 
   const Donors donors("shm", Redundancy::Parse(mode)->pieces(), 96);
   StoreSettings settings = donors.Settings(mode);
   settings.encrypt = encrypt;
+  settings.scrub.between_steps = {};
   CheckedStore store(settings);
   store.Append(kPages);
   for (size_t i = 0; i < kPages; ++i) store.Rewrite(i * 7919 % kPages);

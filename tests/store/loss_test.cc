@@ -169,6 +169,21 @@ TEST_CASE("a piece with a wrong checksum is replaced from the others") {
   CHECK(store.ReadAll() == 0);
 }
 
+TEST_CASE("a spoilt piece that nothing reads is found and replaced in the background") {
+  const std::string mode = GENERATE("copies=3", "2+2", "4+1");
+  const size_t servers = Redundancy::Parse(mode)->pieces();
+  Donors donors("shm", servers, 32);
+  StoreSettings settings = donors.Settings(mode);
+  settings.scrub = {.first_after = {}, .between_steps = std::chrono::milliseconds(1), .between_passes = {}};
+  CheckedStore store(settings);
+  store.Append(kPagesPerMiB);
+  // Parity does not look like a page, so FlipBits finds nothing in it.
+  size_t spoilt = 0;
+  for (size_t i = GENERATE(0, 1, 2); spoilt == 0; ++i) spoilt = donors[i % servers].FlipBits(10);
+  store.Until("the repair", [&] { return store->Counters().pages_repaired == spoilt; });
+  CHECK(store.ReadAll() == 0);
+}
+
 TEST_CASE("without redundancy a wrong checksum loses that page and no other") {
   Donors donors(GENERATE(from_range(Transports())), 1, 16);
   CheckedStore store(donors.Settings());

@@ -34,12 +34,12 @@ TEST_CASE("a job takes up servers that register in etcd, and outlives etcd") {
       "--listen-peer-urls", peer, "--initial-advertise-peer-urls", peer, "--initial-cluster",
       "default=" + peer});
   Donors donors("shm", 2, 32, {"--etcd", url});
-  const StoreSettings settings{.etcd = url, .redundancy = {1, 1}};
+  const StoreSettings settings{.etcd = {url}, .redundancy = {1, 1}};
   WaitUntilOpenable(settings);
   CheckedStore store(settings);
   store.Append(8 * kPagesPerMiB);
 
-  const auto elsewhere = Store::Open({.etcd = url + "/another-cluster"});
+  const auto elsewhere = Store::Open({.etcd = {url + "/another-cluster"}});
   REQUIRE_FALSE(elsewhere);
   CHECK_THAT(elsewhere.error().message, Contains("lists no memory server"));
 
@@ -54,6 +54,33 @@ TEST_CASE("a job takes up servers that register in etcd, and outlives etcd") {
   donors[1].Kill();
   store.UntilDown(donors[1].url());
   CHECK(store.ReadAll() == 0);
+}
+
+TEST_CASE("a job starts without a server or an etcd that is down, and takes the server up later") {
+  Donors donors("tcp", 3, 32);
+  donors[1].Kill();
+  StoreSettings settings = donors.Settings("copies=2");
+  settings.etcd.url = UnusedLoopbackUrl();
+  const CapturedLog log;
+  CheckedStore store(settings);
+  REQUIRE(log.Lines().size() == 2);
+  CHECK_THAT(log.Lines()[0], Contains(donors[1].url()) && Contains("starting without it"));
+  CHECK_THAT(log.Lines()[1], Contains("etcd") && Contains("starting without it"));
+  store.Append(4 * kPagesPerMiB);
+
+  settings.redundancy = {1, 2};
+  CHECK_THAT(Store::Open(settings).error().message, Contains(donors[1].url()));
+  donors[1].Restart();
+  store.UntilState(donors[1].url(), "up");
+  CHECK(store.ReadAll() == 0);
+}
+
+TEST_CASE("a patience that is longer than a server's grace gets one warning") {
+  const Donors donors("tcp", 2, 16, {"--grace=10"});
+  const CapturedLog log;
+  CHECK(Store::Open(donors.Settings()));
+  REQUIRE(log.Lines().size() == 1);
+  CHECK_THAT(log.Lines()[0], Contains("--patience is 30") && Contains("--grace"));
 }
 
 TEST_CASE("a name stands for all its addresses, and is resolved again") {

@@ -22,6 +22,47 @@ void ReadOneByOne(CheckedStore& store) {
   }
 }
 
+TEST_CASE("a server's other address takes over, again and again") {
+  const Link fault = GENERATE(Link::kCut, Link::kSilent);
+  Donors donors("tcp", 1, 32);
+  donors[0].AddSecondPath();
+  const std::vector<std::string>& urls = donors[0].urls();
+  CheckedStore store(donors.Settings());
+  store.Append(4 * kPagesPerMiB);
+  const CapturedLog log;
+  const size_t rounds = fault == Link::kCut ? 4 : 1;
+  for (size_t round = 0; round < rounds; ++round) {
+    const size_t used = store.Report(urls[0]).state == "up" ? 0 : 1;
+    store.Churn(100);
+    donors[0].ProxyOf(urls[used])->Set(fault);
+    store.RewriteAll();
+    CHECK(store.ReadAll() == 0);
+    CHECK(store.Report(urls[1 - used]).state == "up");
+    donors[0].ProxyOf(urls[used])->Set(Link::kUp);
+  }
+  REQUIRE(log.Lines().size() == rounds);
+  CHECK_THAT(log.Lines()[0], Contains("going on through"));
+}
+
+TEST_CASE("an address that has passed to another server does not lose the first one's pages") {
+  Donors donors("tcp", 1, 32);
+  donors[0].AddSecondPath();
+  const Memserver stranger(fabric::Scheme::kTcp);
+  const std::vector<std::string>& urls = donors[0].urls();
+  CheckedStore store(donors.Settings());
+  store.Append(4 * kPagesPerMiB);
+  const size_t used = store.Report(urls[0]).state == "up" ? 0 : 1;
+  donors[0].ProxyOf(urls[1 - used])->Target(stranger.url().port);
+  donors[0].ProxyOf(urls[used])->Set(Link::kCut);
+  size_t swaps = 0;
+  store.UntilOutside("tries at both addresses", [&] {
+    swaps += store.Report(urls[(used + swaps + 1) % 2]).state == "reconnecting" ? 1 : 0;
+    return swaps >= 2 || store->LossReason();
+  });
+  donors[0].ProxyOf(urls[used])->Set(Link::kUp);
+  CHECK(store.ReadAll() == 0);
+}
+
 TEST_CASE("a broken connection is resumed with nothing lost, and its late writes never land") {
   const Link fault = GENERATE(Link::kCut, Link::kSilent);
   Donors donors("tcp", 1, 32);

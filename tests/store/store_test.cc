@@ -100,9 +100,11 @@ TEST_CASE("pages put beyond the room wait in memory and can be fetched at once")
   CHECK(store->Counters().remote_bytes == 2000 * kPageSize);
 }
 
-TEST_CASE("an idle store asks for no wake-up") {
+TEST_CASE("an idle store asks for no wake-up, except to scrub") {
   const Donors donors(GENERATE(from_range(Transports())), 3, 16);
-  CheckedStore store(donors.Settings("copies=2"));
+  StoreSettings settings = donors.Settings(GENERATE("none", "copies=2"));
+  if (settings.redundancy.spare > 0) settings.scrub.between_steps = {};
+  CheckedStore store(settings);
   store.Append(4 * kPagesPerMiB);
   store.UntilOutside("rest", [&] { return !store->PrepareToSleep().has_value(); });
   CHECK(store.ReadAll() == 0);
@@ -161,7 +163,8 @@ TEST_CASE("a store that cannot start says why and what to do") {
   settings.key_file = key;
   CHECK(Store::Open(settings));
 
-  SECTION("one of its servers is down") {
+  SECTION("a server that its redundancy needs is down") {
+    settings.redundancy = {1, 1};
     donors[1].Kill();
     CHECK_THAT(Refusal(settings), Contains(donors[1].url()));
   }

@@ -15,6 +15,7 @@ BUILD_PACKAGES=(
   libfuse3-dev:/usr/include/fuse3/fuse_lowlevel.h fuse3:fusermount3 libsodium-dev:/usr/include/sodium.h
   libisal-dev:/usr/include/isa-l.h libssl-dev:/usr/include/openssl/evp.h
   nlohmann-json3-dev:/usr/include/nlohmann/json.hpp libfmt-dev:/usr/include/fmt/core.h
+  libcurl4-openssl-dev:/usr/include/x86_64-linux-gnu/curl/curl.h libsystemd-dev:/usr/include/systemd/sd-daemon.h
 )
 DEMO_PACKAGES=(python3:/usr/bin/python3 sqlite3:sqlite3 time:/usr/bin/time)
 DEB_PACKAGES=(dpkg-dev:dpkg-shlibdeps)
@@ -24,7 +25,7 @@ TEST_PACKAGES=(
   git:git pkg-config:pkg-config cmake:cmake make:make jq:jq procps:ps gdb:gdb strace:strace tmux:tmux
   clang-16:clang++-16 libclang-rt-16-dev:/usr/lib/llvm-16/lib/clang/16/lib/linux/libclang_rt.fuzzer-x86_64.a
   bash-completion:/usr/share/bash-completion/bash_completion etcd-server:etcd fio:fio lintian:lintian
-  python3-yaml:/usr/lib/python3/dist-packages/yaml
+  prometheus:promtool openssl:openssl etcd-client:etcdctl python3-yaml:/usr/lib/python3/dist-packages/yaml
   qemu-system-x86:qemu-system-x86_64 busybox-static:/usr/share/doc/busybox-static cpio:cpio kmod:depmod
   xz-utils:xz zstd:zstd iproute2:rdma ibverbs-utils:ibv_devices libfabric-dev:/usr/include/rdma/fabric.h
 )

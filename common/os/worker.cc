@@ -1,11 +1,11 @@
-#include "client/cluster/worker.h"
+#include "common/os/worker.h"
 
 #include <sys/eventfd.h>
 
 #include <csignal>
 #include <system_error>
 
-namespace farheap::client {
+namespace farheap {
 
 Result<std::shared_ptr<TaskQueue>> TaskQueue::Create() {
   Fd event(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
@@ -84,15 +84,16 @@ void Worker::Submit(Work task) {
 
 void Worker::Run() {
   while (true) {
-    std::vector<Work> tasks;
+    Work task;
     {
       std::unique_lock lock(mutex_);
       changed_.wait(lock, [this] { return stopping_ || !tasks_.empty(); });
       if (stopping_) return;
-      tasks.swap(tasks_);
+      task = std::move(tasks_.front());
+      tasks_.pop_front();
     }
-    for (const Work& task : tasks) completions_.Post(task());
+    completions_.Post(task());
   }
 }
 
-}  // namespace farheap::client
+}  // namespace farheap

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <condition_variable>
+#include <deque>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -11,7 +12,7 @@
 #include "common/base/result.h"
 #include "common/os/fd.h"
 
-namespace farheap::client {
+namespace farheap {
 
 // Carries the results of slow work from other threads to the event loop.
 class TaskQueue {
@@ -35,11 +36,12 @@ class TaskQueue {
   std::vector<Task> tasks_;  // Guarded by mutex_.
 };
 
-// A thread that no signal is delivered to, since signals belong to the program around the store.
+// A thread that no signal is delivered to, since signals belong to the event loop or to the program around
+// it.
 Result<std::thread> StartThread(std::function<void()> body);
 
 // Runs `work` on a thread that nobody waits for, and posts the task that it returns. For what cannot be
-// interrupted, such as a DNS query. `work` must own all that it uses; its task may refer to the store.
+// interrupted, such as a DNS query. `work` must own all that it uses; its task runs on the event loop.
 Status RunDetached(std::shared_ptr<TaskQueue> completions, std::function<TaskQueue::Task()> work);
 
 // Runs tasks in order on one thread, and posts the tasks that they return.
@@ -49,7 +51,7 @@ class Worker {
 
   static Result<std::unique_ptr<Worker>> Start(TaskQueue& completions);
   explicit Worker(TaskQueue& completions) : completions_(completions) {}
-  // Waits for the tasks under way.
+  // Waits for the task under way, and drops the others.
   ~Worker();
 
   void Submit(Work task);
@@ -60,9 +62,9 @@ class Worker {
   TaskQueue& completions_;
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::vector<Work> tasks_;  // Guarded by mutex_.
-  bool stopping_ = false;    // Guarded by mutex_.
+  std::deque<Work> tasks_;  // Guarded by mutex_.
+  bool stopping_ = false;   // Guarded by mutex_.
   std::thread thread_;
 };
 
-}  // namespace farheap::client
+}  // namespace farheap
