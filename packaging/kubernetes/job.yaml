@@ -9,14 +9,36 @@ spec:
     spec:
       restartPolicy: Never
       automountServiceAccountToken: false
+      # The Service's name does not resolve until a donor is ready.
+      initContainers:
+        - name: wait-for-donors
+          image: farheap:latest
+          imagePullPolicy: IfNotPresent
+          command: [sh, -c, 'until farheap status "$FARHEAP_SERVER"; do sleep 2; done']
+          env: &settings
+            - {name: FARHEAP_SERVER, value: "tcp://memserver:7470"}
+            - {name: FARHEAP_KEY_FILE, value: /etc/farheap/key}
+          volumeMounts: &mounts
+            - {name: key, mountPath: /etc/farheap, readOnly: true}
       containers:
         - name: sort
           image: farheap:latest
           imagePullPolicy: IfNotPresent
-          command: [farheap, run, --local, auto, --, sh, -c, "seq 6000000 | sort --buffer-size=1G | cksum"]
-          env:
-            - {name: FARHEAP_SERVER, value: "tcp://memserver:7470"}
-            - {name: FARHEAP_KEY_FILE, value: /etc/farheap/key}
+          # The end of the first process kills the whole container. So that process is a shell, which passes
+          # SIGTERM on, and waits until the pager has given the far memory back.
+          command:
+            - sh
+            - -c
+            - |
+              farheap run --local auto -- "$@" & job=$!
+              trap 'kill $job; wait $job; status=$?' TERM
+              wait $job
+              status=${status:-$?}
+              while farheap status --json | grep -q pager_pid; do sleep 0.1; done
+              exit $status
+            - sh
+          args: [sh, -c, "seq 6000000 | sort --buffer-size=1G | cksum"]
+          env: *settings
           resources:
             limits: {memory: 256Mi}
           securityContext:
@@ -24,8 +46,7 @@ spec:
             capabilities: {drop: [ALL], add: [SYS_PTRACE]}
             # The runtimes' default profiles forbid userfaultfd.
             seccompProfile: {type: Unconfined}
-          volumeMounts:
-            - {name: key, mountPath: /etc/farheap, readOnly: true}
+          volumeMounts: *mounts
       volumes:
         - name: key
           secret: {secretName: farheap-key, defaultMode: 0400}

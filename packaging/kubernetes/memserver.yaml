@@ -21,12 +21,14 @@ spec:
         - name: memserver
           image: farheap:latest
           imagePullPolicy: IfNotPresent
-          command: [memserver, --listen, "tcp://0.0.0.0:7470", --capacity, 4G, --key-file, /etc/farheap/key]
+          # The second listener is for the probe, and stays TCP when the first becomes rdma://.
+          command: [memserver, --listen, "tcp://0.0.0.0:7470", --listen, "tcp://127.0.0.1:7471",
+                    --capacity, 4G, --key-file, /etc/farheap/key]
           ports:
             - {name: farheap, containerPort: 7470}
           readinessProbe:
             exec:
-              command: [farheap, status, --key-file, /etc/farheap/key, "tcp://127.0.0.1:7470"]
+              command: [farheap, status, --key-file, /etc/farheap/key, "tcp://127.0.0.1:7471"]
             timeoutSeconds: 5
           resources:
             requests: {cpu: "1", memory: 4352Mi}

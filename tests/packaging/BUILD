@@ -3,6 +3,7 @@ sh_test(
     srcs = ["packaging_test.py"],
     data = [
         "//packaging",
+        "//tests/cli:commands.py",
         "//tests/support",
     ],
 )

@@ -16,10 +16,7 @@ echo "PASS a user outside the group is told what to do"
 chmod 666 /dev/infiniband/*
 sed -i -e "s|^LISTEN=.*|LISTEN=$server|" -e 's/^CAPACITY=.*/CAPACITY=128M/' /etc/default/memserver
 systemctl enable --now memserver
-for _ in {1..60}; do
-  ! farheap status --key-file /etc/farheap/memserver.key $server || break
-  sleep 1
-done
+farheap status --key-file /etc/farheap/memserver.key $server || fail "the service started before it was ready"
 systemctl is-active memserver || fail "the service is not running"
 echo "PASS the confined service listens on $server"
 
