@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # A job of release 0.1.0 pages to this tree's memserver, and a job of this tree to 0.1.0's, over shm and TCP.
+# It then does the same over Soft-RoCE, in the test VM.
 #
 # It builds 0.1.0 from the git history, once, and keeps the result under ~/.cache/farheap. To build nothing, name
 # built trees: FARHEAP_TEST_OLD_DIST for 0.1.0, and FARHEAP_DIST for this one.
@@ -60,9 +61,13 @@ fi
 (umask 077 && head -c 24 /dev/urandom | base64 >"$SCRATCH/key")
 head -c 15M /dev/urandom | base64 -w 1000 >"$SCRATCH/lines"
 sort "$SCRATCH/lines" >"$SCRATCH/sorted"
-for url in "shm://$SCRATCH/socket" tcp://127.0.0.1:0; do
+urls=("shm://$SCRATCH/socket" tcp://127.0.0.1:0)
+[[ -z ${FARHEAP_TEST_VM-} ]] || urls=("rdma://$FARHEAP_TEST_RDMA_ADDRESS:0")
+for url in "${urls[@]}"; do
   pages "$old" "$DIST" "$url"
   echo "PASS a job of $RELEASE pages to this memserver over ${url%%:*}"
   pages "$DIST" "$old" "$url"
   echo "PASS a job of this tree pages to the memserver of $RELEASE over ${url%%:*}"
 done
+[[ ${FARHEAP_TEST_VM-} ]] ||
+  tools/vm-run --kernel 6.12 -- env FARHEAP_TEST_OLD_DIST="$old" FARHEAP_DIST="$DIST" "$0"

@@ -43,6 +43,7 @@ sh_test(
     srcs = ["iwarp_test.sh"],
     data = [
         "//tests/fabric:fabric_test",
+        "//tests/store:fault_schedule_test",
         "//tests/compat:cases",
         "//tests/support",
         "//tools:vm-run",
