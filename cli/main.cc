@@ -34,7 +34,7 @@ std::vector<Command> Commands() {
       {"mount", MountCommand, "mount a scratch file system whose data is on servers"},
       // mount(8) passes the first field of a line of /etc/fstab as the command.
       {"farheap", FstabCommand, ""},
-      {"status", StatusCommand, "show the jobs and mounts on this host, one job, or one server"},
+      {"status", StatusCommand, "show the jobs and mounts on this host, one job, or servers"},
       {"top", TopCommand, "show the same, live"},
       {"resize", ResizeCommand, "change the budget of a running job"},
       {"drain", DrainCommand, "move every page off a server"},

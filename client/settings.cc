@@ -5,9 +5,9 @@
 
 #include <array>
 #include <charconv>
-#include <climits>
 
 #include "common/base/log.h"
+#include "common/os/host_name.h"
 #include "common/text/text.h"
 
 namespace farheap {
@@ -21,13 +21,11 @@ std::optional<size_t> ParseCount(std::string_view text) {
 }
 
 fabric::Owner OwnerFor(const StoreSettings& settings) {
-  std::array<char, HOST_NAME_MAX + 1> host{};
-  gethostname(host.data(), HOST_NAME_MAX);
   std::array<char, 4096> strings{};
   passwd entry{};
   passwd* user = nullptr;
   getpwuid_r(geteuid(), &entry, strings.data(), strings.size(), &user);
-  return {.host = host.data(),
+  return {.host = HostName(),
           .user = user != nullptr ? user->pw_name : std::to_string(geteuid()),
           .program = settings.owner_program.empty() ? program_invocation_short_name : settings.owner_program,
           .pid = static_cast<uint32_t>(settings.owner_pid != 0 ? settings.owner_pid : getpid())};

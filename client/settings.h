@@ -40,8 +40,9 @@ struct ScrubPace {
 };
 
 struct StoreSettings {
-  // URLs. With none, and no etcd, the store starts a private server.
-  std::vector<std::string> servers;
+  bool uses_private_server() const { return servers.empty() && etcd.url.empty(); }
+
+  std::vector<std::string> servers;  // URLs.
   fabric::EtcdSettings etcd;
   Redundancy redundancy;
   std::string key_file;

@@ -12,7 +12,8 @@ namespace farheap {
 namespace {
 
 constexpr std::string_view kPrefix = "FARHEAP_";
-// One for each flag of `run`, `mount` and `bench`, which a test checks. `run` sets the two for a job.
+// One for each flag of `run`, `mount` and `bench`, which a test checks. `run` itself sets `job` and
+// `job-program`.
 constexpr std::string_view kKnown[] = {"allow-other",
                                        "assume-no-pinning",
                                        "encrypt",

@@ -105,7 +105,7 @@ std::string AsText(const BenchSettings& settings, const std::vector<Row>& rows) 
     for (const double microseconds : figures.wait_us) cells.push_back(FormatFixed(microseconds, 1));
     table.Add(std::move(cells));
   }
-  const bool is_private = settings.store.servers.empty() && settings.store.etcd.url.empty();
+  const bool is_private = settings.store.uses_private_server();
   return "One thread on " + FormatSize(settings.bytes) + ", with " + FormatSize(settings.bytes / 4) +
          " local" + (is_private ? ", against a private server on this host" : "") + ".\n\n" + table.Text() +
          "\nThe transport rows read and check 1 and 64 pages at a time, with no paging.\n"

@@ -29,7 +29,7 @@ bool HasSession(const RemoteServer& server) { return server.state() != RemoteSer
 Cluster::Cluster(const StoreSettings& settings, ServerEvents& events, DialContext dial, Poller poller)
     : context_{.events = events,
                .dial = std::move(dial),
-               .private_server = settings.servers.empty() && settings.etcd.url.empty(),
+               .private_server = settings.uses_private_server(),
                .poller = std::move(poller)},
       membership_(context_.dial.completions, settings.resolve_interval) {}
 
@@ -46,7 +46,7 @@ Status Cluster::AddServers(const StoreSettings& settings) {
   }
   if (!settings.etcd.url.empty()) return membership_.Watch(settings.etcd);
   if (!context_.private_server) return {};
-  if (settings.redundancy.spare > 0) return *Shortfall(settings);
+  if (settings.redundancy.spare > 0) return *Shortfall(settings, Missing());
   auto started = settings.memserver_path.empty() ? fabric::PrivateServer::Start()
                                                  : fabric::PrivateServer::Start(settings.memserver_path);
   if (!started) return started.error();
@@ -63,8 +63,8 @@ Status Cluster::Reach(const StoreSettings& settings) {
     context_.dial.completions->Deliver();
     const Time now = context_.dial.environment.clock();
     Tick(now);
-    const std::optional<Error> shortfall = Shortfall(settings);
     const std::vector<Error> missing = Missing();
+    const std::optional<Error> shortfall = Shortfall(settings, missing);
     const Duration enough = missing.empty() ? kWaitForSlowServers : kWaitForNamedServers;
     if (!StillTrying() || now >= start + (shortfall ? kLongestStart : enough)) {
       if (shortfall) return *shortfall;
@@ -112,8 +112,8 @@ std::vector<Error> Cluster::Missing() const {
   return missing;
 }
 
-std::optional<Error> Cluster::Shortfall(const StoreSettings& settings) const {
-  const std::vector<Error> missing = Missing();
+std::optional<Error> Cluster::Shortfall(const StoreSettings& settings,
+                                        const std::vector<Error>& missing) const {
   // Waiting does not cure a wrong key.
   if (const auto refused = std::ranges::find(missing, EACCES, &Error::code); refused != missing.end())
     return *refused;

@@ -42,7 +42,7 @@ class Cluster {
   // Why no address of this name has a session, if none has.
   std::optional<Error> Unreached(const Membership::Name& name) const;
   // Why the store cannot start with the servers reached so far, if it cannot.
-  std::optional<Error> Shortfall(const StoreSettings& settings) const;
+  std::optional<Error> Shortfall(const StoreSettings& settings, const std::vector<Error>& missing) const;
   bool StillTrying() const;
   // What was named and has not answered.
   std::vector<Error> Missing() const;

@@ -78,7 +78,7 @@ void Reconnector::OnBroken(const fabric::Connection& connection, const Error& er
   resume_token_ = connection.resume_token();
   failure_ = error;
   // A path that lets handshakes through and no pages, as a wrong MTU does, must use up the patience too.
-  if (!had_transfers || now >= on_trial_until_) {
+  if (!had_transfers || !OnTrial(now)) {
     patience_left_ = context_.patience;
     backoff_ = {};
   } else if (error.code == ETIMEDOUT) {

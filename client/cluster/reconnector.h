@@ -22,7 +22,7 @@ class Reconnector {
   // Why the connection broke or the last attempt failed, unless an attempt has succeeded since.
   const std::optional<Error>& failure() const { return failure_; }
   Time next_attempt() const { return dialing_ ? Time::max() : dial_at_; }
-  // That is put off while a server is handing the slabs back, which can take it long.
+  // The time to give up moves later while a server is handing the slabs back, which can be slow.
   Time give_up_at() const;
   // Whether a resumed connection has yet to show that it works.
   bool OnTrial(Time now) const { return now < on_trial_until_; }

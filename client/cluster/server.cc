@@ -201,7 +201,8 @@ void RemoteServer::Break(const Error& error, Time now) {
   // As after a drain: there is nothing to resume, so nothing should wait for it.
   if (granted_slabs_ == 0) return Lose("has gone", now, /*held_nothing=*/true);
   broke_ = Format("the connection to memory server {} broke ({})", name_, WithoutCure(error.message));
-  // Otherwise the same address is tried first, since another adapter has to register all the memory again.
+  // An address that has worked is tried again first, since another adapter would have to register all the
+  // memory again.
   if (RemoteServer* alias = NextAlias(); alias != nullptr && never_worked) SwapAddresses(*alias, now);
 }
 

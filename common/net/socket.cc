@@ -64,7 +64,7 @@ Result<std::optional<Address>> SourceAddress(const std::string& text) {
   return std::optional(addresses->front());
 }
 
-Result<Fd> StartTcp(const Address& address, const TcpOptions& options) {
+Result<Fd> ConnectTcp(const Address& address, const TcpOptions& options, Time deadline) {
   const Result<std::optional<Address>> source = SourceAddress(options.source_address);
   if (!source) return source.error();
   Fd fd = StreamSocket(address.family());
@@ -76,22 +76,11 @@ Result<Fd> StartTcp(const Address& address, const TcpOptions& options) {
                        SystemReason().message);
   }
   if (connect(fd.get(), address.get(), address.size()) != 0 && errno != EINPROGRESS) return SystemReason();
-  return fd;
-}
-
-Status ConnectOutcome(int socket) {
+  if (const Status ready = WaitFor(fd.get(), EPOLLOUT, deadline); !ready) return ready.error();
   int code = 0;
   socklen_t size = sizeof code;
-  getsockopt(socket, SOL_SOCKET, SO_ERROR, &code, &size);
-  return code == 0 ? Status() : SystemReason(code);
-}
-
-Result<Fd> ConnectTcp(const Address& address, const TcpOptions& options, Time deadline) {
-  Result<Fd> fd = StartTcp(address, options);
-  if (!fd) return fd;
-  Status status = WaitFor(fd->get(), EPOLLOUT, deadline);
-  if (status) status = ConnectOutcome(fd->get());
-  if (!status) return status.error();
+  getsockopt(fd.get(), SOL_SOCKET, SO_ERROR, &code, &size);
+  if (code != 0) return SystemReason(code);
   return fd;
 }
 

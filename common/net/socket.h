@@ -23,9 +23,6 @@ Result<Fd> ListenUnix(const std::string& path, int backlog = 4096);
 std::optional<ucred> PeerOf(int socket);
 
 Result<Fd> ConnectTcp(const Address& address, const TcpOptions& options, Time deadline);
-// The two halves of ConnectTcp, between which the socket must become writable.
-Result<Fd> StartTcp(const Address& address, const TcpOptions& options);
-Status ConnectOutcome(int socket);
 Result<Fd> ListenTcp(const Address& address, int backlog = 4096);
 
 // Sends at once, and has the kernel notice a dead peer while both ends sleep.

@@ -6,6 +6,7 @@
 #include <array>
 #include <memory>
 
+#include "common/base/destroy.h"
 #include "common/base/page.h"
 #include "common/net/socket.h"
 
@@ -15,11 +16,6 @@ namespace {
 constexpr size_t kLongestAnswer = 16 * kMiB;
 // Silence may also mean that the other side hangs, or is cut off from its cluster.
 constexpr Duration kLongestStream = std::chrono::seconds(15);
-
-template <auto kFree>
-struct Free {
-  void operator()(auto* object) const { kFree(object); }
-};
 
 size_t Append(char* bytes, size_t /*size*/, size_t count, void* body) {
   auto& text = *static_cast<std::string*>(body);
@@ -74,10 +70,10 @@ Result<HttpAnswer> Post(const HttpRequest& request, const EtcdSettings& tls) {
   static const CURLcode started = curl_global_init(CURL_GLOBAL_DEFAULT);
   HttpAnswer answer;
   std::array<char, CURL_ERROR_SIZE> reason{};
-  const std::unique_ptr<curl_slist, Free<curl_slist_free_all>> headers(
+  const std::unique_ptr<curl_slist, Destroy<curl_slist_free_all>> headers(
       curl_slist_append(nullptr, "Content-Type: application/json"));
-  const std::unique_ptr<CURLM, Free<curl_multi_cleanup>> multi(curl_multi_init());
-  const std::unique_ptr<CURL, Free<curl_easy_cleanup>> easy(curl_easy_init());
+  const std::unique_ptr<CURLM, Destroy<curl_multi_cleanup>> multi(curl_multi_init());
+  const std::unique_ptr<CURL, Destroy<curl_easy_cleanup>> easy(curl_easy_init());
   if (started != CURLE_OK || !headers || !multi || !easy) return Error{"libcurl does not start", ENOMEM};
   if (!request.authorization.empty())
     curl_slist_append(headers.get(), ("Authorization: " + request.authorization).c_str());

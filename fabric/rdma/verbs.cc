@@ -53,13 +53,19 @@ Result<EventChannel> CreateEventChannel() {
   return channel;
 }
 
+Result<Id> CreateId(rdma_event_channel& events) {
+  rdma_cm_id* id = nullptr;
+  if (rdma_create_id(&events, &id, nullptr, RDMA_PS_TCP) != 0)
+    return SystemError("cannot create an RDMA endpoint");
+  return Id(id);
+}
+
 Result<Endpoint> CreateEndpoint() {
   Result<EventChannel> events = CreateEventChannel();
   if (!events) return events.error();
-  rdma_cm_id* id = nullptr;
-  if (rdma_create_id(events->get(), &id, nullptr, RDMA_PS_TCP) != 0)
-    return SystemError("cannot create an RDMA endpoint");
-  return Endpoint{std::move(*events), Id(id)};
+  Result<Id> id = CreateId(**events);
+  if (!id) return id.error();
+  return Endpoint{std::move(*events), std::move(*id)};
 }
 
 std::optional<Event> NextEvent(rdma_event_channel& channel) {

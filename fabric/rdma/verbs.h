@@ -9,18 +9,11 @@
 #include <span>
 #include <vector>
 
+#include "common/base/destroy.h"
 #include "common/base/result.h"
 
 // Owners for the objects of libibverbs and librdmacm.
 namespace farheap::fabric::verbs {
-
-template <auto kDestroy>
-struct Destroy {
-  template <typename T>
-  void operator()(T* object) const {
-    kDestroy(object);
-  }
-};
 
 using EventChannel = std::unique_ptr<rdma_event_channel, Destroy<rdma_destroy_event_channel>>;
 using Id = std::unique_ptr<rdma_cm_id, Destroy<rdma_destroy_id>>;
@@ -47,6 +40,7 @@ struct Event {
 };
 
 Result<EventChannel> CreateEventChannel();
+Result<Id> CreateId(rdma_event_channel& events);
 Result<Endpoint> CreateEndpoint();
 std::optional<Event> NextEvent(rdma_event_channel& channel);
 

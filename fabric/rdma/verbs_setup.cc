@@ -114,15 +114,13 @@ Result<VerbsListener> VerbsListener::Listen(const Address& address) {
 }
 
 Status VerbsListener::Bind() {
-  rdma_cm_id* id = nullptr;
-  if (rdma_create_id(endpoint_.events.get(), &id, nullptr, RDMA_PS_TCP) != 0)
-    return SystemError("cannot create an RDMA endpoint");
-  verbs::Id own(id);
-  if (rdma_bind_addr(id, address_.get()) != 0)
+  Result<verbs::Id> id = verbs::CreateId(*endpoint_.events);
+  if (!id) return id.error();
+  if (rdma_bind_addr(id->get(), address_.get()) != 0)
     return errno == ENODEV ? verbs::NoDevice("has that address") : SystemReason();
-  if (rdma_listen(id, kBacklog) != 0) return SystemReason();
-  address_ = Address(rdma_get_local_addr(id));
-  endpoint_.id = std::move(own);
+  if (rdma_listen(id->get(), kBacklog) != 0) return SystemReason();
+  address_ = Address(rdma_get_local_addr(id->get()));
+  endpoint_.id = std::move(*id);
   return {};
 }
 

@@ -2,11 +2,9 @@
 
 #include <unistd.h>
 
-#include <array>
-#include <climits>
-
 #include "common/base/format.h"
 #include "common/net/socket.h"
+#include "common/os/host_name.h"
 #include "common/os/poller.h"
 #include "fabric/link/stream_channel.h"
 #include "fabric/rdma/verbs_setup.h"
@@ -15,9 +13,7 @@ namespace farheap::fabric {
 namespace {
 
 std::string DefaultName() {
-  std::array<char, HOST_NAME_MAX + 1> host{};
-  gethostname(host.data(), HOST_NAME_MAX);
-  return Format("{}[{}] on {}", program_invocation_short_name, getpid(), host.data());
+  return Format("{}[{}] on {}", program_invocation_short_name, getpid(), HostName());
 }
 
 Status CheckReply(const wire::Handshake& handshake, const wire::HandshakeReply& verdict,

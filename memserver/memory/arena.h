@@ -18,7 +18,7 @@ struct ArenaNeeds {
 };
 
 // Zeros that stay in RAM. Shows its progress, and refuses what the host or the cgroup could not hold.
-Result<Mapping> PinArena(uint64_t bytes, const ArenaNeeds& needs = {});
+Result<Mapping> PinArena(uint64_t bytes, const ArenaNeeds& needs);
 
 // These set errno when they fail.
 bool Pin(std::span<std::byte> bytes);

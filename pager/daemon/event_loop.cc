@@ -46,8 +46,7 @@ Result<KernelSupport> CheckKernel(const JobSettings& settings) {
 
 bool MapsFarMemory(const StoreSettings& store) {
   const auto on_this_host = [](const std::string& url) { return url.starts_with("shm://"); };
-  return (store.servers.empty() && store.etcd.url.empty()) ||
-         std::ranges::any_of(store.servers, on_this_host);
+  return store.uses_private_server() || std::ranges::any_of(store.servers, on_this_host);
 }
 
 // The supervisor prints the reason and stops the job.

@@ -7,9 +7,9 @@
 
 namespace farheap {
 
-// A starting pager writes one line here: '+' and the value of kJobVariable, or '-' and why it failed.
 // Tells the pager the name of the program that the job will run.
 inline constexpr char kProgramVariable[] = "FARHEAP_JOB_PROGRAM";
+// A starting pager writes one line here: '+' and the value of kJobVariable, or '-' and why it failed.
 inline constexpr int kLaunchReportFd = 3;
 inline constexpr size_t kMaxLaunchFlags = 256;
 

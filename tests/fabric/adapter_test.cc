@@ -80,8 +80,10 @@ bool CanRead(const Url& url, const Ticket& ticket, const SlabAccess& slab) {
 }
 
 TEST_CASE("a donor of a terabyte lends all of it to 64 clients, and one with 256 GiB resumes in a second") {
-  // A sanitizer has no room for the mapping.
-  if (std::getenv("FARHEAP_TEST_SANITIZER") != nullptr) return;
+  if (std::getenv("FARHEAP_TEST_SANITIZER") != nullptr) {
+    std::puts("SKIP a donor of a terabyte: a sanitizer has no room for the mapping");
+    return;
+  }
   constexpr uint64_t kCapacity = 1024 * kGiB;
   Donor donor(kCapacity);
   std::list<Driver> clients;

@@ -47,8 +47,10 @@ TEST_CASE("a slab is taken back when its client ends, and is zeros when it is le
 }
 
 TEST_CASE("a slab that cannot be mapped is given back and refused, and the limit is named once") {
-  // A sanitizer needs address space of its own at any moment.
-  if (std::getenv("FARHEAP_TEST_SANITIZER") != nullptr) return;
+  if (std::getenv("FARHEAP_TEST_SANITIZER") != nullptr) {
+    std::puts("SKIP a slab that cannot be mapped: a sanitizer may need address space at any moment");
+    return;
+  }
   const Memserver server(Scheme::kShm);
   Driver client(server.url());
   const CapturedLog log;
