@@ -8,6 +8,7 @@
 #include "cli/commands/command.h"
 #include "cli/commands/doctor_command.h"
 #include "cli/commands/drain_command.h"
+#include "cli/commands/fetch_command.h"
 #include "cli/commands/mount_command.h"
 #include "cli/commands/resize_command.h"
 #include "cli/commands/run_command.h"
@@ -37,6 +38,7 @@ std::vector<Command> Commands() {
       {"status", StatusCommand, "show the jobs and mounts on this host, one job, or servers"},
       {"top", TopCommand, "show the same, live"},
       {"resize", ResizeCommand, "change the budget of a running job"},
+      {"fetch", FetchCommand, "bring a job's pages home, for a debugger or a core dump"},
       {"drain", DrainCommand, "move every page off a server"},
       {"doctor", DoctorCommand, "check this host and its servers, and say how to fix them"},
       {"bench", BenchCommand, "measure the latency and throughput of paging to servers"},

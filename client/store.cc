@@ -92,10 +92,23 @@ class ClusterStore final : public Store, private ServerEvents {
 
   std::optional<Slot> Replace(Slot slot, PageBytes page) override {
     const Digest digest = verifier_.DigestOf(page);
-    if (digest == verifier_.DigestOf(slot) && directory_.slots[slot].location != Location::Nowhere())
-      return std::nullopt;
+    if (Holds(slot, digest)) return std::nullopt;
     Release(slot);
     return Put(page, digest);
+  }
+
+  Stored PutOnce(Slot slot, PageBytes page) override {
+    const Digest digest = verifier_.DigestOf(page);
+    if (Holds(slot, digest)) return {slot, false};
+    if (slot != Slot::kNone) Release(slot);
+    slot = directory_.slots.FindIndexed(digest);
+    if (Holds(slot, digest)) {
+      Retain(slot);
+      return {slot, false};
+    }
+    slot = Put(page, digest);
+    directory_.slots.Index(slot);
+    return {slot, true};
   }
 
   void Retain(Slot slot) override { directory_.Retain(slot); }
@@ -178,6 +191,11 @@ class ClusterStore final : public Store, private ServerEvents {
   }
 
  private:
+  bool Holds(Slot slot, Digest digest) {
+    return slot != Slot::kNone && digest == directory_.slots.PlainDigest(slot) &&
+           directory_.slots[slot].location != Location::Nowhere();
+  }
+
   Slot Put(PageBytes page, Digest digest) {
     const Slot slot = verifier_.Add(page, digest);
     if (writer_.write_credits() > 0) {

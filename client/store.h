@@ -74,6 +74,16 @@ class Store {
     Release(slot);
     return Put(page);
   }
+  struct Stored {
+    Slot slot;
+    bool written;
+  };
+  // For a page that other processes may have too. It is like Replace, or Put if there is no slot, but any
+  // slot that this call has filled with the same bytes will do too.
+  virtual Stored PutOnce(Slot slot, PageBytes page) {
+    const std::optional<Slot> written = slot == Slot::kNone ? Put(page) : Replace(slot, page);
+    return {written.value_or(slot), written.has_value()};
+  }
   virtual void Retain(Slot slot) = 0;
   // Whether anything else holds a reference to the slot. A fetch or write under way may hold one.
   virtual bool Shared(Slot slot) = 0;

@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include "allocator/agent/confine.h"
 #include "allocator/agent/linux_kernel.h"
@@ -56,7 +57,7 @@ long MapChannel(const AgentStart& start, int memory) {
   return SyscallFailed(result) ? result : 0;
 }
 
-long Join(AgentStart& start, Descriptors& own) {
+long Join(AgentStart& start, int program_stderr, Descriptors& own) {
   start.failed_step = AgentStep::kConnect;
   long result = Connect(start.credentials);
   if (result < 0) return result;
@@ -64,7 +65,9 @@ long Join(AgentStart& start, Descriptors& own) {
   Welcome welcome{};
   int lent[kMaxPassedDescriptors];
   const auto& [memory, log, device] = lent;
-  result = Send(own.socket, AgentHello{kAgentProtocolVersion, start.credentials.agent_secret});
+  result = Send(own.socket, AgentHello{kAgentProtocolVersion, start.credentials.agent_secret},
+                {&program_stderr, 1});
+  RawSyscall(SYS_close, program_stderr);
   if (result == 0) result = Receive(own.socket, welcome, lent);
   if (result < 0) return result;
   if (welcome.pager_secret != start.credentials.pager_secret) return -EACCES;
@@ -142,8 +145,10 @@ int Main(void* argument) {
   RawSyscall(SYS_prctl, PR_SET_NAME, kAgentThreadName);
   RawSyscall(SYS_chdir, "/");
   Descriptors own;
-  long error = RawSyscall(SYS_close_range, 0, ~0U, CLOSE_RANGE_UNSHARE);
-  if (error == 0) error = Join(start, own);
+  long error = RawSyscall(SYS_close_range, STDERR_FILENO + 1, ~0U, CLOSE_RANGE_UNSHARE);
+  if (error == 0) error = RawSyscall(SYS_close_range, STDIN_FILENO, STDOUT_FILENO, 0);
+  if (error == 0)
+    error = Join(start, RawSyscall(SYS_fcntl, STDERR_FILENO, F_GETFD) >= 0 ? STDERR_FILENO : -1, own);
   AgentMemory& agent_memory = *start.agent_memory;
   LinuxKernel kernel(*start.mapping_lock, own.userfault, own.pager_pipe, start.request.agent_tid);
   OrderRunner runner(kernel, agent_memory, start.reply.can_move);

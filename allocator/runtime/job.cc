@@ -3,12 +3,14 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <sys/auxv.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <cstdlib>
 
 #include "allocator/agent/log_line.h"
 #include "common/arch/raw_syscall.h"
+#include "common/base/page.h"
 
 namespace farheap {
 namespace {
@@ -42,7 +44,7 @@ void JobSetup::Locate() {
   Dl_info library{};
   if (dladdr(this, &library) == 0 || library.dli_fname == nullptr) return;
   const std::string_view path = library.dli_fname;
-  library_directory_.Clear().Add({path.data(), path.rfind('/') + 1});
+  library_.Clear().Add(path);
 }
 
 bool JobSetup::Inherit() {
@@ -55,7 +57,21 @@ bool JobSetup::Adopt(std::string_view value) {
   if (!credentials) return false;
   credentials_ = *credentials;
   variable_.Clear().Add(kJobVariable).Add('=').Add(value);
+  Mark();
   return known_ = true;
+}
+
+// The loader has just made the same calls, so no seccomp filter kills for them.
+void JobSetup::Mark() const {
+  const long file = RawSyscall(SYS_openat, AT_FDCWD, library_.c_str(), O_RDONLY | O_CLOEXEC);
+  if (file < 0) return;
+  RawSyscall(SYS_mmap, 0, kPageSize, PROT_NONE, MAP_PRIVATE, file, credentials_.MarkOffset());
+  RawSyscall(SYS_close, file);
+}
+
+bool JobSetup::HasSwitch(std::string_view name) const {
+  TextBuffer<64> word;
+  return variable_.view().find(word.Add(",--").Add(name).Add("=true").view()) != std::string_view::npos;
 }
 
 bool JobSetup::Found(std::span<const char* const> flags, Reason& reason) {
@@ -79,7 +95,7 @@ bool JobSetup::Launch(std::span<const char* const> flags, char* const* environme
   TextBuffer<PATH_MAX> program;
   // The second is for lib/x86_64-linux-gnu, and the first again makes the best error.
   for (const char* relative : {"../", "../../", "../"}) {
-    program.Clear().Add(library_directory_.view()).Add(relative).Add(kPagerProgram);
+    program.Clear().Add({library_.c_str(), library_.view().rfind('/') + 1}).Add(relative).Add(kPagerProgram);
     if (RawSyscall(SYS_access, program.c_str(), X_OK) == 0) break;
   }
   if (LaunchPager(program.c_str(), flags, environment, report_)) return true;

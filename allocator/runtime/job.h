@@ -13,7 +13,7 @@ using Reason = TextBuffer<1024>;
 // The job that this process belongs to. The program may clear its environment, so this keeps a copy.
 class JobSetup {
  public:
-  // Finds this library's directory, from which the pager is found. It takes the loader's lock, so call it
+  // Finds this library's file, from which the pager is found. It takes the loader's lock, so call it
   // early.
   void Locate();
   // False if the environment names no job.
@@ -28,16 +28,20 @@ class JobSetup {
   // "NAME=VALUE", for the environment of descendants.
   const char* variable() const { return variable_.c_str(); }
 
+  // Whether the job was started with the flag --NAME.
+  bool HasSwitch(std::string_view name) const;
   // Writes one line to the job's log.
   void Say(std::string_view message) const;
 
  private:
   bool Adopt(std::string_view value);
+  // Shows the pager that this process is of the job, however small it stays.
+  void Mark() const;
   bool Launch(std::span<const char* const> flags, char* const* environment, Reason& reason);
 
   bool known_ = false;
   JobCredentials credentials_{};
-  TextBuffer<PATH_MAX> library_directory_;
+  TextBuffer<PATH_MAX> library_;
   TextBuffer<kMaxJobText + sizeof kJobVariable> variable_;
   LaunchReport report_;
 };

@@ -197,6 +197,7 @@ void Process::HideFromForks(ByteRange addresses) {
 void Process::BeforeFork() {
   Lock();
   paged_in_ = attached() && !link_.reply().follows_forks && link_.Ask(RequestKind::kPageInAll) == 0;
+  if (attached() && link_.reply().follows_forks) link_.Ask(RequestKind::kBeforeFork);
   if (!paged_in_) return;
   ranges().ForEach(kAllBytes, [](ByteRange part, Traits traits) {
     if (!traits.dont_fork) RawSyscall(SYS_madvise, part.begin, part.size(), MADV_DOFORK);

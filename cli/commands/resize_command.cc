@@ -9,20 +9,6 @@
 #include "common/text/text.h"
 
 namespace farheap {
-namespace {
-
-// The job works out a percentage itself, since it is a share of the job's limit and not of this process's.
-Result<uint64_t> Resize(const JobInfo& job, const std::string& budget) {
-  if (job.report.is_mount)
-    return Error{"it is a mount, whose local memory is the kernel's page cache", EINVAL};
-  const Result<ControlReply> reply = AskControlSocket(job.socket, "resize " + budget, kReplyTimeout);
-  if (!reply) return Error{reply.error().message + "; see whether it still runs with 'farheap status'"};
-  const Result<Report> answer = Report::Parse(reply->text);
-  if (!answer) return answer.error();
-  return answer->budget_bytes;
-}
-
-}  // namespace
 
 int ResizeCommand(std::span<const std::string> args) {
   Flags flags("farheap resize", "PID --local SIZE",
@@ -45,10 +31,11 @@ int ResizeCommand(std::span<const std::string> args) {
   if (!pid) return Fail(pid.error(), kExitUsage);
   const Result<JobInfo> job = FindJob(*pid, kReplyTimeout);
   if (!job) return Fail(job.error());
-  const Result<uint64_t> bytes = Resize(*job, budget);
-  if (!bytes) return Fail({"cannot resize " + std::to_string(*pid) + ": " + bytes.error().message});
-  return Print("The budget of job " + std::to_string(job->report.pid) + " is now " + FormatSize(*bytes) +
-               "; it was " + FormatSize(job->report.budget_bytes) + ".\n");
+  // The job works out a percentage itself, since it is a share of the job's limit and not of this process's.
+  const Result<Report> answer = AskJob(*job, "resize " + budget);
+  if (!answer) return Fail({"cannot resize " + std::to_string(*pid) + ": " + answer.error().message});
+  return Print("The budget of job " + std::to_string(job->report.pid) + " is now " +
+               FormatSize(answer->budget_bytes) + "; it was " + FormatSize(job->report.budget_bytes) + ".\n");
 }
 
 }  // namespace farheap

@@ -93,6 +93,7 @@ std::string Dashboard::Panel(const History& history, size_t columns) const {
     table.Add({"local", Format("{} {} of {}{}", Gauge(report.local_bytes, report.budget_bytes, kGaugeWidth),
                                FormatSize(report.local_bytes), FormatSize(report.budget_bytes),
                                report.automatic_budget ? " (auto)" : "")});
+    table.Add({"outside", OutsideText(report)});
   }
   table.Add(
       {"remote",
@@ -120,15 +121,15 @@ std::string Dashboard::Rows() const {
   std::stable_sort(busiest.begin(), busiest.end(), [](const History* a, const History* b) {
     return a->latest().fetched > b->latest().fetched;
   });
-  Table table("rrrrrrll");
-  table.Add({"PID", "LOCAL", "REMOTE", "FAULTS", "STALL", "FETCHED", "SERVERS", "NAME"});
+  Table table("rrrrrrrll");
+  table.Add({"PID", "LOCAL", "OUTSIDE", "REMOTE", "FAULTS", "STALL", "FETCHED", "SERVERS", "NAME"});
   for (const History* history : busiest) {
     const Report& report = history->last;
     const auto for_jobs = [&report](const std::string& cell) { return report.is_mount ? "-" : cell; };
     table.Add({std::to_string(report.pid), for_jobs(FormatSize(report.local_bytes)),
-               FormatSize(report.remote_bytes), for_jobs(EventRate(history->latest().faults)),
-               for_jobs(StallRate(history->latest().stall_ns)), PageRate(history->latest().fetched),
-               HealthText(report), report.title});
+               for_jobs(FormatSize(report.outside_bytes)), FormatSize(report.remote_bytes),
+               for_jobs(EventRate(history->latest().faults)), for_jobs(StallRate(history->latest().stall_ns)),
+               PageRate(history->latest().fetched), HealthText(report), report.title});
   }
   return table.Text();
 }

@@ -54,7 +54,7 @@ struct ProcessFacts {
   std::vector<uint64_t> nested_pids;  // From this PID namespace inwards.
 };
 
-bool Claims(const JobInfo& job, const ProcessFacts& process) {
+bool Claims(const JobInfo& job, const ProcessFacts& process, std::vector<pid_t> Report::*list) {
   // Anybody can open a socket and claim any pid. Only root and the process's own user are believed.
   const bool believable = job.uid == 0 || process.uids.empty() ||
                           std::count(process.uids.begin(), process.uids.end(), job.uid) > 0;
@@ -68,14 +68,22 @@ bool Claims(const JobInfo& job, const ProcessFacts& process) {
   }
   const Report& report = job.report;
   return report.pid == pid || report.pager_pid == static_cast<uint64_t>(pid) ||
-         std::count(report.pids.begin(), report.pids.end(), pid) > 0;
+         std::ranges::count(report.*list, pid) > 0;
 }
 
 std::optional<JobInfo> Search(const JobDiscovery& found_jobs, pid_t pid) {
   for (ProcessFacts process(pid); process.pid != 0; process = ProcessFacts(process.parent)) {
     for (const JobInfo& job : found_jobs.jobs) {
-      if (Claims(job, process)) return job;
+      if (Claims(job, process, &Report::pids)) return job;
     }
+    // A job that was started inside another is listed by both, and is the younger.
+    const JobInfo* youngest = nullptr;
+    for (const JobInfo& job : found_jobs.jobs) {
+      if (Claims(job, process, &Report::all_pids) &&
+          (youngest == nullptr || job.report.pid > youngest->report.pid))
+        youngest = &job;
+    }
+    if (youngest != nullptr) return *youngest;
   }
   return {};
 }
@@ -144,9 +152,22 @@ JobDiscovery JobDiscovery::Run(Duration timeout) {
 Result<JobInfo> FindJob(pid_t pid, Duration timeout) {
   const JobDiscovery found_jobs = JobDiscovery::Run(timeout);
   std::optional<JobInfo> found = Search(found_jobs, pid);
+  if (!found && !found_jobs.jobs.empty() && found_jobs.silent == 0) {
+    // Being asked has made each job look for new processes.
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+    found = Search(JobDiscovery::Run(timeout), pid);
+  }
   if (!found && EnterNetworkNamespaceOf(pid)) found = Search(JobDiscovery::Run(timeout), pid);
   if (!found) return NotFound(pid, found_jobs);
   return std::move(*found);
+}
+
+Result<Report> AskJob(const JobInfo& job, std::string_view request) {
+  if (job.report.is_mount)
+    return Error{"it is a mount, whose local memory is the kernel's page cache", EINVAL};
+  const Result<ControlReply> reply = AskControlSocket(job.socket, request, kReplyTimeout);
+  if (!reply) return Error{reply.error().message + "; see whether it still runs with 'farheap status'"};
+  return Report::Parse(reply->text);
 }
 
 Result<pid_t> ParsePid(std::string_view text) {

@@ -37,6 +37,9 @@ struct JobDiscovery {
 // the process into its network namespace, and the caller stays there.
 Result<JobInfo> FindJob(pid_t pid, Duration timeout);
 
+// Sends a request that changes a job.
+Result<Report> AskJob(const JobInfo& job, std::string_view request);
+
 Result<pid_t> ParsePid(std::string_view text);
 
 // What `status` and `top` look at: one process's job, some servers, or with neither this whole host.

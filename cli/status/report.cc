@@ -25,13 +25,13 @@ std::string TextOf(const Value& value) { return value.is_string() ? value.get<st
 
 #define KEY(name) std::pair(#name, &Report::name)
 constexpr std::pair<const char*, uint64_t Report::*> kNumbers[] = {
-    KEY(pager_pid),        KEY(elapsed_seconds),   KEY(budget_bytes),         KEY(local_bytes),
-    KEY(peak_local_bytes), KEY(unevictable_bytes), KEY(pager_peak_rss_bytes), KEY(faults),
-    KEY(demand_misses),    KEY(first_touches),     KEY(write_faults),         KEY(stall_ns),
-    KEY(pages_prefetched), KEY(prefetch_used),     KEY(pages_evicted),        KEY(files),
-    KEY(used_bytes),       KEY(free_bytes),        KEY(remote_bytes),         KEY(spilled_bytes),
-    KEY(pages_fetched),    KEY(pages_written),     KEY(pages_repaired),       KEY(pages_degraded),
-    KEY(checksum_failures)};
+    KEY(pager_pid),         KEY(elapsed_seconds),   KEY(budget_bytes),         KEY(local_bytes),
+    KEY(peak_local_bytes),  KEY(unevictable_bytes), KEY(pager_peak_rss_bytes), KEY(faults),
+    KEY(demand_misses),     KEY(first_touches),     KEY(write_faults),         KEY(stall_ns),
+    KEY(pages_prefetched),  KEY(prefetch_used),     KEY(pages_evicted),        KEY(files),
+    KEY(used_bytes),        KEY(free_bytes),        KEY(remote_bytes),         KEY(spilled_bytes),
+    KEY(pages_fetched),     KEY(pages_written),     KEY(pages_repaired),       KEY(pages_degraded),
+    KEY(checksum_failures), KEY(outside_bytes)};
 #undef KEY
 
 }  // namespace
@@ -65,6 +65,9 @@ Result<Report> Report::Parse(std::string_view reply) {
     words.push_back(TextOf(word));
   report.title = Join(words, " ");
   for (const Value& pid : Member(object, "pids")) report.pids.push_back(static_cast<pid_t>(CountOf(pid)));
+  for (const Value& pid : Member(object, "all_pids"))
+    report.all_pids.push_back(static_cast<pid_t>(CountOf(pid)));
+  report.all_local = Member(object, "all_local") == true;
   for (const Value& server : Member(object, "servers")) {
     report.servers.push_back({TextOf(Member(server, "url")), TextOf(Member(server, "state")),
                               CountOf(Member(server, "granted_bytes")),

@@ -36,15 +36,17 @@ struct Report {
   pid_t pid = 0;
   bool is_mount = false;
   bool automatic_budget = false;
+  bool all_local = false;
   std::string title;  // The command line or the mount point.
   std::string loss;   // Why some of a mount's data is gone, if it is.
   std::vector<pid_t> pids;
+  std::vector<pid_t> all_pids;
   std::vector<Server> servers;
   std::vector<CurvePoint> miss_curve;  // By rising budget.
   Latency miss_latency_ns;
 
   // Each number is named after its JSON key. Of a job:
-  uint64_t pager_pid = 0, elapsed_seconds = 0, budget_bytes = 0;
+  uint64_t pager_pid = 0, elapsed_seconds = 0, budget_bytes = 0, outside_bytes = 0;
   uint64_t local_bytes = 0, peak_local_bytes = 0, unevictable_bytes = 0, pager_peak_rss_bytes = 0;
   uint64_t faults = 0, demand_misses = 0, first_touches = 0, write_faults = 0, stall_ns = 0;
   uint64_t pages_prefetched = 0, prefetch_used = 0, pages_evicted = 0;

@@ -26,6 +26,8 @@ void AddJobRows(const Report& job, Table& rows) {
   rows.Add({"running", Format("{}, {} attached", UptimeText(job.elapsed_seconds), job.pids.size())});
   rows.Add({"local", Format("{} of {}{}, peak {}", FormatSize(job.local_bytes), FormatSize(job.budget_bytes),
                             job.automatic_budget ? " (auto)" : "", FormatSize(job.peak_local_bytes))});
+  if (job.all_local) rows.Add({"eviction", "stopped by 'farheap fetch'"});
+  rows.Add({"outside", OutsideText(job)});
   if (job.unevictable_bytes > 0) rows.Add({"unevictable", FormatSize(job.unevictable_bytes)});
   rows.Add({"remote", FormatSize(job.remote_bytes)});
   rows.Add({"faults", Format("{}: {} misses, {} first touches, {} first writes", Count(job.faults),
@@ -69,8 +71,8 @@ std::string_view StateOf(const fabric::ClientStatus& client) {
 }  // namespace
 
 std::string OverviewText(std::span<const JobInfo> jobs) {
-  Table job_rows("rrrrrrll");
-  job_rows.Add({"PID", "LOCAL", "BUDGET", "REMOTE", "MISSES", "STALLED", "SERVERS", "COMMAND"});
+  Table job_rows("rrrrrrrll");
+  job_rows.Add({"PID", "LOCAL", "BUDGET", "OUTSIDE", "REMOTE", "MISSES", "STALLED", "SERVERS", "COMMAND"});
   Table mounts("rrrrll");
   mounts.Add({"PID", "FILES", "USED", "REMOTE", "SERVERS", "MOUNT POINT"});
   size_t mount_count = 0;
@@ -82,8 +84,8 @@ std::string OverviewText(std::span<const JobInfo> jobs) {
                   FormatSize(each.remote_bytes), HealthText(each), each.title});
     } else {
       job_rows.Add({std::to_string(each.pid), FormatSize(each.local_bytes), FormatSize(each.budget_bytes),
-                    FormatSize(each.remote_bytes), Count(each.demand_misses), Nanoseconds(each.stall_ns),
-                    HealthText(each), Shortened(each.title, kLongestTitle)});
+                    FormatSize(each.outside_bytes), FormatSize(each.remote_bytes), Count(each.demand_misses),
+                    Nanoseconds(each.stall_ns), HealthText(each), Shortened(each.title, kLongestTitle)});
     }
   }
   std::vector<std::string> parts;
@@ -180,6 +182,11 @@ std::string HealthText(const Report& report) {
   if (report.pages_degraded > 0) parts.push_back(Count(report.pages_degraded) + " pages degraded");
   if (!report.loss.empty()) parts.emplace_back("data lost");
   return parts.empty() ? "-" : Join(parts, ", ");
+}
+
+std::string OutsideText(const Report& job) {
+  return FormatSize(job.outside_bytes) +
+         (job.outside_bytes > job.budget_bytes ? " not paged, more than the budget" : " not paged");
 }
 
 std::string LatencyText(const Report& job) {

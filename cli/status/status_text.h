@@ -28,6 +28,7 @@ std::string HealthText(const Report& report);
 
 // "p50 12 us, p90 ...", or "-" before the first miss.
 std::string LatencyText(const Report& job);
+std::string OutsideText(const Report& job);
 std::string UsageText(const Report& mount);
 
 // "42%", or "-" if `whole` is zero.

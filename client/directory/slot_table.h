@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <memory>
+#include <unordered_map>
 #include <vector>
 
 #include "client/codec/checksum.h"
@@ -66,6 +67,7 @@ class SlotTable {
   // Drops a reference. True if it was the last, and then the entry's location is still there to be freed.
   bool Drop(Slot slot) {
     if (--(*this)[slot].references > 0) return false;
+    if (!index_.empty() && FindIndexed(PlainDigest(slot)) == slot) index_.erase(PlainDigest(slot)[0]);
     taken_.Give(static_cast<uint32_t>(slot));
     return true;
   }
@@ -73,6 +75,15 @@ class SlotTable {
   Entry& operator[](Slot slot) { return At(entries_, slot); }
   Sealed& sealed(Slot slot) { return At(seals_, slot); }
 
+  // The checksum of the bytes as they were put.
+  Digest PlainDigest(Slot slot) { return sealed_ ? sealed(slot).plain : (*this)[slot].checksum; }
+  // Lets FindIndexed find the slot until it is freed. That takes 40 more bytes.
+  void Index(Slot slot) { index_[PlainDigest(slot)[0]] = slot; }
+  // A slot that may have this digest, or none.
+  Slot FindIndexed(Digest digest) const {
+    const auto found = index_.find(digest[0]);
+    return found != index_.end() ? found->second : Slot::kNone;
+  }
   // Every slot in use is below this.
   uint32_t limit() const { return static_cast<uint32_t>(taken_.size()); }
 
@@ -98,6 +109,7 @@ class SlotTable {
   Bitmap taken_;
   Chunks<Entry> entries_;
   Chunks<Sealed> seals_;
+  std::unordered_map<uint64_t, Slot> index_;
 };
 
 static_assert(sizeof(SlotTable::Entry) == 24);

@@ -16,10 +16,6 @@ std::string Names(const Extent& extent, PieceSet pieces) {
 
 }  // namespace
 
-Digest PageVerifier::DigestOf(Slot slot) const {
-  return cipher_ ? directory_.slots.sealed(slot).plain : directory_.slots[slot].checksum;
-}
-
 Slot PageVerifier::Add(PageBytes& page, Digest digest) {
   if (!cipher_) return directory_.slots.Add(digest);
   const Seal seal = cipher_->Close(page, encrypted_);

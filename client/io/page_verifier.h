@@ -25,8 +25,6 @@ class PageVerifier {
       : directory_(directory), writer_(writer), cipher_(std::move(cipher)) {}
 
   Digest DigestOf(PageBytes page) const { return checksum_(page); }
-  // The digest that the slot's page had when it was added.
-  Digest DigestOf(Slot slot) const;
   // Makes a slot for a new page. Points `page` at the bytes to store, which are valid until the next call.
   Slot Add(PageBytes& page, Digest digest);
   // Checks a page that was put together from `pieces`. If it is good and an earlier try was not, the page is

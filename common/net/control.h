@@ -18,6 +18,8 @@ namespace farheap {
 // A request is one line, and the reply is one JSON object:
 //   status         the object of --stats
 //   resize SIZE    {"budget_bytes":N} or {"error":"..."}
+//   fetch          stops eviction and brings every page home; the same, with "remote_bytes" still to come
+//   resume         undoes that
 class ControlListener {
  public:
   // An empty name picks a random one, which nobody can take first.

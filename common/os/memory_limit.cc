@@ -71,6 +71,17 @@ uint64_t MemoryLimit::Bytes() const {
   return least;
 }
 
+uint64_t MemoryLimit::FreeBytes() const {
+  const std::string meminfo = ReadTrimmed(root_ + "/proc/meminfo");
+  uint64_t free = NumberAfter(meminfo, "MemAvailable:").value_or(HostRam(meminfo) / kKiB) * kKiB;
+  for (const MemoryCgroup& group : groups_) {
+    if (const std::optional<uint64_t> limit = group.Limit())
+      free = std::min(free, Less(*limit, group.UnreclaimableBytes()));
+  }
+  // Page tables and the pager's own records grow with the pages.
+  return Less(free, free / 64 + 2 * kMiB);
+}
+
 Result<uint64_t> MemoryLimit::Resolve(const BudgetSetting& budget, uint64_t local_bytes) const {
   if (budget.kind == BudgetSetting::Kind::kFixed) return budget.bytes;
   if (budget.kind == BudgetSetting::Kind::kAuto) return AutoBudget(local_bytes);

@@ -39,6 +39,8 @@ class MemoryLimit {
   // The least limit of this process's cgroup and its ancestors, or else the host's RAM.
   uint64_t Bytes() const;
 
+  // How much more can be used before the kernel would have to kill, less a small margin.
+  uint64_t FreeBytes() const;
   // The budget in bytes now, for a job that has `local_bytes` local. Fails if a share comes to under 4M.
   Result<uint64_t> Resolve(const BudgetSetting& budget, uint64_t local_bytes = 0) const;
 

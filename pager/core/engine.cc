@@ -12,8 +12,10 @@ Engine::Engine(Store& store, ReplacementPolicy& replacement, PrefetchPolicy& pre
       evictor_(job_, can_move),
       page_ins_(job_, prefetch),
       read_ahead_(job_, prefetch, page_ins_),
+      fetch_all_(job_, evictor_.pending(), read_ahead_),
       faults_(job_, evictor_, read_ahead_),
       mappings_(job_, evictor_.pending()),
+      forks_(job_, evictor_.pending(), page_ins_, mappings_),
       inherited_(job_),
       requests_(job_, evictor_, read_ahead_, mappings_, inherited_) {
   SetBudget(statistics.budget_bytes);
@@ -49,7 +51,7 @@ Status Engine::Apply(AddressSpace& space, MemoryEvent& event) {
   if (event.kind != kFork) return {};
   const Result<AddressSpace*> child = AddSpace(std::move(event.child), space.signal_pages().begin);
   if (!child) return child.error();
-  mappings_.OnFork(space, **child);
+  forks_.OnFork(space, **child);
   probe_at_ = std::min(probe_at_, job_.now + milliseconds(1));
   return {};
 }
@@ -60,8 +62,10 @@ Result<bool> Engine::Serve(bool alone) {
   const bool retry = job_.now >= retry_at_;
   if (retry) retry_at_ = job_.now + std::min<Duration>((job_.now - worked_at_) / 4, milliseconds(20));
   bool worked = false;
-  for (AddressSpace* space : job_.spaces.all())
+  for (AddressSpace* space : job_.spaces.all()) {
     worked = (retry && space->Unsettled() && mappings_.Settle(*space)) || worked;
+    worked = (retry && Forks::HasWork(*space) && Forks::Run(*space)) || worked;
+  }
   worked = page_ins_.Run(retry, alone) || worked;
   worked = faults_.OnPageIns(page_ins_.ended()) || worked;
   if (read_ahead_.FetchExpected()) {
@@ -83,6 +87,7 @@ bool Engine::Maintain() {
   bool worked = inherited_.Run();
   worked = evictor_.Run() || worked;
   worked = read_ahead_.Run() || worked;
+  worked = (job_.all_local && fetch_all_.Run()) || worked;
   AnnouncePressure();
   if (job_.now >= probe_at_) ProbeSpaces();
   for (size_t i = job_.spaces.all().size(); i-- > 0;) {
@@ -96,7 +101,10 @@ bool Engine::Maintain() {
 
 bool Engine::Retrying() const {
   return faults_.retrying() || requests_.retrying() || page_ins_.backlog() ||
-         std::ranges::any_of(job_.spaces.all(), [](const AddressSpace* space) { return space->Unsettled(); });
+         (job_.all_local && !fetch_all_.done()) ||
+         std::ranges::any_of(job_.spaces.all(), [](const AddressSpace* space) {
+           return space->Unsettled() || Forks::HasWork(*space);
+         });
 }
 
 Time Engine::PrepareToSleep() {
@@ -123,9 +131,6 @@ void Engine::DetachAgent(AddressSpace& space) {
   evictor_.pending().Abandon(space);
   requests_.Abandon(space.id());
   space.Detach(job_.now);
-  space.pages().ForEach(kAllPages, [&](PageNumber, Page& page) {
-    if (page.is(PageState::kResident)) job_.pages.Uncharge(space, page);
-  });
   probe_at_ = job_.now;
   NoteWork();
 }
@@ -152,7 +157,6 @@ void Engine::ProbeSpaces() {
 
 void Engine::Remove(AddressSpace& space) {
   if (space.agent() != nullptr) DetachAgent(space);
-  mappings_.Forget(space, kAllPages);
   faults_.Forget(space.id());
   requests_.Forget(space.id());
   read_ahead_.Forget(space.id());
@@ -175,6 +179,12 @@ void Engine::SetBudget(uint64_t bytes) {
   job_.statistics.budget_bytes = bytes;
   job_.policy.SetCapacity(job_.budget.pages());
   prefetch_.SetCapacity(job_.budget.pages());
+}
+
+void Engine::KeepAllLocal(bool on) {
+  if (std::exchange(job_.all_local, on) != on) fetch_all_.Restart();
+  job_.statistics.all_local = on;
+  NoteWork();
 }
 
 void Engine::UpdateStatistics() {

@@ -2,6 +2,8 @@
 
 #include "pager/core/evict/move_eviction.h"
 #include "pager/core/fault/fault_handler.h"
+#include "pager/core/fault/fetch_all.h"
+#include "pager/core/mapping/forks.h"
 #include "pager/core/mapping/requests.h"
 
 namespace farheap {
@@ -40,6 +42,11 @@ class Engine {
   const AddressSpaces& spaces() const { return job_.spaces; }
 
   void SetBudget(uint64_t bytes);
+  // While this is on, every page is fetched and none leaves, whatever the budget.
+  void KeepAllLocal(bool on);
+  bool AllHome() const { return job_.all_local && fetch_all_.done(); }
+  // Looks at every page.
+  PageCount CountAway() const { return fetch_all_.CountAway(); }
   // Fills in the statistics that are not kept up all the time.
   void UpdateStatistics();
   // `references` has the store's count for each slot.
@@ -60,8 +67,10 @@ class Engine {
   Evictor evictor_;
   PageIns page_ins_;
   ReadAhead read_ahead_;
+  FetchAll fetch_all_;
   FaultHandler faults_;
   MappingEvents mappings_;
+  Forks forks_;
   InheritedPages inherited_;
   Requests requests_;
   std::array<MemoryEvent, 32> events_;

@@ -18,7 +18,7 @@ constexpr PageNumber Number(uint64_t index) { return PageNumber{index}; }
 // A page table whose pages can be touched.
 struct Table {
   void Touch(uint64_t begin, uint64_t end) {
-    for (uint64_t index = begin; index < end; ++index) states.Adopt(space, pages.Get(Number(index)));
+    for (uint64_t index = begin; index < end; ++index) states.Adopt(space, pages.Get(Number(index)), nullptr);
   }
 
   testing::Scheduler scheduler{1};
@@ -26,21 +26,22 @@ struct Table {
   Statistics statistics{};
   Budget budget{statistics};
   HeatPolicy policy{1024};
-  PageStates states{budget, policy, store, statistics};
-  AddressSpace space{{}, nullptr, {}, {}};
+  Frames frames{budget, policy};
+  PageStates states{frames, policy, store, statistics};
+  AddressSpace space{{}, nullptr, states, {}, {}};
   PageTable& pages = space.pages();
 };
 
 TEST_CASE("A page table visits just the touched pages of a sparse terabyte, and frees what it can") {
   constexpr uint64_t kStride = 1000003;
   Table table;
-  const size_t empty = table.pages.bytes();
+  const double empty = table.pages.bytes();
   for (uint64_t index = 0; index < (1U << 28U); index += kStride) table.Touch(index, index + 1);
   std::vector<uint64_t> seen;
   table.pages.ForEach({Number(kStride), Number(3 * kStride + 1)},
                       [&](PageNumber number, Page&) { seen.push_back(Index(number)); });
   CHECK(seen == std::vector<uint64_t>{kStride, 2 * kStride, 3 * kStride});
-  CHECK(table.pages.VisitWhile({Number(1), kAllPages.end}, [](PageNumber, Page&) { return false; }) ==
+  CHECK(table.pages.VisitWhile({Number(1), kAllPages.end}, [](PageNumber, const Page&) { return false; }) ==
         Number(kStride));
 
   table.pages.ForEach(kAllPages, [&](PageNumber, Page& page) { table.states.Discard(table.space, page); });

@@ -43,6 +43,7 @@ struct Statistics : JobCounts {
   // These are brought up to date only when somebody asks.
   uint64_t prefetch_used = 0;
   uint64_t unevictable_bytes = 0;
+  uint64_t outside_bytes = 0;
   uint64_t pager_peak_rss_bytes = 0;
   StoreCounters store;
   MissCurve::Points miss_curve{};
@@ -50,6 +51,7 @@ struct Statistics : JobCounts {
   pid_t command_pid = 0;
   pid_t pager_pid = 0;
   bool automatic_budget = false;
+  bool all_local = false;  // `farheap fetch` has stopped eviction.
   Time started_at;
 };
 

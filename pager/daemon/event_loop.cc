@@ -63,11 +63,14 @@ void StopJobOnInternalFailure(SupervisorState& state) {
 }
 
 // Slabs that are mapped over shm:// are the server's memory, and are left out with the other shared pages.
-uint64_t OwnMemory(size_t channels) {
+uint64_t OwnMemory(const AddressSpaces& spaces) {
   const std::string status = ReadTrimmed("/proc/self/status");
   const uint64_t kib =
       NumberAfter(status, "RssAnon:").value_or(0) + NumberAfter(status, "RssFile:").value_or(0);
-  return kib * kKiB + channels * sizeof(AgentChannel);
+  uint64_t bytes = kib * kKiB;
+  for (const AddressSpace* space : spaces.all())
+    bytes += space->agent() != nullptr ? space->agent()->channel_bytes() : 0;
+  return bytes;
 }
 
 }  // namespace
@@ -134,11 +137,25 @@ Status EventLoop::Start(pid_t command, std::optional<JobCredentials>& credential
                   static_cast<JobPort&>(*this), statistics(), kernel->can_move);
   processes_.emplace(*kernel, poller_, copy_threads_.emplace(CopyThreads::SizeForThisHost()), *wakers_,
                      *engine_);
+  job_control_.emplace(*engine_, statistics(), memory_limit_);
+  if (Status watching = StartWatch(command); !watching) return Error{watching.error().message};
   if (Status opened = OpenEndpoints(); !opened) return Error{opened.error().message};
   for (const std::string& warning : *warnings) Log(warning);
   StopJobOnInternalFailure(*supervisor_);
   supervisor_->ending = SupervisorState::Ending::kUnforeseen;
   return {};
+}
+
+Status EventLoop::StartWatch(pid_t command) {
+  Result<std::shared_ptr<TaskQueue>> tasks = TaskQueue::Create();
+  if (!tasks) return tasks.error();
+  tasks_ = *tasks;
+  outside_.emplace(statistics(), tasks_);
+  watch_ = std::make_shared<JobWatch>(credentials_, command);
+  return watch_->Start([this, tasks = tasks_](const std::vector<ProcessStat>& processes) {
+    tasks->Post([this, processes] { OnProcessesSeen(processes); });
+    return false;
+  });
 }
 
 Status EventLoop::OpenEndpoints() {
@@ -154,6 +171,7 @@ Status EventLoop::OpenEndpoints() {
       {listener_.abstract.get(), EventSource::kListener},
       {listener_.path.get(), EventSource::kListener},
       {command_.get(), EventSource::kCommand},
+      {tasks_->fd(), EventSource::kTasks},
       {store_->wake_fd(), EventSource::kStore},
       {control_->fd(), EventSource::kControl},
       {metrics_ ? metrics_->fd() : -1, EventSource::kMetrics}};
@@ -181,7 +199,7 @@ Status EventLoop::Serve() {
 }
 
 Status EventLoop::Loop() {
-  for (Time deadline; command_running_ || !engine_->spaces().all().empty() || acceptor_->busy();) {
+  for (Time deadline; JobLives();) {
     const Result<bool> heard = Listen(deadline);
     const Result<bool> served = heard ? engine_->Serve(spin_.CpuContended(now_)) : heard;
     if (!served) return served.error();
@@ -239,6 +257,13 @@ Status EventLoop::Dispatch(EventSource source) {
       command_running_ = false;
       poller_.Remove(command_.get());
       break;
+    case EventSource::kSurvivor:
+      poller_.Remove(survivor_.get());
+      survivor_.Reset(-1);
+      break;
+    case EventSource::kTasks:
+      tasks_->Deliver();
+      break;
     case EventSource::kStore:
       break;
     case EventSource::kControl:
@@ -271,31 +296,43 @@ void EventLoop::Tick() {
 }
 
 std::string EventLoop::AnswerControl(std::string_view request) {
-  constexpr std::string_view kResize = "resize ";
-  if (request == "status") {
-    Report(false);
-    return JobJson(statistics(), Details()).text();
+  if (request != "status") return job_control_->Answer(request);
+  watch_->Poke();
+  Report(false);
+  return JobJson(statistics(), Details()).text();
+}
+
+void EventLoop::OnProcessesSeen(const std::vector<ProcessStat>& processes) {
+  outside_->Update(
+      processes,
+      [this] {
+        const std::vector<pid_t> pids = AttachedPids();
+        return std::set(pids.begin(), pids.end());
+      },
+      now_);
+}
+
+bool EventLoop::JobLives() {
+  if (command_running_ || survivor_ || !engine_->spaces().all().empty() || acceptor_->busy()) return true;
+  for (std::vector<ProcessStat> left; !(left = watch_->FindAll()).empty();) {
+    survivor_ = OpenProcess(left[0].pid);
+    if (!survivor_ && errno == ESRCH) continue;
+    if (!survivor_ || !poller_.Add(survivor_.get(), EventSource{EventSource::kSurvivor, 0}.token()))
+      return false;
+    // Whoever started the command may now wait for the statistics, or for the end of its output.
+    Report(true);
+    if (settings_.log_file.empty()) acceptor_->LetGoOfPipe();
+    return true;
   }
-  const auto refuse = [](const std::string& reason) { return Json::Object().Set("error", reason).text(); };
-  if (!request.starts_with(kResize)) return refuse(Format("unknown request {}", Quoted(request)));
-  const Result<BudgetSetting> budget = ParseBudget(request.substr(kResize.size()));
-  if (!budget) return refuse(budget.error().message);
-  const Result<uint64_t> bytes = memory_limit_.Resolve(*budget, statistics().local_bytes);
-  if (!bytes) return refuse(bytes.error().message);
-  statistics().automatic_budget = budget->kind == BudgetSetting::Kind::kAuto;
-  engine_->SetBudget(*bytes);
-  return Json::Object().Set("budget_bytes", *bytes).text();
+  return false;
 }
 
 void EventLoop::Warn(const std::string& message) { Log(message); }
 
 void EventLoop::Report(bool write_file) {
   engine_->UpdateStatistics();
-  const auto& spaces = engine_->spaces().all();
-  const auto channels = std::count_if(spaces.begin(), spaces.end(),
-                                      [](const AddressSpace* space) { return space->agent() != nullptr; });
   uint64_t& peak = statistics().pager_peak_rss_bytes;
-  peak = std::max(peak, OwnMemory(static_cast<size_t>(channels)));
+  peak = std::max(peak, OwnMemory(engine_->spaces()));
   if (!write_file || settings_.stats_file.empty()) return;
   const Status written = WriteStatisticsFile(settings_.stats_file, JobJson(statistics(), Details()));
   if (written) return;
@@ -303,15 +340,21 @@ void EventLoop::Report(bool write_file) {
   settings_.stats_file.clear();
 }
 
+std::vector<pid_t> EventLoop::AttachedPids() const {
+  std::vector<pid_t> pids;
+  for (const AddressSpace* space : engine_->spaces().all()) {
+    if (space->agent() != nullptr) pids.push_back(space->pid());
+  }
+  return pids;
+}
+
 JobDetails EventLoop::Details() {
   if (command_running_) {
     std::vector<std::string> words = CommandLine(statistics().command_pid);
     if (!words.empty()) command_line_ = std::move(words);
   }
-  JobDetails details{.command = command_line_, .servers = store_->Servers()};
-  for (const AddressSpace* space : engine_->spaces().all()) {
-    if (space->agent() != nullptr) details.pids.push_back(space->pid());
-  }
+  JobDetails details{.command = command_line_, .pids = AttachedPids(), .servers = store_->Servers()};
+  for (const ProcessStat& process : watch_->processes()) details.all_pids.push_back(process.pid);
   return details;
 }
 

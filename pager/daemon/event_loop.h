@@ -5,6 +5,9 @@
 
 #include "common/net/control.h"
 #include "pager/daemon/agent_listener.h"
+#include "pager/daemon/job_control.h"
+#include "pager/daemon/job_watch.h"
+#include "pager/daemon/outside_meter.h"
 #include "pager/daemon/report.h"
 #include "pager/daemon/settings.h"
 #include "pager/daemon/spin_policy.h"
@@ -33,7 +36,11 @@ class EventLoop final : private JobPort {
       : settings_(std::move(settings)), poller_(std::move(poller)) {}
 
   Status Start(pid_t command, std::optional<JobCredentials>& credentials);
+  Status StartWatch(pid_t command);
   Status OpenEndpoints();
+  bool JobLives();
+  void OnProcessesSeen(const std::vector<ProcessStat>& processes);
+  std::vector<pid_t> AttachedPids() const;
   Status Loop();
   void ReadClock();
   // True if a process had something to say. A deadline of Time() means no waiting.
@@ -55,6 +62,7 @@ class EventLoop final : private JobPort {
   SupervisorState* supervisor_ = nullptr;
   Fd command_;
   bool command_running_ = true;
+  Fd survivor_;  // One of the job's processes, while the command has ended and none is attached.
   std::vector<std::string> command_line_;
   AgentListener listener_;
   std::optional<ControlListener> control_;
@@ -67,6 +75,10 @@ class EventLoop final : private JobPort {
   Prefetcher prefetcher_;
   std::optional<Engine> engine_;
   std::optional<Processes> processes_;
+  std::optional<JobControl> job_control_;
+  std::shared_ptr<TaskQueue> tasks_;
+  std::shared_ptr<JobWatch> watch_;
+  std::optional<OutsideMeter> outside_;
   Time now_;
   Time polled_at_;
   Time ticked_at_;

@@ -12,7 +12,8 @@ namespace farheap {
 // The parts of a job's report that only a living pager knows.
 struct JobDetails {
   std::vector<std::string> command;
-  std::vector<pid_t> pids;
+  std::vector<pid_t> pids;  // Those that have an agent.
+  std::vector<pid_t> all_pids;
   std::vector<ServerReport> servers;
 };
 

@@ -15,6 +15,9 @@ void AddJobFlags(Flags& flags, JobSettings& settings) {
   flags.Switch("assume-no-pinning",
                "run on Linux before 6.8: the command does no direct I/O and pins no pages",
                settings.assume_no_pinning);
+  flags.Switch("fetch-before-dump",
+               "bring a process's pages home before it dumps core, where they would show as zeros",
+               settings.fetch_before_dump);
   flags.Path("stats", "FILE", "write the job's statistics here, as JSON, when it ends",
              StoreInto(settings.stats_file));
   flags.Path("log", "FILE", "append farheap's messages here instead of to stderr",

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 
@@ -67,8 +68,11 @@ std::optional<PendingAgent> AgentAcceptor::Hear(uint32_t id) {
 
 bool AgentAcceptor::Greet(PendingAgent& caller) {
   AgentHello hello{};
-  if (Receive(caller.socket.get(), hello) != 0 || hello.agent_secret != credentials_.agent_secret)
-    return false;
+  int passed[1];
+  const long error = Receive(caller.socket.get(), hello, passed);
+  const Fd its_stderr(passed[0]);
+  if (error != 0 || hello.agent_secret != credentials_.agent_secret) return false;
+  if (its_stderr && std::exchange(needs_log_, false)) dup2(its_stderr.get(), STDERR_FILENO);
   if (hello.version != kAgentProtocolVersion) {
     Log("a process of the job uses the library of another farheap release; restart the job");
     return false;
@@ -87,6 +91,13 @@ bool AgentAcceptor::Greet(PendingAgent& caller) {
   caller.channel = std::move(*channel);
   const int descriptors[] = {memory.get(), STDERR_FILENO, device_.get()};
   return Send(caller.socket.get(), Welcome{credentials_.pager_secret}, descriptors) == 0;
+}
+
+void AgentAcceptor::LetGoOfPipe() {
+  struct stat log {};
+  if (fstat(STDERR_FILENO, &log) != 0 || !S_ISFIFO(log.st_mode)) return;
+  const Fd null(open("/dev/null", O_WRONLY | O_CLOEXEC));
+  needs_log_ = dup2(null.get(), STDERR_FILENO) >= 0;
 }
 
 void AgentAcceptor::Dismiss(uint32_t id) {

@@ -7,7 +7,18 @@ namespace farheap {
 
 // What a descriptor in the pager's Poller stands for.
 struct EventSource {
-  enum Kind : uint32_t { kUserfault, kAgent, kListener, kCaller, kCommand, kStore, kControl, kMetrics };
+  enum Kind : uint32_t {
+    kUserfault,
+    kAgent,
+    kListener,
+    kCaller,
+    kCommand,
+    kSurvivor,
+    kTasks,
+    kStore,
+    kControl,
+    kMetrics
+  };
 
   static EventSource Of(uint64_t token) { return std::bit_cast<EventSource>(token); }
   uint64_t token() const { return std::bit_cast<uint64_t>(*this); }

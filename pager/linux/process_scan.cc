@@ -10,54 +10,30 @@
 
 #include "common/base/format.h"
 #include "common/os/read_file.h"
+#include "pager/linux/proc_files.h"
 #include "pager/protocol/channel.h"
 
 namespace farheap {
 namespace {
 
-Result<std::vector<int>> NumberedEntries(const std::string& directory) {
-  const Result<std::vector<std::string>> names = ListDirectory(directory);
-  if (!names) return names.error();
-  std::vector<int> numbers;
-  for (const std::string& name : *names) {
-    char* end = nullptr;
-    const long number = std::strtol(name.c_str(), &end, 10);
-    if (*end == '\0') numbers.push_back(static_cast<int>(number));
-  }
-  return numbers;
-}
-
 // The directory of each thread that can be seen.
 std::vector<std::string> Threads(pid_t pid) {
   const std::string tasks = Format("/proc/{}/task/", pid);
   std::vector<std::string> threads;
-  for (const int tid : NumberedEntries(tasks).value_or({})) threads.push_back(Format("{}{}", tasks, tid));
+  for (const pid_t tid : ListIds(tasks)) threads.push_back(Format("{}{}", tasks, tid));
   return threads;
 }
 
-// The first thread may have exited, and then shows no mappings.
-bool Maps(pid_t pid, std::string_view memory_name) {
-  for (const std::string& thread : Threads(pid)) {
-    std::ifstream maps(thread + "/maps");
-    bool any = false;
-    for (std::string line; std::getline(maps, line); any = true) {
-      if (line.find(memory_name) != std::string::npos) return true;
-    }
-    if (any) break;
-  }
-  return false;
-}
-
 Result<std::vector<int>> Descriptors(const std::string& task, std::string_view target) {
-  const Result<std::vector<int>> all = NumberedEntries(task + "/fd");
+  const Result<std::vector<std::string>> all = ListDirectory(task + "/fd");
   if (!all) return all.error();
   std::vector<int> matching;
-  for (const int fd : *all) {
+  for (const std::string& fd : *all) {
     char link[64] = {};
     const std::string path = Format("{}/fd/{}", task, fd);
     if (readlink(path.c_str(), link, sizeof link - 1) < 0 && errno != ENOENT)
       return SystemError("cannot read " + path);
-    if (std::string_view(link).starts_with(target)) matching.push_back(fd);
+    if (std::string_view(link).starts_with(target)) matching.push_back(std::stoi(fd));
   }
   return matching;
 }
@@ -126,10 +102,11 @@ bool ReadProcessFile(pid_t pid, const std::string& name, uint64_t offset, std::s
 
 void KillProcessesMapping(std::string_view memory_name) {
   const std::string name = "/memfd:" + std::string(memory_name);
-  for (const int pid : NumberedEntries("/proc").value_or({})) {
+  const auto is_marker = [&](const MapsLine& line) { return line.name.starts_with(name); };
+  for (const pid_t pid : ListIds("/proc")) {
     // Opened first, so that a number which is reused meanwhile cannot name another process.
     const Fd process = OpenProcess(pid);
-    if (process && pid != getpid() && Maps(pid, name)) KillProcess(process);
+    if (process && pid != getpid() && std::ranges::any_of(ReadMaps(pid), is_marker)) KillProcess(process);
   }
 }
 

@@ -50,6 +50,9 @@ Status Processes::Admit(PendingAgent pending) {
   }
   AddressSpace& space = **found;
   const bool forked = pending.request.forked;
+  if (pending.request.token == 0 && pending.request.parent != 0)
+    space.parent = SpaceId{pending.request.parent - 1};
+  reply.space = static_cast<uint32_t>(space.id()) + 1;
   engine_.AttachAgent(space, std::make_unique<AgentLink>(std::move(pending), std::move(own_end), poller_),
                       forked);
   const int granted[] = {UserfaultOf(space).fd(), agents_end.get()};

@@ -21,12 +21,12 @@ class HeatPolicy final : public ReplacementPolicy {
   void Hold(FrameId frame) override;
   void Demote(FrameId frame) override;
   std::optional<FrameId> TakeVictim() override;
+  void Withdraw(FrameId frame) override;
   void Return(FrameId frame) override;
   EvictionHistory Evicted(FrameId frame) override;
   void Forget(FrameId frame) override;
   void Rekey(FrameId frame, PageKey key) override;
   // Makes the frame no candidate, if it is one.
-  void Withdraw(FrameId frame);
 
   PageKey key(FrameId frame) const override {
     const Node& node = nodes_[static_cast<uint32_t>(frame)];

@@ -43,6 +43,8 @@ class ReplacementPolicy {
   // Makes a candidate the next victim.
   virtual void Demote(FrameId frame) = 0;
   virtual std::optional<FrameId> TakeVictim() = 0;
+  // Takes this frame as a victim, if it is a candidate.
+  virtual void Withdraw(FrameId frame) = 0;
   // Makes the frame a candidate again, and the last to leave.
   virtual void Return(FrameId frame) = 0;
   // Frees a victim's frame.

@@ -80,8 +80,9 @@ enum class RequestKind : uint32_t {
   kUnmapRefused,  // A call failed, so what its unmap events named and is still mapped has its old contents.
   kGuard,         // The range has become guard pages, which raises no event.
   kUnguard,
-  kMarkDirty,  // Write protection may have been lost.
-  kKeepLocal,  // Never again evict from this process or its children.
+  kMarkDirty,   // Write protection may have been lost.
+  kKeepLocal,   // Never again evict from this process or its children.
+  kBeforeFork,  // Write-protect the pages that the fork will share.
 };
 
 struct JobCounts {

@@ -39,6 +39,10 @@ struct JobCredentials {
   SocketAddress Address(SocketKind listener) const;
   // Names the job's channels, and so shows in /proc/PID/maps of each process that depends on the pager.
   TextBuffer<32> MemoryName() const;
+  // A process that has farheap's library maps a page of it at this file offset, far past its end. That shows
+  // in /proc/PID/maps, and unlike the environment it survives a change of the process's title. It gives away
+  // neither secret.
+  uint64_t MarkOffset() const { return ((agent_secret ^ pager_secret) >> 15U | uint64_t{1} << 49U) << 12U; }
 };
 
 }  // namespace farheap

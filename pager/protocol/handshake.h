@@ -8,8 +8,9 @@
 
 namespace farheap {
 
-inline constexpr uint32_t kAgentProtocolVersion = 2;
+inline constexpr uint32_t kAgentProtocolVersion = 3;
 
+// With the process's stderr, if it has one.
 struct AgentHello {
   uint32_t version;
   uint64_t agent_secret;
@@ -25,13 +26,15 @@ struct AttachRequest {
   uint64_t token;  // Of an address space that the pager serves already, or 0.
   uint64_t signal_pages;
   int32_t agent_tid;
-  bool forked;  // The pages that it has are probably still its parent's.
+  bool forked;      // The pages that it has are probably still its parent's.
+  uint32_t parent;  // The `space` that its parent was told, or 0.
 };
 
 // With the space's userfaultfd, and a pipe whose other end closes only when the pager and its supervisor have
 // ended.
 struct AttachReply {
   int32_t error;
+  uint32_t space;  // One more than the pager's number for it.
   bool follows_forks;
   bool can_move;
   bool wants_exit_notice;  // The pager will not outlive this process.

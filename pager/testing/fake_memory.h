@@ -29,7 +29,9 @@ struct FakePage {
     bool dont_fork = false;
     bool wipe_on_fork = false;
 
-    bool operator==(const Mapping&) const = default;
+    bool was_kept_local = false;  // So a fork may have left it writable. The kernel does not know this.
+    bool operator==(const Mapping& other) const { return Flags() == other.Flags(); }
+    std::array<bool, 5> Flags() const { return {mapped, registered, read_only, dont_fork, wipe_on_fork}; }
   };
 
   Mapping mapping;

@@ -109,6 +109,7 @@ bool FakeProcess::ServeAgentCalls() {
     engine.DetachAgent(world_.job.SpaceOf(memory()));
   if (!wants_agent_) return true;
   if (!memory().id) world_.job.Add(memory());
+  world_.job.SpaceOf(memory()).parent = parent_;
   agent_ = std::make_shared<FakeAgent>(scheduler_, memory(), locked_);
   // A pager that follows forks has CAP_SYS_PTRACE.
   agent_->unreadable = !world_.follows_forks && scheduler_.OneIn(2);
@@ -127,6 +128,8 @@ void FakeProcess::Attach(pid_t thread, bool forked) {
 
 void FakeProcess::Ask(pid_t thread, RequestKind kind, PageRange pages) {
   if (!HasAgent()) return;
+  if (kind == kPin || kind == kPinStack)
+    memory().ForEach(pages, [](FakePage& page) { page.mapping.was_kept_local = true; });
   Mailbox& mailbox = agent_->channel().mailbox;
   mailbox.kind = kind;
   mailbox.addresses = {AddressOf(pages.begin), AddressOf(pages.end)};
@@ -220,7 +223,22 @@ void FakeProcess::Access(pid_t thread, PageNumber number, bool write) {
   FakePage& page = memory()[number];
   if (page.value != Expected(number))
     FailCheck(Format("page {:#x} holds {}; it holds {}", Index(number), Expected(number), page.value));
-  if (write) page.value = Expected(number) = scheduler_.OneIn(8) ? 0 : ++world_.last_value;
+  if (!write) return;
+  page.value = Expected(number) = scheduler_.OneIn(8) ? 0 : ++world_.last_value;
+  if (before.shared && !page.mapping.was_kept_local) CheckCopyIsCharged(number);
+}
+
+void FakeProcess::CheckCopyIsCharged(PageNumber number) {
+  // The pager may be in the middle of a change, or not have heard of the sharing yet.
+  if (world_.pager_running || !world_.follows_forks || !memory().id || memory().changing > 0) return;
+  const AddressSpace& space = world_.job.SpaceOf(memory());
+  const Page* own = space.pages().Find(number);
+  if (Forks::HasWork(space) || space.Unsettled() || own == nullptr || !own->is(PageState::kResident)) return;
+  for (const AddressSpace* other : world_.job.engine.spaces().all()) {
+    const Page* page = other != &space ? other->pages().Find(number) : nullptr;
+    Check(page == nullptr || !page->has_frame() || page->frame() != own->frame(),
+          "a copy on write is charged");
+  }
 }
 
 void FakeProcess::AccessAll(pid_t thread, PageRange pages, bool write) {
@@ -336,8 +354,10 @@ void FakeProcess::Fork(pid_t thread) {
   const Lock lock(*this);
   if (!world_.HasRoomForProcess()) return;
   const bool followed = world_.follows_forks;
-  if (!followed) Ask(thread, kPageInAll);
+  // A fork that libc never sees comes without notice.
+  if (!followed || !scheduler_.OneIn(4)) Ask(thread, followed ? kBeforeFork : kPageInAll);
   FakeProcess& child = world_.Add(memory().Fork(followed));
+  if (!followed) child.parent_ = memory().id;
   child.has_unreported_holes_ = has_unreported_holes_;
   child.has_unreported_advice_ = has_unreported_advice_;
   for (PageNumber number = memory().area().begin; number < memory().area().end; ++number) {

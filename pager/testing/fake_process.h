@@ -45,6 +45,7 @@ class FakeProcess {
   bool HasAgent() const { return agent_ && !agent_->gone; }
 
   void Access(pid_t thread, PageNumber number, bool write);
+  void CheckCopyIsCharged(PageNumber number);
   void AccessAll(pid_t thread, PageRange pages, bool write);
   void Unmap(pid_t thread, PageRange pages);
   void Move(pid_t thread, PageRange from);
@@ -62,6 +63,7 @@ class FakeProcess {
   std::vector<uint64_t> shadow_;
   std::vector<bool> claimed_;  // Threads keep to different pages, as a correct program's do.
   std::map<pid_t, Time> step_began_;
+  std::optional<SpaceId> parent_;
   bool alive_ = true;
   bool orphaned_ = false;
   bool locked_ = false;

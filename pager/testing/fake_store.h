@@ -40,6 +40,16 @@ class FakeStore final : public Store {
   std::optional<Slot> Replace(Slot slot, PageBytes page) override {
     return values_[Live(slot)] == Condense(page.data()) ? std::nullopt : Store::Replace(slot, page);
   }
+  Stored PutOnce(Slot slot, PageBytes page) override {
+    const uint64_t value = Condense(page.data());
+    if (slot != Slot::kNone && values_[Live(slot)] == value) return {slot, false};
+    if (slot != Slot::kNone) Release(slot);
+    Slot& known = put_once_[value];
+    if (references_[static_cast<size_t>(known)] == 0 || values_[Live(known)] != value)
+      return {known = Put(page), true};
+    Retain(known);
+    return {known, false};
+  }
   void Retain(Slot slot) override { ++references_[Live(slot)]; }
   bool Shared(Slot slot) override { return references_[Live(slot)] > 1; }
   void Release(Slot slot) override {
@@ -86,6 +96,7 @@ class FakeStore final : public Store {
   std::vector<uint64_t> values_{0};
   std::vector<uint32_t> references_{0};
   std::vector<size_t> free_;
+  std::map<uint64_t, Slot> put_once_;
   std::map<uint32_t, std::vector<std::byte>> held_;
   std::multimap<Time, Arrival> under_way_;
   uint32_t last_buffer_ = 0;

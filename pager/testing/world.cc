@@ -7,7 +7,7 @@ using std::chrono::microseconds;
 using std::chrono::milliseconds;
 
 constexpr PageCount kPages = 512;
-constexpr size_t kMostProcesses = 4;
+constexpr size_t kMostProcesses = 5;
 constexpr Duration kLongestStep = std::chrono::seconds(60);
 
 Quirks RandomQuirks(Scheduler& dice) {
@@ -79,7 +79,9 @@ bool World::RunPager() {
     called = process.ServeAgentCalls() || called;
     memories_.push_back(&process.memory());
   }
+  pager_running = true;
   const Result<bool> worked = job.Turn(memories_);
+  pager_running = false;
   if (!worked) {
     // A call that the preload did not see can leave the pager no choice. Nothing else may stop the job.
     if (!job.store.LossReason() && !makes_raw_calls) FailCheck("the job goes on: " + worked.error().message);
@@ -112,6 +114,10 @@ void World::MakeTrouble() {
   } else if (choice < 9) {
     (scheduler.OneIn(2) ? store.busy : store.full) = true;
     trouble_ends_at_ = until;
+    pager_wakes_at_ = {};
+  } else if (job.statistics.all_local || scheduler.OneIn(4)) {
+    Check(!job.engine.AllHome() || job.engine.CountAway() == 0, "pages that have come home stay");
+    job.engine.KeepAllLocal(!job.statistics.all_local);
     pager_wakes_at_ = {};
   } else if (scheduler.OneIn(50)) {
     store.loses_next_fetch = true;

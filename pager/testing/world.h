@@ -27,6 +27,7 @@ class World {
   Prefetcher prefetcher;
   FakeJob job;
   uint64_t last_value = 0;
+  bool pager_running = false;
 
  private:
   // False once the pager has stopped the job.

@@ -1,11 +1,19 @@
 #include "pager/core/evict/evictor.h"
 
+#include <iterator>
+
 namespace farheap {
 namespace {
 
 constexpr uint32_t kBatch = AgentChannel::kBatch;
 // While there is room, only so many pages are stored before the next look for faults.
 constexpr uint32_t kOrdersBetweenFaults = 4;
+// A frame takes an order in each process that shares it. A batch ends at this many orders, but has enough
+// frames to be worth waking the agents.
+constexpr size_t kMostOrders = 1024;
+constexpr size_t kFewestFrames = 16;
+// In a job with more processes, the buffers that shared pages have passed through are freed at once.
+constexpr size_t kMostAgentsWithBuffers = 32;
 constexpr Duration kRoomReviewInterval = std::chrono::milliseconds(20);
 // Faults wait this long for the pages of an unmap to be freed, before those count as unevictable.
 constexpr Duration kLongestSettling = std::chrono::seconds(1);
@@ -15,12 +23,14 @@ constexpr Duration kLongestSettling = std::chrono::seconds(1);
 bool Evictor::Run() {
   const Budget& budget = job_.budget;
   const bool collected = Collect();
+  MergeTables();
   if (budget.unevictable() == 0) retries_.Clear();
   if (budget.free_pages() >= budget.headroom()) drops_.NoteProgress();
   const bool was_full = std::exchange(store_full_, job_.store.Full());
   if (was_full && !store_full_) retries_.TryAllSoon(job_.now);
   ReviewRemoteRoom();
   const bool retry = budget.resident() > budget.pages() && retries_.Due(job_.now);
+  if (job_.all_local) return collected;
   if ((budget.shortfall() == 0 && paging_out_ == 0 && !retry) || !CanOrderBatch()) return collected;
   ChooseVictims();
   return OrderVictims() || collected;
@@ -44,6 +54,7 @@ bool Evictor::Collect() {
       agent.channel().low_pressure = low_pressure;
     const bool was_stalled = agent.stalled();
     if (pending_.Collect(*space, low_pressure ? kOrdersBetweenFaults : AgentChannel::kOrders)) {
+      if (job_.spaces.all().size() > kMostAgentsWithBuffers && !to_merge_.empty()) agent.Rest(job_.now);
       if (was_stalled) RetryRange(*space, kAllPages);
       worked = true;
     } else if (agent.DetectStall(job_.now)) {
@@ -66,55 +77,99 @@ bool Evictor::CanOrderBatch() const {
 
 void Evictor::ChooseVictims() {
   victims_.clear();
+  retried_.clear();
+  progressed_ = false;
   // Retries get half of a batch at most, so that many pinned pages cannot hold up the pages that can leave.
-  while (victims_.size() < kBatch / 2) {
-    const std::optional<PageKey> key = retries_.Next(job_.now);
-    if (!key) break;
-    AddressSpace* space = job_.spaces.Find(key->space);
-    const Page* page = space != nullptr ? space->pages().Find(key->page) : nullptr;
-    if (page != nullptr && page->unevictable() && page->is(PageState::kResident)) victims_.push_back(*key);
+  const size_t most_frames =
+      std::clamp<size_t>(kMostOrders / std::max<size_t>(job_.spaces.all().size(), 1), kFewestFrames, kBatch);
+  while (retried_.size() < most_frames / 2) {
+    const std::optional<FrameId> frame = retries_.Next(job_.now);
+    if (!frame) break;
+    if (job_.frames.unevictable(*frame) && !job_.frames.evicting(*frame) &&
+        std::ranges::count(retried_, *frame) == 0)
+      retried_.push_back(*frame);
   }
-  const size_t retried = victims_.size();
+  for (const FrameId frame : retried_) Consider(frame);
   const size_t wanted =
-      job_.budget.shortfall() > 0 ? kBatch : std::min<size_t>(retried + paging_out_, kBatch);
-  while (victims_.size() < wanted) {
+      job_.budget.shortfall() > 0 ? kBatch : std::min<size_t>(retried_.size() + paging_out_, kBatch);
+  size_t taken = 0;
+  for (; retried_.size() + taken < wanted &&
+         (retried_.size() + taken < most_frames || victims_.size() < kMostOrders);
+       ++taken) {
     const std::optional<FrameId> frame = job_.policy.TakeVictim();
     if (!frame) {
       paging_out_ = 0;
       break;
     }
-    victims_.push_back(job_.policy.key(*frame));
+    Consider(*frame);
   }
-  retries_.NoteEvictions(victims_.size() - retried);
-  paging_out_ -= std::min(paging_out_, victims_.size() - retried);
+  retries_.NoteEvictions(taken);
+  paging_out_ -= std::min(paging_out_, taken);
 }
 
-bool Evictor::Spare(PageKey key) {
-  AddressSpace& space = *job_.spaces.Find(key.space);
-  Page& page = space.pages().Get(key.page);
-  const bool unsettled = space.Unsettled(key.page);
-  if (unsettled && job_.now - space.unsettled_since() < kLongestSettling) {
-    job_.pages.Requeue(page);
-    return true;
+void Evictor::Consider(FrameId frame) {
+  const PageNumber number = job_.policy.key(frame).page;
+  FindHolders(frame);
+  const auto settling = [&](const AddressSpace* space) {
+    return space->Unsettled(number) && job_.now - space->unsettled_since() < kLongestSettling;
+  };
+  if (std::ranges::any_of(holders_, settling)) return job_.frames.Requeue(frame);
+  // Waiting for a process that starts or ends would stop all eviction in a job that forks without pause. If
+  // the process stays, it is charged for the page later.
+  const auto passing = [&](const AddressSpace* space) { return space->Passing(job_.now); };
+  if (!std::ranges::all_of(holders_,
+                           [&](AddressSpace* space) { return passing(space) || CanLeave(*space, number); })) {
+    progressed_ = progressed_ || !job_.frames.unevictable(frame);
+    return pending_.RetryLater(frame);
   }
-  if (store_full_ && page.dirty() && page.stored() && !job_.store.Shared(page.slot()))
-    job_.pages.MarkDirty(page);
-  const bool needs_store = page.dirty() || (page.shared() && can_move_);
-  const bool held =
-      std::ranges::any_of(holds_, [&](const Hold& hold) { return hold.pages.Contains(key.page); });
-  if (space.Evictable() && !unsettled && !held && !space.advice().At(key.page).keep_local() &&
-      !(needs_store && store_full_))
+  for (AddressSpace* space : holders_) {
+    if (passing(space)) {
+      job_.pages.Uncharge(*space, space->pages().Get(number));
+    } else {
+      victims_.push_back({space->id(), number});
+    }
+  }
+  if (holders_.size() > 2) to_merge_.push_back(number);
+  progressed_ = true;
+}
+
+void Evictor::FindHolders(FrameId frame) {
+  const PageKey key = job_.policy.key(frame);
+  const auto holds = [&](const AddressSpace* space) {
+    const Page* page = space->pages().Find(key.page);
+    return page != nullptr && page->is(PageState::kResident) && page->frame() == frame;
+  };
+  holders_.clear();
+  AddressSpace* first = job_.spaces.Find(key.space);
+  if (first != nullptr && holds(first) && job_.HasOwnFrame(*first, key.page))
+    return holders_.push_back(first);
+  std::ranges::copy_if(job_.spaces.all(), std::back_inserter(holders_), holds);
+}
+
+bool Evictor::CanLeave(AddressSpace& space, PageNumber number) {
+  const auto held = [&](const Hold& hold) { return hold.pages.Contains(number); };
+  if (!space.Evictable() || space.Unsettled(number) || std::ranges::any_of(holds_, held) ||
+      space.advice().At(number).keep_local())
     return false;
-  progressed_ = progressed_ || !page.unevictable();
-  pending_.RetryLater(space, key.page, page);
-  return true;
+  if (!store_full_) return true;
+  if (holders_.size() > 1) return !can_move_ && !space.pages().Find(number)->dirty();
+  Page& page = space.pages().Get(number);
+  if (page.dirty() && page.stored() && !job_.store.Shared(page.slot())) job_.pages.MarkDirty(page);
+  return !page.dirty() && !(page.shared() && can_move_);
+}
+
+// Without this, a page that leaves 500 workers would cost 500 entries from then on.
+void Evictor::MergeTables() {
+  for (; to_merge_.size() > job_.budget.evicting().value(); to_merge_.pop_front()) {
+    const auto leaf = [](PageNumber number) { return Index(number) / PageTable::kLeafPages.value(); };
+    if (to_merge_.size() > 1 && leaf(to_merge_[0]) == leaf(to_merge_[1])) continue;
+    const std::vector<AddressSpace*>& spaces = job_.spaces.all();
+    for (size_t i = 1; i < spaces.size(); ++i) spaces[i]->pages().Merge(spaces[i - 1]->pages(), to_merge_[0]);
+  }
 }
 
 bool Evictor::OrderVictims() {
-  progressed_ = false;
   std::ranges::sort(victims_);
-  victims_.erase(std::unique(victims_.begin(), victims_.end()), victims_.end());
-  std::erase_if(victims_, [&](PageKey key) { return Spare(key); });
   for (size_t i = 0; i < victims_.size();) {
     AddressSpace& space = *job_.spaces.Find(victims_[i].space);
     PageRange run = OnePage(victims_[i].page);
@@ -127,7 +182,7 @@ bool Evictor::OrderVictims() {
     DropEviction::AnswerAboutPins(*space.agent(), job_.now);
     space.agent()->Publish(job_.now);
   }
-  return progressed_ || !victims_.empty();
+  return progressed_;
 }
 
 void Evictor::OrderRun(AddressSpace& space, PageRange run) {
@@ -142,10 +197,9 @@ void Evictor::OrderRun(AddressSpace& space, PageRange run) {
       pending_.Issue(space, number, page, unshare);
     } else if (error == ENOENT && run.size() > 1) {
       OrderRun(space, OnePage(number));
-    } else if (error == EAGAIN) {
-      job_.pages.Requeue(page);
     } else {
-      pending_.RetryLater(space, number, page);
+      job_.pages.Separate({space.id(), number}, page, Admission::kMiss);
+      error == EAGAIN ? job_.frames.Requeue(page.frame()) : pending_.RetryLater(page.frame());
     }
   }
   if (error == ESRCH) space.End();
@@ -160,7 +214,7 @@ Time Evictor::Deadline() const {
 }
 
 bool Evictor::RoomIsComing() const {
-  if (drops_.LockedOut()) return false;
+  if (drops_.LockedOut() || job_.all_local) return false;
   return job_.policy.candidates() > 0 || job_.budget.incoming() > 0 ||
          std::ranges::any_of(job_.spaces.all(), [](const AddressSpace* space) {
            return space->Evictable() && space->HasOrders();
@@ -168,9 +222,9 @@ bool Evictor::RoomIsComing() const {
 }
 
 void Evictor::PageOut(AddressSpace& space, PageRange pages) {
-  space.pages().ForEach(pages, [&](PageNumber number, Page& page) {
+  space.pages().VisitAll(pages, [&](PageNumber number, const Page& page) {
     if (!page.is(PageState::kResident) || space.advice().At(number).keep_local()) return;
-    if (page.unevictable()) job_.pages.Requeue(page);
+    if (job_.frames.unevictable(page.frame())) job_.frames.Requeue(page.frame());
     job_.policy.Demote(page.frame());
     ++paging_out_;
   });
@@ -178,8 +232,9 @@ void Evictor::PageOut(AddressSpace& space, PageRange pages) {
 
 void Evictor::RetryRange(AddressSpace& space, PageRange pages) {
   if (job_.budget.unevictable() == 0) return;
-  space.pages().ForEach(pages, [&](PageNumber, Page& page) {
-    if (page.unevictable() && page.is(PageState::kResident)) job_.pages.Requeue(page);
+  space.pages().VisitAll(pages, [&](PageNumber, const Page& page) {
+    if (page.is(PageState::kResident) && job_.frames.unevictable(page.frame()))
+      job_.frames.Requeue(page.frame());
   });
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <optional>
 #include <vector>
 
@@ -44,9 +45,12 @@ class Evictor {
   bool Collect();
   bool CanOrderBatch() const;
   void ChooseVictims();
+  // Adds the frame's page in each process to the victims, unless one of them cannot leave now.
+  void Consider(FrameId frame);
+  void FindHolders(FrameId frame);
+  bool CanLeave(AddressSpace& space, PageNumber number);
   bool OrderVictims();
-  // Takes a victim off the batch if it cannot leave now.
-  bool Spare(PageKey key);
+  void MergeTables();
   void OrderRun(AddressSpace& space, PageRange run);
 
   JobState& job_;
@@ -54,7 +58,10 @@ class Evictor {
   RetryQueue retries_;
   DropEviction drops_;
   PendingEvictions pending_;
+  std::vector<FrameId> retried_;
+  std::vector<AddressSpace*> holders_;
   std::vector<PageKey> victims_;
+  std::deque<PageNumber> to_merge_;  // Where evictions have given many tables their own copy of one leaf.
   std::vector<Hold> holds_;
   Time review_room_at_;
   size_t paging_out_ = 0;

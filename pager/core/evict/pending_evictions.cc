@@ -71,9 +71,10 @@ void PendingEvictions::Abandon(AddressSpace& space) {
   });
 }
 
-void PendingEvictions::RetryLater(AddressSpace& space, PageNumber number, Page& page) {
-  job_.pages.MarkUnevictable(page);
-  retries_.Add({space.id(), number}, job_.now);
+void PendingEvictions::RetryLater(FrameId frame) {
+  job_.policy.Withdraw(frame);
+  job_.frames.SetUnevictable(frame, true);
+  retries_.Add(frame, job_.now);
 }
 
 void PendingEvictions::Finish(AddressSpace& space, uint16_t index, EvictionStatus status) {
@@ -86,17 +87,16 @@ void PendingEvictions::Finish(AddressSpace& space, uint16_t index, EvictionStatu
   const bool dropping = DropEviction::IsDropping(status);
   if (status == kMoved || (dropping && record.drop_seen)) {
     WriteBack(agent, index, page);
-    if (page.unevictable()) retries_.NoteSuccess();
+    if (job_.frames.unevictable(page.frame())) retries_.NoteSuccess();
     drops_.NoteProgress();
     return job_.pages.FinishEviction(page);
   }
   if (status == kLockBusy) drops_.NoteLockBusy(job_.now);
-  job_.pages.CancelEviction(page);
+  job_.pages.CancelEviction({space.id(), record.page}, page);
   // The kernel gives the same answer for a shared page as for a pinned one.
   if (status == kRefused) PageStates::MarkShared(page);
-  if (status == kRefused || status == kKept || status == kAbsent || dropping)
-    return RetryLater(space, record.page, page);
-  job_.pages.Requeue(page);
+  if (status == kRefused || status == kKept || status == kAbsent || dropping) return RetryLater(page.frame());
+  job_.frames.Requeue(page.frame());
 }
 
 void PendingEvictions::WriteBack(Agent& agent, uint16_t index, Page& page) {

@@ -35,7 +35,7 @@ class PendingEvictions {
     return page.is(PageState::kEvicting) &&
            DropEviction::IsDropping(space.agent()->order(page.order()).status);
   }
-  void RetryLater(AddressSpace& space, PageNumber number, Page& page);
+  void RetryLater(FrameId frame);
 
  private:
   void Finish(AddressSpace& space, uint16_t index, EvictionStatus status);

@@ -2,28 +2,28 @@
 
 namespace farheap {
 
-void RetryQueue::Add(PageKey key, Time now) {
-  if (keys_.empty()) sweep_at_ = now + wait_;
-  keys_.push_back(key);
+void RetryQueue::Add(FrameId frame, Time now) {
+  if (frames_.empty()) sweep_at_ = now + wait_;
+  frames_.push_back(frame);
 }
 
-std::optional<PageKey> RetryQueue::Next(Time now) {
+std::optional<FrameId> RetryQueue::Next(Time now) {
   if (now >= sweep_at_) {
-    credit_ = keys_.size() * evictions_per_try_;
+    credit_ = frames_.size() * evictions_per_try_;
     wait_ = std::min(wait_ * 2, kLongestWait);
     sweep_at_ = now + wait_;
   }
-  if (keys_.empty() || credit_ < evictions_per_try_) return std::nullopt;
+  if (frames_.empty() || credit_ < evictions_per_try_) return std::nullopt;
   credit_ -= evictions_per_try_;
-  if (++fruitless_tries_ > std::max(keys_.size(), kMostEvictionsPerTry) &&
+  if (++fruitless_tries_ > std::max(frames_.size(), kMostEvictionsPerTry) &&
       evictions_per_try_ < kMostEvictionsPerTry) {
     fruitless_tries_ = 0;
     evictions_per_try_ *= 2;
     credit_ *= 2;
   }
-  const PageKey key = keys_.front();
-  keys_.pop_front();
-  return key;
+  const FrameId frame = frames_.front();
+  frames_.pop_front();
+  return frame;
 }
 
 void RetryQueue::StartAfresh() {
@@ -44,7 +44,7 @@ void RetryQueue::TryAllSoon(Time now) {
 }
 
 void RetryQueue::Clear() {
-  keys_.clear();
+  frames_.clear();
   credit_ = 0;
   StartAfresh();
 }

@@ -2,6 +2,7 @@
 
 #include "common/base/format.h"
 #include "pager/core/fault/first_touch.h"
+#include "pager/core/fault/write_run.h"
 
 namespace farheap {
 namespace {
@@ -9,22 +10,6 @@ namespace {
 constexpr Duration kStarvedAfter = std::chrono::microseconds(500);
 // The other threads of a process that is being killed may still fault.
 constexpr Duration kTimeToDie = std::chrono::milliseconds(200);
-
-// A write that continues a run of dirty pages will probably go on for as long again.
-PageRange WriteRun(AddressSpace& space, PageNumber number) {
-  const auto is = [&](PageNumber at, bool dirty) {
-    const Page* page = space.pages().Find(at);
-    return page != nullptr && page->is(PageState::kResident) && page->dirty() == dirty;
-  };
-  PageCount below;
-  while (below < kTuning.longest_write_run && is(number - below - 1, true)) below += 1;
-  PageCount above;
-  while (above < kTuning.longest_write_run && is(number + above + 1, true)) above += 1;
-  PageRange run = OnePage(number);
-  while (run.size() < below && is(run.end, false)) ++run.end;
-  while (run.size() < above && is(run.begin - 1, false)) run.begin = run.begin - 1;
-  return run;
-}
 
 // Some kernels let a fill replace a guard page.
 bool MayFillAhead(const AddressSpace& space, PageRange run) {
@@ -130,7 +115,7 @@ FaultHandler::Wait FaultHandler::Serve(AddressSpace& space, Fault& fault) {
   if (page.is(PageState::kLost)) return Lost(space, number, page);
   if (page.is(PageState::kFetching) || (page.is(PageState::kRemote) && !fault.missed))
     return Fetch(space, fault, page);
-  if (fault.write_protected && !fault.missed) return AllowWrite(space, number, page);
+  if (fault.write_protected && !fault.missed) return AllowWrite(space, fault, page);
   if (page.is(PageState::kUntouched) && !fault.missed) return FirstTouch(space, fault);
   if (!fault.missed && CheckPresent(space, number, page) != Wait::kDone) return Wait::kForRetry;
   // The page is there, or the page-in that the fault waited for came to nothing. If need be, it faults again.
@@ -184,16 +169,29 @@ FaultHandler::Wait FaultHandler::FirstTouch(AddressSpace& space, const Fault& fa
   return Wait::kDone;
 }
 
-FaultHandler::Wait FaultHandler::AllowWrite(AddressSpace& space, PageNumber number, Page& page) {
+FaultHandler::Wait FaultHandler::AllowWrite(AddressSpace& space, const Fault& fault, Page& page) {
+  const PageNumber number = fault.key.page;
+  const bool charges = page.is(PageState::kResidentUncharged) && space.agent() != nullptr;
+  const bool copies = page.is(PageState::kResident) && !job_.HasOwnFrame(space, number);
+  if ((charges || copies) && !fault.by_agent && MustWaitForRoom()) return Wait::kForRoom;
+  if (charges) job_.pages.Charge(space, number, page, Admission::kMiss);
   PageRange run = OnePage(number);
-  if (page.is(PageState::kResidentUncharged) && space.agent() != nullptr)
-    job_.pages.Charge(space, number, page, Admission::kMiss);
-  if (page.is(PageState::kResident) && !page.dirty()) {
-    job_.pages.NoteFirstWrite(space, page);
-    run = WriteRun(space, number);
+  if (page.is(PageState::kResident)) {
+    if (copies || !page.dirty()) {
+      run = WriteRun(job_, space, number);
+    } else if (page.shared()) {
+      run = FormerlySharedRun(job_, space, number);
+    }
+    if (copies) job_.budget.NoteDemand(run.size());
+    job_.pages.Separate(fault.key, page, Admission::kMiss);
+    if (!page.dirty()) job_.pages.NoteFirstWrite(space, page);
   }
   if (page.present()) job_.pages.MarkDirty(page);
-  space.pages().ForEach(run, [&](PageNumber, Page& each) { job_.pages.MarkWritable(each); });
+  space.pages().ForEach(run, [&](PageNumber at, Page& each) {
+    if (each.is(PageState::kResident)) job_.pages.Separate({space.id(), at}, each, Admission::kPrefetch);
+    if (each.present()) job_.pages.MarkWritable(each);
+  });
+  PageStates::MarkPrivate(page);
   const int error = space.memory().Unprotect(run, true);
   if (Transient(error)) return Wait::kForRetry;
   if (error != 0) space.memory().Wake(run);

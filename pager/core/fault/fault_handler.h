@@ -55,7 +55,7 @@ class FaultHandler {
   Wait Serve(AddressSpace& space, Fault& fault);
   Wait Fetch(AddressSpace& space, Fault& fault, const Page& page);
   Wait FirstTouch(AddressSpace& space, const Fault& fault);
-  Wait AllowWrite(AddressSpace& space, PageNumber number, Page& page);
+  Wait AllowWrite(AddressSpace& space, const Fault& fault, Page& page);
   Wait CheckPresent(AddressSpace& space, PageNumber number, Page& page);
   Wait Lost(AddressSpace& space, PageNumber number, Page& page);
   bool MustWaitForRoom() const { return job_.budget.free_pages() == 0 && evictor_.RoomIsComing(); }

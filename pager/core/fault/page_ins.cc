@@ -30,6 +30,7 @@ bool PageIns::Start(AddressSpace& space, std::span<const PageNumber> pages, Purp
   page_in.shared = 0;
   for (size_t i = 0; i < pages.size(); ++i) {
     page_in.pages[i] = pages[i];
+    // Get gives this table its own reference, so the store sees that a fork has shared the slot.
     page_in.slots[i] = space.pages().Get(pages[i]).slot();
     if (job_.store.Shared(page_in.slots[i])) page_in.shared |= Bits(i, 1);
   }
@@ -186,6 +187,15 @@ void PageIns::Close(PageIn& page_in) {
   page_in.space = nullptr;
   page_in.count = 0;
   free_.push_back(&page_in);
+}
+
+std::vector<PageNumber> PageIns::UnderWay(const AddressSpace& space) const {
+  std::vector<PageNumber> pages;
+  for (const PageIn& page_in : page_ins_) {
+    if (page_in.space == &space)
+      pages.insert(pages.end(), page_in.pages.begin(), page_in.pages.begin() + page_in.count);
+  }
+  return pages;
 }
 
 void PageIns::Forget(SpaceId space) {

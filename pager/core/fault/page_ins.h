@@ -38,6 +38,8 @@ class PageIns {
 
   // Whether pages have arrived that are not installed yet.
   bool backlog() const { return !arrived_.empty(); }
+  // Has every page of the space that is being fetched.
+  std::vector<PageNumber> UnderWay(const AddressSpace& space) const;
   void Forget(SpaceId space);
   // Checks the budget's count of incoming pages, and takes off the references that page-ins hold.
   void CheckInvariants(std::vector<uint32_t>& references) const;

@@ -1,5 +1,7 @@
 #include "pager/core/mapping/inherited_pages.h"
 
+#include "pager/core/mapping/forks.h"
+
 namespace farheap {
 namespace {
 
@@ -10,6 +12,13 @@ constexpr PageCount kMaxGuessedPages{16 * kGiB / kPageSize};
 
 bool HasPagesToCharge(const AddressSpace& space) { return space.uncharged() > 0 && space.Evictable(); }
 
+// The parent's page, unless the parent has written it since the fork.
+const Page* Original(AddressSpace& parent, PageNumber number) {
+  if (parent.pages().StateOf(number) == PageState::kUntouched) return nullptr;
+  const Page& page = parent.pages().Get(number);
+  return page.present() && !page.shared() ? nullptr : &page;
+}
+
 }  // namespace
 
 void InheritedPages::Adopt(AddressSpace& space, PageRange pages) {
@@ -18,11 +27,21 @@ void InheritedPages::Adopt(AddressSpace& space, PageRange pages) {
     if (space.uncharged() > kMaxGuessedPages) return;
     std::ranges::fill(present, 1);  // Eviction will show which are there.
   }
+  AddressSpace* parent = space.parent ? job_.spaces.Find(*space.parent) : nullptr;
+  if (parent == &space) parent = nullptr;
   for (size_t i = 0; i < present.size(); ++i) {
     const PageNumber number = pages.begin + PageCount(i);
     if (present[i] != 0 && space.pages().StateOf(number) == PageState::kUntouched)
-      job_.pages.Adopt(space, space.pages().Get(number));
+      job_.pages.Adopt(space, space.pages().Get(number),
+                       parent != nullptr ? Original(*parent, number) : nullptr);
   }
+  if (parent == nullptr) return;
+  Forks::Protect(space);
+  // The child before this one has probably adopted the same.
+  const std::vector<AddressSpace*>& all = job_.spaces.all();
+  const auto own = std::ranges::find(all, &space);
+  for (PageCount i; own != all.begin() && i < PageCount(present.size()); i += PageTable::kLeafPages)
+    space.pages().Merge(own[-1]->pages(), pages.begin + i);
 }
 
 bool InheritedPages::Run() {
@@ -31,11 +50,12 @@ bool InheritedPages::Run() {
     if (job_.budget.free_pages() < job_.budget.headroom() / 2) return false;
     if (next_.space != space->id() || next_.page == kAllPages.end) next_ = {space->id(), {}};
     PageCount left = std::min(PageCount(AgentChannel::kBatch), job_.budget.free_pages());
-    next_.page = space->pages().VisitWhile({next_.page, kAllPages.end}, [&](PageNumber number, Page& page) {
-      if (!page.is(PageState::kResidentUncharged)) return true;
-      job_.pages.Charge(*space, number, page, Admission::kCold);
-      return (left -= 1) > 0;
-    });
+    next_.page =
+        space->pages().VisitWhile({next_.page, kAllPages.end}, [&](PageNumber number, const Page& page) {
+          if (!page.is(PageState::kResidentUncharged)) return true;
+          job_.pages.Charge(*space, number, space->pages().Get(number), Admission::kCold);
+          return (left -= 1) > 0;
+        });
     return true;
   }
   return false;

@@ -4,9 +4,9 @@
 
 namespace farheap {
 
-// Charges the budget for pages that a process has without having faulted for them: those that it inherited by
-// a fork, or had before it attached. They enter at the cold end and no faster than room is made, so they push
-// out each other first.
+// Charges the budget for pages that a process has without a frame: those that it had before it attached, or
+// kept when its parent's left. They enter at the cold end and no faster than room is made, so they push out
+// each other first.
 class InheritedPages {
  public:
   explicit InheritedPages(JobState& job) : job_(job) {}

@@ -12,7 +12,7 @@ PageRange Hull(PageRange a, PageRange b) {
 // From the first page of a range that is not untouched to the last. Empty if there is none.
 PageRange TouchedPart(AddressSpace& space, PageRange pages) {
   PageRange part;
-  space.pages().ForEach(pages, [&](PageNumber number, Page&) { part = Hull(part, OnePage(number)); });
+  space.pages().VisitAll(pages, [&](PageNumber number, const Page&) { part = Hull(part, OnePage(number)); });
   return part;
 }
 
@@ -74,21 +74,6 @@ void MappingEvents::OnRemap(AddressSpace& space, PageRange from, PageNumber to) 
   evictions_.CancelRange(space, space.remap_->target(), kUnderLock);
 }
 
-void MappingEvents::OnFork(AddressSpace& parent, AddressSpace& child) {
-  FinishRemapIfTouched(parent, kAllPages);
-  if (parent.kept_local()) child.KeepLocal();
-  child.may_have_left_out_pages_ = parent.may_have_left_out_pages_ || parent.agent() == nullptr;
-  child.unmapped_ = parent.unmapped_;
-  child.unsettled_since_ = job_.now;
-  parent.advice_.ForEach(kAllPages, [&](PageRange pages, Advice advice) {
-    if (!advice.dont_fork) child.advice_.Assign(pages, advice);
-  });
-  parent.pages().ForEach(kAllPages, [&](PageNumber number, Page& page) {
-    const Advice advice = parent.advice_.At(number);
-    if (!advice.dont_fork && !advice.wipe_on_fork) Duplicate(parent, page, child, number);
-  });
-}
-
 bool MappingEvents::Settle(AddressSpace& space, bool refused) {
   bool settled = space.remap_.has_value();
   if (space.remap_ && space.memory().Changing()) return false;
@@ -106,9 +91,9 @@ bool MappingEvents::Settle(AddressSpace& space, bool refused) {
 }
 
 bool MappingEvents::DiscardUnmappedPages(AddressSpace& space, PageRange pages) {
-  return pages.end == space.pages().VisitWhile(pages, [&](PageNumber number, Page& page) {
+  return pages.end == space.pages().VisitWhile(pages, [&](PageNumber number, const Page&) {
     const int error = space.memory().FindMapping(number);
-    if (error == ENOENT) evictions_.Discard(space, page);
+    if (error == ENOENT) evictions_.Discard(space, space.pages().Get(number));
     return error == 0 || error == ENOENT;
   });
 }
@@ -136,8 +121,9 @@ MappingEvents::Outcome MappingEvents::Examine(AddressSpace& space, PageRange pag
 MappingEvents::Outcome MappingEvents::ExamineUnreported(AddressSpace& space, PageRange pages) {
   const int below = space.memory().FindMapping(pages.begin - 1);
   if (below != 0) return below == ENOENT ? Outcome::kIntact : Outcome::kNotYet;
-  const PageNumber local = space.pages().VisitWhile(
-      pages, [](PageNumber, Page& page) { return !page.present() || page.may_be_zeros(); });
+  const PageNumber local = space.pages().VisitWhile(pages, [&](PageNumber number, const Page& page) {
+    return !page.present() || space.pages().Get(number).may_be_zeros();
+  });
   if (local == pages.end) return Outcome::kUnknown;
   Copy copy{.pages = OnePage(local)};
   space.memory().Fill(copy);
@@ -183,21 +169,19 @@ void MappingEvents::MovePage(AddressSpace& space, Page& page, PageNumber target)
   if (!place.is(PageState::kUntouched)) return job_.NeedLostPage(space, target);
   const bool cancelled = evictions_.Cancel(space, page, kUnderLock);
   if (PendingEvictions::IsBeingDropped(space, page)) {
-    Duplicate(space, page, space, target);
+    Duplicate(space, page, place);
     return evictions_.Discard(space, page);
   }
   if (!cancelled) space.agent()->record(page.order()).page = target;
   if (page.is(PageState::kFetching)) job_.pages.CancelFetch(page);
-  if (!page.is(PageState::kUntouched)) job_.pages.Move(page, {space.id(), target}, place);
+  if (!page.is(PageState::kUntouched)) job_.pages.Move(space, page, {space.id(), target}, place);
 }
 
-void MappingEvents::Duplicate(AddressSpace& from, Page& original, AddressSpace& to, PageNumber number) {
-  evictions_.Cancel(from, original, kUnderLock);
+void MappingEvents::Duplicate(AddressSpace& space, const Page& original, Page& page) {
   // Whether or not a drop has happened, the page cannot have changed since it was stored.
-  const bool dropping = PendingEvictions::IsBeingDropped(from, original);
-  const bool zeros = dropping ? from.agent()->record(original.order()).discarded || original.dirty()
-                              : original.is(PageState::kUntouched);
-  if (!zeros) job_.pages.Inherit(original, dropping, to, to.pages().Get(number));
+  const bool dropping = PendingEvictions::IsBeingDropped(space, original);
+  const bool zeros = dropping && (space.agent()->record(original.order()).discarded || original.dirty());
+  if (!zeros) job_.pages.Inherit(original, dropping || original.away(), page);
 }
 
 }  // namespace farheap

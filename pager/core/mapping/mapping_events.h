@@ -14,8 +14,11 @@ class MappingEvents {
   void OnRemove(AddressSpace& space, PageRange pages);
   void OnUnmap(AddressSpace& space, PageRange pages);
   void OnRemap(AddressSpace& space, PageRange from, PageNumber to);
-  // Makes `child` a snapshot that shares every stored page.
-  void OnFork(AddressSpace& parent, AddressSpace& child);
+  // Applies a remap that is waiting for further events, because an event has come that is no part of it.
+  void FinishRemap(AddressSpace& space) { FinishRemapIfTouched(space, kAllPages); }
+  // Gives an untouched page the contents of one that is being fetched, or whose eviction could not be
+  // cancelled.
+  void Duplicate(AddressSpace& space, const Page& original, Page& page);
 
   // Asks the kernel what the events so far have done. `refused` says that the last call is known to have
   // failed. True if anything was settled.
@@ -45,8 +48,6 @@ class MappingEvents {
   void LoseRemotePages(AddressSpace& space, PageRange pages);
   void FinishRemapIfTouched(AddressSpace& space, PageRange pages);
   void MovePage(AddressSpace& space, Page& page, PageNumber target);
-  // Gives another space, or another address, a page with the same contents.
-  void Duplicate(AddressSpace& from, Page& original, AddressSpace& to, PageNumber number);
 
   JobState& job_;
   PendingEvictions& evictions_;

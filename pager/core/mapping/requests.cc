@@ -1,5 +1,7 @@
 #include "pager/core/mapping/requests.h"
 
+#include "pager/core/mapping/forks.h"
+
 namespace farheap {
 namespace {
 
@@ -20,6 +22,13 @@ bool Release(MemoryPort& memory, PageNumber number, uint64_t word) {
   }
   if (!Transient(error)) memory.Wake(OnePage(number));
   return !Transient(error);
+}
+
+bool IsPinned(const AddressSpace& space, PageRange pages) {
+  PageCount pinned;
+  space.advice().ForEach(pages,
+                         [&](PageRange part, Advice advice) { pinned += advice.pins > 0 ? part.size() : 0; });
+  return pinned == pages.size();
 }
 
 }  // namespace
@@ -111,11 +120,18 @@ bool Requests::Answer(AddressSpace& space, Mailbox& mailbox, pid_t thread) {
       MarkDirty(space, pages);
       return space.memory().Unprotect(pages, false) != EAGAIN;
     case kUnpin:
+      if (!IsPinned(space, pages)) {
+        mailbox.error = ENOLCK;
+        break;
+      }
+      [[fallthrough]];
     case kUnpinStack:
       advise([&](Advice& advice) {
-        if (kind == kUnpin && advice.pins > 0) --advice.pins;
+        if (kind == kUnpin) --advice.pins;
         if (kind == kUnpinStack) advice.stack = false;
       });
+      // Earlier forks left these pages writable. As they now count as changed, the next one protects them.
+      space.pages().ForEach(pages, [](PageNumber, Page&) {});
       evictor_.RetryRange(space, pages);
       break;
     case kHoldLocal:
@@ -137,10 +153,12 @@ bool Requests::Answer(AddressSpace& space, Mailbox& mailbox, pid_t thread) {
       return Pause(space);
     case kPageInAll:
       return Pause(space) && PageInAll(space, kAllPages);
+    case kBeforeFork:
+      Forks::Protect(space);
+      break;
     case kResumeAfterFork:
-      space.pages().ForEach(kAllPages, [](PageNumber, Page& page) {
-        if (page.present()) PageStates::MarkShared(page);
-      });
+      space.pages().NoteFork();
+      Forks::Protect(space);
       [[fallthrough]];
     case kResume:
       space.Resume();
@@ -171,7 +189,8 @@ bool Requests::Answer(AddressSpace& space, Mailbox& mailbox, pid_t thread) {
 }
 
 bool Requests::DiscardPages(AddressSpace& space, PageRange pages) {
-  if (space.pages().VisitWhile(pages, [](PageNumber, Page&) { return false; }) == pages.end) return true;
+  if (space.pages().VisitWhile(pages, [](PageNumber, const Page&) { return false; }) == pages.end)
+    return true;
   // An event that is still unread could be carrying these pages elsewhere.
   if (space.memory().Changing() || !evictor_.pending().CancelRange(space, pages)) return false;
   space.pages().ForEach(pages, [&](PageNumber, Page& page) { job_.pages.Discard(space, page); });
@@ -193,13 +212,15 @@ bool Requests::Pause(AddressSpace& space) {
 
 bool Requests::PageInAll(AddressSpace& space, PageRange pages) {
   PageNumber& progress = progress_[space.id()];
-  progress = space.pages().VisitWhile({std::max(progress, pages.begin), pages.end},
-                                      [&](PageNumber number, Page& page) {
-                                        if (space.Unsettled(number)) return false;
-                                        evictor_.pending().Cancel(space, page);
-                                        if (page.is(PageState::kLost)) job_.NeedLostPage(space, number);
-                                        return page.present() || page.is(PageState::kUntouched);
-                                      });
+  const auto is_home = [&](PageNumber number, const Page& seen) {
+    if (space.Unsettled(number)) return false;
+    if (seen.present()) return true;
+    Page& page = space.pages().Get(number);
+    evictor_.pending().Cancel(space, page);
+    if (page.is(PageState::kLost)) job_.NeedLostPage(space, number);
+    return page.present() || page.is(PageState::kUntouched);
+  };
+  progress = space.pages().VisitWhile({std::max(progress, pages.begin), pages.end}, is_home);
   if (progress == pages.end) return true;
   const bool keep_budget = space.Evictable() && evictor_.RoomIsComing();
   read_ahead_.FetchNow(space, {progress, pages.end},
@@ -208,8 +229,8 @@ bool Requests::PageInAll(AddressSpace& space, PageRange pages) {
 }
 
 void Requests::MarkDirty(AddressSpace& space, PageRange pages) {
-  space.pages().ForEach(pages, [&](PageNumber, Page& page) {
-    if (page.present()) job_.pages.MarkDirty(page);
+  space.pages().VisitAll(pages, [&](PageNumber number, const Page& page) {
+    if (page.present() && page.stored()) job_.pages.MarkDirty(space.pages().Get(number));
   });
 }
 

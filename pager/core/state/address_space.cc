@@ -36,7 +36,7 @@ Result<AddressSpace*> AddressSpaces::Add(std::unique_ptr<MemoryPort> memory, Pag
   auto free = std::find(by_id_.begin(), by_id_.end(), nullptr);
   if (free == by_id_.end()) free = by_id_.emplace(free);
   *free = std::make_unique<AddressSpace>(static_cast<SpaceId>(free - by_id_.begin()), std::move(memory),
-                                         signal_pages, now);
+                                         owner_, signal_pages, now);
   AddressSpace* space = live_.emplace_back(free->get());
   // The space stays even so, because closing its userfaultfd would turn its far pages into zeros.
   if (const Status watched = space->memory().Watch(space->id()); !watched) return watched.error();

@@ -32,12 +32,14 @@ enum class SpaceState : uint8_t {
 // One address space of the job.
 class AddressSpace {
  public:
-  AddressSpace(SpaceId id, std::unique_ptr<MemoryPort> memory, PageNumber signal_pages, Time now)
-      : id_(id), memory_(std::move(memory)), signal_pages_(signal_pages), since_(now) {}
+  AddressSpace(SpaceId id, std::unique_ptr<MemoryPort> memory, PageTableOwner& owner, PageNumber signal_pages,
+               Time now)
+      : id_(id), memory_(std::move(memory)), signal_pages_(signal_pages), since_(now), pages_(owner) {}
 
   SpaceId id() const { return id_; }
   MemoryPort& memory() const { return *memory_; }
   PageTable& pages() { return pages_; }
+  const PageTable& pages() const { return pages_; }
   WriteGuess& write_guess() { return write_guess_; }
   const RangeMap<PageNumber, Advice>& advice() const { return advice_; }
   PageRange signal_pages() const { return {signal_pages_, signal_pages_ + int{kSignalPages}}; }
@@ -60,6 +62,8 @@ class AddressSpace {
   // Its process was killed in mid-eviction. A vfork child may still be using it.
   void Orphan() { orphaned_ = true; }
   bool orphaned() const { return orphaned_; }
+  // The space that this one was forked from, where no fork event said so. It is only a hint.
+  std::optional<SpaceId> parent;
   // For a process that never has an agent.
   void SuggestPid(pid_t pid) { pid_ = pid_ != 0 ? pid_ : pid; }
 
@@ -67,6 +71,11 @@ class AddressSpace {
   void KeepLocal() { kept_local_ = true; }
   bool kept_local() const { return kept_local_; }
   bool Evictable() const { return state_ == SpaceState::kActive && !kept_local_ && !agent_->stalled(); }
+  // Whether it probably lacks an agent only because its process is starting or ending.
+  bool Passing(Time now) const {
+    return state_ == SpaceState::kEnded ||
+           (!agent_ && !waits_before_growth_ && now - since_ < std::chrono::milliseconds(250));
+  }
   bool HasOrders() const { return agent_ && agent_->busy(); }
   bool InMappingCall() const { return agent_ && agent_->channel().mapping_calls > 0; }
   // Whether a page that is put in now may be dropped by a call whose event has been read already.
@@ -82,6 +91,7 @@ class AddressSpace {
 
  private:
   friend class PageStates;     // Counts the uncharged pages.
+  friend class Forks;          // Copies a space.
   friend class MappingEvents;  // Keeps the advice and the unsettled ranges.
 
   // It waits for the next events, which may show that it is too long.
@@ -105,6 +115,8 @@ class AddressSpace {
   bool orphaned_ = false;
   PageTable pages_;
   PageCount uncharged_;
+  // Where pages that a fork shares may still be writable.
+  std::vector<PageRange> to_protect_;
   WriteGuess write_guess_;
 
   RangeMap<PageNumber, Advice> advice_;
@@ -123,6 +135,7 @@ class AddressSpace {
 // The live address spaces.
 class AddressSpaces {
  public:
+  explicit AddressSpaces(PageTableOwner& owner) : owner_(owner) {}
   Result<AddressSpace*> Add(std::unique_ptr<MemoryPort> memory, PageNumber signal_pages, Time now);
   void Remove(SpaceId id);
   AddressSpace* Find(SpaceId id) const;
@@ -130,6 +143,7 @@ class AddressSpaces {
   const std::vector<AddressSpace*>& all() const { return live_; }
 
  private:
+  PageTableOwner& owner_;
   std::vector<std::unique_ptr<AddressSpace>> by_id_;
   std::vector<AddressSpace*> live_;
 };

@@ -65,6 +65,11 @@ class Agent {
   bool DetectStall(Time now);
   // Frees the buffers of an agent that has had no order since then.
   void Rest(Time idle_since);
+  // The most memory that the channel can be using.
+  size_t channel_bytes() const {
+    return offsetof(AgentChannel, contents) +
+           std::min(issued_ - rested_at_, AgentChannel::kOrders) * kPageSize;
+  }
   // Asks the agent for a message when it finishes an order. False if it has finished one already.
   bool PrepareToSleep() const;
 

@@ -5,7 +5,7 @@
 
 namespace farheap {
 
-// Counts the pages that are charged to the job, and says how many more may come in.
+// Counts the frames that are charged to the job, and says how many more may come in.
 class Budget {
  public:
   explicit Budget(Statistics& statistics) : statistics_(statistics) {}
@@ -36,7 +36,7 @@ class Budget {
   void Unreserve(PageCount pages) { incoming_ -= pages; }
 
  private:
-  friend class PageStates;
+  friend class Frames;
 
   // Pages that cannot leave take at most three quarters of the budget from the others.
   PageCount limit() const { return std::max(pages(), unevictable_ + pages() / 4); }

@@ -12,8 +12,12 @@ struct JobState {
         port(port),
         statistics(statistics),
         budget(statistics),
-        pages(budget, policy, store, statistics) {}
+        frames(budget, policy),
+        pages(frames, policy, store, statistics),
+        spaces(pages) {}
 
+  // Whether the page is resident, and known to share its frame with no other process.
+  bool HasOwnFrame(const AddressSpace& space, PageNumber number) const;
   // Nobody can have this page, so the job has to be stopped.
   void NeedLostPage(const AddressSpace& space, PageNumber number);
 
@@ -26,10 +30,15 @@ struct JobState {
   JobPort& port;
   Statistics& statistics;
   Budget budget;
+  Frames frames;
   PageStates pages;
   AddressSpaces spaces;
-  Time now;  // As the event loop last said.
+  bool all_local = false;  // Every page is to come home, and none is to leave.
+  Time now;                // As the event loop last said.
   std::optional<Error> failure;
+
+ private:
+  void CheckFrames(std::span<const uint32_t> entries) const;
 };
 
 }  // namespace farheap

@@ -27,13 +27,16 @@ struct Transition {
 
 constexpr Transition kFillZeros{"FillZeros", Set(kUntouched), Set(kResident),
                                 "a first touch, of this page or one near it"};
-constexpr Transition kAdopt{"Adopt", Set(kUntouched), Set(kResidentUncharged),
-                            "the process had the page before it attached"};
-constexpr Transition kInherit{"Inherit", Set(kUntouched), Set(kResidentUncharged, kRemote, kLost),
-                              "a fork copies the parent's page"};
+constexpr Transition kAdopt{
+    "Adopt", Set(kUntouched), Set(kResident, kResidentUncharged),
+    "the process had the page before it attached; resident if it shares its parent's frame"};
+constexpr Transition kInherit{"Inherit", Set(kUntouched), Set(kRemote, kLost),
+                              "a fork copies a page that is coming or going"};
 constexpr Transition kCharge{"Charge", Set(kResidentUncharged), Set(kResident),
-                             "the child writes the page, or has lived for 50 ms"};
-constexpr Transition kUncharge{"Uncharge", Set(kResident), Set(kResidentUncharged), "the agent has gone"};
+                             "the process writes the page, or there is room for it"};
+constexpr Transition kUncharge{
+    "Uncharge", Set(kResident), Set(kResidentUncharged),
+    "its frame is to be freed while its process starts or ends, or it leaves a shared frame by `mremap`"};
 constexpr Transition kStartEviction{"StartEviction", Set(kResident), Set(kEvicting),
                                     "the agent gets an order"};
 constexpr Transition kCancelEviction{"CancelEviction", Set(kEvicting), Set(kResident),
@@ -91,27 +94,22 @@ void PageStates::FillZeros(AddressSpace& space, PageNumber number) {
   TakeFrame(page, {space.id(), number}, Admission::kFirstTouch, {});
 }
 
-void PageStates::Adopt(AddressSpace& space, Page& page) {
-  page.state_ = Take(kAdopt, page, kResidentUncharged);
+void PageStates::Adopt(AddressSpace& space, Page& page, const Page* original) {
+  const bool same_frame = original != nullptr && original->is(kResident);
+  page.state_ = Take(kAdopt, page, same_frame ? kResident : kResidentUncharged);
   page.shared_ = page.may_be_zeros_ = true;
-  space.uncharged_ += 1;
+  if (same_frame) page.wide_ = original->wide_;
+  if (!same_frame) space.uncharged_ += 1;
+  // As it counts as writable, the page is compared with this copy before it is taken to be the same.
+  if (original != nullptr) page.slot_ = original->slot_;
+  page.writable_ = page.stored();
+  OnCopied(page);
 }
 
-void PageStates::Inherit(Page& original, bool stored, AddressSpace& space, Page& page) {
-  const bool remote = stored || original.away();
-  const PageState state = Take(kInherit, page,
-                               remote               ? kRemote
-                               : original.present() ? kResidentUncharged
-                                                    : kLost);
-  if (state != kLost && !stored) page = original;
-  if (state != kLost) page.slot_ = original.slot_;
-  page.state_ = state;
-  if (page.stored()) store_.Retain(page.slot_);
-  if (state != kResidentUncharged) return;
-  original.shared_ = page.shared_ = true;
-  page.unevictable_ = false;
-  page.may_be_zeros_ = true;  // A fork leaves out only what the program has told it to.
-  space.uncharged_ += 1;
+void PageStates::Inherit(const Page& original, bool stored, Page& page) {
+  page.state_ = Take(kInherit, page, stored ? kRemote : kLost);
+  if (stored) page.slot_ = original.slot_;
+  OnCopied(page);
 }
 
 void PageStates::Charge(AddressSpace& space, PageNumber number, Page& page, Admission admission) {
@@ -122,33 +120,33 @@ void PageStates::Charge(AddressSpace& space, PageNumber number, Page& page, Admi
 
 void PageStates::Uncharge(AddressSpace& space, Page& page) {
   page.state_ = Take(kUncharge, page, kResidentUncharged);
-  FreeFrame(page);
+  frames_.DropEntry(page.frame());
   space.uncharged_ += 1;
 }
 
 void PageStates::StartEviction(Page& page, uint16_t order) {
   page.state_ = Take(kStartEviction, page, kEvicting);
   page.narrow_ = order;
-  budget_.evicting_ += 1;
+  frames_.SetEvicting(page.frame(), true);
 }
 
-void PageStates::CancelEviction(Page& page) {
+void PageStates::CancelEviction(PageKey key, Page& page) {
   page.state_ = Take(kCancelEviction, page, kResident);
-  budget_.evicting_ -= 1;
+  // The others go on leaving, and the agent may have made this page a copy already.
+  Separate(key, page, Admission::kMiss);
+  frames_.SetEvicting(page.frame(), false);
+  policy_.Rekey(page.frame(), key);
 }
 
 void PageStates::FinishEviction(Page& page) {
   Check(!page.writable_, "a page that has left was written back");
   page.state_ = Take(kFinishEviction, page, page.stored() ? kRemote : kUntouched);
-  SetUnevictable(page, false);
-  const EvictionHistory history = policy_.Evicted(page.frame());
-  page.wide_ = history.left_at;
-  page.narrow_ = history.heat;
+  const std::optional<EvictionHistory> history = frames_.DropEvictedEntry(page.frame());
+  page.wide_ = history ? history->left_at : 0;
+  page.narrow_ = history ? history->heat : 0;
   page.shared_ = false;
   if (!page.stored()) page = Page();
-  budget_.evicting_ -= 1;
-  budget_.SetResident(budget_.resident() - 1);
-  ++statistics_.pages_evicted;
+  if (history) ++statistics_.pages_evicted;
 }
 
 void PageStates::StartFetch(Page& page) { page.state_ = Take(kStartFetch, page, kFetching); }
@@ -161,12 +159,15 @@ void PageStates::Install(AddressSpace& space, PageNumber number, Page& page, Adm
   TakeFrame(page, {space.id(), number}, admission, {page.wide_, page.narrow_});
 }
 
-void PageStates::Move(Page& page, PageKey to, Page& place) {
+void PageStates::Move(AddressSpace& space, Page& page, PageKey to, Page& place) {
   CheckFrom(kMove, page);
   Check(place.is(kUntouched), "a page moves to a free address");
+  // The pages of a frame are found by their one address.
+  if (page.is(kResident) && frames_.entries(page.frame()) > 1) Uncharge(space, page);
   place = std::exchange(page, Page());
-  if (place.is(kResident) || place.is(kEvicting)) policy_.Rekey(place.frame(), to);
-  if (place.is(kResident) && place.unevictable_) Requeue(place);
+  if (!place.is(kResident)) return;
+  policy_.Rekey(place.frame(), to);
+  if (frames_.unevictable(place.frame())) frames_.Requeue(place.frame());
 }
 
 void PageStates::Discard(AddressSpace& space, Page& page) {
@@ -197,8 +198,10 @@ void PageStates::MarkWritable(Page& page, bool shared_copy) {
 void PageStates::DropCopies(const AddressSpaces& spaces) {
   keeps_copies_ = false;
   for (AddressSpace* space : spaces.all()) {
-    space->pages().ForEach(kAllPages, [&](PageNumber, Page& page) {
-      if (page.writable_ && !store_.Shared(page.slot_)) MarkDirty(page);
+    PageTable& pages = space->pages();
+    pages.VisitAll(kAllPages, [&](PageNumber number, const Page& page) {
+      if (page.writable_ && pages.HoldsAlone(number) && !store_.Shared(page.slot_))
+        MarkDirty(pages.Get(number));
     });
   }
 }
@@ -208,14 +211,19 @@ void PageStates::NoteFirstWrite(AddressSpace& space, Page& page) {
   ++statistics_.write_faults;
   page.rewritten_ = true;
   space.write_guess().Written();
-  if (!page.unevictable_) policy_.Touch(page.frame());
+  if (!frames_.unevictable(page.frame())) policy_.Touch(page.frame());
 }
 
 void PageStates::WriteBack(Page& page, PageBytes bytes) {
   Check(page.is(kEvicting), "a page that is written back is being evicted");
   if (page.dirty() && IsAllZero(bytes)) return MarkDirty(page);
   std::optional<Slot> written;
-  if (page.stored()) {
+  if (page.shared_ && page.dirty()) {
+    const Store::Stored stored = store_.PutOnce(page.slot_, bytes);
+    page.rewritten_ = page.writable_ = false;
+    page.slot_ = stored.slot;
+    if (stored.written) written = stored.slot;
+  } else if (page.stored()) {
     if (page.writable_) written = store_.Replace(page.slot_, bytes);
     page.writable_ = false;
     page.rewritten_ = written.has_value();
@@ -227,40 +235,30 @@ void PageStates::WriteBack(Page& page, PageBytes bytes) {
   ++statistics_.pages_written;
 }
 
-void PageStates::MarkUnevictable(Page& page) {
-  Check(page.is(kResident), "a page that could not be evicted is resident");
-  SetUnevictable(page, true);
+void PageStates::Separate(PageKey key, Page& page, Admission admission) {
+  Check(page.is(kResident), "a page that gets a frame of its own is resident");
+  if (frames_.entries(page.frame()) == 1) return;
+  frames_.DropEntry(page.frame());
+  TakeFrame(page, key, admission, {});
 }
 
-void PageStates::Requeue(Page& page) {
-  Check(page.is(kResident), "a candidate for eviction is resident");
-  SetUnevictable(page, false);
-  policy_.Return(page.frame());
+void PageStates::OnCopied(const Page& page) {
+  if (page.has_frame()) frames_.AddEntry(page.frame());
+  if (page.stored()) store_.Retain(page.slot_);
+}
+
+void PageStates::OnFreed(const Page& page) {
+  if (page.has_frame()) frames_.DropEntry(page.frame());
+  if (page.stored()) store_.Release(page.slot_);
 }
 
 void PageStates::TakeFrame(Page& page, PageKey key, Admission admission, EvictionHistory history) {
-  page.wide_ = static_cast<uint32_t>(policy_.Admit(key, admission, history));
-  budget_.SetResident(budget_.resident() + 1);
-}
-
-void PageStates::FreeFrame(Page& page) {
-  SetUnevictable(page, false);
-  policy_.Forget(page.frame());
-  budget_.SetResident(budget_.resident() - 1);
-}
-
-void PageStates::SetUnevictable(Page& page, bool unevictable) {
-  if (page.unevictable_ == unevictable) return;
-  page.unevictable_ = unevictable;
-  budget_.unevictable_ = unevictable ? budget_.unevictable_ + 1 : budget_.unevictable_ - 1;
+  page.wide_ = static_cast<uint32_t>(frames_.Take(key, admission, history));
 }
 
 void PageStates::Release(AddressSpace& space, Page& page) {
-  if (page.is(kEvicting)) budget_.evicting_ -= 1;
-  if (page.is(kEvicting) || page.is(kResident)) FreeFrame(page);
   if (page.is(kResidentUncharged)) space.uncharged_ -= 1;
-  if (page.stored()) store_.Release(page.slot_);
-  page = Page();
+  OnFreed(std::exchange(page, Page()));
 }
 
 }  // namespace farheap

@@ -4,35 +4,38 @@
 
 #include "pager/core/state/address_space.h"
 #include "pager/core/state/budget.h"
+#include "pager/core/state/frames.h"
 
 namespace farheap {
 
-// Makes every change to a page, and keeps the budget, the policy's frames and the store's references in step.
+// Makes every change to a page, and keeps the frames and the store's references in step.
 // Each change checks the state that it starts from. A failed check stops the job.
-class PageStates {
+class PageStates final : public PageTableOwner {
  public:
   // The rows of the table in docs/internals/page-states.md.
   static std::string TransitionTable();
 
-  PageStates(Budget& budget, ReplacementPolicy& policy, Store& store, Statistics& statistics)
-      : budget_(budget), policy_(policy), store_(store), statistics_(statistics) {}
+  PageStates(Frames& frames, ReplacementPolicy& policy, Store& store, Statistics& statistics)
+      : frames_(frames), policy_(policy), store_(store), statistics_(statistics) {}
 
   // The transitions.
   void FillZeros(AddressSpace& space, PageNumber number);
-  void Adopt(AddressSpace& space, Page& page);
-  // `stored` says that the parent's page is being dropped, so that only its stored copy is certain.
-  void Inherit(Page& original, bool stored, AddressSpace& space, Page& page);
+  // `original` is the page of the space's parent that it is probably a copy of, if any.
+  void Adopt(AddressSpace& space, Page& page, const Page* original);
+  // For a page in mid-transition that a fork or a remap has copied. Only its stored copy is certain, if it
+  // is `stored`.
+  void Inherit(const Page& original, bool stored, Page& page);
   void Charge(AddressSpace& space, PageNumber number, Page& page, Admission admission);
   void Uncharge(AddressSpace& space, Page& page);
   // The page is no candidate of the policy's.
   void StartEviction(Page& page, uint16_t order);
-  // The caller then calls Requeue or MarkUnevictable.
-  void CancelEviction(Page& page);
+  // The caller then requeues its frame, or marks that unevictable.
+  void CancelEviction(PageKey key, Page& page);
   void FinishEviction(Page& page);
   void StartFetch(Page& page);
   void CancelFetch(Page& page);
   void Install(AddressSpace& space, PageNumber number, Page& page, Admission admission);
-  void Move(Page& page, PageKey to, Page& place);
+  void Move(AddressSpace& space, Page& page, PageKey to, Page& place);
   void Discard(AddressSpace& space, Page& page);
   void Lose(AddressSpace& space, Page& page);
 
@@ -46,10 +49,10 @@ class PageStates {
   void MarkWritable(Page& page, bool shared_copy);
   void NoteFirstWrite(AddressSpace& space, Page& page);
   void WriteBack(Page& page, PageBytes bytes);
-  void MarkUnevictable(Page& page);
-  // Makes a resident page a candidate for eviction again.
-  void Requeue(Page& page);
+  // Gives a resident page a frame of its own, if it shares one.
+  void Separate(PageKey key, Page& page, Admission admission);
   static void MarkShared(Page& page) { page.shared_ = true; }
+  static void MarkPrivate(Page& page) { page.shared_ = false; }
   static void AllowZeros(Page& page) { page.may_be_zeros_ = true; }
 
   // While the servers are nearly full, few writable pages keep their stored copies.
@@ -58,13 +61,13 @@ class PageStates {
   void DropCopies(const AddressSpaces& spaces);
 
  private:
+  void OnCopied(const Page& page) override;
+  void OnFreed(const Page& page) override;
   void TakeFrame(Page& page, PageKey key, Admission admission, EvictionHistory history);
-  void FreeFrame(Page& page);
-  void SetUnevictable(Page& page, bool unevictable);
   // Gives up all that the page holds.
   void Release(AddressSpace& space, Page& page);
 
-  Budget& budget_;
+  Frames& frames_;
   ReplacementPolicy& policy_;
   Store& store_;
   Statistics& statistics_;

@@ -1,0 +1,40 @@
+#include "pager/core/fault/fetch_all.h"
+
+namespace farheap {
+
+bool FetchAll::Run() {
+  if (done_) return false;
+  AddressSpace* space = nullptr;
+  for (AddressSpace* each : job_.spaces.all()) {
+    if (each->id() >= next_.space && (space == nullptr || each->id() < space->id())) space = each;
+  }
+  if (space == nullptr) {
+    // A remap or a fork may have put pages where the search had been already.
+    next_ = {};
+    return done_ = CountAway() == 0;
+  }
+  if (space->id() != next_.space) next_ = {space->id(), {}};
+  evictions_.CancelRange(*space, kAllPages);
+  next_.page = space->pages().VisitWhile({next_.page, kAllPages.end}, [](PageNumber, const Page& page) {
+    return page.present() || page.is(PageState::kLost);
+  });
+  if (next_.page == kAllPages.end) {
+    next_ = {SpaceId{static_cast<uint32_t>(space->id()) + 1}, {}};
+    return true;
+  }
+  const uint64_t fetched = job_.statistics.pages_fetched;
+  if (!space->Unsettled()) read_ahead_.FetchNow(*space, {next_.page, kAllPages.end}, kAllPages.size());
+  return job_.statistics.pages_fetched != fetched;
+}
+
+PageCount FetchAll::CountAway() const {
+  PageCount away;
+  for (const AddressSpace* space : job_.spaces.all()) {
+    space->pages().VisitAll(kAllPages, [&](PageNumber, const Page& page) {
+      away += page.present() || page.is(PageState::kLost) ? 0 : 1;
+    });
+  }
+  return away;
+}
+
+}  // namespace farheap

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+
+#include "common/os/memory_limit.h"
+#include "pager/core/engine.h"
+
+namespace farheap {
+
+// Answers the requests on a job's control socket that change the job. common/net/control.h lists them.
+class JobControl {
+ public:
+  JobControl(Engine& engine, Statistics& statistics, const MemoryLimit& limit)
+      : engine_(engine), statistics_(statistics), limit_(limit) {}
+
+  std::string Answer(std::string_view request);
+
+ private:
+  Status Resize(std::string_view size);
+  Status Fetch();
+
+  Engine& engine_;
+  Statistics& statistics_;
+  const MemoryLimit& limit_;
+  uint64_t local_when_home_ = 0;
+};
+
+}  // namespace farheap

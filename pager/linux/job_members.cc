@@ -1,0 +1,82 @@
+#include "pager/linux/job_members.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "common/base/format.h"
+#include "common/base/page.h"
+#include "common/os/read_file.h"
+
+namespace farheap {
+namespace {
+
+// On a host where processes start without pause, there is always one that has not been seen.
+constexpr int kMostScans = 4;
+
+// Pagers are started by processes of jobs, and may have the job's variable.
+bool IsFarheapsOwn(const ProcessStat& process) {
+  return process.name == "farheap-pager" || process.name == "farheap-keeper" || process.parent == getpid() ||
+         process.pid == getppid();
+}
+
+}  // namespace
+
+JobMembers::JobMembers(const JobCredentials& credentials, pid_t command) : credentials_(credentials) {
+  const std::optional<ProcessStat> process = ProcessStat::Read(command);
+  if (!process) return;
+  started_at_ = process->started_at;
+  members_[command] = *process;
+}
+
+std::vector<ProcessStat> JobMembers::Find(bool thorough) {
+  if (thorough) strangers_.clear();
+  for (int scans = 1; Scan() && thorough && members_.empty() && scans < kMostScans;) ++scans;
+  std::vector<ProcessStat> found;
+  for (const auto& [pid, process] : members_) found.push_back(process);
+  return found;
+}
+
+bool JobMembers::Scan() {
+  for (auto member = members_.begin(); member != members_.end();) {
+    const std::optional<ProcessStat> now = ProcessStat::Read(member->first);
+    const bool stays = now && now->started_at == member->second.started_at && now->name != "farheap-pager";
+    if (stays) member->second = *now;
+    member = stays ? std::next(member) : members_.erase(member);
+  }
+  std::set<pid_t> strangers;
+  std::vector<ProcessStat> unseen;
+  bool any_unseen = false;
+  for (const pid_t pid : ListIds("/proc")) {
+    if (members_.contains(pid)) continue;
+    strangers.insert(pid);
+    if (strangers_.contains(pid)) continue;
+    any_unseen = true;
+    const std::optional<ProcessStat> process = ProcessStat::Read(pid);
+    if (process && process->started_at >= started_at_ && !IsFarheapsOwn(*process)) unseen.push_back(*process);
+  }
+  // Parents come before their children.
+  std::ranges::sort(unseen, {},
+                    [](const ProcessStat& process) { return std::pair(process.started_at, process.pid); });
+  for (const ProcessStat& process : unseen) {
+    if (!Belongs(process)) continue;
+    members_[process.pid] = process;
+    strangers.erase(process.pid);
+  }
+  strangers_ = std::move(strangers);
+  return any_unseen;
+}
+
+bool JobMembers::Belongs(const ProcessStat& process) const {
+  if (members_.contains(process.parent)) return true;
+  const std::string variable = Format("{}={}", kJobVariable, credentials_.Text().view());
+  const auto has_variable = [&] {
+    return ReadFile(Format("/proc/{}/environ", process.pid), 8 * kMiB).value_or("").find(variable) !=
+           std::string::npos;
+  };
+  const auto is_mark = [&](const MapsLine& line) { return line.offset == credentials_.MarkOffset(); };
+  // In the middle of exec a process has neither. The second look at the variable is for that moment.
+  return has_variable() || std::ranges::any_of(ReadMaps(process.pid), is_mark) || has_variable();
+}
+
+}  // namespace farheap

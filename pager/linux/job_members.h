@@ -1,0 +1,31 @@
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "pager/linux/proc_files.h"
+#include "pager/protocol/credentials.h"
+
+namespace farheap {
+
+// Finds a job's processes in /proc, whether or not they have attached. A process is of the job if its parent
+// is, or if it has the job's variable or one of the job's marks.
+class JobMembers {
+ public:
+  JobMembers(const JobCredentials& credentials, pid_t command);
+
+  // `thorough` also finds a process whose parent ends during the search, and one that has a pid used before.
+  std::vector<ProcessStat> Find(bool thorough);
+
+ private:
+  // False if there was no process that it had not seen.
+  bool Scan();
+  bool Belongs(const ProcessStat& process) const;
+
+  JobCredentials credentials_;
+  uint64_t started_at_ = 0;
+  std::map<pid_t, ProcessStat> members_;
+  std::set<pid_t> strangers_;
+};
+
+}  // namespace farheap

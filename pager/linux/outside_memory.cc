@@ -1,0 +1,50 @@
+#include "pager/linux/outside_memory.h"
+
+#include <algorithm>
+
+#include "common/base/format.h"
+#include "common/base/page.h"
+#include "common/os/read_file.h"
+#include "common/text/size.h"
+#include "common/text/text.h"
+
+namespace farheap {
+
+JobMemory JobMemory::Measure(std::span<const ProcessStat> processes, const std::set<pid_t>& paged) {
+  JobMemory memory;
+  uint64_t largest = 0;
+  uint64_t shared_huge = 0;
+  for (const ProcessStat& process : processes) {
+    const std::string directory = LiveThreadDirectory(process.pid);
+    std::string text = ReadTrimmed(directory + "/smaps_rollup");
+    // Of another user's process there are only the totals, in which shared pages count in full.
+    const bool exact = !text.empty();
+    if (!exact) text = ReadTrimmed(directory + "/status");
+    const auto bytes = [&](std::string_view key) { return NumberAfter(text, key).value_or(0) * kKiB; };
+    memory.shared += bytes(exact ? "Pss_Shmem:" : "RssShmem:");
+    shared_huge = std::max(shared_huge, bytes("Shared_Hugetlb:"));
+    const uint64_t own = bytes(exact ? "Pss_Anon:" : "RssAnon:") + bytes("Private_Hugetlb:");
+    (paged.contains(process.pid) ? memory.paged : memory.unpaged) += own;
+    if (paged.contains(process.pid) || own <= largest) continue;
+    largest = own;
+    memory.largest_unpaged = process;
+  }
+  memory.shared += shared_huge;
+  return memory;
+}
+
+std::string JobMemory::DescribeOutside(uint64_t local_bytes) const {
+  std::vector<std::pair<uint64_t, std::string>> parts = {
+      {shared, "shared memory"},
+      {Unregistered(local_bytes), "stacks and other private memory that cannot be paged"},
+      {unpaged,
+       Format("processes that are not paged, such as {} ({})", largest_unpaged.pid, largest_unpaged.name)}};
+  std::ranges::sort(parts, std::greater());
+  std::vector<std::string> texts;
+  for (const auto& [bytes, what] : parts) {
+    if (bytes >= Outside(local_bytes) / 10) texts.push_back(Format("{} in {}", FormatSize(bytes), what));
+  }
+  return Join(texts, ", ");
+}
+
+}  // namespace farheap

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <set>
+#include <span>
+#include <string>
+
+#include "pager/linux/proc_files.h"
+
+namespace farheap {
+
+// The resident memory of a job's processes, by the kernel's count. A page counts in equal parts for the
+// processes that share it.
+struct JobMemory {
+  // Takes about 10 ms for each GiB that a process has resident. `paged` are those that have an agent.
+  static JobMemory Measure(std::span<const ProcessStat> processes, const std::set<pid_t>& paged);
+
+  // What is outside the budget, given that `local_bytes` are inside.
+  uint64_t Outside(uint64_t local_bytes) const { return shared + unpaged + Unregistered(local_bytes); }
+  // Says what that is, largest part first.
+  std::string DescribeOutside(uint64_t local_bytes) const;
+  uint64_t Unregistered(uint64_t local_bytes) const { return paged - std::min(paged, local_bytes); }
+
+  uint64_t shared = 0;
+  uint64_t paged = 0;    // Private memory of processes that have an agent.
+  uint64_t unpaged = 0;  // Private memory of the others.
+  ProcessStat largest_unpaged;
+};
+
+}  // namespace farheap
