@@ -58,6 +58,35 @@ TEST_CASE("A lone page costs less than a kilobyte, and a page among others less 
   CHECK(dense.pages.bytes() < 13 * 100'000);
 }
 
+TEST_CASE("A fork shares the table, a change copies only its own part, and a merge undoes that") {
+  Table table;
+  table.Touch(0, 100'000);
+  table.pages.ForEach(kAllPages, [&](PageNumber number, Page& page) {
+    table.states.Charge(table.space, number, page, Admission::kCold);
+  });
+  const double alone = table.pages.bytes();
+  {
+    AddressSpace child{SpaceId{1}, nullptr, table.states, {}, {}};
+    child.pages().ForkFrom(table.pages);
+    CHECK(table.pages.bytes() + child.pages().bytes() == alone);
+    table.states.Separate({child.id(), Number(7)}, child.pages().Get(Number(7)), Admission::kMiss);
+    CHECK(table.budget.resident() == 100'001);
+    CHECK(child.pages().Get(Number(8)).shared());
+    CHECK(child.pages().Find(Number(8))->frame() == table.pages.Find(Number(8))->frame());
+    CHECK(table.pages.bytes() + child.pages().bytes() < alone + 16 * kKiB);
+
+    AddressSpace sibling{SpaceId{2}, nullptr, table.states, {}, {}};
+    sibling.pages().ForkFrom(table.pages);
+    for (AddressSpace* space : {&child, &sibling}) space->pages().Get(Number(50'000));
+    child.pages().Merge(sibling.pages(), Number(50'000));
+    CHECK(child.pages().Find(Number(50'000)) == sibling.pages().Find(Number(50'000)));
+    child.pages().Merge(sibling.pages(), Number(7));
+    CHECK(child.pages().Find(Number(7)) != sibling.pages().Find(Number(7)));
+  }
+  CHECK(table.budget.resident() == 100'000);
+  CHECK(table.pages.HoldsAlone(Number(7)));
+}
+
 TEST_CASE("A transition from the wrong state fails its check") {
   Table table;
   table.Touch(0, 1);

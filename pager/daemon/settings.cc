@@ -15,6 +15,8 @@ void AddJobFlags(Flags& flags, JobSettings& settings) {
   flags.Switch("assume-no-pinning",
                "run on Linux before 6.8: the command does no direct I/O and pins no pages",
                settings.assume_no_pinning);
+  flags.Switch("preload-only", "page only what the preload sees, and never trace a process",
+               settings.preload_only);
   flags.Switch("fetch-before-dump",
                "bring a process's pages home before it dumps core, where they would show as zeros",
                settings.fetch_before_dump);

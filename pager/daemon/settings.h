@@ -15,6 +15,7 @@ struct JobSettings {
   BudgetSetting budget;
   StoreSettings store;
   bool assume_no_pinning = false;
+  bool preload_only = false;
   bool fetch_before_dump = false;  // The preload reads this from the job's variable.
   std::string stats_file;
   std::string log_file;

@@ -24,6 +24,7 @@ filegroup(
     ("tools_test", "sort python sqlite", []),
     ("servers_test", "redis memcached", ["full"]),
     ("runtimes_test", "java node gxx", ["full"]),
+    ("prefork_test", "nginx pool", ["full"]),
     ("xz_test", "xz", ["full"]),
     ("tables_and_arrays_test", "perl heat", ["full"]),
 ]]

@@ -82,6 +82,28 @@ TEST_CASE("a page is replaced if a single bit has changed, and only then") {
   });
 }
 
+TEST_CASE("a page that several processes put is stored once, for as long as any of them holds it") {
+  StoreSettings settings = Private();
+  settings.encrypt = GENERATE(false, true);
+  CheckedStore store(settings);
+  std::array<std::byte, kPageSize> page{std::byte{1}};
+  const auto stored = [&](size_t pages) {
+    store.Until("that many pages are stored", [&] {
+      return store->Counters().held_bytes == 0 && store->Counters().remote_bytes == pages * kPageSize;
+    });
+  };
+  const Slot first = store->PutOnce(Slot::kNone, page).slot;
+  CHECK(store->PutOnce(Slot::kNone, page).slot == first);
+  stored(1);
+  page.back() = std::byte{1};
+  const Store::Stored changed = store->PutOnce(first, page);
+  CHECK(changed.written);
+  stored(2);
+  store->Release(changed.slot);
+  stored(1);
+  CHECK(store->PutOnce(Slot::kNone, page).written);
+}
+
 TEST_CASE("pages put beyond the room wait in memory and can be fetched at once") {
   CheckedStore store(Private());
   std::vector<Slot> slots;

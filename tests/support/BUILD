@@ -18,6 +18,7 @@ filegroup(
         "harness.py",
         "harness.sh",
         "over",
+        "running.py",
     ],
     data = ["//:dist"],
 )

@@ -4,6 +4,7 @@
     deps = ["//cli/bench:pattern"],
 ) for name in [
     "floor",
+    "fork_cost",
     "touch",
     "touch_umap",
 ]]

@@ -32,7 +32,7 @@ TEST_PACKAGES=(
 FULL_TEST_PACKAGES=(
   redis-server:redis-server redis-tools:redis-cli memcached:memcached openjdk-17-jdk-headless:javac nodejs:node
   stress-ng:stress-ng libpython3.11-testsuite:/usr/lib/python3.11/test/test_mmap.py debootstrap:debootstrap
-  libelf1:/usr/lib/x86_64-linux-gnu/libelf.so.1
+  nginx-light:nginx libelf1:/usr/lib/x86_64-linux-gnu/libelf.so.1
 )
 
 say() { echo "${0##*/}: $*" >&2; }

@@ -1,0 +1,20 @@
+package(default_testonly = True)
+
+PROGRAMS = ["holder", "workers"]
+
+[cc_binary(
+    name = name,
+    srcs = [
+        name + ".c",
+        "//tests/compat:headers",
+    ],
+    copts = ["-iquotetests/compat"],
+    linkopts = ["-pthread"],
+    visibility = ["//tests:__subpackages__"],
+) for name in PROGRAMS]
+
+sh_test(
+    name = "trees_test",
+    srcs = ["trees_test.py"],
+    data = PROGRAMS + ["//tests/support"],
+)
