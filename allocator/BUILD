@@ -41,19 +41,36 @@ cc_library(
     deps = [":agent"],
 )
 
+cc_binary(
+    name = "detach_tls",
+    srcs = [
+        "heap/prepare/detach_tls.cc",
+        "heap/thread_state_layout.h",
+    ],
+    # Bazel builds a tool without the flags in .bazelrc.
+    copts = ["-std=c++20"],
+)
+
 genrule(
     name = "jemalloc",
     outs = ["jemalloc.pic.o"],
-    cmd = "$(location heap/rename_jemalloc.sh) $@",
-    tools = ["heap/rename_jemalloc.sh"],
+    cmd = "$(location heap/prepare/rename_jemalloc.sh) $(location :detach_tls) $@",
+    tools = [
+        "heap/prepare/rename_jemalloc.sh",
+        ":detach_tls",
+    ],
 )
 
 cc_library(
     name = "heap",
-    srcs = glob(["heap/*.cc"]) + [":jemalloc"],
+    srcs = glob(["heap/*.cc"]) + [
+        "heap/thread_state_stubs.S",
+        ":jemalloc",
+    ],
     hdrs = glob(["heap/*.h"]),
     copts = COPTS,
     linkstatic = True,
+    alwayslink = True,
     deps = [":runtime"],
 )
 
@@ -66,6 +83,8 @@ cc_binary(
     copts = COPTS,
     linkopts = LINKOPTS + [
         "-Wl,-soname,libfarheap_preload.so",
+        # The preload changes its own bindings, which must therefore have been made.
+        "-Wl,-z,now",
         "-Wl,--version-script=$(location preload/exports.lds)",
     ],
     features = ["-supports_start_end_lib"],

@@ -25,6 +25,8 @@ struct Descriptors {
   int userfault = -1;
   int log = -1;
   int pager_pipe = -1;
+  int pid = 0;
+  int tid = 0;
 };
 
 long Connect(const JobCredentials& credentials) {
@@ -120,6 +122,7 @@ void Listen(const Descriptors& own, const AgentChannel& channel) {
   if (size == 1 && message == AgentMessage::kRetire) Exit(SYS_exit, 0);
   if (size == 1 && message == AgentMessage::kAlone) {
     const int status = channel.thread_exit_status;
+    if (status == SIGKILL) RawSyscall(SYS_tgkill, own.pid, own.tid, SIGKILL);
     if (WIFSIGNALED(status)) RawSyscall(kFatalCall);
     Exit(SYS_exit_group, WEXITSTATUS(status));
   }
@@ -153,7 +156,9 @@ int Main(void* argument) {
   LinuxKernel kernel(*start.mapping_lock, own.userfault, own.pager_pipe, start.request.agent_tid);
   OrderRunner runner(kernel, agent_memory, start.reply.can_move);
   if (error == 0 && start.first_agent) HoldUntilUnmapped(own.userfault);
-  if (error == 0) Confine(own.userfault, own.pager_pipe, start.request.agent_tid, agent_memory.code_staging);
+  own.pid = static_cast<int>(RawSyscall(SYS_getpid));
+  own.tid = start.request.agent_tid;
+  if (error == 0) Confine(own.userfault, own.pager_pipe, own.pid, own.tid, agent_memory.code_staging);
   start.reply.error = static_cast<int32_t>(-error);
   // From here on `start` is gone, and the wake-up may reach a stranger, which futexes allow for.
   start.done = 1;

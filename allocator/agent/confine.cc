@@ -63,11 +63,12 @@ class Filter {
 
 }  // namespace
 
-void Confine(int userfault, int pager_pipe, int tid, const void* code_staging) {
+void Confine(int userfault, int pager_pipe, int pid, int tid, const void* code_staging) {
   Filter filter;
   filter.AllowWithFirstArgument(SYS_ioctl, static_cast<uint64_t>(userfault));
   filter.AllowWithFirstArgument(SYS_fcntl, static_cast<uint64_t>(pager_pipe));
   filter.AllowWithFirstArgument(SYS_process_vm_readv, static_cast<uint64_t>(tid));
+  filter.AllowWithFirstArgument(SYS_tgkill, static_cast<uint64_t>(pid));
   filter.AllowWithFirstArgument(SYS_mprotect, reinterpret_cast<uintptr_t>(code_staging));
   for (const uint32_t call :
        {SYS_recvfrom, SYS_sendto, SYS_madvise, SYS_poll, SYS_msync, SYS_munlock, SYS_futex, SYS_sched_yield,

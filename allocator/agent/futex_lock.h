@@ -15,16 +15,21 @@ class FutexLock {
  public:
   // With a timeout, gives up once a single wait has lasted that long.
   bool Lock(const timespec* timeout = nullptr) {
-    uint32_t expected = kFree;
-    if (word_.compare_exchange_strong(expected, kHeld)) return true;
+    if (TryLock()) return true;
     while (word_.exchange(kContended) != kFree) {
       if (RawSyscall(SYS_futex, &word_, FUTEX_WAIT_PRIVATE, kContended, timeout) == -ETIMEDOUT) return false;
     }
     return true;
   }
 
-  void Unlock() {
-    if (word_.exchange(kFree) == kContended) RawSyscall(SYS_futex, &word_, FUTEX_WAKE_PRIVATE, 1);
+  bool TryLock() {
+    uint32_t expected = kFree;
+    return word_.compare_exchange_strong(expected, kHeld);
+  }
+
+  // Without `wake`, a waiter sleeps until its timeout.
+  void Unlock(bool wake = true) {
+    if (word_.exchange(kFree) == kContended && wake) RawSyscall(SYS_futex, &word_, FUTEX_WAKE_PRIVATE, 1);
   }
 
  private:

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <algorithm>
+#include <bit>
+
 #include "allocator/heap/jemalloc.h"
 #include "allocator/runtime/services.h"
 
@@ -15,6 +18,21 @@ void PurgeHeap();
 // this purges the heap when the thread's use has shrunk by enough.
 void FreeAndTrim(void* block);
 
+// A block of this size or more starts on a page, so that Reallocate can move its pages instead of copying them.
+inline constexpr size_t kMovableSize = 256 * kKiB;
+
+inline void* Allocate(size_t size) {
+  return size < kMovableSize ? farheap_je_malloc(size) : farheap_je_aligned_alloc(kPageSize, size);
+}
+
+void* AllocateZeros(size_t count, size_t size);
+
+// The alignment to ask jemalloc for. One that it would refuse stays as it is.
+inline size_t AlignmentFor(size_t size, size_t alignment) {
+  return size >= kMovableSize && std::has_single_bit(alignment) ? std::max<size_t>(alignment, kPageSize) : alignment;
+}
+
+// A size of zero frees the block.
 void* Reallocate(void* block, size_t size);
 
 // Every large block starts on a cache line, and so does a sample of the small ones.

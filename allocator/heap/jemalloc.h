@@ -12,7 +12,6 @@ void* farheap_je_malloc(size_t size);
 void* farheap_je_calloc(size_t count, size_t size);
 void* farheap_je_realloc(void* block, size_t size);
 void* farheap_je_aligned_alloc(size_t alignment, size_t size);
-void* farheap_je_memalign(size_t alignment, size_t size);
 void* farheap_je_valloc(size_t size);
 int farheap_je_posix_memalign(void** block, size_t alignment, size_t size);
 void farheap_je_free(void* block);
@@ -35,6 +34,8 @@ void farheap_je_malloc_stats_print(void (*write)(void*, const char*), void* cont
 void* farheap_je_mmap(void* address, size_t size, int protection, int flags, int fd, off_t offset);
 int farheap_je_munmap(void* address, size_t size);
 int farheap_je_madvise(void* address, size_t size, int advice);
+long farheap_je_syscall(long number, long first, long second, long third);
+int farheap_je_sched_yield();
 int farheap_je_pthread_atfork(void (*before)(), void (*parent)(), void (*child)());
 double farheap_je_exp(double x);
 double farheap_je_log(double x);

@@ -3,16 +3,14 @@
 #include <cerrno>
 
 #include "allocator/heap/heap.h"
+#include "allocator/heap/thread_state.h"
 #include "allocator/library/start.h"
 
 namespace farheap {
 namespace {
 
-// The library's thread-local storage is static, and that is scarce for one that is loaded late.
-constinit thread_local TextBuffer<320> last_error;
-
 int Fail(int error, std::string_view step, std::string_view why) {
-  last_error.Clear().Add(step).Add(why);
+  ThisThreadState().last_error.Clear().Add(step).Add(why);
   errno = error;
   return -1;
 }
@@ -55,9 +53,9 @@ int far_init(const far_settings* settings) {
   return error == 0 ? 0 : farheap::Fail(error, "", reason.view());
 }
 
-void* far_malloc(size_t size) { return Started() ? Checked(farheap_je_malloc(size)) : nullptr; }
+void* far_malloc(size_t size) { return Started() ? Checked(farheap::Allocate(size)) : nullptr; }
 void* far_calloc(size_t count, size_t size) {
-  return Started() ? Checked(farheap_je_calloc(count, size)) : nullptr;
+  return Started() ? Checked(farheap::AllocateZeros(count, size)) : nullptr;
 }
 
 void* far_realloc(void* block, size_t size) {
@@ -71,7 +69,7 @@ void* far_aligned_alloc(size_t alignment, size_t size) {
     farheap::Fail(EINVAL, "far_aligned_alloc: ", "the alignment is not a power of two");
     return nullptr;
   }
-  return Started() ? Checked(farheap_je_aligned_alloc(alignment, size)) : nullptr;
+  return Started() ? Checked(farheap_je_aligned_alloc(farheap::AlignmentFor(size, alignment), size)) : nullptr;
 }
 
 size_t far_usable_size(const void* block) {
@@ -96,4 +94,4 @@ int far_stats(struct far_stats* stats) {
   return 0;
 }
 
-const char* far_last_error() { return farheap::last_error.c_str(); }
+const char* far_last_error() { return farheap::ThisThreadState().last_error.c_str(); }

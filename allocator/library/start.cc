@@ -4,6 +4,7 @@
 #include <pthread.h>
 
 #include "allocator/heap/heap.h"
+#include "allocator/heap/thread_state.h"
 #include "allocator/runtime/mapping_call.h"
 
 namespace farheap {
@@ -44,7 +45,7 @@ int Start(const far_settings* settings, Reason& reason) {
     reason.Add("far_init: the settings' size is wrong; set it to sizeof(struct far_settings)");
     return EINVAL;
   }
-  FindLibcFunctions(nullptr);
+  FindLibcFunctions([](const char* name) { return NextFunction{dlsym(RTLD_NEXT, name), false}; }, nullptr);
   if (const void* preload = dlsym(RTLD_DEFAULT, kServicesSymbol)) {
     heap_services = *static_cast<const Services* const*>(preload);
   } else if (JobSetup& job = this_process.job(); !job.known()) {
@@ -65,6 +66,9 @@ int Start(const far_settings* settings, Reason& reason) {
 
 // Nothing is mapped before StartLibrary has found the job.
 void EnsureJob() {}
+
+// The library is nobody's malloc, so whatever it calls may allocate.
+void BeforeFirstUseOfHeap() {}
 
 int StartLibrary(const far_settings* settings, Reason& reason) {
   start_lock.Lock();

@@ -1,7 +1,8 @@
 {
   global:
     malloc; calloc; realloc; free; aligned_alloc; memalign; posix_memalign; valloc; pvalloc;
-    malloc_usable_size; malloc_trim;
+    malloc_usable_size; malloc_trim; cfree;
+    __libc_malloc; __libc_calloc; __libc_realloc; __libc_free; __libc_memalign; __libc_valloc; __libc_pvalloc;
     mallocx; rallocx; xallocx; sallocx; nallocx; dallocx; sdallocx;
     mallctl; mallctlnametomib; mallctlbymib; malloc_stats_print; malloc_conf; malloc_message;
     mmap; mmap64; mremap; munmap; madvise; mprotect; pkey_mprotect; sbrk; brk; shmat;
@@ -12,6 +13,6 @@
     mlock; mlock2; mlockall; munlockall; process_vm_writev;
     pthread_create; __register_atfork; _Fork; clone; syscall; prctl; unshare; setns; chroot;
     setuid; seteuid; setreuid; setresuid;
-    farheap_services_1;
+    farheap_services_2;
   local: *;
 };

@@ -27,7 +27,16 @@ constinit Next<int(int, const char*, int, ...)> next_openat64("openat64");
 constinit Next<FILE*(const char*, const char*)> next_fopen("fopen");
 constinit Next<FILE*(const char*, const char*)> next_fopen64("fopen64");
 constinit Next<FILE*(const char*, const char*, FILE*)> next_freopen("freopen");
+constinit Next<FILE*(const char*, const char*, FILE*)> next_freopen64("freopen64");
+constinit Next<int(const char*, int)> next_open_2("__open_2");
+constinit Next<int(const char*, int)> next_open64_2("__open64_2");
+constinit Next<int(int, const char*, int)> next_openat_2("__openat_2");
+constinit Next<int(int, const char*, int)> next_openat64_2("__openat64_2");
+constinit Next<int(char*, int)> next_mkostemp("mkostemp");
+constinit Next<int(char*, int)> next_mkostemp64("mkostemp64");
 constinit Next<int(char*, int, int)> next_mkostemps("mkostemps");
+constinit Next<int(char*, int, int)> next_mkostemps64("mkostemps64");
+constinit Onward onward_pidfd_getfd("pidfd_getfd");
 constinit Next<int(int, file_handle*, int)> next_open_by_handle_at("open_by_handle_at");
 constinit Next<decltype(fcntl)> next_fcntl("fcntl");
 constinit Next<decltype(fcntl64)> next_fcntl64("fcntl64");
@@ -61,6 +70,20 @@ FILE* Opened(FILE* stream, const char* path) {
   return nullptr;
 }
 
+FILE* Reopen(decltype(freopen)* reopen, const char* path, const char* mode, FILE* stream) {
+  if (reopen(path, mode, stream) == nullptr) return nullptr;
+  const int error = CheckOpened(stream->_fileno, path, O_RDONLY);
+  if (error == 0) return stream;
+  reopen("", mode, stream);  // Fails, and closes the stream as a failure does.
+  errno = error;
+  return nullptr;
+}
+
+int Created(int fd, int flags) {
+  CheckTakenDescriptor((flags & O_DIRECT) != 0 ? fd : -1);
+  return fd;
+}
+
 int Control(Next<decltype(fcntl)>& next, int fd, int command, long argument) {
   const int error = command == F_SETFL ? CheckNewFlags(fd, static_cast<int>(argument)) : 0;
   return error == 0 ? next.get()(fd, command, argument) : Fail(error);
@@ -68,19 +91,13 @@ int Control(Next<decltype(fcntl)>& next, int fd, int command, long argument) {
 
 }  // namespace
 
-void FindFileFunctions() {
-  LearnDescriptorRules();
-  [](auto&... next) { (next.get(), ...); }(next_open, next_open64, next_openat, next_openat64, next_fcntl,
-                                           next_fcntl64, next_setsockopt, next_recvmsg);
-}
-
-long CallOnDescriptor(long number, const Arguments& a) {
+long CallOnDescriptor(long number, const Arguments& a, Onward& onward) {
   const auto as_int = [&](size_t i) { return static_cast<int>(a[i]); };
   const auto as_path = [&](size_t i) { return reinterpret_cast<const char*>(a[i]); };
   int error = 0;
   if (number == SYS_fcntl && as_int(1) == F_SETFL) error = CheckNewFlags(as_int(0), as_int(2));
   if (number == SYS_setsockopt) error = CheckSocketOption(as_int(1), as_int(2));
-  const long result = error == 0 ? RawSyscall(number, a[0], a[1], a[2], a[3], a[4], a[5]) : -error;
+  const long result = error == 0 ? onward(number, a) : -error;
   if (result < 0) return result;
   if (number == SYS_recvmsg) CheckReceivedDescriptors(*reinterpret_cast<msghdr*>(a[1]));
   for (long i = 0; number == SYS_recvmmsg && i < result; ++i)
@@ -96,7 +113,9 @@ long CallOnDescriptor(long number, const Arguments& a) {
 
 }  // namespace farheap
 
+using farheap::Created;
 using farheap::Opened;
+using farheap::Reopen;
 
 // The argument after `last`. Where the caller gave none it is whatever the register held, and goes unused.
 #define FARHEAP_READ_OPTIONAL(name, last) \
@@ -128,10 +147,10 @@ int openat64(int directory, const char* path, int flags, ...) {
 }
 
 // NOLINTBEGIN(bugprone-reserved-identifier): what a program that was built with _FORTIFY_SOURCE calls.
-int __open_2(const char* path, int flags) { return open(path, flags, 0L); }
-int __open64_2(const char* path, int flags) { return open64(path, flags, 0L); }
-int __openat_2(int directory, const char* path, int flags) { return openat(directory, path, flags, 0L); }
-int __openat64_2(int directory, const char* path, int flags) { return openat64(directory, path, flags, 0L); }
+int __open_2(const char* path, int flags) { return Opened(farheap::next_open_2.get()(path, flags), path, flags); }
+int __open64_2(const char* path, int flags) { return Opened(farheap::next_open64_2.get()(path, flags), path, flags); }
+int __openat_2(int directory, const char* path, int flags) { return Opened(farheap::next_openat_2.get()(directory, path, flags), path, flags); }
+int __openat64_2(int directory, const char* path, int flags) { return Opened(farheap::next_openat64_2.get()(directory, path, flags), path, flags); }
 // NOLINTEND(bugprone-reserved-identifier)
 
 FILE* fopen(const char* path, const char* mode) {
@@ -141,34 +160,20 @@ FILE* fopen64(const char* path, const char* mode) {
   return Opened(farheap::next_fopen64.get()(path, mode), path);
 }
 
-FILE* freopen(const char* path, const char* mode, FILE* stream) {
-  const auto reopen = farheap::next_freopen.get();
-  if (reopen(path, mode, stream) == nullptr) return nullptr;
-  const int error = farheap::CheckOpened(stream->_fileno, path, O_RDONLY);
-  if (error == 0) return stream;
-  reopen("", mode, stream);  // Fails, and closes the stream as a failure does.
-  errno = error;
-  return nullptr;
-}
+FILE* freopen(const char* path, const char* mode, FILE* stream) { return Reopen(farheap::next_freopen.get(), path, mode, stream); }
+FILE* freopen64(const char* path, const char* mode, FILE* stream) { return Reopen(farheap::next_freopen64.get(), path, mode, stream); }
 
-FILE* freopen64(const char* path, const char* mode, FILE* stream) { return freopen(path, mode, stream); }
-
-int mkostemps(char* name, int suffix, int flags) {
-  const int fd = farheap::next_mkostemps.get()(name, suffix, flags);
-  farheap::CheckTakenDescriptor((flags & O_DIRECT) != 0 ? fd : -1);
-  return fd;
-}
-
-int mkostemps64(char* name, int suffix, int flags) { return mkostemps(name, suffix, flags); }
-int mkostemp(char* name, int flags) { return mkostemps(name, 0, flags); }
-int mkostemp64(char* name, int flags) { return mkostemps(name, 0, flags); }
+int mkostemp(char* name, int flags) { return Created(farheap::next_mkostemp.get()(name, flags), flags); }
+int mkostemp64(char* name, int flags) { return Created(farheap::next_mkostemp64.get()(name, flags), flags); }
+int mkostemps(char* name, int suffix, int flags) { return Created(farheap::next_mkostemps.get()(name, suffix, flags), flags); }
+int mkostemps64(char* name, int suffix, int flags) { return Created(farheap::next_mkostemps64.get()(name, suffix, flags), flags); }
 
 int open_by_handle_at(int mount, file_handle* handle, int flags) {
   return Opened(farheap::next_open_by_handle_at.get()(mount, handle, flags), nullptr, flags);
 }
 
 int pidfd_getfd(int pidfd, int fd, unsigned flags) noexcept {
-  return static_cast<int>(farheap::WithErrno(farheap::CallOnDescriptor(SYS_pidfd_getfd, {pidfd, fd, flags})));
+  return static_cast<int>(farheap::WithErrno(farheap::CallOnDescriptor(SYS_pidfd_getfd, {pidfd, fd, flags}, farheap::onward_pidfd_getfd)));
 }
 
 int fcntl(int fd, int command, ...) {

@@ -1,13 +1,10 @@
 #pragma once
 
-#include "allocator/runtime/mapping_call.h"
+#include "allocator/preload/next.h"
 
 namespace farheap {
 
-// Looks libc's functions up now, because a signal handler may be the first to call one.
-void FindFileFunctions();
-
 // What syscall() does for the calls that open, receive or change a descriptor.
-long CallOnDescriptor(long number, const Arguments& arguments);
+long CallOnDescriptor(long number, const Arguments& arguments, Onward& onward);
 
 }  // namespace farheap

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
 namespace farheap {
 namespace {
@@ -16,15 +17,22 @@ bool Deadly(uint32_t answer) {
          action == SECCOMP_RET_TRAP;
 }
 
-// Follows the tests of the call's number and architecture. Once the answer depends on anything else, any
+// Follows the tests of the call's number and architecture, and of its third argument if that is given. Once the answer depends on anything else, any
 // deadly one further on counts.
-bool CanBeDeadly(const sock_fprog& filter, uint32_t call) {
+bool CanBeDeadly(const sock_fprog& filter, uint32_t call, std::optional<uint32_t> third = {}) {
+  constexpr uint32_t kThird = offsetof(seccomp_data, args) + 2 * sizeof(uint64_t);
   const sock_filter* at = filter.filter;
   const sock_filter* const end = at + filter.len;
   for (uint32_t value = 0; at < end; ++at) {
     if (at->code == (BPF_RET | BPF_K)) return Deadly(at->k);
     if (at->code == (BPF_LD | BPF_W | BPF_ABS) && at->k <= offsetof(seccomp_data, arch)) {
       value = at->k == offsetof(seccomp_data, nr) ? call : AUDIT_ARCH_X86_64;
+    } else if (at->code == (BPF_LD | BPF_W | BPF_ABS) && third && (at->k == kThird || at->k == kThird + 4)) {
+      value = at->k == kThird ? *third : 0;
+    } else if (at->code == (BPF_ALU | BPF_AND | BPF_K)) {
+      value &= at->k;
+    } else if (at->code == (BPF_JMP | BPF_JSET | BPF_K)) {
+      at += (value & at->k) != 0 ? at->jt : at->jf;
     } else if (at->code == (BPF_JMP | BPF_JA)) {
       at += at->k;
     } else if (at->code == (BPF_JMP | BPF_JEQ | BPF_K)) {
@@ -44,9 +52,13 @@ bool CanBeDeadly(const sock_fprog& filter, uint32_t call) {
 
 }  // namespace
 
+bool KillsFor(const sock_fprog& filter, uint32_t call) { return CanBeDeadly(filter, call); }
+
 bool KillsForAny(const sock_fprog& filter, std::span<const SystemCall> calls) {
   return std::ranges::any_of(calls, [&](const SystemCall& call) { return CanBeDeadly(filter, call.number); });
 }
+
+bool KillsForAdvice(const sock_fprog& filter, uint32_t advice) { return CanBeDeadly(filter, SYS_madvise, advice); }
 
 bool KillsThreads(const sock_fprog& filter) {
   return std::any_of(filter.filter, filter.filter + filter.len, [](const sock_filter& step) {

@@ -10,13 +10,13 @@
 #include <cstdarg>
 
 #include "allocator/preload/file_calls.h"
-#include "allocator/preload/filter_scan.h"
 #include "allocator/preload/next.h"
+#include "allocator/preload/seccomp_calls.h"
 #include "allocator/runtime/advice.h"
-#include "allocator/runtime/descriptors.h"
 #include "allocator/runtime/mappings.h"
 #include "allocator/runtime/process.h"
 #include "allocator/runtime/remote_writes.h"
+#include "allocator/runtime/sandbox.h"
 
 namespace farheap {
 namespace {
@@ -29,6 +29,11 @@ constinit Next<decltype(setuid)> next_setuid("setuid");
 constinit Next<decltype(seteuid)> next_seteuid("seteuid");
 constinit Next<decltype(setreuid)> next_setreuid("setreuid");
 constinit Next<decltype(setresuid)> next_setresuid("setresuid");
+constinit Onward onward_syscall("syscall", Onward::Form::kTakesNumber);
+constinit Onward onward_prctl("prctl");
+constinit Onward onward_unshare("unshare");
+constinit Onward onward_setns("setns");
+constinit Onward onward_chroot("chroot");
 
 long Call(long number, const Arguments& a) { return RawSyscall(number, a[0], a[1], a[2], a[3], a[4], a[5]); }
 
@@ -39,29 +44,6 @@ void AttachWhilePossible() {
 
 void BeforeBecoming(uid_t user) {
   if (user != static_cast<uid_t>(-1) && user != geteuid()) AttachWhilePossible();
-}
-
-long InstallFilter(long number, const Arguments& a, bool all_threads) {
-  const auto install = [&] { return Call(number, a); };
-  const auto* filter = reinterpret_cast<const sock_fprog*>(a[2]);
-  // Programs probe for the call with no filter.
-  if (filter == nullptr || filter->filter == nullptr) return install();
-  const bool kills_agents = KillsForAny(*filter, kAgentCalls);
-  if (KillsForAny(*filter, kDescriptorCalls)) ForbidExaminingDescriptors();
-  const bool kills_threads = KillsThreads(*filter);
-  {
-    const ProcessLock lock;
-    this_process.AttachOrWarn();
-    if (kills_threads) this_process.ExpectThreadExit(SIGSYS);
-    if (kills_agents) this_process.ForbidNewAgents();
-    if (all_threads && kills_agents) {
-      this_process.Warn(" can no longer evict, so it may exceed the budget: ",
-                        "its seccomp filter would kill the agent");
-    }
-    // A filter for all threads would fail on the agent's own. With the agent gone, no fault waits for it.
-    if (all_threads) return this_process.WithoutAgent(install);
-  }
-  return install();
 }
 
 template <typename Fork>
@@ -82,19 +64,32 @@ long RawFork(long number, const Arguments& a, uint64_t flags) {
 }
 
 // `kinds` are the namespaces to be entered, or zero if they are not known.
-long ChangeNamespaces(long number, const Arguments& a, long kinds) {
+long ChangeNamespaces(long number, const Arguments& a, long kinds, Onward& onward) {
   constexpr long kNeedOneThread = CLONE_NEWUSER | CLONE_THREAD | CLONE_SIGHAND | CLONE_VM;
-  const ProcessLock lock;
   // The pager may be out of reach afterwards, and after CLONE_NEWPID no thread can be started.
   if ((kinds & kNeedOneThread) == 0 && (kinds == 0 || (kinds & (CLONE_NEWNET | CLONE_NEWPID)) != 0)) {
-    this_process.AttachOrWarn();
+    AttachWhilePossible();
   }
-  const long result = Call(number, a);
-  if (result != -EINVAL && result != -EUSERS) return result;
+  const long result = onward(number, a);
+  if ((result != -EINVAL && result != -EUSERS) || this_process.link().channel() == nullptr) return result;
+  // The kernel may have refused because of the agent's thread.
+  const ProcessLock lock;
   return this_process.WithoutAgent([&] { return Call(number, a); });
 }
 
-long Syscall(long number, const Arguments& a) {
+void BeforeThreadExit(int status) {
+  AgentChannel* channel = this_process.link().channel();
+  if (channel == nullptr) return;
+  if (InStrictMode()) {
+    // The lock needs system calls, and the pager is watching the threads already.
+    channel->thread_exit_status = status;
+    return;
+  }
+  const ProcessLock lock;
+  this_process.ExpectThreadExit(status);
+}
+
+long Syscall(long number, const Arguments& a, Onward& onward) {
   void* address = reinterpret_cast<void*>(a[0]);
   const auto size = static_cast<size_t>(a[1]);
   const auto as_int = [&](size_t i) { return static_cast<int>(a[i]); };
@@ -124,13 +119,13 @@ long Syscall(long number, const Arguments& a) {
     case SYS_recvmmsg:
     case SYS_pidfd_getfd:
     case SYS_open_by_handle_at:
-      return CallOnDescriptor(number, a);
+      return CallOnDescriptor(number, a, onward);
     case SYS_mlockall:
       return LockAll(as_int(0));
-    case SYS_process_vm_writev:
-      return WriteToProcess(as_int(0), reinterpret_cast<const iovec*>(a[1]), static_cast<size_t>(a[2]),
-                            reinterpret_cast<const iovec*>(a[3]), static_cast<size_t>(a[4]),
-                            static_cast<unsigned long>(a[5]));
+    case SYS_process_vm_writev: {
+      const RemoteWrite write(reinterpret_cast<const iovec*>(a[3]), static_cast<size_t>(a[4]));
+      return onward(number, a);
+    }
     case SYS_fork:
       return RawFork(number, a, 0);
     case SYS_clone:
@@ -140,24 +135,23 @@ long Syscall(long number, const Arguments& a) {
       if (size < CLONE_ARGS_SIZE_VER0 || static_cast<uintptr_t>(a[0]) + kPageSize < 2 * kPageSize) break;
       return RawFork(number, a, static_cast<const clone_args*>(address)->flags);
     case SYS_unshare:
-      return as_int(0) == 0 ? 0 : ChangeNamespaces(number, a, as_int(0));
+      return as_int(0) == 0 ? onward(number, a) : ChangeNamespaces(number, a, as_int(0), onward);
     case SYS_setns:
-      return ChangeNamespaces(number, a, as_int(1));
+      return ChangeNamespaces(number, a, as_int(1), onward);
     case SYS_exit:
-      if (this_process.link().channel() != nullptr) {
-        const ProcessLock lock;
-        this_process.ExpectThreadExit(W_EXITCODE(as_int(0) & 0xff, 0));
-      }
+      BeforeThreadExit(W_EXITCODE(as_int(0) & 0xff, 0));
       break;
     case SYS_shmat:
       return AttachShared(as_int(0), reinterpret_cast<void*>(a[1]), as_int(2));
     case SYS_prctl:
       if (as_int(0) == kSetMemoryMerge) return SetMemoryMerge(a);
-      if (as_int(0) == PR_SET_SECCOMP && a[1] == SECCOMP_MODE_FILTER) return InstallFilter(number, a, false);
+      if (as_int(0) == PR_SET_SECCOMP && a[1] == SECCOMP_MODE_FILTER) return InstallFilter(number, a, false, onward);
+      if (as_int(0) == PR_SET_SECCOMP && a[1] == SECCOMP_MODE_STRICT) return EnterStrictMode(number, a, onward);
       break;
     case SYS_seccomp:
       if (as_int(0) == SECCOMP_SET_MODE_FILTER)
-        return InstallFilter(number, a, (a[1] & SECCOMP_FILTER_FLAG_TSYNC) != 0);
+        return InstallFilter(number, a, (a[1] & SECCOMP_FILTER_FLAG_TSYNC) != 0, onward);
+      if (as_int(0) == SECCOMP_SET_MODE_STRICT && a[1] == 0 && a[2] == 0) return EnterStrictMode(number, a, onward);
       break;
     case SYS_chroot:
     case SYS_pivot_root:
@@ -166,10 +160,10 @@ long Syscall(long number, const Arguments& a) {
     default:
       break;
   }
-  return Call(number, a);
+  return onward(number, a);
 }
 
-int Outcome(long number, const Arguments& a) { return static_cast<int>(WithErrno(Syscall(number, a))); }
+int Outcome(long number, const Arguments& a, Onward& onward) { return static_cast<int>(WithErrno(Syscall(number, a, onward))); }
 
 Arguments Collect(long first, va_list rest) {
   Arguments a{first};
@@ -199,7 +193,7 @@ long syscall(long number, ...) noexcept {
   const long first = va_arg(rest, long);
   const farheap::Arguments arguments = farheap::Collect(first, rest);
   va_end(rest);
-  return farheap::WithErrno(farheap::Syscall(number, arguments));
+  return farheap::WithErrno(farheap::Syscall(number, arguments, farheap::onward_syscall));
 }
 
 int prctl(int option, ...) noexcept {
@@ -207,12 +201,12 @@ int prctl(int option, ...) noexcept {
   va_start(rest, option);
   const farheap::Arguments arguments = farheap::Collect(option, rest);
   va_end(rest);
-  return farheap::Outcome(SYS_prctl, arguments);
+  return farheap::Outcome(SYS_prctl, arguments, farheap::onward_prctl);
 }
 
-int unshare(int flags) noexcept { return farheap::Outcome(SYS_unshare, {flags}); }
-int setns(int fd, int kinds) noexcept { return farheap::Outcome(SYS_setns, {fd, kinds}); }
-int chroot(const char* path) noexcept { return farheap::Outcome(SYS_chroot, {farheap::SyscallWord(path)}); }
+int unshare(int flags) noexcept { return farheap::Outcome(SYS_unshare, {flags}, farheap::onward_unshare); }
+int setns(int fd, int kinds) noexcept { return farheap::Outcome(SYS_setns, {fd, kinds}, farheap::onward_setns); }
+int chroot(const char* path) noexcept { return farheap::Outcome(SYS_chroot, {farheap::SyscallWord(path)}, farheap::onward_chroot); }
 
 pid_t _Fork() noexcept {  // NOLINT(bugprone-reserved-identifier): the C library's name.
   return static_cast<pid_t>(farheap::AroundFork(farheap::Process::Child::kOfLibc, farheap::next_fork.get()));

@@ -6,13 +6,16 @@
 #include <cstdlib>
 
 #include "allocator/heap/jemalloc.h"
-#include "allocator/preload/file_calls.h"
+#include "allocator/heap/thread_state.h"
 #include "allocator/preload/next.h"
+#include "allocator/preload/one_heap.h"
+#include "allocator/preload/own_calls.h"
+#include "allocator/runtime/descriptors.h"
 #include "allocator/runtime/mapping_call.h"
 #include "allocator/runtime/services.h"
 
 extern "C" {
-const farheap::Services* farheap_services_1 = &farheap::kOwnServices;
+const farheap::Services* farheap_services_2 = &farheap::kOwnServices;
 }
 
 namespace farheap {
@@ -24,6 +27,13 @@ constinit Next<int(Handler, Handler, Handler, void*)> next_register_atfork("__re
 std::atomic<bool> started = false;
 std::atomic<bool> watching_forks = false;
 bool founder = false;
+bool prepared = false;
+bool has_one_heap = false;
+
+NextFunction FindNext(const char* name) {
+  Next<void()> next(name);
+  return {reinterpret_cast<void*>(next.get()), next.replaced()};
+}
 
 void WatchForksOnce() {
   if (watching_forks.exchange(true)) return;
@@ -34,10 +44,15 @@ void WatchForksOnce() {
 
 [[gnu::constructor]] void AtStart() {
   const int saved_errno = errno;
+  BeforeFirstUseOfHeap();
   WatchForksOnce();
   EnsureJob();
-  FindLibcFunctions(madvise);
-  FindFileFunctions();
+  if (!has_one_heap) {
+    this_process.Warn(" may crash if a library finds another malloc than farheap's: ",
+                      "cannot change the loader's tables; allow mprotect on the program's libraries");
+  }
+  FindLibcFunctions(FindNext, madvise);
+  LearnDescriptorRules();
   // Unlike the rest, this may allocate.
   if (founder) putenv(const_cast<char*>(this_process.job().variable()));
   {
@@ -55,7 +70,16 @@ void WatchForksOnce() {
 
 }  // namespace
 
+// The first call comes before there is a second thread, since making one allocates.
+void BeforeFirstUseOfHeap() {
+  if (prepared) return;
+  prepared = true;
+  BindOwnCallsToLibc();
+  has_one_heap = LeadAllToOneHeap();
+}
+
 void EnsureJob() {
+  BeforeFirstUseOfHeap();
   if (started.load(std::memory_order_relaxed) || environ == nullptr || started.exchange(true)) return;
   JobSetup& job = this_process.job();
   this_process.Own();

@@ -152,13 +152,15 @@ long Advise(void* address, size_t size, int advice, Caller caller) {
   }
 }
 
+bool KeepsContents(int advice) {
+  return advice == MADV_COLD || advice == MADV_PAGEOUT || advice == MADV_WILLNEED || advice == kAdviceCollapse;
+}
+
 long AdviseProcess(int pidfd, const iovec* ranges, size_t count, int advice, unsigned flags) {
   const auto call = [&](int target, size_t length) {
     return RawSyscall(SYS_process_madvise, target, ranges, length, advice, flags);
   };
-  // The kernel takes only these for another process, and none of them changes what memory holds.
-  if (advice == MADV_COLD || advice == MADV_PAGEOUT || advice == MADV_WILLNEED || advice == kAdviceCollapse)
-    return call(pidfd, count);
+  if (KeepsContents(advice)) return call(pidfd, count);
   // The kernel checks the list before the descriptor, and then whether the descriptor is the caller's own.
   if (const long error = call(-1, count); error != -EBADF) return error;
   if (const long error = call(pidfd, 0); error != 0) return error;

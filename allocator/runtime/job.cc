@@ -9,6 +9,7 @@
 #include <cstdlib>
 
 #include "allocator/agent/log_line.h"
+#include "allocator/runtime/sandbox.h"
 #include "common/arch/raw_syscall.h"
 #include "common/base/page.h"
 
@@ -104,6 +105,8 @@ bool JobSetup::Launch(std::span<const char* const> flags, char* const* environme
 }
 
 void JobSetup::Say(std::string_view message) const {
+  if (!MayCall(ExtraCall::kWrite)) return;
+  if (!MayCall(ExtraCall::kOpenLog)) return WriteLogLine(STDERR_FILENO, message, false);
   const long log = RawSyscall(SYS_openat, AT_FDCWD, LogPath(variable_.view()).c_str(),
                               O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
   WriteLogLine(log >= 0 ? static_cast<int>(log) : STDERR_FILENO, message);

@@ -1,7 +1,5 @@
 #include "allocator/runtime/mapping_call.h"
 
-#include <dlfcn.h>
-
 #include <cerrno>
 #include <cstring>
 #include <utility>
@@ -15,6 +13,7 @@ struct LibcFunction {
   long number;
   const char* name;
   std::atomic<void*> code = nullptr;
+  std::atomic<bool> replaced = false;  // By a library that comes later than the preload.
 };
 
 constinit LibcFunction libc_functions[] = {
@@ -44,17 +43,21 @@ bool OwnIsPatched() {
 
 void* FindHook(Caller caller, long number) {
   if (caller == Caller::kHeap && number == SYS_madvise && OwnIsPatched()) return own_madvise;
-  if (caller == Caller::kSyscall || !LibcIsPatched()) return nullptr;
+  if (caller == Caller::kSyscall) return nullptr;
   for (const LibcFunction& function : libc_functions) {
-    if (function.number == number) return function.code;
+    if (function.number == number && (function.replaced || LibcIsPatched())) return function.code;
   }
   return nullptr;
 }
 
 }  // namespace
 
-void FindLibcFunctions(int (*own)(void*, size_t, int)) {
-  for (LibcFunction& function : libc_functions) function.code = dlsym(RTLD_NEXT, function.name);
+void FindLibcFunctions(NextFunction (*find)(const char* name), int (*own)(void*, size_t, int)) {
+  for (LibcFunction& function : libc_functions) {
+    const NextFunction next = find(function.name);
+    function.code = next.code;
+    function.replaced = next.replaced;
+  }
   if (own == nullptr) return;
   std::memcpy(own_madvise_start, reinterpret_cast<void*>(own), sizeof own_madvise_start);
   own_madvise = reinterpret_cast<void*>(own);

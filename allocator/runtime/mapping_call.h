@@ -19,8 +19,13 @@ enum class Caller : uint8_t {
   kSyscall,  // Through syscall(), which is also how a patch finishes its call.
 };
 
-// Looks libc's functions up, and remembers what the preload's own madvise looks like. It may allocate.
-void FindLibcFunctions(int (*own_madvise)(void*, size_t, int));
+struct NextFunction {
+  void* code;
+  bool replaced;  // It is another library's than libc.
+};
+
+// Looks libc's functions up, and remembers what the preload's own madvise looks like.
+void FindLibcFunctions(NextFunction (*find)(const char* name), int (*own_madvise)(void*, size_t, int));
 
 // Whether some library has patched or replaced a mapping function.
 bool MappingCallsAreHooked();

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "allocator/runtime/advice.h"
+#include "allocator/runtime/sandbox.h"
 
 namespace farheap {
 namespace {
@@ -79,6 +80,7 @@ void NoteRefusal(ByteRange addresses) {
   if (this_process.FarBytes(addresses) == 0) return;
   if (this_process.mute()) this_process.link().CatchUp();
   this_process.link().Ask(RequestKind::kUnmapRefused);
+  if (!MayCall(ExtraCall::kProbeMapping)) return;
   // Some kernels unmap first and fail afterwards.
   this_process.ranges().Slice(addresses).ForEach(addresses, [](ByteRange part, Traits) {
     if (RawSyscall(SYS_msync, part.begin, kPageSize, MS_ASYNC) == -ENOMEM)
@@ -100,7 +102,8 @@ long Map(void* address, size_t size, int protection, int flags, int fd, off_t of
   bool populate_now = false;
   {
     MappingCall call;
-    result = call.Make(replaces && caller == Caller::kProgram ? caller : Caller::kSyscall, SYS_mmap,
+    // A hook could turn a new mapping into a kind that must not be far.
+    result = call.Make((replaces || !far) && caller == Caller::kProgram ? caller : Caller::kSyscall, SYS_mmap,
                        {SyscallWord(address), SyscallWord(size), protection, flags, fd, offset});
     if (SyscallFailed(result) && replaces) NoteRefusal(PagesAround(address, size));
     if (SyscallFailed(result)) return result;
@@ -113,7 +116,7 @@ long Map(void* address, size_t size, int protection, int flags, int fd, off_t of
     populate_now =
         populate && (!this_process.attached() || size <= this_process.job().credentials().budget_bytes / 2);
   }
-  if (populate_now && (protection & PROT_WRITE) != 0)
+  if (populate_now && (protection & PROT_WRITE) != 0 && MayCall(ExtraCall::kOtherAdvice))
     RawSyscall(SYS_madvise, result, size, MADV_POPULATE_WRITE);
   return result;
 }
@@ -171,12 +174,9 @@ long Protect(void* address, size_t size, int protection, int key) {
   return RawSyscall(SYS_pkey_mprotect, address, size, protection, key);
 }
 
-long LockRange(const void* address, size_t size, unsigned flags) {
-  {
-    const ProcessLock lock;
-    NoteAlteration(PagesAround(address, size));
-  }
-  return flags == 0 ? RawSyscall(SYS_mlock, address, size) : RawSyscall(SYS_mlock2, address, size, flags);
+void BeforeLocking(const void* address, size_t size) {
+  const ProcessLock lock;
+  NoteAlteration(PagesAround(address, size));
 }
 
 long AttachShared(int segment, const void* address, int flags) {
@@ -212,7 +212,8 @@ void RestoreHeap(const void* address, size_t size) {
   if (!altered) return;
   void* start = reinterpret_cast<void*>(addresses.begin);
   Protect(start, addresses.size(), PROT_READ | PROT_WRITE, -1);
-  RawSyscall(SYS_munlock, start, addresses.size());
+  if (MayCall(ExtraCall::kUnlock)) RawSyscall(SYS_munlock, start, addresses.size());
+  if (!MayCall(ExtraCall::kOtherAdvice)) return;
   for (const int advice : {MADV_DOFORK, MADV_KEEPONFORK, kAdviceGuardRemove})
     Advise(start, addresses.size(), advice, Caller::kHeap);
 }
@@ -239,7 +240,7 @@ long UnlockAll() {
 void NoteBreak(uintptr_t before, uintptr_t after) {
   const ByteRange grown{RoundUpToPage(before), RoundUpToPage(after)};
   if (!grown.empty() && !locking_future) {
-    if (this_process.MayPage()) RawSyscall(SYS_madvise, grown.begin, grown.size(), MADV_NOHUGEPAGE);
+    if (this_process.MayPage() && MayCall(ExtraCall::kAdviseFar)) RawSyscall(SYS_madvise, grown.begin, grown.size(), MADV_NOHUGEPAGE);
     this_process.Add(grown, false, false);
   }
   this_process.ranges().Assign({grown.end, grown.begin}, {});

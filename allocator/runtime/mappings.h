@@ -17,13 +17,14 @@ long Unmap(void* address, size_t size, Caller caller);
 long Remap(void* address, size_t old_size, size_t new_size, int flags, void* target, Caller caller);
 // With a key of -1 it is plain mprotect.
 long Protect(void* address, size_t size, int protection, int key);
-long LockRange(const void* address, size_t size, unsigned flags);
 long AttachShared(int segment, const void* address, int flags);
 long LockAll(int flags);
 long UnlockAll();
 
 // The program has protected, locked or advised a range. The caller holds the process's lock.
 void NoteAlteration(ByteRange addresses);
+// The same for mlock, and takes the lock.
+void BeforeLocking(const void* address, size_t size);
 // Whether the program has ever protected, locked or advised a part of the heap.
 bool HeapAltered();
 // Undoes all that for a block of the heap.

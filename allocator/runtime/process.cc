@@ -1,12 +1,14 @@
 #include "allocator/runtime/process.h"
 
 #include <sys/mman.h>
+#include <sys/single_threaded.h>
 
 #include <csignal>
 #include <new>
 #include <utility>
 
 #include "allocator/runtime/descriptors.h"
+#include "allocator/runtime/sandbox.h"
 
 namespace farheap {
 
@@ -20,6 +22,12 @@ constexpr uint64_t kLeastWorthAttaching = 3 * kMiB;
 constexpr uint64_t kAlwaysWorthAttaching = 8 * kMiB;
 constexpr int kStarvationPauses = 20;
 
+// Whether this thread is between Lock and Unlock with its signals not blocked.
+[[gnu::tls_model("initial-exec")]] constinit thread_local bool open_to_signals = false;
+
+// A lone thread shares its locks only with the agent, which holds one briefly and never waits long for it.
+bool MustSpin() { return __libc_single_threaded != 0 && !MayCall(ExtraCall::kFutex); }
+
 }  // namespace
 
 void Process::Lock() {
@@ -27,25 +35,32 @@ void Process::Lock() {
   for (int i = 0; channel != nullptr && channel->faults_starved && !channel->closed && i < kStarvationPauses;
        ++i) {
     const timespec pause{0, 20'000};
-    RawSyscall(SYS_nanosleep, &pause, nullptr);
+    if (MayCall(ExtraCall::kSleep)) RawSyscall(SYS_nanosleep, &pause, nullptr);
   }
   const uint64_t all_signals = ~uint64_t{0};
   uint64_t saved = 0;
-  RawSyscall(SYS_rt_sigprocmask, SIG_SETMASK, &all_signals, &saved, sizeof saved);
+  if (open_to_signals) {
+    StopProcess("farheap: cannot map memory in a signal handler that has interrupted another mapping call; "
+                "allow rt_sigprocmask in the seccomp filter\n");
+  }
+  open_to_signals = !MayCall(ExtraCall::kBlockSignals) ||
+                    RawSyscall(SYS_rt_sigprocmask, SIG_SETMASK, &all_signals, &saved, sizeof saved) != 0;
   lock_.Lock();
   saved_signals_ = saved;
   held_mapping_lock_ = link_.mapping_lock();
   // An agent that was killed may never let go.
   const timespec patience{0, 100'000'000};
-  while (held_mapping_lock_ != nullptr && !held_mapping_lock_->Lock(&patience) && !link_.orphaned()) {
+  while (held_mapping_lock_ != nullptr &&
+         !(MustSpin() ? held_mapping_lock_->TryLock() : held_mapping_lock_->Lock(&patience)) && !link_.orphaned()) {
   }
 }
 
 void Process::Unlock() {
   const uint64_t saved = saved_signals_;
-  if (held_mapping_lock_ != nullptr) held_mapping_lock_->Unlock();
+  if (held_mapping_lock_ != nullptr) held_mapping_lock_->Unlock(!MustSpin());
   lock_.Unlock();
-  RawSyscall(SYS_rt_sigprocmask, SIG_SETMASK, &saved, nullptr, sizeof saved);
+  if (!std::exchange(open_to_signals, false))
+    RawSyscall(SYS_rt_sigprocmask, SIG_SETMASK, &saved, nullptr, sizeof saved);
 }
 
 void Process::Own() { pid_ = static_cast<pid_t>(RawSyscall(SYS_getpid)); }
@@ -144,7 +159,8 @@ void Process::AttachIfLarge(uint64_t more_bytes, bool more_heap) {
 
 void Process::Warn(std::string_view consequence, std::string_view reason) const {
   Reason line;
-  line.Add("process ").AddDecimal(static_cast<uint64_t>(RawSyscall(SYS_getpid))).Add(consequence).Add(reason);
+  const long pid = MayCall(ExtraCall::kGetPid) ? RawSyscall(SYS_getpid) : pid_;
+  line.Add("process ").AddDecimal(static_cast<uint64_t>(pid)).Add(consequence).Add(reason);
   job_.Say(line.view());
 }
 
@@ -152,6 +168,11 @@ void Process::Add(ByteRange addresses, bool populated, bool heap) {
   ranges().Assign(addresses, {});
   AttachIfLarge(addresses.size(), heap);
   if (state_ != State::kSmall && (link_.channel() == nullptr || link_.orphaned())) return;
+  if (!MayCall(ExtraCall::kAdviseFar)) {
+    if (!std::exchange(said_unadvised_, true))
+      Warn(" keeps new memory local, outside the budget: ", "its seccomp filter would kill it for madvise");
+    return;
+  }
   ranges().Assign(addresses, {.far = true, .heap = heap});
   if (attached()) Track(addresses, populated);
 }

@@ -18,6 +18,8 @@ struct Traits {
   bool heap = false;
   bool altered = false;    // Heap that the program has protected, locked or advised.
   bool unmapping = false;  // A call that runs without the lock may unmap it.
+  // Not zero for heap that realloc has moved here. Each move is a mapping of its own, and has its own number.
+  uint16_t piece = 0;
 
   bool operator==(const Traits&) const = default;
 };
@@ -34,7 +36,8 @@ class Process {
     kRaw,
   };
 
-  // Blocks signals too, because a handler may map memory.
+  // Blocks signals too, because a handler may map memory. Where a seccomp filter forbids that, such a handler
+  // stops the process.
   void Lock();
   void Unlock();
 
@@ -136,6 +139,7 @@ class Process {
   bool has_unreported_holes_ = false;
   bool has_unreported_traits_ = false;
   bool said_mute_ = false;
+  bool said_unadvised_ = false;
   PagerLink link_;
   JobSetup job_;
 };

@@ -35,14 +35,13 @@ void Tell(RequestKind kind, ByteRange addresses) {
 
 }  // namespace
 
-long WriteToProcess(pid_t pid, const iovec* local, size_t local_count, const iovec* remote,
-                    size_t remote_count, unsigned long flags) {
-  const bool shield = remote != nullptr && remote_count <= IOV_MAX && MustHold();
-  const ByteRange addresses = shield ? Hull({remote, remote_count}) : ByteRange{};
-  if (!addresses.empty()) Tell(RequestKind::kHoldLocal, addresses);
-  const long result = RawSyscall(SYS_process_vm_writev, pid, local, local_count, remote, remote_count, flags);
-  if (!addresses.empty()) Tell(RequestKind::kReleaseHold, addresses);
-  return result;
+RemoteWrite::RemoteWrite(const iovec* remote, size_t count) {
+  if (remote != nullptr && count <= IOV_MAX && MustHold()) held_ = Hull({remote, count});
+  if (!held_.empty()) Tell(RequestKind::kHoldLocal, held_);
+}
+
+RemoteWrite::~RemoteWrite() {
+  if (!held_.empty()) Tell(RequestKind::kReleaseHold, held_);
 }
 
 }  // namespace farheap

@@ -1,15 +1,24 @@
 #pragma once
 
-#include <sys/types.h>
 #include <sys/uio.h>
 
 #include <cstddef>
 
+#include "allocator/runtime/mappings.h"
+
 namespace farheap {
 
-// process_vm_writev, which pins the pages that it writes. Where the kernel does not show pins, the pager is
-// told to leave those addresses alone meanwhile. Returns what the system call does.
-long WriteToProcess(pid_t pid, const iovec* local, size_t local_count, const iovec* remote,
-                    size_t remote_count, unsigned long flags);
+// Lives as long as a call of process_vm_writev, which pins the pages that it writes. Where the kernel does not
+// show pins, the pager is told to leave those addresses alone meanwhile.
+class RemoteWrite {
+ public:
+  RemoteWrite(const iovec* remote, size_t count);
+  RemoteWrite(const RemoteWrite&) = delete;
+  RemoteWrite& operator=(const RemoteWrite&) = delete;
+  ~RemoteWrite();
+
+ private:
+  ByteRange held_;
+};
 
 }  // namespace farheap

@@ -1,8 +1,11 @@
 #include "allocator/runtime/services.h"
 
+#include <sys/mman.h>
+
 #include "allocator/runtime/advice.h"
 #include "allocator/runtime/mappings.h"
 #include "allocator/runtime/process.h"
+#include "allocator/runtime/sandbox.h"
 
 namespace farheap {
 namespace {
@@ -16,6 +19,7 @@ long MapAnonymous(void* address, size_t size, int protection, int flags) {
 long UnmapUnused(void* address, size_t size) { return Unmap(address, size, Caller::kSyscall); }
 
 long AdviseForHeap(void* address, size_t size, int advice) {
+  if (!MayCall(advice == MADV_DONTNEED ? ExtraCall::kDiscard : ExtraCall::kOtherAdvice)) return -EPERM;
   return Advise(address, size, advice, Caller::kHeap);
 }
 
@@ -50,7 +54,7 @@ uint64_t IdleHeapLimit() {
 }  // namespace
 
 constinit const Services kOwnServices = {MapAnonymous, UnmapUnused,   AdviseForHeap, Attach,
-                                         Ask,          IdleHeapLimit, HeapAltered,   RestoreHeap};
+                                         Ask,          IdleHeapLimit, HeapAltered,   RestoreHeap, MoveHeapPages, MendHeap};
 
 void WatchForks(int (*register_handlers)(void (*)(), void (*)(), void (*)())) {
   register_handlers([] { this_process.BeforeFork(); }, [] { this_process.AfterForkInParent(); },

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "allocator/runtime/heap_moves.h"
 #include "allocator/runtime/job.h"
 #include "pager/protocol/channel.h"
 
@@ -18,9 +19,11 @@ struct Services {
   uint64_t (*idle_heap_limit)();
   bool (*heap_altered)();
   void (*restore)(const void* address, size_t size);
+  HeapMove (*move)(void* from, void* to, size_t size);
+  bool (*mend)(void* address, size_t size, int flags);
 };
 
-inline constexpr char kServicesSymbol[] = "farheap_services_1";
+inline constexpr char kServicesSymbol[] = "farheap_services_2";
 
 // Those of the runtime that is linked into the caller's library.
 extern const Services kOwnServices;
