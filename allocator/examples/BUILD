@@ -1,6 +1,9 @@
 package(default_visibility = ["//tests:__subpackages__"])
 
-exports_files(["preload.sh"])
+exports_files([
+    "far_numpy.py",
+    "preload.sh",
+])
 
 cc_binary(
     name = "far_vector",

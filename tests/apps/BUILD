@@ -25,6 +25,7 @@ filegroup(
     ("servers_test", "redis memcached", ["full"]),
     ("runtimes_test", "java node gxx", ["full"]),
     ("prefork_test", "nginx pool", ["full"]),
+    ("php_test", "php", []),
     ("xz_test", "xz", ["full"]),
     ("tables_and_arrays_test", "perl heat", ["full"]),
 ]]

@@ -68,6 +68,8 @@ KERNEL_CASES = [
     "mremap_shrinks_while_moving",
     "pinned_page_in_huge_page",
     "process_madvise_wipes_on_fork",
+    "realloc_grows_cold_blocks",
+    "realloc_survives_failed_mremap",
     "sealed_mapping_keeps_data",
 ]
 

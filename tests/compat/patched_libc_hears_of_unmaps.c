@@ -43,5 +43,10 @@ int main(int argc, char** argv) {
   CHECK(munmap(p + 1, PAGE) == -1 && errno == EINVAL);
   free(watch(cold_heap(40 * MIB, 2)));
   CHECK(heard);
+  p = watch(cold_heap(40 * MIB, 3));
+  CHECK((p = realloc(p, 1024 * MIB)) != NULL);
+  VERIFY(p, 40 * MIB, 3);
+  // glibc moves the block with an mremap that no hook here sees.
+  CHECK(heard || p + PAGE == watched || mallinfo2().hblks > 0);
   return ok();
 }

@@ -11,6 +11,9 @@ builds_and_pages() {
   cmake -S tests/packaging -B "$SCRATCH/cmake" -DCMAKE_PREFIX_PATH="$1" >/dev/null
   cmake --build "$SCRATCH/cmake" >/dev/null
   echo "PASS a C program builds with pkg-config and with CMake"
+  cmake -S tests/packaging -B "$SCRATCH/cmake-cxx" -DCMAKE_PREFIX_PATH="$1" -DWITH_CXX=ON >/dev/null
+  cmake --build "$SCRATCH/cmake-cxx" >/dev/null
+  echo "PASS the CMake target asks for the C++ standard that it needs"
 
   if ! may_use_userfaultfd; then
     echo "SKIP paging: this user may not use userfaultfd"

@@ -1,5 +1,7 @@
 package(default_testonly = True)
 
+exports_files(["jobs.py"])
+
 cc_binary(
     name = "model",
     srcs = ["model.cc"],

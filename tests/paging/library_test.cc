@@ -122,6 +122,19 @@ TEST_CASE("Pinning a far block makes room for it first") {
   far_free(block);
 }
 
+TEST_CASE("Growing a far block moves its pages without fetching them") {
+  Start();
+  char* block = Filled(4 * kBudget, 'g');
+  const uint64_t fetched = Stats().pages_fetched;
+  const auto old_address = reinterpret_cast<uintptr_t>(block);
+  block = static_cast<char*>(far_realloc(block, 256 * kBudget));
+  REQUIRE((block != nullptr && reinterpret_cast<uintptr_t>(block) != old_address));
+  CHECK(Stats().pages_fetched - fetched < kBudget / 4 / kPageSize);
+  CHECK(Holds(block, 4 * kBudget, 'g'));
+  CHECK(Stats().pages_fetched - fetched >= 3 * kBudget / kPageSize);
+  far_free(block);
+}
+
 TEST_CASE("A child has a snapshot of the far heap, and a heap of its own") {
   Start();
   char* block = Filled(3 * kBudget, 'a');

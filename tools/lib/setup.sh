@@ -28,11 +28,14 @@ TEST_PACKAGES=(
   prometheus:promtool openssl:openssl etcd-client:etcdctl python3-yaml:/usr/lib/python3/dist-packages/yaml
   qemu-system-x86:qemu-system-x86_64 busybox-static:/usr/share/doc/busybox-static cpio:cpio kmod:depmod
   xz-utils:xz zstd:zstd iproute2:rdma ibverbs-utils:ibv_devices libfabric-dev:/usr/include/rdma/fabric.h
+  php-cli:php faketime:faketime fakechroot:fakechroot python3-numpy:/usr/lib/python3/dist-packages/numpy
+  libjemalloc2:/usr/lib/x86_64-linux-gnu/libjemalloc.so.2 libmimalloc2.0:/usr/lib/x86_64-linux-gnu/libmimalloc.so.2
+  libtcmalloc-minimal4:/usr/lib/x86_64-linux-gnu/libtcmalloc_minimal.so.4
 )
 FULL_TEST_PACKAGES=(
   redis-server:redis-server redis-tools:redis-cli memcached:memcached openjdk-17-jdk-headless:javac nodejs:node
   stress-ng:stress-ng libpython3.11-testsuite:/usr/lib/python3.11/test/test_mmap.py debootstrap:debootstrap
-  nginx-light:nginx libelf1:/usr/lib/x86_64-linux-gnu/libelf.so.1
+  nginx-light:nginx libelf1:/usr/lib/x86_64-linux-gnu/libelf.so.1 bubblewrap:bwrap golang-go:go
 )
 
 say() { echo "${0##*/}: $*" >&2; }
