@@ -29,7 +29,7 @@ def far_zeros(shape: tuple[int, ...], dtype: Any) -> Any:
         raise failure()
     block = (ctypes.c_char * size).from_address(address)
     weakref.finalize(block, far.far_free, address).atexit = False
-    return numpy.frombuffer(block, dtype).reshape(shape)
+    return numpy.frombuffer(memoryview(block), dtype).reshape(shape)
 
 
 def hint(function: Any, array: Any) -> None:

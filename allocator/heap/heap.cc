@@ -97,7 +97,8 @@ void PurgeHeap() {
 
 void* AllocateZeros(size_t count, size_t size) {
   size_t bytes = 0;
-  if (__builtin_mul_overflow(count, size, &bytes) || bytes < kMovableSize) return farheap_je_calloc(count, size);
+  if (__builtin_mul_overflow(count, size, &bytes) || bytes < kMovableSize)
+    return farheap_je_calloc(count, size);
   return OrNoMemory(farheap_je_mallocx(bytes, kOnPage | kZeroed));
 }
 
@@ -112,7 +113,8 @@ void FreeAndTrim(void* block) {
   const Freeing scope;
   Restore(block);
   // A block that is spoiled stays allocated, so that the heap never uses its addresses again.
-  if (const size_t size = MovableSize(block); size != 0 && !heap_services->mend(block, size, mapping_flags)) return;
+  if (const size_t size = MovableSize(block); size != 0 && !heap_services->mend(block, size, mapping_flags))
+    return;
   const auto limit = static_cast<int64_t>(heap_services->idle_heap_limit());
   if (limit == 0 || (use.freed == nullptr && !FindCounters())) return farheap_je_free(block);
   use.peak = std::max(use.peak, use.Now());
@@ -126,8 +128,8 @@ void FreeAndTrim(void* block) {
 
 void* farheap_je_mmap(void* address, size_t size, int protection, int flags, int /*fd*/, off_t /*offset*/) {
   farheap::mapping_flags = flags;
-  void* mapped =
-      reinterpret_cast<void*>(farheap::WithErrno(farheap::heap_services->map(address, size, protection, flags)));
+  void* mapped = reinterpret_cast<void*>(
+      farheap::WithErrno(farheap::heap_services->map(address, size, protection, flags)));
   if (mapped == MAP_FAILED || farheap::SetOwned(mapped, size, true)) return mapped;
   farheap_je_munmap(mapped, size);
   errno = ENOMEM;

@@ -18,7 +18,8 @@ void PurgeHeap();
 // this purges the heap when the thread's use has shrunk by enough.
 void FreeAndTrim(void* block);
 
-// A block of this size or more starts on a page, so that Reallocate can move its pages instead of copying them.
+// A block of this size or more starts on a page, so that Reallocate can move its pages instead of copying
+// them.
 inline constexpr size_t kMovableSize = 256 * kKiB;
 
 inline void* Allocate(size_t size) {
@@ -29,7 +30,8 @@ void* AllocateZeros(size_t count, size_t size);
 
 // The alignment to ask jemalloc for. One that it would refuse stays as it is.
 inline size_t AlignmentFor(size_t size, size_t alignment) {
-  return size >= kMovableSize && std::has_single_bit(alignment) ? std::max<size_t>(alignment, kPageSize) : alignment;
+  return size >= kMovableSize && std::has_single_bit(alignment) ? std::max<size_t>(alignment, kPageSize)
+                                                                : alignment;
 }
 
 // A size of zero frees the block.

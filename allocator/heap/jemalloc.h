@@ -1,6 +1,6 @@
 #pragma once
 
-// Debian's jemalloc under the names that rename_jemalloc.sh gives it.
+// Debian's jemalloc under the names that prepare/rename_jemalloc.sh gives it.
 
 #include <sys/types.h>
 

@@ -16,7 +16,8 @@ extern "C" {
 
 // What jemalloc's state starts as.
 // NOLINTNEXTLINE(bugprone-reserved-identifier): the linker's names for the ends of a section.
-[[gnu::visibility("hidden")]] extern const std::byte __start_farheap_thread_image[], __stop_farheap_thread_image[];
+[[gnu::visibility("hidden")]] extern const std::byte __start_farheap_thread_image[],
+    __stop_farheap_thread_image[];
 }
 
 namespace farheap {
@@ -78,7 +79,8 @@ Seat* TakeNewSeat() {
 
 // True of a thread that ended without running its destructors, as by the exit system call.
 bool JemallocStillLists(const ThreadState& state) {
-  const std::byte* phase = std::find(__start_farheap_thread_image, __stop_farheap_thread_image, std::byte{FARHEAP_PHASE_UNINITIALIZED});
+  const std::byte* phase = std::find(__start_farheap_thread_image, __stop_farheap_thread_image,
+                                     std::byte{FARHEAP_PHASE_UNINITIALIZED});
   return state.jemalloc[phase - __start_farheap_thread_image] <= std::byte{FARHEAP_PHASE_LAST_LISTED};
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
-// What detach_tls, the stubs and thread_state.cc agree on. These are macros so that the assembler can read them.
+// What detach_tls, the stubs and thread_state.cc agree on. These are macros so that the assembler can read
+// them.
 
 // The room for jemalloc's state.
 #define FARHEAP_STATE_BYTES 2688

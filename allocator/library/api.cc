@@ -69,7 +69,8 @@ void* far_aligned_alloc(size_t alignment, size_t size) {
     farheap::Fail(EINVAL, "far_aligned_alloc: ", "the alignment is not a power of two");
     return nullptr;
   }
-  return Started() ? Checked(farheap_je_aligned_alloc(farheap::AlignmentFor(size, alignment), size)) : nullptr;
+  return Started() ? Checked(farheap_je_aligned_alloc(farheap::AlignmentFor(size, alignment), size))
+                   : nullptr;
 }
 
 size_t far_usable_size(const void* block) {

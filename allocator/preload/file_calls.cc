@@ -147,10 +147,18 @@ int openat64(int directory, const char* path, int flags, ...) {
 }
 
 // NOLINTBEGIN(bugprone-reserved-identifier): what a program that was built with _FORTIFY_SOURCE calls.
-int __open_2(const char* path, int flags) { return Opened(farheap::next_open_2.get()(path, flags), path, flags); }
-int __open64_2(const char* path, int flags) { return Opened(farheap::next_open64_2.get()(path, flags), path, flags); }
-int __openat_2(int directory, const char* path, int flags) { return Opened(farheap::next_openat_2.get()(directory, path, flags), path, flags); }
-int __openat64_2(int directory, const char* path, int flags) { return Opened(farheap::next_openat64_2.get()(directory, path, flags), path, flags); }
+int __open_2(const char* path, int flags) {
+  return Opened(farheap::next_open_2.get()(path, flags), path, flags);
+}
+int __open64_2(const char* path, int flags) {
+  return Opened(farheap::next_open64_2.get()(path, flags), path, flags);
+}
+int __openat_2(int directory, const char* path, int flags) {
+  return Opened(farheap::next_openat_2.get()(directory, path, flags), path, flags);
+}
+int __openat64_2(int directory, const char* path, int flags) {
+  return Opened(farheap::next_openat64_2.get()(directory, path, flags), path, flags);
+}
 // NOLINTEND(bugprone-reserved-identifier)
 
 FILE* fopen(const char* path, const char* mode) {
@@ -160,20 +168,29 @@ FILE* fopen64(const char* path, const char* mode) {
   return Opened(farheap::next_fopen64.get()(path, mode), path);
 }
 
-FILE* freopen(const char* path, const char* mode, FILE* stream) { return Reopen(farheap::next_freopen.get(), path, mode, stream); }
-FILE* freopen64(const char* path, const char* mode, FILE* stream) { return Reopen(farheap::next_freopen64.get(), path, mode, stream); }
+FILE* freopen(const char* path, const char* mode, FILE* stream) {
+  return Reopen(farheap::next_freopen.get(), path, mode, stream);
+}
+FILE* freopen64(const char* path, const char* mode, FILE* stream) {
+  return Reopen(farheap::next_freopen64.get(), path, mode, stream);
+}
 
 int mkostemp(char* name, int flags) { return Created(farheap::next_mkostemp.get()(name, flags), flags); }
 int mkostemp64(char* name, int flags) { return Created(farheap::next_mkostemp64.get()(name, flags), flags); }
-int mkostemps(char* name, int suffix, int flags) { return Created(farheap::next_mkostemps.get()(name, suffix, flags), flags); }
-int mkostemps64(char* name, int suffix, int flags) { return Created(farheap::next_mkostemps64.get()(name, suffix, flags), flags); }
+int mkostemps(char* name, int suffix, int flags) {
+  return Created(farheap::next_mkostemps.get()(name, suffix, flags), flags);
+}
+int mkostemps64(char* name, int suffix, int flags) {
+  return Created(farheap::next_mkostemps64.get()(name, suffix, flags), flags);
+}
 
 int open_by_handle_at(int mount, file_handle* handle, int flags) {
   return Opened(farheap::next_open_by_handle_at.get()(mount, handle, flags), nullptr, flags);
 }
 
 int pidfd_getfd(int pidfd, int fd, unsigned flags) noexcept {
-  return static_cast<int>(farheap::WithErrno(farheap::CallOnDescriptor(SYS_pidfd_getfd, {pidfd, fd, flags}, farheap::onward_pidfd_getfd)));
+  return static_cast<int>(farheap::WithErrno(
+      farheap::CallOnDescriptor(SYS_pidfd_getfd, {pidfd, fd, flags}, farheap::onward_pidfd_getfd)));
 }
 
 int fcntl(int fd, int command, ...) {

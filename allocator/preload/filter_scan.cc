@@ -17,8 +17,8 @@ bool Deadly(uint32_t answer) {
          action == SECCOMP_RET_TRAP;
 }
 
-// Follows the tests of the call's number and architecture, and of its third argument if that is given. Once the answer depends on anything else, any
-// deadly one further on counts.
+// Follows the tests of the call's number and architecture, and of its third argument if that is given. Once
+// the answer depends on anything else, any deadly one further on counts.
 bool CanBeDeadly(const sock_fprog& filter, uint32_t call, std::optional<uint32_t> third = {}) {
   constexpr uint32_t kThird = offsetof(seccomp_data, args) + 2 * sizeof(uint64_t);
   const sock_filter* at = filter.filter;
@@ -58,7 +58,9 @@ bool KillsForAny(const sock_fprog& filter, std::span<const SystemCall> calls) {
   return std::ranges::any_of(calls, [&](const SystemCall& call) { return CanBeDeadly(filter, call.number); });
 }
 
-bool KillsForAdvice(const sock_fprog& filter, uint32_t advice) { return CanBeDeadly(filter, SYS_madvise, advice); }
+bool KillsForAdvice(const sock_fprog& filter, uint32_t advice) {
+  return CanBeDeadly(filter, SYS_madvise, advice);
+}
 
 bool KillsThreads(const sock_fprog& filter) {
   return std::any_of(filter.filter, filter.filter + filter.len, [](const sock_filter& step) {

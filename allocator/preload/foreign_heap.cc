@@ -55,14 +55,29 @@ bool AdoptForeignHeap(const LoadedObject& object) {
 
 void VisitForeignStandIns(StandInVisitor& visit) {
   // The arguments after the block only say what free can find out.
-  static constexpr const char* kFreeing[] = {
-      "tc_free", "tc_cfree", "tc_free_sized", "tc_delete", "tc_delete_sized", "tc_delete_nothrow",
-      "tc_delete_aligned", "tc_delete_sized_aligned", "tc_delete_aligned_nothrow", "tc_deletearray",
-      "tc_deletearray_sized", "tc_deletearray_nothrow", "tc_deletearray_aligned", "tc_deletearray_sized_aligned",
-      "tc_deletearray_aligned_nothrow", "mi_free", "mi_free_size", "mi_free_aligned", "mi_free_size_aligned", "vfree"};
+  static constexpr const char* kFreeing[] = {"tc_free",
+                                             "tc_cfree",
+                                             "tc_free_sized",
+                                             "tc_delete",
+                                             "tc_delete_sized",
+                                             "tc_delete_nothrow",
+                                             "tc_delete_aligned",
+                                             "tc_delete_sized_aligned",
+                                             "tc_delete_aligned_nothrow",
+                                             "tc_deletearray",
+                                             "tc_deletearray_sized",
+                                             "tc_deletearray_nothrow",
+                                             "tc_deletearray_aligned",
+                                             "tc_deletearray_sized_aligned",
+                                             "tc_deletearray_aligned_nothrow",
+                                             "mi_free",
+                                             "mi_free_size",
+                                             "mi_free_aligned",
+                                             "mi_free_size_aligned",
+                                             "vfree"};
   for (const char* name : kFreeing) visit(name, free);
-  for (const char* name : {"malloc_size", "tc_malloc_size", "MallocExtension_GetAllocatedSize", "mi_usable_size",
-                           "mi_malloc_size", "mi_malloc_usable_size"})
+  for (const char* name : {"malloc_size", "tc_malloc_size", "MallocExtension_GetAllocatedSize",
+                           "mi_usable_size", "mi_malloc_size", "mi_malloc_usable_size"})
     visit(name, malloc_usable_size);
   visit("tc_realloc", TcRealloc);
   visit("mi_realloc", MiRealloc);

@@ -1,7 +1,8 @@
 #pragma once
 
 // tcmalloc and mimalloc also hand out blocks by names of their own, such as mi_heap_malloc, and a program may
-// pass those to free. Such blocks stay in that allocator's heap, and each block goes back to where it came from.
+// pass those to free. Such blocks stay in that allocator's heap, and each block goes back to where it came
+// from.
 
 #include <cstddef>
 

@@ -105,7 +105,8 @@ void LoadedObject::Redefine(const char* name, void* function) const {
 }
 
 std::span<const Elf64_Phdr> LoadedObject::Segments() const {
-  if (map_.l_prev == nullptr) return {reinterpret_cast<Elf64_Phdr*>(__getauxval(AT_PHDR)), __getauxval(AT_PHNUM)};
+  if (map_.l_prev == nullptr)
+    return {reinterpret_cast<Elf64_Phdr*>(__getauxval(AT_PHDR)), __getauxval(AT_PHNUM)};
   // A library has its headers at its base, unless it was linked for a fixed address.
   if (base_ == 0) return {};
   const auto& header = *reinterpret_cast<const Elf64_Ehdr*>(base_);
@@ -114,7 +115,8 @@ std::span<const Elf64_Phdr> LoadedObject::Segments() const {
 
 const Elf64_Phdr* LoadedObject::SegmentAt(const void* address, uint32_t type) const {
   for (const Elf64_Phdr& segment : Segments()) {
-    if (segment.p_type == type && reinterpret_cast<uintptr_t>(address) - base_ - segment.p_vaddr < segment.p_memsz)
+    if (segment.p_type == type &&
+        reinterpret_cast<uintptr_t>(address) - base_ - segment.p_vaddr < segment.p_memsz)
       return &segment;
   }
   return nullptr;

@@ -7,8 +7,8 @@
 
 namespace farheap {
 
-// A program or library that the loader has mapped. Unlike dlsym, this takes no lock and never allocates, so it
-// works inside malloc and before any library has started.
+// A program or library that the loader has mapped. Unlike dlsym, this takes no lock and never allocates, so
+// it works inside malloc and before any library has started.
 class LoadedObject {
  public:
   explicit LoadedObject(const link_map& map);

@@ -27,7 +27,9 @@ void* malloc(size_t size) noexcept { return farheap::Allocate(Padded(size)); }
 void* valloc(size_t size) noexcept { return farheap_je_valloc(size); }
 void* pvalloc(size_t size) noexcept { return farheap_je_valloc(size); }  // It rounds up to whole pages too.
 void free(void* block) noexcept { return IsForeign(block) ? foreign_heap.free(block) : farheap::Free(block); }
-size_t malloc_usable_size(void* block) noexcept { return IsForeign(block) ? foreign_heap.usable_size(block) : farheap_je_malloc_usable_size(block); }
+size_t malloc_usable_size(void* block) noexcept {
+  return IsForeign(block) ? foreign_heap.usable_size(block) : farheap_je_malloc_usable_size(block);
+}
 
 void* calloc(size_t count, size_t size) noexcept {
   size_t bytes = 0;

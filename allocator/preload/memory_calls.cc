@@ -63,7 +63,8 @@ void* mmap(void* address, size_t size, int protection, int flags, int fd, off_t 
 void* mmap64(void* address, size_t size, int protection, int flags, int fd, off_t offset) noexcept {
   // A mapping that is not far, and replaces none, needs no record.
   if (onward_mmap64.replaced() && (flags & (MAP_ANONYMOUS | MAP_FIXED)) == 0)
-    return Address(onward_mmap64(SYS_mmap, {SyscallWord(address), SyscallWord(size), protection, flags, fd, offset}));
+    return Address(
+        onward_mmap64(SYS_mmap, {SyscallWord(address), SyscallWord(size), protection, flags, fd, offset}));
   return mmap(address, size, protection, flags, fd, offset);
 }
 
@@ -84,18 +85,21 @@ int madvise(void* address, size_t size, int advice) noexcept {
   return Outcome(farheap::Advise(address, size, advice, Caller::kProgram));
 }
 int posix_madvise(void* address, size_t size, int advice) noexcept {
-  if (next_posix_madvise.replaced() && !HasFarMemory(address, size)) return next_posix_madvise.get()(address, size, advice);
+  if (next_posix_madvise.replaced() && !HasFarMemory(address, size))
+    return next_posix_madvise.get()(address, size, advice);
   if (advice == POSIX_MADV_DONTNEED) return 0;
   return static_cast<int>(-farheap::Advise(address, size, advice, Caller::kSyscall));
 }
 ssize_t process_madvise(int pidfd, const iovec* ranges, size_t count, int advice, unsigned flags) noexcept {
   if (farheap::KeepsContents(advice)) {
-    return WithErrno(onward_process_madvise(SYS_process_madvise, {pidfd, SyscallWord(ranges), SyscallWord(count), advice, flags}));
+    return WithErrno(onward_process_madvise(SYS_process_madvise,
+                                            {pidfd, SyscallWord(ranges), SyscallWord(count), advice, flags}));
   }
   return WithErrno(farheap::AdviseProcess(pidfd, ranges, count, advice, flags));
 }
 void* shmat(int segment, const void* address, int flags) noexcept {
-  if ((flags & SHM_REMAP) == 0) return Address(onward_shmat(SYS_shmat, {segment, SyscallWord(address), flags}));
+  if ((flags & SHM_REMAP) == 0)
+    return Address(onward_shmat(SYS_shmat, {segment, SyscallWord(address), flags}));
   return Address(farheap::AttachShared(segment, address, flags));
 }
 int mlock(const void* address, size_t size) noexcept {
@@ -104,7 +108,8 @@ int mlock(const void* address, size_t size) noexcept {
 }
 int mlock2(const void* address, size_t size, unsigned flags) noexcept {
   farheap::BeforeLocking(address, size);
-  return Outcome(onward_mlock2(flags == 0 ? SYS_mlock : SYS_mlock2, {SyscallWord(address), SyscallWord(size), flags}));
+  return Outcome(
+      onward_mlock2(flags == 0 ? SYS_mlock : SYS_mlock2, {SyscallWord(address), SyscallWord(size), flags}));
 }
 int mlockall(int flags) noexcept { return Outcome(farheap::LockAll(flags)); }
 int munlockall() noexcept { return Outcome(farheap::UnlockAll()); }
@@ -113,7 +118,9 @@ ssize_t process_vm_writev(pid_t pid, const iovec* local, unsigned long local_cou
                           unsigned long remote_count, unsigned long flags) noexcept {
   farheap::EnsureJob();
   const farheap::RemoteWrite write(remote, remote_count);
-  return WithErrno(onward_process_vm_writev(SYS_process_vm_writev, {pid, SyscallWord(local), SyscallWord(local_count), SyscallWord(remote), SyscallWord(remote_count), SyscallWord(flags)}));
+  return WithErrno(onward_process_vm_writev(
+      SYS_process_vm_writev, {pid, SyscallWord(local), SyscallWord(local_count), SyscallWord(remote),
+                              SyscallWord(remote_count), SyscallWord(flags)}));
 }
 
 int mprotect(void* address, size_t size, int protection) noexcept {
@@ -124,7 +131,8 @@ int mprotect(void* address, size_t size, int protection) noexcept {
 
 int pkey_mprotect(void* address, size_t size, int protection, int key) noexcept {
   if (MayPassOn(onward_pkey_mprotect, address, size)) {
-    return Outcome(onward_pkey_mprotect(SYS_pkey_mprotect, {SyscallWord(address), SyscallWord(size), protection, key}));
+    return Outcome(
+        onward_pkey_mprotect(SYS_pkey_mprotect, {SyscallWord(address), SyscallWord(size), protection, key}));
   }
   return Outcome(farheap::Protect(address, size, protection, key));
 }

@@ -9,7 +9,8 @@
 
 namespace farheap {
 
-// The function that the preload's own of this name hides. Finding it is safe in malloc and in a signal handler.
+// The function that the preload's own of this name hides. Finding it is safe in malloc and in a signal
+// handler.
 template <typename Function>
 class Next {
  public:
@@ -39,8 +40,9 @@ class Next {
   std::atomic<bool> replaced_ = false;
 };
 
-// The way on for a function that is a plain system call: through the library that replaces it after the preload,
-// or else straight to the kernel. That library may allocate, so the caller must not hold the process's lock.
+// The way on for a function that is a plain system call: through the library that replaces it after the
+// preload, or else straight to the kernel. That library may allocate, so the caller must not hold the
+// process's lock.
 class Onward {
  public:
   enum class Form : uint8_t {

@@ -62,11 +62,18 @@ void VisitOperatorStandIns(StandInVisitor& visit) {
   VisitNew<2>(visit);
   VisitNew<3>(visit);
   // The arguments after the block only say what free can find out.
-  static constexpr const char* kDeleting[] = {
-      "_ZdlPv", "_ZdlPvm", "_ZdlPvRKSt9nothrow_t", "_ZdlPvSt11align_val_t", "_ZdlPvmSt11align_val_t",
-      "_ZdlPvSt11align_val_tRKSt9nothrow_t",
-      "_ZdaPv", "_ZdaPvm", "_ZdaPvRKSt9nothrow_t", "_ZdaPvSt11align_val_t", "_ZdaPvmSt11align_val_t",
-      "_ZdaPvSt11align_val_tRKSt9nothrow_t"};
+  static constexpr const char* kDeleting[] = {"_ZdlPv",
+                                              "_ZdlPvm",
+                                              "_ZdlPvRKSt9nothrow_t",
+                                              "_ZdlPvSt11align_val_t",
+                                              "_ZdlPvmSt11align_val_t",
+                                              "_ZdlPvSt11align_val_tRKSt9nothrow_t",
+                                              "_ZdaPv",
+                                              "_ZdaPvm",
+                                              "_ZdaPvRKSt9nothrow_t",
+                                              "_ZdaPvSt11align_val_t",
+                                              "_ZdaPvmSt11align_val_t",
+                                              "_ZdaPvSt11align_val_tRKSt9nothrow_t"};
   for (const char* name : kDeleting) visit(name, free);
 }
 

@@ -145,13 +145,16 @@ long Syscall(long number, const Arguments& a, Onward& onward) {
       return AttachShared(as_int(0), reinterpret_cast<void*>(a[1]), as_int(2));
     case SYS_prctl:
       if (as_int(0) == kSetMemoryMerge) return SetMemoryMerge(a);
-      if (as_int(0) == PR_SET_SECCOMP && a[1] == SECCOMP_MODE_FILTER) return InstallFilter(number, a, false, onward);
-      if (as_int(0) == PR_SET_SECCOMP && a[1] == SECCOMP_MODE_STRICT) return EnterStrictMode(number, a, onward);
+      if (as_int(0) == PR_SET_SECCOMP && a[1] == SECCOMP_MODE_FILTER)
+        return InstallFilter(number, a, false, onward);
+      if (as_int(0) == PR_SET_SECCOMP && a[1] == SECCOMP_MODE_STRICT)
+        return EnterStrictMode(number, a, onward);
       break;
     case SYS_seccomp:
       if (as_int(0) == SECCOMP_SET_MODE_FILTER)
         return InstallFilter(number, a, (a[1] & SECCOMP_FILTER_FLAG_TSYNC) != 0, onward);
-      if (as_int(0) == SECCOMP_SET_MODE_STRICT && a[1] == 0 && a[2] == 0) return EnterStrictMode(number, a, onward);
+      if (as_int(0) == SECCOMP_SET_MODE_STRICT && a[1] == 0 && a[2] == 0)
+        return EnterStrictMode(number, a, onward);
       break;
     case SYS_chroot:
     case SYS_pivot_root:
@@ -163,7 +166,9 @@ long Syscall(long number, const Arguments& a, Onward& onward) {
   return onward(number, a);
 }
 
-int Outcome(long number, const Arguments& a, Onward& onward) { return static_cast<int>(WithErrno(Syscall(number, a, onward))); }
+int Outcome(long number, const Arguments& a, Onward& onward) {
+  return static_cast<int>(WithErrno(Syscall(number, a, onward)));
+}
 
 Arguments Collect(long first, va_list rest) {
   Arguments a{first};
@@ -205,8 +210,12 @@ int prctl(int option, ...) noexcept {
 }
 
 int unshare(int flags) noexcept { return farheap::Outcome(SYS_unshare, {flags}, farheap::onward_unshare); }
-int setns(int fd, int kinds) noexcept { return farheap::Outcome(SYS_setns, {fd, kinds}, farheap::onward_setns); }
-int chroot(const char* path) noexcept { return farheap::Outcome(SYS_chroot, {farheap::SyscallWord(path)}, farheap::onward_chroot); }
+int setns(int fd, int kinds) noexcept {
+  return farheap::Outcome(SYS_setns, {fd, kinds}, farheap::onward_setns);
+}
+int chroot(const char* path) noexcept {
+  return farheap::Outcome(SYS_chroot, {farheap::SyscallWord(path)}, farheap::onward_chroot);
+}
 
 pid_t _Fork() noexcept {  // NOLINT(bugprone-reserved-identifier): the C library's name.
   return static_cast<pid_t>(farheap::AroundFork(farheap::Process::Child::kOfLibc, farheap::next_fork.get()));

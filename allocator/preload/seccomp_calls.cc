@@ -15,14 +15,24 @@ namespace {
 
 using enum ExtraCall;
 
-constexpr std::pair<uint32_t, ExtraCall> kCalls[] = {
-    {SYS_rt_sigprocmask, kBlockSignals}, {SYS_nanosleep, kSleep}, {SYS_sched_yield, kYield}, {SYS_futex, kFutex},
-    {SYS_getpid, kGetPid}, {SYS_msync, kProbeMapping}, {SYS_munlock, kUnlock}, {SYS_mremap, kMovePages},
-    {SYS_openat, kOpenLog}, {SYS_poll, kOpenLog}, {SYS_close, kOpenLog}, {SYS_write, kWrite},
-    {SYS_madvise, kOtherAdvice}};
+constexpr std::pair<uint32_t, ExtraCall> kCalls[] = {{SYS_rt_sigprocmask, kBlockSignals},
+                                                     {SYS_nanosleep, kSleep},
+                                                     {SYS_sched_yield, kYield},
+                                                     {SYS_futex, kFutex},
+                                                     {SYS_getpid, kGetPid},
+                                                     {SYS_msync, kProbeMapping},
+                                                     {SYS_munlock, kUnlock},
+                                                     {SYS_mremap, kMovePages},
+                                                     {SYS_openat, kOpenLog},
+                                                     {SYS_poll, kOpenLog},
+                                                     {SYS_close, kOpenLog},
+                                                     {SYS_write, kWrite},
+                                                     {SYS_madvise, kOtherAdvice}};
 
-constexpr std::pair<uint32_t, ExtraCall> kAdvice[] = {
-    {MADV_DONTNEED, kDiscard}, {MADV_UNMERGEABLE, kAdviseFar}, {MADV_NOHUGEPAGE, kAdviseFar}, {MADV_DONTFORK, kAdviseFar}};
+constexpr std::pair<uint32_t, ExtraCall> kAdvice[] = {{MADV_DONTNEED, kDiscard},
+                                                      {MADV_UNMERGEABLE, kAdviseFar},
+                                                      {MADV_NOHUGEPAGE, kAdviseFar},
+                                                      {MADV_DONTFORK, kAdviseFar}};
 
 void ForbidWhatKills(const sock_fprog& filter) {
   for (const auto& [number, call] : kCalls) {

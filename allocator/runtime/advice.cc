@@ -153,7 +153,8 @@ long Advise(void* address, size_t size, int advice, Caller caller) {
 }
 
 bool KeepsContents(int advice) {
-  return advice == MADV_COLD || advice == MADV_PAGEOUT || advice == MADV_WILLNEED || advice == kAdviceCollapse;
+  return advice == MADV_COLD || advice == MADV_PAGEOUT || advice == MADV_WILLNEED ||
+         advice == kAdviceCollapse;
 }
 
 long AdviseProcess(int pidfd, const iovec* ranges, size_t count, int advice, unsigned flags) {

@@ -38,8 +38,8 @@ bool MayMove(void* from, void* to, size_t size) {
          IsPlainHeap(PagesAround(to, size));
 }
 
-// Asks the kernel to grow the range in place, which it cannot, since the next page is mapped. It gives another
-// error if the range spans mappings.
+// Asks the kernel to grow the range in place, which it cannot, since the next page is mapped. It gives
+// another error if the range spans mappings.
 bool IsInOneMapping(void* address, size_t size) {
   return RawSyscall(SYS_mremap, address, size, size + kPageSize, 0) == -ENOMEM;
 }
@@ -75,8 +75,11 @@ ByteRange FirstPieces(ByteRange addresses) {
 }
 
 // A library that caches RDMA registrations has to hear that the pages at these addresses change. Its hook on
-// mremap would tell it of the source only, and might not pass the target on. Its hook on madvise serves for both.
-bool AnnounceLoss(void* address, size_t size) { return Advise(address, size, MADV_DONTNEED, Caller::kHeap) == 0; }
+// mremap would tell it of the source only, and might not pass the target on. Its hook on madvise serves for
+// both.
+bool AnnounceLoss(void* address, size_t size) {
+  return Advise(address, size, MADV_DONTNEED, Caller::kHeap) == 0;
+}
 
 }  // namespace
 
@@ -111,7 +114,8 @@ bool MendHeap(void* address, size_t size, int flags) {
     void* start = reinterpret_cast<void*>(pieces.begin);
     // This fails for locked memory, which a new mapping would unlock.
     if (!AnnounceLoss(start, pieces.size())) break;
-    if (SyscallFailed(Map(start, pieces.size(), PROT_READ | PROT_WRITE, flags | MAP_FIXED, -1, 0, Caller::kHeap))) {
+    if (SyscallFailed(
+            Map(start, pieces.size(), PROT_READ | PROT_WRITE, flags | MAP_FIXED, -1, 0, Caller::kHeap))) {
       has_failed = true;
       return false;
     }

@@ -240,7 +240,8 @@ long UnlockAll() {
 void NoteBreak(uintptr_t before, uintptr_t after) {
   const ByteRange grown{RoundUpToPage(before), RoundUpToPage(after)};
   if (!grown.empty() && !locking_future) {
-    if (this_process.MayPage() && MayCall(ExtraCall::kAdviseFar)) RawSyscall(SYS_madvise, grown.begin, grown.size(), MADV_NOHUGEPAGE);
+    if (this_process.MayPage() && MayCall(ExtraCall::kAdviseFar))
+      RawSyscall(SYS_madvise, grown.begin, grown.size(), MADV_NOHUGEPAGE);
     this_process.Add(grown, false, false);
   }
   this_process.ranges().Assign({grown.end, grown.begin}, {});

@@ -40,8 +40,9 @@ void Process::Lock() {
   const uint64_t all_signals = ~uint64_t{0};
   uint64_t saved = 0;
   if (open_to_signals) {
-    StopProcess("farheap: cannot map memory in a signal handler that has interrupted another mapping call; "
-                "allow rt_sigprocmask in the seccomp filter\n");
+    StopProcess(
+        "farheap: cannot map memory in a signal handler that has interrupted another mapping call; "
+        "allow rt_sigprocmask in the seccomp filter\n");
   }
   open_to_signals = !MayCall(ExtraCall::kBlockSignals) ||
                     RawSyscall(SYS_rt_sigprocmask, SIG_SETMASK, &all_signals, &saved, sizeof saved) != 0;
@@ -51,7 +52,8 @@ void Process::Lock() {
   // An agent that was killed may never let go.
   const timespec patience{0, 100'000'000};
   while (held_mapping_lock_ != nullptr &&
-         !(MustSpin() ? held_mapping_lock_->TryLock() : held_mapping_lock_->Lock(&patience)) && !link_.orphaned()) {
+         !(MustSpin() ? held_mapping_lock_->TryLock() : held_mapping_lock_->Lock(&patience)) &&
+         !link_.orphaned()) {
   }
 }
 

@@ -8,8 +8,8 @@
 
 namespace farheap {
 
-// Lives as long as a call of process_vm_writev, which pins the pages that it writes. Where the kernel does not
-// show pins, the pager is told to leave those addresses alone meanwhile.
+// Lives as long as a call of process_vm_writev, which pins the pages that it writes. Where the kernel does
+// not show pins, the pager is told to leave those addresses alone meanwhile.
 class RemoteWrite {
  public:
   RemoteWrite(const iovec* remote, size_t count);

@@ -1,4 +1,5 @@
-// Thousands of threads allocate and end, some without their destructors, and the process does not grow for it.
+// Thousands of threads allocate and end, some without their destructors, and the process does not grow for
+// it.
 #include "check.h"
 
 enum { kCrowd = 200 };

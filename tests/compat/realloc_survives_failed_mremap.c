@@ -10,9 +10,12 @@
 
 static void fail_moves_shorter_than(unsigned bytes) {
   struct sock_filter code[] = {
-      LOAD(nr), BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_mremap, 0, 5),
-      LOAD(args[3]), BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, MREMAP_MAYMOVE, 0, 3),
-      LOAD(args[1]), BPF_JUMP(BPF_JMP | BPF_JGE | BPF_K, bytes, 1, 0),
+      LOAD(nr),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_mremap, 0, 5),
+      LOAD(args[3]),
+      BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, MREMAP_MAYMOVE, 0, 3),
+      LOAD(args[1]),
+      BPF_JUMP(BPF_JMP | BPF_JGE | BPF_K, bytes, 1, 0),
       BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOMEM),
       BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
   };

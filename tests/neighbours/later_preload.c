@@ -1,5 +1,5 @@
-// A preload that comes after farheap's. It answers the calls that passed_on.c makes with EDOM, and allocates in
-// each function that it replaces, as such libraries do.
+// A preload that comes after farheap's. It answers the calls that passed_on.c makes with EDOM, and allocates
+// in each function that it replaces, as such libraries do.
 #define _GNU_SOURCE
 #include <errno.h>
 #include <stdlib.h>
@@ -16,13 +16,13 @@ static void allocate(void) {
   free(block);
 }
 
-#define REPLACE(name)                                                                   \
-  long replace_##name(long a, long b, long c, long d, long e, long f, long g) asm(#name); \
-  long replace_##name(long a, long b, long c, long d, long e, long f, long g) {          \
+#define REPLACE(name)                                                                          \
+  long replace_##name(long a, long b, long c, long d, long e, long f, long g) asm(#name);      \
+  long replace_##name(long a, long b, long c, long d, long e, long f, long g) {                \
     if (a != MARK) return ((long (*)(long, ...))dlsym(RTLD_NEXT, #name))(a, b, c, d, e, f, g); \
-    allocate();                                                                         \
-    errno = EDOM;                                                                       \
-    return -1;                                                                          \
+    allocate();                                                                                \
+    errno = EDOM;                                                                              \
+    return -1;                                                                                 \
   }
 
 #include "replaced_functions.h"

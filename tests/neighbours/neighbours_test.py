@@ -74,7 +74,8 @@ class Neighbours(JobTest):
             pretended = os.environ.get("FAKECHROOT") == "true" and os.path.exists("/proc/self")
             print("ok" if pretended and data.count(b"x") else "a real chroot")"""
         # fakechroot puts itself first, so here it starts farheap.
-        self.pages(["fakechroot", "env", "FAKECHROOT_EXCLUDE_PATH=/proc", *self.under_farheap("/usr/bin/python3", "-c", script)])
+        job = self.under_farheap("/usr/bin/python3", "-c", script)
+        self.pages(["fakechroot", "env", "FAKECHROOT_EXCLUDE_PATH=/proc", *job])
 
     def test_an_audit_library_needs_no_tunables(self):
         source = self.scratch / "audit.c"

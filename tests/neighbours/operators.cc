@@ -1,5 +1,5 @@
-// Uses every form of new and delete, and checks that their blocks are in malloc's heap and that they fail as the
-// standard says.
+// Uses every form of new and delete, and checks that their blocks are in malloc's heap and that they fail as
+// the standard says.
 #include <malloc.h>
 
 #include <cstdint>
@@ -10,6 +10,14 @@
 #include <vector>
 
 #define CHECK(condition) ((condition) ? (void)0 : (std::printf("not true: %s\n", #condition), std::exit(1)))
+
+// Clang declares the sized forms only when it is asked to.
+#ifndef __cpp_sized_deallocation
+void operator delete(void*, size_t) noexcept;
+void operator delete[](void*, size_t) noexcept;
+void operator delete(void*, size_t, std::align_val_t) noexcept;
+void operator delete[](void*, size_t, std::align_val_t) noexcept;
+#endif
 
 namespace {
 
@@ -28,14 +36,22 @@ const Form kForms[] = {
     {[](size_t n) { return operator new[](n); }, [](void* p) { operator delete[](p); }, 16, true},
     {[](size_t n) { return operator new(n); }, [](void* p) { operator delete(p, kSize); }, 16, true},
     {[](size_t n) { return operator new[](n); }, [](void* p) { operator delete[](p, kSize); }, 16, true},
-    {[](size_t n) { return operator new(n, std::nothrow); }, [](void* p) { operator delete(p, std::nothrow); }, 16, false},
-    {[](size_t n) { return operator new[](n, std::nothrow); }, [](void* p) { operator delete[](p, std::nothrow); }, 16, false},
-    {[](size_t n) { return operator new(n, kAlignment); }, [](void* p) { operator delete(p, kAlignment); }, 1024, true},
-    {[](size_t n) { return operator new[](n, kAlignment); }, [](void* p) { operator delete[](p, kAlignment); }, 1024, true},
-    {[](size_t n) { return operator new(n, kAlignment); }, [](void* p) { operator delete(p, kSize, kAlignment); }, 1024, true},
-    {[](size_t n) { return operator new[](n, kAlignment); }, [](void* p) { operator delete[](p, kSize, kAlignment); }, 1024, true},
-    {[](size_t n) { return operator new(n, kAlignment, std::nothrow); }, [](void* p) { operator delete(p, kAlignment, std::nothrow); }, 1024, false},
-    {[](size_t n) { return operator new[](n, kAlignment, std::nothrow); }, [](void* p) { operator delete[](p, kAlignment, std::nothrow); }, 1024, false},
+    {[](size_t n) { return operator new(n, std::nothrow); },
+     [](void* p) { operator delete(p, std::nothrow); }, 16, false},
+    {[](size_t n) { return operator new[](n, std::nothrow); },
+     [](void* p) { operator delete[](p, std::nothrow); }, 16, false},
+    {[](size_t n) { return operator new(n, kAlignment); }, [](void* p) { operator delete(p, kAlignment); },
+     1024, true},
+    {[](size_t n) { return operator new[](n, kAlignment); },
+     [](void* p) { operator delete[](p, kAlignment); }, 1024, true},
+    {[](size_t n) { return operator new(n, kAlignment); },
+     [](void* p) { operator delete(p, kSize, kAlignment); }, 1024, true},
+    {[](size_t n) { return operator new[](n, kAlignment); },
+     [](void* p) { operator delete[](p, kSize, kAlignment); }, 1024, true},
+    {[](size_t n) { return operator new(n, kAlignment, std::nothrow); },
+     [](void* p) { operator delete(p, kAlignment, std::nothrow); }, 1024, false},
+    {[](size_t n) { return operator new[](n, kAlignment, std::nothrow); },
+     [](void* p) { operator delete[](p, kAlignment, std::nothrow); }, 1024, false},
 };
 
 int handler_calls = 0;

@@ -1,4 +1,5 @@
-// own_names tc|mi: passes blocks both ways between libc's functions and those that the allocator names itself.
+// own_names tc|mi: passes blocks both ways between libc's functions and those that the allocator names
+// itself.
 #include "check.h"
 
 #include <dlfcn.h>

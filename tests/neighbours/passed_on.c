@@ -16,7 +16,8 @@ int main(void) {
     errno = 0;
     if (call(0x7e57000, 0L, 0L, 0L, 0L, 0L) != -1 || errno != EDOM) {
       // Only advice that may be for another process is passed on.
-      if (call(0x7e57000, 0L, 0L, (long)MADV_COLD, 0L, 0L) != -1 || errno != EDOM) FAIL("%s was not passed on", names[i]);
+      if (call(0x7e57000, 0L, 0L, (long)MADV_COLD, 0L, 0L) != -1 || errno != EDOM)
+        FAIL("%s was not passed on", names[i]);
     }
   }
   VERIFY(p, ws / 2, 1);

@@ -1,4 +1,5 @@
-// The functions of libc that the preload replaces and passes on, less those for streams. Define REPLACE first.
+// The functions of libc that the preload replaces and passes on, less those for streams. Define REPLACE
+// first.
 REPLACE(mmap)
 REPLACE(mmap64)
 REPLACE(mremap)

@@ -43,7 +43,8 @@ bool CallStubInstead(std::span<uint8_t, 3> code, Elf64_Rela& relocation, size_t 
   const uint8_t prefix = code[0];
   const uint8_t operation = code[1];
   const uint8_t operands = code[2];
-  if ((prefix & ~4U) != 0x48 || (operation != kMov && operation != kAdd) || (operands & 0xc7U) != 5) return false;
+  if ((prefix & ~4U) != 0x48 || (operation != kMov && operation != kAdd) || (operands & 0xc7U) != 5)
+    return false;
   const int64_t target = (prefix & 4U) * 2 + operands / 8;
   relocation.r_info = ELF64_R_INFO(stubs_symbol, R_X86_64_PC32);
   relocation.r_addend += (target * 2 + (operation == kAdd ? 1 : 0)) * FARHEAP_STUB_BYTES;
