@@ -42,6 +42,11 @@ inline bool MayBeLarge(const void* block) {
   return reinterpret_cast<uintptr_t>(block) % 64 == 0 && block != nullptr;
 }
 
-inline void Free(void* block) { return MayBeLarge(block) ? FreeAndTrim(block) : farheap_je_free(block); }
+inline void Free(void* block) {
+  // glibc frees null at the end of every thread, and one that has not used the heap should need no state for
+  // it.
+  if (block == nullptr) return;
+  return MayBeLarge(block) ? FreeAndTrim(block) : farheap_je_free(block);
+}
 
 }  // namespace farheap
