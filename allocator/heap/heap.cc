@@ -53,6 +53,8 @@ constexpr int kZeroed = 0x40;
 
 // How jemalloc maps its memory. The kernel joins only mappings that are alike.
 std::atomic<int> mapping_flags = 0;
+// Until then, free need not look a block up to see whether it has to be mended.
+std::atomic<bool> has_moved_pages = false;
 
 void* OrNoMemory(void* block) {
   if (block == nullptr) errno = ENOMEM;
@@ -76,6 +78,7 @@ void* ReallocateMovable(void* block, size_t size) {
   if (to == nullptr) return nullptr;
   // The last page is copied, so that a mapped page follows those that move.
   const HeapMove move = heap_services->move(from, to, old_size - kPageSize);
+  if (move.bytes > 0) has_moved_pages = true;
   if (move.target_spoiled) {
     std::memcpy(from, to, move.bytes);
     heap_services->advise(to, move.bytes, MADV_DONTNEED);
@@ -113,7 +116,8 @@ void FreeAndTrim(void* block) {
   const Freeing scope;
   Restore(block);
   // A block that is spoiled stays allocated, so that the heap never uses its addresses again.
-  if (const size_t size = MovableSize(block); size != 0 && !heap_services->mend(block, size, mapping_flags))
+  if (const size_t size = has_moved_pages ? MovableSize(block) : 0;
+      size != 0 && !heap_services->mend(block, size, mapping_flags))
     return;
   const auto limit = static_cast<int64_t>(heap_services->idle_heap_limit());
   if (limit == 0 || (use.freed == nullptr && !FindCounters())) return farheap_je_free(block);

@@ -13,7 +13,6 @@ namespace {
 // quarters of the usual vm.max_map_count.
 constexpr size_t kMostRuns = 8192;
 
-std::atomic<bool> has_moved = false;
 // Each failure costs a block's addresses for good, so there is only one.
 std::atomic<bool> has_failed = false;
 uint16_t last_piece = 0;
@@ -57,7 +56,6 @@ size_t FirstMapping(void* address, size_t size) {
 
 void NotePiece(ByteRange addresses) {
   const ProcessLock lock;
-  has_moved = true;
   last_piece = last_piece % UINT16_MAX + 1;
   this_process.ChangeFar(addresses, [](Traits& traits) { traits.piece = last_piece; });
 }
@@ -105,9 +103,7 @@ HeapMove MoveHeapPages(void* from, void* to, size_t size) {
 }
 
 bool MendHeap(void* address, size_t size, int flags) {
-  if (!has_moved.load(std::memory_order_relaxed) || has_failed || !MayCall(ExtraCall::kAdviseFar) ||
-      !MayCall(ExtraCall::kDiscard))
-    return true;
+  if (has_failed || !MayCall(ExtraCall::kAdviseFar) || !MayCall(ExtraCall::kDiscard)) return true;
   for (ByteRange rest = PagesAround(address, size); !rest.empty();) {
     const ByteRange pieces = FirstPieces(rest);
     if (pieces.empty()) break;
