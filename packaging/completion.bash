@@ -3,7 +3,7 @@
 
 # Each flag is listed as NAME=VALUE, where VALUE names its kind of value and is empty for a switch.
 # begin flags: written by tools/manual/generate
-_farheap_commands="run mount status top resize drain doctor bench"
+_farheap_commands="run mount status top resize fetch drain doctor bench"
 declare -gA _farheap_flags=(
   [run]="
     --local=SIZE
@@ -22,6 +22,8 @@ declare -gA _farheap_flags=(
     --spill-dir=DIR
     --patience=SECONDS
     --assume-no-pinning=
+    --preload-only=
+    --fetch-before-dump=
     --stats=FILE
     --log=FILE
     --metrics=HOST:PORT
@@ -74,6 +76,9 @@ declare -gA _farheap_flags=(
   "
   [resize]="
     --local=SIZE
+  "
+  [fetch]="
+    --resume=
   "
   [drain]="
     --timeout=SECONDS

@@ -1,4 +1,4 @@
-/* A heap in far memory, beside the ordinary one. PagerLink with `pkg-config --cflags --libs farheap`.
+/* A heap in far memory, beside the ordinary one. Link with `pkg-config --cflags --libs farheap`.
  *
  * Every function is thread-safe. Failure is NULL or -1 with errno set, and far_last_error says more. */
 #ifndef FARHEAP_H
@@ -51,7 +51,7 @@ void far_free(void* block);
 int far_prefetch(const void* start, size_t size); /* Starts fetching; does not wait. */
 int far_evict(const void* start, size_t size);    /* Cold: sends it out first. */
 int far_pin(const void* start, size_t size);      /* Keeps it local until as many far_unpin calls. */
-int far_unpin(const void* start, size_t size);
+int far_unpin(const void* start, size_t size);    /* Fails with EINVAL if some of it is not pinned. */
 
 #if defined(__cplusplus) && defined(__GNUC__)
 #pragma GCC diagnostic push

@@ -34,6 +34,8 @@ int Ask(const char* function, RequestKind kind, const void* start, size_t size, 
   if (!Started()) return -1;
   const int error = heap_services->ask(kind, start, size, counts);
   if (error == 0) return 0;
+  if (error == ENOLCK)
+    return Fail(EINVAL, function, ": some of the range is not pinned; match each call with a far_pin");
   return Fail(error, function,
               error == EINVAL ? ": the range is not far memory; pass part of a block from far_malloc"
                               : ": this process has no agent; make children with libc's fork");

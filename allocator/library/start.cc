@@ -3,6 +3,8 @@
 #include <dlfcn.h>
 #include <pthread.h>
 
+#include <cstring>
+
 #include "allocator/heap/heap.h"
 #include "allocator/heap/thread_state.h"
 #include "allocator/runtime/mapping_call.h"
@@ -21,6 +23,7 @@ int FoundJob(const far_settings& settings, Reason& reason) {
   const auto add = [&](const char* word) {
     if (count < std::size(flags)) flags[count++] = word;
   };
+  add("--preload-only");  // The ordinary heap stays local.
   TextBuffer<24> budget;
   const std::pair<const char*, const char*> named[] = {
       {"--local", settings.local_bytes != 0 ? budget.AddDecimal(settings.local_bytes).c_str() : nullptr},
@@ -48,6 +51,12 @@ int Start(const far_settings* settings, Reason& reason) {
   FindLibcFunctions([](const char* name) { return NextFunction{dlsym(RTLD_NEXT, name), false}; }, nullptr);
   if (const void* preload = dlsym(RTLD_DEFAULT, kServicesSymbol)) {
     heap_services = *static_cast<const Services* const*>(preload);
+  } else if (const void* older = dlsym(RTLD_DEFAULT, kFirstServicesSymbol)) {
+    // With that preload, realloc copies.
+    static constinit Services services{};
+    std::memcpy(&services, *static_cast<const Services* const*>(older), offsetof(Services, move));
+    services.move = [](void* /*from*/, void* /*to*/, size_t /*size*/) { return HeapMove{}; };
+    heap_services = &services;
   } else if (JobSetup& job = this_process.job(); !job.known()) {
     job.Locate();
     if (settings != nullptr || !job.Inherit()) {

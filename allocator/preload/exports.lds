@@ -13,6 +13,7 @@
     mlock; mlock2; mlockall; munlockall; process_vm_writev;
     pthread_create; __register_atfork; _Fork; clone; syscall; prctl; unshare; setns; chroot;
     setuid; seteuid; setreuid; setresuid;
-    farheap_services_2;
+    sigaction; signal; __sysv_signal;
+    farheap_services_1; farheap_services_2;
   local: *;
 };

@@ -7,6 +7,7 @@
 
 #include "allocator/heap/jemalloc.h"
 #include "allocator/heap/thread_state.h"
+#include "allocator/preload/core_dumps.h"
 #include "allocator/preload/next.h"
 #include "allocator/preload/one_heap.h"
 #include "allocator/preload/own_calls.h"
@@ -15,6 +16,7 @@
 #include "allocator/runtime/services.h"
 
 extern "C" {
+const farheap::Services* farheap_services_1 = &farheap::kOwnServices;
 const farheap::Services* farheap_services_2 = &farheap::kOwnServices;
 }
 
@@ -53,6 +55,7 @@ void WatchForksOnce() {
   }
   FindLibcFunctions(FindNext, madvise);
   LearnDescriptorRules();
+  if (this_process.job().HasSwitch("fetch-before-dump")) FetchBeforeDumps();
   // Unlike the rest, this may allocate.
   if (founder) putenv(const_cast<char*>(this_process.job().variable()));
   {

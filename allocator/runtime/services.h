@@ -7,7 +7,8 @@
 namespace farheap {
 
 // What libfarheap needs of the process's runtime. The preload exports its own table under kServicesSymbol,
-// so that a program which uses both has one agent. A change of layout needs a new name.
+// so that a program which uses both has one agent. The two may be of different releases, so a new member
+// goes at the end and needs a new name.
 struct Services {
   long (*map)(void* address, size_t size, int protection, int flags);
   long (*unmap)(void* address, size_t size);
@@ -19,10 +20,12 @@ struct Services {
   uint64_t (*idle_heap_limit)();
   bool (*heap_altered)();
   void (*restore)(const void* address, size_t size);
+  // The table under kFirstServicesSymbol ends here.
   HeapMove (*move)(void* from, void* to, size_t size);
   bool (*mend)(void* address, size_t size, int flags);
 };
 
+inline constexpr char kFirstServicesSymbol[] = "farheap_services_1";
 inline constexpr char kServicesSymbol[] = "farheap_services_2";
 
 // Those of the runtime that is linked into the caller's library.

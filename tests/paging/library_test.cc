@@ -117,7 +117,10 @@ TEST_CASE("Pinning a far block makes room for it first") {
   CHECK(Resident(block, kBudget / 2) == kBudget / 2);
   CHECK(Stats().pages_fetched > before.pages_fetched);
   CHECK(Stats().peak_local_bytes <= std::max<uint64_t>(before.peak_local_bytes, kBudget));
+  CHECK((far_unpin(block, kBudget) == -1 && errno == EINVAL));
+  CHECK_THAT(far_last_error(), Catch::Contains("not pinned"));
   REQUIRE(far_unpin(block, kBudget / 2) == 0);
+  CHECK(far_unpin(block, kBudget / 2) == -1);
   CHECK(Holds(block, 4 * kBudget, 'p'));
   far_free(block);
 }
