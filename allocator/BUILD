@@ -33,6 +33,39 @@ cc_library(
     deps = ["//pager/protocol"],
 )
 
+cc_binary(
+    name = "injected_agent",
+    srcs = ["injected/main.cc"],
+    copts = COPTS + [
+        "-fno-builtin",
+        "-fno-stack-protector",
+        "-fno-tree-loop-distribute-patterns",
+    ],
+    features = ["-supports_start_end_lib"],
+    linkopts = [
+        "-fuse-ld=bfd",
+        "-nostdlib",
+        "-Wl,--no-dynamic-linker,--as-needed,--strip-all,--entry=farheap_injected_main",
+    ],
+    deps = [":agent"],
+)
+
+# The pager carries that program as an array, so the two are always of the same release.
+genrule(
+    name = "injected_agent_bytes",
+    srcs = [":injected_agent"],
+    outs = ["injected_agent_bytes.cc"],
+    cmd = """
+        if readelf --dynamic $< | grep NEEDED; then echo "the injected agent must need no library" >&2; exit 1; fi
+        {
+          echo 'extern const unsigned char farheap_injected_agent[] __attribute__((aligned(8))) = {'
+          od -An -v -tu1 $< | sed -E 's/[0-9]+/&,/g'
+          echo '};'
+        } >$@
+    """,
+    visibility = ["//pager:__subpackages__"],
+)
+
 cc_library(
     name = "runtime",
     srcs = glob(["runtime/*.cc"]),
@@ -83,6 +116,7 @@ cc_binary(
     copts = COPTS,
     linkopts = LINKOPTS + [
         "-Wl,-soname,libfarheap_preload.so",
+        "-Wl,--entry=farheap_attach_thread",
         # The preload changes its own bindings, which must therefore have been made.
         "-Wl,-z,now",
         "-Wl,--version-script=$(location preload/exports.lds)",

@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "cli/commands/attach_command.h"
 #include "cli/commands/bench_command.h"
 #include "cli/commands/command.h"
 #include "cli/commands/doctor_command.h"
@@ -32,6 +33,8 @@ struct Command {
 std::vector<Command> Commands() {
   return {
       {"run", RunCommand, "run a command with part of its memory on servers"},
+      {"attach", AttachCommand, "do the same for a process that is running"},
+      {"detach", DetachCommand, "bring a job's pages home, and leave its processes running"},
       {"mount", MountCommand, "mount a scratch file system whose data is on servers"},
       // mount(8) passes the first field of a line of /etc/fstab as the command.
       {"farheap", FstabCommand, ""},

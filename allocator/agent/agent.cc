@@ -25,6 +25,7 @@ struct Descriptors {
   int userfault = -1;
   int log = -1;
   int pager_pipe = -1;
+  int ring = -1;
   int pid = 0;
   int tid = 0;
 };
@@ -98,27 +99,32 @@ long Join(AgentStart& start, int program_stderr, Descriptors& own) {
 
 // A vfork child shares the address space, and outlives an agent that ends its process. A mapped io_uring that
 // has the userfaultfd registered keeps it open for as long as the address space lasts.
-void HoldUntilUnmapped(int userfault) {
+void HoldUntilUnmapped(Descriptors& own, long& address) {
   // A seccomp filter may kill for io_uring.
   if (RawSyscall(SYS_prctl, PR_GET_SECCOMP) != 0) return;
   io_uring_params parameters{};
-  const long ring = RawSyscall(SYS_io_uring_setup, 1, &parameters);
-  if (RawSyscall(SYS_io_uring_register, ring, IORING_REGISTER_FILES, &userfault, 1) == 0) {
-    const long address = RawSyscall(SYS_mmap, 0, kPageSize, PROT_NONE, MAP_SHARED, ring, IORING_OFF_SQES);
-    RawSyscall(SYS_madvise, address, kPageSize, MADV_DONTFORK);
-  }
-  RawSyscall(SYS_close, ring);
+  own.ring = static_cast<int>(RawSyscall(SYS_io_uring_setup, 1, &parameters));
+  if (RawSyscall(SYS_io_uring_register, own.ring, IORING_REGISTER_FILES, &own.userfault, 1) != 0) return;
+  address = RawSyscall(SYS_mmap, 0, kPageSize, PROT_NONE, MAP_SHARED, own.ring, IORING_OFF_SQES);
+  RawSyscall(SYS_madvise, address, kPageSize, MADV_DONTFORK);
+}
+
+void LetGoOfUserfault(const Descriptors& own, long ring_address) {
+  // A ring that is only closed lets go of its files much later.
+  if (own.ring >= 0) RawSyscall(SYS_io_uring_register, own.ring, IORING_UNREGISTER_FILES, nullptr, 0);
+  if (ring_address > 0) RawSyscall(SYS_munmap, ring_address, kPageSize);
 }
 
 [[noreturn]] void Exit(long call, int status) {
   while (true) RawSyscall(call, status);
 }
 
-// Sleeps until the pager says something.
-void Listen(const Descriptors& own, const AgentChannel& channel) {
+// Sleeps until the pager says something. False if the job is detached.
+bool Listen(const Descriptors& own, const AgentChannel& channel) {
   AgentMessage message = AgentMessage::kLook;
   long size = RawSyscall(SYS_recvfrom, own.socket, &message, 1, 0, nullptr, nullptr);
-  if (size == -EINTR || (size == 1 && message == AgentMessage::kLook)) return;
+  if (size == -EINTR || (size == 1 && message == AgentMessage::kLook)) return true;
+  if (size == 1 && message == AgentMessage::kDetach) return false;
   if (size == 1 && message == AgentMessage::kRetire) Exit(SYS_exit, 0);
   if (size == 1 && message == AgentMessage::kAlone) {
     const int status = channel.thread_exit_status;
@@ -126,15 +132,17 @@ void Listen(const Descriptors& own, const AgentChannel& channel) {
     if (WIFSIGNALED(status)) RawSyscall(kFatalCall);
     Exit(SYS_exit_group, WEXITSTATUS(status));
   }
+  // A message is lost if the pager closes the socket without having read the agent's.
+  if (channel.detached) return false;
   if (size != 1) WriteLogLine(own.log, kPagerAndSupervisorDied);
   Exit(SYS_exit_group, kLostPageStatus);
 }
 
-[[noreturn]] void Serve(const Descriptors& own, AgentChannel& channel, OrderRunner& runner) {
+void Serve(const Descriptors& own, AgentChannel& channel, OrderRunner& runner) {
   while (true) {
     if (!runner.RunBatch()) {
       channel.agent_asleep = true;
-      if (channel.issued == channel.finished) Listen(own, channel);
+      if (channel.issued == channel.finished && !Listen(own, channel)) return;
       channel.agent_asleep = false;
     } else if (channel.pager_asleep.exchange(false)) {
       const AgentMessage message = AgentMessage::kLook;
@@ -145,6 +153,17 @@ void Listen(const Descriptors& own, const AgentChannel& channel) {
 
 int Main(void* argument) {
   AgentStart& start = *static_cast<AgentStart*>(argument);
+  RunAgent(start, [](AgentStart& started) {
+    // From here on `started` is gone, and the wake-up may reach a stranger, which futexes allow for.
+    started.done = 1;
+    RawSyscall(SYS_futex, &started.done, FUTEX_WAKE_PRIVATE, 1);
+  });
+  Exit(SYS_exit, 0);
+}
+
+}  // namespace
+
+void RunAgent(AgentStart& start, void (*on_started)(AgentStart&)) {
   RawSyscall(SYS_prctl, PR_SET_NAME, kAgentThreadName);
   RawSyscall(SYS_chdir, "/");
   Descriptors own;
@@ -155,19 +174,18 @@ int Main(void* argument) {
   AgentMemory& agent_memory = *start.agent_memory;
   LinuxKernel kernel(*start.mapping_lock, own.userfault, own.pager_pipe, start.request.agent_tid);
   OrderRunner runner(kernel, agent_memory, start.reply.can_move);
-  if (error == 0 && start.first_agent) HoldUntilUnmapped(own.userfault);
+  if (error == 0 && start.first_agent) HoldUntilUnmapped(own, *start.ring_address);
   own.pid = static_cast<int>(RawSyscall(SYS_getpid));
   own.tid = start.request.agent_tid;
-  if (error == 0) Confine(own.userfault, own.pager_pipe, own.pid, own.tid, agent_memory.code_staging);
+  if (error == 0)
+    Confine(own.userfault, own.ring, own.pager_pipe, own.pid, own.tid, agent_memory.code_staging);
   start.reply.error = static_cast<int32_t>(-error);
-  // From here on `start` is gone, and the wake-up may reach a stranger, which futexes allow for.
-  start.done = 1;
-  RawSyscall(SYS_futex, &start.done, FUTEX_WAKE_PRIVATE, 1);
-  if (error != 0) Exit(SYS_exit, 0);
+  const long ring_address = *start.ring_address;
+  on_started(start);
+  if (error != 0) return;
   Serve(own, agent_memory.channel, runner);
+  LetGoOfUserfault(own, ring_address);
 }
-
-}  // namespace
 
 int StartAgent(AgentStart& start) {
   AgentMemory& agent_memory = *start.agent_memory;

@@ -43,6 +43,7 @@ struct AgentStart {
   AgentMemory* agent_memory;
   void* marker;             // A page that the agent replaces by one which names the job.
   FutexLock* mapping_lock;  // Held by the process's mapping calls.
+  long* ring_address;       // Set by the first agent of the address space, and read by later ones.
   bool first_agent;         // Of this address space.
 
   // The outcome.
@@ -52,6 +53,9 @@ struct AgentStart {
   std::atomic<uint32_t> done;
 };
 
+// The body of the agent's thread. Calls `on_started` once the outcome is known. Returns if that is a failure,
+// or when the job is detached.
+void RunAgent(AgentStart& start, void (*on_started)(AgentStart&));
 // Returns once the agent has joined the job, or has ended: 0 or an errno value. Signals must be blocked.
 int StartAgent(AgentStart& start);
 

@@ -26,6 +26,10 @@ bool OrderRunner::RunBatch() {
 void OrderRunner::RunUnderMappingLock(Orders orders) {
   // The moves are tried again, because now no mprotect can come between their refusal and the drop.
   if (!can_move_ || (data_.Evict(orders) && code_.Evict(orders))) {
+    for (Order& order : orders) {
+      if (order.move_only) End({&order, 1}, kPending, kKept);
+    }
+    if (std::ranges::none_of(orders, [](const Order& order) { return order.status == kPending; })) return;
     channel_.wants_to_drop = can_move_;
     if (can_move_ && (uses_protection_keys || channel_.protections != channel_.protections_without_pins))
       return End(orders, kPending, uses_protection_keys || channel_.pins_found ? kKept : kLockBusy);

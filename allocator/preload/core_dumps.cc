@@ -1,5 +1,7 @@
 #include "allocator/preload/core_dumps.h"
 
+#include <sys/resource.h>
+
 #include <algorithm>
 #include <csignal>
 
@@ -21,12 +23,20 @@ constinit Next<SetHandler> next_sysv_signal("__sysv_signal");
 bool fetching = false;
 
 void FetchAndRaise(int number, siginfo_t* about, void* /*context*/) {
-  {
+  // Other threads that crash meanwhile wait here, and nothing leaves again while the process dies.
+  rlimit core{};
+  RawSyscall(SYS_prlimit64, 0, RLIMIT_CORE, nullptr, &core);
+  if (core.rlim_cur != 0 && this_process.owned()) {
     const ProcessLock lock;
-    this_process.link().Ask(RequestKind::kPageInAll);
+    const int error = this_process.link().Ask(RequestKind::kCheckRoom);
+    if (error == 0) this_process.link().Ask(RequestKind::kPageInAll);
+    if (error == ENOMEM)
+      this_process.Warn(" dumps core with zeros for its far pages: ",
+                        "they would not fit under its memory limit");
   }
-  // The action is the default again. The signal comes when this returns, so the dump shows where it first
-  // did.
+  const struct sigaction by_default {};
+  next_sigaction.get()(number, &by_default, nullptr);
+  // The signal comes when this returns, so the dump shows where it first did.
   RawSyscall(SYS_rt_tgsigqueueinfo, RawSyscall(SYS_getpid), RawSyscall(SYS_gettid), number, about);
 }
 
@@ -40,7 +50,7 @@ void ReplaceDefault(int number) {
       next_sigaction.get()(number, nullptr, &action) != 0 || action.sa_handler != SIG_DFL)
     return;
   action.sa_sigaction = FetchAndRaise;
-  action.sa_flags = static_cast<int>(SA_SIGINFO | SA_ONSTACK | SA_RESETHAND);
+  action.sa_flags = SA_SIGINFO | SA_ONSTACK;
   sigfillset(&action.sa_mask);
   next_sigaction.get()(number, &action, nullptr);
 }

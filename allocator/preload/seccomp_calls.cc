@@ -5,10 +5,10 @@
 #include <csignal>
 
 #include "allocator/heap/jemalloc.h"
-#include "allocator/preload/filter_scan.h"
 #include "allocator/runtime/descriptors.h"
 #include "allocator/runtime/process.h"
 #include "allocator/runtime/sandbox.h"
+#include "pager/protocol/filter_scan.h"
 
 namespace farheap {
 namespace {

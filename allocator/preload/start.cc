@@ -14,8 +14,20 @@
 #include "allocator/runtime/descriptors.h"
 #include "allocator/runtime/mapping_call.h"
 #include "allocator/runtime/services.h"
+#include "common/arch/injected_code.h"
+
+// The library's entry point. A process that has grown by mappings which the preload never saw has no reason
+// of its own to attach, so the pager starts a thread here.
+FARHEAP_THREAD_ENTRY(farheap_attach_thread, farheap_attach_and_exit, farheap_attach_stack, 65536);
 
 extern "C" {
+[[gnu::visibility("hidden")]] alignas(16) std::byte farheap_attach_stack[65536];
+
+[[gnu::visibility("hidden")]] void farheap_attach_and_exit() {
+  farheap::this_process.AttachFromOutside();
+  farheap::RawSyscall(SYS_exit, 0);
+}
+
 const farheap::Services* farheap_services_1 = &farheap::kOwnServices;
 const farheap::Services* farheap_services_2 = &farheap::kOwnServices;
 }

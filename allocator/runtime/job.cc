@@ -99,7 +99,7 @@ bool JobSetup::Launch(std::span<const char* const> flags, char* const* environme
     program.Clear().Add({library_.c_str(), library_.view().rfind('/') + 1}).Add(relative).Add(kPagerProgram);
     if (RawSyscall(SYS_access, program.c_str(), X_OK) == 0) break;
   }
-  if (LaunchPager(program.c_str(), flags, environment, report_)) return true;
+  if (LaunchPager(program.c_str(), RawSyscall(SYS_getpid), flags, environment, report_)) return true;
   reason.Clear().Add(report_.view());
   return false;
 }

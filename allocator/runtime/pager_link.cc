@@ -1,6 +1,7 @@
 #include "allocator/runtime/pager_link.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <cstring>
 #include <initializer_list>
@@ -44,6 +45,7 @@ bool PagerLink::Reserve(Reason& reason) {
     auto* anchor = static_cast<Anchor*>(ReserveAligned(sizeof(Anchor), kPageSize, MADV_WIPEONFORK));
     if (anchor != nullptr && RawSyscall(SYS_mprotect, &anchor->own, sizeof anchor->own, kReadWrite) == 0 &&
         RawSyscall(SYS_mprotect, anchor->signals, sizeof anchor->signals, kReadWrite) == 0) {
+      RawSyscall(SYS_madvise, anchor->signals[kDetachedPage], kPageSize, MADV_KEEPONFORK);
       anchor_ = anchor;
     }
   }
@@ -66,9 +68,13 @@ int PagerLink::Start(const JobSetup& job, uint64_t token, bool forked, Reason& r
                    .agent_memory = anchor.own.agent_memory,
                    .marker = anchor.marker,
                    .mapping_lock = &anchor.own.mapping_lock,
+                   .ring_address = &anchor.own.ring_address,
                    .first_agent = anchor.own.agent_tid == 0};
   const int error = StartAgent(start);
   if (error != 0) {
+    detached_ =
+        error == ECANCELED ||
+        (PagerHasGone(error) && RawSyscall(SYS_access, job.credentials().DetachedPath().c_str(), F_OK) == 0);
     Explain(start.failed_step, error, reason);
     return error;
   }
@@ -84,21 +90,23 @@ bool PagerLink::Open(JobSetup& job, bool forked, Reason& reason) {
   RawSyscall(SYS_munlock, anchor_.load(), sizeof(Anchor));
   RawSyscall(SYS_madvise, anchor_.load()->signals, sizeof(Anchor::signals), MADV_DONTNEED);
   int error = Start(job, 0, forked, reason);
-  for (int i = 0; i < kRevivals && PagerHasGone(error) && job.Revive(reason); ++i)
+  for (int i = 0; i < kRevivals && PagerHasGone(error) && !detached_ && job.Revive(reason); ++i)
     error = Start(job, 0, forked, reason);
   if (error != 0) Disown();
   return error == 0;
 }
 
-uint64_t PagerLink::ReadToken(const JobSetup& job, SignalPage page) const {
+uint64_t PagerLink::ReadToken(const JobSetup& job, SignalPage page) {
   const uint64_t token = anchor_.load()->signals[page][0];
-  if (token != 0) return token;
+  if (token == 0 && anchor_.load()->signals[kDetachedPage][0] != 0) detached_ = true;
+  if (token != 0 || detached_) return token;
   job.Say(kPagerAndSupervisorDied);
   while (true) RawSyscall(SYS_exit_group, kLostPageStatus);
 }
 
 bool PagerLink::Reopen(const JobSetup& job, bool forked, Reason& reason) {
-  return Reserve(reason) && Start(job, ReadToken(job, kTokenPage), forked, reason) == 0;
+  const uint64_t token = ReadToken(job, kTokenPage);
+  return token != 0 && Reserve(reason) && Start(job, token, forked, reason) == 0;
 }
 
 void PagerLink::GoWithoutAgent(const JobSetup& job) {
@@ -117,6 +125,12 @@ void PagerLink::Retire() {
   Anchor::Own& own = anchor_.load()->own;
   own.channel = nullptr;
   AwaitAgentExit(own.agent_tid);
+}
+
+bool PagerLink::NoticeDetach() {
+  if (channel() == nullptr || !channel()->detached) return detached_;
+  anchor_.load()->own.channel = nullptr;
+  return detached_ = true;
 }
 
 void PagerLink::Disown() {

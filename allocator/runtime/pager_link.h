@@ -18,6 +18,8 @@ class PagerLink {
   void GoWithoutAgent(const JobSetup& job);
   // Returns once the pager has applied every event so far. Needs no agent.
   void CatchUp();
+  // Whether `farheap detach` has ended the job. From then on there is no channel.
+  bool NoticeDetach();
   // In a child that the pager does not know.
   void Disown();
   // Takes back what mlockall did to the agent's memory.
@@ -47,6 +49,7 @@ class PagerLink {
       AgentMemory* agent_memory;
       FutexLock mapping_lock;
       int agent_tid;
+      long ring_address;
     };
 
     Own own;
@@ -56,13 +59,14 @@ class PagerLink {
   };
 
   bool Reserve(Reason& reason);
-  // Ends the process if the pager has died.
-  uint64_t ReadToken(const JobSetup& job, SignalPage page) const;
+  // Ends the process if the pager has died. Zero if the job was detached.
+  uint64_t ReadToken(const JobSetup& job, SignalPage page);
   int Start(const JobSetup& job, uint64_t token, bool forked, Reason& reason);
 
   std::atomic<Anchor*> anchor_ = nullptr;
   AttachReply reply_{};
   unsigned rings_ = 0;
+  bool detached_ = false;
 };
 
 }  // namespace farheap

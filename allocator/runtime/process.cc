@@ -55,6 +55,29 @@ void Process::Lock() {
          !(MustSpin() ? held_mapping_lock_->TryLock() : held_mapping_lock_->Lock(&patience)) &&
          !link_.orphaned()) {
   }
+  NoticeDetach();
+}
+
+bool Process::NoticeDetach() {
+  if (!link_.NoticeDetach()) return false;
+  if (attached() && !link_.reply().follows_forks) ShowToForks();
+  state_ = State::kGivenUp;
+  return true;
+}
+
+void Process::ShowToForks() {
+  ranges().ForEach(kAllBytes, [](ByteRange part, Traits traits) {
+    if (!traits.dont_fork) RawSyscall(SYS_madvise, part.begin, part.size(), MADV_DOFORK);
+  });
+}
+
+void Process::AttachFromOutside() {
+  lock_.Lock();
+  held_mapping_lock_ = link_.mapping_lock();
+  if (held_mapping_lock_ != nullptr) held_mapping_lock_->Lock();
+  AttachOrWarn();
+  if (held_mapping_lock_ != nullptr) held_mapping_lock_->Unlock(true);
+  lock_.Unlock();
 }
 
 void Process::Unlock() {
@@ -130,6 +153,7 @@ bool Process::Attach(Reason& reason) {
   if (kept_local()) link_.Ask(RequestKind::kKeepLocal);
   ranges().ForEach(kAllBytes, [&](ByteRange addresses, Traits) { Track(addresses, true); });
   ReportTraits(kAllBytes);
+  link_.Ask(RequestKind::kTrackedAll);
   ExpectThreadExit(thread_exit_status_);
   return true;
 }
@@ -144,7 +168,8 @@ void Process::AttachOrWarn() {
   } else {
     Attach(reason);
   }
-  if (state_ == State::kGivenUp) Warn(" keeps all its memory local, outside the budget: ", reason.view());
+  if (state_ == State::kGivenUp && !link_.NoticeDetach())
+    Warn(" keeps all its memory local, outside the budget: ", reason.view());
 }
 
 void Process::AttachIfLarge(uint64_t more_bytes, bool more_heap) {
@@ -221,10 +246,8 @@ void Process::BeforeFork() {
   Lock();
   paged_in_ = attached() && !link_.reply().follows_forks && link_.Ask(RequestKind::kPageInAll) == 0;
   if (attached() && link_.reply().follows_forks) link_.Ask(RequestKind::kBeforeFork);
-  if (!paged_in_) return;
-  ranges().ForEach(kAllBytes, [](ByteRange part, Traits traits) {
-    if (!traits.dont_fork) RawSyscall(SYS_madvise, part.begin, part.size(), MADV_DOFORK);
-  });
+  if (NoticeDetach()) paged_in_ = false;
+  if (paged_in_) ShowToForks();
 }
 
 void Process::AfterForkInParent() {
@@ -275,7 +298,8 @@ void Process::Rejoin(bool forked) {
   if (agents_forbidden_) return link_.GoWithoutAgent(job_);
   Reason reason;
   if (!link_.Reopen(job_, forked, reason)) {
-    link_.GoWithoutAgent(job_);
+    if (!NoticeDetach()) link_.GoWithoutAgent(job_);
+    if (NoticeDetach()) return;
     Warn(" can fetch but not evict, so it may exceed the budget: ", reason.view());
   }
   PublishMappingCalls();

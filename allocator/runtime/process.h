@@ -41,8 +41,9 @@ class Process {
   void Lock();
   void Unlock();
 
-  // Neither needs the lock. Only the process that calls Own can attach: a vfork child cannot.
+  // These need no lock. Only the process that calls Own can attach: a vfork child cannot.
   void Own();
+  bool owned() const { return RawSyscall(SYS_getpid) == pid_; }
   JobSetup& job() { return job_; }
 
   PagerLink& link() { return link_; }
@@ -75,6 +76,8 @@ class Process {
   bool Attach(Reason& reason);
   // The same, but a failure is a warning.
   void AttachOrWarn();
+  // The same, on a thread that the pager has started. It takes the lock, and uses no thread-local storage.
+  void AttachFromOutside();
   // Attaches if `more_bytes` would make the process big enough to matter.
   void AttachIfLarge(uint64_t more_bytes = 0, bool more_heap = false);
 
@@ -115,10 +118,12 @@ class Process {
  private:
   enum class State : uint8_t { kSmall, kAttached, kGivenUp };
 
-  bool owned() const { return RawSyscall(SYS_getpid) == pid_; }
   bool kept_local() const { return !why_kept_local_.view().empty(); }
   void Track(ByteRange addresses, bool populated);
   void Rejoin(bool forked);
+  // True if the job was detached. Nothing is far from then on.
+  bool NoticeDetach();
+  void ShowToForks();
   void PublishMappingCalls();
 
   FutexLock lock_;

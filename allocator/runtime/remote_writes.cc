@@ -4,9 +4,9 @@
 #include <climits>
 #include <span>
 
-#include "allocator/runtime/kernel_release.h"
 #include "allocator/runtime/mappings.h"
 #include "allocator/runtime/process.h"
+#include "pager/protocol/kernel_release.h"
 
 namespace farheap {
 namespace {

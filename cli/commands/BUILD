@@ -8,5 +8,6 @@ folder_library(
         "//cli/status",
         "//filesystem/fuse",
         "//pager/daemon:settings",
+        "//pager/trace",
     ],
 )

@@ -52,36 +52,14 @@ bool GainsPrivileges(const std::string& path) {
          (getuid() != 0 && getxattr(path.c_str(), "security.capability", nullptr, 0) > 0);
 }
 
-bool Imports(const Fd& file, const Elf64_Ehdr& header, const std::string& symbol) {
-  const auto section = [&](uint64_t i) {
-    return ReadAt<Elf64_Shdr>(file, header.e_shoff + i * header.e_shentsize);
-  };
-  for (uint64_t i = 0; i < header.e_shnum; ++i) {
-    if (section(i).sh_type != SHT_DYNSYM) continue;
-    const Elf64_Shdr names = section(section(i).sh_link);
-    return ReadAt(file, names.sh_offset, names.sh_size).find(symbol + '\0') != std::string::npos;
-  }
-  return false;
-}
-
-// What about an ELF file keeps its memory from the preload, or an empty string.
-std::string_view Obstacle(const Fd& file, const Elf64_Ehdr& header) {
-  if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_machine != EM_X86_64)
-    return "it is not an x86-64 program";
+WayIn WayInto(const Fd& file, const Elf64_Ehdr& header) {
   std::string loader;
   for (uint64_t i = 0; i < header.e_phnum; ++i) {
     const auto segment = ReadAt<Elf64_Phdr>(file, header.e_phoff + i * header.e_phentsize);
     if (segment.p_type == PT_INTERP) loader = ReadAt(file, segment.p_offset, segment.p_filesz);
   }
-  const auto names =
-      ReadAt<Elf64_Shdr>(file, header.e_shoff + uint64_t{header.e_shstrndx} * header.e_shentsize);
-  const std::string sections = ReadAt(file, names.sh_offset, names.sh_size);
-  // With cgo, Go maps its heap through libc.
-  const bool go = sections.find(".go.buildinfo") != std::string::npos;
-  if (go && (loader.empty() || !Imports(file, header, "mmap")))
-    return "it is a pure Go program, which bypasses libc";
-  if (loader.empty()) return "it is statically linked";
-  return loader.find("musl") != std::string::npos ? "it does not use glibc" : "";
+  if (loader.empty()) return WayIn::kTrace;
+  return loader.find("musl") != std::string::npos ? WayIn::kTraceOtherLibc : WayIn::kPreload;
 }
 
 }  // namespace
@@ -103,7 +81,7 @@ Result<std::string> FindExecutable(const std::string& name) {
   return Error{"", code};
 }
 
-Status CheckPreloadReaches(const std::string& path) {
+Result<WayIn> ChooseWayIn(const std::string& path) {
   std::string program = path;
   Fd file(open(program.c_str(), O_RDONLY | O_CLOEXEC));
   for (int depth = 0; depth < kMaxInterpreters; ++depth) {
@@ -114,16 +92,17 @@ Status CheckPreloadReaches(const std::string& path) {
     file.Reset(open(program.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   }
   const auto header = ReadAt<Elf64_Ehdr>(file, 0);
-  const bool is_loader = program.find("/ld-linux") != std::string::npos;
-  std::string_view obstacle;
-  if (GainsPrivileges(program)) {
-    obstacle = "it is setuid, setgid or has file capabilities, so the loader ignores preloads";
-  } else if (std::memcmp(header.e_ident, ELFMAG, SELFMAG) == 0 && !is_loader) {
-    obstacle = Obstacle(file, header);
-  }
-  if (obstacle.empty()) return {};
-  return Error{"cannot page " + Quoted(program) + ": " + std::string(obstacle) +
-               "; use an ordinary dynamically linked build, or keep its data on 'farheap mount'"};
+  const auto refuse = [&](std::string_view why) {
+    return Error{"cannot page " + Quoted(program) + ": " + std::string(why) +
+                 "; use an ordinary 64-bit build, or keep its data on 'farheap mount'"};
+  };
+  if (GainsPrivileges(program))
+    return refuse("it is setuid, setgid or has file capabilities, so the loader ignores preloads");
+  if (std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || program.find("/ld-linux") != std::string::npos)
+    return WayIn::kPreload;
+  if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_machine != EM_X86_64)
+    return refuse("it is not an x86-64 program");
+  return WayInto(file, header);
 }
 
 }  // namespace farheap

@@ -9,7 +9,13 @@ namespace farheap {
 // The file that execvp would run for `name`, as a path with a slash. Only the error's code is set.
 Result<std::string> FindExecutable(const std::string& name);
 
-// Fails if the program, or a script's interpreter, would run without its memory going through the preload.
-Status CheckPreloadReaches(const std::string& path);
+enum class WayIn : uint8_t {
+  kPreload,
+  kTrace,  // It is statically linked.
+  kTraceOtherLibc,
+};
+
+// How the program, or a script's interpreter, gets its agent. Fails if it can get none.
+Result<WayIn> ChooseWayIn(const std::string& path);
 
 }  // namespace farheap

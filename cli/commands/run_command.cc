@@ -9,6 +9,7 @@
 
 #include "cli/commands/command.h"
 #include "cli/commands/executable.h"
+#include "cli/commands/start_pager.h"
 #include "common/base/log.h"
 #include "common/os/fd.h"
 #include "common/text/text.h"
@@ -21,11 +22,6 @@ namespace {
 constexpr int kCannotRun = 126;
 constexpr int kNotFound = 127;
 constexpr std::string_view kPreloadName = "libfarheap_preload.so";
-
-std::string RealPath(const std::string& path) {
-  char resolved[PATH_MAX];
-  return realpath(path.c_str(), resolved) != nullptr ? resolved : "";
-}
 
 Result<std::string> FindPreload(const std::string& self) {
   const std::string prefix = self.substr(0, self.rfind('/')) + "/../lib/";
@@ -54,30 +50,6 @@ Status SetPreload(const std::string& path) {
   if (spaced) prepend("LD_LIBRARY_PATH", path.substr(0, path.rfind('/')));
   prepend("LD_PRELOAD", spaced ? std::string(kPreloadName) : path);
   return {};
-}
-
-template <typename Char>
-std::vector<Char*> Pointers(std::span<const std::string> words) {
-  std::vector<Char*> pointers;
-  for (const std::string& word : words) pointers.push_back(const_cast<char*>(word.c_str()));
-  return pointers;
-}
-
-// Returns the value of the job's variable.
-Result<std::string> StartPager(const std::string& self, std::span<const std::string> flags,
-                               const std::string& command) {
-  std::string name = Format("{}={}", kProgramVariable, command.substr(command.rfind('/') + 1));
-  std::vector<char*> environment = {name.data()};
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    const std::string_view text = *entry;
-    if (!text.starts_with("FARHEAP_") && !text.starts_with("LD_PRELOAD=")) environment.push_back(*entry);
-  }
-  environment.push_back(nullptr);
-  const std::string program = self.substr(0, self.rfind('/')) + "/../" + kPagerProgram;
-  const auto report = std::make_unique<LaunchReport>();
-  const bool started = LaunchPager(program.c_str(), Pointers<const char>(flags), environment.data(), *report);
-  if (!started) return Error{std::string(report->view())};
-  return std::string(report->view());
 }
 
 // Sends this process's own last words to --log too, if that can be opened.
@@ -115,16 +87,17 @@ int RunCommand(std::span<const std::string> args) {
 
   const Result<std::string> program = FindExecutable(command[0]);
   if (!program) return CannotRun(settings, command[0], program.error().code);
-  if (const Status reachable = CheckPreloadReaches(*program); !reachable) {
-    return Refuse(settings, reachable.error(), kExitUsage);
-  }
-  const std::string self = RealPath("/proc/self/exe");
-  if (self.empty())
-    return Refuse(settings, {"cannot find farheap's own files: /proc is missing; mount it"}, kExitUsage);
-  const Result<std::string> preload = FindPreload(self);
-  const Status preloaded = preload ? SetPreload(*preload) : preload.error();
-  const Result<std::string> job =
-      preloaded ? StartPager(self, flags.effective(), command[0]) : preloaded.error();
+  const Result<WayIn> way = ChooseWayIn(*program);
+  if (!way) return Refuse(settings, way.error(), kExitUsage);
+  const Result<std::string> self = FindSelf();
+  const Result<std::string> preload = self ? FindPreload(*self) : self;
+  // Another libc's loader would fail on the preload, where a static program passes it on to its children.
+  const Status preloaded = !preload                         ? preload.error()
+                           : *way == WayIn::kTraceOtherLibc ? Status()
+                                                            : SetPreload(*preload);
+  const Result<std::string> job = preloaded ? StartPager(flags.effective(), getpid(), command[0],
+                                                         *way == WayIn::kPreload ? nullptr : kStaticCommand)
+                                            : preloaded.error();
   if (!job) return Refuse(settings, job.error(), kExitUsage);
   setenv(kJobVariable, job->c_str(), 1);
 

@@ -54,7 +54,7 @@ struct ProcessFacts {
   std::vector<uint64_t> nested_pids;  // From this PID namespace inwards.
 };
 
-bool Claims(const JobInfo& job, const ProcessFacts& process, std::vector<pid_t> Report::*list) {
+bool Claims(const JobInfo& job, const ProcessFacts& process) {
   // Anybody can open a socket and claim any pid. Only root and the process's own user are believed.
   const bool believable = job.uid == 0 || process.uids.empty() ||
                           std::count(process.uids.begin(), process.uids.end(), job.uid) > 0;
@@ -68,22 +68,14 @@ bool Claims(const JobInfo& job, const ProcessFacts& process, std::vector<pid_t> 
   }
   const Report& report = job.report;
   return report.pid == pid || report.pager_pid == static_cast<uint64_t>(pid) ||
-         std::ranges::count(report.*list, pid) > 0;
+         std::ranges::count(report.pids, pid) > 0 || std::ranges::count(report.all_pids, pid) > 0;
 }
 
 std::optional<JobInfo> Search(const JobDiscovery& found_jobs, pid_t pid) {
   for (ProcessFacts process(pid); process.pid != 0; process = ProcessFacts(process.parent)) {
     for (const JobInfo& job : found_jobs.jobs) {
-      if (Claims(job, process, &Report::pids)) return job;
+      if (Claims(job, process)) return job;
     }
-    // A job that was started inside another is listed by both, and is the younger.
-    const JobInfo* youngest = nullptr;
-    for (const JobInfo& job : found_jobs.jobs) {
-      if (Claims(job, process, &Report::all_pids) &&
-          (youngest == nullptr || job.report.pid > youngest->report.pid))
-        youngest = &job;
-    }
-    if (youngest != nullptr) return *youngest;
   }
   return {};
 }
@@ -160,6 +152,13 @@ Result<JobInfo> FindJob(pid_t pid, Duration timeout) {
   if (!found && EnterNetworkNamespaceOf(pid)) found = Search(JobDiscovery::Run(timeout), pid);
   if (!found) return NotFound(pid, found_jobs);
   return std::move(*found);
+}
+
+std::optional<pid_t> FindJobThatLists(pid_t pid) {
+  for (const JobInfo& job : JobDiscovery::Run(kReplyTimeout).jobs) {
+    if (Claims(job, ProcessFacts(pid))) return job.report.pid;
+  }
+  return std::nullopt;
 }
 
 Result<Report> AskJob(const JobInfo& job, std::string_view request) {

@@ -37,6 +37,8 @@ struct JobDiscovery {
 // the process into its network namespace, and the caller stays there.
 Result<JobInfo> FindJob(pid_t pid, Duration timeout);
 
+// The pid of the job that has this very process.
+std::optional<pid_t> FindJobThatLists(pid_t pid);
 // Sends a request that changes a job.
 Result<Report> AskJob(const JobInfo& job, std::string_view request);
 

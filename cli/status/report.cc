@@ -31,7 +31,7 @@ constexpr std::pair<const char*, uint64_t Report::*> kNumbers[] = {
     KEY(pages_prefetched),  KEY(prefetch_used),     KEY(pages_evicted),        KEY(files),
     KEY(used_bytes),        KEY(free_bytes),        KEY(remote_bytes),         KEY(spilled_bytes),
     KEY(pages_fetched),     KEY(pages_written),     KEY(pages_repaired),       KEY(pages_degraded),
-    KEY(checksum_failures), KEY(outside_bytes)};
+    KEY(checksum_failures), KEY(outside_bytes),     KEY(pending_bytes)};
 #undef KEY
 
 }  // namespace

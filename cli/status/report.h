@@ -46,7 +46,7 @@ struct Report {
   Latency miss_latency_ns;
 
   // Each number is named after its JSON key. Of a job:
-  uint64_t pager_pid = 0, elapsed_seconds = 0, budget_bytes = 0, outside_bytes = 0;
+  uint64_t pager_pid = 0, elapsed_seconds = 0, budget_bytes = 0, outside_bytes = 0, pending_bytes = 0;
   uint64_t local_bytes = 0, peak_local_bytes = 0, unevictable_bytes = 0, pager_peak_rss_bytes = 0;
   uint64_t faults = 0, demand_misses = 0, first_touches = 0, write_faults = 0, stall_ns = 0;
   uint64_t pages_prefetched = 0, prefetch_used = 0, pages_evicted = 0;

@@ -27,6 +27,8 @@ void AddJobRows(const Report& job, Table& rows) {
   rows.Add({"local", Format("{} of {}{}, peak {}", FormatSize(job.local_bytes), FormatSize(job.budget_bytes),
                             job.automatic_budget ? " (auto)" : "", FormatSize(job.peak_local_bytes))});
   if (job.all_local) rows.Add({"eviction", "stopped by 'farheap fetch'"});
+  if (job.pending_bytes > 0)
+    rows.Add({"pending", FormatSize(job.pending_bytes) + " more is local, until there is room for it"});
   rows.Add({"outside", OutsideText(job)});
   if (job.unevictable_bytes > 0) rows.Add({"unevictable", FormatSize(job.unevictable_bytes)});
   rows.Add({"remote", FormatSize(job.remote_bytes)});

@@ -20,6 +20,7 @@ namespace farheap {
 //   resize SIZE    {"budget_bytes":N} or {"error":"..."}
 //   fetch          stops eviction and brings every page home; the same, with "remote_bytes" still to come
 //   resume         undoes that
+//   detach         once every page is home, ends the job and leaves its processes running
 class ControlListener {
  public:
   // An empty name picks a random one, which nobody can take first.

@@ -68,8 +68,8 @@ std::optional<Mount> FindMount(std::string_view table, const CgroupEntry& member
 
 }  // namespace
 
-std::vector<MemoryCgroup> MemoryCgroup::OfThisProcess(const std::string& root) {
-  const std::optional<CgroupEntry> member = FindMembership(ReadTrimmed(root + "/proc/self/cgroup"));
+std::vector<MemoryCgroup> MemoryCgroup::OfProcess(const std::string& root, const std::string& pid) {
+  const std::optional<CgroupEntry> member = FindMembership(ReadTrimmed(root + "/proc/" + pid + "/cgroup"));
   const Result<std::string> mounts = ReadFile(root + "/proc/self/mountinfo", 64 * kMiB);
   if (!member || !mounts) return {};
   const std::optional<Mount> mount = FindMount(*mounts, *member);

@@ -10,8 +10,8 @@ namespace farheap {
 // One control group with a memory controller, of version 1 or 2. Each call reads its files afresh.
 class MemoryCgroup {
  public:
-  // This process's group, then its ancestors as far as they are visible. `root` is put before every path.
-  static std::vector<MemoryCgroup> OfThisProcess(const std::string& root);
+  // A process's group, then its ancestors as far as they are visible. `root` is put before every path.
+  static std::vector<MemoryCgroup> OfProcess(const std::string& root, const std::string& pid = "self");
 
   // The least of the limits at which the kernel kills or throttles, if any is set.
   std::optional<uint64_t> Limit() const;

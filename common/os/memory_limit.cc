@@ -62,8 +62,9 @@ Result<BudgetSetting> ParseBudget(std::string_view text) {
   return BudgetSetting{.bytes = *bytes};
 }
 
-MemoryLimit::MemoryLimit(std::string root)
-    : root_(std::move(root)), groups_(MemoryCgroup::OfThisProcess(root_)) {}
+MemoryLimit::MemoryLimit(std::string root, int pid)
+    : root_(std::move(root)),
+      groups_(MemoryCgroup::OfProcess(root_, pid != 0 ? std::to_string(pid) : "self")) {}
 
 uint64_t MemoryLimit::Bytes() const {
   uint64_t least = HostRam(ReadTrimmed(root_ + "/proc/meminfo"));

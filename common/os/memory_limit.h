@@ -33,8 +33,8 @@ class MemoryLimit {
   // How often an automatic budget should be worked out again.
   static constexpr Duration kAutoInterval = std::chrono::milliseconds(100);
 
-  // `root` is put before every path under /proc and /sys.
-  explicit MemoryLimit(std::string root = "");
+  // `root` is put before every path under /proc and /sys. With `pid`, it is that process's memory instead.
+  explicit MemoryLimit(std::string root = "", int pid = 0);
 
   // The least limit of this process's cgroup and its ancestors, or else the host's RAM.
   uint64_t Bytes() const;

@@ -17,6 +17,7 @@ Engine::Engine(Store& store, ReplacementPolicy& replacement, PrefetchPolicy& pre
       mappings_(job_, evictor_.pending()),
       forks_(job_, evictor_.pending(), page_ins_, mappings_),
       inherited_(job_),
+      found_(job_, evictor_.pending(), inherited_),
       requests_(job_, evictor_, read_ahead_, mappings_, inherited_) {
   SetBudget(statistics.budget_bytes);
 }
@@ -33,10 +34,14 @@ Result<Engine::Heard> Engine::Read(AddressSpace& space) {
   if (lock) moves_.Unlock(*space.agent());
   if (!status) return status.error();
   if (events.empty()) return Heard::kNothing;
-  for (const MemoryEvent& event : events) {
-    if (event.kind != MemoryEvent::Kind::kFault) continue;
-    space.signal_pages().Contains(event.pages.begin) ? requests_.Add(space, event)
-                                                     : faults_.Add(space, event);
+  // Faults come first, because one may be older than a request, such as the report of a guard in its place.
+  for (const bool requests : {false, true}) {
+    for (const MemoryEvent& event : events) {
+      if (event.kind != MemoryEvent::Kind::kFault ||
+          space.signal_pages().Contains(event.pages.begin) != requests)
+        continue;
+      requests ? requests_.Add(space, event) : faults_.Add(space, event);
+    }
   }
   NoteWork();
   return Heard::kSomething;
@@ -48,10 +53,12 @@ Status Engine::Apply(AddressSpace& space, MemoryEvent& event) {
   if (event.kind == kRemove) mappings_.OnRemove(space, event.pages);
   if (event.kind == kUnmap) mappings_.OnUnmap(space, event.pages);
   if (event.kind == kRemap) mappings_.OnRemap(space, event.pages, event.remapped_to);
+  if (space.has_found() && event.kind != kRemove) job_.port.OnFoundMemoryChanged(space, event.kind == kFork);
   if (event.kind != kFork) return {};
   const Result<AddressSpace*> child = AddSpace(std::move(event.child), space.signal_pages().begin);
   if (!child) return child.error();
   forks_.OnFork(space, **child);
+  if (FoundMemory::HasWork(**child)) found_.Run(**child);
   probe_at_ = std::min(probe_at_, job_.now + milliseconds(1));
   return {};
 }
@@ -84,8 +91,10 @@ Result<bool> Engine::Serve(bool alone) {
 
 bool Engine::Maintain() {
   faults_.CountStalls();
-  bool worked = inherited_.Run();
-  worked = evictor_.Run() || worked;
+  bool worked = evictor_.Run();
+  for (AddressSpace* space : job_.spaces.all())
+    worked = (FoundMemory::HasWork(*space) && found_.Run(*space)) || worked;
+  worked = inherited_.Run() || worked;
   worked = read_ahead_.Run() || worked;
   worked = (job_.all_local && fetch_all_.Run()) || worked;
   AnnouncePressure();
@@ -103,7 +112,7 @@ bool Engine::Retrying() const {
   return faults_.retrying() || requests_.retrying() || page_ins_.backlog() ||
          (job_.all_local && !fetch_all_.done()) ||
          std::ranges::any_of(job_.spaces.all(), [](const AddressSpace* space) {
-           return space->Unsettled() || Forks::HasWork(*space);
+           return space->Unsettled() || Forks::HasWork(*space) || FoundMemory::HasWork(*space);
          });
 }
 
@@ -194,6 +203,9 @@ void Engine::UpdateStatistics() {
   statistics.pages_degraded = statistics.store.pages_degraded;
   statistics.prefetch_used = prefetch_.pages_used();
   statistics.unevictable_bytes = job_.budget.unevictable().bytes();
+  statistics.uncharged_bytes = 0;
+  for (const AddressSpace* space : job_.spaces.all())
+    statistics.uncharged_bytes += space->agent() != nullptr ? space->uncharged().bytes() : 0;
   statistics.miss_curve = job_.policy.miss_curve();
 }
 

@@ -4,6 +4,7 @@
 #include "pager/core/fault/fault_handler.h"
 #include "pager/core/fault/fetch_all.h"
 #include "pager/core/mapping/forks.h"
+#include "pager/core/mapping/found_memory.h"
 #include "pager/core/mapping/requests.h"
 
 namespace farheap {
@@ -34,6 +35,7 @@ class Engine {
   Time PrepareToSleep();
 
   Result<AddressSpace*> AddSpace(std::unique_ptr<MemoryPort> memory, PageNumber signal_pages) {
+    if (!job_.spaces.all().empty()) job_.pages.NoteFork();
     return job_.spaces.Add(std::move(memory), signal_pages, job_.now);
   }
   // `forked` says that the space's pages are probably still its parent's.
@@ -41,6 +43,16 @@ class Engine {
   void DetachAgent(AddressSpace& space);
   const AddressSpaces& spaces() const { return job_.spaces; }
 
+  // See FoundMemory.
+  void OnFound(AddressSpace& space, std::vector<FoundMapping> mappings,
+               std::span<const PageRange> thread_blocks) {
+    found_.OnFound(space, std::move(mappings), thread_blocks);
+    NoteWork();
+  }
+  void OnRemovalsOver(AddressSpace& space, uint64_t removals) {
+    FoundMemory::OnRemovalsOver(space, removals);
+    NoteWork();
+  }
   void SetBudget(uint64_t bytes);
   // While this is on, every page is fetched and none leaves, whatever the budget.
   void KeepAllLocal(bool on);
@@ -72,6 +84,7 @@ class Engine {
   MappingEvents mappings_;
   Forks forks_;
   InheritedPages inherited_;
+  FoundMemory found_;
   Requests requests_;
   std::array<MemoryEvent, 32> events_;
   uint64_t idle_heap_limit_ = 0;

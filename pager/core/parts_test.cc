@@ -160,7 +160,7 @@ TEST_CASE("First touches fill as much as has been used beside them") {
 TEST_CASE("Unevictable pages are tried a few at a time, and all after a wait") {
   const Time start;
   RetryQueue retries;
-  for (uint64_t page = 0; page < 100; ++page) retries.Add({{}, Number(page)}, start);
+  for (uint64_t page = 0; page < 100; ++page) retries.Add(FrameId{}, start);
   const auto tries = [&](Time now) {
     size_t count = 0;
     while (retries.Next(now)) ++count;
@@ -175,12 +175,12 @@ TEST_CASE("Unevictable pages are tried a few at a time, and all after a wait") {
 TEST_CASE("Pages that never leave are tried ever less often, until one does") {
   const Time now;
   RetryQueue retries;
-  for (uint64_t page = 0; page < 100; ++page) retries.Add({{}, Number(page)}, now);
+  for (uint64_t page = 0; page < 100; ++page) retries.Add(FrameId{}, now);
   const auto tries_during = [&](size_t evictions) {
     size_t count = 0;
     for (; evictions > 0; --evictions) {
       retries.NoteEvictions(1);
-      for (std::optional<PageKey> key; (key = retries.Next(now)); ++count) retries.Add(*key, now);
+      for (std::optional<FrameId> key; (key = retries.Next(now)); ++count) retries.Add(*key, now);
     }
     return count;
   };

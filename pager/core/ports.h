@@ -56,8 +56,12 @@ class MemoryPort {
   virtual void Wake(PageRange pages) = 0;
   // Makes a page that is missing raise SIGBUS, or fails with EEXIST. Kernels before 6.6 give EINVAL.
   virtual int Poison(PageNumber number) = 0;
-  // 0 if the page lies in a registered mapping. ENOENT holds for the events that have been read so far.
-  virtual int FindMapping(PageNumber number) = 0;
+  // 0 if the pages lie in one registered mapping. ENOENT holds for the events that have been read so far.
+  virtual int FindMapping(PageRange pages) = 0;
+  int FindMapping(PageNumber number) { return FindMapping(OnePage(number)); }
+  // EEXIST if there is a page, or the marker that Protect leaves where there is none. Otherwise it puts the
+  // kernel's page of zeros there, and returns 0.
+  virtual int ZeroIfEmpty(PageNumber number) = 0;
   // Sets a non-zero byte for each page from `first` on that has contents. False if that cannot be found out.
   virtual bool FindPresent(PageNumber first, std::span<uint8_t> present) = 0;
   // Has the kernel kill the process if the pager and its supervisor die, until it next gets an agent.
@@ -106,12 +110,18 @@ class AgentPort {
   virtual void FreeBuffers() = 0;
 };
 
+class AddressSpace;
+
 // The process that the core runs in.
 class JobPort {
  public:
   virtual ~JobPort() = default;
 
   virtual void Warn(const std::string& message) = 0;
+  // Found memory has changed, or has been copied by a fork. Nobody else will say what is mapped now.
+  virtual void OnFoundMemoryChanged(const AddressSpace& /*space*/, bool /*forked*/) {}
+  // Whether this much more would fit under the job's memory limit.
+  virtual bool HasRoomFor(uint64_t /*bytes*/) { return true; }
   // Brings the statistics up to date and, if asked, writes their file.
   virtual void Report(bool write_file) = 0;
 };

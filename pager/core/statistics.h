@@ -38,11 +38,13 @@ struct Statistics : JobCounts {
   uint64_t first_touches = 0;
   uint64_t write_faults = 0;
   uint64_t stall_ns = 0;
+  uint64_t attach_stop_ns = 0;
   LatencyHistogram miss_latency;
 
   // These are brought up to date only when somebody asks.
   uint64_t prefetch_used = 0;
   uint64_t unevictable_bytes = 0;
+  uint64_t uncharged_bytes = 0;
   uint64_t outside_bytes = 0;
   uint64_t pager_peak_rss_bytes = 0;
   StoreCounters store;

@@ -14,7 +14,7 @@ folder_library(
     deps = [
         ":settings",
         "//client",
-        "//pager/linux",
+        "//pager/trace",
     ],
 )
 

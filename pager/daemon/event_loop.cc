@@ -1,5 +1,6 @@
 #include "pager/daemon/event_loop.h"
 
+#include <fcntl.h>
 #include <sys/random.h>
 
 #include <new>
@@ -29,8 +30,13 @@ Result<JobCredentials> NewCredentials(uint64_t budget_bytes) {
   return credentials;
 }
 
-Result<KernelSupport> CheckKernel(const JobSettings& settings) {
+Result<KernelSupport> CheckKernel(const JobSettings& settings, Finder::Command kind) {
   Result<KernelSupport> kernel = ProbeKernel();
+  if (kernel && kind != Finder::Command::kPreloaded) {
+    const std::string why = settings.preload_only ? "--preload-only forbids that; leave the flag out"
+                                                  : kernel->WhyNotWithoutPreload();
+    if (!why.empty()) return Error{"cannot page a process that has no preload: " + why, ENOTSUP};
+  }
   if (kernel && !kernel->can_move && !settings.assume_no_pinning) {
     return Error{
         "Linux before 6.8 cannot tell when a page is pinned, so direct I/O could be lost; use a newer "
@@ -75,11 +81,14 @@ uint64_t OwnMemory(const AddressSpaces& spaces) {
 
 }  // namespace
 
-Result<std::unique_ptr<EventLoop>> EventLoop::Open(JobSettings settings, pid_t command,
-                                                   std::optional<JobCredentials>& credentials) {
+Result<std::unique_ptr<EventLoop>> EventLoop::Open(JobSettings settings, pid_t command, Finder::Command kind,
+                                                   std::optional<JobCredentials>& credentials,
+                                                   std::function<bool(Status)> report) {
   Result<Poller> poller = Poller::Create();
   if (!poller) return poller.error();
-  std::unique_ptr<EventLoop> pager(new EventLoop(std::move(settings), std::move(*poller)));
+  std::unique_ptr<EventLoop> pager(new EventLoop(std::move(settings), command, std::move(*poller)));
+  pager->kind_ = kind;
+  pager->report_attached_ = std::move(report);
   const Status started = pager->Start(command, credentials);
   if (started) return pager;
   if (pager->listener_.abstract) AgentListener::Unlink(pager->credentials_);
@@ -87,7 +96,7 @@ Result<std::unique_ptr<EventLoop>> EventLoop::Open(JobSettings settings, pid_t c
 }
 
 Status EventLoop::Start(pid_t command, std::optional<JobCredentials>& credentials) {
-  const Result<KernelSupport> kernel = CheckKernel(settings_);
+  const Result<KernelSupport> kernel = CheckKernel(settings_, kind_);
   if (!kernel) return kernel.error();
   const Result<std::vector<std::string>> warnings = CheckLimits(MapsFarMemory(settings_.store));
   if (!warnings) return warnings.error();
@@ -138,24 +147,50 @@ Status EventLoop::Start(pid_t command, std::optional<JobCredentials>& credential
   processes_.emplace(*kernel, poller_, copy_threads_.emplace(CopyThreads::SizeForThisHost()), *wakers_,
                      *engine_);
   job_control_.emplace(*engine_, statistics(), memory_limit_);
-  if (Status watching = StartWatch(command); !watching) return Error{watching.error().message};
-  if (Status opened = OpenEndpoints(); !opened) return Error{opened.error().message};
-  for (const std::string& warning : *warnings) Log(warning);
-  StopJobOnInternalFailure(*supervisor_);
-  supervisor_->ending = SupervisorState::Ending::kUnforeseen;
-  return {};
-}
-
-Status EventLoop::StartWatch(pid_t command) {
   Result<std::shared_ptr<TaskQueue>> tasks = TaskQueue::Create();
   if (!tasks) return tasks.error();
   tasks_ = *tasks;
-  outside_.emplace(statistics(), tasks_);
-  watch_ = std::make_shared<JobWatch>(credentials_, command);
-  return watch_->Start([this, tasks = tasks_](const std::vector<ProcessStat>& processes) {
-    tasks->Post([this, processes] { OnProcessesSeen(processes); });
-    return false;
-  });
+  if (Status opened = OpenEndpoints(); !opened) return Error{opened.error().message};
+  if (Status watching = StartWatch(*kernel); !watching) return Error{watching.error().message};
+  for (const std::string& warning : *warnings) Log(warning);
+  StopJobOnInternalFailure(*supervisor_);
+  // A running process is not stopped for a pager that it has never depended on.
+  if (kind_ != Finder::Command::kRunning) supervisor_->ending = SupervisorState::Ending::kUnforeseen;
+  if (kind_ == Finder::Command::kRunning && settings_.log_file.empty()) acceptor_->LetGoOfLog();
+  return {};
+}
+
+Status EventLoop::StartWatch(const KernelSupport& kernel) {
+  return job_processes_.emplace(*engine_, statistics(), tasks_)
+      .Start(credentials_, kernel,
+             {statistics().command_pid, kind_, settings_.preload_only,
+              [this](const Result<Duration>& outcome) { OnAttached(outcome); }});
+}
+
+void EventLoop::OnAttached(const Result<Duration>& stopped_for) {
+  if (stopped_for)
+    statistics().attach_stop_ns = static_cast<uint64_t>(std::chrono::nanoseconds(*stopped_for).count());
+  const bool heard = report_attached_(stopped_for ? Status() : stopped_for.error());
+  // If `farheap attach` was interrupted, the process is left as it was.
+  if (!stopped_for || !heard) job_control_->DetachWhenHome();
+}
+
+bool EventLoop::GoOnDetaching() {
+  if (!job_processes_->StopAttaching() || !engine_->AllHome()) return true;
+  if (!detached_at_) {
+    detached_at_ = now_;
+    if (kind_ != Finder::Command::kRunning)
+      Fd(open(credentials_.DetachedPath().c_str(), O_CREAT | O_EXCL | O_RDONLY | O_CLOEXEC, 0444));
+  }
+  if (!processes_->Detach()) return true;
+  // Nothing can be lost from here on. An agent that is stopped ends when its process is continued.
+  supervisor_->ending = SupervisorState::Ending::kJobOver;
+  return (!job_processes_->AttachedPids().empty() || acceptor_->busy()) &&
+         now_ - *detached_at_ < std::chrono::seconds(2);
+}
+
+void EventLoop::OnFoundMemoryChanged(const AddressSpace& space, bool forked) {
+  forked ? job_processes_->Poke() : job_processes_->OnUnmap(space);
 }
 
 Status EventLoop::OpenEndpoints() {
@@ -250,7 +285,12 @@ Status EventLoop::Dispatch(EventSource source) {
     case EventSource::kCaller:
       if (std::optional<PendingAgent> pending = acceptor_->Hear(source.id)) {
         if (pending->pid == statistics().command_pid) command_line_ = CommandLine(pending->pid);
-        return processes_->Admit(std::move(*pending));
+        supervisor_->ending = SupervisorState::Ending::kUnforeseen;
+        ForgetSurvivor();
+        const bool injected = pending->request.injected;
+        Status admitted = processes_->Admit(std::move(*pending));
+        if (injected) job_processes_->OnAgentJoined();
+        return admitted;
       }
       break;
     case EventSource::kCommand:
@@ -258,8 +298,7 @@ Status EventLoop::Dispatch(EventSource source) {
       poller_.Remove(command_.get());
       break;
     case EventSource::kSurvivor:
-      poller_.Remove(survivor_.get());
-      survivor_.Reset(-1);
+      ForgetSurvivor();
       break;
     case EventSource::kTasks:
       tasks_->Deliver();
@@ -279,6 +318,7 @@ Status EventLoop::Dispatch(EventSource source) {
 
 Time EventLoop::PrepareToSleep() {
   const Time deadline = engine_->PrepareToSleep();
+  if (job_control_->detaching()) return std::min(deadline, now_ + std::chrono::milliseconds(1));
   const bool tick_owed = spin_.worked_at() >= ticked_at_;
   if (!tick_owed && !statistics().automatic_budget) return deadline;
   return std::min(deadline, ticked_at_ + (tick_owed ? kTick : kIdleTick));
@@ -297,24 +337,22 @@ void EventLoop::Tick() {
 
 std::string EventLoop::AnswerControl(std::string_view request) {
   if (request != "status") return job_control_->Answer(request);
-  watch_->Poke();
+  job_processes_->Poke();
   Report(false);
   return JobJson(statistics(), Details()).text();
 }
 
-void EventLoop::OnProcessesSeen(const std::vector<ProcessStat>& processes) {
-  outside_->Update(
-      processes,
-      [this] {
-        const std::vector<pid_t> pids = AttachedPids();
-        return std::set(pids.begin(), pids.end());
-      },
-      now_);
+void EventLoop::ForgetSurvivor() {
+  if (survivor_) poller_.Remove(survivor_.get());
+  survivor_.Reset(-1);
 }
 
+bool EventLoop::HasRoomFor(uint64_t bytes) { return bytes <= memory_limit_.FreeBytes(); }
+
 bool EventLoop::JobLives() {
+  if (job_control_->detaching()) return GoOnDetaching();
   if (command_running_ || survivor_ || !engine_->spaces().all().empty() || acceptor_->busy()) return true;
-  for (std::vector<ProcessStat> left; !(left = watch_->FindAll()).empty();) {
+  for (std::vector<ProcessStat> left; !(left = job_processes_->FindAll()).empty();) {
     survivor_ = OpenProcess(left[0].pid);
     if (!survivor_ && errno == ESRCH) continue;
     if (!survivor_ || !poller_.Add(survivor_.get(), EventSource{EventSource::kSurvivor, 0}.token()))
@@ -340,22 +378,12 @@ void EventLoop::Report(bool write_file) {
   settings_.stats_file.clear();
 }
 
-std::vector<pid_t> EventLoop::AttachedPids() const {
-  std::vector<pid_t> pids;
-  for (const AddressSpace* space : engine_->spaces().all()) {
-    if (space->agent() != nullptr) pids.push_back(space->pid());
-  }
-  return pids;
-}
-
 JobDetails EventLoop::Details() {
   if (command_running_) {
     std::vector<std::string> words = CommandLine(statistics().command_pid);
     if (!words.empty()) command_line_ = std::move(words);
   }
-  JobDetails details{.command = command_line_, .pids = AttachedPids(), .servers = store_->Servers()};
-  for (const ProcessStat& process : watch_->processes()) details.all_pids.push_back(process.pid);
-  return details;
+  return {command_line_, job_processes_->AttachedPids(), job_processes_->AllPids(), store_->Servers()};
 }
 
 }  // namespace farheap

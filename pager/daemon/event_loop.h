@@ -6,8 +6,7 @@
 #include "common/net/control.h"
 #include "pager/daemon/agent_listener.h"
 #include "pager/daemon/job_control.h"
-#include "pager/daemon/job_watch.h"
-#include "pager/daemon/outside_meter.h"
+#include "pager/daemon/job_processes.h"
 #include "pager/daemon/report.h"
 #include "pager/daemon/settings.h"
 #include "pager/daemon/spin_policy.h"
@@ -23,24 +22,29 @@ namespace farheap {
 class EventLoop final : private JobPort {
  public:
   // Checks the kernel, starts the supervisor and reaches the servers. Picks new credentials if given none.
-  // Fails with EADDRINUSE, and `credentials` set, if the job has a pager already.
-  static Result<std::unique_ptr<EventLoop>> Open(JobSettings settings, pid_t command,
-                                                 std::optional<JobCredentials>& credentials);
-
+  // Fails with EADDRINUSE, and `credentials` set, if the job has a pager already. For a running command,
+  // `report` is called from Serve with the outcome of attaching. It returns false if nobody waits for that
+  // any more.
+  static Result<std::unique_ptr<EventLoop>> Open(JobSettings settings, pid_t command, Finder::Command kind,
+                                                 std::optional<JobCredentials>& credentials,
+                                                 std::function<bool(Status)> report);
   // Returns when the job has ended. After a failure the process must end without destroying this
   // object, and the supervisor then stops the job.
   Status Serve();
 
  private:
-  EventLoop(JobSettings settings, Poller poller)
-      : settings_(std::move(settings)), poller_(std::move(poller)) {}
+  EventLoop(JobSettings settings, pid_t command, Poller poller)
+      : settings_(std::move(settings)), poller_(std::move(poller)), memory_limit_("", command) {}
 
   Status Start(pid_t command, std::optional<JobCredentials>& credentials);
-  Status StartWatch(pid_t command);
+  Status StartWatch(const KernelSupport& kernel);
+  void OnAttached(const Result<Duration>& stopped_for);
+  // False once the job has been detached.
+  bool GoOnDetaching();
   Status OpenEndpoints();
   bool JobLives();
-  void OnProcessesSeen(const std::vector<ProcessStat>& processes);
-  std::vector<pid_t> AttachedPids() const;
+  void ForgetSurvivor();
+  bool HasRoomFor(uint64_t bytes) override;
   Status Loop();
   void ReadClock();
   // True if a process had something to say. A deadline of Time() means no waiting.
@@ -51,6 +55,7 @@ class EventLoop final : private JobPort {
   std::string AnswerControl(std::string_view request);
   void Report(bool write_file) override;
   void Warn(const std::string& message) override;
+  void OnFoundMemoryChanged(const AddressSpace& space, bool forked) override;
   JobDetails Details();
   Statistics& statistics() const { return supervisor_->statistics; }
 
@@ -77,8 +82,10 @@ class EventLoop final : private JobPort {
   std::optional<Processes> processes_;
   std::optional<JobControl> job_control_;
   std::shared_ptr<TaskQueue> tasks_;
-  std::shared_ptr<JobWatch> watch_;
-  std::optional<OutsideMeter> outside_;
+  std::optional<JobProcesses> job_processes_;
+  Finder::Command kind_ = Finder::Command::kPreloaded;
+  std::function<bool(Status)> report_attached_;
+  std::optional<Time> detached_at_;
   Time now_;
   Time polled_at_;
   Time ticked_at_;

@@ -10,7 +10,12 @@ namespace farheap {
 std::string JobControl::Answer(std::string_view request) {
   constexpr std::string_view kResize = "resize ";
   Status status;
-  if (request.starts_with(kResize)) {
+  if (detaching_) {
+    status = Error{"it is being detached"};
+  } else if (request == "detach") {
+    status = engine_.AllHome() ? Status() : Error{"its pages are leaving again; try again"};
+    if (status) DetachWhenHome();
+  } else if (request.starts_with(kResize)) {
     status = Resize(request.substr(kResize.size()));
   } else if (request == "fetch") {
     status = Fetch();

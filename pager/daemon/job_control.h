@@ -14,6 +14,12 @@ class JobControl {
       : engine_(engine), statistics_(statistics), limit_(limit) {}
 
   std::string Answer(std::string_view request);
+  // Brings every page home, after which the event loop ends the job and leaves its processes running.
+  void DetachWhenHome() {
+    detaching_ = true;
+    engine_.KeepAllLocal(true);
+  }
+  bool detaching() const { return detaching_; }
 
  private:
   Status Resize(std::string_view size);
@@ -23,6 +29,7 @@ class JobControl {
   Statistics& statistics_;
   const MemoryLimit& limit_;
   uint64_t local_when_home_ = 0;
+  bool detaching_ = false;
 };
 
 }  // namespace farheap

@@ -59,13 +59,13 @@ void JobWatch::Run(const Observer& observer) {
     {
       std::unique_lock lock(mutex_);
       poked_.wait_for(lock, pause, [&] { return wanted_; });
-      wanted_ = false;
+      if (std::exchange(wanted_, false)) pause = kShortestPause;
     }
     const Duration before = CpuTime(CLOCK_THREAD_CPUTIME_ID);
     const std::vector<ProcessStat> processes = Look(false);
     const bool busy = std::exchange(activity, Activity(processes)) != Activity(processes);
-    pause = observer(processes) ? kShortestPause
-                                : std::min(pause * 3 / 2, busy ? kPauseWhileBusy : kPauseWhileIdle);
+    observer();
+    pause = std::min(pause * 3 / 2, busy ? kPauseWhileBusy : kPauseWhileIdle);
     paid_until = std::max(paid_until, Clock::now() - kMostSaved * kShare) +
                  (CpuTime(CLOCK_THREAD_CPUTIME_ID) - before) * kShare;
     std::this_thread::sleep_until(paid_until);

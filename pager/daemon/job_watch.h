@@ -16,10 +16,13 @@ namespace farheap {
 // most.
 class JobWatch : public std::enable_shared_from_this<JobWatch> {
  public:
-  // Runs on that thread after each look. Returns true if the next look should come soon.
-  using Observer = std::function<bool(const std::vector<ProcessStat>&)>;
+  // Runs on that thread after each look.
+  using Observer = std::function<void()>;
 
-  JobWatch(const JobCredentials& credentials, pid_t command) : members_(credentials, command) {}
+  JobWatch(const JobCredentials& credentials, pid_t command, bool running)
+      : members_(credentials, command, running) {
+    if (const std::optional<ProcessStat> process = ProcessStat::Read(command)) processes_ = {*process};
+  }
 
   // The thread keeps this object alive until the process ends.
   Status Start(Observer observer);

@@ -44,11 +44,22 @@ Status OpenLog(const std::string& path) {
   return SystemError("cannot open the log " + path, errno, "give --log a file in a writable directory");
 }
 
-int Report(char outcome, const std::string& text) {
+// False if nobody reads the report.
+bool Send(char outcome, const std::string& text) {
   const Fd report(kLaunchReportFd);
   const std::string line = outcome + Printable(text) + "\n";
-  std::ignore = write(report.get(), line.data(), line.size());
+  return write(report.get(), line.data(), line.size()) > 0;
+}
+
+int Report(char outcome, const std::string& text) {
+  Send(outcome, text);
   return outcome == '+' ? 0 : kOwnFailureStatus;
+}
+
+Finder::Command KindOfCommand() {
+  const char* entry = std::getenv(kEntryVariable);
+  if (entry == nullptr) return Finder::Command::kPreloaded;
+  return entry == std::string_view(kRunningCommand) ? Finder::Command::kRunning : Finder::Command::kStatic;
 }
 
 int Main(std::span<const std::string> args) {
@@ -82,10 +93,15 @@ int Main(std::span<const std::string> args) {
   settings.store.memserver_path = (self.parent_path() / "../../bin/memserver").lexically_normal();
   std::ignore = chdir("/");
 
-  Result<std::unique_ptr<EventLoop>> pager = EventLoop::Open(std::move(settings), command, credentials);
+  const Finder::Command kind = KindOfCommand();
+  const auto report_attached = [](const Status& attached) {
+    return attached ? Send('+', "") : Send('-', attached.error().message);
+  };
+  Result<std::unique_ptr<EventLoop>> pager =
+      EventLoop::Open(std::move(settings), command, kind, credentials, report_attached);
   // Another straggler was first, and its pager will do.
   if (!pager && pager.error().code != EADDRINUSE) return Report('-', pager.error().message);
-  Report('+', std::string(credentials.value().Text().view()) + packed);
+  if (kind != Finder::Command::kRunning) Report('+', std::string(credentials.value().Text().view()) + packed);
   if (pager && !(*pager)->Serve()) _exit(kLostPageStatus);
   return 0;
 }

@@ -13,18 +13,21 @@ void OutsideMeter::Update(const std::vector<ProcessStat>& processes,
   for (const ProcessStat& process : processes)
     state += static_cast<uint64_t>(process.pid) + process.resident_pages + process.cpu_ticks;
   if (now < next_at_ || (std::exchange(measured_state_, state) == state && (warned_ || !was_over_))) return;
-  const Status started = RunDetached(
-      tasks_, [this, processes, paged = paged(), local = statistics_.local_bytes]() -> TaskQueue::Task {
-        const JobMemory memory = JobMemory::Measure(processes, paged);
-        return
-            [this, memory, local, took = CpuTime(CLOCK_THREAD_CPUTIME_ID)] { Finish(memory, local, took); };
-      });
+  const Status started =
+      RunDetached(tasks_,
+                  [this, processes, paged = paged(),
+                   local = statistics_.local_bytes + statistics_.uncharged_bytes]() -> TaskQueue::Task {
+                    const JobMemory memory = JobMemory::Measure(processes, paged);
+                    return [this, memory, local, took = CpuTime(CLOCK_THREAD_CPUTIME_ID)] {
+                      Finish(memory, local, took);
+                    };
+                  });
   if (started) next_at_ = Time::max();
 }
 
 void OutsideMeter::Finish(const JobMemory& memory, uint64_t local_before, Duration took) {
   next_at_ = Clock::now() + std::max<Duration>(std::chrono::milliseconds(500), 100 * took);
-  const uint64_t local = std::max(local_before, statistics_.local_bytes);
+  const uint64_t local = std::max(local_before, statistics_.local_bytes + statistics_.uncharged_bytes);
   statistics_.outside_bytes = memory.Outside(local);
   // One measurement may catch a process that is just attaching or ending.
   const bool over = statistics_.outside_bytes > statistics_.budget_bytes;

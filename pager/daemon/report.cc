@@ -36,6 +36,8 @@ std::vector<Figure> Figures(const Statistics& s) {
       {"peak_local_bytes", s.peak_local_bytes, false, "The most that was local at once."},
       {"budget_bytes", s.budget_bytes, false, "The most that may be local."},
       {"unevictable_bytes", s.unevictable_bytes, false, "Local memory that could not be evicted."},
+      {"pending_bytes", s.uncharged_bytes, false,
+       "Local memory that was found, and waits to be evicted or to fit the budget."},
       {"outside_bytes", s.outside_bytes, false, "Resident anonymous and shared memory that is not paged."},
       {"remote_bytes", s.remote_bytes, false, "Memory on servers, redundancy included."},
       {"spilled_bytes", s.store.spilled_bytes, false, "Memory in the spill file."},
@@ -97,6 +99,7 @@ Json JobJson(const Statistics& statistics, const JobDetails& details) {
   job.Set("command", details.command).Set("pager_pid", statistics.pager_pid);
   job.Set("elapsed_seconds", std::chrono::duration<double>(Clock::now() - statistics.started_at).count());
   job.Set("budget_mode", statistics.automatic_budget ? "auto" : "fixed");
+  job.Set("attach_stop_ns", statistics.attach_stop_ns);
   job.Set("all_local", statistics.all_local);
   for (const Figure& figure : Figures(statistics)) job.Set(figure.key, figure.value);
 

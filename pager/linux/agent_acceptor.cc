@@ -72,7 +72,8 @@ bool AgentAcceptor::Greet(PendingAgent& caller) {
   const long error = Receive(caller.socket.get(), hello, passed);
   const Fd its_stderr(passed[0]);
   if (error != 0 || hello.agent_secret != credentials_.agent_secret) return false;
-  if (its_stderr && std::exchange(needs_log_, false)) dup2(its_stderr.get(), STDERR_FILENO);
+  if (its_stderr && std::exchange(needs_log_, false))
+    borrowed_log_ = dup2(its_stderr.get(), STDERR_FILENO) >= 0;
   if (hello.version != kAgentProtocolVersion) {
     Log("a process of the job uses the library of another farheap release; restart the job");
     return false;
@@ -95,7 +96,11 @@ bool AgentAcceptor::Greet(PendingAgent& caller) {
 
 void AgentAcceptor::LetGoOfPipe() {
   struct stat log {};
-  if (fstat(STDERR_FILENO, &log) != 0 || !S_ISFIFO(log.st_mode)) return;
+  if (fstat(STDERR_FILENO, &log) == 0 && (S_ISFIFO(log.st_mode) || (borrowed_log_ && S_ISSOCK(log.st_mode))))
+    LetGoOfLog();
+}
+
+void AgentAcceptor::LetGoOfLog() {
   const Fd null(open("/dev/null", O_WRONLY | O_CLOEXEC));
   needs_log_ = dup2(null.get(), STDERR_FILENO) >= 0;
 }

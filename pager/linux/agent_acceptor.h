@@ -31,8 +31,9 @@ class AgentAcceptor {
   std::optional<PendingAgent> Hear(uint32_t id);
   // Whether a process of the job is on its way in.
   bool busy() const;
-  // If the log is a pipe, closes it, so that its reader is not kept waiting. The stderr of the next process
-  // that attaches takes its place.
+  // Closes the log. The stderr of the next process that attaches takes its place.
+  void LetGoOfLog();
+  // The same, only if the log is a pipe, whose reader would be kept waiting.
   void LetGoOfPipe();
 
  private:
@@ -45,6 +46,7 @@ class AgentAcceptor {
   std::map<uint32_t, PendingAgent> callers_;
   uint32_t next_id_ = 0;
   bool needs_log_ = false;
+  bool borrowed_log_ = false;
 };
 
 }  // namespace farheap

@@ -22,10 +22,22 @@ bool IsFarheapsOwn(const ProcessStat& process) {
 
 }  // namespace
 
-JobMembers::JobMembers(const JobCredentials& credentials, pid_t command) : credentials_(credentials) {
+bool IsInOtherJob(const JobCredentials& own, pid_t pid) {
+  const std::string environment = '\0' + ReadFile(Format("/proc/{}/environ", pid), 8 * kMiB).value_or("");
+  const std::string name = '\0' + std::string(kJobVariable) + '=';
+  const size_t at = environment.find(name);
+  const std::optional<JobCredentials> other =
+      at == std::string::npos ? std::nullopt : JobCredentials::Parse(environment.substr(at + name.size()));
+  return other && other->name != own.name && access(other->DetachedPath().c_str(), F_OK) != 0;
+}
+
+JobMembers::JobMembers(const JobCredentials& credentials, pid_t command, bool running)
+    : credentials_(credentials) {
   const std::optional<ProcessStat> process = ProcessStat::Read(command);
   if (!process) return;
   started_at_ = process->started_at;
+  // The children that a running process has already stay outside the job.
+  if (running) started_at_ = ProcessStat::Read(getpid()).value_or(*process).started_at;
   members_[command] = *process;
 }
 
@@ -40,7 +52,8 @@ std::vector<ProcessStat> JobMembers::Find(bool thorough) {
 bool JobMembers::Scan() {
   for (auto member = members_.begin(); member != members_.end();) {
     const std::optional<ProcessStat> now = ProcessStat::Read(member->first);
-    const bool stays = now && now->started_at == member->second.started_at && now->name != "farheap-pager";
+    const bool stays = now && now->started_at == member->second.started_at && now->name != "farheap-pager" &&
+                       (now->name == member->second.name || !IsInOtherJob(credentials_, now->pid));
     if (stays) member->second = *now;
     member = stays ? std::next(member) : members_.erase(member);
   }
@@ -68,13 +81,16 @@ bool JobMembers::Scan() {
 }
 
 bool JobMembers::Belongs(const ProcessStat& process) const {
-  if (members_.contains(process.parent)) return true;
+  if (members_.contains(process.parent)) return !IsInOtherJob(credentials_, process.pid);
   const std::string variable = Format("{}={}", kJobVariable, credentials_.Text().view());
   const auto has_variable = [&] {
     return ReadFile(Format("/proc/{}/environ", process.pid), 8 * kMiB).value_or("").find(variable) !=
            std::string::npos;
   };
-  const auto is_mark = [&](const MapsLine& line) { return line.offset == credentials_.MarkOffset(); };
+  const auto is_mark = [&](const MapsLine& line) {
+    return line.offset == credentials_.MarkOffset() ||
+           line.name.find(credentials_.MemoryName().view()) != std::string::npos;
+  };
   // In the middle of exec a process has neither. The second look at the variable is for that moment.
   return has_variable() || std::ranges::any_of(ReadMaps(process.pid), is_mark) || has_variable();
 }

@@ -8,11 +8,15 @@
 
 namespace farheap {
 
+// Whether the process has the variable of another job, which has not been detached.
+bool IsInOtherJob(const JobCredentials& own, pid_t pid);
+
 // Finds a job's processes in /proc, whether or not they have attached. A process is of the job if its parent
 // is, or if it has the job's variable or one of the job's marks.
 class JobMembers {
  public:
-  JobMembers(const JobCredentials& credentials, pid_t command);
+  // `running` says that the command was running before the job began.
+  JobMembers(const JobCredentials& credentials, pid_t command, bool running);
 
   // `thorough` also finds a process whose parent ends during the search, and one that has a pid used before.
   std::vector<ProcessStat> Find(bool thorough);

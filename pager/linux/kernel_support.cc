@@ -6,6 +6,8 @@
 #include <sys/syscall.h>
 
 #include "common/base/format.h"
+#include "common/base/page.h"
+#include "common/os/mapping.h"
 #include "pager/linux/filter_probe.h"
 #include "pager/protocol/uffd_abi.h"
 
@@ -25,7 +27,30 @@ Result<uint64_t> Negotiate(uint64_t features) {
   return uint64_t{api.features};
 }
 
+// The manual does not promise that UFFDIO_ZEROPAGE refuses a marker, so this tries it.
+bool KeepsMarkers() {
+  const Result<Mapping> page = Mapping::Anonymous(kPageSize);
+  const Result<Fd> fd = OpenUserfault();
+  if (!page || !fd) return false;
+  const uffdio_range range{reinterpret_cast<uintptr_t>(page->data()), kPageSize};
+  uffdio_api api{.api = UFFD_API, .features = kUffdFeatureMarkers};
+  uffdio_register registration{range, UFFDIO_REGISTER_MODE_MISSING | UFFDIO_REGISTER_MODE_WP};
+  uffdio_writeprotect mark{range, UFFDIO_WRITEPROTECT_MODE_WP};
+  uffdio_zeropage zeros{range};
+  return ioctl(fd->get(), UFFDIO_API, &api) == 0 && ioctl(fd->get(), UFFDIO_REGISTER, &registration) == 0 &&
+         ioctl(fd->get(), UFFDIO_WRITEPROTECT, &mark) == 0 &&
+         ioctl(fd->get(), UFFDIO_ZEROPAGE, &zeros) != 0 && errno == EEXIST;
+}
+
 }  // namespace
+
+std::string KernelSupport::WhyNotWithoutPreload() const {
+  if (!can_move) return "Linux before 6.8 cannot evict safely without the preload; use a newer kernel";
+  if (!has_markers)
+    return "this kernel does not keep userfaultfd's markers as farheap expects; report that with its version";
+  if (!follows_forks) return "following a fork without the preload takes CAP_SYS_PTRACE; use sudo";
+  return {};
+}
 
 Result<Fd> OpenUserfault() {
   Fd fd(static_cast<int>(syscall(SYS_userfaultfd, O_CLOEXEC)));
@@ -67,6 +92,8 @@ Result<KernelSupport> ProbeKernel() {
   support.can_move = (*offered & kUffdFeatureMove) != 0;
   support.follows_forks = static_cast<bool>(Negotiate(UFFD_FEATURE_EVENT_FORK));
   if (support.follows_forks) support.features |= UFFD_FEATURE_EVENT_FORK;
+  support.has_markers = support.can_move && KeepsMarkers();
+  if (support.has_markers) support.features |= kUffdFeatureMarkers;
   return support;
 }
 

@@ -12,6 +12,10 @@ struct KernelSupport {
   uint64_t features = 0;       // For UFFDIO_API.
   bool follows_forks = false;  // Needs CAP_SYS_PTRACE. Without it, fork first brings every page home.
   bool can_move = false;       // Linux 6.8. Without it, pinned pages cannot be told from others.
+  bool has_markers = false;    // The kernel keeps markers as FoundMemory needs them.
+
+  // Empty if memory that no preload has seen can be paged. Otherwise the reason and the cure.
+  std::string WhyNotWithoutPreload() const;
 };
 
 // Fails, with the cause and the cure, if this process cannot page at all.

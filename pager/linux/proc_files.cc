@@ -12,8 +12,9 @@
 
 namespace farheap {
 
-std::optional<ProcessStat> ProcessStat::Read(pid_t pid) {
-  const std::string line = ReadTrimmed(Format("/proc/{}/stat", pid));
+std::optional<ProcessStat> ProcessStat::Read(pid_t pid, pid_t tid) {
+  const std::string line =
+      ReadTrimmed(tid == 0 ? Format("/proc/{}/stat", pid) : Format("/proc/{}/task/{}/stat", pid, tid));
   const size_t open = line.find('(');
   const size_t close = line.rfind(") ");
   if (close == std::string::npos) return std::nullopt;
@@ -27,8 +28,8 @@ std::optional<ProcessStat> ProcessStat::Read(pid_t pid) {
                    .threads = field(20),
                    .started_at = field(22),
                    .cpu_ticks = field(14) + field(15),
-                   .virtual_bytes = field(23),
-                   .resident_pages = field(24)};
+                   .resident_pages = field(24),
+                   .exit_status = static_cast<int>(field(52))};
   if ((stat.state == 'Z' || stat.state == 'X') && stat.threads <= 1) return std::nullopt;
   return stat;
 }

@@ -13,7 +13,8 @@ namespace farheap {
 // From /proc/PID/stat.
 struct ProcessStat {
   // Nothing if the process has ended, or is a zombie.
-  static std::optional<ProcessStat> Read(pid_t pid);
+  // With `tid`, it is of that thread alone.
+  static std::optional<ProcessStat> Read(pid_t pid, pid_t tid = 0);
 
   pid_t pid = 0;
   pid_t parent = 0;
@@ -22,8 +23,10 @@ struct ProcessStat {
   uint64_t threads = 0;
   uint64_t started_at = 0;  // In clock ticks. With the pid, it tells processes apart.
   uint64_t cpu_ticks = 0;
-  uint64_t virtual_bytes = 0;
   uint64_t resident_pages = 0;
+  int exit_status = 0;  // Of the first thread, if that has exited.
+
+  bool operator==(const ProcessStat&) const = default;
 };
 
 // One line of /proc/PID/maps.

@@ -17,6 +17,10 @@ Userfault& UserfaultOf(const AddressSpace& space) { return static_cast<Userfault
 }  // namespace
 
 Result<AddressSpace*> Processes::FindOrAddSpace(PendingAgent& pending, AttachReply& reply) {
+  if (detached_) {
+    reply.error = ECANCELED;
+    return nullptr;
+  }
   if (!pending.userfault) {
     for (AddressSpace* space : engine_.spaces().all()) {
       if (space->memory().token() == pending.request.token && space->state() != SpaceState::kEnded)
@@ -52,6 +56,7 @@ Status Processes::Admit(PendingAgent pending) {
   const bool forked = pending.request.forked;
   if (pending.request.token == 0 && pending.request.parent != 0)
     space.parent = SpaceId{pending.request.parent - 1};
+  if (pending.request.injected) space.NoteInjected();
   reply.space = static_cast<uint32_t>(space.id()) + 1;
   engine_.AttachAgent(space, std::make_unique<AgentLink>(std::move(pending), std::move(own_end), poller_),
                       forked);
@@ -77,6 +82,23 @@ void Processes::OnAgentReadable(SpaceId id) {
   AddressSpace* space = engine_.spaces().Find(id);
   if (space == nullptr || space->agent() == nullptr) return;
   if (!static_cast<AgentLink&>(space->agent()->port()).Listen()) engine_.DetachAgent(*space);
+}
+
+bool Processes::Detach() {
+  detached_ = true;
+  const std::array<uint64_t, kPageSize / sizeof(uint64_t)> not_zero{1};
+  bool told = true;
+  for (AddressSpace* space : engine_.spaces().all()) {
+    Copy copy{.pages = OnePage(space->signal_pages().begin + int{kDetachedPage}),
+              .bytes = reinterpret_cast<const std::byte*>(not_zero.data())};
+    space->memory().Fill(copy);
+    told = told && !Transient(copy.error);
+    Agent* agent = space->agent();
+    if (Transient(copy.error) || agent == nullptr || agent->channel().detached.exchange(true)) continue;
+    agent->port().FreeBuffers();
+    agent->port().Send(AgentMessage::kDetach);
+  }
+  return told;
 }
 
 AddressSpace* Processes::BusyPolled() const {

@@ -17,6 +17,10 @@ class Processes {
   Status OnUserfaultReadable(SpaceId id, bool spinning);
   void OnAgentReadable(SpaceId id);
 
+  // Tells every process that the job is over, and admits no more. Every page must be home. False if it has to
+  // be called again.
+  bool Detach();
+
   // While the loop spins and one space alone is faulting, that one is taken out of the poller and read
   // directly, which saves a system call and a callback on each fault.
   bool busy_polling() const { return BusyPolled() != nullptr; }
@@ -35,6 +39,7 @@ class Processes {
   Wakers& wakers_;
   Engine& engine_;
   SpaceId last_read_{};
+  bool detached_ = false;
   size_t reads_in_a_row_ = 0;
   uint64_t busy_polled_token_ = 0;  // Of `last_read_`, whose id may have been reused.
 };

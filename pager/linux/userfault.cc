@@ -23,8 +23,8 @@ int Control(int fd, unsigned long request, Argument&& argument) {
 
 // UFFDIO_CONTINUE is for shared memory, so it changes nothing here. Before it fails with EINVAL for that
 // reason, it looks for unread events, for the space and for the mapping.
-int Probe(int fd, PageNumber number) {
-  return Control(fd, UFFDIO_CONTINUE, uffdio_continue{.range = Bytes(OnePage(number))});
+int Probe(int fd, PageRange pages) {
+  return Control(fd, UFFDIO_CONTINUE, uffdio_continue{.range = Bytes(pages)});
 }
 
 void FillPages(int fd, Copy& copy, bool wake) {
@@ -70,7 +70,7 @@ void Userfault::NoteAgent(pid_t pid) {
   kill_.reset();
 }
 
-bool Userfault::InUse(int fd) { return Probe(fd, PageAt(kMiB)) != ESRCH; }
+bool Userfault::InUse(int fd) { return Probe(fd, OnePage(PageAt(kMiB))) != ESRCH; }
 
 Status Userfault::Watch(SpaceId id) {
   return poller_.Add(fd(), EventSource{EventSource::kUserfault, static_cast<uint32_t>(id)}.token());
@@ -145,10 +145,14 @@ int Userfault::Poison(PageNumber number) {
   return Control(fd(), kUffdPoisonIoctl, UffdPoison{Bytes(OnePage(number)), kUffdPoisonDontWake});
 }
 
-int Userfault::FindMapping(PageNumber number) {
-  int error = Probe(fd(), number);
+int Userfault::ZeroIfEmpty(PageNumber number) {
+  return Control(fd(), UFFDIO_ZEROPAGE, uffdio_zeropage{.range = Bytes(OnePage(number))});
+}
+
+int Userfault::FindMapping(PageRange pages) {
+  int error = Probe(fd(), pages);
   // The mapping may have been moved just now, and then a second call sees the event.
-  if (error == ENOENT) error = Probe(fd(), number);
+  if (error == ENOENT) error = Probe(fd(), pages);
   return error == EINVAL ? 0 : error;
 }
 
@@ -157,8 +161,10 @@ bool Userfault::FindPresent(PageNumber first, std::span<uint8_t> present) {
   if (!ReadProcessFile(pid_, "pagemap", Index(first) * sizeof(uint64_t),
                        std::as_writable_bytes(std::span(entries))))
     return false;
-  // The top two bits say "present" and "swapped".
-  std::ranges::transform(entries, present.begin(), [](uint64_t entry) { return entry >> 62U; });
+  // The top two bits say "present" and "swapped". A marker passes for a swapped page that is write-protected.
+  std::ranges::transform(entries, present.begin(), [](uint64_t entry) {
+    return (entry >> 62U) == 1 && (entry >> 57U & 1U) != 0 ? 0 : entry >> 62U;
+  });
   return true;
 }
 

@@ -34,7 +34,8 @@ class Userfault final : public MemoryPort {
   int Unprotect(PageRange pages, bool wake) override;
   void Wake(PageRange pages) override;
   int Poison(PageNumber number) override;
-  int FindMapping(PageNumber number) override;
+  int FindMapping(PageRange pages) override;
+  int ZeroIfEmpty(PageNumber number) override;
   bool FindPresent(PageNumber first, std::span<uint8_t> present) override;
   bool KillWithPager(pid_t thread, PageNumber token_page) override;
 

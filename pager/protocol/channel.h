@@ -40,8 +40,9 @@ struct Order {
   std::atomic<EvictionStatus> status;
   // A move failed and left zeros at `staging`, so the page either stayed or was all zeros.
   bool may_be_zeros;
-  bool dirty;    // The bytes are wanted.
-  bool unshare;  // A fork may have shared the page.
+  bool dirty;      // The bytes are wanted.
+  bool unshare;    // A fork may have shared the page.
+  bool move_only;  // No lock keeps its mapping from being replaced.
 };
 
 // Keeps a move apart from the reading of an event, after which its address could mean other memory.
@@ -83,6 +84,8 @@ enum class RequestKind : uint32_t {
   kMarkDirty,   // Write protection may have been lost.
   kKeepLocal,   // Never again evict from this process or its children.
   kBeforeFork,  // Write-protect the pages that the fork will share.
+  kTrackedAll,  // Any mapping that has not been reported by now is unknown to the preload.
+  kCheckRoom,   // Fails with ENOMEM if the process's far pages would not fit under the memory limit.
 };
 
 struct JobCounts {
@@ -144,6 +147,7 @@ struct AgentChannel {
   std::atomic<bool> low_pressure;
   std::atomic<bool> watch_threads;      // Set by kWatchThreads.
   std::atomic<int> thread_exit_status;  // As wait reports it; for AgentMessage::kAlone.
+  std::atomic<bool> detached;           // Every page is home, and the pager is ending. Set before `closed`.
   std::atomic<bool> closed;  // The agent has gone, though a process that shares its memory may not have.
   alignas(64) UffdMove move;
   alignas(64) Order orders[kOrders];
@@ -156,6 +160,8 @@ enum SignalPage : uint8_t {
   kTokenPage,  // Reads as the token of its address space, or as zero if the pager has died.
   // The same. A process reads it when it has to go on without an agent.
   kNoAgentPage,
+  // Read only after a token of zero, and kept by a fork. It is not zero if the job was detached.
+  kDetachedPage,
   // A write to either doorbell faults, or else a write to the other does.
   kFirstDoorbell,
   kSecondDoorbell,
@@ -166,8 +172,9 @@ enum SignalPage : uint8_t {
 enum class AgentMessage : char {
   kLook = 'l',
   kRetire = 'r',
-  kAlone = 'a',  // The program's threads have all ended.
-  kStop = 's',   // The reason has been printed.
+  kAlone = 'a',   // The program's threads have all ended.
+  kDetach = 'd',  // Every page is home. The agent cleans up and ends, and the program runs on.
+  kStop = 's',    // The reason has been printed.
 };
 
 inline constexpr int kLostPageStatus = 74;

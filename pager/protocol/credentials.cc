@@ -37,6 +37,10 @@ SocketAddress JobCredentials::Address(SocketKind listener) const {
   return result;
 }
 
+TextBuffer<64> JobCredentials::DetachedPath() const {
+  return TextBuffer<64>().Add("/dev/shm/.farheap-").AddHex(name).Add(".detached");
+}
+
 TextBuffer<32> JobCredentials::MemoryName() const {
   return TextBuffer<32>().Add("farheap-job-").AddHex(name);
 }

@@ -37,6 +37,8 @@ struct JobCredentials {
   static std::optional<JobCredentials> Parse(std::string_view text);
   TextBuffer<kTextSize + 1> Text() const;
   SocketAddress Address(SocketKind listener) const;
+  // An empty file there tells later processes that the job was detached, so that they start no pager.
+  TextBuffer<64> DetachedPath() const;
   // Names the job's channels, and so shows in /proc/PID/maps of each process that depends on the pager.
   TextBuffer<32> MemoryName() const;
   // A process that has farheap's library maps a page of it at this file offset, far past its end. That shows

@@ -27,13 +27,14 @@ struct AttachRequest {
   uint64_t signal_pages;
   int32_t agent_tid;
   bool forked;      // The pages that it has are probably still its parent's.
+  bool injected;    // The process has no preload.
   uint32_t parent;  // The `space` that its parent was told, or 0.
 };
 
 // With the space's userfaultfd, and a pipe whose other end closes only when the pager and its supervisor have
 // ended.
 struct AttachReply {
-  int32_t error;
+  int32_t error;   // ECANCELED if the job is being detached.
   uint32_t space;  // One more than the pager's number for it.
   bool follows_forks;
   bool can_move;

@@ -70,8 +70,8 @@ bool ReadReport(int pipe, LaunchReport& report) {
 
 }  // namespace
 
-bool LaunchPager(const char* program, std::span<const char* const> flags, char* const* environment,
-                 LaunchReport& report) {
+bool LaunchPager(const char* program, long command, std::span<const char* const> flags,
+                 char* const* environment, LaunchReport& report) {
   report.Clear();
   if (flags.size() > kMaxLaunchFlags) {
     report.Add("cannot start the pager: more than ")
@@ -80,7 +80,7 @@ bool LaunchPager(const char* program, std::span<const char* const> flags, char* 
     return false;
   }
   TextBuffer<24> pid;
-  pid.AddDecimal(static_cast<uint64_t>(RawSyscall(SYS_getpid)));
+  pid.AddDecimal(static_cast<uint64_t>(command));
   const char* argv[kMaxLaunchFlags + 3] = {program, pid.c_str()};
   for (size_t i = 0; i < flags.size(); ++i) argv[2 + i] = flags[i];
 

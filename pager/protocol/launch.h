@@ -9,6 +9,12 @@ namespace farheap {
 
 // Tells the pager the name of the program that the job will run.
 inline constexpr char kProgramVariable[] = "FARHEAP_JOB_PROGRAM";
+// Tells the pager that the command has no preload. It is kRunningCommand or kStaticCommand.
+inline constexpr char kEntryVariable[] = "FARHEAP_JOB_ENTRY";
+// The pager reports only once it has attached to the process.
+inline constexpr char kRunningCommand[] = "running";
+// The pager attaches once the process has executed the program.
+inline constexpr char kStaticCommand[] = "static";
 // A starting pager writes one line here: '+' and the value of kJobVariable, or '-' and why it failed.
 inline constexpr int kLaunchReportFd = 3;
 inline constexpr size_t kMaxLaunchFlags = 256;
@@ -18,9 +24,9 @@ inline constexpr char kPagerProgram[] = "libexec/farheap/farheap-pager";
 
 using LaunchReport = TextBuffer<kMaxJobText>;
 
-// Starts the pager `program` for the calling process and waits until it is ready. `wait` never sees it.
+// Starts the pager `program` for the process `command` and waits until it is ready. `wait` never sees it.
 // On success `report` is the value of kJobVariable, otherwise the reason. Allocates nothing.
-bool LaunchPager(const char* program, std::span<const char* const> flags, char* const* environment,
-                 LaunchReport& report);
+bool LaunchPager(const char* program, long command, std::span<const char* const> flags,
+                 char* const* environment, LaunchReport& report);
 
 }  // namespace farheap

@@ -27,6 +27,7 @@ inline constexpr unsigned long kUffdPoisonIoctl = _IOWR(UFFDIO, 0x08, UffdPoison
 inline constexpr uint64_t kUffdPoisonDontWake = 1;
 inline constexpr unsigned long kUffdMoveIoctl = _IOWR(UFFDIO, 0x05, UffdMove);
 inline constexpr uint64_t kUffdMoveDontWake = 1;
+inline constexpr uint64_t kUffdFeatureMarkers = uint64_t{1} << 13U;  // UFFD_FEATURE_WP_UNPOPULATED
 inline constexpr uint64_t kUffdFeatureMove = uint64_t{1} << 16U;
 
 }  // namespace farheap

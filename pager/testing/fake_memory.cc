@@ -86,12 +86,20 @@ class FakeMemory::Port final : public MemoryPort {
     if (!memory_.quirks.can_poison) return EINVAL;
     if (const int error = Enter(OnePage(number)); error != 0) return error;
     FakePage& page = memory_[number];
-    if (page.present || page.guard || page.poisoned) return EEXIST;
+    if (page.present || page.marker || page.guard || page.poisoned) return EEXIST;
     page.poisoned = true;
     return 0;
   }
 
-  int FindMapping(PageNumber number) override { return Enter(OnePage(number)); }
+  int FindMapping(PageRange pages) override { return Enter(pages); }
+  int ZeroIfEmpty(PageNumber number) override {
+    if (const int error = Enter(OnePage(number)); error != 0) return error;
+    FakePage& page = memory_[number];
+    if (page.present || page.marker || page.guard || page.poisoned) return EEXIST;
+    page = {.mapping = page.mapping, .present = true};
+    Wake(OnePage(number));
+    return 0;
+  }
   bool FindPresent(PageNumber first, std::span<uint8_t> present) override {
     for (size_t i = 0; i < present.size(); ++i) present[i] = memory_[first + PageCount(i)].present ? 1 : 0;
     return !memory_.scheduler_.OneIn(4);
@@ -112,7 +120,10 @@ class FakeMemory::Port final : public MemoryPort {
   int SetProtection(PageRange pages, bool on) {
     const int error = Enter(pages);
     if (error == 0)
-      memory_.ForEach(pages, [&](FakePage& page) { page.write_protected = on && page.present; });
+      memory_.ForEach(pages, [&](FakePage& page) {
+        page.write_protected = on && page.present;
+        page.marker = on && !page.present && !page.guard && memory_.quirks.can_move;
+      });
     return error;
   }
 
@@ -212,6 +223,12 @@ void FakeMemory::DontNeed(PageRange pages) {
   }
 }
 
+void FakeMemory::Free(PageRange pages) {
+  if (!AnyRegistered(pages)) return;
+  ++changing;
+  Raise({kRemove, pages});
+}
+
 void FakeMemory::Remap(PageRange from, PageRange to, bool keep_source) {
   const PageRange moved{from.begin, from.begin + to.size()};
   const bool replaces = AnyRegistered(to);
@@ -237,7 +254,7 @@ std::shared_ptr<FakeMemory> FakeMemory::Fork(bool with_event) {
     if (!page.mapping.wipe_on_fork) page.shared = page.present && !page.pinned;
     copy = page.mapping.wipe_on_fork ? FakePage{page.mapping} : page;
     copy.pinned = false;
-    if (!with_event) copy.mapping.registered = copy.write_protected = false;
+    if (!with_event) copy.mapping.registered = copy.write_protected = copy.marker = false;
   }
   changing += with_event ? 1 : 0;
   return child;

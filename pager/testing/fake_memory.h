@@ -42,6 +42,7 @@ struct FakePage {
   bool guard = false;
   bool announced_guard = false;  // The pager knows of it, and must never fill it.
   bool poisoned = false;
+  bool marker = false;  // Write protection where there is no page.
   bool unused = false;  // Fetched, and not touched since.
   uint64_t value = 0;
 };
@@ -78,6 +79,9 @@ class FakeMemory : public std::enable_shared_from_this<FakeMemory> {
   // A refused call raises its event too.
   void Unmap(PageRange pages, FakePage::Mapping replacement, bool refused);
   void DontNeed(PageRange pages);
+  // MADV_FREE, which raises the same event and leaves the pages that are there.
+  void Free(PageRange pages);
+  bool dropping() const { return !dropping_.empty(); }
   // With MREMAP_FIXED. `from` is one mapping.
   void Remap(PageRange from, PageRange to, bool keep_source);
   // Copies the pages at once. The caller then calls AnnounceFork.

@@ -23,7 +23,7 @@ class FakeProcess::Lock {
  private:
   void Count(uint32_t calls) {
     process_.scheduler_.Preempt();
-    if (process_.agent_) process_.agent_->channel().mapping_calls = calls;
+    if (process_.agent_ && !process_.world_.has_no_preload) process_.agent_->channel().mapping_calls = calls;
   }
 
   FakeProcess& process_;
@@ -49,6 +49,7 @@ void FakeProcess::StartFirst() {
 
 void FakeProcess::TrackAll(pid_t thread) {
   Attach(thread, forked_);
+  if (world_.has_no_preload) return;
   for (PageRange rest = memory().area(), part; !rest.empty(); rest.begin = part.end) {
     part = memory().FirstMapping(rest);
     const FakePage::Mapping mapping = memory()[part.begin].mapping;
@@ -66,7 +67,29 @@ void FakeProcess::ReportAdvice(pid_t thread) {
   }
 }
 
+// Does what the pager's finder does. The program runs between the look and the report.
+void FakeProcess::FindMappings() {
+  const auto listens = [this] { return HasAgent() && memory().id && !world_.pager_running; };
+  std::vector<FoundMapping> mappings;
+  for (PageRange rest = memory().area(), part; !rest.empty(); rest.begin = part.end) {
+    part = memory().FirstMapping(rest);
+    if (memory()[part.begin].mapping.mapped) mappings.push_back({part});
+  }
+  found_ = std::move(mappings);
+  if (listens()) removals_ = world_.job.SpaceOf(memory()).removals();
+  scheduler_.WaitUntil([this] { return !memory().dropping(); });
+  scheduler_.Sleep(std::chrono::microseconds(scheduler_.Below(300)));
+  has_found_ = true;
+  scheduler_.WaitUntil([this] { return !has_found_; });
+  scheduler_.Sleep(std::chrono::microseconds(scheduler_.Below(3000)));
+}
+
 void FakeProcess::StartThreads() {
+  if (world_.has_no_preload) {
+    scheduler_.Spawn(this, [this] {
+      while (true) FindMappings();
+    });
+  }
   for (pid_t thread = 2 + static_cast<pid_t>(scheduler_.Below(3)); thread >= 2; --thread) {
     scheduler_.Spawn(this, [this, thread] {
       while (true) {
@@ -107,10 +130,15 @@ bool FakeProcess::ServeAgentCalls() {
   if (agent_) agent_->wakes_pager = false;
   if (agent_ && agent_->gone && !std::exchange(detached_, true) && memory().id)
     engine.DetachAgent(world_.job.SpaceOf(memory()));
+  if (std::exchange(has_found_, false) && HasAgent() && memory().id) {
+    engine.OnFound(world_.job.SpaceOf(memory()), found_, {});
+    engine.OnRemovalsOver(world_.job.SpaceOf(memory()), removals_);
+  }
   if (!wants_agent_) return true;
   if (!memory().id) world_.job.Add(memory());
   world_.job.SpaceOf(memory()).parent = parent_;
-  agent_ = std::make_shared<FakeAgent>(scheduler_, memory(), locked_);
+  if (world_.has_no_preload) world_.job.SpaceOf(memory()).NoteInjected();
+  agent_ = std::make_shared<FakeAgent>(scheduler_, memory(), world_.has_no_preload ? never_locked_ : locked_);
   // A pager that follows forks has CAP_SYS_PTRACE.
   agent_->unreadable = !world_.follows_forks && scheduler_.OneIn(2);
   engine.AttachAgent(world_.job.SpaceOf(memory()), agent_->Connect(), forked_);
@@ -127,7 +155,7 @@ void FakeProcess::Attach(pid_t thread, bool forked) {
 }
 
 void FakeProcess::Ask(pid_t thread, RequestKind kind, PageRange pages) {
-  if (!HasAgent()) return;
+  if (!HasAgent() || world_.has_no_preload) return;
   if (kind == kPin || kind == kPinStack)
     memory().ForEach(pages, [](FakePage& page) { page.mapping.was_kept_local = true; });
   Mailbox& mailbox = agent_->channel().mailbox;
@@ -141,6 +169,7 @@ void FakeProcess::Ask(pid_t thread, RequestKind kind, PageRange pages) {
 }
 
 void FakeProcess::CatchUp(pid_t thread) {
+  if (world_.has_no_preload) return;
   for (const int doorbell : {kFirstDoorbell, kSecondDoorbell})
     memory().Touch(thread, memory().signal_pages() + doorbell, true);
 }
@@ -186,6 +215,18 @@ void FakeProcess::Step(pid_t thread) {
   if (choice < 4 || !mapped) {
     Unmap(thread, pages);
     if (scheduler_.OneIn(2)) AccessAll(thread, pages, true);
+  } else if (choice < 5 && world_.has_no_preload && !memory()[pages.begin].mapping.read_only) {
+    {
+      const Lock lock(*this, true);
+      memory().Free(mapping);
+      // Each page now holds what it held, or zeros, until it is written. A fork waits for that.
+      for (PageNumber number = mapping.begin; number < mapping.end; ++number) {
+        if (!memory().Touch(thread, number, true)) continue;
+        Check(memory()[number].value == 0 || memory()[number].value == Expected(number),
+              "a freed page is as it was, or zeros");
+        memory()[number].value = Expected(number) = ++world_.last_value;
+      }
+    }
   } else if (choice < 6) {
     const Lock lock(*this, true);
     if (agent_ && !scheduler_.OneIn(20)) {
@@ -230,7 +271,9 @@ void FakeProcess::Access(pid_t thread, PageNumber number, bool write) {
 
 void FakeProcess::CheckCopyIsCharged(PageNumber number) {
   // The pager may be in the middle of a change, or not have heard of the sharing yet.
-  if (world_.pager_running || !world_.follows_forks || !memory().id || memory().changing > 0) return;
+  if (world_.pager_running || !world_.follows_forks || world_.has_no_preload || !memory().id ||
+      memory().changing > 0)
+    return;
   const AddressSpace& space = world_.job.SpaceOf(memory());
   const Page* own = space.pages().Find(number);
   if (Forks::HasWork(space) || space.Unsettled() || own == nullptr || !own->is(PageState::kResident)) return;
@@ -312,7 +355,9 @@ void FakeProcess::Advise(pid_t thread, PageRange pages) {
   const Lock lock(*this, true);
   if (!HasAgent()) return;
   const bool on = scheduler_.OneIn(2);
-  const uint64_t choice = scheduler_.Below(3);
+  // On such kernels, guards in found memory are a documented limit.
+  const uint64_t choice =
+      scheduler_.Below(world_.has_no_preload && memory().quirks.fill_replaces_guard ? 2 : 3);
   if (choice < 2) {
     memory().ForEach(pages, [&](FakePage& page) {
       (choice == 0 ? page.mapping.dont_fork : page.mapping.wipe_on_fork) = on;
@@ -327,10 +372,11 @@ void FakeProcess::Advise(pid_t thread, PageRange pages) {
   if (on) ExpectZeros(pages);
   Ask(thread, on ? kGuard : kUnguard, pages);
   memory().ForEach(pages, guard);
-  memory().ForEach(pages, [&](FakePage& page) { page.announced_guard = on; });
+  memory().ForEach(pages, [&](FakePage& page) { page.announced_guard = on && !world_.has_no_preload; });
 }
 
 void FakeProcess::Request(pid_t thread, PageRange pages) {
+  if (world_.has_no_preload) return;
   constexpr std::pair<RequestKind, RequestKind> kPairs[] = {
       {kPin, kUnpin},          {kPinStack, kUnpinStack},      {kHoldLocal, kReleaseHold},
       {kPause, kResume},       {kPrefetch, kCount},           {kEvict, kPrefetch},
@@ -372,6 +418,11 @@ void FakeProcess::Fork(pid_t thread) {
     child.forked_ = true;
     if (!followed) {
       child.TrackAll(1);
+    } else if (child.world_.has_no_preload) {
+      scheduler.Spawn(&child, [&child] {
+        child.scheduler_.Sleep(std::chrono::microseconds(child.scheduler_.Below(5000)));
+        child.Attach(1, false);
+      });
     } else if (scheduler.OneIn(4)) {
       for (const int page : {kTokenPage, kNoAgentPage})
         child.memory().Touch(1, child.memory().signal_pages() + page, false);
@@ -379,7 +430,8 @@ void FakeProcess::Fork(pid_t thread) {
       child.Attach(1, true);
       if (std::exchange(child.has_unreported_advice_, false)) child.ReportAdvice(1);
     }
-    child.has_unreported_holes_ = child.has_unreported_holes_ && !child.HasAgent();
+    child.has_unreported_holes_ =
+        child.has_unreported_holes_ && !child.HasAgent() && !child.world_.has_no_preload;
     child.step_began_.clear();
     child.StartThreads();
   });

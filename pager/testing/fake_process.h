@@ -22,7 +22,7 @@ class FakeProcess {
   // Does what the daemon does when an agent calls or goes. True if there was anything to do.
   bool ServeAgentCalls();
   bool NeedsPager() const {
-    return wants_agent_ || (agent_ && (agent_->wakes_pager || (agent_->gone && !detached_)));
+    return wants_agent_ || has_found_ || (agent_ && (agent_->wakes_pager || (agent_->gone && !detached_)));
   }
   // When the thread that has waited longest began its step.
   Time oldest_step() const;
@@ -30,6 +30,7 @@ class FakeProcess {
  private:
   class Lock;
 
+  void FindMappings();
   void StartThreads();
   void Step(pid_t thread);
   void Attach(pid_t thread, bool forked);
@@ -64,6 +65,10 @@ class FakeProcess {
   std::vector<bool> claimed_;  // Threads keep to different pages, as a correct program's do.
   std::map<pid_t, Time> step_began_;
   std::optional<SpaceId> parent_;
+  std::vector<FoundMapping> found_;
+  uint64_t removals_ = 0;
+  bool has_found_ = false;
+  bool never_locked_ = false;
   bool alive_ = true;
   bool orphaned_ = false;
   bool locked_ = false;

@@ -23,7 +23,8 @@ World::World(uint64_t seed)
     : scheduler(seed),
       quirks(RandomQuirks(scheduler)),
       follows_forks(!scheduler.OneIn(5)),
-      makes_raw_calls(scheduler.OneIn(8)),
+      has_no_preload(quirks.can_move && follows_forks && scheduler.OneIn(3)),
+      makes_raw_calls(has_no_preload || scheduler.OneIn(8)),
       odds_of_call(2 + scheduler.Below(8)),
       job(scheduler, PageCount(180 + scheduler.Below(200)), prefetcher, quirks.can_move) {
   job.store.longest_delay = microseconds(scheduler.OneIn(2) ? 0 : 1 + scheduler.Below(2000));

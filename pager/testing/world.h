@@ -22,6 +22,7 @@ class World {
   Scheduler scheduler;
   const Quirks quirks;
   const bool follows_forks;
+  const bool has_no_preload;
   const bool makes_raw_calls;
   const uint64_t odds_of_call;  // A step is a call, rather than a run of reads or writes.
   Prefetcher prefetcher;

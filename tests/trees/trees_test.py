@@ -128,6 +128,12 @@ class Daemons(RunningTest):
         self.addCleanup(os.kill, daemon, signal.SIGKILL)
         self.assertEqual(status(daemon)["all_pids"], [daemon])
 
+    def test_a_daemon_can_capture_the_output_of_a_paged_child(self):
+        done = self.scratch / "done"
+        script = f'(exec >/dev/null 2>&1; sleep 0.3; out=$({HOLDER} 32 heap </dev/null 2>&1); echo "$out" >{done}) &'
+        subprocess.run([FARHEAP, "run", "--local=8M", *RUN_FLAGS, "--", "sh", "-c", script], stderr=-1, check=True)
+        wait_until(lambda: done.exists() and done.read_text().endswith("ok\n"), "the daemon to get the output")
+
 
 class Debugging(RunningTest):
     def gdb_reads(self, job, *target):

@@ -16,6 +16,7 @@ STACKS = [
         ["filesystem/", "pager/protocol/", "pager/policy/"],
         ["pager/core/"],
         ["pager/linux/"],
+        ["pager/trace/"],
         ["pager/daemon/"],
         ["cli/", "allocator/"],
     ],

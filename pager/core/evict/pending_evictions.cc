@@ -7,7 +7,7 @@ namespace farheap {
 using enum EvictionStatus;
 
 void PendingEvictions::Issue(AddressSpace& space, PageNumber number, Page& page, bool unshare) {
-  const uint16_t index = space.agent()->Add(number, page.dirty(), unshare);
+  const uint16_t index = space.agent()->Add(number, page.dirty(), unshare, space.Found(number));
   job_.pages.StartEviction(page, index);
 }
 
@@ -89,6 +89,7 @@ void PendingEvictions::Finish(AddressSpace& space, uint16_t index, EvictionStatu
     WriteBack(agent, index, page);
     if (job_.frames.unevictable(page.frame())) retries_.NoteSuccess();
     drops_.NoteProgress();
+    if (page.stored() && space.Found(record.page)) space.NoteUnmarked(record.page);
     return job_.pages.FinishEviction(page);
   }
   if (status == kLockBusy) drops_.NoteLockBusy(job_.now);

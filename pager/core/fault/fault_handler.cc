@@ -220,6 +220,8 @@ FaultHandler::Wait FaultHandler::CheckPresent(AddressSpace& space, PageNumber nu
 FaultHandler::Wait FaultHandler::Lost(AddressSpace& space, PageNumber number, Page& page) {
   if (!space.orphaned()) job_.NeedLostPage(space, number);
   if (!space.orphaned() || job_.now - space.since() < kTimeToDie) return Wait::kForRetry;
+  // A marker would be taken for the page.
+  if (Transient(space.memory().Unprotect(OnePage(number), false))) return Wait::kForRetry;
   const int error = space.memory().Poison(number);
   if (Transient(error)) return Wait::kForRetry;
   if (error == 0) {

@@ -125,8 +125,20 @@ size_t PageIns::Plan(PageIn& page_in, PageCount longest, std::span<Copy> copies)
       continue;
     }
     if (page_in.space->Unsettled(number)) continue;
-    const bool writable =
-        (page_in.writable & Bits(i, 1)) != 0 || page_in.space->advice().At(number).keep_local();
+    if (page->marked()) {
+      const int error = page_in.space->memory().ZeroIfEmpty(number);
+      if (Transient(error)) continue;
+      // Its marker has gone without an event, so it was wiped or replaced.
+      if (error == 0) {
+        job_.pages.Discard(*page_in.space, page_in.space->pages().Get(number));
+        job_.pages.Adopt(*page_in.space, page_in.space->pages().Get(number), nullptr);
+        End(page_in, i, 1, false);
+        continue;
+      }
+    }
+    // KSM and huge pages can lose write protection, and nobody keeps them off found memory.
+    const bool writable = page_in.space->Found(number) || (page_in.writable & Bits(i, 1)) != 0 ||
+                          page_in.space->advice().At(number).keep_local();
     const std::byte* bytes = page_in.arrival.bytes.data() + i * kPageSize;
     Copy* last = count > 0 ? &copies[count - 1] : nullptr;
     if (last != nullptr && last->pages.end == number && last->writable == writable &&
@@ -165,7 +177,7 @@ void PageIns::Apply(PageIn& page_in, const Copy& copy) {
   if (next == copy.pages.end || Transient(copy.error)) return;
   if (copy.error == EEXIST) {
     // Its eviction was cut short and it never left, so it is write-protected and the same.
-    install(next, false);
+    install(next, space.Found(next));
   } else {
     // The mapping has gone, and an event will say where.
     job_.pages.CancelFetch(space.pages().Get(next));

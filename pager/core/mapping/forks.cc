@@ -6,7 +6,8 @@ void Forks::OnFork(AddressSpace& parent, AddressSpace& child) {
   mappings_.FinishRemap(parent);
   evictions_.CancelRange(parent, kAllPages, PendingEvictions::Holding::kEventLock);
   if (parent.kept_local()) child.KeepLocal();
-  child.may_have_left_out_pages_ = parent.may_have_left_out_pages_ || parent.agent() == nullptr;
+  child.may_have_left_out_pages_ =
+      parent.may_have_left_out_pages_ || parent.agent() == nullptr || parent.has_found_;
   child.unmapped_ = parent.unmapped_;
   child.unsettled_since_ = job_.now;
   // The preload has had most pages protected before the fork, and the child has inherited that.
@@ -14,6 +15,10 @@ void Forks::OnFork(AddressSpace& parent, AddressSpace& child) {
   child.to_protect_ = parent.to_protect_;
   child.pages().ForkFrom(parent.pages());
   child.uncharged_ = parent.uncharged_;
+  child.injected_ = parent.injected_;
+  child.has_found_ = parent.has_found_;
+  child.may_find_ = parent.may_find_;
+  child.unmarked_ = parent.unmarked_;
 
   std::vector<PageNumber> moving = page_ins_.UnderWay(parent);
   if (Agent* agent = parent.agent())
@@ -24,7 +29,9 @@ void Forks::OnFork(AddressSpace& parent, AddressSpace& child) {
     Page& page = child.pages().Get(number);
     job_.pages.Discard(child, page);
     mappings_.Duplicate(parent, *parent.pages().Find(number), page);
+    if (parent.Found(number)) child.NoteUnmarked(number);
   }
+  child.verifying_ = !child.unmarked_.empty();
 
   parent.advice_.ForEach(kAllPages, [&](PageRange pages, Advice advice) {
     if (!advice.dont_fork) child.advice_.Assign(pages, advice);
@@ -40,6 +47,8 @@ void Forks::Protect(AddressSpace& space) {
 }
 
 bool Forks::Run(AddressSpace& space) {
+  // Protecting a page that has gone would leave a marker, which would be taken for that page.
+  if (space.has_found_ && space.Unsettled()) return false;
   for (std::vector<PageRange>& ranges = space.to_protect_; !ranges.empty(); ranges.pop_back()) {
     for (PageRange& rest = ranges.back(); !rest.empty();) {
       const PageRange part = space.advice().FirstRun(rest);
@@ -52,12 +61,13 @@ bool Forks::Run(AddressSpace& space) {
 }
 
 bool Forks::ProtectDirtyPages(AddressSpace& space, PageRange pages) {
-  // A run goes on over clean and remote pages, which saves calls. An untouched page may be another mapping's.
+  // A run goes on over clean and remote pages, which saves calls. An untouched page may be another mapping's,
+  // and in found memory only FoundMemory may mark a remote one.
   PageRange run;
   PageNumber next{};
   const PageNumber stopped = space.pages().VisitWhile(pages, [&](PageNumber number, const Page& page) {
-    if (std::exchange(next, number + 1) != number && !ProtectRun(space.memory(), std::exchange(run, {})))
-      return false;
+    const bool breaks = std::exchange(next, number + 1) != number || (space.has_found_ && !page.present());
+    if (breaks && !ProtectRun(space.memory(), std::exchange(run, {}))) return false;
     if (page.present() && page.dirty()) run = {run.empty() ? number : run.begin, next};
     return true;
   });

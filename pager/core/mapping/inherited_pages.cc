@@ -47,9 +47,13 @@ void InheritedPages::Adopt(AddressSpace& space, PageRange pages) {
 bool InheritedPages::Run() {
   for (AddressSpace* space : job_.spaces.all()) {
     if (!HasPagesToCharge(*space) || job_.now - space->since() < kGrace) continue;
-    if (job_.budget.free_pages() < job_.budget.headroom() / 2) return false;
+    // Found memory can grow without a fault. So its pages take half of the room even while faults wait for
+    // it.
+    const PageCount free = job_.budget.free_pages();
+    if (free < (space->has_found() ? 2 : job_.budget.headroom() / 2)) continue;
     if (next_.space != space->id() || next_.page == kAllPages.end) next_ = {space->id(), {}};
-    PageCount left = std::min(PageCount(AgentChannel::kBatch), job_.budget.free_pages());
+    PageCount left = space->has_found() ? std::min(PageCount(4 * AgentChannel::kBatch), free / 2)
+                                        : std::min(PageCount(AgentChannel::kBatch), free);
     next_.page =
         space->pages().VisitWhile({next_.page, kAllPages.end}, [&](PageNumber number, const Page& page) {
           if (!page.is(PageState::kResidentUncharged)) return true;

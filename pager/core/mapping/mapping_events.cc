@@ -36,6 +36,8 @@ void MappingEvents::OnRemove(AddressSpace& space, PageRange pages) {
     }
   });
   if (by_agent == pages.size()) return;
+  if (space.has_found_ && (space.Found(pages.begin) || space.Found(pages.end - 1)))
+    space.removed_.Assign(pages, ++space.removals_);
   const AgentChannel* channel = space.InMappingCall() ? &space.agent()->channel() : nullptr;
   if (channel == nullptr || pages.Clip(PagesOf({channel->discard_begin, channel->discard_end})) != pages)
     space.discards_unannounced_ = true;
@@ -112,6 +114,7 @@ MappingEvents::Outcome MappingEvents::Examine(AddressSpace& space, PageRange pag
     const int error = space.memory().FindMapping(number);
     if (error != 0) return error == ENOENT ? Outcome::kGone : Outcome::kNotYet;
   }
+  if (space.Found(pages.begin)) return ExamineFound(space, pages);
   // Either the call failed, or the mapping below has since grown over the range, which raises no event.
   if (refused || space.waits_before_growth_) return Outcome::kIntact;
   return space.InMappingCall() ? Outcome::kNotYet : ExamineUnreported(space, pages);
@@ -131,6 +134,26 @@ MappingEvents::Outcome MappingEvents::ExamineUnreported(AddressSpace& space, Pag
   return copy.error == EEXIST ? Outcome::kIntact : Outcome::kNotYet;
 }
 
+// The range is all gone or all there, so any page or marker that should be in it shows which.
+MappingEvents::Outcome MappingEvents::ExamineFound(AddressSpace& space, PageRange pages) {
+  constexpr int kEnoughMissing = 64;
+  Outcome outcome = Outcome::kUnknown;
+  int missing = 0;
+  space.pages().VisitWhile(pages, [&](PageNumber number, const Page& page) {
+    if (!page.present() && !page.marked()) return true;
+    if (const int error = space.memory().ZeroIfEmpty(number); error != 0) {
+      outcome = error == EEXIST ? Outcome::kIntact : error == ENOENT ? Outcome::kGone : Outcome::kNotYet;
+      return false;
+    }
+    // A present page alone may be missing because of MADV_FREE.
+    missing += page.marked() ? kEnoughMissing : 1;
+    if (missing >= kEnoughMissing) outcome = Outcome::kGone;
+    job_.pages.Discard(space, space.pages().Get(number));
+    return missing < kEnoughMissing;
+  });
+  return outcome;
+}
+
 void MappingEvents::Forget(AddressSpace& space, PageRange pages) {
   space.pages().ForEach(pages, [&](PageNumber, Page& page) { evictions_.Discard(space, page); });
   space.pages().Prune(pages);
@@ -140,7 +163,7 @@ void MappingEvents::Forget(AddressSpace& space, PageRange pages) {
 
 void MappingEvents::LoseRemotePages(AddressSpace& space, PageRange pages) {
   space.pages().ForEach(pages, [&](PageNumber, Page& page) {
-    if (page.away()) job_.pages.Lose(space, page);
+    if (page.away() && !page.marked()) job_.pages.Lose(space, page);
   });
 }
 
@@ -152,10 +175,22 @@ void MappingEvents::FinishRemapIfTouched(AddressSpace& space, PageRange pages) {
     if (run.Overlaps(remap.target())) Forget(space, run);
   }
   Forget(space, remap.target());
-  // It is too late to find out what lay at the source.
-  for (const PageRange run : UnmappedRuns(space, remap.from)) LoseRemotePages(space, run);
+  // It is too late to find out what lay at the source. The markers of found memory still show it at the
+  // target.
+  for (const PageRange run : UnmappedRuns(space, remap.from)) {
+    if (!space.Found(run.begin)) {
+      LoseRemotePages(space, run);
+    } else {
+      const PageNumber target = remap.to + (run.begin - remap.from.begin);
+      space.unmapped_.Assign({target, target + run.size()}, ++last_run_);
+    }
+  }
+  space.removed_.Paste(space.removed_.Slice(remap.from), remap.from, remap.to);
+  if (space.Found(remap.from.begin)) space.to_adopt_.push_back(remap.target());
   space.pages().ForEach(remap.from, [&](PageNumber number, Page& page) {
-    MovePage(space, page, remap.to + (number - remap.from.begin));
+    const PageNumber target = remap.to + (number - remap.from.begin);
+    if (!page.present() && !page.marked() && space.Found(number)) space.NoteUnmarked(target);
+    MovePage(space, page, target);
   });
   space.pages().Prune(remap.from);
   space.advice_.Paste(space.advice_.Slice(remap.from), remap.from, remap.to);

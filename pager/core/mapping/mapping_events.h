@@ -41,7 +41,8 @@ class MappingEvents {
   enum class Outcome : uint8_t { kNotYet, kGone, kIntact, kUnknown };
 
   static std::vector<PageRange> UnmappedRuns(const AddressSpace& space, PageRange pages);
-  static Outcome Examine(AddressSpace& space, PageRange pages, bool refused);
+  Outcome ExamineFound(AddressSpace& space, PageRange pages);
+  Outcome Examine(AddressSpace& space, PageRange pages, bool refused);
   static Outcome ExamineUnreported(AddressSpace& space, PageRange pages);
   // Asks the kernel about each page. False if it will not say yet.
   bool DiscardUnmappedPages(AddressSpace& space, PageRange pages);

@@ -153,10 +153,20 @@ bool Requests::Answer(AddressSpace& space, Mailbox& mailbox, pid_t thread) {
       return Pause(space);
     case kPageInAll:
       return Pause(space) && PageInAll(space, kAllPages);
+    case kCheckRoom: {
+      PageCount away;
+      space.pages().VisitAll(kAllPages, [&](PageNumber, const Page& page) { away += page.away() ? 1 : 0; });
+      if (away > 0 && !job_.port.HasRoomFor(away.bytes())) mailbox.error = ENOMEM;
+      break;
+    }
+    case kTrackedAll:
+      space.AllowFinding();
+      break;
     case kBeforeFork:
       Forks::Protect(space);
       break;
     case kResumeAfterFork:
+      job_.pages.NoteFork();
       space.pages().NoteFork();
       Forks::Protect(space);
       [[fallthrough]];

@@ -17,9 +17,16 @@ struct Advice {
   bool dont_fork = false;
   bool wipe_on_fork = false;
   bool guard = false;
+  bool found = false;  // The preload has not seen this mapping.
 
   bool keep_local() const { return pins > 0 || stack; }
   bool operator==(const Advice&) const = default;
+};
+
+// A private anonymous mapping, as /proc showed it a moment ago.
+struct FoundMapping {
+  PageRange pages;
+  bool accessible = true;
 };
 
 enum class SpaceState : uint8_t {
@@ -78,20 +85,35 @@ class AddressSpace {
   }
   bool HasOrders() const { return agent_ && agent_->busy(); }
   bool InMappingCall() const { return agent_ && agent_->channel().mapping_calls > 0; }
+  // Whether the page is in memory that no preload reports on. See FoundMemory.
+  bool Found(PageNumber number) const { return injected_ || (has_found_ && advice_.At(number).found); }
+  bool has_found() const { return has_found_; }
+  // It has no preload, so all of its memory is found.
+  void NoteInjected() { injected_ = has_found_ = may_find_ = true; }
+  bool injected() const { return injected_; }
+  // The preload has reported every mapping that it knows.
+  void AllowFinding() { may_find_ = true; }
+  bool may_find() const { return may_find_; }
+  // Counts the remove events in found memory.
+  uint64_t removals() const { return removals_; }
+  // A found page has left, or has moved before it was marked.
+  void NoteUnmarked(PageNumber number) { unmarked_.push_back(number); }
   // Whether a page that is put in now may be dropped by a call whose event has been read already.
   bool MayBeDiscarding() const { return discards_unannounced_ || InMappingCall(); }
 
   // An unmap or remap is unsettled from its event until the kernel has shown what it did. Meanwhile nothing
   // may be put at its addresses or taken from them.
-  bool Unsettled() const { return remap_ || unmapped_.runs() > 0; }
+  bool Unsettled() const { return remap_ || verifying_ || unmapped_.runs() > 0; }
   bool Unsettled(PageNumber number) const {
-    return Unsettled() && (unmapped_.At(number) != 0 || (remap_ && remap_->Touches(OnePage(number))));
+    return Unsettled() &&
+           (verifying_ || unmapped_.At(number) != 0 || (remap_ && remap_->Touches(OnePage(number))));
   }
   Time unsettled_since() const { return unsettled_since_; }
 
  private:
-  friend class PageStates;     // Counts the uncharged pages.
-  friend class Forks;          // Copies a space.
+  friend class PageStates;  // Counts the uncharged pages.
+  friend class Forks;       // Copies a space.
+  friend class FoundMemory;
   friend class MappingEvents;  // Keeps the advice and the unsettled ranges.
 
   // It waits for the next events, which may show that it is too long.
@@ -125,6 +147,16 @@ class AddressSpace {
   RangeMap<PageNumber, uint64_t> unmapped_;
   std::optional<PendingRemap> remap_;
   Time unsettled_since_;
+  bool injected_ = false;
+  bool has_found_ = false;
+  bool may_find_ = false;
+  std::vector<PageNumber> unmarked_;  // Has every found page that is away and not marked.
+  bool verifying_ = false;            // A fork has copied those, and may have left them out.
+  std::vector<FoundMapping> to_track_;
+  std::vector<PageRange> to_adopt_;
+  // Where a madvise may still be about to drop pages, with the number of its remove event.
+  RangeMap<PageNumber, uint64_t> removed_;
+  uint64_t removals_ = 0;
   bool discards_unannounced_ = false;
   // An ancestor without an agent could not report MADV_DONTFORK, so the table may have pages that a fork left
   // out.

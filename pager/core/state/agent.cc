@@ -12,13 +12,14 @@ Agent::Agent(std::unique_ptr<AgentPort> port) : port_(std::move(port)), channel_
   channel_.protections = 1;
 }
 
-uint16_t Agent::Add(PageNumber page, bool dirty, bool unshare) {
+uint16_t Agent::Add(PageNumber page, bool dirty, bool unshare, bool move_only) {
   const auto index = static_cast<uint16_t>(issued_++ % AgentChannel::kOrders);
   records_[index] = {.page = page, .open = true};
   Order& added = order(index);
   added.address = AddressOf(page);
   added.dirty = dirty;
   added.unshare = unshare;
+  added.move_only = move_only;
   added.may_be_zeros = false;
   added.status.store(EvictionStatus::kPending, std::memory_order_relaxed);
   return index;

@@ -33,7 +33,7 @@ class Agent {
   uint32_t free_orders() const { return AgentChannel::kOrders - (issued_ - collected_); }
   bool busy() const { return issued_ != collected_; }
   // Returns the order's index. The agent sees it after Publish.
-  uint16_t Add(PageNumber page, bool dirty, bool unshare);
+  uint16_t Add(PageNumber page, bool dirty, bool unshare, bool move_only);
   void Publish(Time now);
 
   // Calls `finish(index)` for the open ones among at most `most` orders that the agent is through with.

@@ -34,6 +34,8 @@ class Page {
   // If this present page turns out to be missing, it was all zeros or the program had the kernel drop it.
   bool may_be_zeros() const { return may_be_zeros_; }
 
+  // While it is away, the kernel has a marker in its place. See FoundMemory.
+  bool marked() const { return marked_; }
   bool has_frame() const { return is(PageState::kResident) || is(PageState::kEvicting); }
   FrameId frame() const { return FrameId{wide_}; }
   // While kEvicting.
@@ -41,7 +43,8 @@ class Page {
 
   // Whether one entry can stand for both pages. The policy's history may differ.
   static bool CanShareEntry(const Page& a, const Page& b) {
-    if (a.state_ != b.state_ || a.slot_ != b.slot_ || a.writable_ != b.writable_) return false;
+    if (a.state_ != b.state_ || a.slot_ != b.slot_ || a.writable_ != b.writable_ || a.marked_ != b.marked_)
+      return false;
     if (!a.is(PageState::kResident)) return a.is(PageState::kUntouched) || a.is(PageState::kRemote);
     return a.wide_ == b.wide_ && a.shared_ == b.shared_ && a.may_be_zeros_ == b.may_be_zeros_;
   }
@@ -56,6 +59,7 @@ class Page {
   bool rewritten_ : 1 = false;
   bool writable_ : 1 = false;  // Only with a stored copy.
   bool may_be_zeros_ : 1 = false;
+  bool marked_ : 1 = false;
   // The order while kEvicting, and the history's heat while away.
   uint16_t narrow_ = 0;
   // The frame, or while away the history's time.

@@ -90,7 +90,7 @@ std::string PageStates::TransitionTable() {
 void PageStates::FillZeros(AddressSpace& space, PageNumber number) {
   Page& page = space.pages().Get(number);
   page.state_ = Take(kFillZeros, page, kResident);
-  page.may_be_zeros_ = space.MayBeDiscarding();
+  page.may_be_zeros_ = space.MayBeDiscarding() || space.Found(number);
   TakeFrame(page, {space.id(), number}, Admission::kFirstTouch, {});
 }
 
@@ -109,6 +109,7 @@ void PageStates::Adopt(AddressSpace& space, Page& page, const Page* original) {
 void PageStates::Inherit(const Page& original, bool stored, Page& page) {
   page.state_ = Take(kInherit, page, stored ? kRemote : kLost);
   if (stored) page.slot_ = original.slot_;
+  page.marked_ = original.marked_;
   OnCopied(page);
 }
 
@@ -155,7 +156,8 @@ void PageStates::CancelFetch(Page& page) { page.state_ = Take(kCancelFetch, page
 
 void PageStates::Install(AddressSpace& space, PageNumber number, Page& page, Admission admission) {
   page.state_ = Take(kInstall, page, kResident);
-  page.may_be_zeros_ = space.MayBeDiscarding();
+  page.marked_ = false;
+  page.may_be_zeros_ = space.MayBeDiscarding() || space.Found(number);
   TakeFrame(page, {space.id(), number}, admission, {page.wide_, page.narrow_});
 }
 
@@ -218,7 +220,7 @@ void PageStates::WriteBack(Page& page, PageBytes bytes) {
   Check(page.is(kEvicting), "a page that is written back is being evicted");
   if (page.dirty() && IsAllZero(bytes)) return MarkDirty(page);
   std::optional<Slot> written;
-  if (page.shared_ && page.dirty()) {
+  if (page.shared_ && page.dirty() && has_forked_) {
     const Store::Stored stored = store_.PutOnce(page.slot_, bytes);
     page.rewritten_ = page.writable_ = false;
     page.slot_ = stored.slot;

@@ -53,6 +53,9 @@ class PageStates final : public PageTableOwner {
   void Separate(PageKey key, Page& page, Admission admission);
   static void MarkShared(Page& page) { page.shared_ = true; }
   static void MarkPrivate(Page& page) { page.shared_ = false; }
+  static void NoteMarker(Page& page) { page.marked_ = true; }
+  // From now on, pages that may be shared are stored once.
+  void NoteFork() { has_forked_ = true; }
   static void AllowZeros(Page& page) { page.may_be_zeros_ = true; }
 
   // While the servers are nearly full, few writable pages keep their stored copies.
@@ -72,6 +75,7 @@ class PageStates final : public PageTableOwner {
   Store& store_;
   Statistics& statistics_;
   bool keeps_copies_ = true;
+  bool has_forked_ = false;
   uint32_t made_writable_ = 0;
 };
 

@@ -1,4 +1,4 @@
-#include "allocator/preload/filter_scan.h"
+#include "pager/protocol/filter_scan.h"
 
 #include <linux/audit.h>
 #include <linux/seccomp.h>

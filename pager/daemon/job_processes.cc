@@ -1,0 +1,100 @@
+#include "pager/daemon/job_processes.h"
+
+namespace farheap {
+
+Status JobProcesses::Start(const JobCredentials& credentials, const KernelSupport& kernel, Options options) {
+  watch_ =
+      std::make_shared<JobWatch>(credentials, options.command, options.kind == Finder::Command::kRunning);
+  if (!options.preload_only) {
+    finder_ =
+        std::make_shared<Finder>(credentials, options.command, options.kind, kernel.WhyNotWithoutPreload(),
+                                 FinderCallbacks(std::move(options.on_attached)));
+    if (Status started = finder_->Start(); !started) return started;
+    if (options.kind == Finder::Command::kStatic) UpdateTargets();
+  }
+  return watch_->Start([this, tasks = tasks_] { tasks->Post([this] { OnSeen(); }); });
+}
+
+Finder::Callbacks JobProcesses::FinderCallbacks(std::function<void(Result<Duration>)> on_attached) {
+  const auto found = [this, tasks = tasks_](uint64_t token, std::vector<FoundMapping> mappings,
+                                            std::vector<PageRange> blocks) {
+    tasks->Post([this, token, mappings = std::move(mappings), blocks = std::move(blocks)] {
+      if (AddressSpace* space = FindSpace(token)) engine_.OnFound(*space, mappings, blocks);
+    });
+  };
+  const auto removals_over = [this, tasks = tasks_](uint64_t token, uint64_t removals) {
+    tasks->Post([this, token, removals] {
+      if (AddressSpace* space = FindSpace(token)) engine_.OnRemovalsOver(*space, removals);
+    });
+  };
+  const auto attached = [tasks = tasks_,
+                         on_attached = std::move(on_attached)](const Result<Duration>& outcome) {
+    tasks->Post([on_attached, outcome] { on_attached(outcome); });
+  };
+  return {found, removals_over, attached};
+}
+
+AddressSpace* JobProcesses::FindSpace(uint64_t token) const {
+  const std::vector<AddressSpace*>& spaces = engine_.spaces().all();
+  const auto found =
+      std::ranges::find(spaces, token, [](const AddressSpace* space) { return space->memory().token(); });
+  return found != spaces.end() && (*found)->agent() != nullptr ? *found : nullptr;
+}
+
+void JobProcesses::OnSeen() {
+  const std::vector<ProcessStat> processes = watch_->processes();
+  engine_.UpdateStatistics();
+  outside_.Update(
+      processes,
+      [this] {
+        const std::vector<pid_t> pids = AttachedPids();
+        return std::set(pids.begin(), pids.end());
+      },
+      Clock::now());
+  UpdateTargets();
+  // No preload says when a process's last thread ends, and its agent must not keep it alive.
+  for (const ProcessStat& process : processes) {
+    if (process.state != 'Z') continue;
+    for (const AddressSpace* space : engine_.spaces().all()) {
+      if (!space->injected() || space->agent() == nullptr || space->pid() != process.pid ||
+          !space->agent()->port().Alone())
+        continue;
+      space->agent()->channel().thread_exit_status = process.exit_status;
+      space->agent()->port().Send(AgentMessage::kAlone);
+    }
+  }
+}
+
+void JobProcesses::UpdateTargets() {
+  if (!finder_) return;
+  std::map<pid_t, Finder::Target> by_pid;
+  for (const ProcessStat& process : watch_->processes()) by_pid[process.pid].process = process;
+  for (const AddressSpace* space : engine_.spaces().all()) {
+    if (space->agent() == nullptr) continue;
+    Finder::Target& target = by_pid[space->pid()];
+    target.process.pid = space->pid();
+    target.token = space->memory().token();
+    target.has_found = space->has_found();
+    target.removals = space->removals();
+    if (!space->may_find()) by_pid.erase(space->pid());
+  }
+  std::vector<Finder::Target> targets;
+  for (const auto& [pid, target] : by_pid) targets.push_back(target);
+  finder_->SetTargets(std::move(targets));
+}
+
+std::vector<pid_t> JobProcesses::AllPids() const {
+  std::vector<pid_t> pids;
+  for (const ProcessStat& process : watch_->processes()) pids.push_back(process.pid);
+  return pids;
+}
+
+std::vector<pid_t> JobProcesses::AttachedPids() const {
+  std::vector<pid_t> pids;
+  for (const AddressSpace* space : engine_.spaces().all()) {
+    if (space->agent() != nullptr) pids.push_back(space->pid());
+  }
+  return pids;
+}
+
+}  // namespace farheap

@@ -1,0 +1,54 @@
+#pragma once
+
+#include "pager/core/engine.h"
+#include "pager/daemon/job_watch.h"
+#include "pager/daemon/outside_meter.h"
+#include "pager/linux/kernel_support.h"
+#include "pager/trace/finder.h"
+
+namespace farheap {
+
+// The event loop's end of the threads that look at the job's processes in /proc.
+class JobProcesses {
+ public:
+  struct Options {
+    pid_t command = 0;
+    Finder::Command kind = Finder::Command::kPreloaded;
+    bool preload_only = false;
+    // Called once for a running command, with how long it was stopped.
+    std::function<void(Result<Duration>)> on_attached;
+  };
+
+  JobProcesses(Engine& engine, Statistics& statistics, std::shared_ptr<TaskQueue> tasks)
+      : engine_(engine), tasks_(std::move(tasks)), outside_(statistics, tasks_) {}
+
+  Status Start(const JobCredentials& credentials, const KernelSupport& kernel, Options options);
+  // Asks for a look soon.
+  void Poke() { watch_->Poke(); }
+  // These tell the finder at once what it would otherwise learn from the next look.
+  void OnAgentJoined() { UpdateTargets(); }
+  void OnUnmap(const AddressSpace& space) {
+    if (finder_) finder_->NoteUnmap(space.pid());
+  }
+  // False while a process is being given an agent. None is from then on.
+  bool StopAttaching() { return !finder_ || finder_->Stop(); }
+
+  // Looks at once. If this finds none, the job has ended.
+  std::vector<ProcessStat> FindAll() { return watch_->FindAll(); }
+  std::vector<pid_t> AllPids() const;
+  std::vector<pid_t> AttachedPids() const;
+
+ private:
+  void OnSeen();
+  void UpdateTargets();
+  Finder::Callbacks FinderCallbacks(std::function<void(Result<Duration>)> on_attached);
+  AddressSpace* FindSpace(uint64_t token) const;
+
+  Engine& engine_;
+  std::shared_ptr<TaskQueue> tasks_;
+  OutsideMeter outside_;
+  std::shared_ptr<JobWatch> watch_;
+  std::shared_ptr<Finder> finder_;
+};
+
+}  // namespace farheap

@@ -1,0 +1,215 @@
+#include "pager/trace/finder.h"
+
+#include <sys/prctl.h>
+
+#include <filesystem>
+#include <sstream>
+
+#include "common/base/format.h"
+#include "common/base/log.h"
+#include "common/os/read_file.h"
+#include "common/os/worker.h"
+#include "pager/linux/job_members.h"
+#include "pager/linux/process_scan.h"
+#include "pager/trace/injector.h"
+#include "pager/trace/large_mappings.h"
+
+namespace farheap {
+namespace {
+
+using std::chrono::milliseconds;
+
+// An agent is a thread that the program may notice, so a small process gets none. The preload has attached by
+// then.
+constexpr uint64_t kLargePages = 12 * kMiB / kPageSize;
+// A mapping can be replaced by one of the same size, which shows only in what is resident.
+constexpr uint64_t kGrowthPages = 2 * kMiB / kPageSize;
+constexpr Duration kLookAtLeastEvery = milliseconds(250);
+// Reading a process's mappings takes at most this share of a core.
+constexpr int kShare = 5;
+constexpr Duration kPatience = std::chrono::seconds(3);
+
+std::string ProgramOf(pid_t pid) {
+  std::error_code unknown;
+  return std::filesystem::read_symlink(Format("/proc/{}/exe", pid), unknown).string();
+}
+
+}  // namespace
+
+Status Finder::Start() {
+  Result<std::thread> thread = StartThread([self = shared_from_this()] { self->Run(); });
+  if (!thread) return thread.error();
+  thread_ = thread->native_handle();
+  thread->detach();
+  return {};
+}
+
+void Finder::SetTargets(std::vector<Target> targets) {
+  const std::lock_guard lock(mutex_);
+  if (!std::exchange(targets_, std::move(targets))) pthread_kill(thread_, GrowthAlarm::Signal());
+}
+
+void Finder::NoteUnmap(pid_t pid) {
+  const std::lock_guard lock(mutex_);
+  if (std::ranges::count(unmapped_, pid) > 0) return;
+  unmapped_.push_back(pid);
+  pthread_kill(thread_, GrowthAlarm::Signal());
+}
+
+bool Finder::Stop() {
+  stopped_ = true;
+  return std::unique_lock(tracing_, std::try_to_lock).owns_lock();
+}
+
+void Finder::Run() {
+  prctl(PR_SET_NAME, "farheap-finder");
+  if (kind_ == Command::kRunning) {
+    Result<Duration> stopped_for = Inject(command_);
+    for (const Time end = Clock::now() + kPatience;
+         !stopped_for && stopped_for.error().code == EAGAIN && Clock::now() < end;
+         stopped_for = Inject(command_))
+      std::this_thread::sleep_for(milliseconds(20));
+    callbacks_.attached(stopped_for);
+  }
+  sigset_t alarm;
+  sigemptyset(&alarm);
+  sigaddset(&alarm, GrowthAlarm::Signal());
+  for (Time deadline = Time::max();;) {
+    const auto wait = std::chrono::nanoseconds(std::max(deadline, Clock::now()) - Clock::now()).count();
+    timespec timeout{wait / 1'000'000'000, std::max<long>(wait % 1'000'000'000, 0)};
+    sigtimedwait(&alarm, nullptr, deadline == Time::max() ? nullptr : &timeout);
+    for (timeout = {}; sigtimedwait(&alarm, nullptr, &timeout) > 0;) {
+    }
+    TakeTargets();
+    deadline = Time::max();
+    for (auto& [pid, watched] : watched_) {
+      if (!std::exchange(watched.due, false) && !watched.alarm) continue;
+      const Size size = SizeOf(pid);
+      const Time now = Clock::now();
+      const Time next = watched.target.token == 0 ? ConsiderInjecting(watched, size, now)
+                                                  : std::min(LookForMappings(watched, size, now),
+                                                             WatchRemovals(watched, size, now));
+      watched.due = next != Time::max();
+      deadline = std::min(deadline, next);
+    }
+  }
+}
+
+void Finder::TakeTargets() {
+  const std::lock_guard lock(mutex_);
+  if (targets_) {
+    std::map<pid_t, Watched> before = std::exchange(watched_, {});
+    for (const Target& target : *targets_) {
+      auto known = before.extract(target.process.pid);
+      if (known && known.mapped().target.token == target.token) watched_.insert(std::move(known));
+      Watched& watched = watched_[target.process.pid];
+      watched.due = watched.due || target.removals != watched.target.removals ||
+                    target.process != watched.target.process;
+      watched.target = target;
+      if (target.has_found && !watched.alarm) watched.alarm.emplace(target.process.pid);
+    }
+    targets_.reset();
+  }
+  for (const pid_t pid : std::exchange(unmapped_, {})) {
+    if (const auto found = watched_.find(pid); found != watched_.end())
+      found->second.unmapped = found->second.due = true;
+  }
+}
+
+Finder::Size Finder::SizeOf(pid_t pid) {
+  std::string text = ReadTrimmed(Format("/proc/{}/statm", pid));
+  if (text.starts_with("0 ")) text = ReadTrimmed(LiveThreadDirectory(pid) + "/statm");
+  Size size;
+  uint64_t shared = 0;
+  uint64_t unused = 0;
+  std::istringstream(text) >> size.mapped >> size.anonymous >> shared >> unused >> unused >> size.writable;
+  size.anonymous -= std::min(size.anonymous, shared);
+  return size;
+}
+
+Time Finder::LookForMappings(Watched& watched, Size size, Time now) {
+  if (!why_not_.empty() || (size == watched.size && !watched.unmapped)) return Time::max();
+  const bool changed = watched.unmapped || size.mapped != watched.size.mapped ||
+                       size.writable != watched.size.writable ||
+                       size.anonymous >= watched.size.anonymous + kGrowthPages;
+  const Time at = std::max(watched.next_look_at, changed ? now : watched.looked_at + kLookAtLeastEvery);
+  if (now < at) return at;
+  const pid_t pid = watched.target.process.pid;
+  const Duration before = CpuTime(CLOCK_THREAD_CPUTIME_ID);
+  const std::vector<MapsLine> maps = ReadMaps(pid);
+  std::vector<PageRange> blocks = FindThreadBlocks(pid);
+  std::vector<FoundMapping> mappings = ChooseLargeMappings(maps, blocks);
+  callbacks_.found(watched.target.token, std::move(mappings), std::move(blocks));
+  watched.size = size;
+  watched.unmapped = false;
+  watched.looked_at = now;
+  // A process that has only ever used the preload is looked at ten times less.
+  watched.next_look_at =
+      now + (CpuTime(CLOCK_THREAD_CPUTIME_ID) - before) * (watched.alarm ? kShare : 10 * kShare);
+  return Time::max();
+}
+
+Time Finder::WatchRemovals(Watched& watched, Size size, Time now) {
+  if (!watched.advice && watched.watched_removals == watched.target.removals) return Time::max();
+  if (now < watched.next_advice_at) return watched.next_advice_at;
+  const Duration before = CpuTime(CLOCK_THREAD_CPUTIME_ID);
+  if (!watched.advice) {
+    watched.watched_removals = watched.target.removals;
+    watched.advice.emplace(watched.target.process.pid, PageCount(size.anonymous));
+  }
+  if (watched.advice->Over()) {
+    callbacks_.removals_over(watched.target.token, watched.watched_removals);
+    watched.advice.reset();
+  }
+  return watched.next_advice_at =
+             now + std::max<Duration>(milliseconds(20), (CpuTime(CLOCK_THREAD_CPUTIME_ID) - before) * 100);
+}
+
+Time Finder::ConsiderInjecting(Watched& watched, Size size, Time now) {
+  const ProcessStat& process = watched.target.process;
+  const std::string program = ProgramOf(process.pid);
+  // The loader takes a moment to bring in the preload, so a process that has none is looked at again as it
+  // grows.
+  if (std::exchange(watched.program, program) != program) watched.tried = watched.has_preload = false;
+  if (watched.tried) return Time::max();
+  if (!watched.has_preload && size.mapped != std::exchange(watched.size, size).mapped) {
+    const JobTraces traces(job_, ReadMaps(process.pid));
+    watched.has_preload = traces.preload != 0;
+    watched.has_marker = traces.marker != 0;
+  }
+  if (watched.has_preload || !why_not_.empty()) {
+    watched.alarm.reset();
+  } else if (!watched.alarm) {
+    watched.alarm.emplace(process.pid);
+  }
+  const bool large = size.anonymous >= kLargePages;
+  const bool is_static_command = kind_ == Command::kStatic && process.pid == command_;
+  // `farheap run` has yet to execute the command.
+  if (is_static_command && program.ends_with("/farheap")) return now + std::chrono::microseconds(500);
+  if (!large && (watched.has_preload || !(watched.has_marker || is_static_command))) return Time::max();
+  // A child of vfork has its parent's memory until it executes a program.
+  if (size == SizeOf(process.parent) || size.mapped == 0) return now + milliseconds(20);
+  watched.tried = true;
+  watched.alarm.reset();
+  // If the preload has attached or cannot, it has said what there is to say.
+  if (watched.has_preload && (!why_not_.empty() || JobTraces(job_, ReadMaps(process.pid)).marker != 0))
+    return Time::max();
+  if (IsInOtherJob(job_, process.pid)) return Time::max();
+  const Result<Duration> injected = Inject(process.pid);
+  const int error = injected ? 0 : injected.error().code;
+  if (error == EAGAIN || error == EBUSY) watched.tried = false;
+  const bool passing = error == EAGAIN || error == ESRCH || error == EEXIST || error == ECANCELED;
+  if (!injected && !passing && !watched.has_preload && !std::exchange(watched.warned, true))
+    Log(Format("process {} ({}) is not paged, so it may exceed the budget: {}", process.pid, process.name,
+               injected.error().message));
+  return error == EAGAIN ? now + milliseconds(20) : Time::max();
+}
+
+Result<Duration> Finder::Inject(pid_t pid) {
+  const std::lock_guard lock(tracing_);
+  if (stopped_) return Error{"the job is ending", ECANCELED};
+  if (!why_not_.empty()) return Error{why_not_};
+  return InjectAgent(pid, job_);
+}
+
+}  // namespace farheap

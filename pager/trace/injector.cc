@@ -1,0 +1,155 @@
+#include "pager/trace/injector.h"
+
+#include <elf.h>
+#include <sys/mman.h>
+
+#include <cstring>
+#include <thread>
+
+#include "common/arch/injected_code.h"
+#include "common/arch/raw_syscall.h"
+#include "common/base/check.h"
+#include "pager/protocol/injection.h"
+#include "pager/trace/refusals.h"
+#include "pager/trace/threads.h"
+
+// The file of //allocator:injected_agent.
+extern const unsigned char farheap_injected_agent[];
+
+namespace farheap {
+namespace {
+
+using std::chrono::milliseconds;
+
+template <typename T>
+T FromAgentFile(uint64_t offset) {
+  T value{};
+  std::memcpy(&value, farheap_injected_agent + offset, sizeof value);
+  return value;
+}
+
+// The agent's program as it has to be in memory at `address`.
+std::vector<std::byte> LoadAgent(uint64_t address) {
+  const auto elf = FromAgentFile<Elf64_Ehdr>(0);
+  std::vector<std::byte> image;
+  for (size_t i = 0; i < elf.e_phnum; ++i) {
+    const auto segment = FromAgentFile<Elf64_Phdr>(elf.e_phoff + i * sizeof(Elf64_Phdr));
+    if (segment.p_type != PT_LOAD) continue;
+    image.resize(segment.p_vaddr + segment.p_memsz);
+    std::memcpy(&image[segment.p_vaddr], farheap_injected_agent + segment.p_offset, segment.p_filesz);
+  }
+  Check(image.size() <= sizeof(InjectedRegion::image), "the injected agent fits its place");
+  for (size_t i = 0; i < elf.e_shnum; ++i) {
+    const auto section = FromAgentFile<Elf64_Shdr>(elf.e_shoff + i * sizeof(Elf64_Shdr));
+    for (uint64_t at = 0; section.sh_type == SHT_RELA && at < section.sh_size; at += sizeof(Elf64_Rela)) {
+      const auto relocation = FromAgentFile<Elf64_Rela>(section.sh_offset + at);
+      Check(relocation.r_info == R_X86_64_RELATIVE, "the injected agent refers only to itself");
+      const uint64_t value = address + static_cast<uint64_t>(relocation.r_addend);
+      std::memcpy(&image.at(relocation.r_offset), &value, sizeof value);
+    }
+  }
+  return image;
+}
+
+Error CannotStart(long error) {
+  return SystemError("cannot start a thread in it", static_cast<int>(-error),
+                     "check its limits on memory and on processes");
+}
+
+// Returns the address of the agent's InjectedStart.
+Result<uint64_t> StartAgent(StoppedThread& thread, const ProcessMemory& memory, InjectedStart start) {
+  // It is executable from the start, because a process may be forbidden to make memory so later.
+  const long mapped =
+      thread.Call(SYS_mmap, {0, sizeof(InjectedRegion), PROT_READ | PROT_EXEC,
+                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, UINT64_MAX, 0});
+  if (SyscallFailed(mapped)) return CannotStart(mapped);
+  start.region = static_cast<uint64_t>(mapped);
+  if (start.first_region == 0) start.first_region = start.region;
+  const uint64_t image = start.region + offsetof(InjectedRegion, image);
+  const uint64_t stack = start.region + offsetof(InjectedRegion, stack);
+  const uint64_t argument = start.region + offsetof(InjectedRegion, start);
+  long result = thread.Call(SYS_mprotect, {stack, argument + kPageSize - stack, PROT_READ | PROT_WRITE});
+  if (result == 0 && !(memory.Write(image, LoadAgent(image)) && memory.Put(argument, start)))
+    result = -ENOMEM;
+  // A function expects a return address on its stack.
+  if (result == 0)
+    result = thread.StartThread(image + FromAgentFile<Elf64_Ehdr>(0).e_entry, argument - sizeof(uint64_t),
+                                argument);
+  if (result > 0) return argument;
+  thread.Call(SYS_munmap, {start.region, sizeof(InjectedRegion)});
+  return CannotStart(result);
+}
+
+Status AwaitAgent(const ProcessMemory& memory, uint64_t start) {
+  int32_t outcome = InjectedStart::kStarting;
+  for (Duration pause = std::chrono::microseconds(100); outcome == InjectedStart::kStarting;
+       pause = std::min<Duration>(2 * pause, milliseconds(20))) {
+    std::this_thread::sleep_for(pause);
+    if (!memory.Read(start + offsetof(InjectedStart, outcome),
+                     std::as_writable_bytes(std::span(&outcome, 1))))
+      return Error{"it has ended", ESRCH};
+  }
+  if (outcome == InjectedStart::kJoined) return {};
+  memory.Put(start + offsetof(InjectedStart, outcome_seen), true);
+  return SystemError("its agent cannot join the job", outcome,
+                     outcome == ECONNREFUSED
+                         ? "run farheap in its network namespace, as with 'nsenter -n -t PID'"
+                         : "check its limits and seccomp filter, or see 'farheap doctor'");
+}
+
+}  // namespace
+
+JobTraces::JobTraces(const JobCredentials& job, std::span<const MapsLine> maps) {
+  const auto mark = std::ranges::find(maps, job.MarkOffset(), &MapsLine::offset);
+  for (const MapsLine& line : maps) {
+    if (mark != maps.end() && line.name == mark->name && line.offset == 0) preload = line.addresses.begin;
+    if (line.permissions == "---p" && line.name.find(job.MemoryName().view()) != std::string::npos)
+      marker = line.addresses.begin;
+  }
+}
+
+Result<Duration> InjectAgent(pid_t pid, const JobCredentials& job) {
+  const Result<ProcessMemory> memory = ProcessMemory::Open(pid);
+  if (!memory) return memory.error();
+  if (const Status attachable = CheckAttachable(pid, *memory); !attachable) return attachable.error();
+  const JobTraces traces(job, ReadMaps(pid));
+  const uint64_t preload_entry = traces.preload != 0 ? memory->Get<Elf64_Ehdr>(traces.preload).e_entry : 0;
+  if (traces.preload != 0 && preload_entry == 0)
+    return Error{"it uses libfarheap.so without the preload; start it with LD_PRELOAD set"};
+  const uint64_t code = memory->FindUnusedCode(sizeof(InjectedCode));
+  if (code == 0)
+    return Error{
+        "its code has no unused bytes through which to start the agent; report that with the program's name"};
+  const std::optional<pid_t> tid = ChooseThreadToStop(pid);
+  if (!tid)
+    return Error{
+        "each of its threads is in a call that a stop would cut short, such as a long write; try again",
+        EAGAIN};
+
+  const Time stopped_at = Clock::now();
+  Result<uint64_t> start = uint64_t{0};
+  {
+    const Result<std::unique_ptr<StoppedThread>> thread = StoppedThread::Stop(*tid, *memory, code);
+    if (!thread) return thread.error();
+    if (const Status allowed = CheckFilters(pid, *tid, **thread); !allowed) return allowed.error();
+    if (preload_entry != 0) {
+      if (const long result = (*thread)->StartThread(traces.preload + preload_entry, 0, 0); result < 0)
+        return CannotStart(result);
+    } else {
+      start = StartAgent(
+          **thread, *memory,
+          {.credentials = job,
+           .first_region = traces.marker != 0 ? traces.marker - offsetof(InjectedRegion::Anchor, marker) : 0,
+           .exit_code = code + InjectedCode::kUnmapAndExit,
+           .outcome = InjectedStart::kStarting});
+    }
+  }
+  const Duration stopped = Clock::now() - stopped_at;
+  if (!start) return start.error();
+  // The preload reports a failure itself.
+  if (const Status joined = *start != 0 ? AwaitAgent(*memory, *start) : Status(); !joined)
+    return joined.error();
+  return stopped;
+}
+
+}  // namespace farheap

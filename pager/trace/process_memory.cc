@@ -1,0 +1,82 @@
+#include "pager/trace/process_memory.h"
+
+#include <elf.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cstring>
+#include <vector>
+
+#include "common/base/page.h"
+#include "common/os/read_file.h"
+#include "pager/linux/proc_files.h"
+
+namespace farheap {
+
+Result<ProcessMemory> ProcessMemory::Open(pid_t pid) {
+  const std::string directory = LiveThreadDirectory(pid);
+  ProcessMemory memory;
+  memory.file_.Reset(open((directory + "/mem").c_str(), O_RDWR | O_CLOEXEC));
+  if (!memory.file_ && (errno == EACCES || errno == EPERM))
+    return Error{"it is not yours to trace; use sudo", EACCES};
+  if (!memory.file_) return Error{"it has ended, or is a thread of the kernel", ESRCH};
+  const std::string vector = ReadFile(directory + "/auxv").value_or("");
+  for (size_t at = 0; at + sizeof(Elf64_auxv_t) <= vector.size(); at += sizeof(Elf64_auxv_t)) {
+    Elf64_auxv_t entry{};
+    std::memcpy(&entry, &vector[at], sizeof entry);
+    memory.auxiliary_[entry.a_type] = entry.a_un.a_val;
+  }
+  return memory;
+}
+
+bool ProcessMemory::Read(uint64_t address, std::span<std::byte> into) const {
+  return pread(file_.get(), into.data(), into.size(), static_cast<off_t>(address)) == std::ssize(into);
+}
+
+bool ProcessMemory::Write(uint64_t address, std::span<const std::byte> bytes) const {
+  return pwrite(file_.get(), bytes.data(), bytes.size(), static_cast<off_t>(address)) == std::ssize(bytes);
+}
+
+uint64_t ProcessMemory::Auxiliary(uint64_t key) const {
+  const auto found = auxiliary_.find(key);
+  return found != auxiliary_.end() ? found->second : 0;
+}
+
+// The file of an address space that has ended reads as empty. A live one gives an error for address zero.
+bool ProcessMemory::Current() const {
+  char byte = 0;
+  return pread(file_.get(), &byte, 1, 0) != 0;
+}
+
+uint64_t ProcessMemory::FindUnusedCode(size_t size) const {
+  for (const uint64_t header :
+       {Auxiliary(AT_BASE), RoundDownToPage(Auxiliary(AT_PHDR)), Auxiliary(AT_SYSINFO_EHDR)}) {
+    if (const uint64_t address = header != 0 ? FindUnusedCodeIn(header, size) : 0; address != 0)
+      return address;
+  }
+  return 0;
+}
+
+// A segment is mapped in whole pages, so the end of its last page belongs to nothing.
+uint64_t ProcessMemory::FindUnusedCodeIn(uint64_t header, size_t size) const {
+  const auto elf = Get<Elf64_Ehdr>(header);
+  if (std::memcmp(elf.e_ident, ELFMAG, SELFMAG) != 0) return 0;
+  std::vector<Elf64_Phdr> segments;
+  for (size_t i = 0; i < elf.e_phnum; ++i) {
+    const auto segment = Get<Elf64_Phdr>(header + elf.e_phoff + i * sizeof(Elf64_Phdr));
+    if (segment.p_type == PT_LOAD) segments.push_back(segment);
+  }
+  for (size_t i = 0; i < segments.size(); ++i) {
+    uint64_t used = segments[i].p_vaddr + segments[i].p_memsz;
+    // Debuggers read the vDSO's section headers, which follow its segment.
+    if (header == Auxiliary(AT_SYSINFO_EHDR))
+      used = std::max(used, elf.e_shoff + elf.e_shnum * sizeof(Elf64_Shdr));
+    const uint64_t end = RoundUpToPage(used);
+    const bool shares_page = i + 1 < segments.size() && segments[i + 1].p_vaddr < end;
+    if ((segments[i].p_flags & PF_X) != 0 && !shares_page && end - used >= size)
+      return header - RoundDownToPage(segments[0].p_vaddr) + end - size;
+  }
+  return 0;
+}
+
+}  // namespace farheap

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <map>
+#include <span>
+
+#include "common/base/result.h"
+#include "common/os/fd.h"
+
+namespace farheap {
+
+// Another process's memory, as it is until the process's next exec. Read-only pages can be written too.
+class ProcessMemory {
+ public:
+  static Result<ProcessMemory> Open(pid_t pid);
+
+  bool Read(uint64_t address, std::span<std::byte> into) const;
+  bool Write(uint64_t address, std::span<const std::byte> bytes) const;
+  // All zeros if it cannot be read.
+  template <typename T>
+  T Get(uint64_t address) const {
+    T value{};
+    return Read(address, std::as_writable_bytes(std::span(&value, 1))) ? value : T{};
+  }
+  template <typename T>
+  bool Put(uint64_t address, const T& value) const {
+    return Write(address, std::as_bytes(std::span(&value, 1)));
+  }
+
+  // An entry of the auxiliary vector, or zero.
+  uint64_t Auxiliary(uint64_t key) const;
+  // False once the process has ended or executed another program.
+  bool Current() const;
+  // The address of `size` bytes that are executable and that no code or data uses, or zero.
+  uint64_t FindUnusedCode(size_t size) const;
+
+ private:
+  uint64_t FindUnusedCodeIn(uint64_t header, size_t size) const;
+
+  Fd file_;
+  std::map<uint64_t, uint64_t> auxiliary_;
+};
+
+}  // namespace farheap

@@ -1,0 +1,90 @@
+#include "pager/trace/refusals.h"
+
+#include <elf.h>
+#include <linux/seccomp.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <filesystem>
+
+#include "common/base/format.h"
+#include "common/os/read_file.h"
+#include "pager/linux/proc_files.h"
+#include "pager/linux/process_scan.h"
+#include "pager/protocol/filter_scan.h"
+#include "pager/protocol/kernel_release.h"
+#include "pager/protocol/unsafe_descriptors.h"
+#include "pager/trace/threads.h"
+
+namespace farheap {
+namespace {
+
+Status CheckDescriptors(pid_t pid) {
+  const Fd process = OpenProcess(pid);
+  const bool fuse_pins = !KernelIsBefore6(9);
+  for (const int number : ListIds(Format("/proc/{}/fd", pid))) {
+    std::error_code gone;
+    const std::string link = std::filesystem::read_symlink(Format("/proc/{}/fd/{}", pid, number), gone);
+    if (link.starts_with("/proc/") && (link.ends_with("/pagemap") || link.ends_with("/clear_refs")))
+      return Error{
+          "it reads its own page tables, which would show far pages as unchanged; turn that off in its "
+          "settings"};
+    if (!link.starts_with("/") && !link.starts_with("socket:")) continue;
+    const Fd copy(static_cast<int>(syscall(SYS_pidfd_getfd, process.get(), number, 0)));
+    if (!copy && errno != EBADF) return SystemError("cannot examine its descriptors", errno, "use sudo");
+    if (const std::string_view why = copy ? WhyUnsafe(copy.get(), fuse_pins) : ""; !why.empty())
+      return Error{Format("{}, so eviction could lose data; turn that off in its settings", why)};
+  }
+  return {};
+}
+
+}  // namespace
+
+Status CheckAttachable(pid_t pid, const ProcessMemory& memory) {
+  const std::string directory = LiveThreadDirectory(pid);
+  const std::string status = ReadTrimmed(directory + "/status");
+  if (const uint64_t tracer = NumberAfter(status, "TracerPid:").value_or(0); tracer != 0)
+    return Error{Format("process {} is tracing it; end that first", tracer), EBUSY};
+  if (status.find("\nState:\tT") != std::string::npos)
+    return Error{"it is stopped; continue it with 'kill -CONT'", EBUSY};
+  if (HasAgent(pid))
+    return Error{"it is in a job already; see 'farheap status', and 'farheap detach' to end that job",
+                 EEXIST};
+  if (memory.Auxiliary(AT_PHENT) != sizeof(Elf64_Phdr))
+    return Error{"it is not an x86-64 program; use a 64-bit build"};
+  if (memory.Auxiliary(AT_SECURE) != 0)
+    return Error{"it is setuid, setgid or has file capabilities; start it as the user that it needs"};
+  if (NumberAfter(status, "Seccomp:") == SECCOMP_MODE_STRICT)
+    return Error{"seccomp's strict mode would kill the agent; start it with 'farheap run'"};
+  const std::string merging = ReadTrimmed(directory + "/ksm_stat");
+  if (merging.find(": yes") != std::string::npos || NumberAfter(merging, "ksm_rmap_items").value_or(0) > 0)
+    return Error{"it has asked KSM to merge its memory; turn that off, or start it with 'farheap run'"};
+  return CheckDescriptors(pid);
+}
+
+Status CheckFilters(pid_t pid, pid_t tid, const StoppedThread& thread) {
+  const auto count = [](const std::string& directory) {
+    return NumberAfter(ReadTrimmed(directory + "/status"), "Seccomp_filters:").value_or(0);
+  };
+  const std::string directory = Format("/proc/{}/task/{}", pid, tid);
+  if (NumberAfter(ReadTrimmed(directory + "/status"), "Seccomp:").value_or(0) == 0) return {};
+  if (auto filters = thread.Filters()) {
+    for (std::vector<sock_filter>& filter : *filters) {
+      for (const SystemCall& call : kAgentCalls) {
+        if (KillsFor({static_cast<uint16_t>(filter.size()), filter.data()}, call.number))
+          return Error{Format(
+              "its seccomp filter would kill the agent for the system call {}; allow that call", call.name)};
+      }
+    }
+    return {};
+  }
+  // A process under a filter may read none. The pager has tried its own, which the same container or service
+  // has too.
+  if (count(directory) != 0 && count(directory) == count("/proc/self") &&
+      ReadTrimmed(directory + "/cgroup") == ReadTrimmed("/proc/self/cgroup"))
+    return {};
+  return Error{
+      "cannot read its seccomp filter, which might kill the agent; attach as root, from outside any filter"};
+}
+
+}  // namespace farheap
