@@ -3,7 +3,7 @@
 
 # Each flag is listed as NAME=VALUE, where VALUE names its kind of value and is empty for a switch.
 # begin flags: written by tools/manual/generate
-_farheap_commands="run mount status top resize fetch drain doctor bench"
+_farheap_commands="run attach detach mount status top resize fetch drain doctor bench"
 declare -gA _farheap_flags=(
   [run]="
     --local=SIZE
@@ -27,6 +27,31 @@ declare -gA _farheap_flags=(
     --stats=FILE
     --log=FILE
     --metrics=HOST:PORT
+  "
+  [attach]="
+    --local=SIZE
+    --server=URL
+    --etcd=URL
+    --etcd-cacert=FILE
+    --etcd-cert=FILE
+    --etcd-key=FILE
+    --etcd-user=NAME
+    --etcd-password-file=FILE
+    --key-file=FILE
+    --traffic-class=BYTE
+    --source-address=IP
+    --redundancy=MODE
+    --encrypt=
+    --spill-dir=DIR
+    --patience=SECONDS
+    --assume-no-pinning=
+    --preload-only=
+    --fetch-before-dump=
+    --stats=FILE
+    --log=FILE
+    --metrics=HOST:PORT
+  "
+  [detach]="
   "
   [mount]="
     --size=SIZE

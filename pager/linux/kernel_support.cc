@@ -48,6 +48,8 @@ std::string KernelSupport::WhyNotWithoutPreload() const {
   if (!can_move) return "Linux before 6.8 cannot evict safely without the preload; use a newer kernel";
   if (!has_markers)
     return "this kernel does not keep userfaultfd's markers as farheap expects; report that with its version";
+  if (!deadly_trace_call.empty())
+    return Format("a seccomp filter kills for the system call {}; allow it", deadly_trace_call);
   if (!follows_forks) return "following a fork without the preload takes CAP_SYS_PTRACE; use sudo";
   return {};
 }
@@ -92,6 +94,7 @@ Result<KernelSupport> ProbeKernel() {
   support.can_move = (*offered & kUffdFeatureMove) != 0;
   support.follows_forks = static_cast<bool>(Negotiate(UFFD_FEATURE_EVENT_FORK));
   if (support.follows_forks) support.features |= UFFD_FEATURE_EVENT_FORK;
+  support.deadly_trace_call = FindDeadlyCall({kTraceCalls}).value_or("");
   support.has_markers = support.can_move && KeepsMarkers();
   if (support.has_markers) support.features |= kUffdFeatureMarkers;
   return support;

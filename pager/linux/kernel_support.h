@@ -9,10 +9,11 @@ namespace farheap {
 
 // What userfaultfd offers this process on this kernel.
 struct KernelSupport {
-  uint64_t features = 0;       // For UFFDIO_API.
-  bool follows_forks = false;  // Needs CAP_SYS_PTRACE. Without it, fork first brings every page home.
-  bool can_move = false;       // Linux 6.8. Without it, pinned pages cannot be told from others.
-  bool has_markers = false;    // The kernel keeps markers as FoundMemory needs them.
+  uint64_t features = 0;          // For UFFDIO_API.
+  bool follows_forks = false;     // Needs CAP_SYS_PTRACE. Without it, fork first brings every page home.
+  bool can_move = false;          // Linux 6.8. Without it, pinned pages cannot be told from others.
+  bool has_markers = false;       // The kernel keeps markers as FoundMemory needs them.
+  std::string deadly_trace_call;  // For which this process's seccomp filter kills, if any.
 
   // Empty if memory that no preload has seen can be paged. Otherwise the reason and the cure.
   std::string WhyNotWithoutPreload() const;

@@ -23,8 +23,11 @@ Result<AddressSpace*> Processes::FindOrAddSpace(PendingAgent& pending, AttachRep
   }
   if (!pending.userfault) {
     for (AddressSpace* space : engine_.spaces().all()) {
-      if (space->memory().token() == pending.request.token && space->state() != SpaceState::kEnded)
-        return space;
+      if (space->memory().token() != pending.request.token || space->state() == SpaceState::kEnded) continue;
+      if (!pending.request.injected || space->agent() == nullptr) return space;
+      // The caller shares its memory with another process, whose agent serves both.
+      reply.error = EEXIST;
+      return nullptr;
     }
     reply.error = ESRCH;
     return nullptr;

@@ -57,6 +57,11 @@ inline constexpr SystemCall kPagerCalls[] = {FARHEAP_CALL(userfaultfd), FARHEAP_
                                              FARHEAP_CALL(pidfd_open), FARHEAP_CALL(pidfd_send_signal),
                                              FARHEAP_CALL(epoll_pwait2)};
 
+// It pages only what the preload sees if it may not make these.
+inline constexpr SystemCall kTraceCalls[] = {FARHEAP_CALL(ptrace), FARHEAP_CALL(kcmp),
+                                             FARHEAP_CALL(pidfd_getfd), FARHEAP_CALL(get_robust_list),
+                                             FARHEAP_CALL(timer_create)};
+
 // The pager does without wakers if it may not make these.
 inline constexpr SystemCall kWakerCalls[] = {FARHEAP_CALL(sched_setaffinity),
                                              FARHEAP_CALL(sched_setscheduler)};

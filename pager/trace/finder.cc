@@ -1,6 +1,8 @@
 #include "pager/trace/finder.h"
 
+#include <linux/kcmp.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 
 #include <filesystem>
 #include <sstream>
@@ -33,6 +35,8 @@ std::string ProgramOf(pid_t pid) {
   std::error_code unknown;
   return std::filesystem::read_symlink(Format("/proc/{}/exe", pid), unknown).string();
 }
+
+bool SharesMemory(pid_t one, pid_t other) { return syscall(SYS_kcmp, one, other, KCMP_VM, 0, 0) == 0; }
 
 }  // namespace
 
@@ -188,7 +192,8 @@ Time Finder::ConsiderInjecting(Watched& watched, Size size, Time now) {
   if (is_static_command && program.ends_with("/farheap")) return now + std::chrono::microseconds(500);
   if (!large && (watched.has_preload || !(watched.has_marker || is_static_command))) return Time::max();
   // A child of vfork has its parent's memory until it executes a program.
-  if (size == SizeOf(process.parent) || size.mapped == 0) return now + milliseconds(20);
+  if (size.mapped == 0 || (why_not_.empty() && SharesMemory(process.pid, process.parent)))
+    return now + milliseconds(5);
   watched.tried = true;
   watched.alarm.reset();
   // If the preload has attached or cannot, it has said what there is to say.
@@ -202,7 +207,9 @@ Time Finder::ConsiderInjecting(Watched& watched, Size size, Time now) {
   if (!injected && !passing && !watched.has_preload && !std::exchange(watched.warned, true))
     Log(Format("process {} ({}) is not paged, so it may exceed the budget: {}", process.pid, process.name,
                injected.error().message));
-  return error == EAGAIN ? now + milliseconds(20) : Time::max();
+  return error == EAGAIN ? now + (watched.retry_after =
+                                      std::min<Duration>(2 * watched.retry_after, std::chrono::seconds(1)))
+                         : Time::max();
 }
 
 Result<Duration> Finder::Inject(pid_t pid) {

@@ -70,6 +70,7 @@ class Finder : public std::enable_shared_from_this<Finder> {
     Time looked_at;
     Time next_look_at;
     Time next_advice_at;
+    Duration retry_after = std::chrono::microseconds(200);
     bool due = true;
     bool warned = false;
     bool unmapped = false;

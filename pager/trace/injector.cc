@@ -117,6 +117,7 @@ Result<Duration> InjectAgent(pid_t pid, const JobCredentials& job) {
   if (traces.preload != 0 && preload_entry == 0)
     return Error{"it uses libfarheap.so without the preload; start it with LD_PRELOAD set"};
   const uint64_t code = memory->FindUnusedCode(sizeof(InjectedCode));
+  if (!memory->Current()) return Error{"it has just ended or executed another program; try again", EAGAIN};
   if (code == 0)
     return Error{
         "its code has no unused bytes through which to start the agent; report that with the program's name"};

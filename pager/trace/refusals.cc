@@ -50,8 +50,12 @@ Status CheckAttachable(pid_t pid, const ProcessMemory& memory) {
   if (HasAgent(pid))
     return Error{"it is in a job already; see 'farheap status', and 'farheap detach' to end that job",
                  EEXIST};
-  if (memory.Auxiliary(AT_PHENT) != sizeof(Elf64_Phdr))
+  Elf64_Ehdr program{};
+  if (ReadProcessFile(pid, "exe", 0, std::as_writable_bytes(std::span(&program, 1))) &&
+      program.e_ident[EI_CLASS] != ELFCLASS64)
     return Error{"it is not an x86-64 program; use a 64-bit build"};
+  // The kernel notes this late in exec.
+  if (memory.Auxiliary(AT_EXECFN) == 0) return Error{"it is starting; try again", EAGAIN};
   if (memory.Auxiliary(AT_SECURE) != 0)
     return Error{"it is setuid, setgid or has file capabilities; start it as the user that it needs"};
   if (NumberAfter(status, "Seccomp:") == SECCOMP_MODE_STRICT)

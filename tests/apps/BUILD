@@ -5,6 +5,7 @@ filegroup(
     srcs = glob(["*.sh"]) + [
         "corpus.py",
         "run",
+        "service.go",
         "workload.bash",
     ],
     visibility = ["//visibility:public"],
@@ -26,6 +27,8 @@ filegroup(
     ("runtimes_test", "java node gxx", ["full"]),
     ("prefork_test", "nginx pool", ["full"]),
     ("php_test", "php", []),
+    ("without_preload_test", "go busybox", ["full"]),
+    ("attached_test", "redis java --attach", ["full"]),
     ("xz_test", "xz", ["full"]),
     ("tables_and_arrays_test", "perl heat", ["full"]),
 ]]

@@ -14,6 +14,35 @@ CASES = [source[:-2] for source in glob(["**/*.c"])]
     linkopts = ["-pthread"],
 ) for case in CASES]
 
+# These cases need the dynamic loader.
+STATIC_CASES = [case for case in CASES if not case.startswith("limits/") and case not in [
+    "patched_libc_hears_of_unmaps",
+    "wrapped_clock_allocates",
+    "wrapper_over_libc_malloc",
+]]
+
+[genrule(
+    name = "link_" + case,
+    srcs = [
+        case + ".c",
+        "check.h",
+        "ring.h",
+    ],
+    outs = ["static/" + case],
+    # The linker warns of dlopen in a static program.
+    cmd = "gcc -O2 -static -pthread -Wl,--no-warnings $(location %s.c) -o $@" % case,
+    tags = ["manual"],
+) for case in STATIC_CASES]
+
+sh_test(
+    name = "static_test",
+    size = "large",
+    srcs = ["run"],
+    args = ["--static"],
+    data = ["static/" + case for case in STATIC_CASES] + ["//tests/support"],
+    tags = ["full"],
+)
+
 filegroup(
     name = "cases",
     srcs = ["run"] + ["bin/" + case for case in CASES],

@@ -33,6 +33,11 @@ def require_userfaultfd() -> None:
         skip("this user may not use userfaultfd")
 
 
+def may_trace() -> bool:
+    """Whether this process has CAP_SYS_PTRACE, which following a fork takes."""
+    return bool(int(Path("/proc/self/status").read_text().partition("CapEff:")[2].split()[0], 16) >> 19 & 1)
+
+
 def require_memlock() -> None:
     if os.geteuid() != 0 and resource.getrlimit(resource.RLIMIT_MEMLOCK)[1] != resource.RLIM_INFINITY:
         skip("this user may not pin memory for a memserver (ulimit -l)")

@@ -11,7 +11,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from tests.support.harness import FARHEAP, RUN_FLAGS, scratch_directory
+from tests.support.harness import FARHEAP, RUN_FLAGS, may_trace, scratch_directory
 
 MIB = 1 << 20
 
@@ -32,11 +32,6 @@ def kernel_bytes(pid, field="Pss_Anon", file="smaps_rollup"):
         if found := re.search(rf"^{field}:\s+(\d+) kB", Path(f"/proc/{pid}/{file}").read_text(), re.MULTILINE):
             return int(found[1]) << 10
     return 0
-
-
-def may_trace():
-    """Whether this process has CAP_SYS_PTRACE, which following a fork takes."""
-    return bool(int(re.search(r"CapEff:\s+(\w+)", Path("/proc/self/status").read_text())[1], 16) >> 19 & 1)
 
 
 class Process:

@@ -9,8 +9,8 @@ import time
 import unittest
 from pathlib import Path
 
-from tests.support.harness import FARHEAP, RUN_FLAGS, require_userfaultfd, wait_for_stats, wait_until
-from tests.support.running import MIB, RunningTest, farheap, kernel_bytes, may_trace, status
+from tests.support.harness import FARHEAP, RUN_FLAGS, may_trace, require_userfaultfd, wait_for_stats, wait_until
+from tests.support.running import MIB, RunningTest, farheap, kernel_bytes, status
 
 HOLDER, WORKERS = (str(Path("tests/trees", name).resolve()) for name in ("holder", "workers"))
 # Each process has stacks, static data and its agent's staging area outside the budget.

@@ -21,7 +21,7 @@ DEMO_PACKAGES=(python3:/usr/bin/python3 sqlite3:sqlite3 time:/usr/bin/time)
 DEB_PACKAGES=(dpkg-dev:dpkg-shlibdeps)
 TEST_PACKAGES=(
   catch2:/usr/include/catch2/catch.hpp clang-format-16:clang-format-16 clang-tidy-16:clang-tidy-16
-  shellcheck:shellcheck flake8:/usr/bin/flake8 mypy:/usr/bin/mypy mandoc:mandoc
+  golang-go:go shellcheck:shellcheck flake8:/usr/bin/flake8 mypy:/usr/bin/mypy mandoc:mandoc
   git:git pkg-config:pkg-config cmake:cmake make:make jq:jq procps:ps gdb:gdb strace:strace tmux:tmux
   clang-16:clang++-16 libclang-rt-16-dev:/usr/lib/llvm-16/lib/clang/16/lib/linux/libclang_rt.fuzzer-x86_64.a
   bash-completion:/usr/share/bash-completion/bash_completion etcd-server:etcd fio:fio lintian:lintian
@@ -35,7 +35,7 @@ TEST_PACKAGES=(
 FULL_TEST_PACKAGES=(
   redis-server:redis-server redis-tools:redis-cli memcached:memcached openjdk-17-jdk-headless:javac nodejs:node
   stress-ng:stress-ng libpython3.11-testsuite:/usr/lib/python3.11/test/test_mmap.py debootstrap:debootstrap
-  nginx-light:nginx libelf1:/usr/lib/x86_64-linux-gnu/libelf.so.1 bubblewrap:bwrap golang-go:go
+  nginx-light:nginx libelf1:/usr/lib/x86_64-linux-gnu/libelf.so.1 bubblewrap:bwrap
 )
 
 say() { echo "${0##*/}: $*" >&2; }

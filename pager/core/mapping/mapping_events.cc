@@ -78,11 +78,13 @@ void MappingEvents::OnRemap(AddressSpace& space, PageRange from, PageNumber to) 
 
 bool MappingEvents::Settle(AddressSpace& space, bool refused) {
   bool settled = space.remap_.has_value();
-  if (space.remap_ && space.memory().Changing()) return false;
+  // A program that unmaps without pause can leave thousands of runs, and the kernel would answer for none.
+  if ((space.remap_ || space.unmapped_.runs() > 1) && space.memory().Changing()) return false;
   FinishRemapIfTouched(space, kAllPages);
   for (const PageRange run : UnmappedRuns(space, kAllPages)) {
     if (space.may_have_left_out_pages_ && !DiscardUnmappedPages(space, run)) continue;
     const Outcome outcome = Examine(space, run, refused);
+    if (outcome == Outcome::kNotYet && space.memory().Changing()) break;
     if (outcome == Outcome::kNotYet) continue;
     if (outcome == Outcome::kGone) Forget(space, run);
     if (outcome == Outcome::kUnknown) LoseRemotePages(space, run);

@@ -1,0 +1,33 @@
+package(default_testonly = True)
+
+PROGRAMS = {
+    "busy": ("busy.c", []),
+    "hold": ("hold.c", []),
+    "hold_static": ("hold.c", ["-static"]),
+    "resize_blocks": ("resize_blocks.c", ["-static"]),
+}
+
+[genrule(
+    name = name + "_program",
+    srcs = [
+        source,
+        "//tests/compat:headers",
+    ],
+    outs = [name],
+    cmd = "gcc -O2 -Wall -Werror -pthread -iquote tests/compat %s $(location %s) -o $@" % (" ".join(flags), source),
+) for name, (source, flags) in PROGRAMS.items()]
+
+[sh_test(
+    name = name,
+    size = "large",
+    srcs = ["attach_test.py"],
+    args = args,
+    data = PROGRAMS.keys() + [
+        "grow.go",
+        "//tests/support",
+    ],
+    tags = tags,
+) for name, args, tags in [
+    ("attach_test", ["WithoutPreload", "Running", "Refusals"], []),
+    ("rounds_test", ["ManyRounds"], ["full"]),
+]]
