@@ -10,6 +10,7 @@
 #include "cli/commands/doctor_command.h"
 #include "cli/commands/drain_command.h"
 #include "cli/commands/fetch_command.h"
+#include "cli/commands/host_command.h"
 #include "cli/commands/mount_command.h"
 #include "cli/commands/resize_command.h"
 #include "cli/commands/run_command.h"
@@ -42,6 +43,7 @@ std::vector<Command> Commands() {
       {"top", TopCommand, "show the same, live"},
       {"resize", ResizeCommand, "change the budget of a running job"},
       {"fetch", FetchCommand, "bring a job's pages home, for a debugger or a core dump"},
+      {"host", HostCommand, "run the service through which jobs share this host's RAM"},
       {"drain", DrainCommand, "move every page off a server"},
       {"doctor", DoctorCommand, "check this host and its servers, and say how to fix them"},
       {"bench", BenchCommand, "measure the latency and throughput of paging to servers"},

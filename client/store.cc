@@ -175,7 +175,8 @@ class ClusterStore final : public Store, private ServerEvents {
             .held_bytes = (directory_.backlog.held_pages() + writer_.staged_pages()) * kPageSize,
             .pages_degraded = directory_.extents.degraded_pages(),
             .pages_repaired = directory_.pages_repaired,
-            .checksum_failures = directory_.checksum_failures};
+            .checksum_failures = directory_.checksum_failures,
+            .pages = directory_.slots.used()};
   }
 
   std::vector<ServerReport> Servers() const override {

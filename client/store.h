@@ -40,6 +40,7 @@ struct StoreCounters {
   uint64_t pages_degraded = 0;
   uint64_t pages_repaired = 0;
   uint64_t checksum_failures = 0;
+  uint64_t pages = 0;  // Slots in use.
 };
 
 struct ServerReport {

@@ -14,22 +14,24 @@ namespace {
 constexpr std::string_view kPrefix = "FARHEAP_";
 // One for each flag of `run`, `mount` and `bench`, which a test checks. `run` itself sets those that start
 // with `job`.
-constexpr std::string_view kKnown[] = {"allow-other",  "assume-no-pinning",
-                                       "encrypt",      "etcd",
-                                       "etcd-cacert",  "etcd-cert",
-                                       "etcd-key",     "etcd-password-file",
-                                       "etcd-user",    "fetch-before-dump",
-                                       "foreground",   "job",
-                                       "job-entry",    "job-program",
-                                       "json",         "key-file",
-                                       "local",        "log",
-                                       "metrics",      "mode",
-                                       "patience",     "pattern",
-                                       "preload-only", "redundancy",
-                                       "seconds",      "server",
-                                       "size",         "source-address",
-                                       "spill-dir",    "stats",
-                                       "traffic-class"};
+constexpr std::string_view kKnown[] = {"allow-other",   "assume-no-pinning",
+                                       "encrypt",       "etcd",
+                                       "etcd-cacert",   "etcd-cert",
+                                       "etcd-key",      "etcd-password-file",
+                                       "etcd-user",     "fetch-before-dump",
+                                       "foreground",    "host",
+                                       "job",           "job-entry",
+                                       "job-program",   "json",
+                                       "key-file",      "local",
+                                       "log",           "max-stall",
+                                       "metrics",       "min",
+                                       "mode",          "patience",
+                                       "pattern",       "pool",
+                                       "preload-only",  "redundancy",
+                                       "seconds",       "server",
+                                       "size",          "source-address",
+                                       "spill-dir",     "stats",
+                                       "traffic-class", "weight"};
 
 bool IsForTests(std::string_view name) { return name.starts_with("TEST_") || name == "DIST"; }
 

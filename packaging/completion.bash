@@ -3,10 +3,15 @@
 
 # Each flag is listed as NAME=VALUE, where VALUE names its kind of value and is empty for a switch.
 # begin flags: written by tools/manual/generate
-_farheap_commands="run attach detach mount status top resize fetch drain doctor bench"
+_farheap_commands="run attach detach mount status top resize fetch host drain doctor bench"
 declare -gA _farheap_flags=(
   [run]="
     --local=SIZE
+    --pool=NAME
+    --max-stall=PERCENT
+    --min=SIZE
+    --weight=N
+    --host=PATH
     --server=URL
     --etcd=URL
     --etcd-cacert=FILE
@@ -30,6 +35,11 @@ declare -gA _farheap_flags=(
   "
   [attach]="
     --local=SIZE
+    --pool=NAME
+    --max-stall=PERCENT
+    --min=SIZE
+    --weight=N
+    --host=PATH
     --server=URL
     --etcd=URL
     --etcd-cacert=FILE
@@ -76,6 +86,7 @@ declare -gA _farheap_flags=(
   "
   [status]="
     --json=
+    --pools=
     --key-file=FILE
     --traffic-class=BYTE
     --source-address=IP
@@ -104,6 +115,13 @@ declare -gA _farheap_flags=(
   "
   [fetch]="
     --resume=
+  "
+  [host]="
+    --socket=PATH
+    --group=NAME
+    --pool=NAME=SIZE
+    --metrics=HOST:PORT
+    --config=FILE
   "
   [drain]="
     --timeout=SECONDS

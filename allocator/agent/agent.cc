@@ -110,6 +110,8 @@ void HoldUntilUnmapped(Descriptors& own, long& address) {
 }
 
 void LetGoOfUserfault(const Descriptors& own, long ring_address) {
+  // If the pager has gone already, nobody would read the events of the unmaps that follow.
+  RawSyscall(SYS_close, own.userfault);
   // A ring that is only closed lets go of its files much later.
   if (own.ring >= 0) RawSyscall(SYS_io_uring_register, own.ring, IORING_UNREGISTER_FILES, nullptr, 0);
   if (ring_address > 0) RawSyscall(SYS_munmap, ring_address, kPageSize);

@@ -72,8 +72,8 @@ void Confine(int userfault, int ring, int pager_pipe, int pid, int tid, const vo
   filter.AllowWithFirstArgument(SYS_tgkill, static_cast<uint64_t>(pid));
   filter.AllowWithFirstArgument(SYS_mprotect, reinterpret_cast<uintptr_t>(code_staging));
   for (const uint32_t call :
-       {SYS_recvfrom, SYS_sendto, SYS_madvise, SYS_poll, SYS_msync, SYS_munlock, SYS_munmap, SYS_futex,
-        SYS_sched_yield, SYS_write, SYS_exit, SYS_exit_group, SYS_restart_syscall}) {
+       {SYS_recvfrom, SYS_sendto, SYS_madvise, SYS_poll, SYS_msync, SYS_munlock, SYS_munmap, SYS_close,
+        SYS_futex, SYS_sched_yield, SYS_write, SYS_exit, SYS_exit_group, SYS_restart_syscall}) {
     filter.Answer(call, SECCOMP_RET_ALLOW);
   }
   filter.Answer(kFatalCall, SECCOMP_RET_KILL_PROCESS);

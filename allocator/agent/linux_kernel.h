@@ -10,6 +10,7 @@ class LinuxKernel final : public AgentKernel {
   LinuxKernel(FutexLock& mapping_lock, int userfault, int pager_pipe, int tid);
 
   long Move(UffdMove& move) override;
+  long Mark(ByteRange pages) override;
   void Unshare(ByteRange pages) override;
   bool OpenStaging(std::byte* area, bool executable) override;
   bool EmptyStaging(std::byte* area) override;

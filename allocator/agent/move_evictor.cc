@@ -75,7 +75,10 @@ long MoveEvictor::Move(Orders run) {
   const long error = run.empty() ? 0 : kernel_.Move(move);
   const size_t moved =
       CountMoved(run, static_cast<size_t>(std::max<int64_t>(move.moved, 0)) / kPageSize, error);
+  // The sooner the markers are there, the less often a fork or an unmap comes first.
+  const bool marked = moved > 0 && run[0].move_only && kernel_.Mark(BytesOf(run.first(moved))) == 0;
   for (Order& order : run.first(moved)) {
+    order.marked = marked;
     if (order.dirty)
       CopyBytes(ContentsOf(channel_, order), reinterpret_cast<void*>(order.staging), kPageSize);
     order.status.store(kMoved, std::memory_order_release);

@@ -24,6 +24,7 @@ namespace {
 constexpr int kSetMemoryMerge = 67;
 
 constinit Next<decltype(clone)> next_clone("clone");
+constinit Next<decltype(fork)> next_libc_fork("fork");
 constinit Next<decltype(_Fork)> next_fork("_Fork");
 constinit Next<decltype(setuid)> next_setuid("setuid");
 constinit Next<decltype(seteuid)> next_seteuid("seteuid");
@@ -46,6 +47,13 @@ void BeforeBecoming(uid_t user) {
   if (user != static_cast<uid_t>(-1) && user != geteuid()) AttachWhilePossible();
 }
 
+// Where the pager cannot follow a fork, every page comes home first.
+bool ForkFits() {
+  if (this_process.link().channel() == nullptr || this_process.link().reply().follows_forks) return true;
+  const ProcessLock lock;
+  return this_process.link().Ask(RequestKind::kCheckRoomForFork) != ENOMEM;
+}
+
 template <typename Fork>
 long AroundFork(Process::Child child, Fork fork) {
   this_process.BeforeFork();
@@ -60,6 +68,7 @@ long AroundFork(Process::Child child, Fork fork) {
 
 long RawFork(long number, const Arguments& a, uint64_t flags) {
   if ((flags & CLONE_VM) != 0) return Call(number, a);
+  if (!ForkFits()) return -ENOMEM;
   return AroundFork(Process::Child::kRaw, [&] { return Call(number, a); });
 }
 
@@ -217,7 +226,13 @@ int chroot(const char* path) noexcept {
   return farheap::Outcome(SYS_chroot, {farheap::SyscallWord(path)}, farheap::onward_chroot);
 }
 
+pid_t fork() noexcept {
+  return farheap::ForkFits() ? farheap::next_libc_fork.get()()
+                             : static_cast<pid_t>(farheap::WithErrno(-ENOMEM));
+}
+
 pid_t _Fork() noexcept {  // NOLINT(bugprone-reserved-identifier): the C library's name.
+  if (!farheap::ForkFits()) return static_cast<pid_t>(farheap::WithErrno(-ENOMEM));
   return static_cast<pid_t>(farheap::AroundFork(farheap::Process::Child::kOfLibc, farheap::next_fork.get()));
 }
 
@@ -232,6 +247,7 @@ int clone(int (*run)(void*), void* stack, int flags, void* argument, ...) noexce
   if ((flags & CLONE_CHILD_CLEARTID) != 0) farheap::KeepAsStack(child_tid, sizeof *child_tid);
   if ((flags & CLONE_VM) != 0 || run == nullptr)
     return next(run, stack, flags, argument, parent_tid, tls, child_tid);
+  if (!farheap::ForkFits()) return static_cast<int>(farheap::WithErrno(-ENOMEM));
   farheap::CloneEntry entry{run, argument};
   return static_cast<int>(farheap::AroundFork(farheap::Process::Child::kRaw, [&] {
     return next(farheap::EnterClone, stack, flags, &entry, parent_tid, tls, child_tid);

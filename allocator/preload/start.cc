@@ -100,7 +100,7 @@ void EnsureJob() {
   this_process.Own();
   job.Locate();
   if (job.Inherit()) return;
-  if (secure_getenv("FARHEAP_LOCAL") == nullptr) {
+  if (secure_getenv("FARHEAP_LOCAL") == nullptr && secure_getenv("FARHEAP_POOL") == nullptr) {
     job.Say("the preload has no budget, so all memory stays local; set FARHEAP_LOCAL, or use 'farheap run'");
     return;
   }

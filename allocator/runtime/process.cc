@@ -153,7 +153,8 @@ bool Process::Attach(Reason& reason) {
   if (kept_local()) link_.Ask(RequestKind::kKeepLocal);
   ranges().ForEach(kAllBytes, [&](ByteRange addresses, Traits) { Track(addresses, true); });
   ReportTraits(kAllBytes);
-  link_.Ask(RequestKind::kTrackedAll);
+  // Found memory cannot be hidden from a fork.
+  if (link_.reply().follows_forks) link_.Ask(RequestKind::kTrackedAll);
   ExpectThreadExit(thread_exit_status_);
   return true;
 }

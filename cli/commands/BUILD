@@ -5,6 +5,7 @@ folder_library(
     deps = [
         "//cli/bench",
         "//cli/doctor",
+        "//cli/host",
         "//cli/status",
         "//filesystem/fuse",
         "//pager/daemon:settings",

@@ -58,7 +58,7 @@ void ShowEviction(pid_t pid) {
 
 int AttachCommand(std::span<const std::string> args) {
   JobSettings settings;
-  Flags flags("farheap attach", "PID --local SIZE [--server URL]... [FLAG]...",
+  Flags flags("farheap attach", "PID (--local SIZE | --pool NAME) [--server URL]... [FLAG]...",
               "Makes a job of the running process PID and its later descendants, with at most SIZE of\n"
               "their memory on this host. It needs Linux 6.8, and the right to trace the process.");
   AddJobFlags(flags, settings);
@@ -70,11 +70,12 @@ int AttachCommand(std::span<const std::string> args) {
 
   const Result<pid_t> pid = ParsePid(flags.positionals()[0]);
   if (!pid) return Fail(pid.error(), kExitUsage);
+  const Result<std::vector<std::string>> job_flags = CheckJobFlags(flags, settings);
+  if (!job_flags) return Fail(job_flags.error(), kExitUsage);
   const Status checked = CheckProcess(*pid);
   const Result<std::string> started =
-      checked
-          ? StartPager(flags.effective(), *pid, ReadTrimmed(Format("/proc/{}/comm", *pid)), kRunningCommand)
-          : checked.error();
+      checked ? StartPager(*job_flags, *pid, ReadTrimmed(Format("/proc/{}/comm", *pid)), kRunningCommand)
+              : checked.error();
   if (!started) return Fail({Format("cannot attach to {}: {}", *pid, started.error().message)});
   const int printed = Print(Format(
       "Process {0} is being paged. 'farheap status {0}' shows it, and 'farheap detach {0}' ends that.\n",

@@ -72,7 +72,7 @@ int CannotRun(const JobSettings& settings, const std::string& name, int code) {
 int RunCommand(std::span<const std::string> args) {
   JobSettings settings;
   Flags flags(
-      "farheap run", "--local SIZE [--server URL]... [FLAG]... -- COMMAND [ARG]...",
+      "farheap run", "(--local SIZE | --pool NAME) [--server URL]... [FLAG]... -- COMMAND [ARG]...",
       "Runs a command with at most SIZE of its memory, and its descendants', on this host.\n"
       "With no server named, it starts a private one, which is for trying farheap out and saves no RAM.");
   AddJobFlags(flags, settings);
@@ -83,6 +83,8 @@ int RunCommand(std::span<const std::string> args) {
                 "farheap run --local 4G --server rdma://a,rdma://b,rdma://c --redundancy copies=2 --key-file "
                 "key -- ./job");
   if (const std::optional<int> status = flags.ParseOrExplain(args, kExitUsage)) return *status;
+  const Result<std::vector<std::string>> job_flags = CheckJobFlags(flags, settings);
+  if (!job_flags) return Fail(job_flags.error(), kExitUsage);
   const std::vector<std::string>& command = flags.positionals();
 
   const Result<std::string> program = FindExecutable(command[0]);
@@ -95,7 +97,7 @@ int RunCommand(std::span<const std::string> args) {
   const Status preloaded = !preload                         ? preload.error()
                            : *way == WayIn::kTraceOtherLibc ? Status()
                                                             : SetPreload(*preload);
-  const Result<std::string> job = preloaded ? StartPager(flags.effective(), getpid(), command[0],
+  const Result<std::string> job = preloaded ? StartPager(*job_flags, getpid(), command[0],
                                                          *way == WayIn::kPreload ? nullptr : kStaticCommand)
                                             : preloaded.error();
   if (!job) return Refuse(settings, job.error(), kExitUsage);

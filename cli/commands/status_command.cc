@@ -9,6 +9,7 @@
 #include "common/text/flags.h"
 #include "common/text/json.h"
 #include "fabric/session/admin.h"
+#include "pager/host/client.h"
 
 namespace farheap {
 namespace {
@@ -19,10 +20,20 @@ int ShowHost(bool json) {
     Log("no answer from " + std::to_string(found_jobs.silent) +
         " of the jobs and mounts, which may be stopped or overloaded; try again");
   }
-  if (!json) return Print(OverviewText(found_jobs.jobs));
+  if (!json)
+    return Print(OverviewText(found_jobs.jobs) +
+                 HostText(found_jobs.jobs, ListPools(HostSocketPath()).value_or({})));
   Json all = Json::Array();
   for (const JobInfo& job : found_jobs.jobs) all.Push(Json::FromText(job.report.json));
   return Print(all.text() + "\n");
+}
+
+int ShowPools(bool json) {
+  const Result<std::vector<HostMessage>> pools = ListPools(HostSocketPath());
+  if (!pools) return Fail(pools.error());
+  if (json) return Print(PoolsJson(*pools) + "\n");
+  return Print(pools->empty() ? "The host service has no pools.\n"
+                              : HostText(JobDiscovery::Run(kReplyTimeout).jobs, *pools).substr(1));
 }
 
 int ShowProcess(pid_t pid, bool json) {
@@ -58,6 +69,8 @@ int StatusCommand(std::span<const std::string> args) {
               "a table of several. With several it exits with status 1 if any does not answer.");
   bool json = false;
   flags.Switch("json", "print JSON; for a job, the object of --stats", json);
+  bool pools = false;
+  flags.Switch("pools", "show only the host service's pools", pools);
   ConnectFlags connect(flags);
   fabric::EtcdSettings etcd;
   AddClusterFlags(flags, etcd);
@@ -70,6 +83,9 @@ int StatusCommand(std::span<const std::string> args) {
 
   const Result<Target> target = Target::Parse(flags.positionals(), etcd);
   if (!target) return Fail(target.error(), kExitUsage);
+  if (pools && (target->pid || target->has_servers()))
+    return Fail({"--pools goes with no PID or server; leave one out"}, kExitUsage);
+  if (pools) return ShowPools(json);
   if (target->has_servers()) return ShowServers(*target, connect, json);
   return target->pid ? ShowProcess(*target->pid, json) : ShowHost(json);
 }

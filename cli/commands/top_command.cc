@@ -16,6 +16,7 @@
 #include "common/text/progress.h"
 #include "common/text/table.h"
 #include "fabric/session/admin.h"
+#include "pager/host/client.h"
 
 namespace farheap {
 namespace {
@@ -48,15 +49,19 @@ class View {
       const JobDiscovery found_jobs = JobDiscovery::Run(timeout);
       dashboard_.Record(found_jobs.jobs, Clock::now());
       silent_ = found_jobs.silent;
+      host_text_ = HostText(found_jobs.jobs, ListPools(HostSocketPath()).value_or({}));
     }
     return {};
   }
 
   std::string Text(ScreenSize size) const {
     if (target_.has_servers()) return server_text_;
-    if (silent_ == 0) return dashboard_.Text(size.rows, size.columns);
-    return "No answer from " + std::to_string(silent_) + " of the jobs and mounts.\n" +
-           dashboard_.Text(size.rows - 1, size.columns);
+    // The pools come first, since a long list of jobs is cut off.
+    const std::string above =
+        (silent_ == 0 ? "" : "No answer from " + std::to_string(silent_) + " of the jobs and mounts.\n") +
+        (host_text_.empty() ? "" : host_text_.substr(1) + "\n");
+    return above + dashboard_.Text(size.rows - std::min<size_t>(size.rows, std::ranges::count(above, '\n')),
+                                   size.columns);
   }
 
  private:
@@ -65,6 +70,7 @@ class View {
   Dashboard dashboard_;
   std::vector<fabric::Url> cluster_;
   std::string server_text_;
+  std::string host_text_;
   size_t silent_ = 0;
 };
 

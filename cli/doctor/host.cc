@@ -23,6 +23,7 @@
 #include "common/os/read_file.h"
 #include "common/text/text.h"
 #include "fabric/rdma/verbs.h"
+#include "pager/host/borrow.h"
 
 namespace farheap::doctor {
 namespace {
@@ -92,7 +93,7 @@ Host Host::Observe() {
   const passwd* account = getpwuid(geteuid());
   host.user = account != nullptr ? account->pw_name : "USER";
   if (utsname names{}; uname(&names) == 0) host.kernel_release = names.release;
-  host.kernel = ProbeKernel();
+  host.kernel = ProbeKernelWithHost(HostSocketPath());
   host.has_farheap_group = getgrnam("farheap") != nullptr;
   host.has_fusermount = IsInstalled("fusermount3");
   host.may_mount = HasCapability(CAP_SYS_ADMIN);

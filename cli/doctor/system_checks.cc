@@ -66,10 +66,12 @@ Findings CheckSwap(const Host& host) {
 
 Finding CheckFork(const Host& host) {
   if (host.kernel->follows_forks) return {kOk, "fork", "a fork is a snapshot that fetches nothing"};
-  return {
-      kWarning, "fork", "without CAP_SYS_PTRACE a fork is right but slow: it first brings every page home",
-      "give the job that capability: AmbientCapabilities=CAP_SYS_PTRACE in its systemd unit, or docker run "
-      "--cap-add SYS_PTRACE"};
+  return {kWarning, "fork",
+          "without the host service or CAP_SYS_PTRACE, a fork first brings every page home, so the whole "
+          "heap must fit in RAM",
+          Format("sudo systemctl enable --now farheap-host && sudo usermod -aG farheap {}  # in a container: "
+                 "docker run --cap-add SYS_PTRACE",
+                 host.user)};
 }
 
 Finding CheckMemlock(const Host& host) {

@@ -5,6 +5,7 @@ folder_library(
     deps = [
         "//fabric/discovery",
         "//fabric/session",
+        "//pager/host",
     ],
 )
 

@@ -92,8 +92,9 @@ std::string Dashboard::Panel(const History& history, size_t columns) const {
   } else {
     table.Add({"local", Format("{} {} of {}{}", Gauge(report.local_bytes, report.budget_bytes, kGaugeWidth),
                                FormatSize(report.local_bytes), FormatSize(report.budget_bytes),
-                               report.automatic_budget ? " (auto)" : "")});
+                               BudgetModeText(report))});
     table.Add({"outside", OutsideText(report)});
+    table.Add({"saved", FormatSize(report.saved_bytes)});
   }
   table.Add(
       {"remote",

@@ -31,7 +31,7 @@ constexpr std::pair<const char*, uint64_t Report::*> kNumbers[] = {
     KEY(pages_prefetched),  KEY(prefetch_used),     KEY(pages_evicted),        KEY(files),
     KEY(used_bytes),        KEY(free_bytes),        KEY(remote_bytes),         KEY(spilled_bytes),
     KEY(pages_fetched),     KEY(pages_written),     KEY(pages_repaired),       KEY(pages_degraded),
-    KEY(checksum_failures), KEY(outside_bytes),     KEY(pending_bytes)};
+    KEY(checksum_failures), KEY(outside_bytes),     KEY(pending_bytes),        KEY(saved_bytes)};
 #undef KEY
 
 }  // namespace
@@ -51,7 +51,8 @@ Result<Report> Report::Parse(std::string_view reply) {
   Report report;
   report.json = object.dump(-1, ' ', /*ensure_ascii=*/true);
   report.is_mount = TextOf(Member(object, "kind")) == "mount";
-  report.automatic_budget = TextOf(Member(object, "budget_mode")) == "auto";
+  report.budget_mode = TextOf(Member(object, "budget_mode"));
+  report.pool = TextOf(Member(object, "pool"));
   report.loss = TextOf(Member(object, "loss"));
   report.pid = static_cast<pid_t>(CountOf(Member(object, "pid")));
   for (const auto& [key, number] : kNumbers) report.*number = CountOf(Member(object, key));
@@ -64,6 +65,12 @@ Result<Report> Report::Parse(std::string_view reply) {
   for (const Value& word : Member(object, report.is_mount ? "mount_point" : "command"))
     words.push_back(TextOf(word));
   report.title = Join(words, " ");
+  // A process that has set its title has its arguments in the first word.
+  if (!words.empty()) report.program = words[0].substr(0, words[0].find(' '));
+  report.program.erase(0, report.program.rfind('/') + 1);
+  for (const Value& past : Member(object, "budget_history"))
+    report.budget_history.push_back({CountOf(Member(past, "budget_bytes")), CountOf(Member(past, "time_ns")),
+                                     CountOf(Member(past, "stall_ns"))});
   for (const Value& pid : Member(object, "pids")) report.pids.push_back(static_cast<pid_t>(CountOf(pid)));
   for (const Value& pid : Member(object, "all_pids"))
     report.all_pids.push_back(static_cast<pid_t>(CountOf(pid)));

@@ -24,6 +24,9 @@ struct Report {
     uint64_t misses = 0;
   };
 
+  struct PastBudget {
+    uint64_t budget_bytes = 0, time_ns = 0, stall_ns = 0;
+  };
   struct Latency {
     uint64_t p50 = 0, p90 = 0, p99 = 0, max = 0;
   };
@@ -35,7 +38,9 @@ struct Report {
   std::string json;  // The whole object, on one line of ASCII.
   pid_t pid = 0;
   bool is_mount = false;
-  bool automatic_budget = false;
+  std::string budget_mode;
+  std::string pool;
+  std::string program;  // Without its directory.
   bool all_local = false;
   std::string title;  // The command line or the mount point.
   std::string loss;   // Why some of a mount's data is gone, if it is.
@@ -43,10 +48,12 @@ struct Report {
   std::vector<pid_t> all_pids;
   std::vector<Server> servers;
   std::vector<CurvePoint> miss_curve;  // By rising budget.
+  std::vector<PastBudget> budget_history;
   Latency miss_latency_ns;
 
   // Each number is named after its JSON key. Of a job:
-  uint64_t pager_pid = 0, elapsed_seconds = 0, budget_bytes = 0, outside_bytes = 0, pending_bytes = 0;
+  uint64_t pager_pid = 0, elapsed_seconds = 0, budget_bytes = 0, outside_bytes = 0, pending_bytes = 0,
+           saved_bytes = 0;
   uint64_t local_bytes = 0, peak_local_bytes = 0, unevictable_bytes = 0, pager_peak_rss_bytes = 0;
   uint64_t faults = 0, demand_misses = 0, first_touches = 0, write_faults = 0, stall_ns = 0;
   uint64_t pages_prefetched = 0, prefetch_used = 0, pages_evicted = 0;

@@ -48,17 +48,36 @@ std::string CurveTable(const std::vector<Report::CurvePoint>& curve) {
   return table.Text("  ");
 }
 
-}  // namespace
+std::string SmallerBudgets(const Report& job) {
+  Table table("rrr");
+  table.Add({"budget", "stalled", "for"});
+  bool any = false;
+  for (const Report::PastBudget& past : job.budget_history) {
+    if (past.budget_bytes >= job.budget_bytes || past.time_ns == 0) continue;
+    table.Add(
+        {FormatSize(past.budget_bytes),
+         FormatFixed(100 * static_cast<double>(past.stall_ns) / static_cast<double>(past.time_ns), 1) + "%",
+         FormatDuration(std::chrono::nanoseconds(std::min<uint64_t>(past.time_ns, INT64_MAX)))});
+    any = true;
+  }
+  if (any) return "Smaller budgets (measured, when the job had them):\n" + table.Text("  ");
+  return job.budget_mode == "stall"
+             ? ""
+             : "To find the smallest budget that will do, run it with --max-stall 5%.\n";
+}
 
-std::string SizingAdvice(const Report& job) {
-  if (job.pages_evicted == 0) {
+std::string LargerBudgets(const Report& job) {
+  if (job.pages_evicted == 0)
     return Format("Sizing: the job fits its budget so far, with a peak of {}.\n",
                   FormatSize(job.peak_local_bytes));
-  }
   if (job.miss_curve.empty() || job.miss_curve[0].misses == 0) {
     return "Sizing: the job has not had to wait for an evicted page, so a larger budget would not help.\n";
   }
   return Format("Sizing (estimated): {}.\n{}", Recommendation(job.miss_curve), CurveTable(job.miss_curve));
 }
+
+}  // namespace
+
+std::string SizingAdvice(const Report& job) { return LargerBudgets(job) + SmallerBudgets(job); }
 
 }  // namespace farheap

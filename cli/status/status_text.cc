@@ -25,13 +25,14 @@ std::string Pages(uint64_t count) {
 void AddJobRows(const Report& job, Table& rows) {
   rows.Add({"running", Format("{}, {} attached", UptimeText(job.elapsed_seconds), job.pids.size())});
   rows.Add({"local", Format("{} of {}{}, peak {}", FormatSize(job.local_bytes), FormatSize(job.budget_bytes),
-                            job.automatic_budget ? " (auto)" : "", FormatSize(job.peak_local_bytes))});
+                            BudgetModeText(job), FormatSize(job.peak_local_bytes))});
   if (job.all_local) rows.Add({"eviction", "stopped by 'farheap fetch'"});
   if (job.pending_bytes > 0)
     rows.Add({"pending", FormatSize(job.pending_bytes) + " more is local, until there is room for it"});
   rows.Add({"outside", OutsideText(job)});
   if (job.unevictable_bytes > 0) rows.Add({"unevictable", FormatSize(job.unevictable_bytes)});
   rows.Add({"remote", FormatSize(job.remote_bytes)});
+  rows.Add({"saved", FormatSize(job.saved_bytes) + " of this host's RAM"});
   rows.Add({"faults", Format("{}: {} misses, {} first touches, {} first writes", Count(job.faults),
                              Count(job.demand_misses), Count(job.first_touches), Count(job.write_faults))});
   rows.Add({"miss latency", LatencyText(job)});
@@ -73,8 +74,9 @@ std::string_view StateOf(const fabric::ClientStatus& client) {
 }  // namespace
 
 std::string OverviewText(std::span<const JobInfo> jobs) {
-  Table job_rows("rrrrrrrll");
-  job_rows.Add({"PID", "LOCAL", "BUDGET", "OUTSIDE", "REMOTE", "MISSES", "STALLED", "SERVERS", "COMMAND"});
+  Table job_rows("rrrrrrrlll");
+  job_rows.Add(
+      {"PID", "LOCAL", "BUDGET", "OUTSIDE", "REMOTE", "MISSES", "STALLED", "POOL", "SERVERS", "COMMAND"});
   Table mounts("rrrrll");
   mounts.Add({"PID", "FILES", "USED", "REMOTE", "SERVERS", "MOUNT POINT"});
   size_t mount_count = 0;
@@ -87,7 +89,9 @@ std::string OverviewText(std::span<const JobInfo> jobs) {
     } else {
       job_rows.Add({std::to_string(each.pid), FormatSize(each.local_bytes), FormatSize(each.budget_bytes),
                     FormatSize(each.outside_bytes), FormatSize(each.remote_bytes), Count(each.demand_misses),
-                    Nanoseconds(each.stall_ns), HealthText(each), Shortened(each.title, kLongestTitle)});
+                    Nanoseconds(each.stall_ns),
+                    each.pool.empty() ? "-" : Shortened(each.pool, kLongestPoolName), HealthText(each),
+                    Shortened(each.title, kLongestTitle)});
     }
   }
   std::vector<std::string> parts;
@@ -184,6 +188,43 @@ std::string HealthText(const Report& report) {
   if (report.pages_degraded > 0) parts.push_back(Count(report.pages_degraded) + " pages degraded");
   if (!report.loss.empty()) parts.emplace_back("data lost");
   return parts.empty() ? "-" : Join(parts, ", ");
+}
+
+std::string BudgetModeText(const Report& job) {
+  if (!job.pool.empty()) return Format(" (pool {})", Shortened(job.pool, kLongestPoolName));
+  return job.budget_mode == "auto" ? " (auto)" : job.budget_mode == "stall" ? " (by stalls)" : "";
+}
+
+std::string HostText(std::span<const JobInfo> jobs, std::span<const HostMessage> pools) {
+  const auto saved = [&](std::optional<std::string_view> pool) {
+    uint64_t bytes = 0;
+    for (const JobInfo& job : jobs) bytes += !pool || job.report.pool == *pool ? job.report.saved_bytes : 0;
+    return bytes;
+  };
+  Table table("lrrrrr");
+  table.Add({"POOL", "SIZE", "GRANTED", "LOCAL", "SAVED", "JOBS"});
+  for (const HostMessage& pool : pools) {
+    const bool named = static_cast<bool>(CheckPoolName(pool.pool.view()));
+    table.Add({std::string(pool.pool.view()), FormatSize(pool.pool_bytes),
+               FormatSize(pool.report.budget_bytes), FormatSize(pool.report.local_bytes),
+               named ? FormatSize(saved(pool.pool.view())) : "-", std::to_string(pool.jobs)});
+  }
+  return (pools.empty() ? "" : "\n" + table.Text()) +
+         (saved({}) == 0 ? "" : Format("\nThese jobs save {} of this host's RAM.\n", FormatSize(saved({}))));
+}
+
+std::string PoolsJson(std::span<const HostMessage> pools) {
+  Json all = Json::Array();
+  for (const HostMessage& pool : pools) {
+    all.Push(Json::Object()
+                 .Set("kind", "pool")
+                 .Set("name", pool.pool.view())
+                 .Set("size_bytes", pool.pool_bytes)
+                 .Set("granted_bytes", pool.report.budget_bytes)
+                 .Set("local_bytes", pool.report.local_bytes)
+                 .Set("jobs", pool.jobs));
+  }
+  return all.text();
 }
 
 std::string OutsideText(const Report& job) {

@@ -7,6 +7,7 @@
 #include "cli/status/job_discovery.h"
 #include "cli/status/report.h"
 #include "fabric/session/admin.h"
+#include "pager/host/message.h"
 
 namespace farheap {
 
@@ -29,6 +30,11 @@ std::string HealthText(const Report& report);
 // "p50 12 us, p90 ...", or "-" before the first miss.
 std::string LatencyText(const Report& job);
 std::string OutsideText(const Report& job);
+// Empty for a fixed budget.
+std::string BudgetModeText(const Report& job);
+// What follows the list of jobs: the pools, and the RAM that is saved.
+std::string HostText(std::span<const JobInfo> jobs, std::span<const HostMessage> pools);
+std::string PoolsJson(std::span<const HostMessage> pools);
 std::string UsageText(const Report& mount);
 
 // "42%", or "-" if `whole` is zero.

@@ -84,6 +84,7 @@ class SlotTable {
     const auto found = index_.find(digest[0]);
     return found != index_.end() ? found->second : Slot::kNone;
   }
+  size_t used() const { return taken_.size() - taken_.free() - 1; }
   // Every slot in use is below this.
   uint32_t limit() const { return static_cast<uint32_t>(taken_.size()); }
 

@@ -4,6 +4,7 @@ load("//tools:rules.bzl", "folder_library")
 cc_library(
     name = "headers",
     hdrs = [
+        "clock.h",
         "page.h",
         "range.h",
         "range_map.h",
@@ -15,6 +16,7 @@ cc_library(
 folder_library(
     name = "base",
     exclude = [
+        "clock.h",
         "page.h",
         "range.h",
         "range_map.h",

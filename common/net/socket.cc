@@ -12,7 +12,9 @@
 namespace farheap {
 namespace {
 
-Fd StreamSocket(int family) { return Fd(socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)); }
+Fd StreamSocket(int family, int type = SOCK_STREAM) {
+  return Fd(socket(family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+}
 
 void SetOption(int socket, int level, int name, int value) {
   setsockopt(socket, level, name, &value, sizeof value);
@@ -34,8 +36,8 @@ Error SystemReason(int code) {
   return error;
 }
 
-Result<Fd> ConnectUnix(const std::string& path, Time deadline) {
-  Fd fd = StreamSocket(AF_UNIX);
+Result<Fd> ConnectUnix(const std::string& path, Time deadline, int type) {
+  Fd fd = StreamSocket(AF_UNIX, type);
   if (!fd) return SystemReason();
   while (AtPath(connect, fd.get(), path) != 0) {
     // A full backlog gives no event to wait for.
@@ -45,8 +47,8 @@ Result<Fd> ConnectUnix(const std::string& path, Time deadline) {
   return fd;
 }
 
-Result<Fd> ListenUnix(const std::string& path, int backlog) {
-  Fd fd = StreamSocket(AF_UNIX);
+Result<Fd> ListenUnix(const std::string& path, int backlog, int type) {
+  Fd fd = StreamSocket(AF_UNIX, type);
   if (!fd || AtPath(bind, fd.get(), path) != 0 || listen(fd.get(), backlog) != 0) return SystemReason();
   return fd;
 }

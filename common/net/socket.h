@@ -17,8 +17,8 @@ struct TcpOptions {
   std::optional<uint8_t> traffic_class;
 };
 
-Result<Fd> ConnectUnix(const std::string& path, Time deadline);
-Result<Fd> ListenUnix(const std::string& path, int backlog = 4096);
+Result<Fd> ConnectUnix(const std::string& path, Time deadline, int type = SOCK_STREAM);
+Result<Fd> ListenUnix(const std::string& path, int backlog = 4096, int type = SOCK_STREAM);
 // The process at the other end of a unix socket.
 std::optional<ucred> PeerOf(int socket);
 

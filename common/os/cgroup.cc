@@ -1,5 +1,7 @@
 #include "common/os/cgroup.h"
 
+#include <sys/stat.h>
+
 #include <algorithm>
 #include <charconv>
 
@@ -82,6 +84,12 @@ std::vector<MemoryCgroup> MemoryCgroup::OfProcess(const std::string& root, const
   }
   groups.push_back({top, member->version1});
   return groups;
+}
+
+uint64_t MemoryCgroup::Id() const {
+  struct stat about {};
+  stat(directory_.c_str(), &about);
+  return about.st_ino;
 }
 
 std::optional<uint64_t> MemoryCgroup::Limit() const {

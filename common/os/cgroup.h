@@ -13,6 +13,8 @@ class MemoryCgroup {
   // A process's group, then its ancestors as far as they are visible. `root` is put before every path.
   static std::vector<MemoryCgroup> OfProcess(const std::string& root, const std::string& pid = "self");
 
+  // The number of its directory, which is the same in every namespace.
+  uint64_t Id() const;
   // The least of the limits at which the kernel kills or throttles, if any is set.
   std::optional<uint64_t> Limit() const;
   // What the group uses, less the caches that the kernel can drop at once.

@@ -19,21 +19,6 @@ constexpr uint64_t kLeastMargin = 16 * kMiB;
 // However hard the pressure, a job that gave up more would only trade the kernel's stalls for its own.
 constexpr double kMostYielded = 0.5;
 
-Result<BudgetSetting> ParseShare(std::string_view text) {
-  if (text.find(',') != std::string_view::npos) {
-    return Error{Quoted(text) + " has a comma (','); use a decimal point, as in 12.5%", EINVAL};
-  }
-  const std::string_view digits = Trim(text.substr(0, text.size() - 1));
-  double percent = 0;
-  const auto [end, failure] =
-      std::from_chars(digits.begin(), digits.end(), percent, std::chars_format::fixed);
-  const bool in_range = percent > 0 && percent <= 100;
-  if (failure != std::errc() || end != digits.end() || !in_range) {
-    return Error{Quoted(text) + " is not a percentage above 0 and up to 100; write it like 50%", EINVAL};
-  }
-  return BudgetSetting{.kind = BudgetSetting::Kind::kShare, .share = percent / 100};
-}
-
 uint64_t Less(uint64_t amount, uint64_t taken) { return amount - std::min(amount, taken); }
 
 uint64_t RoomUnder(uint64_t limit, uint64_t unreclaimable, uint64_t local_bytes) {
@@ -47,10 +32,30 @@ uint64_t HostRam(std::string_view meminfo) {
 
 }  // namespace
 
+Result<double> ParsePercentage(std::string_view text) {
+  text = Trim(text);
+  if (text.find(',') != std::string_view::npos) {
+    return Error{Quoted(text) + " has a comma (','); use a decimal point, as in 12.5%", EINVAL};
+  }
+  const std::string_view digits = Trim(text.substr(0, text.size() - (text.ends_with('%') ? 1 : 0)));
+  double percent = 0;
+  const auto [end, failure] =
+      std::from_chars(digits.begin(), digits.end(), percent, std::chars_format::fixed);
+  const bool in_range = percent > 0 && percent <= 100;
+  if (failure != std::errc() || end != digits.end() || !in_range) {
+    return Error{Quoted(text) + " is not a percentage above 0 and up to 100; write it like 50%", EINVAL};
+  }
+  return percent / 100;
+}
+
 Result<BudgetSetting> ParseBudget(std::string_view text) {
   const std::string_view word = Trim(text);
   if (Lowercase(word) == "auto") return BudgetSetting{.kind = BudgetSetting::Kind::kAuto};
-  if (word.ends_with('%')) return ParseShare(word);
+  if (word.ends_with('%')) {
+    const Result<double> share = ParsePercentage(word);
+    if (!share) return share.error();
+    return BudgetSetting{.kind = BudgetSetting::Kind::kShare, .share = *share};
+  }
   const Result<uint64_t> bytes = ParseSize(text);
   if (!bytes) return bytes.error();
   if (*bytes < kSmallestBudget) {
@@ -70,6 +75,15 @@ uint64_t MemoryLimit::Bytes() const {
   uint64_t least = HostRam(ReadTrimmed(root_ + "/proc/meminfo"));
   for (const MemoryCgroup& group : groups_) least = std::min(least, group.Limit().value_or(least));
   return least;
+}
+
+std::string MemoryLimit::Name() const {
+  const uint64_t least = Bytes();
+  // Of equal limits, the outermost is the one that is reached.
+  for (auto group = groups_.rbegin(); group != groups_.rend(); ++group) {
+    if (group->Limit() == least) return "cgroup:" + std::to_string(group->Id());
+  }
+  return "cgroup:none";
 }
 
 uint64_t MemoryLimit::FreeBytes() const {

@@ -23,6 +23,8 @@ struct BudgetSetting {
   double share = 0;    // For kShare: above 0 and at most 1.
 };
 
+// "5%" or "5", as a share above 0 and up to 1.
+Result<double> ParsePercentage(std::string_view text);
 // A SIZE of at least 4M, a percentage such as "50%", or "auto".
 Result<BudgetSetting> ParseBudget(std::string_view text);
 
@@ -39,6 +41,8 @@ class MemoryLimit {
   // The least limit of this process's cgroup and its ancestors, or else the host's RAM.
   uint64_t Bytes() const;
 
+  // The same for all processes whose tightest limit is that of the same cgroup.
+  std::string Name() const;
   // How much more can be used before the kernel would have to kill, less a small margin.
   uint64_t FreeBytes() const;
   // The budget in bytes now, for a job that has `local_bytes` local. Fails if a share comes to under 4M.

@@ -97,6 +97,7 @@ Status Flags::Parse(std::span<const std::string> args) {
     const std::string variable = VariableName(flag.name);
     const char* value = std::getenv(variable.c_str());
     if (value == nullptr || Trim(value).empty()) continue;
+    flag.from_variable = true;
     if (Status set = Assign(flag, value, variable); !set) return set;
   }
   return CheckComplete();
@@ -194,6 +195,11 @@ Error Flags::UsageError(const std::string& problem) const {
 bool Flags::Given(std::string_view name) const {
   return std::any_of(flags_.begin(), flags_.end(),
                      [&](const Flag& flag) { return flag.given && flag.name == name; });
+}
+
+bool Flags::FromVariable(std::string_view name) const {
+  return std::ranges::any_of(flags_,
+                             [&](const Flag& flag) { return flag.from_variable && flag.name == name; });
 }
 
 std::string Flags::Help() const {

@@ -58,6 +58,7 @@ class Flags {
   const std::vector<std::string>& effective() const { return effective_; }
   // Whether the flag or its variable was given.
   bool Given(std::string_view name) const;
+  bool FromVariable(std::string_view name) const;
   std::string Help() const;
 
   // "FARHEAP_KEY_FILE" for "key-file".
@@ -74,6 +75,7 @@ class Flags {
     bool required = false;
     bool has_variable = false;
     bool given = false;
+    bool from_variable = false;
   };
   using Assignment = std::pair<Flag*, std::string_view>;
 

@@ -206,6 +206,11 @@ void Engine::UpdateStatistics() {
   statistics.uncharged_bytes = 0;
   for (const AddressSpace* space : job_.spaces.all())
     statistics.uncharged_bytes += space->agent() != nullptr ? space->uncharged().bytes() : 0;
+  statistics.saved_bytes =
+      PageCount(statistics.store.pages)
+          .Less(job_.frames.stored() + PageCount(statistics.store.held_bytes / kPageSize))
+          .bytes();
+  statistics.misses_saved_by_a_page = job_.policy.misses_saved_by_a_page();
   statistics.miss_curve = job_.policy.miss_curve();
 }
 

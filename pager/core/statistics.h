@@ -9,6 +9,7 @@
 #include "common/base/clock.h"
 #include "pager/policy/miss_curve.h"
 #include "pager/protocol/channel.h"
+#include "pager/protocol/text_buffer.h"
 
 namespace farheap {
 
@@ -31,6 +32,8 @@ class LatencyHistogram {
   uint64_t max_ = 0;
 };
 
+enum class BudgetMode : uint8_t { kFixed, kAuto, kStall, kPool };
+
 // A job's figures. They hold no pointer, so the supervisor can still read them when the pager has died.
 struct Statistics : JobCounts {
   uint64_t demand_misses = 0;
@@ -46,13 +49,16 @@ struct Statistics : JobCounts {
   uint64_t unevictable_bytes = 0;
   uint64_t uncharged_bytes = 0;
   uint64_t outside_bytes = 0;
+  uint64_t saved_bytes = 0;
+  double misses_saved_by_a_page = 0;
   uint64_t pager_peak_rss_bytes = 0;
   StoreCounters store;
   MissCurve::Points miss_curve{};
 
   pid_t command_pid = 0;
   pid_t pager_pid = 0;
-  bool automatic_budget = false;
+  BudgetMode budget_mode = BudgetMode::kFixed;
+  TextBuffer<64> pool;
   bool all_local = false;  // `farheap fetch` has stopped eviction.
   Time started_at;
 };

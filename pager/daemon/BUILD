@@ -5,7 +5,10 @@ cc_library(
     srcs = ["settings.cc"],
     hdrs = ["settings.h"],
     visibility = ["//cli:__subpackages__"],
-    deps = ["//client:interface"],
+    deps = [
+        "//client:interface",
+        "//pager/host",
+    ],
 )
 
 folder_library(

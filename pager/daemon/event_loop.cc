@@ -11,6 +11,7 @@
 #include "common/os/read_file.h"
 #include "common/text/text.h"
 #include "pager/daemon/limits.h"
+#include "pager/host/borrow.h"
 #include "pager/linux/process_scan.h"
 #include "pager/protocol/launch.h"
 
@@ -20,7 +21,6 @@ namespace {
 // How long the other descriptors wait while one address space is read directly.
 constexpr Duration kPollInterval = std::chrono::microseconds(50);
 constexpr Duration kTick = MemoryLimit::kAutoInterval;
-constexpr Duration kIdleTick = std::chrono::seconds(1);
 
 Result<JobCredentials> NewCredentials(uint64_t budget_bytes) {
   JobCredentials credentials{};
@@ -31,7 +31,7 @@ Result<JobCredentials> NewCredentials(uint64_t budget_bytes) {
 }
 
 Result<KernelSupport> CheckKernel(const JobSettings& settings, Finder::Command kind) {
-  Result<KernelSupport> kernel = ProbeKernel();
+  Result<KernelSupport> kernel = ProbeKernelWithHost(settings.host);
   if (kernel && kind != Finder::Command::kPreloaded) {
     const std::string why = settings.preload_only ? "--preload-only forbids that; leave the flag out"
                                                   : kernel->WhyNotWithoutPreload();
@@ -100,12 +100,13 @@ Status EventLoop::Start(pid_t command, std::optional<JobCredentials>& credential
   if (!kernel) return kernel.error();
   const Result<std::vector<std::string>> warnings = CheckLimits(MapsFarMemory(settings_.store));
   if (!warnings) return warnings.error();
-  const Result<uint64_t> budget = memory_limit_.Resolve(settings_.budget);
+  kernel_ = *kernel;
+  const Result<uint64_t> budget = budget_.Open(poller_, EventSource{EventSource::kHost, 0}.token());
   if (!budget) return budget.error();
   if (!settings_.stats_file.empty()) {
     if (Status writable = CheckStatisticsFile(settings_.stats_file); !writable) return writable;
   }
-  const Result<JobCredentials> own = credentials ? *credentials : NewCredentials(*budget);
+  const Result<JobCredentials> own = credentials ? *credentials : NewCredentials(budget_.largest_bytes());
   if (!own) return own.error();
   credentials_ = *own;
   Result<AgentListener> listener = AgentListener::Open(credentials_);
@@ -118,7 +119,6 @@ Status EventLoop::Start(pid_t command, std::optional<JobCredentials>& credential
   shared_ = std::move(*shared);
   supervisor_ = new (shared_.data()) SupervisorState;
   statistics().budget_bytes = *budget;
-  statistics().automatic_budget = settings_.budget.kind == BudgetSetting::Kind::kAuto;
   statistics().command_pid = command;
   statistics().pager_pid = getpid();
   statistics().started_at = now_ = Clock::now();
@@ -146,7 +146,8 @@ Status EventLoop::Start(pid_t command, std::optional<JobCredentials>& credential
                   static_cast<JobPort&>(*this), statistics(), kernel->can_move);
   processes_.emplace(*kernel, poller_, copy_threads_.emplace(CopyThreads::SizeForThisHost()), *wakers_,
                      *engine_);
-  job_control_.emplace(*engine_, statistics(), memory_limit_);
+  budget_.Start(*engine_, statistics(), now_);
+  job_control_.emplace(*engine_, statistics(), memory_limit_, budget_);
   Result<std::shared_ptr<TaskQueue>> tasks = TaskQueue::Create();
   if (!tasks) return tasks.error();
   tasks_ = *tasks;
@@ -285,12 +286,7 @@ Status EventLoop::Dispatch(EventSource source) {
     case EventSource::kCaller:
       if (std::optional<PendingAgent> pending = acceptor_->Hear(source.id)) {
         if (pending->pid == statistics().command_pid) command_line_ = CommandLine(pending->pid);
-        supervisor_->ending = SupervisorState::Ending::kUnforeseen;
-        ForgetSurvivor();
-        const bool injected = pending->request.injected;
-        Status admitted = processes_->Admit(std::move(*pending));
-        if (injected) job_processes_->OnAgentJoined();
-        return admitted;
+        return Admit(std::move(*pending));
       }
       break;
     case EventSource::kCommand:
@@ -302,6 +298,9 @@ Status EventLoop::Dispatch(EventSource source) {
       break;
     case EventSource::kTasks:
       tasks_->Deliver();
+      return failure_;
+    case EventSource::kHost:
+      budget_.OnHostReadable(now_);
       break;
     case EventSource::kStore:
       break;
@@ -316,12 +315,37 @@ Status EventLoop::Dispatch(EventSource source) {
   return {};
 }
 
+Status EventLoop::Admit(PendingAgent pending) {
+  const auto admit = [this](PendingAgent& agent) {
+    supervisor_->ending = SupervisorState::Ending::kUnforeseen;
+    ForgetSurvivor();
+    const bool injected = agent.request.injected;
+    Status admitted = processes_->Admit(std::move(agent));
+    if (injected) job_processes_->OnAgentJoined();
+    return admitted;
+  };
+  if (!pending.userfault || kernel_.has_own_fork_events()) return admit(pending);
+  // The service may be stopped, and other processes' faults must not wait for it.
+  const auto agent = std::make_shared<PendingAgent>(std::move(pending));
+  const Status asked = RunDetached(
+      tasks_, [this, admit, agent, path = settings_.host, features = kernel_.features]() -> TaskQueue::Task {
+        std::ignore = EnableForkEvents(path, agent->userfault.get(), features);
+        return [this, admit, agent] {
+          --agents_waiting_;
+          if (const Status admitted = admit(*agent); !admitted) failure_ = admitted;
+        };
+      });
+  if (!asked) return admit(*agent);
+  ++agents_waiting_;
+  return {};
+}
+
 Time EventLoop::PrepareToSleep() {
   const Time deadline = engine_->PrepareToSleep();
   if (job_control_->detaching()) return std::min(deadline, now_ + std::chrono::milliseconds(1));
   const bool tick_owed = spin_.worked_at() >= ticked_at_;
-  if (!tick_owed && !statistics().automatic_budget) return deadline;
-  return std::min(deadline, ticked_at_ + (tick_owed ? kTick : kIdleTick));
+  return std::min(deadline,
+                  tick_owed ? ticked_at_ + kTick : std::max(budget_.Deadline(), ticked_at_ + kTick));
 }
 
 void EventLoop::Tick() {
@@ -332,7 +356,7 @@ void EventLoop::Tick() {
   for (const AddressSpace* space : engine_->spaces().all()) {
     if (space->agent() != nullptr) space->agent()->Rest(now_ - kTick / 2);
   }
-  if (statistics().automatic_budget) engine_->SetBudget(memory_limit_.AutoBudget(statistics().local_bytes));
+  budget_.Tick(ticked_at_);
 }
 
 std::string EventLoop::AnswerControl(std::string_view request) {
@@ -351,7 +375,9 @@ bool EventLoop::HasRoomFor(uint64_t bytes) { return bytes <= memory_limit_.FreeB
 
 bool EventLoop::JobLives() {
   if (job_control_->detaching()) return GoOnDetaching();
-  if (command_running_ || survivor_ || !engine_->spaces().all().empty() || acceptor_->busy()) return true;
+  if (command_running_ || survivor_ || !engine_->spaces().all().empty() || acceptor_->busy() ||
+      agents_waiting_ > 0)
+    return true;
   for (std::vector<ProcessStat> left; !(left = job_processes_->FindAll()).empty();) {
     survivor_ = OpenProcess(left[0].pid);
     if (!survivor_ && errno == ESRCH) continue;
@@ -369,6 +395,7 @@ void EventLoop::Warn(const std::string& message) { Log(message); }
 
 void EventLoop::Report(bool write_file) {
   engine_->UpdateStatistics();
+  if (settings_.store.uses_private_server()) statistics().saved_bytes = 0;
   uint64_t& peak = statistics().pager_peak_rss_bytes;
   peak = std::max(peak, OwnMemory(engine_->spaces()));
   if (!write_file || settings_.stats_file.empty()) return;
@@ -383,7 +410,8 @@ JobDetails EventLoop::Details() {
     std::vector<std::string> words = CommandLine(statistics().command_pid);
     if (!words.empty()) command_line_ = std::move(words);
   }
-  return {command_line_, job_processes_->AttachedPids(), job_processes_->AllPids(), store_->Servers()};
+  return {command_line_, job_processes_->AttachedPids(), job_processes_->AllPids(), store_->Servers(),
+          budget_.history().Points()};
 }
 
 }  // namespace farheap

@@ -51,6 +51,7 @@ class EventLoop final : private JobPort {
   Result<bool> Listen(Time deadline);
   Status Dispatch(EventSource source);
   Time PrepareToSleep();
+  Status Admit(PendingAgent pending);
   void Tick();
   std::string AnswerControl(std::string_view request);
   void Report(bool write_file) override;
@@ -62,6 +63,10 @@ class EventLoop final : private JobPort {
   JobSettings settings_;
   Poller poller_;
   MemoryLimit memory_limit_;
+  BudgetSource budget_{settings_, memory_limit_};
+  KernelSupport kernel_;
+  Status failure_;             // Of a task.
+  size_t agents_waiting_ = 0;  // For the host service.
   JobCredentials credentials_{};
   Mapping shared_;
   SupervisorState* supervisor_ = nullptr;

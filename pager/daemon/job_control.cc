@@ -37,10 +37,7 @@ std::string JobControl::Answer(std::string_view request) {
 Status JobControl::Resize(std::string_view size) {
   const Result<BudgetSetting> budget = ParseBudget(size);
   if (!budget) return budget.error();
-  const Result<uint64_t> bytes = limit_.Resolve(*budget, statistics_.local_bytes);
-  if (!bytes) return bytes.error();
-  statistics_.automatic_budget = budget->kind == BudgetSetting::Kind::kAuto;
-  engine_.SetBudget(*bytes);
+  if (Status resized = budget_.Resize(*budget); !resized) return resized;
   engine_.KeepAllLocal(false);
   return {};
 }

@@ -4,14 +4,15 @@
 
 #include "common/os/memory_limit.h"
 #include "pager/core/engine.h"
+#include "pager/daemon/budget_source.h"
 
 namespace farheap {
 
 // Answers the requests on a job's control socket that change the job. common/net/control.h lists them.
 class JobControl {
  public:
-  JobControl(Engine& engine, Statistics& statistics, const MemoryLimit& limit)
-      : engine_(engine), statistics_(statistics), limit_(limit) {}
+  JobControl(Engine& engine, Statistics& statistics, const MemoryLimit& limit, BudgetSource& budget)
+      : engine_(engine), statistics_(statistics), limit_(limit), budget_(budget) {}
 
   std::string Answer(std::string_view request);
   // Brings every page home, after which the event loop ends the job and leaves its processes running.
@@ -28,6 +29,7 @@ class JobControl {
   Engine& engine_;
   Statistics& statistics_;
   const MemoryLimit& limit_;
+  BudgetSource& budget_;
   uint64_t local_when_home_ = 0;
   bool detaching_ = false;
 };

@@ -79,12 +79,14 @@ int Main(std::span<const std::string> args) {
   AddJobFlags(flags, settings);
   flags.UseVariables();
   Status status = flags.Parse(words);
+  const Result<std::vector<std::string>> checked = status ? CheckJobFlags(flags, settings) : status.error();
+  if (!checked) status = checked.error();
   if (status) status = OpenLog(settings.log_file);
   if (!status) return Report('-', status.error().message);
   if (!settings.log_file.empty()) LogTimeToFile();
   // `farheap run` has warned already, and passes on no variable.
   if (!credentials) WarnOfUnknownVariables();
-  const std::string packed = PackFlags(flags.effective());
+  const std::string packed = PackFlags(*checked);
   if (packed.size() + JobCredentials::kTextSize >= kMaxJobText) {
     return Report('-', "the job's flags are longer than 32 KiB; name the servers through --etcd or DNS");
   }

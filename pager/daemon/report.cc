@@ -39,6 +39,7 @@ std::vector<Figure> Figures(const Statistics& s) {
       {"pending_bytes", s.uncharged_bytes, false,
        "Local memory that was found, and waits to be evicted or to fit the budget."},
       {"outside_bytes", s.outside_bytes, false, "Resident anonymous and shared memory that is not paged."},
+      {"saved_bytes", s.saved_bytes, false, "RAM that the job would take besides, if it were not paged."},
       {"remote_bytes", s.remote_bytes, false, "Memory on servers, redundancy included."},
       {"spilled_bytes", s.store.spilled_bytes, false, "Memory in the spill file."},
       {"pager_peak_rss_bytes", s.pager_peak_rss_bytes, false,
@@ -98,7 +99,9 @@ Json JobJson(const Statistics& statistics, const JobDetails& details) {
       .Set("all_pids", details.all_pids);
   job.Set("command", details.command).Set("pager_pid", statistics.pager_pid);
   job.Set("elapsed_seconds", std::chrono::duration<double>(Clock::now() - statistics.started_at).count());
-  job.Set("budget_mode", statistics.automatic_budget ? "auto" : "fixed");
+  constexpr const char* kModes[] = {"fixed", "auto", "stall", "pool"};
+  job.Set("budget_mode", kModes[static_cast<size_t>(statistics.budget_mode)]);
+  job.Set("pool", statistics.pool.view().empty() ? Json() : Json(statistics.pool.view()));
   job.Set("attach_stop_ns", statistics.attach_stop_ns);
   job.Set("all_local", statistics.all_local);
   for (const Figure& figure : Figures(statistics)) job.Set(figure.key, figure.value);
@@ -120,7 +123,14 @@ Json JobJson(const Statistics& statistics, const JobDetails& details) {
         Json::Object().Set("budget_bytes", point.budget_pages * kPageSize).Set("misses", point.misses));
   }
   job.Set("stall_ns", statistics.stall_ns).Set("miss_latency_ns", latency);
-  return job.Set("servers", servers).Set("miss_curve", curve);
+  Json budgets = Json::Array();
+  for (const BudgetHistory::Point& point : details.budgets) {
+    budgets.Push(Json::Object()
+                     .Set("budget_bytes", point.budget_bytes)
+                     .Set("time_ns", std::chrono::nanoseconds(point.time).count())
+                     .Set("stall_ns", std::chrono::nanoseconds(point.stalled).count()));
+  }
+  return job.Set("servers", servers).Set("miss_curve", curve).Set("budget_history", budgets);
 }
 
 void WriteJobMetrics(const Statistics& statistics, const JobDetails& details, MetricsText& metrics) {

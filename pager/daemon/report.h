@@ -6,6 +6,7 @@
 #include "common/net/metrics_endpoint.h"
 #include "common/text/json.h"
 #include "pager/core/statistics.h"
+#include "pager/policy/budget_history.h"
 
 namespace farheap {
 
@@ -15,6 +16,7 @@ struct JobDetails {
   std::vector<pid_t> pids;  // Those that have an agent.
   std::vector<pid_t> all_pids;
   std::vector<ServerReport> servers;
+  std::vector<BudgetHistory::Point> budgets;
 };
 
 // The object of --stats and of `farheap status --json PID`.

@@ -4,13 +4,30 @@
 
 #include "client/store_flags.h"
 #include "common/net/metrics_endpoint.h"
+#include "common/text/number.h"
+#include "common/text/size.h"
+#include "common/text/text.h"
 
 namespace farheap {
 
 void AddJobFlags(Flags& flags, JobSettings& settings) {
   flags.Value("local", "SIZE", "memory that may stay local: a size, a share such as 50%, or auto",
               ParseInto(settings.budget, ParseBudget));
-  flags.Require("local");
+  flags.Value("pool", "NAME", "in place of --local, take a moving share of this pool of the host service",
+              [&settings](std::string_view text) {
+                settings.pool = Trim(text);
+                return CheckPoolName(settings.pool);
+              });
+  flags.Value("max-stall", "PERCENT",
+              "shrink the budget while faults hold the job up for less than this share of the time",
+              ParseInto(settings.max_stall, ParsePercentage));
+  flags.Value("min", "SIZE", "the least that a pool or --max-stall leaves the job (default: 4M)",
+              ParseInto(settings.min_bytes, ParseSize));
+  flags.Value(
+      "weight", "N", "how much the job's stalls count in its pool (default: 1)",
+      ParseInto(settings.weight, [](std::string_view text) { return ParseCount(text, 1, kMostWeight); }));
+  flags.Path("host", "PATH", "the host service's socket (default: /run/farheap/host)",
+             StoreInto(settings.host));
   AddStoreFlags(flags, settings.store);
   flags.Switch("assume-no-pinning",
                "run on Linux before 6.8: the command does no direct I/O and pins no pages",
@@ -29,6 +46,38 @@ void AddJobFlags(Flags& flags, JobSettings& settings) {
                 settings.metrics_address = text;
                 return MetricsEndpoint::CheckAddress(text);
               });
+}
+
+Result<std::vector<std::string>> CheckJobFlags(const Flags& flags, JobSettings& settings) {
+  std::vector<std::string> words = flags.effective();
+  if (!flags.Given("local") && !flags.Given("pool"))
+    return Error{"--local is missing; give --local SIZE or set FARHEAP_LOCAL, or give --pool NAME", EINVAL};
+  if (flags.Given("local") && flags.Given("pool")) {
+    // A flag overrides the other's variable.
+    if (flags.FromVariable("local") == flags.FromVariable("pool"))
+      return Error{"--local and --pool both set the budget; give only one", EINVAL};
+    const std::string unused = flags.FromVariable("local") ? "--local=" : "--pool=";
+    std::erase_if(words, [&](const std::string& word) { return word.starts_with(unused); });
+    if (flags.FromVariable("pool")) settings.pool.clear();
+  }
+  const bool shares = !settings.pool.empty() || settings.budget.kind == BudgetSetting::Kind::kAuto;
+  const auto typed = [&](std::string_view name) { return flags.Given(name) && !flags.FromVariable(name); };
+  const auto drop = [&](std::string_view start) {
+    std::erase_if(words, [&](const std::string& word) { return word.starts_with(start); });
+  };
+  if (!shares && typed("weight"))
+    return Error{"--weight has no effect on a budget that is not shared; add --pool, or use --local auto",
+                 EINVAL};
+  if (!shares) drop("--weight=");
+  if (!shares && settings.max_stall == 0) {
+    if (typed("min"))
+      return Error{"--min has no effect on a fixed budget; add --pool or --max-stall", EINVAL};
+    drop("--min=");
+  } else if (!shares && settings.budget.kind == BudgetSetting::Kind::kFixed &&
+             settings.min_bytes > settings.budget.bytes) {
+    return Error{"--min is more than --local; lower it", EINVAL};
+  }
+  return words;
 }
 
 std::string PackFlags(std::span<const std::string> words) {

@@ -8,11 +8,17 @@
 #include "client/settings.h"
 #include "common/os/memory_limit.h"
 #include "common/text/flags.h"
+#include "pager/host/message.h"
 
 namespace farheap {
 
 struct JobSettings {
   BudgetSetting budget;
+  std::string pool;
+  uint64_t min_bytes = 0;
+  uint64_t weight = 1;
+  double max_stall = 0;
+  std::string host = kDefaultHostSocket;
   StoreSettings store;
   bool assume_no_pinning = false;
   bool preload_only = false;
@@ -24,6 +30,9 @@ struct JobSettings {
 
 // The flags of `farheap run`, which are also FARHEAP_* variables.
 void AddJobFlags(Flags& flags, JobSettings& settings);
+
+// After parsing: checks that the flags of the budget go together, and returns those that the pager is to get.
+Result<std::vector<std::string>> CheckJobFlags(const Flags& flags, JobSettings& settings);
 
 // Flags as they travel in the job's variable: one word of printable ASCII.
 std::string PackFlags(std::span<const std::string> words);

@@ -15,6 +15,7 @@ struct EventSource {
     kCommand,
     kSurvivor,
     kTasks,
+    kHost,
     kStore,
     kControl,
     kMetrics

@@ -18,6 +18,8 @@ constexpr uint64_t kNeeded = UFFD_FEATURE_PAGEFAULT_FLAG_WP | UFFD_FEATURE_EVENT
                              UFFD_FEATURE_EVENT_REMOVE | UFFD_FEATURE_EVENT_UNMAP | UFFD_FEATURE_THREAD_ID |
                              UFFD_FEATURE_EXACT_ADDRESS;
 
+int lent_device = -1;
+
 // A userfaultfd takes one UFFDIO_API, so each question needs its own. Returns all that is on offer.
 Result<uint64_t> Negotiate(uint64_t features) {
   const Result<Fd> fd = OpenUserfault();
@@ -50,7 +52,8 @@ std::string KernelSupport::WhyNotWithoutPreload() const {
     return "this kernel does not keep userfaultfd's markers as farheap expects; report that with its version";
   if (!deadly_trace_call.empty())
     return Format("a seccomp filter kills for the system call {}; allow it", deadly_trace_call);
-  if (!follows_forks) return "following a fork without the preload takes CAP_SYS_PTRACE; use sudo";
+  if (!follows_forks)
+    return "following a fork without the preload takes CAP_SYS_PTRACE; use sudo, or start the host service";
   return {};
 }
 
@@ -75,7 +78,12 @@ Result<Fd> OpenUserfault() {
                      "get access to /dev/userfaultfd (join the group 'farheap'), or see 'farheap doctor'");
 }
 
-Fd OpenUserfaultDevice() { return Fd(open("/dev/userfaultfd", O_RDWR | O_CLOEXEC)); }
+void UseLentDevice(Fd device) { lent_device = device.Release(); }
+
+Fd OpenUserfaultDevice() {
+  return Fd(lent_device >= 0 ? fcntl(lent_device, F_DUPFD_CLOEXEC, 0)
+                             : open("/dev/userfaultfd", O_RDWR | O_CLOEXEC));
+}
 
 Result<KernelSupport> ProbeKernel() {
   if (const std::optional<std::string> call = FindDeadlyCall({kPagerCalls, kAgentCalls, kDescriptorCalls})) {

@@ -35,15 +35,15 @@ Result<AddressSpace*> Processes::FindOrAddSpace(PendingAgent& pending, AttachRep
   auto userfault = std::make_unique<Userfault>(std::move(pending.userfault), poller_, threads_, wakers_);
   const PageNumber signals = PageAt(pending.request.signal_pages);
   reply.error = userfault->Enable(kernel_.features);
+  // Without the preload, a child that is not followed would read zeros.
+  if (reply.error == 0 && pending.request.injected && !userfault->follows_forks()) reply.error = EPERM;
   if (reply.error == 0) reply.error = userfault->Register({signals, signals + int{kSignalPages}});
   if (reply.error != 0) return nullptr;
   return engine_.AddSpace(std::move(userfault), signals);
 }
 
 Status Processes::Admit(PendingAgent pending) {
-  AttachReply reply{.follows_forks = kernel_.follows_forks,
-                    .can_move = kernel_.can_move,
-                    .wants_exit_notice = pending.pid == 1};
+  AttachReply reply{.can_move = kernel_.can_move, .wants_exit_notice = pending.pid == 1};
   int ends[2];
   if (pipe2(ends, O_CLOEXEC) != 0) return SystemError("the pager cannot take another process");
   const Fd agents_end(ends[0]);
@@ -60,6 +60,7 @@ Status Processes::Admit(PendingAgent pending) {
   if (pending.request.token == 0 && pending.request.parent != 0)
     space.parent = SpaceId{pending.request.parent - 1};
   if (pending.request.injected) space.NoteInjected();
+  reply.follows_forks = UserfaultOf(space).follows_forks();
   reply.space = static_cast<uint32_t>(space.id()) + 1;
   engine_.AttachAgent(space, std::make_unique<AgentLink>(std::move(pending), std::move(own_end), poller_),
                       forked);

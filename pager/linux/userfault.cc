@@ -5,6 +5,7 @@
 #include <sys/random.h>
 
 #include "common/arch/raw_syscall.h"
+#include "common/os/read_file.h"
 #include "pager/linux/event_source.h"
 #include "pager/linux/process_scan.h"
 
@@ -56,8 +57,18 @@ Userfault::Userfault(Fd fd, Poller& poller, CopyThreads& threads, Wakers& wakers
   }
 }
 
-int Userfault::Enable(uint64_t features) const {
-  return Control(fd(), UFFDIO_API, uffdio_api{.api = UFFD_API, .features = features});
+int Userfault::Enable(uint64_t features) {
+  const int error = Control(fd(), UFFDIO_API, uffdio_api{.api = UFFD_API, .features = features});
+  follows_forks_ = (features & UFFD_FEATURE_EVENT_FORK) != 0;
+  if (error != EINVAL) return error;
+  // The kernel's own record, since the service's answer may have come too late or not at all.
+  constexpr std::string_view kLabel = "API:\taa:";
+  const std::string about = ReadTrimmed("/proc/self/fdinfo/" + std::to_string(fd()));
+  const size_t at = about.find(kLabel);
+  const uint64_t enabled =
+      at != std::string::npos ? std::strtoull(&about[at + kLabel.size()], nullptr, 16) : 0;
+  follows_forks_ = (enabled & UFFD_FEATURE_EVENT_FORK) != 0;
+  return (enabled & features) == features ? 0 : error;
 }
 
 bool Userfault::Readable() const {

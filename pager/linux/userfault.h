@@ -16,7 +16,9 @@ class Userfault final : public MemoryPort {
   ~Userfault() override { Unwatch(); }
 
   int fd() const { return fd_.get(); }
-  int Enable(uint64_t features) const;
+  // The host service may have done so already, with fork events.
+  int Enable(uint64_t features);
+  bool follows_forks() const { return follows_forks_; }
   bool Readable() const;
   void Unwatch() { poller_.Remove(fd()); }
   // The process has an agent now, which holds the descriptor too.
@@ -46,6 +48,7 @@ class Userfault final : public MemoryPort {
   Wakers& wakers_;
   uint64_t token_ = 0;
   pid_t pid_ = 0;
+  bool follows_forks_ = true;                         // As is true of one that a fork event has brought.
   std::optional<std::unique_ptr<KillOnClose>> kill_;  // Null inside if it could not be arranged.
 };
 

@@ -12,3 +12,8 @@ unit_test(
     tags = ["sanitize"],
     deps = [":policy"],
 )
+
+unit_test(
+    name = "stall_controller_test",
+    deps = [":policy"],
+)

@@ -172,6 +172,9 @@ void HeatPolicy::Rekey(FrameId frame, PageKey key) {
 void HeatPolicy::Reheat(Node& node, bool missed, EvictionHistory history) {
   const uint32_t absence = evictions_ - history.left_at;
   curve_.Returned(absence, missed);
+  // As many more pages as were evicted meanwhile would have saved it. Pages in use come straight back under
+  // any budget.
+  if (missed) misses_saved_by_a_page_ += 1 / static_cast<double>(absence + capacity_ / 8 + 1);
   if (missed) CountMiss(node.space, absence < 2 * capacity_);
   const Heat before(history.heat);
   Heat heat = missed ? before.AfterMiss(absence, capacity_) : before.AfterPrefetch(absence, capacity_);

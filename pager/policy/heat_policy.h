@@ -32,6 +32,7 @@ class HeatPolicy final : public ReplacementPolicy {
     const Node& node = nodes_[static_cast<uint32_t>(frame)];
     return {node.space, PageNumber{node.page}};
   }
+  double misses_saved_by_a_page() const override { return misses_saved_by_a_page_; }
   size_t candidates() const override { return candidates_; }
   MissCurve::Points miss_curve() const override { return curve_.Estimate(capacity_); }
 
@@ -85,6 +86,7 @@ class HeatPolicy final : public ReplacementPolicy {
   uint32_t next_to_check_ = 0;
   Heat run_heat_;
   MissCurve curve_;
+  double misses_saved_by_a_page_ = 0;
 };
 
 }  // namespace farheap

@@ -55,6 +55,8 @@ class ReplacementPolicy {
 
   virtual PageKey key(FrameId frame) const = 0;
   virtual size_t candidates() const = 0;
+  // Grows at each miss by the chance that one more page of budget would have saved it.
+  virtual double misses_saved_by_a_page() const = 0;
   // The misses that the run so far would have had under the present budget and larger ones.
   virtual MissCurve::Points miss_curve() const = 0;
 };

@@ -57,6 +57,15 @@ struct Tuning {
   PageCount little_remote_room = 8192;
   uint32_t keep_copy_every = 16;
   PageCount longest_write_run = 64;
+
+  // --max-stall. The controller aims at this part of the limit, so that the average stays under it.
+  double stall_aim = 0.8;
+  double stall_memory_seconds = 1;
+  double most_stall_credit_seconds = 2;
+  double most_stall_debt_seconds = 30;
+  double shrink_each_second = 0.04;
+  // What a fault costs the program besides the wait that the pager measures: the trap, and two wake-ups.
+  uint64_t unseen_fault_ns = 20'000;
   PageCount zero_run_when_tight = 64;
 
   // A space is idle if it has had this small a share of the busiest one's misses in a period.

@@ -42,6 +42,7 @@ struct Order {
   bool may_be_zeros;
   bool dirty;      // The bytes are wanted.
   bool unshare;    // A fork may have shared the page.
+  bool marked;     // For `move_only`: the agent has left a marker in the page's place.
   bool move_only;  // No lock keeps its mapping from being replaced.
 };
 
@@ -81,11 +82,12 @@ enum class RequestKind : uint32_t {
   kUnmapRefused,  // A call failed, so what its unmap events named and is still mapped has its old contents.
   kGuard,         // The range has become guard pages, which raises no event.
   kUnguard,
-  kMarkDirty,   // Write protection may have been lost.
-  kKeepLocal,   // Never again evict from this process or its children.
-  kBeforeFork,  // Write-protect the pages that the fork will share.
-  kTrackedAll,  // Any mapping that has not been reported by now is unknown to the preload.
-  kCheckRoom,   // Fails with ENOMEM if the process's far pages would not fit under the memory limit.
+  kMarkDirty,         // Write protection may have been lost.
+  kKeepLocal,         // Never again evict from this process or its children.
+  kBeforeFork,        // Write-protect the pages that the fork will share.
+  kTrackedAll,        // Any mapping that has not been reported by now is unknown to the preload.
+  kCheckRoom,         // Fails with ENOMEM if the process's far pages would not fit under the memory limit.
+  kCheckRoomForFork,  // The same, with one warning for the job if there are any.
 };
 
 struct JobCounts {

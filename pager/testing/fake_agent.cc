@@ -116,12 +116,17 @@ bool FakeAgent::EmptyStaging(std::byte* area) {
   return true;
 }
 
-long FakeAgent::WriteProtect(ByteRange bytes) {
+long FakeAgent::WriteProtect(ByteRange bytes) { return Mark(bytes); }
+
+long FakeAgent::Mark(ByteRange bytes) {
   ReturnToUser();
   const PageRange pages = PagesOf(bytes);
   if (memory_.changing > 0) return -EAGAIN;
   if (!memory_[pages.begin].mapping.registered || memory_.FirstMapping(pages) != pages) return -ENOENT;
-  memory_.ForEach(pages, [](FakePage& page) { page.write_protected = page.present; });
+  memory_.ForEach(pages, [&](FakePage& page) {
+    page.write_protected = page.present;
+    page.marker = !page.present && !page.guard && memory_.quirks.can_move;
+  });
   return 0;
 }
 

@@ -203,7 +203,8 @@ Time Finder::ConsiderInjecting(Watched& watched, Size size, Time now) {
   const Result<Duration> injected = Inject(process.pid);
   const int error = injected ? 0 : injected.error().code;
   if (error == EAGAIN || error == EBUSY) watched.tried = false;
-  const bool passing = error == EAGAIN || error == ESRCH || error == EEXIST || error == ECANCELED;
+  const bool passing = error == EAGAIN || error == ESRCH || error == EEXIST || error == ECANCELED ||
+                       SizeOf(process.pid).mapped == 0 || ProgramOf(process.pid) != program;
   if (!injected && !passing && !watched.has_preload && !std::exchange(watched.warned, true))
     Log(Format("process {} ({}) is not paged, so it may exceed the budget: {}", process.pid, process.name,
                injected.error().message));

@@ -109,15 +109,18 @@ JobTraces::JobTraces(const JobCredentials& job, std::span<const MapsLine> maps) 
 }
 
 Result<Duration> InjectAgent(pid_t pid, const JobCredentials& job) {
-  const Result<ProcessMemory> memory = ProcessMemory::Open(pid);
+  Result<ProcessMemory> memory = ProcessMemory::Open(pid);
   if (!memory) return memory.error();
+  // Two agents in one process would take each other's pages for missing.
+  if (!memory->Lock()) return Error{"another job is attaching to it; see 'farheap status'", EEXIST};
   if (const Status attachable = CheckAttachable(pid, *memory); !attachable) return attachable.error();
   const JobTraces traces(job, ReadMaps(pid));
   const uint64_t preload_entry = traces.preload != 0 ? memory->Get<Elf64_Ehdr>(traces.preload).e_entry : 0;
   if (traces.preload != 0 && preload_entry == 0)
     return Error{"it uses libfarheap.so without the preload; start it with LD_PRELOAD set"};
   const uint64_t code = memory->FindUnusedCode(sizeof(InjectedCode));
-  if (!memory->Current()) return Error{"it has just ended or executed another program; try again", EAGAIN};
+  if (code == 0 && !memory->Reopen())
+    return Error{"it has just ended or executed another program; try again", EAGAIN};
   if (code == 0)
     return Error{
         "its code has no unused bytes through which to start the agent; report that with the program's name"};

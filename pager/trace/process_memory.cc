@@ -2,6 +2,7 @@
 
 #include <elf.h>
 #include <fcntl.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include <cstring>
@@ -26,6 +27,8 @@ Result<ProcessMemory> ProcessMemory::Open(pid_t pid) {
     std::memcpy(&entry, &vector[at], sizeof entry);
     memory.auxiliary_[entry.a_type] = entry.a_un.a_val;
   }
+  memory.pid_ = pid;
+  memory.random_ = memory.Get<decltype(random_)>(memory.Auxiliary(AT_RANDOM));
   return memory;
 }
 
@@ -42,10 +45,17 @@ uint64_t ProcessMemory::Auxiliary(uint64_t key) const {
   return found != auxiliary_.end() ? found->second : 0;
 }
 
-// The file of an address space that has ended reads as empty. A live one gives an error for address zero.
-bool ProcessMemory::Current() const {
-  char byte = 0;
-  return pread(file_.get(), &byte, 1, 0) != 0;
+bool ProcessMemory::Reopen() {
+  Result<ProcessMemory> now = Open(pid_);
+  if (!now || now->auxiliary_ != auxiliary_ || now->random_ != random_) return false;
+  file_ = std::move(now->file_);
+  return true;
+}
+
+// Only those who may trace the process can open this file, so nobody else can hold the lock.
+bool ProcessMemory::Lock() {
+  lock_.Reset(fcntl(file_.get(), F_DUPFD_CLOEXEC, 0));
+  return flock(lock_.get(), LOCK_EX | LOCK_NB) == 0;
 }
 
 uint64_t ProcessMemory::FindUnusedCode(size_t size) const {

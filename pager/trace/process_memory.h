@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <array>
 #include <map>
 #include <span>
 
@@ -30,15 +31,20 @@ class ProcessMemory {
 
   // An entry of the auxiliary vector, or zero.
   uint64_t Auxiliary(uint64_t key) const;
-  // False once the process has ended or executed another program.
-  bool Current() const;
+  // Opens the memory again. False if the process has ended or executed another program.
+  bool Reopen();
+  // Keeps other pagers from the process for as long as this object lasts. False if one has come first.
+  bool Lock();
   // The address of `size` bytes that are executable and that no code or data uses, or zero.
   uint64_t FindUnusedCode(size_t size) const;
 
  private:
   uint64_t FindUnusedCodeIn(uint64_t header, size_t size) const;
 
+  pid_t pid_ = 0;
   Fd file_;
+  Fd lock_;
+  std::array<uint64_t, 2> random_{};  // The kernel draws these at each exec.
   std::map<uint64_t, uint64_t> auxiliary_;
 };
 

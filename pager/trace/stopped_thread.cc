@@ -53,8 +53,7 @@ InjectedCode::Saved SavedWithRestart(user_regs_struct r, uint64_t signal_mask) {
 
 }  // namespace
 
-Result<std::unique_ptr<StoppedThread>> StoppedThread::Stop(pid_t tid, const ProcessMemory& memory,
-                                                           uint64_t code) {
+Result<std::unique_ptr<StoppedThread>> StoppedThread::Stop(pid_t tid, ProcessMemory& memory, uint64_t code) {
   if (ptrace(PTRACE_SEIZE, tid, 0, PTRACE_O_TRACESYSGOOD) != 0) {
     if (errno == ESRCH) return Error{"it has ended", ESRCH};
     return Error{"it is traced already, or is not yours to trace; end its debugger, or use sudo", EPERM};
@@ -68,11 +67,11 @@ Result<std::unique_ptr<StoppedThread>> StoppedThread::Stop(pid_t tid, const Proc
   return thread;
 }
 
-Status StoppedThread::Save(const ProcessMemory& memory) {
+Status StoppedThread::Save(ProcessMemory& memory) {
   if (ptrace(PTRACE_GETREGS, tid_, 0, &registers_) != 0 ||
       ptrace(PTRACE_GETSIGMASK, tid_, sizeof signal_mask_, &signal_mask_) != 0)
     return Error{"it has ended", ESRCH};
-  if (!memory.Current()) return Error{"it has just executed another program; try again", EAGAIN};
+  if (!memory.Reopen()) return Error{"it has just executed another program; try again", EAGAIN};
   if (static_cast<long>(registers_.rax) == -EINTR &&
       std::ranges::count(kNotRestarted, registers_.orig_rax) > 0)
     registers_.rax = static_cast<uint64_t>(kRestartUnlessHandled);

@@ -18,7 +18,7 @@ namespace farheap {
 class StoppedThread {
  public:
   // `code` is where in `memory` an InjectedCode may be put.
-  static Result<std::unique_ptr<StoppedThread>> Stop(pid_t tid, const ProcessMemory& memory, uint64_t code);
+  static Result<std::unique_ptr<StoppedThread>> Stop(pid_t tid, ProcessMemory& memory, uint64_t code);
   StoppedThread(const StoppedThread&) = delete;
   StoppedThread& operator=(const StoppedThread&) = delete;
   ~StoppedThread();
@@ -35,7 +35,7 @@ class StoppedThread {
 
   // Resumes it as `request` says until it stops for a system call, or else for PTRACE_INTERRUPT.
   std::optional<int> Await(bool system_call);
-  Status Save(const ProcessMemory& memory);
+  Status Save(ProcessMemory& memory);
   long Run(user_regs_struct registers);
 
   const pid_t tid_;

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <thread>
 
 #include "common/base/format.h"
 #include "common/os/read_file.h"
@@ -14,6 +15,8 @@
 
 namespace farheap {
 namespace {
+
+constexpr int kLooksAtRunningThread = 10;
 
 struct SystemCallState {
   bool known = false;  // False while the thread runs.
@@ -36,7 +39,8 @@ SystemCallState SystemCallOf(pid_t pid, pid_t tid) {
   return state;
 }
 
-enum class Harm : uint8_t { kNone, kRunning, kTimeoutRestarts, kCutShort };
+// A thread that runs may be inside a call of any kind.
+enum class Harm : uint8_t { kNone, kTimeoutRestarts, kRunning, kCutShort };
 
 Harm HarmOfStop(const SystemCallState& call) {
   if (!call.known || call.number < 0) return Harm::kRunning;
@@ -76,6 +80,11 @@ std::optional<pid_t> ChooseThreadToStop(pid_t pid) {
     if (harm < least) best = tid;
     least = std::min(least, harm);
     if (least == Harm::kNone) break;
+  }
+  // A thread in a long transfer waits now and then, and that is the only sign of it.
+  for (int look = 0; least == Harm::kRunning && look < kLooksAtRunningThread; ++look) {
+    std::this_thread::sleep_for(std::chrono::microseconds(50));
+    if (HarmOfStop(SystemCallOf(pid, best.value_or(0))) == Harm::kCutShort) return std::nullopt;
   }
   return best;
 }

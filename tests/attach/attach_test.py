@@ -9,8 +9,20 @@ import time
 import unittest
 from pathlib import Path
 
-from tests.support.harness import FARHEAP, KERNEL_SEES_PINNING, Memserver, may_trace, skip, wait_for_stats, wait_until
-from tests.support.running import MIB, RunningTest, farheap, kernel_bytes, status
+from tests.support.harness import (
+    FARHEAP,
+    KERNEL_SEES_PINNING,
+    MIB,
+    Memserver,
+    farheap,
+    kernel_bytes,
+    may_trace,
+    skip,
+    status,
+    wait_for_stats,
+    wait_until,
+)
+from tests.support.running import RunningTest
 
 HERE = Path("tests/attach").resolve()
 BUSY, HOLD, STATIC, RESIZE = (str(HERE / name) for name in ("busy", "hold", "hold_static", "resize_blocks"))
@@ -126,6 +138,28 @@ class Running(AttachTest):
         self.assertGreater(job.expect("ready").local_bytes(), 32 * MIB)
         job.finish()
         self.assertEqual(job.log.read_text(), "")
+
+    def test_a_process_that_is_stopped_during_detach_goes_on(self):
+        program = self.start(HOLD, 32).expect("ready")
+        before = footprint(program.pid)
+        self.succeed("attach", program.pid, "--local=8M")
+        wait_until(lambda: program.local_bytes() < 12 * MIB and not status(program.pid)["pending_bytes"], "eviction")
+        time.sleep(0.2)
+        os.kill(program.pid, signal.SIGSTOP)
+        self.succeed("detach", program.pid)
+        os.kill(program.pid, signal.SIGCONT)
+        wait_until(lambda: footprint(program.pid) == before, "the agent to end")
+        program.ask().finish()
+
+    def test_of_two_attaches_at_once_one_is_refused(self):
+        program = self.start(HOLD, 16).expect("ready")
+        for _ in range(40):
+            both = [self.start(FARHEAP, "attach", program.pid, "--local=4M") for _ in range(2)]
+            self.assertEqual(sorted(attach.popen.wait() for attach in both), [0, 1])
+            program.ask()
+            # The pager that lost may still be ending.
+            wait_until(lambda: sum(job["pid"] == program.pid for job in status()) == 1, "one job")
+            self.succeed("detach", program.pid)
 
     def test_gcore_saves_the_heap_of_a_detached_job(self):
         job = self.job("--local 8M", HOLD, 32).expect("ready")

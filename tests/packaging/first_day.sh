@@ -1,5 +1,5 @@
 #!/bin/bash
-# What docs/guide/two-hosts.md has an operator do, on a clean Debian with Soft-RoCE. Started by boot_root.sh.
+# What docs/guide/two-hosts.md and pools.md have an operator do, on a clean Debian with Soft-RoCE. Started by boot_root.sh.
 set -euo pipefail
 fail() { echo "FAIL: $*"; journalctl -n 30 -u memserver; exit 1; }
 as_alice() { su - alice -c "$*"; }
@@ -33,6 +33,19 @@ echo "PASS an ordinary user's job pages over RDMA"
 
 systemctl stop memserver
 [[ $(systemctl show --value -p Result memserver) == success ]] || fail "the service did not stop cleanly"
+dpkg --purge farheap
+
+ln -s farheap.deb /farheap_any.deb
+(cd / && sed -n '/^   ```sh/,/^   ```$/{/```/d;s/^   //p}' pools.md | bash -e) || fail "a step of the pools guide failed"
+systemctl is-active farheap-host cache@a cache@b || fail "the guide's services are not running"
+shared() { [[ $(farheap status --json | grep -oE '"pages_written":[1-9]' | wc -l) == 2 ]]; }
+for _ in {1..120}; do shared || sleep 1; done
+shared || fail "the services do not both page: $(farheap status)"
+farheap status | grep -E '^work +64 MiB .* 2$' || fail "status does not show the pool"
+as_alice farheap doctor | grep "fetches nothing" || fail "the confined service does not lend fork events"
+echo "PASS the pools guide leads to two services that share a pool"
+systemctl stop cache@a cache@b
+rm /etc/farheap/client.key
 dpkg --purge farheap
 [[ ! -e /etc/farheap && ! -e /etc/default/memserver && ! -e /usr/bin/farheap ]] || fail "purging left files"
 echo "PASS purging leaves nothing behind"

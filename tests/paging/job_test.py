@@ -179,19 +179,19 @@ class Homes(JobTest):
         self.pages([FARHEAP, "run", "--local=1G", f"--stats={outer}", *RUN_FLAGS, "--", *inner])
         self.assertEqual(wait_for_stats(outer)["pages_evicted"], 0)
 
-    def test_a_descendant_that_drops_the_preload_runs_natively(self):
-        stats = self.succeed(self.under_farheap("env", "-u", "LD_PRELOAD", SCENARIOS, "page"))
+    def test_with_preload_only_a_descendant_that_drops_the_preload_runs_natively(self):
+        stats = self.succeed(self.under_farheap("env", "-u", "LD_PRELOAD", SCENARIOS, "page", flags=["--preload-only"]))
         self.assertEqual(stats["pages_evicted"], 0)
 
-    def test_a_static_program_is_refused_even_behind_a_script(self):
+    def test_with_preload_only_a_static_program_is_refused_even_behind_a_script(self):
         static, script = self.scratch / "static", self.scratch / "script"
         subprocess.run(["cc", "-static", "-xc", "-", "-o", static], input=b"int main() { return 0; }", check=True)
         script.write_text(f"#!{static}\n")
         script.chmod(0o755)
         for program in (static, script):
-            result = self.execute(self.under_farheap(str(program)))
+            result = self.execute(self.under_farheap(str(program), flags=["--preload-only"]))
             self.assertEqual(result.returncode, 125)
-            self.assertRegex(result.stderr, r"\Afarheap: .*statically linked.*\n\Z")
+            self.assertRegex(result.stderr, r"\Afarheap: .*no preload.*\n\Z")
 
     @unittest.skipUnless(os.geteuid() == 0, "only root can give a file away")
     def test_a_setuid_program_is_refused(self):

@@ -1,7 +1,6 @@
 """What the tests of whole jobs share."""
 
 import contextlib
-import json
 import os
 import re
 import signal
@@ -10,7 +9,7 @@ import time
 import unittest
 from pathlib import Path
 
-from tests.support.harness import FARHEAP, RUN_FLAGS, SKIP_STATUS, scratch_directory, wait_for_stats
+from tests.support.harness import FARHEAP, RUN_FLAGS, SKIP_STATUS, scratch_directory, status, wait_for_stats
 
 PROGRAMS = Path("tests/paging").resolve()
 SCENARIOS = str(PROGRAMS / "scenarios")
@@ -53,10 +52,6 @@ def scenario_bytes(session):
                 pids.append(entry.name)
     # A count takes time, so it can include both a page that left and the page that replaced it.
     return min(sum(map(anonymous_bytes, pids)) for _ in range(3))
-
-
-def status(target):
-    return json.loads(subprocess.check_output([FARHEAP, "status", "--json", str(target)]))
 
 
 class JobTest(unittest.TestCase):

@@ -1,5 +1,6 @@
 """For tests of whole programs, which start in the root of the checkout or of Bazel's runfiles."""
 
+import contextlib
 import json
 import os
 import platform
@@ -14,6 +15,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 SKIP_STATUS = 77
+MIB = 1 << 20
 DIST = Path(os.environ.get("FARHEAP_DIST", "dist" if Path("dist").is_dir() else "bazel-bin/dist")).resolve()
 FARHEAP = str(DIST / "bin/farheap")
 MEMSERVER = str(DIST / "bin/memserver")
@@ -61,6 +63,24 @@ def wait_for_stats(path: Path) -> dict[str, Any]:
     wait_until(path.exists, "the statistics")
     stats: dict[str, Any] = json.loads(path.read_text())
     return stats
+
+
+def farheap(*words: object) -> "subprocess.CompletedProcess[str]":
+    command = [FARHEAP, *map(str, words)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=120, check=False)
+
+
+def status(*target: object) -> Any:
+    answer = farheap("status", "--json", *target)
+    assert answer.returncode == 0, answer.stderr
+    return json.loads(answer.stdout)
+
+
+def kernel_bytes(pid: int, field: str = "Pss_Anon", file: str = "smaps_rollup") -> int:
+    with contextlib.suppress(OSError):
+        if found := re.search(rf"^{field}:\s+(\d+) kB", Path(f"/proc/{pid}/{file}").read_text(), re.MULTILINE):
+            return int(found[1]) << 10
+    return 0
 
 
 class Memserver:

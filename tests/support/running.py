@@ -1,9 +1,7 @@
 """For tests that watch jobs while they run."""
 
 import contextlib
-import json
 import os
-import re
 import select
 import signal
 import subprocess
@@ -11,27 +9,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from tests.support.harness import FARHEAP, RUN_FLAGS, may_trace, scratch_directory
-
-MIB = 1 << 20
-
-
-def farheap(*words, **options):
-    command = [FARHEAP, *map(str, words)]
-    return subprocess.run(command, capture_output=True, text=True, timeout=120, check=False, **options)
-
-
-def status(*target):
-    answer = farheap("status", "--json", *target)
-    assert answer.returncode == 0, answer.stderr
-    return json.loads(answer.stdout)
-
-
-def kernel_bytes(pid, field="Pss_Anon", file="smaps_rollup"):
-    with contextlib.suppress(OSError):
-        if found := re.search(rf"^{field}:\s+(\d+) kB", Path(f"/proc/{pid}/{file}").read_text(), re.MULTILINE):
-            return int(found[1]) << 10
-    return 0
+from tests.support.harness import FARHEAP, RUN_FLAGS, kernel_bytes, may_trace, scratch_directory
 
 
 class Process:

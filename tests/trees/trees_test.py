@@ -9,8 +9,19 @@ import time
 import unittest
 from pathlib import Path
 
-from tests.support.harness import FARHEAP, RUN_FLAGS, may_trace, require_userfaultfd, wait_for_stats, wait_until
-from tests.support.running import MIB, RunningTest, farheap, kernel_bytes, status
+from tests.support.harness import (
+    FARHEAP,
+    MIB,
+    RUN_FLAGS,
+    farheap,
+    kernel_bytes,
+    may_trace,
+    require_userfaultfd,
+    status,
+    wait_for_stats,
+    wait_until,
+)
+from tests.support.running import RunningTest
 
 HOLDER, WORKERS = (str(Path("tests/trees", name).resolve()) for name in ("holder", "workers"))
 # Each process has stacks, static data and its agent's staging area outside the budget.

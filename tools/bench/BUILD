@@ -5,6 +5,7 @@
 ) for name in [
     "floor",
     "fork_cost",
+    "skewed_load",
     "touch",
     "touch_umap",
 ]]

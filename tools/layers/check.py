@@ -16,7 +16,7 @@ STACKS = [
         ["filesystem/", "pager/protocol/", "pager/policy/"],
         ["pager/core/"],
         ["pager/linux/"],
-        ["pager/trace/"],
+        ["pager/trace/", "pager/host/"],
         ["pager/daemon/"],
         ["cli/", "allocator/"],
     ],

@@ -34,3 +34,12 @@ cc_test(
         "//tests:catch_main",
     ],
 )
+
+cc_test(
+    name = "max_stall_test",
+    srcs = ["max_stall_test.cc"],
+    deps = [
+        ":simulator",
+        "//tests:catch_main",
+    ],
+)

@@ -1,6 +1,7 @@
 #include "tools/simulate/replay.h"
 
 #include "pager/policy/prefetcher.h"
+#include "pager/policy/stall_controller.h"
 #include "pager/testing/fake_job.h"
 
 namespace farheap::simulate {
@@ -63,6 +64,12 @@ class Replayer {
     return job_.statistics.miss_curve;
   }
 
+  const Statistics& statistics() const { return job_.statistics; }
+  void SetBudget(uint64_t bytes) {
+    job_.engine.SetBudget(bytes);
+    RunUntilIdle();
+  }
+
  private:
   void RunUntilIdle() {
     while (*job_.Turn(std::array{memory_.get()}) || agent_->RunBatch()) {
@@ -79,6 +86,36 @@ class Replayer {
 };
 
 }  // namespace
+
+std::vector<Second> ReplayWithMaxStall(size_t pages, double most_stalled, int seconds, const Load& load) {
+  constexpr Duration kPeriod = std::chrono::milliseconds(100);
+  constexpr Duration kAccess = std::chrono::microseconds(20);
+  constexpr Duration kMiss = std::chrono::microseconds(400);
+  Prefetcher prefetcher;
+  const size_t most = pages + pages / 4;
+  Replayer replayer(pages, most, prefetcher);
+  for (uint32_t page = 0; page < pages; ++page) replayer.Apply(Access{page, Kind::kWrite});
+  StallController controller(most_stalled, most * kPageSize);
+  const Statistics& all = replayer.statistics();
+  std::vector<Second> course(static_cast<size_t>(seconds));
+  for (int tick = 0; tick < 10 * seconds; ++tick) {
+    PagingPeriod period;
+    const uint64_t evicted = all.pages_evicted;
+    while (period.length < kPeriod) {
+      const uint64_t misses = all.demand_misses + all.late_prefetches;
+      if (const std::optional<uint32_t> page = load(tick / 10)) replayer.Apply(Access{*page, Kind::kRead});
+      const Duration stalled = kMiss * static_cast<long>(all.demand_misses + all.late_prefetches - misses);
+      period.stalled += stalled;
+      period.length += kAccess + stalled;
+    }
+    period.evicted_bytes = (all.pages_evicted - evicted) * kPageSize;
+    period.local_bytes = all.local_bytes;
+    replayer.SetBudget(controller.Update(period, 256 * kPageSize, most * kPageSize));
+    Second& second = course[static_cast<size_t>(tick / 10)];
+    second = {all.budget_bytes / kPageSize, second.stalled + period.stalled_share() / 10};
+  }
+  return course;
+}
 
 Outcome Replay(const Trace& trace, size_t budget_pages, Prefetch prefetch) {
   Prefetcher on;

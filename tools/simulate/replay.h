@@ -2,6 +2,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
+#include <optional>
+#include <vector>
 
 #include "pager/policy/miss_curve.h"
 #include "tools/simulate/trace.h"
@@ -25,6 +28,15 @@ struct Outcome {
 };
 
 enum class Prefetch : uint8_t { kOff, kOn };
+
+struct Second {
+  size_t budget_pages = 0;
+  double stalled = 0;  // The share of it.
+};
+// Names the page that a program reads next, in a given second. Nothing while the program rests.
+using Load = std::function<std::optional<uint32_t>(int second)>;
+// Fills `pages` pages, and then runs the load under --max-stall. A miss takes as long as twenty accesses.
+std::vector<Second> ReplayWithMaxStall(size_t pages, double most_stalled, int seconds, const Load& load);
 
 // Runs the trace on the product's pager and agent, over the fake kernel. Fetches and evictions take no time.
 Outcome Replay(const Trace& trace, size_t budget_pages, Prefetch prefetch);

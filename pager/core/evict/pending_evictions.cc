@@ -89,7 +89,8 @@ void PendingEvictions::Finish(AddressSpace& space, uint16_t index, EvictionStatu
     WriteBack(agent, index, page);
     if (job_.frames.unevictable(page.frame())) retries_.NoteSuccess();
     drops_.NoteProgress();
-    if (page.stored() && space.Found(record.page)) space.NoteUnmarked(record.page);
+    if (page.stored() && space.Found(record.page))
+      agent.order(index).marked ? PageStates::NoteMarker(page) : space.NoteUnmarked(record.page);
     return job_.pages.FinishEviction(page);
   }
   if (status == kLockBusy) drops_.NoteLockBusy(job_.now);

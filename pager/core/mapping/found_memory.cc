@@ -162,7 +162,7 @@ FoundMemory::Verdict FoundMemory::AskNeighbours(AddressSpace& space, PageNumber 
       if (error == 0) error = memory.ZeroIfEmpty(other);
       if (error != 0)
         return error == EEXIST ? Verdict::kInherited : error == ESRCH ? Verdict::kLeftOut : Verdict::kNotYet;
-      const bool proof = page->marked();
+      const bool proof = page->stored();
       job_.pages.Discard(space, space.pages().Get(other));
       if (proof || ++missing == kEnoughMissing) return Verdict::kLeftOut;
     }

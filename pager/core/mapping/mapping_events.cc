@@ -138,7 +138,7 @@ MappingEvents::Outcome MappingEvents::ExamineUnreported(AddressSpace& space, Pag
 
 // The range is all gone or all there, so any page or marker that should be in it shows which.
 MappingEvents::Outcome MappingEvents::ExamineFound(AddressSpace& space, PageRange pages) {
-  constexpr int kEnoughMissing = 64;
+  constexpr int kEnoughMissing = 8;
   Outcome outcome = Outcome::kUnknown;
   int missing = 0;
   space.pages().VisitWhile(pages, [&](PageNumber number, const Page& page) {
@@ -147,8 +147,8 @@ MappingEvents::Outcome MappingEvents::ExamineFound(AddressSpace& space, PageRang
       outcome = error == EEXIST ? Outcome::kIntact : error == ENOENT ? Outcome::kGone : Outcome::kNotYet;
       return false;
     }
-    // A present page alone may be missing because of MADV_FREE.
-    missing += page.marked() ? kEnoughMissing : 1;
+    // A present page that was never fetched may be missing because of MADV_FREE.
+    missing += page.stored() ? kEnoughMissing : 1;
     if (missing >= kEnoughMissing) outcome = Outcome::kGone;
     job_.pages.Discard(space, space.pages().Get(number));
     return missing < kEnoughMissing;

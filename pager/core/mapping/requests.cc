@@ -1,5 +1,6 @@
 #include "pager/core/mapping/requests.h"
 
+#include "common/base/format.h"
 #include "pager/core/mapping/forks.h"
 
 namespace farheap {
@@ -153,12 +154,10 @@ bool Requests::Answer(AddressSpace& space, Mailbox& mailbox, pid_t thread) {
       return Pause(space);
     case kPageInAll:
       return Pause(space) && PageInAll(space, kAllPages);
-    case kCheckRoom: {
-      PageCount away;
-      space.pages().VisitAll(kAllPages, [&](PageNumber, const Page& page) { away += page.away() ? 1 : 0; });
-      if (away > 0 && !job_.port.HasRoomFor(away.bytes())) mailbox.error = ENOMEM;
+    case kCheckRoom:
+    case kCheckRoomForFork:
+      if (!HasRoomForFarPages(space, kind == kCheckRoomForFork)) mailbox.error = ENOMEM;
       break;
-    }
     case kTrackedAll:
       space.AllowFinding();
       break;
@@ -196,6 +195,20 @@ bool Requests::Answer(AddressSpace& space, Mailbox& mailbox, pid_t thread) {
       mailbox.error = EINVAL;
   }
   return true;
+}
+
+bool Requests::HasRoomForFarPages(const AddressSpace& space, bool for_fork) {
+  PageCount away;
+  space.pages().VisitAll(kAllPages, [&](PageNumber, const Page& page) { away += page.away() ? 1 : 0; });
+  const bool fits = away == 0 || job_.port.HasRoomFor(away.bytes());
+  if (!for_fork || away == 0 || std::exchange(fits ? warned_of_fork_ : warned_of_refused_fork_, true))
+    return fits;
+  job_.port.Warn(
+      Format("process {} forks, so its whole heap must fit in RAM, and {} MiB of it are far{}; start the "
+             "host service ('farheap host') and join its group, and a fork fetches nothing",
+             space.pid(), (away.bytes() + kMiB - 1) / kMiB,
+             fits ? "" : ". They do not fit under its memory limit, so the fork fails"));
+  return fits;
 }
 
 bool Requests::DiscardPages(AddressSpace& space, PageRange pages) {

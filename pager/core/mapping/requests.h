@@ -34,6 +34,7 @@ class Requests {
   bool Serve(const Signal& signal);
   bool Answer(AddressSpace& space, Mailbox& mailbox, pid_t thread);
   bool GoWithoutAgent(AddressSpace& space, pid_t thread);
+  bool HasRoomForFarPages(const AddressSpace& space, bool for_fork);
   bool DiscardPages(AddressSpace& space, PageRange pages);
   bool ForgetRange(AddressSpace& space, PageRange pages);
   bool Pause(AddressSpace& space);
@@ -45,6 +46,8 @@ class Requests {
   ReadAhead& read_ahead_;
   MappingEvents& mappings_;
   InheritedPages& inherited_;
+  bool warned_of_fork_ = false;
+  bool warned_of_refused_fork_ = false;
   std::vector<Signal> waiting_;
   // For each request that is under way, the page that it has got to.
   std::map<SpaceId, PageNumber> progress_;

@@ -20,7 +20,7 @@ uint16_t Agent::Add(PageNumber page, bool dirty, bool unshare, bool move_only) {
   added.dirty = dirty;
   added.unshare = unshare;
   added.move_only = move_only;
-  added.may_be_zeros = false;
+  added.may_be_zeros = added.marked = false;
   added.status.store(EvictionStatus::kPending, std::memory_order_relaxed);
   return index;
 }

@@ -38,6 +38,9 @@ class Frames {
     return Drop(id) ? std::optional(policy_.Evicted(id)) : std::nullopt;
   }
 
+  // Whether the store has a copy of it, which then saves no RAM.
+  void SetStored(FrameId id, bool on) { Count(At(id).stored, on, stored_); }
+  PageCount stored() const { return stored_; }
   void SetEvicting(FrameId id, bool on) { Count(At(id).evicting, on, budget_.evicting_); }
   void SetUnevictable(FrameId id, bool on) { Count(At(id).unevictable, on, budget_.unevictable_); }
   // Makes the frame a candidate for eviction again.
@@ -51,6 +54,7 @@ class Frames {
     uint32_t entries = 0;
     bool evicting = false;
     bool unevictable = false;
+    bool stored = false;
   };
 
   Frame& At(FrameId id) { return frames_[static_cast<size_t>(id)]; }
@@ -60,6 +64,7 @@ class Frames {
   }
   bool Drop(FrameId id) {
     if (--At(id).entries > 0) return false;
+    SetStored(id, false);
     SetEvicting(id, false);
     SetUnevictable(id, false);
     budget_.SetResident(budget_.resident() - 1);
@@ -69,6 +74,7 @@ class Frames {
   Budget& budget_;
   ReplacementPolicy& policy_;
   std::vector<Frame> frames_;
+  PageCount stored_;
 };
 
 }  // namespace farheap

@@ -8,8 +8,7 @@ namespace farheap {
 void JobState::NeedLostPage(const AddressSpace& space, PageNumber number) {
   failure = Error{Format(
       "process {} needs its page at {:#x}, whose contents are no longer known, so the job is being stopped; "
-      "make mapping calls through libc, not by inline assembly, or else report this with the kernel's "
-      "version",
+      "see 'Limits' in farheap's compatibility.md, and report this with the kernel's version",
       space.pid(), AddressOf(number))};
 }
 

@@ -186,6 +186,7 @@ void PageStates::Lose(AddressSpace& space, Page& page) {
 void PageStates::MarkDirty(Page& page) {
   Check(page.present() || page.is(kEvicting), "a page that gives up its stored copy is here");
   if (page.stored()) store_.Release(std::exchange(page.slot_, Slot::kNone));
+  if (page.has_frame()) frames_.SetStored(page.frame(), false);
   page.writable_ = false;
 }
 
@@ -256,6 +257,7 @@ void PageStates::OnFreed(const Page& page) {
 
 void PageStates::TakeFrame(Page& page, PageKey key, Admission admission, EvictionHistory history) {
   page.wide_ = static_cast<uint32_t>(frames_.Take(key, admission, history));
+  frames_.SetStored(page.frame(), page.stored());
 }
 
 void PageStates::Release(AddressSpace& space, Page& page) {

@@ -1,4 +1,4 @@
-"""Small line charts in SVG, one for each program, on the same scales."""
+"""Small line charts in SVG, in a grid."""
 
 import math
 from collections.abc import Iterator
@@ -16,6 +16,10 @@ def label(x: float, y: float, text: str, anchor: str = "middle", colour: str = I
     return f'<text x="{x:.0f}" y="{y:.0f}" text-anchor="{anchor}" fill="{colour}">{escape(text)}</text>'
 
 
+def heading(name: str) -> str:
+    return f'<text x="{LEFT}" y="16" font-weight="bold" font-size="13" fill="{INK}">{escape(name)}</text>'
+
+
 def panel(name: str, curve: Curve, doublings: int) -> Iterator[str]:
     def x(percent: int) -> float:
         return LEFT + (WIDTH - LEFT - RIGHT) * (percent - 15) / 90
@@ -23,7 +27,7 @@ def panel(name: str, curve: Curve, doublings: int) -> Iterator[str]:
     def y(slowdown: float) -> float:
         return HEIGHT - BOTTOM - (HEIGHT - TOP - BOTTOM) * max(math.log2(slowdown), -0.15) / doublings
 
-    yield f'<text x="{LEFT}" y="16" font-weight="bold" font-size="13" fill="{INK}">{escape(name)}</text>'
+    yield heading(name)
     for tick in (2**power for power in range(doublings + 1)):
         yield f'<path d="M{LEFT} {y(tick):.0f}H{WIDTH - RIGHT}" stroke="{GRID}"/>'
         yield label(LEFT - 6, y(tick) + 4, f"{tick}×", "end")
@@ -39,14 +43,41 @@ def panel(name: str, curve: Curve, doublings: int) -> Iterator[str]:
 
 def slowdowns(curves: dict[str, Curve]) -> str:
     doublings = max(2, math.ceil(math.log2(max(max(curve.values()) for curve in curves.values()))))
-    width, height = COLUMNS * WIDTH, math.ceil(len(curves) / COLUMNS) * HEIGHT
+    panels = [list(panel(name, curve, doublings)) for name, curve in curves.items()]
+    return grid("Slowdown against the share of memory that is local", panels, COLUMNS)
+
+
+def course(name: str, values: list[float], top: float) -> Iterator[str]:
+    def x(second: int) -> float:
+        return LEFT + (WIDTH - LEFT - RIGHT) * second / len(values)
+
+    def y(value: float) -> float:
+        return HEIGHT - BOTTOM - (HEIGHT - TOP - BOTTOM) * min(value / top, 1)
+
+    yield heading(name)
+    for tick in (top * third / 3 for third in range(4)):
+        yield f'<path d="M{LEFT} {y(tick):.0f}H{WIDTH - RIGHT}" stroke="{GRID}"/>'
+        yield label(LEFT - 6, y(tick) + 4, f"{tick:g}", "end")
+    for second in range(0, len(values) + 1, 20):
+        yield label(x(second), HEIGHT - BOTTOM + 18, f"{second} s")
+    points = " ".join(f"{x(second + 1):.1f},{y(value):.1f}" for second, value in enumerate(values))
+    yield f'<polyline points="{points}" fill="none" stroke="{LINE}" stroke-width="2"/>'
+
+
+def over_time(title: str, panels: dict[str, tuple[list[float], float]]) -> str:
+    """Each panel has a figure for each second, and the top of its scale."""
+    return grid(title, [list(course(name, *values)) for name, values in panels.items()], 2)
+
+
+def grid(title: str, panels: list[list[str]], columns: int) -> str:
+    width, height = columns * WIDTH, math.ceil(len(panels) / columns) * HEIGHT
     lines = [
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
         'font-family="sans-serif" font-size="11">',
-        "<title>Slowdown against the share of memory that is local</title>",
+        f"<title>{escape(title)}</title>",
         f'<rect width="{width}" height="{height}" fill="white"/>',
     ]
-    for index, (name, curve) in enumerate(curves.items()):
-        row, column = divmod(index, COLUMNS)
-        lines += [f'<g transform="translate({column * WIDTH} {row * HEIGHT})">', *panel(name, curve, doublings), "</g>"]
+    for index, parts in enumerate(panels):
+        row, column = divmod(index, columns)
+        lines += [f'<g transform="translate({column * WIDTH} {row * HEIGHT})">', *parts, "</g>"]
     return "\n".join([*lines, "</svg>", ""])

@@ -1,5 +1,4 @@
 // The next locker of a robust mutex gets EOWNERDEAD even if its page was cold when the owner died.
-// Limit: the kernel walks an exiting thread's robust list without waiting for the pager.
 #include "check.h"
 
 static pthread_mutex_t* mutex;

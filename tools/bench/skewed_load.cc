@@ -1,0 +1,92 @@
+// skewed_load redis|memcached SOCKET SECONDS: stores 300,000 values of 1,000 bytes, and then reads them with
+// Zipf's law of exponent 1.2, sixteen requests at a time. Every twentieth request is a write. Prints the
+// requests of each second.
+
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include <chrono>
+#include <cmath>
+#include <cstdio>
+#include <random>
+#include <string>
+
+namespace {
+
+constexpr size_t kKeys = 300'000;
+constexpr size_t kBatch = 16;
+
+class Client {
+ public:
+  Client(bool redis, const std::string& path) : redis_(redis), socket_(socket(AF_UNIX, SOCK_STREAM, 0)) {
+    sockaddr_un address{.sun_family = AF_UNIX};
+    path.copy(address.sun_path, sizeof address.sun_path - 1);
+    if (connect(socket_, reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0)
+      Fail("cannot connect");
+  }
+
+  void Add(size_t number, bool write) {
+    const std::string key = std::to_string(1'000'000 + number);
+    std::string value;
+    while (value.size() < 1000) value += "key" + key;
+    if (write) {
+      requests_ +=
+          redis_ ? "*3\r\n$3\r\nSET\r\n$7\r\n" + key + "\r\n$1000\r\n" : "set " + key + " 0 0 1000\r\n";
+      requests_ += value + "\r\n";
+      expected_ += redis_ ? "+OK\r\n" : "STORED\r\n";
+    } else {
+      requests_ += "get " + key + "\r\n";
+      expected_ +=
+          redis_ ? "$1000\r\n" + value + "\r\n" : "VALUE " + key + " 0 1000\r\n" + value + "\r\nEND\r\n";
+    }
+  }
+
+  void Exchange() {
+    std::string replies(expected_.size(), 0);
+    if (write(socket_, requests_.data(), requests_.size()) != std::ssize(requests_) ||
+        recv(socket_, replies.data(), replies.size(), MSG_WAITALL) != std::ssize(replies) ||
+        replies != expected_)
+      Fail("a reply is wrong");
+    requests_.clear();
+    expected_.clear();
+  }
+
+ private:
+  [[noreturn]] static void Fail(const char* what) {
+    std::fprintf(stderr, "skewed_load: %s\n", what);
+    std::exit(1);
+  }
+
+  bool redis_;
+  int socket_;
+  std::string requests_;
+  std::string expected_;
+};
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  if (argc != 4) return 2;
+  Client client(std::string(argv[1]) == "redis", argv[2]);
+  std::vector<double> weights;
+  for (size_t key = 0; key < kKeys; ++key) {
+    weights.push_back(std::pow(key + 1, -1.2));
+    client.Add(key, true);
+    if (key % kBatch == kBatch - 1) client.Exchange();
+  }
+  std::mt19937_64 random(1);
+  std::discrete_distribution<size_t> zipf(weights.begin(), weights.end());
+  for (int second = std::stoi(argv[3]); second > 0; --second) {
+    size_t done = 0;
+    for (const auto end = std::chrono::steady_clock::now() + std::chrono::seconds(1);
+         std::chrono::steady_clock::now() < end; done += kBatch) {
+      // The factor scatters the hot keys over the heap.
+      for (size_t i = 0; i < kBatch; ++i) client.Add(zipf(random) * 7919 % kKeys, random() % 20 == 0);
+      client.Exchange();
+    }
+    std::printf("%zu\n", done);
+    std::fflush(stdout);
+  }
+  return 0;
+}
