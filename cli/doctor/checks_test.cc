@@ -111,9 +111,9 @@ TEST_CASE_METHOD(HealthyHost, "What limits a host without blocking it is a warni
     host.kernel->can_move = false;
     Expect(kWarning, "UFFDIO_MOVE", "--assume-no-pinning");
   }
-  SECTION("slow forks") {
+  SECTION("forks that fetch the heap") {
     host.kernel->follows_forks = false;
-    Expect(kWarning, "slow", "CAP_SYS_PTRACE");
+    Expect(kWarning, "the whole heap must fit", "farheap-host");
   }
   SECTION("memlock") {
     host.memlock_bytes = 64 * kKiB;

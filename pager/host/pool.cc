@@ -217,8 +217,10 @@ uint64_t Pool::MayTake(const Job& giver, const Job* taker, bool unused_only, Tim
                                         : by_user_.size() > 1;
   const uint64_t owed =
       !is_owed ? 0 : std::min(over_share, giver.user == 0 ? above_min : Less(giver.target, kSmallestBudget));
-  if (unused_only)
-    return std::min(above_min, Less(giver.target, Short(giver, now) ? giver.granted : Used(giver)));
+  // What a job in need has been promised and has not got yet is not free for another job to take.
+  if (unused_only && Short(giver, now))
+    return taker != nullptr ? 0 : std::min(above_min, Less(giver.target, giver.granted));
+  if (unused_only) return std::min(above_min, Less(giver.target, Used(giver)));
   if (taker == nullptr) {
     const auto is_over = [&](const auto& user) { return user.first != 0 && user.second > FairShare(); };
     const bool others_pay = by_user_.size() > 1 && over_share == 0 && std::ranges::any_of(by_user_, is_over);

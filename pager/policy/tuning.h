@@ -64,6 +64,8 @@ struct Tuning {
   double most_stall_credit_seconds = 2;
   double most_stall_debt_seconds = 30;
   double shrink_each_second = 0.04;
+  double growth_that_stops_shrinking = 0.1;
+  double shrink_recovery_seconds = 15;
   // What a fault costs the program besides the wait that the pager measures: the trap, and two wake-ups.
   uint64_t unseen_fault_ns = 20'000;
   PageCount zero_run_when_tight = 64;

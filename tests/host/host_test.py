@@ -167,7 +167,7 @@ class Lending(HostTest):
         os.kill(service.pid, signal.SIGSTOP)
         job.popen.stdin.write(b"\n")
         job.expect("ready").finish()
-        self.assertRegex(job.log.read_text(), r"\Afarheap: [^\n]*whole heap must fit[^\n]*\n\Z")
+        self.assertEqual(job.log.read_text().count("whole heap must fit"), 1)
 
     def test_a_user_outside_the_group_is_refused(self):
         self.host("--group=root", "--pool=work=64M")

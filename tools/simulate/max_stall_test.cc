@@ -71,7 +71,7 @@ TEST_CASE(
   const Summary late(ReplayWithMaxStall(kPages, 0.05, 300, load), 150, 300);
   CHECK(late.stalled < 0.05);
   CHECK(late.most < 1.25 * 5000);
-  CHECK(late.most < 1.35 * late.least);
+  CHECK(late.most < 1.2 * late.least);
 }
 
 }  // namespace

@@ -6,8 +6,6 @@ namespace {
 // A larger mapping that is inaccessible is taken for a reservation, which has no pages.
 constexpr PageCount kLargestHiddenMapping{kGiB / kPageSize};
 constexpr PageCount kFarthestNeighbour = 4096;
-// A few present pages may be missing for other reasons than a fork, such as MADV_FREE.
-constexpr int kEnoughMissing = 8;
 
 bool NeedsMarker(const AddressSpace& space, PageNumber number) {
   const Page* page = space.pages().Find(number);
@@ -151,7 +149,6 @@ FoundMemory::Verdict FoundMemory::AskNeighbours(AddressSpace& space, PageNumber 
   MemoryPort& memory = space.memory();
   if (const int error = memory.FindMapping(number); error != 0)
     return error == EAGAIN ? Verdict::kNotYet : Verdict::kLeftOut;
-  int missing = 0;
   for (const bool up : {true, false}) {
     for (PageCount distance = 1; distance <= kFarthestNeighbour; distance += 1) {
       const PageNumber other = up ? number + distance : number - distance;
@@ -162,9 +159,10 @@ FoundMemory::Verdict FoundMemory::AskNeighbours(AddressSpace& space, PageNumber 
       if (error == 0) error = memory.ZeroIfEmpty(other);
       if (error != 0)
         return error == EEXIST ? Verdict::kInherited : error == ESRCH ? Verdict::kLeftOut : Verdict::kNotYet;
-      const bool proof = page->stored();
+      // A present page may also be missing because of MADV_FREE.
+      const bool proof = page->marked();
       job_.pages.Discard(space, space.pages().Get(other));
-      if (proof || ++missing == kEnoughMissing) return Verdict::kLeftOut;
+      if (proof) return Verdict::kLeftOut;
     }
   }
   return Verdict::kUnknown;

@@ -136,22 +136,19 @@ MappingEvents::Outcome MappingEvents::ExamineUnreported(AddressSpace& space, Pag
   return copy.error == EEXIST ? Outcome::kIntact : Outcome::kNotYet;
 }
 
-// The range is all gone or all there, so any page or marker that should be in it shows which.
+// The range is all gone or all there. Any page or marker that is still in it shows that it is there. Only a
+// missing marker shows that it is gone, because MADV_FREE lets the kernel drop any number of pages.
 MappingEvents::Outcome MappingEvents::ExamineFound(AddressSpace& space, PageRange pages) {
-  constexpr int kEnoughMissing = 8;
   Outcome outcome = Outcome::kUnknown;
-  int missing = 0;
   space.pages().VisitWhile(pages, [&](PageNumber number, const Page& page) {
     if (!page.present() && !page.marked()) return true;
     if (const int error = space.memory().ZeroIfEmpty(number); error != 0) {
       outcome = error == EEXIST ? Outcome::kIntact : error == ENOENT ? Outcome::kGone : Outcome::kNotYet;
       return false;
     }
-    // A present page that was never fetched may be missing because of MADV_FREE.
-    missing += page.stored() ? kEnoughMissing : 1;
-    if (missing >= kEnoughMissing) outcome = Outcome::kGone;
+    if (page.marked()) outcome = Outcome::kGone;
     job_.pages.Discard(space, space.pages().Get(number));
-    return missing < kEnoughMissing;
+    return outcome == Outcome::kUnknown;
   });
   return outcome;
 }
