@@ -11,7 +11,7 @@
     freopen; freopen64; mkostemp; mkostemp64; mkostemps; mkostemps64; open_by_handle_at; pidfd_getfd;
     fcntl; fcntl64; setsockopt; recvmsg; recvmmsg;
     mlock; mlock2; mlockall; munlockall; process_vm_writev;
-    pthread_create; pthread_mutex_init; __register_atfork; fork; _Fork; clone; syscall; prctl; unshare; setns; chroot;
+    pthread_create; pthread_mutex_init; __register_atfork; fork; forkpty; daemon; _Fork; clone; syscall; prctl; unshare; setns; chroot;
     setuid; seteuid; setreuid; setresuid;
     sigaction; signal; __sysv_signal;
     farheap_services_1; farheap_services_2;

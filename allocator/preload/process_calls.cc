@@ -2,6 +2,7 @@
 
 #include <linux/sched.h>
 #include <linux/seccomp.h>
+#include <pty.h>
 #include <sched.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -25,6 +26,8 @@ constexpr int kSetMemoryMerge = 67;
 
 constinit Next<decltype(clone)> next_clone("clone");
 constinit Next<decltype(fork)> next_libc_fork("fork");
+constinit Next<decltype(forkpty)> next_forkpty("forkpty");
+constinit Next<decltype(daemon)> next_daemon("daemon");
 constinit Next<decltype(_Fork)> next_fork("_Fork");
 constinit Next<decltype(setuid)> next_setuid("setuid");
 constinit Next<decltype(seteuid)> next_seteuid("seteuid");
@@ -229,6 +232,16 @@ int chroot(const char* path) noexcept {
 pid_t fork() noexcept {
   return farheap::ForkFits() ? farheap::next_libc_fork.get()()
                              : static_cast<pid_t>(farheap::WithErrno(-ENOMEM));
+}
+
+// These two fork inside the C library.
+int forkpty(int* master, char* name, const termios* modes, const winsize* size) noexcept {
+  return farheap::ForkFits() ? farheap::next_forkpty.get()(master, name, modes, size)
+                             : static_cast<int>(farheap::WithErrno(-ENOMEM));
+}
+int daemon(int keep_directory, int keep_descriptors) noexcept {
+  return farheap::ForkFits() ? farheap::next_daemon.get()(keep_directory, keep_descriptors)
+                             : static_cast<int>(farheap::WithErrno(-ENOMEM));
 }
 
 pid_t _Fork() noexcept {  // NOLINT(bugprone-reserved-identifier): the C library's name.

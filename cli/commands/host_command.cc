@@ -8,8 +8,11 @@
 #include "cli/host/lending.h"
 #include "cli/host/metrics.h"
 #include "cli/host/service.h"
+#include "common/base/format.h"
 #include "common/base/log.h"
+#include "common/base/page.h"
 #include "common/os/worker.h"
+#include "common/text/size.h"
 
 namespace farheap {
 namespace {
@@ -49,6 +52,13 @@ int HostCommand(std::span<const std::string> args) {
   std::signal(SIGPIPE, SIG_IGN);
   const Result<std::unique_ptr<HostService>> service = HostService::Open(settings);
   if (!service) return Fail(service.error());
+  uint64_t pooled = 0;
+  for (const auto& [name, bytes] : settings.pools) pooled += bytes;
+  const auto ram = static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)) * kPageSize;
+  if (pooled > ram) {
+    Log(Format("the pools add up to {}, and this host has {} of RAM; make them smaller", FormatSize(pooled),
+               FormatSize(ram)));
+  }
   if (const Status lends = CheckCanLend(); !lends) Log(lends.error().message);
   if (const Status serving = settings.metrics.empty() ? Status() : ServeMetrics(settings.metrics, **service);
       !serving)

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <mutex>
 #include <vector>
 
 #include "common/net/socket.h"
@@ -52,8 +53,28 @@ Status EnableForksFor(const Fd& userfault, uint64_t features) {
 
 // Closing a socket that lingers, or a file whose FUSE server is stopped, takes as long as the caller likes.
 void Discard(Fd descriptor) {
+  constexpr int kMostThreads = 64;
+  static std::mutex mutex;
+  static std::vector<Fd> waiting;
+  static int threads = 0;
   if (!descriptor || IsUserfault(descriptor)) return;
-  if (Result<std::thread> thread = StartThread([fd = descriptor.Release()] { close(fd); })) thread->detach();
+  const std::lock_guard lock(mutex);
+  waiting.push_back(std::move(descriptor));
+  if (threads == kMostThreads) return;
+  Result<std::thread> thread = StartThread([] {
+    std::unique_lock own(mutex);
+    while (!waiting.empty()) {
+      const int fd = waiting.back().Release();
+      waiting.pop_back();
+      own.unlock();
+      close(fd);
+      own.lock();
+    }
+    --threads;
+  });
+  if (!thread) return;
+  thread->detach();
+  ++threads;
 }
 
 void HangUp(Fd socket) {

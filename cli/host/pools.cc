@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <sstream>
 
 #include "common/base/format.h"
@@ -73,14 +74,23 @@ Status Pools::Join(pid_t pager, uid_t user, const HostMessage& join, Time now) {
     before.Leave(pager);
     members_.erase(known);
   }
+  const auto is_users = [&](const std::pair<const pid_t, Member>& member) {
+    return pools_.at(member.second.pool).jobs().at(member.first).user == user;
+  };
+  if (user != 0 && std::ranges::count_if(members_, is_users) >= std::ptrdiff_t{kMostJobsOfAUser})
+    return Error{Format("the host service takes at most {} jobs of one user; end some", kMostJobsOfAUser)};
+  if (key.second &&
+      (!key.first.starts_with("cgroup:") || key.first.size() > 40 || std::ranges::count(key.first, ':') != 1))
+    return Error{"that is not the name of a cgroup"};
   const auto pool = key.second ? pools_.try_emplace(key, 0).first : pools_.find(key);
   if (pool == pools_.end()) {
     std::vector<std::string> names;
     for (const auto& [each, unused] : pools_) {
       if (!each.second) names.push_back(each.first);
     }
-    return Error{Format("the host service has no such pool; add it to /etc/farheap/host.conf{}",
-                        names.empty() ? "" : ", or use one of: " + farheap::Join(names, ", "))};
+    return Error{
+        Format("the host service has no such pool; add it to the service's settings and restart that{}",
+               names.empty() ? "" : ", or use one of: " + farheap::Join(names, ", "))};
   }
   if (Status joined = pool->second.Join(pager, {user, join.min_bytes, join.weight}, join.report, now);
       !joined)
@@ -140,7 +150,7 @@ std::vector<HostMessage> Pools::List(uid_t user) const {
     if (key.second && user != 0 && key.second != user) continue;
     HostMessage& about = list.emplace_back(
         HostMessage{.kind = HostMessage::kPool,
-                    .pool = {key.second ? Format("{}:{}", key.first.substr(0, 40), *key.second) : key.first},
+                    .pool = {key.second ? Format("{}:{}", key.first, *key.second) : key.first},
                     .pool_bytes = pool.bytes(),
                     .jobs = pool.jobs().size()});
     for (const auto& [id, job] : pool.jobs()) {

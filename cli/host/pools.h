@@ -9,6 +9,8 @@
 
 namespace farheap {
 
+constexpr size_t kMostJobsOfAUser = 1024;
+
 // The service's pools, and a record of what their jobs hold that outlasts the service. With that, a new
 // service gives nobody the memory of a job that has not come back yet. A job is named by its pager's pid.
 class Pools {

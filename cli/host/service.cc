@@ -20,7 +20,6 @@
 namespace farheap {
 namespace {
 
-constexpr size_t kMostCallersOfAUser = 1024;
 // A caller that floods the service gets no more of a turn than this.
 constexpr int kMostMessagesAtOnce = 16;
 constexpr Duration kPatienceForRequest = std::chrono::seconds(5);
@@ -136,8 +135,8 @@ void HostService::Accept(Time now) {
     Refuse(fd, Format("the host service admits only root and the group '{0}'; join it with 'sudo adduser "
                       "$USER {0}', and log in again",
                       group));
-  } else if (peer->uid != 0 && callers_of_user_[peer->uid] >= kMostCallersOfAUser) {
-    Refuse(fd, Format("the host service takes at most {} jobs of one user; end some", kMostCallersOfAUser));
+  } else if (peer->uid != 0 && callers_of_user_[peer->uid] >= kMostJobsOfAUser) {
+    Refuse(fd, Format("the host service takes at most {} jobs of one user; end some", kMostJobsOfAUser));
   } else if (callers_.Add(fd, static_cast<uint64_t>(fd))) {
     ++callers_of_user_[peer->uid];
     by_socket_[fd] = {std::move(socket), peer->pid, peer->uid, false, now};
@@ -149,7 +148,7 @@ void HostService::Accept(Time now) {
 bool HostService::Hear(Caller& caller, Time now) {
   for (int i = 0; i < kMostMessagesAtOnce; ++i) {
     HostMessage message;
-    int passed[kMaxPassedDescriptors + 1];
+    int passed[kKernelsMostDescriptors];
     const long error = Receive(caller.socket.get(), message, passed);
     Fd descriptor(std::exchange(passed[0], -1));
     const bool stays = error == 0 ? Answer(caller, message, descriptor, now) : error == -EAGAIN;
@@ -178,7 +177,9 @@ bool HostService::Answer(Caller& caller, const HostMessage& request, const Fd& d
       status = EnableForksFor(descriptor, request.features);
       break;
     case HostMessage::kListPools:
-      for (const HostMessage& pool : pools_->List(caller.user)) Send(socket, pool);
+      for (uint64_t index = 0; const HostMessage& pool : pools_->List(caller.user)) {
+        if (index++ - request.jobs < kPoolsInAnAnswer) Send(socket, pool);
+      }
       break;
     case HostMessage::kJoinPool:
     case HostMessage::kJoinCgroup:

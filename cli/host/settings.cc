@@ -74,10 +74,11 @@ Status ReadHostSettings(const std::string& path, HostSettings& settings) {
     return Error{path + " is not plain text; save it as UTF-8", EINVAL};
   if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
   for (size_t number = 1; !text.empty(); ++number) {
-    const std::string_view whole = text.substr(0, text.find('\n'));
-    text.remove_prefix(std::min(text.size(), whole.size() + 1));
-    const std::string_view line = Trim(whole.substr(0, whole.find('#')));
-    if (line.empty()) continue;
+    const std::string_view whole = text.substr(0, text.find_first_of("\r\n"));
+    text.remove_prefix(whole.size());
+    text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<size_t>(text.size(), 1));
+    const std::string_view line = Trim(whole.substr(0, std::min(whole.find(" #"), whole.find("\t#"))));
+    if (line.empty() || line.starts_with('#')) continue;
     const std::string name = Lowercase(line.substr(0, line.find_first_of("= \t")));
     std::string_view value = Trim(line.substr(name.size()));
     if (value.starts_with('=')) value = Trim(value.substr(1));

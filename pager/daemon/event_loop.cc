@@ -147,6 +147,7 @@ Status EventLoop::Start(pid_t command, std::optional<JobCredentials>& credential
   processes_.emplace(*kernel, poller_, copy_threads_.emplace(CopyThreads::SizeForThisHost()), *wakers_,
                      *engine_);
   budget_.Start(*engine_, statistics(), now_);
+  fork_events_ = std::make_shared<ForkEvents>(settings_.host);
   job_control_.emplace(*engine_, statistics(), memory_limit_, budget_);
   Result<std::shared_ptr<TaskQueue>> tasks = TaskQueue::Create();
   if (!tasks) return tasks.error();
@@ -177,6 +178,7 @@ void EventLoop::OnAttached(const Result<Duration>& stopped_for) {
 }
 
 bool EventLoop::GoOnDetaching() {
+  if (agents_waiting_ > 0 || fork_events_->ServiceHoldsOne()) return true;
   if (!job_processes_->StopAttaching() || !engine_->AllHome()) return true;
   if (!detached_at_) {
     detached_at_ = now_;
@@ -328,8 +330,9 @@ Status EventLoop::Admit(PendingAgent pending) {
   // The service may be stopped, and other processes' faults must not wait for it.
   const auto agent = std::make_shared<PendingAgent>(std::move(pending));
   const Status asked = RunDetached(
-      tasks_, [this, admit, agent, path = settings_.host, features = kernel_.features]() -> TaskQueue::Task {
-        std::ignore = EnableForkEvents(path, agent->userfault.get(), features);
+      tasks_,
+      [this, admit, agent, fork_events = fork_events_, features = kernel_.features]() -> TaskQueue::Task {
+        fork_events->Enable(agent->userfault.get(), features);
         return [this, admit, agent] {
           --agents_waiting_;
           if (const Status admitted = admit(*agent); !admitted) failure_ = admitted;
@@ -360,6 +363,12 @@ void EventLoop::Tick() {
 }
 
 std::string EventLoop::AnswerControl(std::string_view request) {
+  if (request == "detach" && fork_events_->ServiceHoldsOne()) {
+    return Json::Object()
+        .Set("error",
+             "the host service has not answered it yet; continue or restart the service, and try again")
+        .text();
+  }
   if (request != "status") return job_control_->Answer(request);
   job_processes_->Poke();
   Report(false);

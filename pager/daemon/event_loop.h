@@ -11,6 +11,7 @@
 #include "pager/daemon/settings.h"
 #include "pager/daemon/spin_policy.h"
 #include "pager/daemon/supervisor.h"
+#include "pager/host/fork_events.h"
 #include "pager/linux/event_source.h"
 #include "pager/linux/processes.h"
 #include "pager/policy/heat_policy.h"
@@ -87,6 +88,7 @@ class EventLoop final : private JobPort {
   std::optional<Processes> processes_;
   std::optional<JobControl> job_control_;
   std::shared_ptr<TaskQueue> tasks_;
+  std::shared_ptr<ForkEvents> fork_events_;
   std::optional<JobProcesses> job_processes_;
   Finder::Command kind_ = Finder::Command::kPreloaded;
   std::function<bool(Status)> report_attached_;

@@ -56,7 +56,8 @@ Status PoolLink::AwaitGrant() {
       status = Error{
           "no memory has come free in 30 s; continue its stopped jobs, lower --min, or see 'systemctl status "
           "farheap-host'"};
-    if ((code != ECONNREFUSED && code != ECONNRESET) || Clock::now() - began > kPatienceForRestart)
+    if ((code != ECONNREFUSED && code != ECONNRESET && code != EAGAIN) ||
+        Clock::now() - began > kPatienceForRestart)
       return Error{Format("cannot join the pool '{}': {}", join_.pool.view(), status.error().message)};
     std::this_thread::sleep_for(std::chrono::milliseconds(50));
   }

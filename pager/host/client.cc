@@ -16,10 +16,10 @@ namespace {
 
 Time InASecond() { return Clock::now() + std::chrono::seconds(1); }
 
-Result<HostClient> Ask(const std::string& path, const HostMessage& request, int descriptor = -1) {
+Result<HostClient> Ask(const std::string& path, const HostMessage& request) {
   Result<HostClient> client = HostClient::Connect(path);
   // A service that refuses the caller closes at once, and has said why.
-  if (client) std::ignore = client->Send(request, descriptor);
+  if (client) std::ignore = client->Send(request);
   return client;
 }
 
@@ -79,23 +79,19 @@ Result<Fd> BorrowUserfaultDevice(const std::string& path) {
   return device;
 }
 
-Status EnableForkEvents(const std::string& path, int userfault, uint64_t features) {
-  const Result<HostClient> client =
-      Ask(path, {.kind = HostMessage::kEnableForks, .features = features}, userfault);
-  const Result<HostMessage> reply = client ? client->Receive(InASecond()) : client.error();
-  return reply ? Status() : reply.error();
-}
-
 Result<std::vector<HostMessage>> ListPools(const std::string& path) {
-  const Result<HostClient> client = Ask(path, {.kind = HostMessage::kListPools});
-  if (!client) return client.error();
   std::vector<HostMessage> pools;
-  for (const Time deadline = InASecond();;) {
-    const Result<HostMessage> reply = client->Receive(deadline);
-    if (!reply) return reply.error();
-    if (reply->kind != HostMessage::kPool) return pools;
-    pools.push_back(*reply);
+  for (size_t first = 0; pools.size() == first; first += kPoolsInAnAnswer) {
+    const Result<HostClient> client = Ask(path, {.kind = HostMessage::kListPools, .jobs = first});
+    if (!client) return client.error();
+    for (const Time deadline = InASecond();;) {
+      const Result<HostMessage> reply = client->Receive(deadline);
+      if (!reply) return reply.error();
+      if (reply->kind != HostMessage::kPool) break;
+      pools.push_back(*reply);
+    }
   }
+  return pools;
 }
 
 }  // namespace farheap

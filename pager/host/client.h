@@ -30,8 +30,6 @@ class HostClient {
 std::string HostSocketPath();
 // Each of these waits a second at most.
 Result<Fd> BorrowUserfaultDevice(const std::string& path);
-// Has the service call UFFDIO_API with these features and fork events.
-Status EnableForkEvents(const std::string& path, int userfault, uint64_t features);
 Result<std::vector<HostMessage>> ListPools(const std::string& path);
 
 }  // namespace farheap

@@ -78,10 +78,9 @@ void Pool::OnReport(JobId id, uint32_t last_grant, const PoolReport& report, Tim
   job.reported_at = now;
   // No claim is so large that sums overflow.
   const uint64_t most = follows_limit_ ? uint64_t{1} << 50U : bytes_;
-  for (uint64_t* bytes :
-       {&job.report.local_bytes, &job.report.wanted_bytes, &job.report.evicted_bytes, &job.report.room_bytes})
+  for (uint64_t* bytes : {&job.report.budget_bytes, &job.report.local_bytes, &job.report.wanted_bytes,
+                          &job.report.evicted_bytes, &job.report.room_bytes})
     *bytes = std::min(*bytes, most);
-  job.report.budget_bytes = std::min(job.report.budget_bytes, uint64_t{1} << 50U);
   if (follows_limit_) {
     bytes_ = job.report.room_bytes;
     for (const auto& [other, each] : jobs_) bytes_ += other != id ? each.report.local_bytes : 0;
@@ -92,28 +91,57 @@ void Pool::OnReport(JobId id, uint32_t last_grant, const PoolReport& report, Tim
   job.held = held;
 }
 
-uint64_t Pool::Counted(const Job& job, uint64_t bytes, Time now) const {
-  // A user who never gives memory up could as well have taken it outside the pool, so the others do not pay
-  // for that.
-  const bool written_off = by_user_.size() > 1 && job.user != 0 && job.held > job.granted &&
-                           now - job.progress_at > kWrittenOffAfter;
-  return written_off ? std::min(bytes, job.granted) : bytes;
+void Pool::WatchUsers(Time now) {
+  std::map<uid_t, std::pair<uint64_t, uint64_t>> held_and_granted;
+  for (const auto& [id, job] : jobs_) {
+    held_and_granted[job.user].first += job.held;
+    held_and_granted[job.user].second += job.reachable ? job.granted : 0;
+  }
+  const std::map<uid_t, Excess> before = std::exchange(excess_, {});
+  for (const auto& [user, bytes] : held_and_granted) {
+    const auto [held, granted] = bytes;
+    if (user == 0 || held <= std::max(granted, FairShare())) continue;
+    const auto known = before.find(user);
+    const bool goes_on =
+        known != before.end() && held + std::min(32 * kMiB, FairShare() / 8) > known->second.held;
+    excess_[user] = goes_on ? known->second : Excess{now, held};
+  }
+}
+
+// A user who never gives memory up could as well have taken it outside the pool, so the others do not pay for
+// that.
+uint64_t Pool::Counted(const std::function<uint64_t(const Job&)>& bytes, Time now) const {
+  std::map<uid_t, std::pair<uint64_t, uint64_t>> sum_and_granted;
+  for (const auto& [id, job] : jobs_) {
+    sum_and_granted[job.user].first += bytes(job);
+    sum_and_granted[job.user].second += job.reachable ? job.granted : 0;
+  }
+  uint64_t counted = 0;
+  for (const auto& [user, sums] : sum_and_granted) {
+    const auto excess = excess_.find(user);
+    const bool written_off =
+        by_user_.size() > 1 && excess != excess_.end() && now - excess->second.since > kWrittenOffAfter;
+    counted += written_off ? std::min(sums.first, std::max(sums.second, FairShare())) : sums.first;
+  }
+  return counted;
 }
 
 std::vector<Pool::Grant> Pool::Run(Time now) {
   if (now - planned_at_ >= kRound) Plan(now);
   std::vector<Grant> grants;
-  uint64_t free = bytes_;
+  uint64_t free = Less(bytes_, Counted(&Job::held, now));
+  uint64_t coming = 0;
   std::vector<std::pair<JobId, Job*>> order;
   for (auto& [id, job] : jobs_) {
-    free = Less(free, Counted(job, job.held, now));
+    coming += Stuck(job, now) ? 0 : Less(job.held, job.target);
     if (job.reachable && (job.target != job.granted || job.grants == 0)) order.emplace_back(id, &job);
   }
-  // New jobs come first, and nobody else gets what they wait for.
+  // New jobs come first, and nobody else gets what they wait for, unless they would wait in vain.
   std::ranges::stable_sort(order, std::greater(), [](const auto& each) {
     return std::pair(each.second->granted == 0, each.second->gain);
   });
   for (const auto& [id, job] : order) {
+    if (job->granted == 0 && job->min_bytes > free + coming) continue;
     const uint64_t bytes = RoundDownToPage(std::min(job->target, std::max(job->granted, job->held + free)));
     free = Less(free, Less(bytes, job->held));
     if ((job->granted == 0 && bytes < job->min_bytes) || (bytes == job->granted && job->grants > 0)) continue;
@@ -158,12 +186,11 @@ void Pool::PrepareRound(Time now) {
 
 void Pool::Plan(Time now) {
   PrepareRound(now);
-  uint64_t planned = 0;
+  WatchUsers(now);
+  const uint64_t planned = Counted(
+      [&](const Job& job) { return Stuck(job, now) ? std::max(job.target, job.held) : job.target; }, now);
   uint64_t promised = 0;
-  for (const Job* job : by_gain_) {
-    planned += Stuck(*job, now) ? std::max(job->target, Counted(*job, job->held, now)) : job->target;
-    promised += job->min_bytes;
-  }
+  for (const Job* job : by_gain_) promised += job->min_bytes;
   // A little stays free, so that a new job can start even if every other is stopped.
   const uint64_t reserve =
       follows_limit_

@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <functional>
 #include <map>
 #include <vector>
 
@@ -62,14 +63,21 @@ class Pool {
   const std::map<JobId, Job>& jobs() const { return jobs_; }
 
  private:
+  // A user holds more than both an equal share and the grants of the jobs that can be reached.
+  struct Excess {
+    Time since;     // Or since the user last gave up much of it.
+    uint64_t held;  // At that time.
+  };
+
   void Plan(Time now);
   void PrepareRound(Time now);
   // Lowers other jobs' targets by up to `bytes` for `taker`, or for the pool's own sake if that is null.
   uint64_t Take(uint64_t bytes, const Job* taker, Time now);
   uint64_t MayTake(const Job& giver, const Job* taker, bool unused_only, Time now) const;
   void Spread(uint64_t bytes, Time now);
-  // What the job counts for when the others' grants are worked out.
-  uint64_t Counted(const Job& job, uint64_t bytes, Time now) const;
+  void WatchUsers(Time now);
+  // The sum of `bytes` over the jobs, without what has been written off.
+  uint64_t Counted(const std::function<uint64_t(const Job&)>& bytes, Time now) const;
   uint64_t FairShare() const { return bytes_ / std::max<size_t>(by_user_.size(), 1); }
   void SetTarget(Job& job, uint64_t bytes);
 
@@ -78,6 +86,7 @@ class Pool {
   std::map<JobId, Job> jobs_;
   std::vector<Job*> by_gain_;          // Rising.
   std::map<uid_t, uint64_t> by_user_;  // The sum of each user's targets.
+  std::map<uid_t, Excess> excess_;
   Time planned_at_;
 };
 

@@ -145,6 +145,35 @@ TEST_CASE("A user who lies leaves another user an equal share") {
   }
 }
 
+TEST_CASE("A user cannot keep a pool by going away, or by claiming to give memory up") {
+  Simulation simulation(64);
+  const bool goes_away = GENERATE(true, false);
+  const Pool::Terms liar{.user = 1000};
+  REQUIRE(simulation.pool.Join(99, liar, {.budget_bytes = UINT64_MAX}, simulation.now));
+  simulation.models[99].stopped = simulation.models[99].lies = true;
+  if (goes_away) simulation.pool.Disconnect(99);
+  const Model& honest = simulation.Add(20, {.user = 1001, .min_bytes = 8 * kMiB});
+  for (uint64_t i = 0; i < 200; ++i) {
+    const PoolReport report{.local_bytes = (64 - i % 2) * kMiB, .wanted_bytes = UINT64_MAX};
+    if (!goes_away)
+      simulation.pool.OnReport(99, simulation.pool.jobs().at(99).grants, report, simulation.now);
+    simulation.Run(milliseconds(100));
+  }
+  CHECK(honest.budget >= 20 * kMiB);
+}
+
+TEST_CASE("A job that waits in vain for its minimum does not hold up one that fits") {
+  Simulation simulation(64);
+  Model& stopped = simulation.Add(60);
+  simulation.Run(seconds(5));
+  stopped.stopped = true;
+  const Model& large = simulation.Add(1, {.min_bytes = 8 * kMiB});
+  const Model& small = simulation.Add(1);
+  simulation.Run(seconds(2));
+  CHECK(large.budget == 0);
+  CHECK(small.budget == 4 * kMiB);
+}
+
 TEST_CASE("A job whose minimum does not fit is refused") {
   Simulation simulation(64);
   simulation.Add(1, {.min_bytes = 48 * kMiB});

@@ -10,7 +10,7 @@ namespace farheap {
 namespace {
 
 struct Rights {
-  alignas(cmsghdr) std::byte bytes[CMSG_SPACE(kMaxPassedDescriptors * sizeof(int))];
+  alignas(cmsghdr) std::byte bytes[CMSG_SPACE(kKernelsMostDescriptors * sizeof(int))];
 
   cmsghdr* header() { return reinterpret_cast<cmsghdr*>(bytes); }
   int* descriptors() { return reinterpret_cast<int*>(CMSG_DATA(header())); }

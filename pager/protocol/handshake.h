@@ -42,6 +42,7 @@ struct AttachReply {
 };
 
 inline constexpr size_t kMaxPassedDescriptors = 3;
+inline constexpr size_t kKernelsMostDescriptors = 253;  // SCM_MAX_FD
 
 // Both return 0 or -errno. A message of another size is -EPROTO, and the peer's end -ECONNRESET.
 long SendMessage(int socket, std::span<const std::byte> message, std::span<const int> descriptors);

@@ -91,9 +91,10 @@ Status AwaitAgent(const ProcessMemory& memory, uint64_t start) {
   }
   if (outcome == InjectedStart::kJoined) return {};
   memory.Put(start + offsetof(InjectedStart, outcome_seen), true);
-  return SystemError("its agent cannot join the job", outcome,
-                     outcome == ECONNREFUSED
-                         ? "run farheap in its network namespace, as with 'nsenter -n -t PID'"
+  return SystemError(
+      "its agent cannot join the job", outcome,
+      outcome == ECONNREFUSED ? "run farheap in its network namespace, as with 'nsenter -n -t PID'"
+      : outcome == EPERM ? "its forks cannot be followed while the host service is away; see 'farheap doctor'"
                          : "check its limits and seccomp filter, or see 'farheap doctor'");
 }
 

@@ -166,7 +166,10 @@ class Lending(HostTest):
         job = self.start(*self.run_as_nobody, "--local=8M", "--", "sh", "-c", script).expect("ready")
         os.kill(service.pid, signal.SIGSTOP)
         job.popen.stdin.write(b"\n")
-        job.expect("ready").finish()
+        job.expect("ready")
+        detach = subprocess.run([FARHEAP, "detach", str(job.pid)], capture_output=True, text=True, check=False)
+        self.assertIn("continue or restart the service", detach.stderr)
+        job.finish()
         self.assertEqual(job.log.read_text().count("whole heap must fit"), 1)
 
     def test_a_user_outside_the_group_is_refused(self):

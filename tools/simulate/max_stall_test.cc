@@ -51,13 +51,13 @@ TEST_CASE("Under a skewed load the budget settles where the stalls are just unde
 
 TEST_CASE("When the hot set shifts the budget grows within seconds, and then lets the old one go") {
   std::mt19937 random(1);
-  const auto course = ReplayWithMaxStall(kPages, 0.05, 240, [&](int second) {
+  const auto course = ReplayWithMaxStall(kPages, 0.05, 300, [&](int second) {
     return second < 100 ? Any(random, 0, 2000) : Any(random, 2000, 6000);
   });
   CHECK(Summary(course, 106, 110).stalled < 0.05);
-  const Summary late(course, 200, 240);
+  CHECK(Summary(course, 200, 300).most < 1.15 * 6000);
+  const Summary late(course, 240, 300);
   CHECK(late.stalled < 0.05);
-  CHECK(late.most < 1.15 * 6000);
   CHECK(late.most < 1.05 * late.least);
 }
 

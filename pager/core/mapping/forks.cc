@@ -3,7 +3,7 @@
 namespace farheap {
 
 void Forks::OnFork(AddressSpace& parent, AddressSpace& child) {
-  mappings_.FinishRemap(parent);
+  mappings_.FinishRemapEarly(parent);
   evictions_.CancelRange(parent, kAllPages, PendingEvictions::Holding::kEventLock);
   if (parent.kept_local()) child.KeepLocal();
   child.may_have_left_out_pages_ =

@@ -26,6 +26,7 @@ PageRange KnownPart(AddressSpace& space, PageRange pages) {
 }  // namespace
 
 void MappingEvents::OnRemove(AddressSpace& space, PageRange pages) {
+  if (Postpone(space, {Event::Kind::kRemove, pages})) return;
   FinishRemapIfTouched(space, pages);
   PageCount by_agent;
   space.pages().ForEach(pages, [&](PageNumber, Page& page) {
@@ -62,12 +63,18 @@ void MappingEvents::OnUnmap(AddressSpace& space, PageRange pages) {
       remap.from.end = pages.end;
       remap.cut_at.reset();
     }
+    if (pages != remap.from && Postpone(space, {Event::Kind::kUnmap, pages})) return;
+    if (!remap.later.empty()) {
+      remap.later.insert(remap.later.begin(), {Event::Kind::kUnmap, pages});
+      return FinishRemapIfTouched(space, pages);
+    }
     FinishRemapIfTouched(space, pages);
   }
   space.unmapped_.Update(KnownPart(space, pages), [&](uint64_t& run) { run = ++last_run_; });
 }
 
 void MappingEvents::OnRemap(AddressSpace& space, PageRange from, PageNumber to) {
+  if (Postpone(space, {Event::Kind::kRemap, from, to})) return;
   FinishRemapIfTouched(space, kAllPages);
   if (from.begin == to) return;
   if (!space.Unsettled()) space.unsettled_since_ = job_.now;
@@ -80,7 +87,7 @@ bool MappingEvents::Settle(AddressSpace& space, bool refused) {
   bool settled = space.remap_.has_value();
   // A program that unmaps without pause can leave thousands of runs, and the kernel would answer for none.
   if ((space.remap_ || space.unmapped_.runs() > 1) && space.memory().Changing()) return false;
-  FinishRemapIfTouched(space, kAllPages);
+  while (space.remap_) FinishRemapIfTouched(space, kAllPages);
   for (const PageRange run : UnmappedRuns(space, kAllPages)) {
     if (space.may_have_left_out_pages_ && !DiscardUnmappedPages(space, run)) continue;
     const Outcome outcome = Examine(space, run, refused);
@@ -166,6 +173,28 @@ void MappingEvents::LoseRemotePages(AddressSpace& space, PageRange pages) {
   });
 }
 
+// Without the preload's lock, other threads' events can come between a remap event and the unmap events that
+// give its true length.
+bool MappingEvents::Postpone(AddressSpace& space, const Event& event) {
+  if (!space.remap_ || !space.Found(space.remap_->from.begin)) return false;
+  evictions_.CancelRange(space, event.pages, kUnderLock);
+  if (event.kind == Event::Kind::kRemap)
+    evictions_.CancelRange(space, {event.to, event.to + event.pages.size()}, kUnderLock);
+  space.remap_->later.push_back(event);
+  return true;
+}
+
+void MappingEvents::FinishRemapEarly(AddressSpace& space) {
+  while (space.remap_) {
+    // The true target was free, so a page that no unmap has named shows that the length may be too great.
+    space.pages().VisitAll(space.remap_->target(), [&](PageNumber number, const Page&) {
+      if (space.Found(space.remap_->from.begin) && space.unmapped_.At(number) == 0)
+        job_.NeedLostPage(space, number);
+    });
+    FinishRemapIfTouched(space, kAllPages);
+  }
+}
+
 void MappingEvents::FinishRemapIfTouched(AddressSpace& space, PageRange pages) {
   if (!space.remap_ || !space.remap_->Touches(pages)) return;
   const AddressSpace::PendingRemap remap = *std::exchange(space.remap_, std::nullopt);
@@ -194,6 +223,11 @@ void MappingEvents::FinishRemapIfTouched(AddressSpace& space, PageRange pages) {
   space.pages().Prune(remap.from);
   space.advice_.Paste(space.advice_.Slice(remap.from), remap.from, remap.to);
   if (remap.cut_at) OnUnmap(space, {*remap.cut_at, remap.from.end});
+  for (const Event& event : remap.later) {
+    if (event.kind == Event::Kind::kRemove) OnRemove(space, event.pages);
+    if (event.kind == Event::Kind::kUnmap) OnUnmap(space, event.pages);
+    if (event.kind == Event::Kind::kRemap) OnRemap(space, event.pages, event.to);
+  }
 }
 
 void MappingEvents::MovePage(AddressSpace& space, Page& page, PageNumber target) {

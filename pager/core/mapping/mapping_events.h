@@ -15,7 +15,7 @@ class MappingEvents {
   void OnUnmap(AddressSpace& space, PageRange pages);
   void OnRemap(AddressSpace& space, PageRange from, PageNumber to);
   // Applies a remap that is waiting for further events, because an event has come that is no part of it.
-  void FinishRemap(AddressSpace& space) { FinishRemapIfTouched(space, kAllPages); }
+  void FinishRemapEarly(AddressSpace& space);
   // Gives an untouched page the contents of one that is being fetched, or whose eviction could not be
   // cancelled.
   void Duplicate(AddressSpace& space, const Page& original, Page& page);
@@ -38,6 +38,7 @@ class MappingEvents {
   static void ExpectWaitsBeforeGrowth(AddressSpace& space) { space.waits_before_growth_ = true; }
 
  private:
+  using Event = AddressSpace::PendingRemap::Event;
   enum class Outcome : uint8_t { kNotYet, kGone, kIntact, kUnknown };
 
   static std::vector<PageRange> UnmappedRuns(const AddressSpace& space, PageRange pages);
@@ -47,6 +48,7 @@ class MappingEvents {
   // Asks the kernel about each page. False if it will not say yet.
   bool DiscardUnmappedPages(AddressSpace& space, PageRange pages);
   void LoseRemotePages(AddressSpace& space, PageRange pages);
+  bool Postpone(AddressSpace& space, const Event& event);
   void FinishRemapIfTouched(AddressSpace& space, PageRange pages);
   void MovePage(AddressSpace& space, Page& page, PageNumber target);
 

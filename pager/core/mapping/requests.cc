@@ -204,8 +204,8 @@ bool Requests::HasRoomForFarPages(const AddressSpace& space, bool for_fork) {
   if (!for_fork || away == 0 || std::exchange(fits ? warned_of_fork_ : warned_of_refused_fork_, true))
     return fits;
   job_.port.Warn(
-      Format("process {} forks, so its whole heap must fit in RAM, and {} MiB of it are far{}; start the "
-             "host service ('farheap host') and join its group, and a fork fetches nothing",
+      Format("process {} forks, so its whole heap must fit in RAM, and {} MiB of it are far{}; a fork "
+             "fetches nothing in a process that starts while the host service runs and admits its user",
              space.pid(), (away.bytes() + kMiB - 1) / kMiB,
              fits ? "" : ". They do not fit under its memory limit, so the fork fails"));
   return fits;

@@ -118,12 +118,21 @@ class AddressSpace {
 
   // It waits for the next events, which may show that it is too long.
   struct PendingRemap {
+    struct Event {
+      enum class Kind : uint8_t { kRemove, kUnmap, kRemap } kind;
+      PageRange pages;
+      PageNumber to{};
+    };
+
     PageRange from;
     PageNumber to{};
     std::optional<PageNumber> cut_at;  // Where the last unmap event began, if it ended with `from`.
+    std::vector<Event> later;          // Other threads' events, which wait until the length is known.
 
     PageRange target() const { return {to, to + from.size()}; }
-    bool Touches(PageRange pages) const { return pages.Overlaps(from) || pages.Overlaps(target()); }
+    bool Touches(PageRange pages) const {
+      return !later.empty() || pages.Overlaps(from) || pages.Overlaps(target());
+    }
   };
 
   const SpaceId id_;
