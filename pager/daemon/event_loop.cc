@@ -128,6 +128,7 @@ Status EventLoop::Start(pid_t command, std::optional<JobCredentials>& credential
     return kept;
   LogWithoutBlocking();
   if (CpuTimeLimit()) spin_.NeverSpin();
+  if (settings_.max_stall > 0) spin_.SpinBriefly();
   // Never destroyed, because that would wait for threads that may be starved.
   static Wakers& wakers = *new Wakers(Wakers::UsableCores());
   wakers_ = &wakers;

@@ -10,7 +10,6 @@ namespace {
 using std::chrono::microseconds;
 using std::chrono::milliseconds;
 
-constexpr Duration kSpin = microseconds(500);
 constexpr Duration kBetweenYields = microseconds(20);
 // Longer than the agent takes over a batch, and shorter than a time slice.
 constexpr Duration kContendedYield = microseconds(600);
@@ -19,7 +18,7 @@ constexpr Duration kLongestPause = milliseconds(200);
 
 }  // namespace
 
-bool SpinPolicy::Spinning(Time now) const { return now - worked_at_ <= kSpin && !CpuContended(now); }
+bool SpinPolicy::Spinning(Time now) const { return now - worked_at_ <= spin_ && !CpuContended(now); }
 
 bool SpinPolicy::Spin(Time now) {
   if (!Spinning(now)) return false;

@@ -12,6 +12,8 @@ class SpinPolicy {
   void NoteWork(Time now) { worked_at_ = now; }
   // For a process whose processor time is limited.
   void NeverSpin() { contended_until_ = Time::max(); }
+  // For a job whose faults are mostly far apart, where a long spin only takes a core from the program.
+  void SpinBriefly() { spin_ = std::chrono::microseconds(50); }
   Time worked_at() const { return worked_at_; }
   bool CpuContended(Time now) const { return now < contended_until_; }
   bool Spinning(Time now) const;
@@ -19,6 +21,7 @@ class SpinPolicy {
   bool Spin(Time now);
 
  private:
+  Duration spin_ = std::chrono::microseconds(500);
   Time worked_at_;
   Time yielded_at_;
   Time contended_until_;

@@ -1,6 +1,7 @@
-// skewed_load redis|memcached SOCKET SECONDS: stores 300,000 values of 1,000 bytes, and then reads them with
-// Zipf's law of exponent 1.2, sixteen requests at a time. Every twentieth request is a write. Prints the
-// requests of each second.
+// skewed_load redis|memcached NATIVE PAGED SECONDS: stores 300,000 values of 1,000 bytes in the servers at
+// two sockets, and then reads them with Zipf's law of exponent 1.2, sixteen requests at a time. Every
+// twentieth request is a write. NATIVE gets a tenth of each second and PAGED the rest, so that a change in
+// the machine's speed affects both. Prints their two rates each second.
 
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -67,25 +68,33 @@ class Client {
 }  // namespace
 
 int main(int argc, char** argv) {
-  if (argc != 4) return 2;
-  Client client(std::string(argv[1]) == "redis", argv[2]);
-  std::vector<double> weights;
+  if (argc != 5) return 2;
+  const bool redis = std::string(argv[1]) == "redis";
+  Client native(redis, argv[2]);
+  Client paged(redis, argv[3]);
+  std::vector<double> weights(kKeys);
   for (size_t key = 0; key < kKeys; ++key) {
-    weights.push_back(std::pow(key + 1, -1.2));
-    client.Add(key, true);
-    if (key % kBatch == kBatch - 1) client.Exchange();
+    weights[key] = std::pow(key + 1, -1.2);
+    for (Client* client : {&native, &paged}) {
+      client->Add(key, true);
+      if (key % kBatch == kBatch - 1) client->Exchange();
+    }
   }
   std::mt19937_64 random(1);
   std::discrete_distribution<size_t> zipf(weights.begin(), weights.end());
-  for (int second = std::stoi(argv[3]); second > 0; --second) {
+  const auto rate = [&](Client& client, double seconds) {
+    const auto end = std::chrono::steady_clock::now() + std::chrono::duration<double>(seconds);
     size_t done = 0;
-    for (const auto end = std::chrono::steady_clock::now() + std::chrono::seconds(1);
-         std::chrono::steady_clock::now() < end; done += kBatch) {
+    for (; std::chrono::steady_clock::now() < end; done += kBatch) {
       // The factor scatters the hot keys over the heap.
       for (size_t i = 0; i < kBatch; ++i) client.Add(zipf(random) * 7919 % kKeys, random() % 20 == 0);
       client.Exchange();
     }
-    std::printf("%zu\n", done);
+    return static_cast<double>(done) / seconds;
+  };
+  for (int second = std::stoi(argv[4]); second > 0; --second) {
+    const double native_rate = rate(native, 0.1);
+    std::printf("%.0f %.0f\n", native_rate, rate(paged, 0.9));
     std::fflush(stdout);
   }
   return 0;
