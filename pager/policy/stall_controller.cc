@@ -20,7 +20,7 @@ uint64_t StallController::Update(const PagingPeriod& period, uint64_t least, uin
     speed_ = std::max(speed_ - growth / (budget_ * kTuning.growth_that_stops_shrinking), 0.0);
     budget_ += growth;
   } else if (credit_ > 0 && recent_share_ < aim) {
-  speed_ = std::min(speed_ + seconds / kTuning.shrink_recovery_seconds, 1.0);
+    speed_ = std::min(speed_ + seconds / kTuning.shrink_recovery_seconds, 1.0);
     const double pace =
         std::min(seconds, 1.0) * credit_ / kTuning.most_stall_credit_seconds * (1 - recent_share_ / aim);
     // Budget that the job does not use tells nothing, so that goes quickly.

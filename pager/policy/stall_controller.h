@@ -33,7 +33,7 @@ class StallController {
   const double target_;
   double budget_;
   double recent_share_ = 0;
-  double speed_ = 1;  // The part of its full speed at which it shrinks. Growth lowers it for a while.
+  double speed_ = 1;   // The part of its full speed at which it shrinks. Growth lowers it for a while.
   double credit_ = 0;  // Seconds of unused allowance. Negative while it is overdrawn.
 };
 

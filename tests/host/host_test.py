@@ -198,7 +198,8 @@ class Settings(HostTest):
         shipped = Path("packaging/system/host.conf").read_text().replace("= farheap", "= root")
         file.write_text(f'\ufeff{shipped}\tPool = "a=8M"  # first\npool b = 0.5G', newline="\r\n")
         self.host("--config", file)
-        self.assertEqual([(pool["name"], pool["size_bytes"] // MIB) for pool in status("--pools")], [("a", 8), ("b", 512)])
+        pools = [(pool["name"], pool["size_bytes"] // MIB) for pool in status("--pools")]
+        self.assertEqual(pools, [("a", 8), ("b", 512)])
 
     def test_a_mistake_is_named_by_its_line(self):
         file = self.scratch / "host.conf"

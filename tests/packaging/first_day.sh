@@ -36,6 +36,7 @@ systemctl stop memserver
 dpkg --purge farheap
 
 ln -s farheap.deb /farheap_any.deb
+# shellcheck disable=SC2016  # The backticks are Markdown's.
 (cd / && sed -n '/^   ```sh/,/^   ```$/{/```/d;s/^   //p}' pools.md | bash -e) || fail "a step of the pools guide failed"
 systemctl is-active farheap-host cache@a cache@b || fail "the guide's services are not running"
 shared() { [[ $(farheap status --json | grep -oE '"pages_written":[1-9]' | wc -l) == 2 ]]; }
