@@ -27,7 +27,7 @@ Result<uint64_t> BudgetSource::Open(Poller& poller, uint64_t token) {
     ceiling_ = UINT64_MAX;
     return pool_->granted_bytes();
   }
-  const Result<uint64_t> bytes = limit_.Resolve(local_);
+  Result<uint64_t> bytes = limit_.Resolve(local_);
   if (bytes) ceiling_ = *bytes;
   return bytes;
 }

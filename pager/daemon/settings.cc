@@ -21,7 +21,7 @@ void AddJobFlags(Flags& flags, JobSettings& settings) {
   flags.Value("max-stall", "PERCENT",
               "shrink the budget while faults hold the job up for less than this share of the time",
               ParseInto(settings.max_stall, [](std::string_view text) -> Result<double> {
-                const Result<double> share = ParsePercentage(text);
+                Result<double> share = ParsePercentage(text);
                 if (share && *share < 0.01 && text.find('%') == std::string_view::npos)
                   return Error{"it may be a fraction or a percentage; write it with a sign, like 5%", EINVAL};
                 return share;

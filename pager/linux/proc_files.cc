@@ -18,7 +18,7 @@ std::optional<ProcessStat> ProcessStat::Read(pid_t pid, pid_t tid) {
   const size_t open = line.find('(');
   const size_t close = line.rfind(") ");
   if (close == std::string::npos) return std::nullopt;
-  const std::vector<std::string_view> fields = Split(std::string_view(line).substr(close + 2), ' ');
+  const std::vector<std::string_view> fields = Split(std::string_view{line}.substr(close + 2), ' ');
   // As proc(5) numbers them.
   const auto field = [&](size_t number) { return std::strtoull(fields.at(number - 3).data(), nullptr, 10); };
   ProcessStat stat{.pid = pid,

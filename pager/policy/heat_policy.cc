@@ -174,7 +174,8 @@ void HeatPolicy::Reheat(Node& node, bool missed, EvictionHistory history) {
   curve_.Returned(absence, missed);
   // As many more pages as were evicted meanwhile would have saved it. Pages in use come straight back under
   // any budget.
-  if (missed) misses_saved_by_a_page_ += 1 / static_cast<double>(absence + capacity_ / 8 + 1);
+  if (missed)
+    misses_saved_by_a_page_ += 1 / (static_cast<double>(absence + 1) + static_cast<double>(capacity_) / 8);
   if (missed) CountMiss(node.space, absence < 2 * capacity_);
   const Heat before(history.heat);
   Heat heat = missed ? before.AfterMiss(absence, capacity_) : before.AfterPrefetch(absence, capacity_);

@@ -79,7 +79,7 @@ void Finder::Run() {
   sigemptyset(&alarm);
   sigaddset(&alarm, GrowthAlarm::Signal());
   for (Time deadline = Time::max();;) {
-    const auto wait = std::chrono::nanoseconds(std::max(deadline, Clock::now()) - Clock::now()).count();
+    const auto wait = std::chrono::nanoseconds{std::max(deadline, Clock::now()) - Clock::now()}.count();
     timespec timeout{wait / 1'000'000'000, std::max<long>(wait % 1'000'000'000, 0)};
     sigtimedwait(&alarm, nullptr, deadline == Time::max() ? nullptr : &timeout);
     for (timeout = {}; sigtimedwait(&alarm, nullptr, &timeout) > 0;) {

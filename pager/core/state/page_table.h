@@ -144,7 +144,7 @@ class PageTable {
   static bool VisitChildren(Parent& node, PageNumber base, PageRange range, const Visit& visit) {
     constexpr int kShift = Parent::Child::kBits;
     for (size_t i = (std::max(range.begin, base) - base).value() >> kShift; i < node.children.size(); ++i) {
-      const PageNumber first = base + PageCount(i << kShift);
+      const PageNumber first = base + PageCount{i << kShift};
       if (first >= range.end) break;
       if (node.children[i] != nullptr && !visit(node.children[i], first)) return false;
     }

@@ -9,8 +9,8 @@ static void* name_word_and_exit(void* arg) {
   long result = SYS_set_tid_address;
   __asm__ volatile("syscall" : "+a"(result) : "D"(word) : "rcx", "r11", "memory");
   *word = 1;
-  churn();
-  churn();
+  // The policy keeps some pages through a short scan.
+  for (int i = 0; i < 20; ++i) churn();
   thread_id = (int)result;
   return arg;
 }
