@@ -9,8 +9,8 @@ static void* name_word_and_exit(void* arg) {
   long result = SYS_set_tid_address;
   __asm__ volatile("syscall" : "+a"(result) : "D"(word) : "rcx", "r11", "memory");
   *word = 1;
-  // The policy keeps some pages through a short scan.
-  for (int i = 0; i < 20; ++i) churn();
+  churn();
+  churn();
   thread_id = (int)result;
   return arg;
 }
@@ -18,7 +18,8 @@ static void* name_word_and_exit(void* arg) {
 int main(int argc, char** argv) {
   setup(argc, argv);
   u8* p = cold_map(ws, 1);
-  word = (pid_t*)map(MIB);
+  // At the start of the mapping, reading ahead from the one below could bring it back.
+  word = (pid_t*)(map(4 * MIB) + 3 * MIB);
   // libc's own word is no longer cleared, so the thread cannot be joined.
   spawn(name_word_and_exit, 0);
   while (thread_id == 0 || tgkill(getpid(), thread_id, 0) == 0) usleep(1000);
