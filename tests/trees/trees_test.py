@@ -46,6 +46,7 @@ class Forks(RunningTest):
                 job = self.job("--local 64M", WORKERS, 48, 6, "sleep", prefix=prefix).expect("ready")
                 self.assertEqual(farheap("resize", job.pid, "--local=8M").returncode, 0)
                 wait_until(lambda: job.local_bytes() < 8 * MIB + 7 * OUTSIDE, "the pages to leave")
+                wait_until(lambda: status(job.pid)["local_bytes"] <= 8 * MIB, "the last of them")
                 self.assertIn(status(job.pid)["pages_written"] * 4096 // MIB, range(40, 50))
                 job.finish()
 
