@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "common/base/less.h"
 #include "common/os/read_file.h"
 #include "common/text/size.h"
 #include "common/text/text.h"
@@ -18,8 +19,6 @@ constexpr uint64_t kMarginShare = 8;
 constexpr uint64_t kLeastMargin = 16 * kMiB;
 // However hard the pressure, a job that gave up more would only trade the kernel's stalls for its own.
 constexpr double kMostYielded = 0.5;
-
-uint64_t Less(uint64_t amount, uint64_t taken) { return amount - std::min(amount, taken); }
 
 uint64_t RoomUnder(uint64_t limit, uint64_t unreclaimable, uint64_t local_bytes) {
   return Less(limit, Less(unreclaimable, local_bytes) + std::max(limit / kMarginShare, kLeastMargin));

@@ -38,7 +38,7 @@ class EventLoop final : private JobPort {
       : settings_(std::move(settings)), poller_(std::move(poller)), memory_limit_("", command) {}
 
   Status Start(pid_t command, std::optional<JobCredentials>& credentials);
-  Status StartWatch(const KernelSupport& kernel);
+  Status StartWatch();
   void OnAttached(const Result<Duration>& stopped_for);
   // False once the job has been detached.
   bool GoOnDetaching();

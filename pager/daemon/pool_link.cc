@@ -12,7 +12,6 @@ namespace farheap {
 namespace {
 
 constexpr Duration kJoinInterval = std::chrono::milliseconds(500);
-constexpr Duration kPatienceForRestart = std::chrono::seconds(3);
 constexpr Duration kPatienceForMemory = std::chrono::seconds(30);
 
 }  // namespace

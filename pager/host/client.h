@@ -9,6 +9,9 @@
 
 namespace farheap {
 
+// How long a job waits for a service that may be restarting.
+inline constexpr Duration kPatienceForRestart = std::chrono::seconds(3);
+
 // A connection to the host service.
 class HostClient {
  public:

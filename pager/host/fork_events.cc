@@ -10,7 +10,6 @@ namespace farheap {
 namespace {
 
 constexpr Duration kPatienceForAnswer = std::chrono::seconds(1);
-constexpr Duration kPatienceForRestart = std::chrono::seconds(3);
 
 }  // namespace
 

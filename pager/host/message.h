@@ -14,9 +14,9 @@ inline constexpr char kDefaultHostSocket[] = "/run/farheap/host";
 inline constexpr size_t kLongestPoolName = 63;
 inline constexpr uint64_t kMostWeight = 1'000'000;
 
-// What a job says of its memory.
-constexpr size_t kPoolsInAnAnswer = 64;  // So many messages fit in a socket's buffer.
+inline constexpr size_t kPoolsInAnAnswer = 64;  // So many messages fit in a socket's buffer.
 
+// What a job says of its memory.
 struct PoolReport {
   uint64_t budget_bytes = 0;  // The share that it has been granted, or has kept from an earlier service.
   uint64_t local_bytes = 0;

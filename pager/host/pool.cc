@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "common/base/format.h"
+#include "common/base/less.h"
 #include "common/base/page.h"
 #include "common/os/memory_limit.h"
 #include "common/text/size.h"
@@ -24,8 +25,6 @@ constexpr double kLargestStep = 1.0 / 8;
 constexpr Duration kStuckAfter = seconds(1);
 constexpr Duration kWrittenOffAfter = seconds(5);
 
-uint64_t Less(uint64_t amount, uint64_t taken) { return amount - std::min(amount, taken); }
-
 bool Stuck(const Job& job, Time now) {
   return !job.reachable || (job.held > job.granted && now - job.progress_at > kStuckAfter);
 }
@@ -40,6 +39,21 @@ bool Short(const Job& job, Time now) {
 uint64_t Used(const Job& job) { return job.report.local_bytes + job.report.local_bytes / 6 + kMiB; }
 
 uint64_t Wanted(const Job& job) { return std::max(job.report.wanted_bytes, job.min_bytes); }
+
+struct UserSums {
+  uint64_t bytes = 0;
+  uint64_t granted = 0;  // To the jobs that can be reached.
+};
+
+std::map<uid_t, UserSums> SumByUser(const std::map<Pool::JobId, Job>& jobs,
+                                    const std::function<uint64_t(const Job&)>& bytes) {
+  std::map<uid_t, UserSums> sums;
+  for (const auto& [id, job] : jobs) {
+    sums[job.user].bytes += bytes(job);
+    sums[job.user].granted += job.reachable ? job.granted : 0;
+  }
+  return sums;
+}
 
 }  // namespace
 
@@ -92,14 +106,9 @@ void Pool::OnReport(JobId id, uint32_t last_grant, const PoolReport& report, Tim
 }
 
 void Pool::WatchUsers(Time now) {
-  std::map<uid_t, std::pair<uint64_t, uint64_t>> held_and_granted;
-  for (const auto& [id, job] : jobs_) {
-    held_and_granted[job.user].first += job.held;
-    held_and_granted[job.user].second += job.reachable ? job.granted : 0;
-  }
   const std::map<uid_t, Excess> before = std::exchange(excess_, {});
-  for (const auto& [user, bytes] : held_and_granted) {
-    const auto [held, granted] = bytes;
+  for (const auto& [user, sums] : SumByUser(jobs_, &Job::held)) {
+    const auto [held, granted] = sums;
     if (user == 0 || held <= std::max(granted, FairShare())) continue;
     const auto known = before.find(user);
     const bool goes_on =
@@ -111,17 +120,12 @@ void Pool::WatchUsers(Time now) {
 // A user who never gives memory up could as well have taken it outside the pool, so the others do not pay for
 // that.
 uint64_t Pool::Counted(const std::function<uint64_t(const Job&)>& bytes, Time now) const {
-  std::map<uid_t, std::pair<uint64_t, uint64_t>> sum_and_granted;
-  for (const auto& [id, job] : jobs_) {
-    sum_and_granted[job.user].first += bytes(job);
-    sum_and_granted[job.user].second += job.reachable ? job.granted : 0;
-  }
   uint64_t counted = 0;
-  for (const auto& [user, sums] : sum_and_granted) {
+  for (const auto& [user, sums] : SumByUser(jobs_, bytes)) {
     const auto excess = excess_.find(user);
     const bool written_off =
         by_user_.size() > 1 && excess != excess_.end() && now - excess->second.since > kWrittenOffAfter;
-    counted += written_off ? std::min(sums.first, std::max(sums.second, FairShare())) : sums.first;
+    counted += written_off ? std::min(sums.bytes, std::max(sums.granted, FairShare())) : sums.bytes;
   }
   return counted;
 }
