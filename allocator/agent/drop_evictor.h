@@ -26,18 +26,19 @@ class DropEvictor {
  private:
   // False if the run has to be tried page by page.
   bool Drop(Orders wanted) {
-    using enum EvictionStatus;
-    Orders run = Take(wanted, kPending, kCopying);
+    Orders run = Take(wanted, by_agent::kStartCopy);
     if (const long error = run.empty() ? 0 : Save(run); error != 0) {
-      End(run, kCopying, wanted.size() > 1 ? kPending : error == -EAGAIN ? kSkipped : kKept);
+      TakeEach(run, wanted.size() > 1  ? by_agent::kTryAgain
+                    : error == -EAGAIN ? by_agent::kSkip
+                                       : by_agent::kKeep);
       return false;
     }
     const bool whole = run.size() == wanted.size();
     // The pager may have cancelled any of them meanwhile, to let a write through.
     while (!run.empty()) {
-      const Orders saved = Take(run, kCopying, kSaved);
+      const Orders saved = Take(run, by_agent::kFinishCopy);
       if (!saved.empty()) kernel_.Drop(BytesOf(saved));
-      End(saved, kSaved, kDropTried);
+      TakeEach(saved, by_agent::kFinishDrop);
       run = run.subspan(std::max<size_t>(saved.size(), 1));
     }
     return whole;

@@ -7,8 +7,6 @@
 namespace farheap {
 namespace {
 
-using enum EvictionStatus;
-
 constexpr int kSpins = 200;
 
 bool HoldsZeros(uint64_t address) {
@@ -18,10 +16,10 @@ bool HoldsZeros(uint64_t address) {
   return bits == 0;
 }
 
-EvictionStatus StatusAfter(long error) {
-  if (error == -ENOENT) return kAbsent;
-  if (error == -EINVAL) return kPending;
-  return error == -EAGAIN || error == -EEXIST ? kSkipped : kRefused;
+const AgentTransition& TransitionAfter(long error) {
+  if (error == -ENOENT) return by_agent::kFindAbsent;
+  if (error == -EINVAL) return by_agent::kTryAgain;
+  return error == -EAGAIN || error == -EEXIST ? by_agent::kSkip : by_agent::kRefuse;
 }
 
 }  // namespace
@@ -45,12 +43,12 @@ bool MoveEvictor::Evict(Orders orders) {
     const Orders run = PendingRun(orders.data() < singly_until ? orders.first(1) : orders);
     if (!run.empty() && !MakeRoom(run.size())) {
       // Where no mapping may be writable and executable, the orders cannot be for such a one either.
-      if (!executable_) End(orders, kPending, kRefused);
+      if (!executable_) TakeEach(orders, by_agent::kRefuse);
       return executable_;
     }
     const long moved = run.empty() ? 0 : Move(run);
     if (moved == -EAGAIN) {
-      End(run, kPending, kSkipped);
+      TakeEach(run, by_agent::kSkip);
     } else if (run.size() > 1 && moved < 0) {
       singly_until = run.data() + run.size();  // The run may cross from one mapping into another.
       continue;
@@ -70,7 +68,7 @@ long MoveEvictor::Move(Orders run) {
   move.dst = run[0].staging;
   move.src = run[0].address;
   LockEvents();
-  run = Take(run, kPending, kMoving);
+  run = Take(run, by_agent::kStartMove);
   move.len = run.size() * kPageSize;
   const long error = run.empty() ? 0 : kernel_.Move(move);
   const size_t moved =
@@ -81,10 +79,12 @@ long MoveEvictor::Move(Orders run) {
     order.marked = marked;
     if (order.dirty)
       CopyBytes(ContentsOf(channel_, order), reinterpret_cast<void*>(order.staging), kPageSize);
-    order.status.store(kMoved, std::memory_order_release);
+    Take({&order, 1}, by_agent::kFinishMove);
   }
   const bool revoked = std::atomic_ref(move.mode) == AgentChannel::kRevoked;
-  End(run.subspan(moved), kMoving, revoked ? kSkipped : single ? StatusAfter(error) : kPending);
+  TakeEach(run.subspan(moved), revoked  ? by_agent::kSkip
+                               : single ? TransitionAfter(error)
+                                        : by_agent::kTryAgain);
   ChangeEventLock(EventLock::kAgent, EventLock::kFree);
   // Looking at a place that is empty puts the page of zeros there, so no place is used twice.
   staged_ += run.size();

@@ -2,8 +2,6 @@
 
 namespace farheap {
 
-using enum EvictionStatus;
-
 bool OrderRunner::RunBatch() {
   const uint32_t first = finished_ % AgentChannel::kOrders;
   const uint32_t count =
@@ -15,7 +13,7 @@ bool OrderRunner::RunBatch() {
     const bool locked = kernel_.TryLockMappings();
     if (locked && channel_.mapping_calls == 0) RunUnderMappingLock(orders);
     if (locked) kernel_.UnlockMappings();
-    End(orders, kPending, kLockBusy);
+    TakeEach(orders, by_agent::kFindLockBusy);
   }
   data_.FreeStaged();
   code_.FreeStaged();
@@ -27,15 +25,18 @@ void OrderRunner::RunUnderMappingLock(Orders orders) {
   // The moves are tried again, because now no mprotect can come between their refusal and the drop.
   if (!can_move_ || (data_.Evict(orders) && code_.Evict(orders))) {
     for (Order& order : orders) {
-      if (order.move_only) End({&order, 1}, kPending, kKept);
+      if (order.move_only) TakeEach({&order, 1}, by_agent::kKeep);
     }
-    if (std::ranges::none_of(orders, [](const Order& order) { return order.status == kPending; })) return;
+    if (std::ranges::none_of(orders,
+                             [](const Order& order) { return order.status.is(EvictionStatus::kPending); }))
+      return;
     channel_.wants_to_drop = can_move_;
     if (can_move_ && (uses_protection_keys || channel_.protections != channel_.protections_without_pins))
-      return End(orders, kPending, uses_protection_keys || channel_.pins_found ? kKept : kLockBusy);
+      return TakeEach(
+          orders, uses_protection_keys || channel_.pins_found ? by_agent::kKeep : by_agent::kFindLockBusy);
     drops_.Evict(orders);
   }
-  End(orders, kPending, kSkipped);
+  TakeEach(orders, by_agent::kSkip);
 }
 
 }  // namespace farheap

@@ -12,7 +12,7 @@ using Orders = std::span<Order>;
 // The first orders, for as long as they are pending and their pages adjoin.
 inline Orders PendingRun(Orders orders) {
   size_t count = 0;
-  while (count < orders.size() && orders[count].status == EvictionStatus::kPending &&
+  while (count < orders.size() && orders[count].status.is(EvictionStatus::kPending) &&
          orders[count].address == orders[0].address + count * kPageSize) {
     ++count;
   }
@@ -21,18 +21,16 @@ inline Orders PendingRun(Orders orders) {
 
 inline ByteRange BytesOf(Orders run) { return {run[0].address, run[0].address + run.size() * kPageSize}; }
 
-// Changes the status of the first orders, up to one that the pager has changed. Returns those.
-inline Orders Take(Orders orders, EvictionStatus from, EvictionStatus to) {
+// Changes the first orders, up to one that the pager has changed. Returns those.
+inline Orders Take(Orders orders, const AgentTransition& transition) {
   size_t count = 0;
-  for (EvictionStatus expected = from;
-       count < orders.size() && orders[count].status.compare_exchange_strong(expected, to);)
-    ++count;
+  while (count < orders.size() && orders[count].status.Take(transition)) ++count;
   return orders.first(count);
 }
 
-// Changes the status of each order that still has `from`.
-inline void End(Orders orders, EvictionStatus from, EvictionStatus to) {
-  for (Order& order : orders) Take({&order, 1}, from, to);
+// Changes each order that is in a state from which the transition starts.
+inline void TakeEach(Orders orders, const AgentTransition& transition) {
+  for (Order& order : orders) order.status.Take(transition);
 }
 
 inline std::byte* ContentsOf(AgentChannel& channel, const Order& order) {

@@ -101,6 +101,23 @@ TEST_CASE("The manual has the table of transitions") {
              Catch::Contains("| --- |\n" + PageStates::TransitionTable() + "\n"));
 }
 
+TEST_CASE("The manual has the table of an order's transitions") {
+  CHECK_THAT(ReadTrimmed("docs/internals/agent-protocol.md"),
+             Catch::Contains("| --- |\n" + Agent::TransitionTable() + "\n"));
+}
+
+TEST_CASE("Of two transitions from one state of an order, only the first is taken") {
+  OrderStatus status{};
+  REQUIRE(status.Take(by_pager::kIssue));
+  CHECK_FALSE(status.Take(by_pager::kIssue));
+  CHECK(status.Take(by_agent::kStartMove));
+  CHECK_FALSE(status.Take(by_pager::kCancel));
+  CHECK(status.Take(by_agent::kTryAgain));
+  CHECK(status.Take(by_pager::kCancel));
+  CHECK_FALSE(status.Take(by_agent::kStartCopy));
+  CHECK(status.is(EvictionStatus::kCancelled));
+}
+
 TEST_CASE("Headroom grows for runs, up to an eighth of the budget, and shrinks under lone misses") {
   Table table;
   table.statistics.budget_bytes = 2048 * kPageSize;

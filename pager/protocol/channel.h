@@ -9,35 +9,16 @@
 
 #include "common/base/page.h"
 #include "common/base/range.h"
+#include "pager/protocol/order_states.h"
 #include "pager/protocol/uffd_abi.h"
 
 namespace farheap {
-
-// An order leaves kPending and kCopying only by compare-and-swap, as either side may change those.
-enum class EvictionStatus : uint8_t {
-  kPending,
-  kCancelled,  // By the pager.
-  // By UFFDIO_MOVE, with the event lock held:
-  kMoving,
-  kMoved,
-  kInterrupted,  // By the pager, for a stopped agent, which turns it into kMoved if the page did move.
-  // By protect, copy and drop, with the process's mapping lock held:
-  kCopying,
-  kSaved,
-  kDropTried,  // The remove event, or its absence, tells whether it worked.
-  // The page stays:
-  kAbsent,    // There was none.
-  kRefused,   // The move failed: it is pinned or shared.
-  kKept,      // The drop failed: it is locked, dirty and unreadable, or may be pinned.
-  kLockBusy,  // A mapping call held the lock, or has come since the last look for pins.
-  kSkipped,   // A bad moment.
-};
 
 // Tells the agent to take one page out of its process.
 struct Order {
   uint64_t address;
   uint64_t staging;  // Where the page is being moved to. Set before kMoving.
-  std::atomic<EvictionStatus> status;
+  OrderStatus status;
   // A move failed and left zeros at `staging`, so the page either stayed or was all zeros.
   bool may_be_zeros;
   bool dirty;      // The bytes are wanted.

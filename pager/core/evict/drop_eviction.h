@@ -17,7 +17,7 @@ class DropEviction {
 
   // Whether a remove event for the page of this order comes from the agent's own drop.
   static bool ClaimRemoveEvent(Agent& agent, uint16_t index) {
-    return IsDropping(agent.order(index).status) && !std::exchange(agent.record(index).drop_seen, true);
+    return IsDropping(agent.status(index)) && !std::exchange(agent.record(index).drop_seen, true);
   }
 
   // Tells an agent that wants to drop pages whether its process has pinned memory.

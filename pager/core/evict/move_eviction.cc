@@ -27,21 +27,19 @@ bool MoveEviction::Seize(Agent& agent) {
 }
 
 void MoveEviction::FinishInterrupted(Agent& agent) {
-  using enum EvictionStatus;
   agent.ForEachOpen([&](uint16_t index) {
     Order& order = agent.order(index);
-    EvictionStatus before = order.status.load();
-    if (before != kMoving && before != kInterrupted) return;
+    if (!by_pager::kRecover.from.Contains(agent.status(index))) return;
     // A clean page is stored already. If it did stay, it is still write-protected.
-    EvictionStatus after = order.dirty ? kInterrupted : kMoved;
+    PagerTransition transition = order.dirty ? by_pager::kInterrupt : by_pager::kRecover;
     std::array<std::byte, kPageSize> bytes;
     if (order.dirty && agent.port().ReadMemory(order.staging, bytes)) {
       const bool zeros = IsAllZero(bytes);
       if (zeros) order.may_be_zeros = true;
       if (!zeros) std::ranges::copy(bytes, agent.channel().contents[index]);
-      after = zeros ? kCancelled : kMoved;
+      transition = zeros ? by_pager::kRevoke : by_pager::kRecover;
     }
-    order.status.compare_exchange_strong(before, after);
+    agent.Take(index, transition);
   });
 }
 

@@ -13,18 +13,17 @@ void PendingEvictions::Issue(AddressSpace& space, PageNumber number, Page& page,
 
 bool PendingEvictions::Collect(AddressSpace& space, uint32_t most) {
   Agent& agent = *space.agent();
-  return agent.Collect(job_.now, most,
-                       [&](uint16_t index) { Finish(space, index, agent.order(index).status); });
+  return agent.Collect(job_.now, most, [&](uint16_t index) { Finish(space, index, agent.status(index)); });
 }
 
 bool PendingEvictions::Cancel(AddressSpace& space, Page& page, Holding holding) {
   if (!page.is(PageState::kEvicting)) return true;
   Agent& agent = *space.agent();
   const uint16_t index = page.order();
-  EvictionStatus status = agent.order(index).status;
-  while (status == kPending || status == kCopying) {
-    if (agent.order(index).status.compare_exchange_weak(status, kCancelled)) status = kCancelled;
-  }
+  EvictionStatus status = agent.status(index);
+  // An order that the agent was moving a moment ago can be pending again.
+  while (by_pager::kCancel.from.Contains(status))
+    status = agent.Take(index, by_pager::kCancel) ? kCancelled : agent.status(index);
   const bool dropped = status == kDropTried && agent.record(index).drop_seen;
   if (DropEviction::IsDropping(status) && !dropped) {
     WriteBack(agent, index, page);
@@ -60,7 +59,7 @@ void PendingEvictions::Abandon(AddressSpace& space) {
   Agent& agent = *space.agent();
   MoveEviction::FinishInterrupted(agent);
   agent.ForEachOpen([&](uint16_t index) {
-    const EvictionStatus status = agent.order(index).status;
+    const EvictionStatus status = agent.status(index);
     if (status == kInterrupted) {
       agent.record(index).open = false;
       space.Orphan();

@@ -32,8 +32,7 @@ class PendingEvictions {
   void Abandon(AddressSpace& space);
 
   static bool IsBeingDropped(const AddressSpace& space, const Page& page) {
-    return page.is(PageState::kEvicting) &&
-           DropEviction::IsDropping(space.agent()->order(page.order()).status);
+    return page.is(PageState::kEvicting) && DropEviction::IsDropping(space.agent()->status(page.order()));
   }
   void RetryLater(FrameId frame);
 

@@ -1,12 +1,36 @@
 #include "pager/core/state/agent.h"
 
+#include "common/base/format.h"
+
 namespace farheap {
 namespace {
 
 // How long faults wait for an agent that is not known to be stopped.
 constexpr Duration kStuckAfter = std::chrono::seconds(3);
 
+constexpr const char* kStatusNames[] = {"cancelled", "pending",   "moving",     "moved",  "interrupted",
+                                        "copying",   "saved",     "drop tried", "absent", "refused",
+                                        "kept",      "lock busy", "skipped"};
+static_assert(std::size(kStatusNames) == static_cast<size_t>(EvictionStatus::kSkipped) + 1);
+
+std::string TableRow(const char* actor, const OrderTransition& transition) {
+  std::string from;
+  for (size_t i = 0; i < std::size(kStatusNames); ++i) {
+    if (transition.from.Contains(static_cast<EvictionStatus>(i)))
+      from.append(from.empty() ? "" : ", ").append(kStatusNames[i]);
+  }
+  return Format("| `{}` | {} | {} | {} | {} |\n", transition.name, actor, from,
+                kStatusNames[static_cast<size_t>(transition.to)], transition.when);
+}
+
 }  // namespace
+
+std::string Agent::TransitionTable() {
+  std::string rows;
+  for (const OrderTransition& transition : by_pager::kAll) rows += TableRow("pager", transition);
+  for (const OrderTransition& transition : by_agent::kAll) rows += TableRow("agent", transition);
+  return rows;
+}
 
 Agent::Agent(std::unique_ptr<AgentPort> port) : port_(std::move(port)), channel_(port_->channel()) {
   channel_.protections = 1;
@@ -21,7 +45,7 @@ uint16_t Agent::Add(PageNumber page, bool dirty, bool unshare, bool move_only) {
   added.unshare = unshare;
   added.move_only = move_only;
   added.may_be_zeros = added.marked = false;
-  added.status.store(EvictionStatus::kPending, std::memory_order_relaxed);
+  Check(Take(index, by_pager::kIssue), "an order takes the place of one that has ended");
   return index;
 }
 

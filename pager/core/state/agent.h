@@ -1,7 +1,9 @@
 #pragma once
 
 #include <array>
+#include <string>
 
+#include "common/base/check.h"
 #include "pager/core/ports.h"
 
 namespace farheap {
@@ -20,6 +22,9 @@ class Agent {
     bool discarded = false;  // The program gave the page up while it was being dropped.
   };
 
+  // The rows of the table in docs/internals/agent-protocol.md.
+  static std::string TransitionTable();
+
   explicit Agent(std::unique_ptr<AgentPort> port);
   Agent(const Agent&) = delete;
   Agent& operator=(const Agent&) = delete;
@@ -29,6 +34,10 @@ class Agent {
   AgentChannel& channel() const { return channel_; }
   Record& record(uint16_t index) { return records_[index]; }
   Order& order(uint16_t index) const { return channel_.orders[index]; }
+  EvictionStatus status(uint16_t index) const { return order(index).status.get(); }
+  bool Take(uint16_t index, const PagerTransition& transition) const {
+    return order(index).status.Take(transition);
+  }
 
   uint32_t free_orders() const { return AgentChannel::kOrders - (issued_ - collected_); }
   bool busy() const { return issued_ != collected_; }
@@ -43,6 +52,7 @@ class Agent {
     if (ready == 0 || ready > issued_ - collected_) return false;
     for (uint32_t i = 0; i < std::min(ready, most); ++i) {
       const auto index = static_cast<uint16_t>(collected_++ % AgentChannel::kOrders);
+      Check(kOrderEnded.Contains(status(index)), "an order that the agent is through with has ended");
       if (records_[index].open) finish(index);
     }
     progress_at_ = now;
