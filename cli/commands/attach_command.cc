@@ -9,7 +9,7 @@
 #include "cli/commands/start_pager.h"
 #include "common/base/format.h"
 #include "common/os/poller.h"
-#include "common/os/read_file.h"
+#include "common/os/proc_files.h"
 #include "common/text/progress.h"
 #include "common/text/size.h"
 #include "pager/daemon/settings.h"
@@ -21,11 +21,11 @@ namespace farheap {
 namespace {
 
 Status CheckProcess(pid_t pid) {
-  const std::optional<uint64_t> process = NumberAfter(ReadTrimmed(Format("/proc/{}/status", pid)), "Tgid:");
+  const std::optional<uint64_t> process = ProcDirectory::Of(pid).Status().Number("Tgid");
   if (!process) return Error{"there is no such process; check the number with 'ps'"};
   if (*process != static_cast<uint64_t>(pid))
     return Error{Format("it is a thread; give its process, {}", *process)};
-  const std::string name = ReadTrimmed(Format("/proc/{}/comm", pid));
+  const std::string name = ProcDirectory::Of(pid).Name();
   if (name.starts_with("farheap") || name == "memserver")
     return Error{"it is part of farheap, whose own memory has to stay local"};
   const Result<ProcessMemory> memory = ProcessMemory::Open(pid);
@@ -74,7 +74,7 @@ int AttachCommand(std::span<const std::string> args) {
   if (!job_flags) return Fail(job_flags.error(), kExitUsage);
   const Status checked = CheckProcess(*pid);
   const Result<std::string> started =
-      checked ? StartPager(*job_flags, *pid, ReadTrimmed(Format("/proc/{}/comm", *pid)), kRunningCommand)
+      checked ? StartPager(*job_flags, *pid, ProcDirectory::Of(*pid).Name(), kRunningCommand)
               : checked.error();
   if (!started) return Fail({Format("cannot attach to {}: {}", *pid, started.error().message)});
   const int printed = Print(Format(

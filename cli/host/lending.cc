@@ -4,12 +4,11 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <filesystem>
 #include <mutex>
 #include <vector>
 
 #include "common/net/socket.h"
-#include "common/os/read_file.h"
+#include "common/os/proc_files.h"
 #include "common/os/worker.h"
 #include "pager/linux/kernel_support.h"
 #include "pager/protocol/uffd_abi.h"
@@ -19,9 +18,7 @@ namespace {
 
 // This does not ask the file itself, whose server may be the caller.
 bool IsUserfault(const Fd& descriptor) {
-  std::error_code unknown;
-  return std::filesystem::read_symlink("/proc/self/fd/" + std::to_string(descriptor.get()), unknown) ==
-         "anon_inode:[userfaultfd]";
+  return ProcDirectory::Self().DescriptorTarget(descriptor.get()).value_or("") == "anon_inode:[userfaultfd]";
 }
 
 }  // namespace
@@ -80,8 +77,7 @@ void Discard(Fd descriptor) {
 void HangUp(Fd socket) {
   shutdown(socket.get(), SHUT_RDWR);
   // A message may be empty, so only the kernel's count shows that no descriptor is left.
-  if (NumberAfter(ReadTrimmed("/proc/self/fdinfo/" + std::to_string(socket.get())), "scm_fds:") != 0)
-    Discard(std::move(socket));
+  if (ProcDirectory::Self().DescriptorInfo(socket.get()).Number("scm_fds") != 0) Discard(std::move(socket));
 }
 
 }  // namespace farheap

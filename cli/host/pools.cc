@@ -10,9 +10,9 @@
 #include "common/base/format.h"
 #include "common/base/log.h"
 #include "common/os/fd.h"
+#include "common/os/proc_files.h"
 #include "common/os/read_file.h"
 #include "common/text/text.h"
-#include "pager/linux/proc_files.h"
 
 namespace farheap {
 namespace {

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <sched.h>
-#include <sys/stat.h>
 
 #include <algorithm>
 #include <atomic>
@@ -12,39 +11,20 @@
 
 #include "common/net/control.h"
 #include "common/os/fd.h"
-#include "common/os/read_file.h"
+#include "common/os/proc_files.h"
 #include "common/text/number.h"
 #include "common/text/text.h"
 
 namespace farheap {
 namespace {
 
-std::string ProcPath(pid_t pid, const std::string& file) { return Format("/proc/{}/{}", pid, file); }
-
-// Zero if it cannot be told.
-ino_t NamespaceOf(const std::string& link) {
-  struct stat status {};
-  return stat(link.c_str(), &status) == 0 ? status.st_ino : 0;
-}
-
-std::vector<uint64_t> NumbersOnLine(std::string_view status, std::string_view key) {
-  std::vector<uint64_t> numbers;
-  for (const std::string_view line : Split(status, '\n')) {
-    if (!line.starts_with(key)) continue;
-    for (const std::string_view word : Split(line.substr(key.size()), '\t')) {
-      if (const Result<uint64_t> number = ParseCount(word)) numbers.push_back(*number);
-    }
-  }
-  return numbers;
-}
-
 // All but `pid` is empty for a process that has ended.
 struct ProcessFacts {
-  explicit ProcessFacts(pid_t id) : pid(id), pid_namespace(NamespaceOf(ProcPath(id, "ns/pid"))) {
-    const std::string status = ReadTrimmed(ProcPath(id, "status"));
-    parent = static_cast<pid_t>(NumberAfter(status, "PPid:").value_or(0));
-    uids = NumbersOnLine(status, "Uid:");
-    nested_pids = NumbersOnLine(status, "NSpid:");
+  explicit ProcessFacts(pid_t id) : pid(id), pid_namespace(ProcDirectory::Of(id).Namespace("pid")) {
+    const ProcFields status = ProcDirectory::Of(id).Status();
+    parent = static_cast<pid_t>(status.Number("PPid").value_or(0));
+    uids = status.Numbers("Uid");
+    nested_pids = status.Numbers("NSpid");
   }
 
   pid_t pid;
@@ -81,9 +61,9 @@ std::optional<JobInfo> Search(const JobDiscovery& found_jobs, pid_t pid) {
 }
 
 bool EnterNetworkNamespaceOf(pid_t pid) {
-  const std::string link = ProcPath(pid, "ns/net");
-  if (NamespaceOf(link) == NamespaceOf("/proc/self/ns/net")) return false;
-  const Fd target(open(link.c_str(), O_RDONLY | O_CLOEXEC));
+  const ProcDirectory process = ProcDirectory::Of(pid);
+  if (process.Namespace("net") == ProcDirectory::Self().Namespace("net")) return false;
+  const Fd target = process.Open("ns/net", O_RDONLY);
   return target && setns(target.get(), CLONE_NEWNET) == 0;
 }
 

@@ -12,3 +12,8 @@ unit_test(
         "//tests/support:cc",
     ],
 )
+
+unit_test(
+    name = "proc_files_test",
+    deps = [":os"],
+)

@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 
 #include "common/base/format.h"
+#include "common/os/proc_files.h"
 #include "common/os/read_file.h"
 #include "common/text/number.h"
 #include "common/text/size.h"
@@ -15,7 +16,7 @@ namespace {
 std::string CureForRegistration(ibv_context& device, size_t bytes) {
   rlimit limit{};
   getrlimit(RLIMIT_MEMLOCK, &limit);
-  const uint64_t pinned = NumberAfter(ReadTrimmed("/proc/self/status"), "VmPin:").value_or(0) * kKiB;
+  const uint64_t pinned = ProcDirectory::Self().Status().Bytes("VmPin");
   // A process that is past the limit already is not bound by it.
   if (pinned <= limit.rlim_cur && pinned + bytes + 2 * kPageSize > limit.rlim_cur) {
     return Format("raise the memlock limit, which is {} (ulimit -l, or LimitMEMLOCK= under systemd)",

@@ -3,7 +3,7 @@
 #include <fcntl.h>
 
 #include "common/base/log.h"
-#include "common/os/read_file.h"
+#include "common/os/proc_files.h"
 #include "common/text/text.h"
 #include "pager/linux/process_scan.h"
 
@@ -16,10 +16,8 @@ constexpr Duration kTick = MemoryLimit::kAutoInterval;
 
 // Slabs that are mapped over shm:// are the server's memory, and are left out with the other shared pages.
 uint64_t OwnMemory(const AddressSpaces& spaces) {
-  const std::string status = ReadTrimmed("/proc/self/status");
-  const uint64_t kib =
-      NumberAfter(status, "RssAnon:").value_or(0) + NumberAfter(status, "RssFile:").value_or(0);
-  uint64_t bytes = kib * kKiB;
+  const ProcFields status = ProcDirectory::Self().Status();
+  uint64_t bytes = status.Bytes("RssAnon") + status.Bytes("RssFile");
   for (const AddressSpace* space : spaces.all())
     bytes += space->agent() != nullptr ? space->agent()->channel_bytes() : 0;
   return bytes;
@@ -120,7 +118,8 @@ Status EventLoop::Dispatch(EventSource source) {
       return acceptor_->Accept(static_cast<int>(source.id));
     case EventSource::kCaller:
       if (std::optional<PendingAgent> pending = acceptor_->Hear(source.id)) {
-        if (pending->pid == statistics().command_pid) command_line_ = CommandLine(pending->pid);
+        if (pending->pid == statistics().command_pid)
+          command_line_ = ProcDirectory::Of(pending->pid).CommandLine();
         return Admit(std::move(*pending));
       }
       break;
@@ -249,7 +248,7 @@ void EventLoop::Report(bool write_file) {
 
 JobDetails EventLoop::Details() {
   if (command_running_) {
-    std::vector<std::string> words = CommandLine(statistics().command_pid);
+    std::vector<std::string> words = ProcDirectory::Of(statistics().command_pid).CommandLine();
     if (!words.empty()) command_line_ = std::move(words);
   }
   return {command_line_, job_processes_->AttachedPids(), job_processes_->AllPids(), store_->Servers(),

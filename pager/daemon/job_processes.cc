@@ -3,16 +3,11 @@
 namespace farheap {
 
 Status JobProcesses::Start(const JobCredentials& credentials, const KernelSupport& kernel, Options options) {
-  watch_ =
-      std::make_shared<JobWatch>(credentials, options.command, options.kind == Finder::Command::kRunning);
-  if (!options.preload_only) {
-    finder_ =
-        std::make_shared<Finder>(credentials, options.command, options.kind, kernel.WhyNotWithoutPreload(),
-                                 FinderCallbacks(std::move(options.on_attached)));
-    if (Status started = finder_->Start(); !started) return started;
-    if (options.kind == Finder::Command::kStatic) UpdateTargets();
-  }
-  return watch_->Start([this, tasks = tasks_] { tasks->Post([this] { OnSeen(); }); });
+  observer_ = std::make_shared<Observer>(credentials, options.command, options.kind, tasks_);
+  if (!options.preload_only)
+    observer_->AddFinder(kernel.WhyNotWithoutPreload(), FinderCallbacks(std::move(options.on_attached)));
+  if (options.kind == Finder::Command::kStatic) UpdateTargets();
+  return observer_->Start([this] { OnSeen(); });
 }
 
 Finder::Callbacks JobProcesses::FinderCallbacks(std::function<void(Result<Duration>)> on_attached) {
@@ -42,7 +37,7 @@ AddressSpace* JobProcesses::FindSpace(uint64_t token) const {
 }
 
 void JobProcesses::OnSeen() {
-  const std::vector<ProcessStat> processes = watch_->processes();
+  const std::vector<ProcessStat> processes = observer_->processes();
   engine_.UpdateStatistics();
   outside_.Update(
       processes,
@@ -66,9 +61,9 @@ void JobProcesses::OnSeen() {
 }
 
 void JobProcesses::UpdateTargets() {
-  if (!finder_) return;
+  if (!observer_->has_finder()) return;
   std::map<pid_t, Finder::Target> by_pid;
-  for (const ProcessStat& process : watch_->processes()) by_pid[process.pid].process = process;
+  for (const ProcessStat& process : observer_->processes()) by_pid[process.pid].process = process;
   for (const AddressSpace* space : engine_.spaces().all()) {
     if (space->agent() == nullptr) continue;
     Finder::Target& target = by_pid[space->pid()];
@@ -80,12 +75,12 @@ void JobProcesses::UpdateTargets() {
   }
   std::vector<Finder::Target> targets;
   for (const auto& [pid, target] : by_pid) targets.push_back(target);
-  finder_->SetTargets(std::move(targets));
+  observer_->SetTargets(std::move(targets));
 }
 
 std::vector<pid_t> JobProcesses::AllPids() const {
   std::vector<pid_t> pids;
-  for (const ProcessStat& process : watch_->processes()) pids.push_back(process.pid);
+  for (const ProcessStat& process : observer_->processes()) pids.push_back(process.pid);
   return pids;
 }
 

@@ -1,14 +1,14 @@
 #pragma once
 
 #include "pager/core/engine.h"
-#include "pager/daemon/job_watch.h"
+#include "pager/daemon/observer.h"
 #include "pager/daemon/outside_meter.h"
 #include "pager/linux/kernel_support.h"
 #include "pager/trace/finder.h"
 
 namespace farheap {
 
-// The event loop's end of the threads that look at the job's processes in /proc.
+// The event loop's end of the observer, which looks at the job's processes in /proc.
 class JobProcesses {
  public:
   struct Options {
@@ -24,17 +24,15 @@ class JobProcesses {
 
   Status Start(const JobCredentials& credentials, const KernelSupport& kernel, Options options);
   // Asks for a look soon.
-  void Poke() { watch_->Poke(); }
+  void Poke() { observer_->Poke(); }
   // These tell the finder at once what it would otherwise learn from the next look.
   void OnAgentJoined() { UpdateTargets(); }
-  void OnUnmap(const AddressSpace& space) {
-    if (finder_) finder_->NoteUnmap(space.pid());
-  }
+  void OnUnmap(const AddressSpace& space) { observer_->NoteUnmap(space.pid()); }
   // False while a process is being given an agent. None is from then on.
-  bool StopAttaching() { return !finder_ || finder_->Stop(); }
+  bool StopAttaching() { return observer_->StopAttaching(); }
 
   // Looks at once. If this finds none, the job has ended.
-  std::vector<ProcessStat> FindAll() { return watch_->FindAll(); }
+  std::vector<ProcessStat> FindAll() { return observer_->FindAll(); }
   std::vector<pid_t> AllPids() const;
   std::vector<pid_t> AttachedPids() const;
 
@@ -47,8 +45,7 @@ class JobProcesses {
   Engine& engine_;
   std::shared_ptr<TaskQueue> tasks_;
   OutsideMeter outside_;
-  std::shared_ptr<JobWatch> watch_;
-  std::shared_ptr<Finder> finder_;
+  std::shared_ptr<Observer> observer_;
 };
 
 }  // namespace farheap

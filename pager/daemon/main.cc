@@ -10,6 +10,7 @@
 
 #include "client/variables.h"
 #include "common/base/log.h"
+#include "common/os/proc_files.h"
 #include "pager/daemon/event_loop.h"
 #include "pager/daemon/limits.h"
 #include "pager/protocol/launch.h"
@@ -90,8 +91,7 @@ int Main(std::span<const std::string> args) {
   if (packed.size() + JobCredentials::kTextSize >= kMaxJobText) {
     return Report('-', "the job's flags are longer than 32 KiB; name the servers through --etcd or DNS");
   }
-  std::error_code unknown;
-  const std::filesystem::path self = std::filesystem::read_symlink("/proc/self/exe", unknown);
+  const std::filesystem::path self = ProcDirectory::Self().Program();
   settings.store.memserver_path = (self.parent_path() / "../../bin/memserver").lexically_normal();
   std::ignore = chdir("/");
 

@@ -7,7 +7,7 @@
 #include "common/base/check.h"
 #include "common/base/format.h"
 #include "common/base/log.h"
-#include "common/os/read_file.h"
+#include "common/os/proc_files.h"
 #include "pager/daemon/event_loop.h"
 #include "pager/daemon/limits.h"
 #include "pager/host/borrow.h"
@@ -38,7 +38,7 @@ Result<KernelSupport> CheckKernel(const JobSettings& settings, Finder::Command k
         "kernel, or pass --assume-no-pinning if the program uses no O_DIRECT, AIO, io_uring buffers or RDMA",
         ENOTSUP};
   }
-  if (kernel && access("/proc/self/fd", R_OK) != 0) {
+  if (kernel && access(ProcDirectory::Self().Path("fd").c_str(), R_OK) != 0) {
     return Error{"cannot watch the job's processes: /proc does not show this PID namespace; mount it",
                  ENOENT};
   }
@@ -121,8 +121,7 @@ Status EventLoop::Start(pid_t command, std::optional<JobCredentials>& credential
   settings_.store.owner_pid = command;
   // Under `farheap run`, the command's process has not executed the program yet.
   const char* program = std::getenv(kProgramVariable);
-  settings_.store.owner_program =
-      program != nullptr ? program : ReadTrimmed(Format("/proc/{}/comm", command));
+  settings_.store.owner_program = program != nullptr ? program : ProcDirectory::Of(command).Name();
   Result<std::unique_ptr<Store>> store = Store::Open(settings_.store);
   if (!store) return Error{store.error().message, EHOSTUNREACH};
   store_ = std::move(*store);

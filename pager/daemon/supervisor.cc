@@ -11,6 +11,7 @@
 
 #include "common/base/format.h"
 #include "common/base/log.h"
+#include "common/os/proc_files.h"
 #include "pager/daemon/agent_listener.h"
 #include "pager/daemon/limits.h"
 #include "pager/daemon/report.h"
@@ -67,7 +68,7 @@ std::string ReasonToStop(const SupervisorState& state) {
 
 // Works only where the job has the privilege. The supervisor frees nothing worth having.
 void HideFromOomKiller() {
-  const Fd score(open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC));
+  const Fd score = ProcDirectory::Self().Open("oom_score_adj", O_WRONLY);
   std::ignore = write(score.get(), "-1000", 5);
 }
 

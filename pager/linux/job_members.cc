@@ -4,9 +4,7 @@
 
 #include <algorithm>
 
-#include "common/base/format.h"
-#include "common/base/page.h"
-#include "common/os/read_file.h"
+#include "common/os/proc_files.h"
 
 namespace farheap {
 namespace {
@@ -23,11 +21,8 @@ bool IsFarheapsOwn(const ProcessStat& process) {
 }  // namespace
 
 bool IsInOtherJob(const JobCredentials& own, pid_t pid) {
-  const std::string environment = '\0' + ReadFile(Format("/proc/{}/environ", pid), 8 * kMiB).value_or("");
-  const std::string name = '\0' + std::string(kJobVariable) + '=';
-  const size_t at = environment.find(name);
   const std::optional<JobCredentials> other =
-      at == std::string::npos ? std::nullopt : JobCredentials::Parse(environment.substr(at + name.size()));
+      JobCredentials::Parse(ProcDirectory::Of(pid).Variable(kJobVariable).value_or(""));
   return other && other->name != own.name && access(other->DetachedPath().c_str(), F_OK) != 0;
 }
 
@@ -41,16 +36,17 @@ JobMembers::JobMembers(const JobCredentials& credentials, pid_t command, bool ru
   members_[command] = *process;
 }
 
-std::vector<ProcessStat> JobMembers::Find(bool thorough) {
+std::vector<ProcessStat> JobMembers::Find(bool thorough, const std::function<void()>& between) {
   if (thorough) strangers_.clear();
-  for (int scans = 1; Scan() && thorough && members_.empty() && scans < kMostScans;) ++scans;
+  for (int scans = 1; Scan(between) && thorough && members_.empty() && scans < kMostScans;) ++scans;
   std::vector<ProcessStat> found;
   for (const auto& [pid, process] : members_) found.push_back(process);
   return found;
 }
 
-bool JobMembers::Scan() {
+bool JobMembers::Scan(const std::function<void()>& between) {
   for (auto member = members_.begin(); member != members_.end();) {
+    between();
     const std::optional<ProcessStat> now = ProcessStat::Read(member->first);
     const bool stays = now && now->started_at == member->second.started_at && now->name != "farheap-pager" &&
                        (now->name == member->second.name || !IsInOtherJob(credentials_, now->pid));
@@ -60,11 +56,12 @@ bool JobMembers::Scan() {
   std::set<pid_t> strangers;
   std::vector<ProcessStat> unseen;
   bool any_unseen = false;
-  for (const pid_t pid : ListIds("/proc")) {
+  for (const pid_t pid : ListProcesses()) {
     if (members_.contains(pid)) continue;
     strangers.insert(pid);
     if (strangers_.contains(pid)) continue;
     any_unseen = true;
+    between();
     const std::optional<ProcessStat> process = ProcessStat::Read(pid);
     if (process && process->started_at >= started_at_ && !IsFarheapsOwn(*process)) unseen.push_back(*process);
   }
@@ -72,6 +69,7 @@ bool JobMembers::Scan() {
   std::ranges::sort(unseen, {},
                     [](const ProcessStat& process) { return std::pair(process.started_at, process.pid); });
   for (const ProcessStat& process : unseen) {
+    between();
     if (!Belongs(process)) continue;
     members_[process.pid] = process;
     strangers.erase(process.pid);
@@ -82,10 +80,11 @@ bool JobMembers::Scan() {
 
 bool JobMembers::Belongs(const ProcessStat& process) const {
   if (members_.contains(process.parent)) return !IsInOtherJob(credentials_, process.pid);
-  const std::string variable = Format("{}={}", kJobVariable, credentials_.Text().view());
   const auto has_variable = [&] {
-    return ReadFile(Format("/proc/{}/environ", process.pid), 8 * kMiB).value_or("").find(variable) !=
-           std::string::npos;
+    return ProcDirectory::Of(process.pid)
+        .Variable(kJobVariable)
+        .value_or("")
+        .starts_with(credentials_.Text().view());
   };
   const auto is_mark = [&](const MapsLine& line) {
     return line.offset == credentials_.MarkOffset() ||

@@ -1,9 +1,10 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <set>
 
-#include "pager/linux/proc_files.h"
+#include "common/os/proc_files.h"
 #include "pager/protocol/credentials.h"
 
 namespace farheap {
@@ -19,11 +20,12 @@ class JobMembers {
   JobMembers(const JobCredentials& credentials, pid_t command, bool running);
 
   // `thorough` also finds a process whose parent ends during the search, and one that has a pid used before.
-  std::vector<ProcessStat> Find(bool thorough);
+  // `between` is called before each process is read, since a host may have thousands.
+  std::vector<ProcessStat> Find(bool thorough, const std::function<void()>& between);
 
  private:
   // False if there was no process that it had not seen.
-  bool Scan();
+  bool Scan(const std::function<void()>& between);
   bool Belongs(const ProcessStat& process) const;
 
   JobCredentials credentials_;

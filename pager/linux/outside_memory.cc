@@ -3,8 +3,7 @@
 #include <algorithm>
 
 #include "common/base/format.h"
-#include "common/base/page.h"
-#include "common/os/read_file.h"
+#include "common/os/proc_files.h"
 #include "common/text/size.h"
 #include "common/text/text.h"
 
@@ -15,17 +14,16 @@ JobMemory JobMemory::Measure(std::span<const ProcessStat> processes, const std::
   uint64_t largest = 0;
   uint64_t shared_huge = 0;
   for (const ProcessStat& process : processes) {
-    const std::string directory = LiveThreadDirectory(process.pid);
+    const ProcDirectory directory = ProcDirectory::OfLiveThread(process.pid);
     // A lone process shares nothing, and is spared the walk, which holds up its mapping calls.
-    std::string text = processes.size() > 1 ? ReadTrimmed(directory + "/smaps_rollup") : "";
+    ProcFields fields = processes.size() > 1 ? directory.MemoryTotals() : ProcFields("");
     // Of another user's process there are only the totals, in which shared pages count in full.
-    const bool exact = !text.empty();
-    if (!exact) text = ReadTrimmed(directory + "/status");
-    const auto bytes = [&](std::string_view key) { return NumberAfter(text, key).value_or(0) * kKiB; };
-    memory.shared += bytes(exact ? "Pss_Shmem:" : "RssShmem:");
-    shared_huge = std::max(shared_huge, bytes("Shared_Hugetlb:"));
-    const uint64_t own =
-        bytes(exact ? "Pss_Anon:" : "RssAnon:") + bytes(exact ? "Private_Hugetlb:" : "HugetlbPages:");
+    const bool exact = !fields.empty();
+    if (!exact) fields = directory.Status();
+    memory.shared += fields.Bytes(exact ? "Pss_Shmem" : "RssShmem");
+    shared_huge = std::max(shared_huge, fields.Bytes("Shared_Hugetlb"));
+    const uint64_t own = fields.Bytes(exact ? "Pss_Anon" : "RssAnon") +
+                         fields.Bytes(exact ? "Private_Hugetlb" : "HugetlbPages");
     (paged.contains(process.pid) ? memory.paged : memory.unpaged) += own;
     if (paged.contains(process.pid) || own <= largest) continue;
     largest = own;

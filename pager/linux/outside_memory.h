@@ -4,7 +4,7 @@
 #include <span>
 #include <string>
 
-#include "pager/linux/proc_files.h"
+#include "common/os/proc_files.h"
 
 namespace farheap {
 

@@ -5,7 +5,6 @@
 #include <sys/types.h>
 
 #include <cstdint>
-#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -19,9 +18,6 @@ namespace farheap {
 
 // Whether a signal or a debugger has stopped the process's thread of that name.
 bool ThreadIsStopped(pid_t pid, std::string_view thread_name);
-
-// The core on which a thread last ran.
-std::optional<int> CoreOf(pid_t thread);
 
 // Whether the first thread has exited and just one other has not.
 bool OneThreadLeft(pid_t pid);
@@ -40,8 +36,6 @@ void KillProcessesMapping(std::string_view memory_name);
 
 // This process's descriptors whose link in /proc starts with `target`.
 Result<std::vector<int>> OwnDescriptors(std::string_view target);
-
-std::vector<std::string> CommandLine(pid_t pid);
 
 Duration CpuTime(clockid_t clock);
 

@@ -5,7 +5,7 @@
 #include <sys/random.h>
 
 #include "common/arch/raw_syscall.h"
-#include "common/os/read_file.h"
+#include "common/os/proc_files.h"
 #include "pager/linux/event_source.h"
 #include "pager/linux/process_scan.h"
 
@@ -62,11 +62,8 @@ int Userfault::Enable(uint64_t features) {
   follows_forks_ = (features & UFFD_FEATURE_EVENT_FORK) != 0;
   if (error != EINVAL) return error;
   // The kernel's own record, since the service's answer may have come too late or not at all.
-  constexpr std::string_view kLabel = "API:\taa:";
-  const std::string about = ReadTrimmed("/proc/self/fdinfo/" + std::to_string(fd()));
-  const size_t at = about.find(kLabel);
-  const uint64_t enabled =
-      at != std::string::npos ? std::strtoull(&about[at + kLabel.size()], nullptr, 16) : 0;
+  const std::string api(ProcDirectory::Self().DescriptorInfo(fd()).Text("API"));
+  const uint64_t enabled = api.starts_with("aa:") ? std::strtoull(&api[3], nullptr, 16) : 0;
   follows_forks_ = (enabled & UFFD_FEATURE_EVENT_FORK) != 0;
   return (enabled & features) == features ? 0 : error;
 }

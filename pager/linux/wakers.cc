@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "common/os/proc_files.h"
 #include "pager/linux/filter_probe.h"
-#include "pager/linux/process_scan.h"
 
 namespace farheap {
 namespace {
@@ -50,7 +50,7 @@ void Wakers::Run(Time now, bool spinning) {
   looked_up_at_ = now;
   // In another PID namespace the number may mean a stranger. That costs only time.
   const pid_t thread = std::exchange(to_look_up_, 0);
-  const std::optional<int> core = CoreOf(thread);
+  const std::optional<int> core = ProcDirectory::Of(thread, thread).Core();
   PlaceOf(thread) = {thread, core ? WakerOn(*core) : nullptr, now};
 }
 

@@ -1,16 +1,11 @@
 #include "pager/trace/finder.h"
 
 #include <linux/kcmp.h>
-#include <sys/prctl.h>
 #include <sys/syscall.h>
-
-#include <filesystem>
-#include <sstream>
 
 #include "common/base/format.h"
 #include "common/base/log.h"
-#include "common/os/read_file.h"
-#include "common/os/worker.h"
+#include "common/os/proc_files.h"
 #include "pager/linux/job_members.h"
 #include "pager/linux/process_scan.h"
 #include "pager/trace/injector.h"
@@ -31,107 +26,58 @@ constexpr Duration kLookAtLeastEvery = milliseconds(250);
 constexpr int kShare = 5;
 constexpr Duration kPatience = std::chrono::seconds(3);
 
-std::string ProgramOf(pid_t pid) {
-  std::error_code unknown;
-  return std::filesystem::read_symlink(Format("/proc/{}/exe", pid), unknown).string();
-}
-
 bool SharesMemory(pid_t one, pid_t other) { return syscall(SYS_kcmp, one, other, KCMP_VM, 0, 0) == 0; }
 
 }  // namespace
-
-Status Finder::Start() {
-  Result<std::thread> thread = StartThread([self = shared_from_this()] { self->Run(); });
-  if (!thread) return thread.error();
-  thread_ = thread->native_handle();
-  thread->detach();
-  return {};
-}
-
-void Finder::SetTargets(std::vector<Target> targets) {
-  const std::lock_guard lock(mutex_);
-  if (!std::exchange(targets_, std::move(targets))) pthread_kill(thread_, GrowthAlarm::Signal());
-}
-
-void Finder::NoteUnmap(pid_t pid) {
-  const std::lock_guard lock(mutex_);
-  if (std::ranges::count(unmapped_, pid) > 0) return;
-  unmapped_.push_back(pid);
-  pthread_kill(thread_, GrowthAlarm::Signal());
-}
 
 bool Finder::Stop() {
   stopped_ = true;
   return std::unique_lock(tracing_, std::try_to_lock).owns_lock();
 }
 
-void Finder::Run() {
-  prctl(PR_SET_NAME, "farheap-finder");
-  if (kind_ == Command::kRunning) {
-    Result<Duration> stopped_for = Inject(command_);
-    for (const Time end = Clock::now() + kPatience;
-         !stopped_for && stopped_for.error().code == EAGAIN && Clock::now() < end;
-         stopped_for = Inject(command_))
-      std::this_thread::sleep_for(milliseconds(20));
-    callbacks_.attached(stopped_for);
+void Finder::AttachCommand() {
+  Result<Duration> stopped_for = Inject(command_);
+  for (const Time end = Clock::now() + kPatience;
+       !stopped_for && stopped_for.error().code == EAGAIN && Clock::now() < end;
+       stopped_for = Inject(command_))
+    std::this_thread::sleep_for(milliseconds(20));
+  callbacks_.attached(stopped_for);
+}
+
+Time Finder::Look() {
+  Time deadline = Time::max();
+  for (auto& [pid, watched] : watched_) {
+    if (!std::exchange(watched.due, false) && !watched.alarm) continue;
+    const ProcessSize size = ProcessSize::Read(pid);
+    const Time now = Clock::now();
+    const Time next = watched.target.token == 0
+                          ? ConsiderInjecting(watched, size, now)
+                          : std::min(LookForMappings(watched, size, now), WatchRemovals(watched, size, now));
+    watched.due = next != Time::max();
+    deadline = std::min(deadline, next);
   }
-  sigset_t alarm;
-  sigemptyset(&alarm);
-  sigaddset(&alarm, GrowthAlarm::Signal());
-  for (Time deadline = Time::max();;) {
-    const auto wait = std::chrono::nanoseconds{std::max(deadline, Clock::now()) - Clock::now()}.count();
-    timespec timeout{wait / 1'000'000'000, std::max<long>(wait % 1'000'000'000, 0)};
-    sigtimedwait(&alarm, nullptr, deadline == Time::max() ? nullptr : &timeout);
-    for (timeout = {}; sigtimedwait(&alarm, nullptr, &timeout) > 0;) {
-    }
-    TakeTargets();
-    deadline = Time::max();
-    for (auto& [pid, watched] : watched_) {
-      if (!std::exchange(watched.due, false) && !watched.alarm) continue;
-      const Size size = SizeOf(pid);
-      const Time now = Clock::now();
-      const Time next = watched.target.token == 0 ? ConsiderInjecting(watched, size, now)
-                                                  : std::min(LookForMappings(watched, size, now),
-                                                             WatchRemovals(watched, size, now));
-      watched.due = next != Time::max();
-      deadline = std::min(deadline, next);
-    }
+  return deadline;
+}
+
+void Finder::SetTargets(const std::vector<Target>& targets) {
+  std::map<pid_t, Watched> before = std::exchange(watched_, {});
+  for (const Target& target : targets) {
+    auto known = before.extract(target.process.pid);
+    if (known && known.mapped().target.token == target.token) watched_.insert(std::move(known));
+    Watched& watched = watched_[target.process.pid];
+    watched.due =
+        watched.due || target.removals != watched.target.removals || target.process != watched.target.process;
+    watched.target = target;
+    if (target.has_found && !watched.alarm) watched.alarm.emplace(target.process.pid);
   }
 }
 
-void Finder::TakeTargets() {
-  const std::lock_guard lock(mutex_);
-  if (targets_) {
-    std::map<pid_t, Watched> before = std::exchange(watched_, {});
-    for (const Target& target : *targets_) {
-      auto known = before.extract(target.process.pid);
-      if (known && known.mapped().target.token == target.token) watched_.insert(std::move(known));
-      Watched& watched = watched_[target.process.pid];
-      watched.due = watched.due || target.removals != watched.target.removals ||
-                    target.process != watched.target.process;
-      watched.target = target;
-      if (target.has_found && !watched.alarm) watched.alarm.emplace(target.process.pid);
-    }
-    targets_.reset();
-  }
-  for (const pid_t pid : std::exchange(unmapped_, {})) {
-    if (const auto found = watched_.find(pid); found != watched_.end())
-      found->second.unmapped = found->second.due = true;
-  }
+void Finder::NoteUnmap(pid_t pid) {
+  if (const auto found = watched_.find(pid); found != watched_.end())
+    found->second.unmapped = found->second.due = true;
 }
 
-Finder::Size Finder::SizeOf(pid_t pid) {
-  std::string text = ReadTrimmed(Format("/proc/{}/statm", pid));
-  if (text.starts_with("0 ")) text = ReadTrimmed(LiveThreadDirectory(pid) + "/statm");
-  Size size;
-  uint64_t shared = 0;
-  uint64_t unused = 0;
-  std::istringstream(text) >> size.mapped >> size.anonymous >> shared >> unused >> unused >> size.writable;
-  size.anonymous -= std::min(size.anonymous, shared);
-  return size;
-}
-
-Time Finder::LookForMappings(Watched& watched, Size size, Time now) {
+Time Finder::LookForMappings(Watched& watched, ProcessSize size, Time now) {
   if (!why_not_.empty() || (size == watched.size && !watched.unmapped)) return Time::max();
   const bool changed = watched.unmapped || size.mapped != watched.size.mapped ||
                        size.writable != watched.size.writable ||
@@ -153,7 +99,7 @@ Time Finder::LookForMappings(Watched& watched, Size size, Time now) {
   return Time::max();
 }
 
-Time Finder::WatchRemovals(Watched& watched, Size size, Time now) {
+Time Finder::WatchRemovals(Watched& watched, ProcessSize size, Time now) {
   if (!watched.advice && watched.watched_removals == watched.target.removals) return Time::max();
   if (now < watched.next_advice_at) return watched.next_advice_at;
   const Duration before = CpuTime(CLOCK_THREAD_CPUTIME_ID);
@@ -169,9 +115,11 @@ Time Finder::WatchRemovals(Watched& watched, Size size, Time now) {
              now + std::max<Duration>(milliseconds(20), (CpuTime(CLOCK_THREAD_CPUTIME_ID) - before) * 100);
 }
 
-Time Finder::ConsiderInjecting(Watched& watched, Size size, Time now) {
+Time Finder::ConsiderInjecting(Watched& watched, ProcessSize size, Time now) {
   const ProcessStat& process = watched.target.process;
-  const std::string program = ProgramOf(process.pid);
+  if (watched.injecting) return Time::max();
+  if (now < watched.retry_at) return watched.retry_at;
+  const std::string program = ProcDirectory::Of(process.pid).Program();
   // The loader takes a moment to bring in the preload, so a process that has none is looked at again as it
   // grows.
   if (std::exchange(watched.program, program) != program) watched.tried = watched.has_preload = false;
@@ -200,17 +148,30 @@ Time Finder::ConsiderInjecting(Watched& watched, Size size, Time now) {
   if (watched.has_preload && (!why_not_.empty() || JobTraces(job_, ReadMaps(process.pid)).marker != 0))
     return Time::max();
   if (IsInOtherJob(job_, process.pid)) return Time::max();
-  const Result<Duration> injected = Inject(process.pid);
+  watched.injecting = true;
+  callbacks_.offload([this, pid = process.pid]() -> TaskQueue::Task {
+    return [this, pid, injected = Inject(pid)] { OnInjected(pid, injected); };
+  });
+  return Time::max();
+}
+
+void Finder::OnInjected(pid_t pid, const Result<Duration>& injected) {
+  const auto found = watched_.find(pid);
+  if (found == watched_.end() || !std::exchange(found->second.injecting, false)) return;
+  Watched& watched = found->second;
   const int error = injected ? 0 : injected.error().code;
+  const bool executed = ProcDirectory::Of(pid).Program() != watched.program;
   if (error == EAGAIN || error == EBUSY) watched.tried = false;
-  const bool passing = error == EAGAIN || error == ESRCH || error == EEXIST || error == ECANCELED ||
-                       SizeOf(process.pid).mapped == 0 || ProgramOf(process.pid) != program;
-  if (!injected && !passing && !watched.has_preload && !std::exchange(watched.warned, true))
-    Log(Format("process {} ({}) is not paged, so it may exceed the budget: {}", process.pid, process.name,
-               injected.error().message));
-  return error == EAGAIN ? now + (watched.retry_after =
-                                      std::min<Duration>(2 * watched.retry_after, std::chrono::seconds(1)))
-                         : Time::max();
+  watched.due = error == EAGAIN || executed;
+  if (error == EAGAIN) {
+    watched.retry_after = std::min<Duration>(2 * watched.retry_after, std::chrono::seconds(1));
+    watched.retry_at = Clock::now() + watched.retry_after;
+  }
+  const bool harmless = watched.due || error == ESRCH || error == EEXIST || error == ECANCELED ||
+                        ProcessSize::Read(pid).mapped == 0;
+  if (!injected && !harmless && !watched.has_preload && !std::exchange(watched.warned, true))
+    Log(Format("process {} ({}) is not paged, so it may exceed the budget: {}", pid,
+               watched.target.process.name, injected.error().message));
 }
 
 Result<Duration> Finder::Inject(pid_t pid) {

@@ -2,20 +2,21 @@
 
 #include <functional>
 #include <map>
-#include <memory>
 #include <mutex>
 
+#include "common/os/proc_files.h"
+#include "common/os/worker.h"
 #include "pager/core/state/address_space.h"
-#include "pager/linux/proc_files.h"
 #include "pager/protocol/credentials.h"
 #include "pager/trace/growth_alarm.h"
 #include "pager/trace/threads.h"
 
 namespace farheap {
 
-// A thread that finds the memory which no preload reports. It puts an agent into each large process of the
-// job that has none, and looks for large mappings in those that have one.
-class Finder : public std::enable_shared_from_this<Finder> {
+// Finds the memory which no preload reports. It puts an agent into each large process of the job that has
+// none, and looks for large mappings in those that have one. One thread uses it, and calls Look again when
+// that gets a GrowthAlarm's signal.
+class Finder {
  public:
   // A process of the job, as the event loop knows it.
   struct Target {
@@ -24,13 +25,16 @@ class Finder : public std::enable_shared_from_this<Finder> {
     bool has_found = false;
     uint64_t removals = 0;
   };
-  // They are called on the finder's thread. A token names an address space.
+  // A token names an address space.
   struct Callbacks {
     std::function<void(uint64_t token, std::vector<FoundMapping>, std::vector<PageRange> thread_blocks)>
         found;
     std::function<void(uint64_t token, uint64_t removals)> removals_over;
     // Only for the command.
     std::function<void(Result<Duration> stopped_for)> attached;
+    // Has another thread do the work, which may block. The finder's thread then runs the task that it
+    // returns.
+    std::function<void(Worker::Work)> offload;
   };
   enum class Command : uint8_t {
     kPreloaded,
@@ -46,35 +50,32 @@ class Finder : public std::enable_shared_from_this<Finder> {
         why_not_(std::move(why_not)),
         callbacks_(std::move(callbacks)) {}
 
-  // The thread keeps this object alive until the process ends.
-  Status Start();
-  // Replaces the targets, and has the thread look at them.
-  void SetTargets(std::vector<Target> targets);
-  // Has the thread look at this process's mappings soon.
+  // Gives a running command its agent. Blocks.
+  void AttachCommand();
+  void SetTargets(const std::vector<Target>& targets);
+  // Makes a look at this process's mappings due.
   void NoteUnmap(pid_t pid);
-  // No process is traced from now on. False while one still is, and the event loop then has to go on.
+  // Does what is due, and returns when it has to be called again at the latest.
+  Time Look();
+  // No process is traced from now on. False while one still is, and the event loop then has to go on. Any
+  // thread may call this.
   bool Stop();
 
  private:
-  // From /proc/PID/statm, in pages.
-  struct Size {
-    uint64_t mapped = 0;
-    uint64_t anonymous = 0;
-    uint64_t writable = 0;
-    bool operator==(const Size&) const = default;
-  };
   struct Watched {
     Target target;
     std::string program;  // Changes with each exec.
-    Size size;            // At the last look at its mappings.
+    ProcessSize size;     // At the last look at its mappings.
     Time looked_at;
     Time next_look_at;
     Time next_advice_at;
+    Time retry_at;
     Duration retry_after = std::chrono::microseconds(200);
     bool due = true;
     bool warned = false;
     bool unmapped = false;
     bool tried = false;
+    bool injecting = false;
     bool has_preload = false;
     bool has_marker = false;
     std::optional<GrowthAlarm> alarm;
@@ -82,25 +83,19 @@ class Finder : public std::enable_shared_from_this<Finder> {
     uint64_t watched_removals = 0;
   };
 
-  [[noreturn]] void Run();
-  void TakeTargets();
   // These return when they have to be called again at the latest.
-  Time LookForMappings(Watched& watched, Size size, Time now);
-  Time WatchRemovals(Watched& watched, Size size, Time now);
-  Time ConsiderInjecting(Watched& watched, Size size, Time now);
+  Time LookForMappings(Watched& watched, ProcessSize size, Time now);
+  Time WatchRemovals(Watched& watched, ProcessSize size, Time now);
+  Time ConsiderInjecting(Watched& watched, ProcessSize size, Time now);
   Result<Duration> Inject(pid_t pid);
-  static Size SizeOf(pid_t pid);
+  void OnInjected(pid_t pid, const Result<Duration>& injected);
 
   const JobCredentials job_;
   const pid_t command_;
   const Command kind_;
   const std::string why_not_;
   const Callbacks callbacks_;
-  pthread_t thread_{};
   std::map<pid_t, Watched> watched_;
-  std::mutex mutex_;
-  std::optional<std::vector<Target>> targets_;  // Guarded by mutex_.
-  std::vector<pid_t> unmapped_;                 // Guarded by mutex_.
   std::mutex tracing_;
   std::atomic<bool> stopped_ = false;
 };

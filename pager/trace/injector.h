@@ -4,7 +4,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/result.h"
-#include "pager/linux/proc_files.h"
+#include "common/os/proc_files.h"
 #include "pager/protocol/credentials.h"
 
 namespace farheap {

@@ -2,8 +2,8 @@
 
 #include <span>
 
+#include "common/os/proc_files.h"
 #include "pager/core/state/address_space.h"
-#include "pager/linux/proc_files.h"
 
 namespace farheap {
 

@@ -9,24 +9,18 @@
 #include <vector>
 
 #include "common/base/page.h"
-#include "common/os/read_file.h"
-#include "pager/linux/proc_files.h"
+#include "common/os/proc_files.h"
 
 namespace farheap {
 
 Result<ProcessMemory> ProcessMemory::Open(pid_t pid) {
-  const std::string directory = LiveThreadDirectory(pid);
+  const ProcDirectory directory = ProcDirectory::OfLiveThread(pid);
   ProcessMemory memory;
-  memory.file_.Reset(open((directory + "/mem").c_str(), O_RDWR | O_CLOEXEC));
+  memory.file_ = directory.Open("mem", O_RDWR);
   if (!memory.file_ && (errno == EACCES || errno == EPERM))
     return Error{"it is not yours to trace; use sudo", EACCES};
   if (!memory.file_) return Error{"it has ended, or is a thread of the kernel", ESRCH};
-  const std::string vector = ReadFile(directory + "/auxv").value_or("");
-  for (size_t at = 0; at + sizeof(Elf64_auxv_t) <= vector.size(); at += sizeof(Elf64_auxv_t)) {
-    Elf64_auxv_t entry{};
-    std::memcpy(&entry, &vector[at], sizeof entry);
-    memory.auxiliary_[entry.a_type] = entry.a_un.a_val;
-  }
+  memory.auxiliary_ = directory.AuxiliaryVector();
   memory.pid_ = pid;
   memory.random_ = memory.Get<decltype(random_)>(memory.Auxiliary(AT_RANDOM));
   return memory;

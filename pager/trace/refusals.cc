@@ -5,11 +5,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <filesystem>
-
 #include "common/base/format.h"
-#include "common/os/read_file.h"
-#include "pager/linux/proc_files.h"
+#include "common/os/proc_files.h"
 #include "pager/linux/process_scan.h"
 #include "pager/protocol/filter_scan.h"
 #include "pager/protocol/kernel_release.h"
@@ -22,9 +19,10 @@ namespace {
 Status CheckDescriptors(pid_t pid) {
   const Fd process = OpenProcess(pid);
   const bool fuse_pins = !KernelIsBefore6(9);
-  for (const int number : ListIds(Format("/proc/{}/fd", pid))) {
-    std::error_code gone;
-    const std::string link = std::filesystem::read_symlink(Format("/proc/{}/fd/{}", pid, number), gone);
+  const Result<std::vector<OpenDescriptor>> descriptors = ProcDirectory::Of(pid).Descriptors();
+  if (!descriptors)
+    return SystemError("cannot examine its descriptors", descriptors.error().code, "use sudo");
+  for (const auto& [number, link] : *descriptors) {
     if (link.starts_with("/proc/") && (link.ends_with("/pagemap") || link.ends_with("/clear_refs")))
       return Error{
           "it reads its own page tables, which would show far pages as unchanged; turn that off in its "
@@ -41,11 +39,11 @@ Status CheckDescriptors(pid_t pid) {
 }  // namespace
 
 Status CheckAttachable(pid_t pid, const ProcessMemory& memory) {
-  const std::string directory = LiveThreadDirectory(pid);
-  const std::string status = ReadTrimmed(directory + "/status");
-  if (const uint64_t tracer = NumberAfter(status, "TracerPid:").value_or(0); tracer != 0)
+  const ProcDirectory directory = ProcDirectory::OfLiveThread(pid);
+  const ProcFields status = directory.Status();
+  if (const uint64_t tracer = status.Number("TracerPid").value_or(0); tracer != 0)
     return Error{Format("process {} is tracing it; end that first", tracer), EBUSY};
-  if (status.find("\nState:\tT") != std::string::npos)
+  if (status.Text("State").starts_with('T'))
     return Error{"it is stopped; continue it with 'kill -CONT'", EBUSY};
   if (HasAgent(pid))
     return Error{"it is in a job already; see 'farheap status', and 'farheap detach' to end that job",
@@ -58,20 +56,21 @@ Status CheckAttachable(pid_t pid, const ProcessMemory& memory) {
   if (memory.Auxiliary(AT_EXECFN) == 0) return Error{"it is starting; try again", EAGAIN};
   if (memory.Auxiliary(AT_SECURE) != 0)
     return Error{"it is setuid, setgid or has file capabilities; start it as the user that it needs"};
-  if (NumberAfter(status, "Seccomp:") == SECCOMP_MODE_STRICT)
+  if (status.Number("Seccomp") == SECCOMP_MODE_STRICT)
     return Error{"seccomp's strict mode would kill the agent; start it with 'farheap run'"};
-  const std::string merging = ReadTrimmed(directory + "/ksm_stat");
-  if (merging.find(": yes") != std::string::npos || NumberAfter(merging, "ksm_rmap_items").value_or(0) > 0)
+  const ProcFields merging = directory.MergingStatistics();
+  if (merging.Text("ksm_merge_any") == "yes" || merging.Text("ksm_mergeable") == "yes" ||
+      merging.Number("ksm_rmap_items").value_or(0) > 0)
     return Error{"it has asked KSM to merge its memory; turn that off, or start it with 'farheap run'"};
   return CheckDescriptors(pid);
 }
 
 Status CheckFilters(pid_t pid, pid_t tid, const StoppedThread& thread) {
-  const auto count = [](const std::string& directory) {
-    return NumberAfter(ReadTrimmed(directory + "/status"), "Seccomp_filters:").value_or(0);
+  const auto count = [](const ProcDirectory& directory) {
+    return directory.Status().Number("Seccomp_filters").value_or(0);
   };
-  const std::string directory = Format("/proc/{}/task/{}", pid, tid);
-  if (NumberAfter(ReadTrimmed(directory + "/status"), "Seccomp:").value_or(0) == 0) return {};
+  const ProcDirectory directory = ProcDirectory::Of(pid, tid);
+  if (directory.Status().Number("Seccomp").value_or(0) == 0) return {};
   if (auto filters = thread.Filters()) {
     for (std::vector<sock_filter>& filter : *filters) {
       for (const SystemCall& call : kAgentCalls) {
@@ -84,8 +83,8 @@ Status CheckFilters(pid_t pid, pid_t tid, const StoppedThread& thread) {
   }
   // A process under a filter may read none. The pager has tried its own, which the same container or service
   // has too.
-  if (count(directory) != 0 && count(directory) == count("/proc/self") &&
-      ReadTrimmed(directory + "/cgroup") == ReadTrimmed("/proc/self/cgroup"))
+  if (count(directory) != 0 && count(directory) == count(ProcDirectory::Self()) &&
+      directory.Cgroups() == ProcDirectory::Self().Cgroups())
     return {};
   return Error{
       "cannot read its seccomp filter, which might kill the agent; attach as root, from outside any filter"};

@@ -8,36 +8,13 @@
 #include <algorithm>
 #include <thread>
 
-#include "common/base/format.h"
-#include "common/os/read_file.h"
-#include "pager/linux/proc_files.h"
+#include "common/os/proc_files.h"
 #include "pager/protocol/channel.h"
 
 namespace farheap {
 namespace {
 
 constexpr int kLooksAtRunningThread = 10;
-
-struct SystemCallState {
-  bool known = false;  // False while the thread runs.
-  long number = -1;    // Negative if it waits outside any call.
-  std::array<uint64_t, 6> arguments{};
-};
-
-std::string ThreadFile(pid_t pid, pid_t tid, const char* name) {
-  return ReadTrimmed(Format("/proc/{}/task/{}/{}", pid, tid, name));
-}
-
-std::vector<pid_t> ThreadsOf(pid_t pid) { return ListIds(Format("/proc/{}/task", pid)); }
-
-SystemCallState SystemCallOf(pid_t pid, pid_t tid) {
-  const std::string text = ThreadFile(pid, tid, "syscall");
-  char* next = nullptr;
-  SystemCallState state{.number = std::strtol(text.c_str(), &next, 10)};
-  state.known = next != text.c_str();
-  for (uint64_t& argument : state.arguments) argument = std::strtoull(next, &next, 16);
-  return state;
-}
 
 // A thread that runs may be inside a call of any kind.
 enum class Harm : uint8_t { kNone, kTimeoutRestarts, kRunning, kCutShort };
@@ -71,12 +48,12 @@ std::optional<Duration> ProcessorTimeOf(pid_t pid, pid_t tid) {
 std::optional<pid_t> ChooseThreadToStop(pid_t pid) {
   std::optional<pid_t> best;
   Harm least = Harm::kCutShort;
-  for (const pid_t tid : ThreadsOf(pid)) {
+  for (const pid_t tid : ListThreads(pid)) {
     const std::optional<ProcessStat> thread = ProcessStat::Read(pid, tid);
     // The kernel's io_uring workers never return to the program.
     if (!thread || (thread->state != 'R' && thread->state != 'S') || thread->name.starts_with("iou-"))
       continue;
-    const Harm harm = HarmOfStop(SystemCallOf(pid, tid));
+    const Harm harm = HarmOfStop(SystemCallState::Read(pid, tid));
     if (harm < least) best = tid;
     least = std::min(least, harm);
     if (least == Harm::kNone) break;
@@ -84,19 +61,19 @@ std::optional<pid_t> ChooseThreadToStop(pid_t pid) {
   // A thread in a long transfer waits now and then, and that is the only sign of it.
   for (int look = 0; least == Harm::kRunning && look < kLooksAtRunningThread; ++look) {
     std::this_thread::sleep_for(std::chrono::microseconds(50));
-    if (HarmOfStop(SystemCallOf(pid, best.value_or(0))) == Harm::kCutShort) return std::nullopt;
+    if (HarmOfStop(SystemCallState::Read(pid, best.value_or(0))) == Harm::kCutShort) return std::nullopt;
   }
   return best;
 }
 
 bool HasAgent(pid_t pid) {
-  return std::ranges::any_of(ThreadsOf(pid),
-                             [&](pid_t tid) { return ThreadFile(pid, tid, "comm") == kAgentThreadName; });
+  return std::ranges::any_of(
+      ListThreads(pid), [&](pid_t tid) { return ProcDirectory::Of(pid, tid).Name() == kAgentThreadName; });
 }
 
 std::vector<PageRange> FindThreadBlocks(pid_t pid) {
   std::vector<PageRange> blocks;
-  for (const pid_t tid : ThreadsOf(pid)) {
+  for (const pid_t tid : ListThreads(pid)) {
     uint64_t robust_list = 0;
     size_t size = 0;
     // In glibc and musl, the list's head is in the middle of a block of under a page.
@@ -109,16 +86,17 @@ std::vector<PageRange> FindThreadBlocks(pid_t pid) {
 AdviceWatch::AdviceWatch(pid_t pid, PageCount resident) : pid_(pid) {
   // Dropping a page takes a tenth of this, and the clock that is read has steps of 10 ms.
   const Duration longest = std::chrono::milliseconds(50) + std::chrono::microseconds(resident.value());
-  for (const pid_t tid : ThreadsOf(pid)) {
+  for (const pid_t tid : ListThreads(pid)) {
     if (const std::optional<Duration> used = ProcessorTimeOf(pid, tid)) threads_[tid] = *used + longest;
   }
 }
 
 bool AdviceWatch::Over() {
   std::erase_if(threads_, [&](const std::pair<const pid_t, Duration>& thread) {
-    const SystemCallState call = SystemCallOf(pid_, thread.first);
+    const SystemCallState call = SystemCallState::Read(pid_, thread.first);
     const bool advising = call.number == SYS_madvise || call.number == SYS_process_madvise;
-    if (call.known && !advising && !ThreadFile(pid_, thread.first, "comm").starts_with("iou-")) return true;
+    if (call.known && !advising && !ProcDirectory::Of(pid_, thread.first).Name().starts_with("iou-"))
+      return true;
     const std::optional<Duration> used = ProcessorTimeOf(pid_, thread.first);
     return !used || *used >= thread.second;
   });
