@@ -8,6 +8,7 @@
 #include "pager/core/fault/first_touch.h"
 #include "pager/core/statistics.h"
 #include "pager/protocol/credentials.h"
+#include "pager/protocol/kernel_release.h"
 #include "pager/testing/fake_job.h"
 
 namespace farheap {
@@ -116,6 +117,13 @@ TEST_CASE("Of two transitions from one state of an order, only the first is take
   CHECK(status.Take(by_pager::kCancel));
   CHECK_FALSE(status.Take(by_agent::kStartCopy));
   CHECK(status.is(EvictionStatus::kCancelled));
+}
+
+TEST_CASE("Kernel releases are compared by their numbers") {
+  for (const char* older : {"4.18.0-553.el8", "5.15.0-91-generic", "5.9", "6.1.0-18-amd64", "6.8-rc1", ""})
+    CHECK(ReleaseIsBefore(older, 6, 9));
+  for (const char* newer : {"6.9", "6.9.0", "6.12.107+deb13", "7.0.1", "10.2.0"})
+    CHECK_FALSE(ReleaseIsBefore(newer, 6, 9));
 }
 
 TEST_CASE("Headroom grows for runs, up to an eighth of the budget, and shrinks under lone misses") {

@@ -2,18 +2,27 @@
 
 #include <sys/utsname.h>
 
+#include <charconv>
 #include <string_view>
+#include <utility>
 
 #include "common/arch/raw_syscall.h"
 
 namespace farheap {
 
+// A release that cannot be read counts as older.
+inline bool ReleaseIsBefore(std::string_view release, int major, int minor) {
+  std::pair<int, int> own;
+  const char* dot = std::from_chars(release.begin(), release.end(), own.first).ptr;
+  if (dot != release.end()) std::from_chars(dot + 1, release.end(), own.second);
+  return own < std::pair(major, minor);
+}
+
 // Whether the running kernel is older than Linux 6.`minor`.
-inline bool KernelIsBefore6(char minor) {
+inline bool KernelIsBefore6(int minor) {
   utsname names{};
   RawSyscall(SYS_uname, &names);
-  const std::string_view release = names.release;
-  return release.starts_with("6.") && release[2] < '0' + minor && release[3] == '.';
+  return ReleaseIsBefore(names.release, 6, minor);
 }
 
 }  // namespace farheap
