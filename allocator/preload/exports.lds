@@ -7,7 +7,7 @@
     mallctl; mallctlnametomib; mallctlbymib; malloc_stats_print; malloc_conf; malloc_message;
     mmap; mmap64; mremap; munmap; madvise; mprotect; pkey_mprotect; sbrk; brk; shmat;
     posix_madvise; process_madvise;
-    open; open64; openat; openat64; __open_2; __open64_2; __openat_2; __openat64_2; fopen; fopen64;
+    open; open64; openat; openat64; openat2; __open_2; __open64_2; __openat_2; __openat64_2; fopen; fopen64;
     freopen; freopen64; mkostemp; mkostemp64; mkostemps; mkostemps64; open_by_handle_at; pidfd_getfd;
     fcntl; fcntl64; setsockopt; recvmsg; recvmmsg;
     mlock; mlock2; mlockall; munlockall; process_vm_writev;

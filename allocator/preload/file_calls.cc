@@ -24,6 +24,7 @@ constinit Next<int(const char*, int, ...)> next_open("open");
 constinit Next<int(const char*, int, ...)> next_open64("open64");
 constinit Next<int(int, const char*, int, ...)> next_openat("openat");
 constinit Next<int(int, const char*, int, ...)> next_openat64("openat64");
+constinit Next<int(int, const char*, const open_how*, size_t)> next_openat2("openat2");
 constinit Next<FILE*(const char*, const char*)> next_fopen("fopen");
 constinit Next<FILE*(const char*, const char*)> next_fopen64("fopen64");
 constinit Next<FILE*(const char*, const char*, FILE*)> next_freopen("freopen");
@@ -144,6 +145,15 @@ int openat(int directory, const char* path, int flags, ...) {
 int openat64(int directory, const char* path, int flags, ...) {
   FARHEAP_READ_OPTIONAL(mode, flags);
   return Opened(farheap::next_openat64.get()(directory, path, flags, mode), path, flags);
+}
+
+// libc has it from glibc 2.43.
+int openat2(int directory, const char* path, const open_how* how, size_t size) {
+  auto* next = farheap::next_openat2.get();
+  const auto fd = static_cast<int>(
+      next != nullptr ? next(directory, path, how, size)
+                      : farheap::WithErrno(farheap::RawSyscall(SYS_openat2, directory, path, how, size)));
+  return fd < 0 ? fd : Opened(fd, path, static_cast<int>(how->flags));
 }
 
 // NOLINTBEGIN(bugprone-reserved-identifier): what a program that was built with _FORTIFY_SOURCE calls.

@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <atomic>
 
 #include "common/arch/raw_syscall.h"
@@ -84,6 +85,15 @@ void LoadedObject::ForEachDefinition(const char* name, Visit visit) const {
     if ((stored | 1U) == (hash | 1U)) consider(index);
     if ((stored & 1U) != 0) break;
   }
+}
+
+std::span<const Elf64_Sym> LoadedObject::HashedSymbols() const {
+  const std::span buckets(gnu_hash_ + 4 + size_t{2} * gnu_hash_[2], gnu_hash_[0]);
+  const uint32_t* hashes = buckets.data() + buckets.size();
+  const uint32_t first_symbol = gnu_hash_[1];
+  uint32_t last = std::ranges::max(buckets) - first_symbol;
+  while ((hashes[last] & 1U) == 0) ++last;
+  return {symbols_ + first_symbol, last + 1};
 }
 
 void* LoadedObject::Find(const char* name) const {

@@ -25,6 +25,15 @@ class LoadedObject {
   // Has the loader bind every version of the name to `function` from now on. Needs WritableTables.
   void Redefine(const char* name, void* function) const;
 
+  // Calls `visit(name, function)` for each. The object must have a GNU hash table.
+  template <typename Visit>
+  void ForEachExportedFunction(Visit visit) const {
+    for (const Elf64_Sym& symbol : HashedSymbols()) {
+      if (symbol.st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol.st_info) == STT_FUNC)
+        visit(names_ + symbol.st_name, reinterpret_cast<void*>(base_ + symbol.st_value));
+    }
+  }
+
   // Calls `visit(name, slot)` for each place where the loader has put the address of a symbol.
   template <typename Visit>
   void ForEachBinding(Visit visit) const {
@@ -60,6 +69,7 @@ class LoadedObject {
  private:
   template <typename Visit>
   void ForEachDefinition(const char* name, Visit visit) const;
+  std::span<const Elf64_Sym> HashedSymbols() const;
   std::span<const Elf64_Phdr> Segments() const;
   const Elf64_Phdr* SegmentAt(const void* address, uint32_t type) const;
   bool Protect(const Elf64_Phdr& segment, bool writable) const;

@@ -124,6 +124,8 @@ ssize_t process_vm_writev(pid_t pid, const iovec* local, unsigned long local_cou
 }
 
 int mprotect(void* address, size_t size, int protection) noexcept {
+  // A library that has patched code protects it again.
+  farheap::PassLibcCallsToPatches();
   if (MayPassOn(onward_mprotect, address, size))
     return Outcome(onward_mprotect(SYS_mprotect, {SyscallWord(address), SyscallWord(size), protection}));
   return Outcome(farheap::Protect(address, size, protection, -1));
@@ -165,6 +167,7 @@ int pthread_create(pthread_t* thread, const pthread_attr_t* attributes, void* (*
       reinterpret_cast<uintptr_t>(stack) + size != 0) {
     farheap::KeepAsStack(stack, size);
   }
+  farheap::PassLibcCallsToPatches();
   return next_pthread_create.get()(thread, attributes, run, argument);
 }
 }

@@ -4,6 +4,7 @@
 #include <cerrno>
 #include <utility>
 
+#include "allocator/preload/libc_names.h"
 #include "allocator/preload/loaded_object.h"
 #include "allocator/runtime/mapping_call.h"
 
@@ -27,7 +28,7 @@ class Next {
  private:
   void Find() {
     for (const link_map* map = LoadedObject::Preload()->l_next; map != nullptr; map = map->l_next) {
-      void* function = LoadedObject(*map).Find(name_);
+      void* function = map == LoadedObject::Libc() ? FindInLibc(name_) : LoadedObject(*map).Find(name_);
       if (function == nullptr) continue;
       replaced_ = map != LoadedObject::Libc();
       found_ = reinterpret_cast<Function*>(function);

@@ -42,7 +42,7 @@ std::atomic<bool> started = false;
 std::atomic<bool> watching_forks = false;
 bool founder = false;
 bool prepared = false;
-bool has_one_heap = false;
+bool changed_tables = false;
 
 NextFunction FindNext(const char* name) {
   Next<void()> next(name);
@@ -61,7 +61,7 @@ void WatchForksOnce() {
   BeforeFirstUseOfHeap();
   WatchForksOnce();
   EnsureJob();
-  if (!has_one_heap) {
+  if (!changed_tables) {
     this_process.Warn(" may crash if a library finds another malloc than farheap's: ",
                       "cannot change the loader's tables; allow mprotect on the program's libraries");
   }
@@ -90,7 +90,8 @@ void BeforeFirstUseOfHeap() {
   if (prepared) return;
   prepared = true;
   BindOwnCallsToLibc();
-  has_one_heap = LeadAllToOneHeap();
+  changed_tables = LeadAllToOneHeap();
+  changed_tables = LeadLibcNamesToPreload() && changed_tables;
 }
 
 void EnsureJob() {

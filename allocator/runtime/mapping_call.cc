@@ -14,12 +14,13 @@ struct LibcFunction {
   const char* name;
   std::atomic<void*> code = nullptr;
   std::atomic<bool> replaced = false;  // By a library that comes later than the preload.
+  PatchableCode entry;
 };
 
 constinit LibcFunction libc_functions[] = {
     {SYS_munmap, "munmap"}, {SYS_madvise, "madvise"}, {SYS_mmap, "mmap"}, {SYS_mremap, "mremap"}};
-std::atomic<void*> own_madvise = nullptr;
-std::byte own_madvise_start[16];
+// A library that looks a function up by RTLD_DEFAULT finds the preload's, and patches that.
+constinit PatchableCode own_madvise;
 
 // The call for which this thread is inside a hook.
 [[gnu::tls_model("initial-exec")]] constinit thread_local MappingCall* hooked_call = nullptr;
@@ -35,15 +36,11 @@ bool IsPatched(const LibcFunction& function) {
 
 bool LibcIsPatched() { return IsPatched(libc_functions[0]) || IsPatched(libc_functions[1]); }
 
-// A library that looks a function up by RTLD_DEFAULT finds the preload's, and patches that.
-bool OwnIsPatched() {
-  const void* code = own_madvise;
-  return code != nullptr && std::memcmp(code, own_madvise_start, sizeof own_madvise_start) != 0;
-}
-
 void* FindHook(Caller caller, long number) {
-  if (caller == Caller::kHeap && number == SYS_madvise && OwnIsPatched()) return own_madvise;
   if (caller == Caller::kSyscall) return nullptr;
+  void* patched = caller == Caller::kHeap && number == SYS_madvise ? own_madvise.IfPatched() : nullptr;
+  if (patched == nullptr) patched = PatchedEntry(number);
+  if (patched != nullptr) return patched;
   for (const LibcFunction& function : libc_functions) {
     if (function.number == number && (function.replaced || LibcIsPatched())) return function.code;
   }
@@ -52,18 +49,32 @@ void* FindHook(Caller caller, long number) {
 
 }  // namespace
 
+void WatchEntry(long number, void* entry) {
+  for (LibcFunction& function : libc_functions) {
+    if (function.number == number) function.entry.Watch(entry);
+  }
+}
+
+void* PatchedEntry(long number) {
+  for (const LibcFunction& function : libc_functions) {
+    if (function.number == number) return function.entry.IfPatched();
+  }
+  return nullptr;
+}
+
 void FindLibcFunctions(NextFunction (*find)(const char* name), int (*own)(void*, size_t, int)) {
   for (LibcFunction& function : libc_functions) {
     const NextFunction next = find(function.name);
     function.code = next.code;
     function.replaced = next.replaced;
   }
-  if (own == nullptr) return;
-  std::memcpy(own_madvise_start, reinterpret_cast<void*>(own), sizeof own_madvise_start);
-  own_madvise = reinterpret_cast<void*>(own);
+  if (own != nullptr) own_madvise.Watch(reinterpret_cast<void*>(own));
 }
 
-bool MappingCallsAreHooked() { return LibcIsPatched() || OwnIsPatched(); }
+bool MappingCallsAreHooked() {
+  return LibcIsPatched() || own_madvise.IfPatched() != nullptr || PatchedEntry(SYS_munmap) != nullptr ||
+         PatchedEntry(SYS_madvise) != nullptr;
+}
 
 long MappingCall::Make(Caller caller, long number, const Arguments& a) {
   MappingCall* outer = hooked_call;

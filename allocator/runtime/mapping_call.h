@@ -5,7 +5,9 @@
 // bypassed.
 
 #include <array>
+#include <atomic>
 #include <cstdint>
+#include <cstring>
 
 #include "allocator/runtime/process.h"
 
@@ -23,6 +25,31 @@ struct NextFunction {
   void* code;
   bool replaced;  // It is another library's than libc.
 };
+
+// A function of the preload's that another library may patch.
+class PatchableCode {
+ public:
+  static constexpr size_t kBytes = 16;
+
+  void Watch(void* code) {
+    std::memcpy(start_, code, kBytes);
+    code_ = code;
+  }
+  // Null unless its first bytes have changed since.
+  void* IfPatched() const {
+    void* code = code_;
+    return code != nullptr && std::memcmp(code, start_, kBytes) != 0 ? code : nullptr;
+  }
+
+ private:
+  std::atomic<void*> code_ = nullptr;
+  std::byte start_[kBytes]{};
+};
+
+// `entry` is what libc's symbol table now gives for the mapping call with this number.
+void WatchEntry(long number, void* entry);
+// That entry, if a library has patched it.
+void* PatchedEntry(long number);
 
 // Looks libc's functions up, and remembers what the preload's own madvise looks like.
 void FindLibcFunctions(NextFunction (*find)(const char* name), int (*own_madvise)(void*, size_t, int));

@@ -16,6 +16,8 @@ CASES = [source[:-2] for source in glob(["**/*.c"])]
 
 # These cases need the dynamic loader.
 STATIC_CASES = [case for case in CASES if not case.startswith("limits/") and case not in [
+    "libc_handle_reaches_wrappers",
+    "openat2_is_screened",
     "patched_libc_hears_of_unmaps",
     "wrapped_clock_allocates",
     "wrapper_over_libc_malloc",

@@ -29,6 +29,11 @@ static u8* watch(u8* p) {
   return p;
 }
 
+static void* watch_own_stack(void* arg) {
+  watch((u8*)__builtin_frame_address(0) - MIB);
+  return arg;
+}
+
 int main(int argc, char** argv) {
   setup(argc, argv);
   patch("munmap", on_munmap);
@@ -48,5 +53,8 @@ int main(int argc, char** argv) {
   VERIFY(p, 40 * MIB, 3);
   // glibc moves the block with an mremap that no hook here sees.
   CHECK(heard || p + PAGE == watched || mallinfo2().hblks > 0);
+  // libc itself gives back the stack of a thread that ends.
+  join(spawn(watch_own_stack, 0));
+  CHECK(heard);
   return ok();
 }
