@@ -9,7 +9,9 @@
 #include <array>
 #include <cstdio>
 #include <cstdlib>
+#include <fstream>
 #include <random>
+#include <string>
 #include <string_view>
 #include <thread>
 #include <vector>
@@ -30,6 +32,7 @@ constexpr int kMaxGenerations = 2;
 struct Region {
   uint64_t* base = nullptr;
   size_t pages = 0;
+  bool may_be_split = false;                   // A call has changed only a part of it.
   std::array<uint64_t, kMaxPages> versions{};  // Zero stands for a page of zeros.
 
   uint64_t* Page(size_t page) const { return base + page * kWords; }
@@ -43,6 +46,17 @@ struct Span {
 };
 
 uint64_t Word(uint64_t version, size_t index) { return version * (2 * index + 1); }
+
+bool IsOneMapping(const Region& region) {
+  std::ifstream maps("/proc/self/maps");
+  for (std::string line; std::getline(maps, line);) {
+    char* dash = nullptr;
+    const auto* begin = reinterpret_cast<uint64_t*>(std::strtoull(line.c_str(), &dash, 16));
+    const auto* end = reinterpret_cast<uint64_t*>(std::strtoull(dash + 1, nullptr, 16));
+    if (begin <= region.base && region.Page(region.pages) <= end) return true;
+  }
+  return false;
+}
 
 class Model {
  public:
@@ -114,6 +128,8 @@ class Model {
     }
   }
 
+  static void NoteSplit(Region& region, Span span) { region.may_be_split |= span.count < region.pages; }
+
   static void Zero(Region& region, Span span) { std::fill_n(&region.versions[span.first], span.count, 0); }
 
   void Discard(Region& region, Span span) {
@@ -128,6 +144,7 @@ class Model {
     constexpr int kFlags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED;
     Require(mmap(region.Page(span.first), span.bytes(), kReadWrite, kFlags, -1, 0) != MAP_FAILED,
             "MAP_FIXED");
+    region.may_be_split = span.count < region.pages;
     Zero(region, span);
   }
 
@@ -135,9 +152,16 @@ class Model {
     if (raw_) return;
     const size_t pages = 1 + Below(kMaxPages);
     void* base = mremap(region.base, region.pages * kPageSize, pages * kPageSize, MREMAP_MAYMOVE);
-    // The kernel refuses a region that has become several mappings.
-    if (base == MAP_FAILED) return Require(errno == EFAULT, "mremap");
-    if (pages > region.pages) Zero(region, {region.pages, pages - region.pages});
+    // The kernel does not grow a region that has become several mappings.
+    if (base == MAP_FAILED) {
+      Require(errno == EFAULT && pages > region.pages, "mremap");
+      Require(region.may_be_split, "mremap refuses a region that the program has not split");
+      return Require(!IsOneMapping(region), "mremap refuses a region that is one mapping");
+    }
+    if (pages > region.pages) {
+      Zero(region, {region.pages, pages - region.pages});
+      region.may_be_split = false;
+    }
     region.base = static_cast<uint64_t*>(base);
     region.pages = pages;
   }
@@ -152,6 +176,7 @@ class Model {
     const int protections[] = {kReadWrite | PROT_EXEC, PROT_READ, PROT_NONE};
     const int protection = protections[raw_ ? 0 : Below(3)];
     Require(mprotect(region.Page(span.first), span.bytes(), protection) == 0, "mprotect");
+    NoteSplit(region, span);
     WorkElsewhere(region);
     if (protection != PROT_NONE) Read(region, span);
     Require(mprotect(region.Page(span.first), span.bytes(), kReadWrite) == 0, "mprotect");
@@ -159,6 +184,7 @@ class Model {
 
   void Lock(Region& region, Span span) {
     if (raw_ || mlock(region.Page(span.first), span.bytes()) != 0) return;
+    NoteSplit(region, span);
     WorkElsewhere(region);
     Write(region, span);
     Require(munlock(region.Page(span.first), span.bytes()) == 0, "munlock");

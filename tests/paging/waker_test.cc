@@ -76,11 +76,14 @@ uint64_t WakesOnAnotherCore(bool busy_neighbour) {
   Faults faults(usable);
   int policy = -1;
   {
+    std::atomic<bool> neighbour_runs = false;
     const std::jthread neighbour([&] {
       RunOn(cores[0]);
+      neighbour_runs = true;
       while (busy_neighbour && !faults.done) {
       }
     });
+    while (!neighbour_runs) std::this_thread::yield();
     const std::jthread reader([&] {
       RunOn(cores[0]);
       faults.ReadPages(kPages);
@@ -104,7 +107,8 @@ TEST_CASE("A thread that faults is woken from its own core") {
 }
 
 TEST_CASE("Faults are served while a neighbour keeps the core busy") {
-  CHECK(WakesOnAnotherCore(true) < kPages);
+  // The waker still gets the core now and then. If faults waited for it, nearly every wake would be its own.
+  CHECK(WakesOnAnotherCore(true) < kPages / 2);
 }
 
 TEST_CASE("A wake is repeated if the waker never gets to it") {
