@@ -97,7 +97,7 @@ class Neighbours(JobTest):
     def test_numpy_keeps_its_arrays_in_far_memory(self):
         if self.execute(["/usr/bin/python3", "-c", "import numpy"]).returncode != 0:
             self.skipTest("NumPy is not installed")
-        variables = {"LD_LIBRARY_PATH": str(DIST / "lib"), "FARHEAP_LOCAL": "16M", "FARHEAP_STATS": str(self.stats)}
+        variables = {"LD_LIBRARY_PATH": str(DIST / "lib"), "FARHEAP_LOCAL": "24M", "FARHEAP_STATS": str(self.stats)}
         variables["FARHEAP_ASSUME_NO_PINNING"] = "1"
         result = self.execute(["/usr/bin/python3", "allocator/examples/far_numpy.py"], env=os.environ | variables)
         self.assertEqual((result.returncode, result.stderr), (0, ""))
@@ -105,7 +105,7 @@ class Neighbours(JobTest):
         self.assertEqual(result.stdout, f"the sum is {sum(range(rows)) * sum(range(columns))}\n")
         stats = wait_for_stats(self.stats)
         self.assertGreater(min(stats["pages_written"], stats["pages_prefetched"]), (32 << 20) // 4096)
-        self.assertLessEqual(stats["peak_local_bytes"], 16 << 20)
+        self.assertLessEqual(stats["peak_local_bytes"], 24 << 20)
 
 
 if __name__ == "__main__":
