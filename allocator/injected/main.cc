@@ -85,9 +85,11 @@ void Report(InjectedStart& injected, int32_t outcome) {
 }  // namespace
 }  // namespace farheap
 
+FARHEAP_THREAD_ENTRY_WITH_STACK(farheap_injected_main, farheap_run_agent);
+
 extern "C" {
 
-[[noreturn]] void farheap_injected_main(farheap::InjectedStart* start) { farheap::Main(*start); }
+[[noreturn]] void farheap_run_agent(farheap::InjectedStart* start) { farheap::Main(*start); }
 
 // What the compiler calls by itself.
 void* memcpy(void* to, const void* from, size_t size) {

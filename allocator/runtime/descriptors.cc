@@ -23,6 +23,7 @@ struct Refusal {
 };
 
 constinit Refusal pagemap{"/proc/PID/pagemap, which would show far pages as never touched", EACCES};
+constinit Refusal memory_file{"/proc/self/mem for writing, which would fail on far memory", EACCES};
 constinit Refusal tls{"kernel TLS for receiving, because eviction could lose decrypted data", ENOPROTOOPT};
 constinit Refusal direct{"O_DIRECT on this file system, because eviction could lose data that is being read",
                          EINVAL};
@@ -41,6 +42,16 @@ bool DirectIoIsSafe(int fd) { return may_examine && farheap::DirectIoIsSafe(fd, 
 std::string_view WhyUnsafe(int fd) {
   return may_examine ? farheap::WhyUnsafe(fd, fuse_pins)
                      : "its seccomp filter keeps farheap from examining a descriptor";
+}
+
+// A debugger may write to other processes. No other has a copy of a value that is made up here.
+bool IsOwnMemoryFile(int fd, std::string_view path) {
+  if (path == "/proc/self/mem" || path == "/proc/thread-self/mem") return true;
+  if (!may_examine || FileSystemOf(fd) != PROC_SUPER_MAGIC) return false;
+  static std::atomic<long> last = 0x6661'7268'6561'7000;
+  const long own = ++last;
+  long seen = 0;
+  return RawSyscall(SYS_pread64, fd, &seen, sizeof seen, &own) == sizeof seen && seen == own;
 }
 
 void KeepLocalIfUnsafe(int fd) {
@@ -81,6 +92,8 @@ int CheckOpened(int fd, const char* path, int flags) {
   std::string_view name = path != nullptr ? path : "";
   name.remove_prefix(name.rfind('/') + 1);
   if (name == "pagemap" && (!may_examine || FileSystemOf(fd) == PROC_SUPER_MAGIC)) return Refuse(pagemap);
+  if (name == "mem" && (flags & O_ACCMODE) != O_RDONLY && IsOwnMemoryFile(fd, path))
+    return Refuse(memory_file);
   if (ReadsDirectly(flags) && !DirectIoIsSafe(fd)) return Refuse(direct);
   const bool may_be_direct =
       !fuse_pins && may_examine && (flags & O_ACCMODE) != O_WRONLY && IsUnsafeFuseFile(fd, fuse_pins);

@@ -6,6 +6,8 @@
 #include <cstring>
 #include <initializer_list>
 
+#include "pager/protocol/own_addresses.h"
+
 namespace farheap {
 namespace {
 
@@ -13,16 +15,17 @@ constexpr int kReadWrite = PROT_READ | PROT_WRITE;
 constexpr int kRevivals = 3;
 
 // Address space that is neither accessible nor, under mlockall, locked.
-void* ReserveAligned(size_t size, size_t alignment, int fork_advice) {
-  const size_t padded = size + alignment - kPageSize;
-  const long start =
-      RawSyscall(SYS_mmap, 0, padded, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  if (SyscallFailed(start)) return nullptr;
-  const uintptr_t address = (start + alignment - 1) / alignment * alignment;
-  for (const ByteRange rest :
-       {ByteRange{static_cast<uint64_t>(start), address}, ByteRange{address + size, start + padded}}) {
-    if (!rest.empty()) RawSyscall(SYS_munmap, rest.begin, rest.size());
-  }
+void* ReserveOwn(size_t size, int fork_advice) {
+  static_assert(kOwnAlignment % kPageTableSpan == 0);
+  // A child takes the place that its parent's agent had.
+  static uint64_t last = 0;
+  const uint64_t start = last != 0 ? last : FarFrom(reinterpret_cast<uintptr_t>(&last));
+  const long address = MapAwayFromProgram(start, size, [&](uint64_t at, int flags) {
+    return RawSyscall(SYS_mmap, at, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | flags, -1,
+                      0);
+  });
+  if (SyscallFailed(address)) return nullptr;
+  last = static_cast<uint64_t>(address);
   RawSyscall(SYS_munlock, address, size);
   for (const int advice : {fork_advice, MADV_UNMERGEABLE, MADV_NOHUGEPAGE})
     RawSyscall(SYS_madvise, address, size, advice);
@@ -42,7 +45,7 @@ bool PagerHasGone(int error) { return error == ECONNREFUSED || error == ECONNRES
 
 bool PagerLink::Reserve(Reason& reason) {
   if (anchor_ == nullptr) {
-    auto* anchor = static_cast<Anchor*>(ReserveAligned(sizeof(Anchor), kPageSize, MADV_WIPEONFORK));
+    auto* anchor = static_cast<Anchor*>(ReserveOwn(sizeof(Anchor), MADV_WIPEONFORK));
     if (anchor != nullptr && RawSyscall(SYS_mprotect, &anchor->own, sizeof anchor->own, kReadWrite) == 0 &&
         RawSyscall(SYS_mprotect, anchor->signals, sizeof anchor->signals, kReadWrite) == 0) {
       RawSyscall(SYS_madvise, anchor->signals[kDetachedPage], kPageSize, MADV_KEEPONFORK);
@@ -51,8 +54,7 @@ bool PagerLink::Reserve(Reason& reason) {
   }
   Anchor* anchor = anchor_;
   if (anchor != nullptr && anchor->own.agent_memory == nullptr)
-    anchor->own.agent_memory =
-        static_cast<AgentMemory*>(ReserveAligned(kPageTableSpan, kPageTableSpan, MADV_DONTFORK));
+    anchor->own.agent_memory = static_cast<AgentMemory*>(ReserveOwn(kPageTableSpan, MADV_DONTFORK));
   if (anchor != nullptr && anchor->own.agent_memory != nullptr) return true;
   Explain(AgentStep::kThread, ENOMEM, reason);
   return false;

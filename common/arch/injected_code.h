@@ -14,9 +14,10 @@ namespace farheap {
 struct InjectedCode {
   enum Entry : uint8_t {
     kUnmapAndExit = 0,
-    kClone = 11,  // A system call, after which a new thread jumps to r12 with r13 as its argument.
-    kCall = 27,
-    kRestore = 29,
+    kClone = 11,     // A system call, after which a new thread jumps to r12 with r13 as its argument.
+    kContinue = 27,  // A system call whose result, unless it is an error, is added to rbx.
+    kCall = 48,
+    kRestore = 50,  // It adds rbx to the saved rax.
   };
   // In the order in which they are loaded.
   struct Saved {
@@ -24,12 +25,12 @@ struct InjectedCode {
   };
 
   // No instruction changes the flags or uses the stack.
-  std::array<uint8_t, 152> instructions = Assemble();
+  std::array<uint8_t, 176> instructions = Assemble();
   Saved saved{};
 
  private:
-  static constexpr std::array<uint8_t, 152> Assemble() {
-    std::array<uint8_t, 152> code{};
+  static constexpr std::array<uint8_t, 176> Assemble() {
+    std::array<uint8_t, 176> code{};
     size_t size = 0;
     const auto add = [&](std::initializer_list<int> bytes) {
       for (const int byte : bytes) code.at(size++) = static_cast<uint8_t>(byte);
@@ -45,6 +46,10 @@ struct InjectedCode {
     add({0x0f, 0x05, 0x48, 0x89, 0xc1, 0xe3, 0x02, 0xeb,
          0x09});                                      // syscall; mov %rax, %rcx; jrcxz 1f; jmp kRestore
     add({0x4c, 0x89, 0xef, 0x41, 0xff, 0xe4, 0x90});  // 1: mov %r13, %rdi; jmp *%r12; nop
+    add({0x0f, 0x05, 0x48, 0x89, 0xc1});              // syscall; mov %rax, %rcx
+    add({0x48, 0x0f, 0xc9, 0x0f, 0xb6, 0xc9});        // bswap %rcx; movzbl %cl, %ecx
+    add({0xe3, 0x02, 0xeb, 0x08});                    // jrcxz 1f; jmp kRestore
+    add({0x48, 0x8d, 0x1c, 0x03, 0xeb, 0x02});        // 1: lea (%rbx,%rax), %rbx; jmp kRestore
     add({0x0f, 0x05});                                // syscall
     add({0xb8, 14, 0, 0, 0, 0xbf, 2, 0, 0, 0});       // rt_sigprocmask(SIG_SETMASK,
     add_relative({0x48, 0x8d, 0x35}, offsetof(Saved, signal_mask));  // &saved.signal_mask,
@@ -52,6 +57,7 @@ struct InjectedCode {
     size_t member = 0;
     for (const int number : {0, 3, 1, 2, 6, 7, 8, 9, 10, 11, 12, 13}) {
       add_relative({number < 8 ? 0x48 : 0x4c, 0x8b, number % 8 * 8 + 5}, member);  // mov saved, %register
+      if (number == 0) add({0x48, 0x8d, 0x04, 0x18});                              // lea (%rax,%rbx), %rax
       member += sizeof(uint64_t);
     }
     add_relative({0xff, 0x25}, offsetof(Saved, rip));  // jmp *saved.rip
@@ -67,7 +73,17 @@ struct InjectedCode {
 
 }  // namespace farheap
 
-// Defines the function `name`, for a thread that starts with no stack. It runs `body` on the array `stack`.
+// The first instructions of an injected thread, which has inherited the state of the thread that was stopped.
+// They reset the flags, the floating-point control words and, unless rdx is zero, the protection keys.
+#define FARHEAP_START_THREAD(body)                                                                 \
+  "pushq $0x202; popfq; fninit; pushq $0x1f80; ldmxcsr (%rsp); popq %rax; test %edx, %edx; jz 1f;" \
+  "xor %eax, %eax; xor %ecx, %ecx; xor %edx, %edx; wrpkru; 1: xor %ebp, %ebp; call " #body "; ud2"
+
+// Defines the function `name`, at which an injected thread starts. It runs `body` with the thread's argument.
+#define FARHEAP_THREAD_ENTRY_WITH_STACK(name, body) \
+  asm(".text; .globl " #name "; .hidden " #name "; " #name ": " FARHEAP_START_THREAD(body))
+
+// The same for a thread that starts with no stack. It runs `body` on the array `stack`.
 #define FARHEAP_THREAD_ENTRY(name, body, stack, stack_bytes)                                \
   asm(".text; .globl " #name "; .hidden " #name "; " #name ": lea " #stack "+" #stack_bytes \
-      "(%rip), %rsp; call " #body "; ud2")
+      "(%rip), %rsp; " FARHEAP_START_THREAD(body))

@@ -19,6 +19,9 @@
 namespace farheap {
 namespace {
 
+// PF_IO_WORKER and PF_USER_WORKER.
+constexpr uint64_t kWorkerFlags = 0x10 | 0x4000;
+
 // The numbers among the names in a directory.
 Result<std::vector<int>> ListNumbers(const std::string& directory) {
   const Result<std::vector<std::string>> names = ListDirectory(directory);
@@ -80,6 +83,7 @@ std::optional<ProcessStat> ProcessStat::Read(pid_t pid, pid_t tid) {
                    .parent = static_cast<pid_t>(field(4)),
                    .name = line.substr(open + 1, close - open - 1),
                    .state = fields[0][0],
+                   .kernel_worker = (field(9) & kWorkerFlags) != 0,
                    .threads = field(20),
                    .started_at = field(22),
                    .cpu_ticks = field(14) + field(15),
@@ -128,6 +132,10 @@ std::vector<uint64_t> ProcFields::Numbers(std::string_view key) const {
 std::optional<uint64_t> ProcFields::Number(std::string_view key) const {
   const std::vector<uint64_t> numbers = Numbers(key);
   return numbers.empty() ? std::nullopt : std::optional(numbers[0]);
+}
+
+uint64_t ProcFields::Mask(std::string_view key) const {
+  return std::strtoull(std::string(Text(key)).c_str(), nullptr, 16);
 }
 
 uint64_t ProcFields::Bytes(std::string_view key) const { return Number(key).value_or(0) * kKiB; }

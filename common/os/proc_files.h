@@ -27,6 +27,7 @@ struct ProcessStat {
   pid_t parent = 0;
   std::string name;
   char state = 0;
+  bool kernel_worker = false;  // A thread that io_uring or vhost has put into the process.
   uint64_t threads = 0;
   uint64_t started_at = 0;  // In clock ticks. With the pid, it tells processes apart.
   uint64_t cpu_ticks = 0;
@@ -79,6 +80,8 @@ class ProcFields {
   // The decimal numbers with which the value starts.
   std::vector<uint64_t> Numbers(std::string_view key) const;
   std::optional<uint64_t> Number(std::string_view key) const;
+  // Of a hexadecimal value. Zero if there is none.
+  uint64_t Mask(std::string_view key) const;
   // Of a value in kB. Zero if there is none.
   uint64_t Bytes(std::string_view key) const;
 

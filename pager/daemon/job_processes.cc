@@ -69,6 +69,7 @@ void JobProcesses::UpdateTargets() {
     Finder::Target& target = by_pid[space->pid()];
     target.process.pid = space->pid();
     target.token = space->memory().token();
+    target.injected = space->injected();
     target.has_found = space->has_found();
     target.removals = space->removals();
     if (!space->may_find()) by_pid.erase(space->pid());

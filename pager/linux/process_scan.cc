@@ -92,6 +92,13 @@ Duration CpuTime(clockid_t clock) {
 
 Fd OpenProcess(pid_t pid) { return Fd(static_cast<int>(syscall(SYS_pidfd_open, pid, 0))); }
 
+Fd CopyDescriptor(pid_t pid, pid_t tid, int number) {
+  // PIDFD_THREAD, which Linux 6.9 added.
+  Fd owner(static_cast<int>(syscall(SYS_pidfd_open, tid, O_EXCL)));
+  if (!owner) owner = OpenProcess(pid);
+  return Fd(static_cast<int>(syscall(SYS_pidfd_getfd, owner.get(), number, 0)));
+}
+
 void KillProcess(const Fd& process) { syscall(SYS_pidfd_send_signal, process.get(), SIGKILL, nullptr, 0); }
 
 }  // namespace farheap

@@ -40,6 +40,8 @@ Result<std::vector<int>> OwnDescriptors(std::string_view target);
 Duration CpuTime(clockid_t clock);
 
 Fd OpenProcess(pid_t pid);
+// A descriptor for a file that the thread has open. Sets errno if it fails.
+Fd CopyDescriptor(pid_t pid, pid_t tid, int number);
 void KillProcess(const Fd& process);
 
 }  // namespace farheap

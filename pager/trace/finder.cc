@@ -10,6 +10,7 @@
 #include "pager/linux/process_scan.h"
 #include "pager/trace/injector.h"
 #include "pager/trace/large_mappings.h"
+#include "pager/trace/refusals.h"
 
 namespace farheap {
 namespace {
@@ -26,6 +27,8 @@ constexpr Duration kLookAtLeastEvery = milliseconds(250);
 constexpr int kShare = 5;
 constexpr Duration kPatience = std::chrono::seconds(3);
 
+bool MayPass(int error) { return error == EAGAIN || error == kUnsafeState; }
+
 bool SharesMemory(pid_t one, pid_t other) { return syscall(SYS_kcmp, one, other, KCMP_VM, 0, 0) == 0; }
 
 }  // namespace
@@ -38,7 +41,7 @@ bool Finder::Stop() {
 void Finder::AttachCommand() {
   Result<Duration> stopped_for = Inject(command_);
   for (const Time end = Clock::now() + kPatience;
-       !stopped_for && stopped_for.error().code == EAGAIN && Clock::now() < end;
+       !stopped_for && MayPass(stopped_for.error().code) && Clock::now() < end;
        stopped_for = Inject(command_))
     std::this_thread::sleep_for(milliseconds(20));
   callbacks_.attached(stopped_for);
@@ -87,8 +90,10 @@ Time Finder::LookForMappings(Watched& watched, ProcessSize size, Time now) {
   const pid_t pid = watched.target.process.pid;
   const Duration before = CpuTime(CLOCK_THREAD_CPUTIME_ID);
   const std::vector<MapsLine> maps = ReadMaps(pid);
+  CheckForMemoryFile(watched, now);
   std::vector<PageRange> blocks = FindThreadBlocks(pid);
   std::vector<FoundMapping> mappings = ChooseLargeMappings(maps, blocks);
+  if (watched.has_memory_file) mappings.clear();
   callbacks_.found(watched.target.token, std::move(mappings), std::move(blocks));
   watched.size = size;
   watched.unmapped = false;
@@ -97,6 +102,17 @@ Time Finder::LookForMappings(Watched& watched, ProcessSize size, Time now) {
   watched.next_look_at =
       now + (CpuTime(CLOCK_THREAD_CPUTIME_ID) - before) * (watched.alarm ? kShare : 10 * kShare);
   return Time::max();
+}
+
+void Finder::CheckForMemoryFile(Watched& watched, Time now) {
+  if (!watched.target.injected || watched.has_memory_file || now < watched.next_descriptors_at) return;
+  const pid_t pid = watched.target.process.pid;
+  const Duration before = CpuTime(CLOCK_THREAD_CPUTIME_ID);
+  const Status checked = CheckOwnMemoryFile(pid, ProcDirectory::Of(pid).Descriptors().value_or({}));
+  watched.next_descriptors_at = now + (CpuTime(CLOCK_THREAD_CPUTIME_ID) - before) * 10 * kShare;
+  watched.has_memory_file = !checked;
+  if (!checked)
+    Log(Format("process {} keeps new memory local, outside the budget: {}", pid, checked.error().message));
 }
 
 Time Finder::WatchRemovals(Watched& watched, ProcessSize size, Time now) {
@@ -161,13 +177,16 @@ void Finder::OnInjected(pid_t pid, const Result<Duration>& injected) {
   Watched& watched = found->second;
   const int error = injected ? 0 : injected.error().code;
   const bool executed = ProcDirectory::Of(pid).Program() != watched.program;
-  if (error == EAGAIN || error == EBUSY) watched.tried = false;
-  watched.due = error == EAGAIN || executed;
-  if (error == EAGAIN) {
-    watched.retry_after = std::min<Duration>(2 * watched.retry_after, std::chrono::seconds(1));
+  if (MayPass(error) || error == EBUSY) watched.tried = false;
+  watched.due = MayPass(error) || executed;
+  if (MayPass(error)) {
+    // To find an unsafe state takes a stop, which starts the timeout of the thread's call again.
+    const std::chrono::seconds longest(error == kUnsafeState ? 600 : 1);
+    watched.retry_after = std::min<Duration>(2 * watched.retry_after, longest);
     watched.retry_at = Clock::now() + watched.retry_after;
   }
-  const bool harmless = watched.due || error == ESRCH || error == EEXIST || error == ECANCELED ||
+  const bool harmless = (MayPass(error) && watched.retry_after < std::chrono::seconds(1)) || executed ||
+                        error == ESRCH || error == EEXIST || error == ECANCELED ||
                         ProcessSize::Read(pid).mapped == 0;
   if (!injected && !harmless && !watched.has_preload && !std::exchange(watched.warned, true))
     Log(Format("process {} ({}) is not paged, so it may exceed the budget: {}", pid,

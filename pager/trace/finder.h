@@ -22,6 +22,7 @@ class Finder {
   struct Target {
     ProcessStat process;
     uint64_t token = 0;  // Of its address space, if it has an agent.
+    bool injected = false;
     bool has_found = false;
     uint64_t removals = 0;
   };
@@ -69,6 +70,7 @@ class Finder {
     Time looked_at;
     Time next_look_at;
     Time next_advice_at;
+    Time next_descriptors_at;
     Time retry_at;
     Duration retry_after = std::chrono::microseconds(200);
     bool due = true;
@@ -78,6 +80,7 @@ class Finder {
     bool injecting = false;
     bool has_preload = false;
     bool has_marker = false;
+    bool has_memory_file = false;
     std::optional<GrowthAlarm> alarm;
     std::optional<AdviceWatch> advice;
     uint64_t watched_removals = 0;
@@ -87,6 +90,8 @@ class Finder {
   Time LookForMappings(Watched& watched, ProcessSize size, Time now);
   Time WatchRemovals(Watched& watched, ProcessSize size, Time now);
   Time ConsiderInjecting(Watched& watched, ProcessSize size, Time now);
+  // Notices that a process without the preload has opened its own /proc/PID/mem.
+  static void CheckForMemoryFile(Watched& watched, Time now);
   Result<Duration> Inject(pid_t pid);
   void OnInjected(pid_t pid, const Result<Duration>& injected);
 

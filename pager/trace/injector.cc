@@ -10,6 +10,7 @@
 #include "common/arch/raw_syscall.h"
 #include "common/base/check.h"
 #include "pager/protocol/injection.h"
+#include "pager/protocol/own_addresses.h"
 #include "pager/trace/refusals.h"
 #include "pager/trace/threads.h"
 
@@ -59,9 +60,15 @@ Error CannotStart(long error) {
 // Returns the address of the agent's InjectedStart.
 Result<uint64_t> StartAgent(StoppedThread& thread, const ProcessMemory& memory, InjectedStart start) {
   // It is executable from the start, because a process may be forbidden to make memory so later.
-  const long mapped =
-      thread.Call(SYS_mmap, {0, sizeof(InjectedRegion), PROT_READ | PROT_EXEC,
-                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, UINT64_MAX, 0});
+  const auto map = [&](uint64_t address, uint64_t flags) {
+    return thread.Call(SYS_mmap,
+                       {address, sizeof(InjectedRegion), PROT_READ | PROT_EXEC,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK | flags, UINT64_MAX, 0});
+  };
+  const uint64_t library =
+      memory.Auxiliary(memory.Auxiliary(AT_SYSINFO_EHDR) != 0 ? AT_SYSINFO_EHDR : AT_EXECFN);
+  const long mapped = MapAwayFromProgram(start.first_region != 0 ? start.first_region : FarFrom(library),
+                                         sizeof(InjectedRegion), map);
   if (SyscallFailed(mapped)) return CannotStart(mapped);
   start.region = static_cast<uint64_t>(mapped);
   if (start.first_region == 0) start.first_region = start.region;
@@ -71,13 +78,34 @@ Result<uint64_t> StartAgent(StoppedThread& thread, const ProcessMemory& memory, 
   long result = thread.Call(SYS_mprotect, {stack, argument + kPageSize - stack, PROT_READ | PROT_WRITE});
   if (result == 0 && !(memory.Write(image, LoadAgent(image)) && memory.Put(argument, start)))
     result = -ENOMEM;
-  // A function expects a return address on its stack.
   if (result == 0)
-    result = thread.StartThread(image + FromAgentFile<Elf64_Ehdr>(0).e_entry, argument - sizeof(uint64_t),
-                                argument);
+    result = thread.StartThread(image + FromAgentFile<Elf64_Ehdr>(0).e_entry, argument, argument);
   if (result > 0) return argument;
   thread.Call(SYS_munmap, {start.region, sizeof(InjectedRegion)});
   return CannotStart(result);
+}
+
+// Returns the first of the threads that is found in a safe state.
+Result<std::unique_ptr<StoppedThread>> StopOneOf(std::span<const pid_t> threads, ProcessMemory& memory,
+                                                 uint64_t code) {
+  Error error{"each of its threads is in a call that a stop could cut short, such as a write; try again",
+              EAGAIN};
+  for (const pid_t tid : threads) {
+    Result<std::unique_ptr<StoppedThread>> thread = StoppedThread::Stop(tid, memory, code);
+    if (thread || (thread.error().code != kUnsafeState && thread.error().code != ESRCH)) return thread;
+    error = thread.error();
+  }
+  return error;
+}
+
+// A thread may enter a call between the last look at it and its stop.
+void FinishInterruptedCall(pid_t pid, StoppedThread& thread, const ProcessMemory& memory) {
+  const std::vector<Continuation> rest =
+      ContinuationsOf(pid, thread.tid(), thread.call(), thread.result(), memory);
+  if (rest.empty()) return;
+  const SystemCall call{static_cast<uint32_t>(rest[0].number), ""};
+  if (rest[0].number == thread.call().number || CheckFilters(pid, thread, {&call, 1}))
+    thread.FinishCall(rest);
 }
 
 Status AwaitAgent(const ProcessMemory& memory, uint64_t start) {
@@ -125,18 +153,15 @@ Result<Duration> InjectAgent(pid_t pid, const JobCredentials& job) {
   if (code == 0)
     return Error{
         "its code has no unused bytes through which to start the agent; report that with the program's name"};
-  const std::optional<pid_t> tid = ChooseThreadToStop(pid);
-  if (!tid)
-    return Error{
-        "each of its threads is in a call that a stop would cut short, such as a long write; try again",
-        EAGAIN};
+  const std::vector<pid_t> threads = ChooseThreadsToStop(pid);
 
   const Time stopped_at = Clock::now();
   Result<uint64_t> start = uint64_t{0};
   {
-    const Result<std::unique_ptr<StoppedThread>> thread = StoppedThread::Stop(*tid, *memory, code);
+    const Result<std::unique_ptr<StoppedThread>> thread = StopOneOf(threads, *memory, code);
     if (!thread) return thread.error();
-    if (const Status allowed = CheckFilters(pid, *tid, **thread); !allowed) return allowed.error();
+    FinishInterruptedCall(pid, **thread, *memory);
+    if (const Status allowed = CheckFilters(pid, **thread, kAgentCalls); !allowed) return allowed.error();
     if (preload_entry != 0) {
       if (const long result = (*thread)->StartThread(traces.preload + preload_entry, 0, 0); result < 0)
         return CannotStart(result);

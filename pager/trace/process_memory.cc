@@ -13,8 +13,8 @@
 
 namespace farheap {
 
-Result<ProcessMemory> ProcessMemory::Open(pid_t pid) {
-  const ProcDirectory directory = ProcDirectory::OfLiveThread(pid);
+Result<ProcessMemory> ProcessMemory::Open(pid_t pid, pid_t tid) {
+  const ProcDirectory directory = tid != 0 ? ProcDirectory::Of(pid, tid) : ProcDirectory::OfLiveThread(pid);
   ProcessMemory memory;
   memory.file_ = directory.Open("mem", O_RDWR);
   if (!memory.file_ && (errno == EACCES || errno == EPERM))
@@ -39,8 +39,8 @@ uint64_t ProcessMemory::Auxiliary(uint64_t key) const {
   return found != auxiliary_.end() ? found->second : 0;
 }
 
-bool ProcessMemory::Reopen() {
-  Result<ProcessMemory> now = Open(pid_);
+bool ProcessMemory::Reopen(pid_t tid) {
+  Result<ProcessMemory> now = Open(pid_, tid);
   if (!now || now->auxiliary_ != auxiliary_ || now->random_ != random_) return false;
   file_ = std::move(now->file_);
   return true;

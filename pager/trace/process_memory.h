@@ -14,7 +14,8 @@ namespace farheap {
 // Another process's memory, as it is until the process's next exec. Read-only pages can be written too.
 class ProcessMemory {
  public:
-  static Result<ProcessMemory> Open(pid_t pid);
+  // Some kernels let only the tracer of a thread write read-only pages, and only through that thread: `tid`.
+  static Result<ProcessMemory> Open(pid_t pid, pid_t tid = 0);
 
   bool Read(uint64_t address, std::span<std::byte> into) const;
   bool Write(uint64_t address, std::span<const std::byte> bytes) const;
@@ -32,7 +33,7 @@ class ProcessMemory {
   // An entry of the auxiliary vector, or zero.
   uint64_t Auxiliary(uint64_t key) const;
   // Opens the memory again. False if the process has ended or executed another program.
-  bool Reopen();
+  bool Reopen(pid_t tid = 0);
   // Keeps other pagers from the process for as long as this object lasts. False if one has come first.
   bool Lock();
   // The address of `size` bytes that are executable and that no code or data uses, or zero.

@@ -33,10 +33,24 @@ Status CheckDescriptors(pid_t pid) {
     if (const std::string_view why = copy ? WhyUnsafe(copy.get(), fuse_pins) : ""; !why.empty())
       return Error{Format("{}, so eviction could lose data; turn that off in its settings", why)};
   }
-  return {};
+  return CheckOwnMemoryFile(pid, *descriptors);
 }
 
 }  // namespace
+
+Status CheckOwnMemoryFile(pid_t pid, std::span<const OpenDescriptor> descriptors) {
+  for (const auto& [number, link] : descriptors) {
+    if (!link.starts_with("/proc/") || !link.ends_with("/mem")) continue;
+    // The link has the number that the process has in the namespace of that /proc.
+    for (const uint64_t own : ProcDirectory::Of(pid).Status().Numbers("NSpid")) {
+      if (link.starts_with(Format("/proc/{}/", own)))
+        return Error{
+            "it uses its own memory through /proc/self/mem, as Julia does, which fails on far memory; "
+            "start a dynamically linked build with 'farheap run'"};
+    }
+  }
+  return {};
+}
 
 Status CheckAttachable(pid_t pid, const ProcessMemory& memory) {
   const ProcDirectory directory = ProcDirectory::OfLiveThread(pid);
@@ -65,15 +79,15 @@ Status CheckAttachable(pid_t pid, const ProcessMemory& memory) {
   return CheckDescriptors(pid);
 }
 
-Status CheckFilters(pid_t pid, pid_t tid, const StoppedThread& thread) {
+Status CheckFilters(pid_t pid, const StoppedThread& thread, std::span<const SystemCall> calls) {
   const auto count = [](const ProcDirectory& directory) {
     return directory.Status().Number("Seccomp_filters").value_or(0);
   };
-  const ProcDirectory directory = ProcDirectory::Of(pid, tid);
+  const ProcDirectory directory = ProcDirectory::Of(pid, thread.tid());
   if (directory.Status().Number("Seccomp").value_or(0) == 0) return {};
   if (auto filters = thread.Filters()) {
     for (std::vector<sock_filter>& filter : *filters) {
-      for (const SystemCall& call : kAgentCalls) {
+      for (const SystemCall& call : calls) {
         if (KillsFor({static_cast<uint16_t>(filter.size()), filter.data()}, call.number))
           return Error{Format(
               "its seccomp filter would kill the agent for the system call {}; allow that call", call.name)};

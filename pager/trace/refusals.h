@@ -2,6 +2,7 @@
 
 // The reasons not to put an agent into a process. Each error gives the cure.
 
+#include "pager/protocol/system_calls.h"
 #include "pager/trace/process_memory.h"
 #include "pager/trace/stopped_thread.h"
 
@@ -9,7 +10,9 @@ namespace farheap {
 
 // All that can be found out while the process runs.
 Status CheckAttachable(pid_t pid, const ProcessMemory& memory);
-// Whether the thread's seccomp filters let an agent live.
-Status CheckFilters(pid_t pid, pid_t tid, const StoppedThread& thread);
+// Whether the thread's seccomp filters let it make these calls.
+Status CheckFilters(pid_t pid, const StoppedThread& thread, std::span<const SystemCall> calls);
+// Fails if one of these is the process's own /proc/PID/mem.
+Status CheckOwnMemoryFile(pid_t pid, std::span<const OpenDescriptor> descriptors);
 
 }  // namespace farheap

@@ -2,53 +2,52 @@
 
 #include <linux/rseq.h>
 #include <sched.h>
-#include <sys/ptrace.h>
-#include <sys/syscall.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 
-#include <algorithm>
+#include <csignal>
 
-#include "common/arch/injected_code.h"
+#include "common/base/format.h"
 
 namespace farheap {
 namespace {
 
-// The results by which the kernel notes that a call is to be restarted. No program sees them.
-constexpr long kRestart = -512;
-constexpr long kRestartAlways = -513;
-constexpr long kRestartUnlessHandled = -514;
-constexpr long kRestartFromBlock = -516;
-constexpr uint64_t kNoCall = UINT64_MAX;
 constexpr int kSystemCallStop = SIGTRAP | 0x80;
+constexpr auto kGetDispatch = static_cast<__ptrace_request>(0x4211);
 
-// A stop makes these fail with EINTR, although they have done nothing. The socket calls do so if they have a
-// timeout.
-constexpr uint64_t kNotRestarted[] = {
-    SYS_epoll_wait,   SYS_epoll_pwait,    SYS_epoll_pwait2, SYS_rt_sigtimedwait, SYS_semop,    SYS_semtimedop,
-    SYS_io_getevents, SYS_io_uring_enter, SYS_read,         SYS_readv,           SYS_recvfrom, SYS_recvmsg,
-    SYS_recvmmsg,     SYS_accept,         SYS_accept4,      SYS_connect,         SYS_write,    SYS_writev,
-    SYS_sendto,       SYS_sendmsg,        SYS_sendmmsg};
+// Whether syscall user dispatch lets the thread make calls from `code`. Only the thread itself sets its
+// selector.
+bool MayCallFrom(pid_t tid, const ProcessMemory& memory, ByteRange code) {
+  struct {
+    uint64_t mode, selector, offset, size;
+  } dispatch{};
+  if (ptrace(kGetDispatch, tid, sizeof dispatch, &dispatch) != 0) return false;
+  // The range that is exempt may wrap round.
+  if (dispatch.mode == PR_SYS_DISPATCH_OFF ||
+      (code.begin - dispatch.offset < dispatch.size && code.end - dispatch.offset < dispatch.size))
+    return true;
+  std::byte selector{};
+  return dispatch.selector != 0 && memory.Read(dispatch.selector, {&selector, 1}) &&
+         selector == std::byte{SYSCALL_DISPATCH_FILTER_ALLOW};
+}
+
+// They interrupt a call only while the thread is traced.
+uint64_t IgnoredSignals(pid_t tid) {
+  const ProcFields status = ProcDirectory::Of(tid).Status();
+  uint64_t by_default = 0;
+  for (const int signal : {SIGCHLD, SIGCONT, SIGURG, SIGWINCH}) by_default |= uint64_t{1} << (signal - 1);
+  return status.Mask("SigIgn") | (by_default & ~status.Mask("SigCgt"));
+}
 
 // The kernel would have sent a thread that was stopped in a restartable sequence to that sequence's way out.
-void LeaveRestartableSequence(pid_t tid, const ProcessMemory& memory, user_regs_struct& registers) {
+void LeaveRestartableSequence(pid_t tid, const ProcessMemory& memory, Registers& registers) {
   __ptrace_rseq_configuration area{};
   if (ptrace(PTRACE_GET_RSEQ_CONFIGURATION, tid, sizeof area, &area) < 0 || area.rseq_abi_pointer == 0)
     return;
   const auto sequence =
       memory.Get<rseq_cs>(memory.Get<uint64_t>(area.rseq_abi_pointer + offsetof(rseq, rseq_cs)));
-  if (registers.rip - sequence.start_ip < sequence.post_commit_offset) registers.rip = sequence.abort_ip;
-}
-
-// What the thread loads if the pager dies. The kernel then restarts no call, so this does.
-InjectedCode::Saved SavedWithRestart(user_regs_struct r, uint64_t signal_mask) {
-  const auto result = static_cast<long>(r.rax);
-  if (r.orig_rax != kNoCall && (result == kRestart || result == kRestartAlways ||
-                                result == kRestartUnlessHandled || result == kRestartFromBlock)) {
-    r.rax = result == kRestartFromBlock ? SYS_restart_syscall : r.orig_rax;
-    r.rip -= 2;
-  }
-  return {r.rax, r.rbx, r.rcx, r.rdx, r.rsi, r.rdi, r.r8,
-          r.r9,  r.r10, r.r11, r.r12, r.r13, r.rip, signal_mask};
+  if (registers.position() - sequence.start_ip < sequence.post_commit_offset)
+    registers.set_position(sequence.abort_ip);
 }
 
 }  // namespace
@@ -68,18 +67,31 @@ Result<std::unique_ptr<StoppedThread>> StoppedThread::Stop(pid_t tid, ProcessMem
 }
 
 Status StoppedThread::Save(ProcessMemory& memory) {
-  if (ptrace(PTRACE_GETREGS, tid_, 0, &registers_) != 0 ||
-      ptrace(PTRACE_GETSIGMASK, tid_, sizeof signal_mask_, &signal_mask_) != 0)
+  if (!registers_.Load(tid_) || ptrace(PTRACE_GETSIGMASK, tid_, sizeof signal_mask_, &signal_mask_) != 0)
     return Error{"it has ended", ESRCH};
-  if (!memory.Reopen()) return Error{"it has just executed another program; try again", EAGAIN};
-  if (static_cast<long>(registers_.rax) == -EINTR &&
-      std::ranges::count(kNotRestarted, registers_.orig_rax) > 0)
-    registers_.rax = static_cast<uint64_t>(kRestartUnlessHandled);
-  LeaveRestartableSequence(tid_, memory, registers_);
+  if (!registers_.IsNative(tid_))
+    return Error{"its threads are running 32-bit code; try again when one is not", kUnsafeState};
+  if (registers_.result() == -EINTR && FailsWithoutEffect(registers_.call()))
+    registers_.set_result(kRestartUnlessHandled);
   saved_ = true;
-  if (!memory.Put(code_, InjectedCode{.saved = SavedWithRestart(registers_, signal_mask_)}))
+  if (!memory.Reopen(tid_)) return Error{"it has just executed another program; try again", EAGAIN};
+  if (Status safe = CheckState(memory); !safe) return safe;
+  LeaveRestartableSequence(tid_, memory, registers_);
+  if (!memory.Put(code_, InjectedCode{.saved = registers_.Saved(signal_mask_)}))
     return SystemError("cannot write to its code", errno, "boot without proc_mem.force_override=never");
   return {};
+}
+
+Status StoppedThread::CheckState(const ProcessMemory& memory) const {
+  const ByteRange code{code_, code_ + sizeof(InjectedCode)};
+  const char* unsafe = registers_.TrapsEachInstruction()  ? "trap after each instruction"
+                       : !MayCallFrom(tid_, memory, code) ? "have their system calls dispatched"
+                       : !MayUseDefaultKey(tid_)          ? "have given up the default protection key"
+                       // It has yet to load what another pager, which has died, saved there.
+                       : code.Contains(registers_.position()) ? "still run the code of an earlier attach"
+                                                              : nullptr;
+  if (unsafe == nullptr) return {};
+  return Error{Format("its threads {}; try again when one does not", unsafe), kUnsafeState};
 }
 
 StoppedThread::~StoppedThread() {
@@ -91,7 +103,8 @@ StoppedThread::~StoppedThread() {
     if (!Await(false)) return;
     ptrace(PTRACE_SETSIGMASK, tid_, sizeof signal_mask_, &signal_mask_);
   }
-  if (saved_) ptrace(PTRACE_SETREGS, tid_, 0, &registers_);
+  registers_.set_result(registers_.result() + added_);
+  if (saved_) registers_.Store(tid_);
   // It fails only for a thread that is being killed, whose parent does not hear of that until it is waited
   // for here.
   if (ptrace(PTRACE_DETACH, tid_, 0, 0) != 0) waitpid(tid_, nullptr, __WALL);
@@ -119,44 +132,43 @@ std::optional<std::vector<std::vector<sock_filter>>> StoppedThread::Filters() co
   }
 }
 
-long StoppedThread::Call(long number, std::array<uint64_t, 6> arguments) {
-  user_regs_struct registers = registers_;
-  registers.rip = code_ + InjectedCode::kCall;
-  registers.rax = static_cast<uint64_t>(number);
-  size_t next = 0;
-  for (auto* place :
-       {&registers.rdi, &registers.rsi, &registers.rdx, &registers.r10, &registers.r8, &registers.r9})
-    *place = arguments[next++];
-  return Run(registers);
+void StoppedThread::FinishCall(std::span<const Continuation> rest) {
+  const uint64_t blocked = rest.empty() ? 0 : signal_mask_ | IgnoredSignals(tid_);
+  for (const Continuation& call : rest) {
+    const long result = Run(
+        registers_.ForCall(code_ + InjectedCode::kContinue, call.number, call.arguments, added_), blocked);
+    added_ += std::max(result, 0L);
+    if (result != call.full_result) return;
+  }
+}
+
+long StoppedThread::Call(long number, const Registers::Arguments& arguments) {
+  return Run(registers_.ForCall(code_ + InjectedCode::kCall, number, arguments, added_));
 }
 
 long StoppedThread::StartThread(uint64_t entry, uint64_t stack, uint64_t argument) {
-  user_regs_struct registers = registers_;
-  registers.rip = code_ + InjectedCode::kClone;
-  registers.rax = SYS_clone;
   // Without CLONE_FS, so that the program can still chroot or enter a mount namespace.
-  registers.rdi = CLONE_VM | CLONE_THREAD | CLONE_SIGHAND | CLONE_FILES;
-  registers.rsi = stack;
-  registers.r12 = entry;
-  registers.r13 = argument;
+  constexpr uint64_t kFlags = CLONE_VM | CLONE_THREAD | CLONE_SIGHAND | CLONE_FILES;
+  Registers registers = registers_.ForCall(code_ + InjectedCode::kClone, SYS_clone, {kFlags, stack}, added_);
+  registers.SetNewThread(entry, argument);
   return Run(registers);
 }
 
-long StoppedThread::Run(user_regs_struct registers) {
-  registers.orig_rax = kNoCall;
-  const uint64_t all_signals = UINT64_MAX;
-  user_regs_struct after{.rax = static_cast<uint64_t>(kRestartAlways)};
-  while (static_cast<long>(after.rax) == kRestartAlways) {
+long StoppedThread::Run(const Registers& registers, uint64_t blocked) {
+  const auto block = [this](uint64_t signals) { ptrace(PTRACE_SETSIGMASK, tid_, sizeof signals, &signals); };
+  Registers after;
+  do {
     // In this order, the thread never has its signals blocked without being about to unblock them.
-    has_run_ = ptrace(PTRACE_SETREGS, tid_, 0, &registers) == 0 || has_run_;
-    ptrace(PTRACE_SETSIGMASK, tid_, sizeof all_signals, &all_signals);
+    has_run_ = registers.Store(tid_) || has_run_;
     // It stops at the start of the call and at its end.
-    for (int stop = 0; stop < 2; ++stop) {
+    for (const uint64_t signals : {UINT64_MAX, blocked}) {
+      block(signals);
       if (ptrace(PTRACE_SYSCALL, tid_, 0, 0) != 0 || !Await(true)) return -ESRCH;
     }
-    if (ptrace(PTRACE_GETREGS, tid_, 0, &after) != 0) return -ESRCH;
-  }
-  return static_cast<long>(after.rax);
+    block(UINT64_MAX);
+    if (!after.Load(tid_)) return -ESRCH;
+  } while (after.result() == kRestartAlways && blocked == UINT64_MAX);
+  return after.result();
 }
 
 }  // namespace farheap

@@ -1,7 +1,5 @@
 #include "pager/trace/threads.h"
 
-#include <linux/limits.h>
-#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -10,30 +8,22 @@
 
 #include "common/os/proc_files.h"
 #include "pager/protocol/channel.h"
+#include "pager/trace/interrupted_calls.h"
 
 namespace farheap {
 namespace {
 
 constexpr int kLooksAtRunningThread = 10;
+constexpr size_t kMostThreadsToStop = 4;
 
-// A thread that runs may be inside a call of any kind.
-enum class Harm : uint8_t { kNone, kTimeoutRestarts, kRunning, kCutShort };
-
-Harm HarmOfStop(const SystemCallState& call) {
-  if (!call.known || call.number < 0) return Harm::kRunning;
-  const auto is = [&](std::initializer_list<long> numbers) {
-    return std::ranges::count(numbers, call.number) > 0;
-  };
-  const auto waits_for_all = [&](size_t flags) { return (call.arguments[flags] & MSG_WAITALL) != 0; };
-  // These return what they have done so far.
-  if ((is({SYS_write, SYS_sendto}) && call.arguments[2] > PIPE_BUF) ||
-      is({SYS_writev, SYS_sendmsg, SYS_sendmmsg, SYS_sendfile, SYS_recvmmsg}) ||
-      (is({SYS_recvfrom}) && waits_for_all(3)) || (is({SYS_recvmsg}) && waits_for_all(2)))
-    return Harm::kCutShort;
-  return is({SYS_futex, SYS_nanosleep, SYS_clock_nanosleep, SYS_restart_syscall, SYS_poll, SYS_ppoll,
-             SYS_select, SYS_pselect6, SYS_wait4, SYS_waitid, SYS_pause, SYS_rt_sigsuspend})
-             ? Harm::kNone
-             : Harm::kTimeoutRestarts;
+// The pager would have to wait for the end of a long transfer. A thread that is in one waits now and then,
+// and that is the only sign of it.
+bool IsSeenInUnsafeCall(pid_t pid, pid_t tid) {
+  for (int look = 0; look < kLooksAtRunningThread; ++look) {
+    std::this_thread::sleep_for(std::chrono::microseconds(50));
+    if (JudgeStop(pid, tid) == HarmOfStop::kUnsafe) return true;
+  }
+  return false;
 }
 
 // Nothing if the thread has ended.
@@ -45,25 +35,22 @@ std::optional<Duration> ProcessorTimeOf(pid_t pid, pid_t tid) {
 
 }  // namespace
 
-std::optional<pid_t> ChooseThreadToStop(pid_t pid) {
-  std::optional<pid_t> best;
-  Harm least = Harm::kCutShort;
+std::vector<pid_t> ChooseThreadsToStop(pid_t pid) {
+  std::multimap<HarmOfStop, pid_t> safe;
   for (const pid_t tid : ListThreads(pid)) {
     const std::optional<ProcessStat> thread = ProcessStat::Read(pid, tid);
-    // The kernel's io_uring workers never return to the program.
-    if (!thread || (thread->state != 'R' && thread->state != 'S') || thread->name.starts_with("iou-"))
-      continue;
-    const Harm harm = HarmOfStop(SystemCallState::Read(pid, tid));
-    if (harm < least) best = tid;
-    least = std::min(least, harm);
-    if (least == Harm::kNone) break;
+    // The kernel's workers never return to the program.
+    if (!thread || (thread->state != 'R' && thread->state != 'S') || thread->kernel_worker) continue;
+    if (const HarmOfStop harm = JudgeStop(pid, tid); harm != HarmOfStop::kUnsafe) safe.emplace(harm, tid);
+    if (safe.count(HarmOfStop::kNone) == kMostThreadsToStop) break;
   }
-  // A thread in a long transfer waits now and then, and that is the only sign of it.
-  for (int look = 0; least == Harm::kRunning && look < kLooksAtRunningThread; ++look) {
-    std::this_thread::sleep_for(std::chrono::microseconds(50));
-    if (HarmOfStop(SystemCallState::Read(pid, best.value_or(0))) == Harm::kCutShort) return std::nullopt;
+  std::vector<pid_t> chosen;
+  for (const auto& [harm, tid] : safe) {
+    if (chosen.size() == kMostThreadsToStop) break;
+    if (!chosen.empty() || harm != HarmOfStop::kRunning || !IsSeenInUnsafeCall(pid, tid))
+      chosen.push_back(tid);
   }
-  return best;
+  return chosen;
 }
 
 bool HasAgent(pid_t pid) {

@@ -14,8 +14,8 @@
 
 namespace farheap {
 
-// The thread that a short stop disturbs least. Nothing if a stop would cut short a call of every one.
-std::optional<pid_t> ChooseThreadToStop(pid_t pid);
+// The threads that are safe to stop, those first that a stop disturbs least.
+std::vector<pid_t> ChooseThreadsToStop(pid_t pid);
 // Whether one of its threads is an agent, of any job.
 bool HasAgent(pid_t pid);
 // The pages of each thread's control block, which has its id, its robust list and its rseq area.

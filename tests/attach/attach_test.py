@@ -204,7 +204,7 @@ class Refusals(AttachTest):
         self.assertEqual(footprint(program.pid), before)
 
     def test_what_the_process_uses(self):
-        for how, reason in ("filter", "seccomp filter"), ("pagemap", "its own page tables"):
+        for how, reason in ("filter", "seccomp filter"), ("pagemap", "its own page tables"), ("mem", "self/mem"):
             program = self.start(HOLD, 16, how).expect("ready")
             self.assert_refused(program, reason)
             program.ask().finish()

@@ -30,6 +30,7 @@ int main(int argc, char** argv) {
   const char* how = argc > 2 ? argv[2] : "";
   if (strcmp(how, "filter") == 0) kill_for_socket();
   if (strcmp(how, "pagemap") == 0) CHECK(open("/proc/self/pagemap", O_RDONLY) >= 0);
+  if (strcmp(how, "mem") == 0) CHECK(open("/proc/self/mem", O_RDWR) >= 0);
   u8* memory = strcmp(how, "raw") == 0 ? raw_map(ws) : heap(ws);
   fill(memory, ws, 1);
   CHECK_EQ(write(STDOUT_FILENO, "ready\n", 6), 6);

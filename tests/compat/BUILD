@@ -18,6 +18,7 @@ CASES = [source[:-2] for source in glob(["**/*.c"])]
 STATIC_CASES = [case for case in CASES if not case.startswith("limits/") and case not in [
     "libc_handle_reaches_wrappers",
     "openat2_is_screened",
+    "code_written_through_proc",  # Without the preload it is not paged.
     "patched_libc_hears_of_unmaps",
     "wrapped_clock_allocates",
     "wrapper_over_libc_malloc",

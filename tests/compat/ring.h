@@ -41,6 +41,7 @@ static inline int ring_transfer(struct ring* ring, int opcode, int fd, void* p, 
   *ring->sqe = (struct io_uring_sqe){.opcode = opcode, .fd = fd, .addr = (u64)p, .len = len};
   ++*sq_tail;
   CHECK_EQ(syscall(SYS_io_uring_enter, ring->fd, 1, 1, IORING_ENTER_GETEVENTS, NULL, 0), 1);
+  CHECK(*cq_head != *(atomic_uint*)(ring->queues + ring->params.cq_off.tail));
   int result = cqes[*cq_head % ring->params.cq_entries].res;
   ++*cq_head;
   return result;
