@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <linux/close_range.h>
-#include <linux/io_uring.h>
 #include <sched.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -25,7 +24,6 @@ struct Descriptors {
   int userfault = -1;
   int log = -1;
   int pager_pipe = -1;
-  int ring = -1;
   int pid = 0;
   int tid = 0;
 };
@@ -60,7 +58,7 @@ long MapChannel(const AgentStart& start, int memory) {
   return SyscallFailed(result) ? result : 0;
 }
 
-long Join(AgentStart& start, int program_stderr, Descriptors& own) {
+long Join(AgentStart& start, int program_stderr, const UserfaultHold& hold, Descriptors& own) {
   start.failed_step = AgentStep::kConnect;
   long result = Connect(start.credentials);
   if (result < 0) return result;
@@ -80,6 +78,9 @@ long Join(AgentStart& start, int program_stderr, Descriptors& own) {
   const long fresh = start.request.token == 0 ? OpenUserfault(device) : -1;
   if (start.request.token == 0 && fresh < 0) return fresh;
   const int offered = static_cast<int>(fresh);
+  start.request.has_ring = hold.sockets()[0] >= 0;
+  const long gate = start.request.has_ring ? OpenUserfault(device) : -1;
+  if (start.request.has_ring && gate < 0) return gate;
 
   start.failed_step = AgentStep::kJoin;
   start.request.agent_tid = static_cast<int>(RawSyscall(SYS_gettid));
@@ -87,7 +88,8 @@ long Join(AgentStart& start, int program_stderr, Descriptors& own) {
   for (const int fd : {memory, device}) RawSyscall(SYS_close, fd);
   // With this the pager can finish a move for a stopped agent, even where it may not trace the process.
   const int passed[] = {
-      offered, static_cast<int>(RawSyscall(SYS_openat, AT_FDCWD, "/proc/thread-self/mem", O_RDONLY))};
+      offered, hold.sockets()[0], hold.sockets()[1], static_cast<int>(gate),
+      static_cast<int>(RawSyscall(SYS_openat, AT_FDCWD, "/proc/thread-self/mem", O_RDONLY))};
   if (result == 0) result = Send(own.socket, start.request, passed);
   for (const int fd : passed) RawSyscall(SYS_close, fd);
   int granted[] = {-1, -1};
@@ -97,37 +99,16 @@ long Join(AgentStart& start, int program_stderr, Descriptors& own) {
   return result < 0 ? result : -start.reply.error;
 }
 
-// A vfork child shares the address space, and outlives an agent that ends its process. A mapped io_uring that
-// has the userfaultfd registered keeps it open for as long as the address space lasts.
-void HoldUntilUnmapped(Descriptors& own, long& address) {
-  // A seccomp filter may kill for io_uring.
-  if (RawSyscall(SYS_prctl, PR_GET_SECCOMP) != 0) return;
-  io_uring_params parameters{};
-  own.ring = static_cast<int>(RawSyscall(SYS_io_uring_setup, 1, &parameters));
-  if (RawSyscall(SYS_io_uring_register, own.ring, IORING_REGISTER_FILES, &own.userfault, 1) != 0) return;
-  address = RawSyscall(SYS_mmap, 0, kPageSize, PROT_NONE, MAP_SHARED, own.ring, IORING_OFF_SQES);
-  RawSyscall(SYS_madvise, address, kPageSize, MADV_DONTFORK);
-}
-
-void LetGoOfUserfault(const Descriptors& own, long ring_address) {
-  // If the pager has gone already, nobody would read the events of the unmaps that follow.
-  RawSyscall(SYS_close, own.userfault);
-  // A ring that is only closed lets go of its files much later.
-  if (own.ring >= 0) RawSyscall(SYS_io_uring_register, own.ring, IORING_UNREGISTER_FILES, nullptr, 0);
-  if (ring_address > 0) RawSyscall(SYS_munmap, ring_address, kPageSize);
-}
-
 [[noreturn]] void Exit(long call, int status) {
   while (true) RawSyscall(call, status);
 }
 
-// Sleeps until the pager says something. False if the job is detached.
+// Sleeps until the pager says something. False if the agent is to end.
 bool Listen(const Descriptors& own, const AgentChannel& channel) {
   AgentMessage message = AgentMessage::kLook;
   long size = RawSyscall(SYS_recvfrom, own.socket, &message, 1, 0, nullptr, nullptr);
   if (size == -EINTR || (size == 1 && message == AgentMessage::kLook)) return true;
-  if (size == 1 && message == AgentMessage::kDetach) return false;
-  if (size == 1 && message == AgentMessage::kRetire) Exit(SYS_exit, 0);
+  if (size == 1 && (message == AgentMessage::kDetach || message == AgentMessage::kRetire)) return false;
   if (size == 1 && message == AgentMessage::kAlone) {
     const int status = channel.thread_exit_status;
     if (status == SIGKILL) RawSyscall(SYS_tgkill, own.pid, own.tid, SIGKILL);
@@ -171,22 +152,28 @@ void RunAgent(AgentStart& start, void (*on_started)(AgentStart&)) {
   Descriptors own;
   long error = RawSyscall(SYS_close_range, STDERR_FILENO + 1, ~0U, CLOSE_RANGE_UNSHARE);
   if (error == 0) error = RawSyscall(SYS_close_range, STDIN_FILENO, STDOUT_FILENO, 0);
-  if (error == 0)
-    error = Join(start, RawSyscall(SYS_fcntl, STDERR_FILENO, F_GETFD) >= 0 ? STDERR_FILENO : -1, own);
+  const int program_stderr = RawSyscall(SYS_fcntl, STDERR_FILENO, F_GETFD) >= 0 ? STDERR_FILENO : -1;
   AgentMemory& agent_memory = *start.agent_memory;
+  UserfaultHold hold(*start.ring, agent_memory.aio_ring);
+  if (error == 0) start.failed_step = AgentStep::kHold;
+  if (error == 0) error = hold.Prepare(start.request.token == 0, start.filter_allows_ring);
+  if (start.mappings_placed != nullptr) std::atomic_ref(*start.mappings_placed) = true;
+  if (error == 0) error = Join(start, program_stderr, hold, own);
+  if (error == 0) start.failed_step = AgentStep::kHold;
+  if (error == 0) error = hold.Hold(own.userfault, start.reply.held_by_ring);
   LinuxKernel kernel(*start.mapping_lock, own.userfault, own.pager_pipe, start.request.agent_tid);
   OrderRunner runner(kernel, agent_memory, start.reply.can_move);
-  if (error == 0 && start.first_agent) HoldUntilUnmapped(own, *start.ring_address);
   own.pid = static_cast<int>(RawSyscall(SYS_getpid));
   own.tid = start.request.agent_tid;
-  if (error == 0)
-    Confine(own.userfault, own.ring, own.pager_pipe, own.pid, own.tid, agent_memory.code_staging);
+  if (error == 0) Confine(own.userfault, own.pager_pipe, own.pid, own.tid, agent_memory.code_staging);
   start.reply.error = static_cast<int32_t>(-error);
-  const long ring_address = *start.ring_address;
+  if (error != 0 && start.request.token == 0) hold.UnmapRing();
   on_started(start);
-  if (error != 0) return;
-  Serve(own, agent_memory.channel, runner);
-  LetGoOfUserfault(own, ring_address);
+  if (error == 0) Serve(own, agent_memory.channel, runner);
+  // If the pager has gone already, nobody would read the events of the unmaps that follow.
+  RawSyscall(SYS_close, own.userfault);
+  hold.Release();
+  if (error == 0 && agent_memory.channel.detached) hold.UnmapRing();
 }
 
 int StartAgent(AgentStart& start) {

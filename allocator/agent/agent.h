@@ -6,6 +6,7 @@
 #include <atomic>
 
 #include "allocator/agent/futex_lock.h"
+#include "allocator/agent/userfault_hold.h"
 #include "pager/protocol/channel.h"
 #include "pager/protocol/credentials.h"
 #include "pager/protocol/handshake.h"
@@ -25,6 +26,7 @@ struct AgentMemory {
   Staging code_staging;  // A page moves only between mappings of the same protection.
   Guard below_channel;
   AgentChannel channel;
+  std::byte aio_ring[64 * kPageSize];  // It grows with the number of processors.
 };
 
 // Before Linux 7.3.5, a move and an mremap take the locks of two page tables in different orders. They cannot
@@ -35,7 +37,7 @@ static_assert(sizeof(AgentMemory) <= kPageTableSpan);
 // Then a page that the kernel will not move may be writable, and so under direct I/O.
 inline std::atomic<bool> uses_protection_keys = false;
 
-enum class AgentStep : uint8_t { kThread, kConnect, kUserfault, kJoin };
+enum class AgentStep : uint8_t { kThread, kConnect, kUserfault, kJoin, kHold };
 
 struct AgentStart {
   JobCredentials credentials;
@@ -43,8 +45,10 @@ struct AgentStart {
   AgentMemory* agent_memory;
   void* marker;             // A page that the agent replaces by one which names the job.
   FutexLock* mapping_lock;  // Held by the process's mapping calls.
-  long* ring_address;       // Set by the first agent of the address space, and read by later ones.
-  bool first_agent;         // Of this address space.
+  HoldingRing* ring;
+  bool* mappings_placed;    // If not null, it is set once the kernel has no more addresses to choose for the
+                            // agent.
+  bool filter_allows_ring;  // The thread's seccomp filters are known not to kill for kRingCalls.
 
   // The outcome.
   AgentStep failed_step;
@@ -54,7 +58,7 @@ struct AgentStart {
 };
 
 // The body of the agent's thread. Calls `on_started` once the outcome is known. Returns if that is a failure,
-// or when the job is detached.
+// or when the agent has retired or the job is detached.
 void RunAgent(AgentStart& start, void (*on_started)(AgentStart&));
 // Returns once the agent has joined the job, or has ended: 0 or an errno value. Signals must be blocked.
 int StartAgent(AgentStart& start);

@@ -63,17 +63,16 @@ class Filter {
 
 }  // namespace
 
-void Confine(int userfault, int ring, int pager_pipe, int pid, int tid, const void* code_staging) {
+void Confine(int userfault, int pager_pipe, int pid, int tid, const void* code_staging) {
   Filter filter;
   filter.AllowWithFirstArgument(SYS_ioctl, static_cast<uint64_t>(userfault));
-  filter.AllowWithFirstArgument(SYS_io_uring_register, static_cast<uint64_t>(ring));
   filter.AllowWithFirstArgument(SYS_fcntl, static_cast<uint64_t>(pager_pipe));
   filter.AllowWithFirstArgument(SYS_process_vm_readv, static_cast<uint64_t>(tid));
   filter.AllowWithFirstArgument(SYS_tgkill, static_cast<uint64_t>(pid));
   filter.AllowWithFirstArgument(SYS_mprotect, reinterpret_cast<uintptr_t>(code_staging));
-  for (const uint32_t call :
-       {SYS_recvfrom, SYS_sendto, SYS_madvise, SYS_poll, SYS_msync, SYS_munlock, SYS_munmap, SYS_close,
-        SYS_futex, SYS_sched_yield, SYS_write, SYS_exit, SYS_exit_group, SYS_restart_syscall}) {
+  for (const uint32_t call : {SYS_recvfrom, SYS_sendto, SYS_madvise, SYS_poll, SYS_msync, SYS_munlock,
+                              SYS_munmap, SYS_close, SYS_futex, SYS_sched_yield, SYS_write, SYS_exit,
+                              SYS_exit_group, SYS_restart_syscall, SYS_io_destroy}) {
     filter.Answer(call, SECCOMP_RET_ALLOW);
   }
   filter.Answer(kFatalCall, SECCOMP_RET_KILL_PROCESS);

@@ -9,6 +9,6 @@ inline constexpr int kFatalCall = SYS_getppid;
 
 // Leaves the calling thread only the system calls that an agent needs. setuid, chroot and seccomp pass
 // the agent by, so without this it would keep rights that its process has given up.
-void Confine(int userfault, int ring, int pager_pipe, int pid, int tid, const void* code_staging);
+void Confine(int userfault, int pager_pipe, int pid, int tid, const void* code_staging);
 
 }  // namespace farheap

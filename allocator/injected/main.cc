@@ -40,11 +40,13 @@ long PrepareMemory(InjectedRegion& region, AgentMemory& memory, bool first) {
     Advise(region.anchor, MADV_DOFORK);
     Advise(region.anchor.signals, MADV_WIPEONFORK);
     if (const long error = Protect(region.anchor.signals, kReadWrite); error != 0) return error;
+    if (const long error = Protect(region.anchor.ring, kReadWrite); error != 0) return error;
   }
   return Protect(memory.staging, kReadWrite);
 }
 
 void Report(InjectedStart& injected, int32_t outcome) {
+  std::atomic_ref(injected.mappings_placed) = true;
   std::atomic_ref(injected.outcome) = outcome;
   const timespec pause{0, 1'000'000};
   for (int i = 0; outcome != 0 && i < 2000 && !std::atomic_ref(injected.outcome_seen); ++i)
@@ -61,15 +63,15 @@ void Report(InjectedStart& injected, int32_t outcome) {
     Report(injected, static_cast<int32_t>(-error));
   } else {
     FutexLock unused_lock;
-    long ring_address = 0;
     const uint64_t token = first ? 0 : std::atomic_ref(anchor.signals[kTokenPage][0]).load();
     Start start{{.credentials = injected.credentials,
                  .request = {.token = token, .signal_pages = injected.first_region, .injected = true},
                  .agent_memory = &memory,
                  .marker = anchor.marker,
                  .mapping_lock = &unused_lock,
-                 .ring_address = &ring_address,
-                 .first_agent = true},
+                 .ring = reinterpret_cast<HoldingRing*>(anchor.ring),
+                 .mappings_placed = &injected.mappings_placed,
+                 .filter_allows_ring = injected.filter_allows_ring},
                 &injected};
     // A child that reads no token has no pager any more.
     start.reply.error = ECANCELED;

@@ -33,8 +33,9 @@ void* ReserveOwn(size_t size, int fork_advice) {
 }
 
 void Explain(AgentStep step, int error, Reason& reason) {
-  constexpr const char* kSteps[] = {"cannot start a thread: ", "cannot reach the pager: ",
-                                    "cannot open userfaultfd: ", "cannot join the job: "};
+  constexpr const char* kSteps[] = {
+      "cannot start a thread: ", "cannot reach the pager: ", "cannot open userfaultfd: ",
+      "cannot join the job: ", "cannot use io_uring or AIO to keep its userfaultfd open: "};
   reason.Clear().Add(kSteps[static_cast<size_t>(step)]).Add(strerrordesc_np(error));
   reason.Add("; check the process's limits and seccomp filter, or see 'farheap doctor'");
 }
@@ -70,8 +71,7 @@ int PagerLink::Start(const JobSetup& job, uint64_t token, bool forked, Reason& r
                    .agent_memory = anchor.own.agent_memory,
                    .marker = anchor.marker,
                    .mapping_lock = &anchor.own.mapping_lock,
-                   .ring_address = &anchor.own.ring_address,
-                   .first_agent = anchor.own.agent_tid == 0};
+                   .ring = &ring_};
   const int error = StartAgent(start);
   if (error != 0) {
     detached_ =

@@ -49,12 +49,12 @@ class PagerLink {
       AgentMemory* agent_memory;
       FutexLock mapping_lock;
       int agent_tid;
-      long ring_address;
     };
 
     Own own;
     AgentMemory::Guard below_signals;
     volatile uint64_t signals[kSignalPages][kPageSize / sizeof(uint64_t)];
+    std::byte gate[kPageSize];
     std::byte marker[kPageSize];
   };
 
@@ -64,6 +64,7 @@ class PagerLink {
   int Start(const JobSetup& job, uint64_t token, bool forked, Reason& reason);
 
   std::atomic<Anchor*> anchor_ = nullptr;
+  HoldingRing ring_;
   AttachReply reply_{};
   unsigned rings_ = 0;
   bool detached_ = false;

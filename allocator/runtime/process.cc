@@ -245,6 +245,7 @@ void Process::HideFromForks(ByteRange addresses) {
 
 void Process::BeforeFork() {
   Lock();
+  if (AgentChannel* channel = link_.channel()) channel->in_libc_fork = true;
   paged_in_ = attached() && !link_.reply().follows_forks && link_.Ask(RequestKind::kPageInAll) == 0;
   if (attached() && link_.reply().follows_forks) link_.Ask(RequestKind::kBeforeFork);
   if (NoticeDetach()) paged_in_ = false;
@@ -252,6 +253,7 @@ void Process::BeforeFork() {
 }
 
 void Process::AfterForkInParent() {
+  if (AgentChannel* channel = link_.channel()) channel->in_libc_fork = false;
   if (paged_in_) {
     HideFromForks(kAllBytes);
     link_.Ask(RequestKind::kResumeAfterFork);

@@ -111,6 +111,8 @@ Status EventLoop::Dispatch(EventSource source) {
   switch (source.kind) {
     case EventSource::kUserfault:
       return processes_->OnUserfaultReadable(SpaceId{source.id}, spin_.Spinning(now_));
+    case EventSource::kGate:
+      return processes_->OnGateReadable(static_cast<int>(source.id));
     case EventSource::kAgent:
       processes_->OnAgentReadable(SpaceId{source.id});
       break;
@@ -165,6 +167,7 @@ Status EventLoop::Admit(PendingAgent pending) {
       tasks_,
       [this, admit, agent, fork_events = fork_events_, features = kernel_.features]() -> TaskQueue::Task {
         fork_events->Enable(agent->userfault.get(), features);
+        if (agent->gate) fork_events->Enable(agent->gate.get(), features);
         return [this, admit, agent] {
           --agents_waiting_;
           if (const Status admitted = admit(*agent); !admitted) failure_ = admitted;

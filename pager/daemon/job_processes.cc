@@ -26,7 +26,10 @@ Finder::Callbacks JobProcesses::FinderCallbacks(std::function<void(Result<Durati
                          on_attached = std::move(on_attached)](const Result<Duration>& outcome) {
     tasks->Post([on_attached, outcome] { on_attached(outcome); });
   };
-  return {found, removals_over, attached};
+  const auto identified = [this, tasks = tasks_](uint64_t token, pid_t pid) {
+    tasks->Post([this, token, pid] { KillWithPager(token, pid); });
+  };
+  return {found, removals_over, attached, identified};
 }
 
 AddressSpace* JobProcesses::FindSpace(uint64_t token) const {
@@ -34,6 +37,14 @@ AddressSpace* JobProcesses::FindSpace(uint64_t token) const {
   const auto found =
       std::ranges::find(spaces, token, [](const AddressSpace* space) { return space->memory().token(); });
   return found != spaces.end() && (*found)->agent() != nullptr ? *found : nullptr;
+}
+
+// The child may never get an agent, which would end it if the pager and the supervisor died.
+void JobProcesses::KillWithPager(uint64_t token, pid_t pid) {
+  for (const AddressSpace* space : engine_.spaces().all()) {
+    if (space->memory().token() == token && space->agent() == nullptr)
+      space->memory().KillWithPager(pid, space->signal_pages().begin + int{kTokenPage});
+  }
 }
 
 void JobProcesses::OnSeen() {

@@ -39,6 +39,7 @@ class JobProcesses {
  private:
   void OnSeen();
   void UpdateTargets();
+  void KillWithPager(uint64_t token, pid_t pid);
   Finder::Callbacks FinderCallbacks(std::function<void(Result<Duration>)> on_attached);
   AddressSpace* FindSpace(uint64_t token) const;
 

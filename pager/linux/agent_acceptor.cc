@@ -53,12 +53,16 @@ std::optional<PendingAgent> AgentAcceptor::Hear(uint32_t id) {
     if (!Greet(caller)) Dismiss(id);
     return std::nullopt;
   }
-  int passed[2];
+  int passed[5];
   const long error = Receive(caller.socket.get(), caller.request, passed);
-  std::array<Fd, 2> descriptors{Fd(passed[0]), Fd(passed[1])};
-  const bool fresh = caller.request.token == 0;
-  if (fresh) caller.userfault = std::move(descriptors[0]);
-  caller.memory = std::move(descriptors[fresh ? 1 : 0]);
+  std::array<Fd, 5> descriptors{Fd(passed[0]), Fd(passed[1]), Fd(passed[2]), Fd(passed[3]), Fd(passed[4])};
+  auto* next = descriptors.begin();
+  if (caller.request.token == 0) caller.userfault = std::move(*next++);
+  if (caller.request.has_ring) {
+    for (Fd& socket : caller.holding_sockets) socket = std::move(*next++);
+    caller.gate = std::move(*next++);
+  }
+  caller.memory = std::move(*next);
   if (error == -EMFILE) Log(SystemError("the pager cannot take another process", EMFILE).message);
   poller_.Remove(caller.socket.get());
   auto node = callers_.extract(found);

@@ -17,6 +17,9 @@ struct PendingAgent {
   pid_t pid = 0;
   AttachRequest request{};
   Fd userfault;
+  // With `request.has_ring`, for a UserfaultHolder.
+  std::array<Fd, 2> holding_sockets;
+  Fd gate;
   Fd memory;  // Its /proc/PID/mem, if it could open that.
 };
 

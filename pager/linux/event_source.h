@@ -9,6 +9,7 @@ namespace farheap {
 struct EventSource {
   enum Kind : uint32_t {
     kUserfault,
+    kGate,
     kAgent,
     kListener,
     kCaller,

@@ -1,11 +1,13 @@
 #include "pager/linux/processes.h"
 
 #include <fcntl.h>
+#include <sys/ioctl.h>
 
 #include <thread>
 
 #include "pager/linux/agent_link.h"
 #include "pager/linux/event_source.h"
+#include "pager/protocol/uffd_abi.h"
 
 namespace farheap {
 namespace {
@@ -39,7 +41,30 @@ Result<AddressSpace*> Processes::FindOrAddSpace(PendingAgent& pending, AttachRep
   if (reply.error == 0 && pending.request.injected && !userfault->follows_forks()) reply.error = EPERM;
   if (reply.error == 0) reply.error = userfault->Register({signals, signals + int{kSignalPages}});
   if (reply.error != 0) return nullptr;
+  if (const Status added = AddHolder(*userfault, pending); !added) return added.error();
   return engine_.AddSpace(std::move(userfault), signals);
+}
+
+Status Processes::AddHolder(Userfault& userfault, PendingAgent& pending) {
+  if (!pending.gate) return {};
+  userfault.set_holder(std::make_shared<UserfaultHolder>(std::move(pending.holding_sockets), poller_));
+  if (!userfault.follows_forks()) return {};
+  // The first fails if the host service has made it already.
+  uffdio_api api{.api = UFFD_API, .features = kernel_.features};
+  ioctl(pending.gate.get(), UFFDIO_API, &api);
+  uffdio_register page{.range = {pending.request.signal_pages + kSignalPages * kPageSize, kPageSize},
+                       .mode = UFFDIO_REGISTER_MODE_MISSING};
+  if (ioctl(pending.gate.get(), UFFDIO_REGISTER, &page) != 0) return {};
+  fcntl(pending.gate.get(), F_SETFL, O_NONBLOCK);
+  return userfault.holder()->AddGate(std::move(pending.gate));
+}
+
+Status Processes::OnGateReadable(int gate) {
+  for (const AddressSpace* space : engine_.spaces().all()) {
+    UserfaultHolder* holder = UserfaultOf(*space).holder();
+    if (holder != nullptr && holder->HasGate(gate)) return holder->OpenGate(gate);
+  }
+  return {};
 }
 
 Status Processes::Admit(PendingAgent pending) {
@@ -61,6 +86,7 @@ Status Processes::Admit(PendingAgent pending) {
     space.parent = SpaceId{pending.request.parent - 1};
   if (pending.request.injected) space.NoteInjected();
   reply.follows_forks = UserfaultOf(space).follows_forks();
+  reply.held_by_ring = UserfaultOf(space).Hold();
   reply.space = static_cast<uint32_t>(space.id()) + 1;
   engine_.AttachAgent(space, std::make_unique<AgentLink>(std::move(pending), std::move(own_end), poller_),
                       forked);
@@ -93,6 +119,7 @@ bool Processes::Detach() {
   const std::array<uint64_t, kPageSize / sizeof(uint64_t)> not_zero{1};
   bool told = true;
   for (AddressSpace* space : engine_.spaces().all()) {
+    if (UserfaultHolder* holder = UserfaultOf(*space).holder()) holder->ReleaseAll();
     Copy copy{.pages = OnePage(space->signal_pages().begin + int{kDetachedPage}),
               .bytes = reinterpret_cast<const std::byte*>(not_zero.data())};
     space->memory().Fill(copy);
@@ -125,6 +152,8 @@ Status Processes::StopBusyPolling() {
 }
 
 Result<bool> Processes::Read(AddressSpace& space) {
+  // A child of libc's fork reads a token first. If it is not held, that tells it that the pager has gone.
+  UserfaultOf(space).set_holds_children(space.agent() == nullptr || !space.agent()->channel().in_libc_fork);
   const Result<Engine::Heard> heard = engine_.Read(space);
   if (!heard) return heard.error();
   if (*heard == Engine::Heard::kLockBusy) {

@@ -15,6 +15,7 @@ class Processes {
 
   Status Admit(PendingAgent pending);
   Status OnUserfaultReadable(SpaceId id, bool spinning);
+  Status OnGateReadable(int gate);
   void OnAgentReadable(SpaceId id);
 
   // Tells every process that the job is over, and admits no more. Every page must be home. False if it has to
@@ -30,6 +31,7 @@ class Processes {
 
  private:
   Result<AddressSpace*> FindOrAddSpace(PendingAgent& pending, AttachReply& reply);
+  Status AddHolder(Userfault& userfault, PendingAgent& pending);
   AddressSpace* BusyPolled() const;
   Result<bool> Read(AddressSpace& space);
 

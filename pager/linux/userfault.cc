@@ -57,6 +57,18 @@ Userfault::Userfault(Fd fd, Poller& poller, CopyThreads& threads, Wakers& wakers
   }
 }
 
+Userfault::~Userfault() {
+  Unwatch();
+  if (holder_) holder_->Release(fd());
+}
+
+std::unique_ptr<Userfault> Userfault::AdoptChild(Fd fd) {
+  auto child = std::make_unique<Userfault>(std::move(fd), poller_, threads_, wakers_);
+  child->holder_ = holder_;
+  if (holds_children_) child->Hold();
+  return child;
+}
+
 int Userfault::Enable(uint64_t features) {
   const int error = Control(fd(), UFFDIO_API, uffdio_api{.api = UFFD_API, .features = features});
   follows_forks_ = (features & UFFD_FEATURE_EVENT_FORK) != 0;
@@ -104,9 +116,7 @@ Result<size_t> Userfault::Read(std::span<MemoryEvent> events) {
         wakers_.NoteFault(fd(), events[i].pages.begin, events[i].thread);
         break;
       case UFFD_EVENT_FORK:
-        events[i] = {.kind = kFork,
-                     .child = std::make_unique<Userfault>(Fd(static_cast<int>(message.fork.ufd)), poller_,
-                                                          threads_, wakers_)};
+        events[i] = {.kind = kFork, .child = AdoptChild(Fd(static_cast<int>(message.fork.ufd)))};
         break;
       case UFFD_EVENT_REMAP:
         events[i] = {kRemap, PagesOf({message.remap.from, message.remap.from + message.remap.len}),
@@ -185,6 +195,8 @@ bool Userfault::KillWithPager(pid_t thread, PageNumber token_page) {
       token == token_)
     pid_ = thread;
   if (!kill_) kill_ = KillOnClose::Arrange(pid_, fd());
+  // That signal does not reach a vfork child.
+  if (*kill_ != nullptr) Hold();
   return *kill_ != nullptr;
 }
 

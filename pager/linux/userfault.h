@@ -5,6 +5,7 @@
 #include "pager/core/ports.h"
 #include "pager/linux/copy_threads.h"
 #include "pager/linux/kill_on_close.h"
+#include "pager/linux/userfault_holder.h"
 #include "pager/linux/wakers.h"
 
 namespace farheap {
@@ -13,7 +14,7 @@ namespace farheap {
 class Userfault final : public MemoryPort {
  public:
   Userfault(Fd fd, Poller& poller, CopyThreads& threads, Wakers& wakers);
-  ~Userfault() override { Unwatch(); }
+  ~Userfault() override;
 
   int fd() const { return fd_.get(); }
   // The host service may have done so already, with fork events.
@@ -23,6 +24,12 @@ class Userfault final : public MemoryPort {
   void Unwatch() { poller_.Remove(fd()); }
   // The process has an agent now, which holds the descriptor too.
   void NoteAgent(pid_t pid);
+  // Children inherit the holder. Without one, Hold fails.
+  void set_holder(std::shared_ptr<UserfaultHolder> holder) { holder_ = std::move(holder); }
+  UserfaultHolder* holder() const { return holder_.get(); }
+  bool Hold() { return holder_ && holder_->Hold(fd()); }
+  // Whether a child is held from its fork event on.
+  void set_holds_children(bool holds) { holds_children_ = holds; }
   // Whether any process still uses the address space behind `fd`.
   static bool InUse(int fd);
 
@@ -42,10 +49,14 @@ class Userfault final : public MemoryPort {
   bool KillWithPager(pid_t thread, PageNumber token_page) override;
 
  private:
+  std::unique_ptr<Userfault> AdoptChild(Fd fd);
+
   Fd fd_;
   Poller& poller_;
   CopyThreads& threads_;
   Wakers& wakers_;
+  std::shared_ptr<UserfaultHolder> holder_;
+  bool holds_children_ = true;
   uint64_t token_ = 0;
   pid_t pid_ = 0;
   bool follows_forks_ = true;                         // As is true of one that a fork event has brought.

@@ -131,6 +131,8 @@ struct AgentChannel {
   std::atomic<bool> watch_threads;      // Set by kWatchThreads.
   std::atomic<int> thread_exit_status;  // As wait reports it; for AgentMessage::kAlone.
   std::atomic<bool> detached;           // Every page is home, and the pager is ending. Set before `closed`.
+  // The process is in libc's fork, whose child ends by itself if it finds the pager gone.
+  std::atomic<bool> in_libc_fork;
   std::atomic<bool> closed;  // The agent has gone, though a process that shares its memory may not have.
   alignas(64) UffdMove move;
   alignas(64) Order orders[kOrders];
@@ -148,7 +150,7 @@ enum SignalPage : uint8_t {
   // A write to either doorbell faults, or else a write to the other does.
   kFirstDoorbell,
   kSecondDoorbell,
-  kSignalPages,
+  kSignalPages,  // The page after them is that of the address space's gate.
 };
 
 // Single bytes on the agent's socket.

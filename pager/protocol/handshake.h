@@ -8,7 +8,7 @@
 
 namespace farheap {
 
-inline constexpr uint32_t kAgentProtocolVersion = 3;
+inline constexpr uint32_t kAgentProtocolVersion = 4;
 
 // With the process's stderr, if it has one.
 struct AgentHello {
@@ -21,13 +21,15 @@ struct Welcome {
   uint64_t pager_secret;
 };
 
-// With a new userfaultfd, unless there is a token, and then /proc/self/mem if that can be opened.
+// With a new userfaultfd, unless there is a token. With `has_ring`, the two sockets and the gate of a
+// UserfaultHolder follow. Last comes /proc/self/mem, if that can be opened.
 struct AttachRequest {
   uint64_t token;  // Of an address space that the pager serves already, or 0.
   uint64_t signal_pages;
   int32_t agent_tid;
-  bool forked;      // The pages that it has are probably still its parent's.
-  bool injected;    // The process has no preload.
+  bool forked;    // The pages that it has are probably still its parent's.
+  bool injected;  // The process has no preload.
+  bool has_ring;
   uint32_t parent;  // The `space` that its parent was told, or 0.
 };
 
@@ -38,6 +40,7 @@ struct AttachReply {
   uint32_t space;  // One more than the pager's number for it.
   bool follows_forks;
   bool can_move;
+  bool held_by_ring;       // A UserfaultHolder has the userfaultfd.
   bool wants_exit_notice;  // The pager will not outlive this process.
 };
 

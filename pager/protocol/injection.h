@@ -19,7 +19,9 @@ struct InjectedStart {
   // Of the InjectedRegion whose signal pages the address space has. In a child, that is an ancestor's.
   uint64_t first_region;
   uint64_t exit_code;  // Of instructions outside the region, which unmap a range and end the thread.
+  bool filter_allows_ring;
   int32_t outcome;
+  bool mappings_placed;
   bool outcome_seen;  // Set by the pager. An agent that has failed waits for this before it unmaps itself.
 };
 
@@ -29,7 +31,9 @@ struct InjectedRegion {
   // A fork keeps only this part.
   struct Anchor {
     alignas(kPageSize) uint64_t signals[kSignalPages][kPageSize / sizeof(uint64_t)];
+    Page gate;
     Page marker;
+    Page ring;  // Has the record of a HoldingRing.
   };
 
   Anchor anchor;

@@ -45,7 +45,15 @@ inline constexpr SystemCall kAgentCalls[] = {FARHEAP_CALL(getpid),
                                              FARHEAP_CALL(nanosleep),
                                              FARHEAP_CALL(openat),
                                              FARHEAP_CALL(fcntl),
-                                             FARHEAP_CALL(poll)};
+                                             FARHEAP_CALL(poll),
+                                             FARHEAP_CALL(mremap),
+                                             FARHEAP_CALL(io_setup),
+                                             FARHEAP_CALL(io_submit),
+                                             FARHEAP_CALL(io_destroy)};
+
+// An agent does without a ring if it may not make these.
+inline constexpr SystemCall kRingCalls[] = {FARHEAP_CALL(io_uring_setup), FARHEAP_CALL(io_uring_register),
+                                            FARHEAP_CALL(socketpair)};
 
 // To find out whether reading from a descriptor is safe.
 inline constexpr SystemCall kDescriptorCalls[] = {

@@ -150,6 +150,13 @@ Time Finder::ConsiderInjecting(Watched& watched, ProcessSize size, Time now) {
   } else if (!watched.alarm) {
     watched.alarm.emplace(process.pid);
   }
+  if (watched.has_marker && why_not_.empty() && !watched.identified &&
+      !SharesMemory(process.pid, process.parent)) {
+    watched.identified = true;
+    callbacks_.offload([this, pid = process.pid]() -> TaskQueue::Task {
+      return [this, pid, token = ReadToken(pid, job_)] { callbacks_.identified(token, pid); };
+    });
+  }
   const bool large = size.anonymous >= kLargePages;
   const bool is_static_command = kind_ == Command::kStatic && process.pid == command_;
   // `farheap run` has yet to execute the command.
@@ -190,7 +197,7 @@ void Finder::OnInjected(pid_t pid, const Result<Duration>& injected) {
                         ProcessSize::Read(pid).mapped == 0;
   if (!injected && !harmless && !watched.has_preload && !std::exchange(watched.warned, true))
     Log(Format("process {} ({}) is not paged, so it may exceed the budget: {}", pid,
-               watched.target.process.name, injected.error().message));
+               ProcDirectory::Of(pid).Name(), injected.error().message));
 }
 
 Result<Duration> Finder::Inject(pid_t pid) {

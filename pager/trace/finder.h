@@ -33,6 +33,8 @@ class Finder {
     std::function<void(uint64_t token, uint64_t removals)> removals_over;
     // Only for the command.
     std::function<void(Result<Duration> stopped_for)> attached;
+    // A fork event carries no pid, so this says which process has the address space.
+    std::function<void(uint64_t token, pid_t pid)> identified;
     // Has another thread do the work, which may block. The finder's thread then runs the task that it
     // returns.
     std::function<void(Worker::Work)> offload;
@@ -80,6 +82,7 @@ class Finder {
     bool injecting = false;
     bool has_preload = false;
     bool has_marker = false;
+    bool identified = false;
     bool has_memory_file = false;
     std::optional<GrowthAlarm> alarm;
     std::optional<AdviceWatch> advice;

@@ -9,6 +9,7 @@
 #include "common/arch/injected_code.h"
 #include "common/arch/raw_syscall.h"
 #include "common/base/check.h"
+#include "pager/linux/filter_probe.h"
 #include "pager/protocol/injection.h"
 #include "pager/protocol/own_addresses.h"
 #include "pager/trace/refusals.h"
@@ -108,6 +109,15 @@ void FinishInterruptedCall(pid_t pid, StoppedThread& thread, const ProcessMemory
     thread.FinishCall(rest);
 }
 
+// For a moment the agent has a mapping at an address that the kernel chose. The thread stays stopped
+// meanwhile, since it may be about to map over that address. An agent that gets no processor is not waited
+// for long.
+void AwaitPlacement(const ProcessMemory& memory, uint64_t start) {
+  const Time end = Clock::now() + milliseconds(50);
+  while (!memory.Get<bool>(start + offsetof(InjectedStart, mappings_placed)) && Clock::now() < end)
+    std::this_thread::sleep_for(std::chrono::microseconds(20));
+}
+
 Status AwaitAgent(const ProcessMemory& memory, uint64_t start) {
   int32_t outcome = InjectedStart::kStarting;
   for (Duration pause = std::chrono::microseconds(100); outcome == InjectedStart::kStarting;
@@ -137,6 +147,15 @@ JobTraces::JobTraces(const JobCredentials& job, std::span<const MapsLine> maps) 
   }
 }
 
+uint64_t ReadToken(pid_t pid, const JobCredentials& job) {
+  // The preload has its signal pages at the same distance from the marker.
+  const uint64_t anchor = JobTraces(job, ReadMaps(pid)).marker - offsetof(InjectedRegion::Anchor, marker);
+  uint64_t token = 0;
+  const iovec to{&token, sizeof token};
+  const iovec from{reinterpret_cast<void*>(anchor + kTokenPage * kPageSize), sizeof token};
+  return process_vm_readv(pid, &to, 1, &from, 1, 0) == sizeof token ? token : 0;
+}
+
 Result<Duration> InjectAgent(pid_t pid, const JobCredentials& job) {
   Result<ProcessMemory> memory = ProcessMemory::Open(pid);
   if (!memory) return memory.error();
@@ -153,6 +172,8 @@ Result<Duration> InjectAgent(pid_t pid, const JobCredentials& job) {
   if (code == 0)
     return Error{
         "its code has no unused bytes through which to start the agent; report that with the program's name"};
+  // A filter that cannot be read passes for the pager's own.
+  static const bool pager_may_use_ring = !FindDeadlyCall({kRingCalls});
   const std::vector<pid_t> threads = ChooseThreadsToStop(pid);
 
   const Time stopped_at = Clock::now();
@@ -171,7 +192,9 @@ Result<Duration> InjectAgent(pid_t pid, const JobCredentials& job) {
           {.credentials = job,
            .first_region = traces.marker != 0 ? traces.marker - offsetof(InjectedRegion::Anchor, marker) : 0,
            .exit_code = code + InjectedCode::kUnmapAndExit,
+           .filter_allows_ring = pager_may_use_ring && CheckFilters(pid, **thread, kRingCalls),
            .outcome = InjectedStart::kStarting});
+      if (start) AwaitPlacement(*memory, *start);
     }
   }
   const Duration stopped = Clock::now() - stopped_at;

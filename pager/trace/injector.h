@@ -17,6 +17,10 @@ struct JobTraces {
   uint64_t marker = 0;   // Where the marker page is, if it or an ancestor has had an agent.
 };
 
+// The token of the address space of a child that has the job's marker, or zero. The pager's event loop must
+// be running on another thread.
+uint64_t ReadToken(pid_t pid, const JobCredentials& job);
+
 // Gives a running process an agent, and returns once that has joined the job. The pager's event loop must be
 // running on another thread. Returns how long one of the process's threads was stopped. After a failure the
 // process is as it was.

@@ -42,6 +42,16 @@ cc_binary(
     ("registered_memory", ["-libverbs"]),
 ]]
 
+genrule(
+    name = "link_fork_storm_static",
+    srcs = [
+        "fork_storm.c",
+        "//tests/compat:headers",
+    ],
+    outs = ["fork_storm_static"],
+    cmd = "gcc -O2 -static -pthread -iquote tests/compat $(location fork_storm.c) -o $@",
+)
+
 [sh_test(
     name = name,
     srcs = [name + ".py"],
@@ -49,6 +59,7 @@ cc_binary(
         "jobs.py",
         ":forbid",
         ":fork_storm",
+        ":fork_storm_static",
         ":kill_workers",
         ":scenarios",
         "//tests/support",

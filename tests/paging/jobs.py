@@ -101,9 +101,10 @@ class JobTest(unittest.TestCase):
         self.assertGreater(min(stats["pages_written"], stats["pages_fetched"]), 0)
         return stats
 
-    def hold(self, name="hold", flags=()):
+    def hold(self, name="hold", flags=(), prefix=()):
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-        job = self.enterContext(subprocess.Popen(self.under_farheap(SCENARIOS, name, flags=flags), text=True, **pipes))
+        command = [*prefix, *self.under_farheap(SCENARIOS, name, flags=flags)]
+        job = self.enterContext(subprocess.Popen(command, text=True, **pipes))
         self.addCleanup(job.kill)
         self.assertEqual(job.stdout.readline(), "ready\n")
         self.assertGreater(status(job.pid)["remote_bytes"], 0)

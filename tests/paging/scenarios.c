@@ -35,6 +35,18 @@ static void hold_in_raw_child(void) {
   VERIFY(p, ws, 1);
 }
 
+// The child of a fork that libc never sees.
+static void hold_in_unseen_child(void) {
+  u8* p = cold_heap(ws, 1);
+  long child = SYS_fork;
+  __asm__ volatile("syscall" : "+a"(child) : : "rcx", "r11", "memory");
+  CHECK(child >= 0);
+  while (child > 0) pause();
+  say("ready");
+  CHECK_EQ(read(STDIN_FILENO, &(char){0}, 1), 0);
+  VERIFY(p, ws, 1);
+}
+
 static void hold_in_vfork_child(void) {
   u8* p = cold_heap(ws, 1);
   if (vfork() != 0) return;
@@ -311,6 +323,7 @@ int main(int argc, char** argv) {
       {"page", page},
       {"hold", hold},
       {"hold_in_raw_child", hold_in_raw_child},
+      {"hold_in_unseen_child", hold_in_unseen_child},
       {"hold_in_vfork_child", hold_in_vfork_child},
       {"read_often", read_often},
       {"update_then_read", update_then_read},

@@ -12,16 +12,44 @@ import unittest
 from pathlib import Path
 
 from tests.paging.jobs import PROGRAMS, SCENARIOS, STOPPED, JobTest, supervisor_of, state, status
-from tests.support.harness import FARHEAP, Memserver, require_userfaultfd, wait_for_stats, wait_until
+from tests.support.harness import (
+    FARHEAP,
+    KERNEL_SEES_PINNING,
+    Memserver,
+    require_userfaultfd,
+    wait_for_stats,
+    wait_until,
+)
 
 WRONG_BYTES = "of pattern"  # What check.h prints.
 AS_ROOT = unittest.skipUnless(os.geteuid() == 0, "only a privileged pager follows forks")
+IO_URING_SETUP = "425"
+IO_URING_SWITCH = Path("/proc/sys/kernel/io_uring_disabled")
+WITH_IO_URING = unittest.skipUnless(
+    IO_URING_SWITCH.exists() and IO_URING_SWITCH.read_text() == "0\n", "io_uring is turned off, or may be missing"
+)
 
 
 def kill_pager_and_supervisor(job):
     pager = status(job.pid)["pager_pid"]
     for pid in supervisor_of(pager), pager:
         os.kill(pid, signal.SIGKILL)
+
+
+def has_ended_or_waits_for_page(pid):
+    with contextlib.suppress(OSError):
+        return state(pid)[0] == "Z" or "userfault" in Path(f"/proc/{pid}/wchan").read_text()
+    return True
+
+
+def descriptor_flags(pid):
+    for entry in Path(f"/proc/{pid}/fdinfo").iterdir():
+        with contextlib.suppress(OSError):
+            yield int(entry.read_text().partition("flags:")[2].split()[0], 8)
+
+
+def session_of(leader):
+    return [entry.name for entry in Path("/proc").glob("[0-9]*") if state(entry.name)[3:4] == [str(leader)]]
 
 
 class Endings(JobTest):
@@ -86,16 +114,51 @@ class Endings(JobTest):
                 self.assertNotIn(WRONG_BYTES, job.communicate(timeout=100)[1])
                 self.assertIn(job.returncode, STOPPED)
 
-    @unittest.skipUnless(Path("/proc/sys/kernel/io_uring_disabled").exists(), "this kernel may lack io_uring")
     def test_a_vfork_child_that_outlives_both_waits_instead_of_reading_zeros(self):
-        if Path("/proc/sys/kernel/io_uring_disabled").read_text() != "0\n":
-            self.skipTest("io_uring is turned off")
-        job = self.hold("hold_in_vfork_child")
+        self.assert_child_waits(self.hold("hold_in_vfork_child"))
+
+    def test_it_does_so_without_io_uring_too(self):
+        self.assert_child_waits(self.hold("hold_in_vfork_child", prefix=[PROGRAMS / "forbid", IO_URING_SETUP]))
+
+    @AS_ROOT
+    @WITH_IO_URING
+    def test_so_does_a_child_that_libc_never_saw(self):
+        self.assert_child_waits(self.hold("hold_in_unseen_child"))
+
+    @AS_ROOT
+    @WITH_IO_URING
+    @unittest.skipUnless(KERNEL_SEES_PINNING, "paging without the preload takes Linux 6.8")
+    def test_so_do_the_children_of_a_static_program_whenever_both_are_killed(self):
+        for _ in range(15):
+            command = self.under_farheap(PROGRAMS / "fork_storm_static", "32")
+            log = self.scratch / "log"
+            pipes = {"stdout": subprocess.PIPE, "stderr": self.enterContext(log.open("w"))}
+            with subprocess.Popen(command, text=True, start_new_session=True, **pipes) as job:
+                self.assertEqual(job.stdout.readline(), "ok\n")
+                wait_until(lambda: status(job.pid)["pages_fetched"], "a child to fetch")
+                kill_pager_and_supervisor(job)
+                self.assertIn(job.wait(100), STOPPED)
+                wait_until(lambda: all(map(has_ended_or_waits_for_page, session_of(job.pid))), "the children to wait")
+                with contextlib.suppress(ProcessLookupError):
+                    os.killpg(job.pid, signal.SIGKILL)
+            self.assertNotIn(WRONG_BYTES, log.read_text())
+
+    @AS_ROOT
+    @unittest.skipUnless(KERNEL_SEES_PINNING, "the pager looks for such children from Linux 6.8")
+    def test_without_io_uring_such_a_child_is_killed_once_the_pager_has_found_it(self):
+        job = self.hold("hold_in_unseen_child", prefix=[PROGRAMS / "forbid", IO_URING_SETUP])
+        pager = status(job.pid)["pager_pid"]
+        # The sockets that raise the signal are the pager's only ones with O_ASYNC.
+        wait_until(lambda: any(flags & os.O_ASYNC for flags in descriptor_flags(pager)), "the child to be found")
+        kill_pager_and_supervisor(job)
+        self.assert_stopped(job, "the pager and its supervisor died")
+
+    def assert_child_waits(self, job):
         child = int(Path(f"/proc/{job.pid}/task/{job.pid}/children").read_text())
         kill_pager_and_supervisor(job)
         self.assertIn(job.wait(100), STOPPED)
         job.stdin.close()
-        wait_until(lambda: state(child)[0] == "Z" or "userfault" in Path(f"/proc/{child}/wchan").read_text(), "a fault")
+        wait_until(lambda: has_ended_or_waits_for_page(child), "a fault")
         with contextlib.suppress(ProcessLookupError):
             os.kill(child, signal.SIGKILL)
         self.assertNotIn(WRONG_BYTES, job.stderr.read())
