@@ -33,6 +33,8 @@ long PrepareMemory(InjectedRegion& region, AgentMemory& memory, bool first) {
   for (const int advice : {MADV_DONTFORK, MADV_UNMERGEABLE, MADV_NOHUGEPAGE}) Advise(region, advice);
   Protect(region.rest, PROT_NONE);
   Protect(region.below_stack, PROT_NONE);
+  // Nobody serves a fault there, and mlockall would raise one.
+  Protect(region.anchor.gate, PROT_NONE);
   // Under mlockall they have pages already.
   Advise(region.rest, MADV_DONTNEED);
   Advise(region.anchor, MADV_DONTNEED);
