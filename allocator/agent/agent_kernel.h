@@ -8,8 +8,10 @@ namespace farheap {
 class AgentKernel {
  public:
   virtual long Move(UffdMove& move) = 0;
-  // Makes a write fault on each page.
+  // Gives the process its own copy of each readable page that a fork has shared. Write protection stays.
   virtual void Unshare(ByteRange pages) = 0;
+  // Makes a write fault on each page.
+  virtual void FaultForWriting(ByteRange pages) = 0;
   // Write-protects addresses that have no page, which leaves markers there.
   virtual long Mark(ByteRange pages) = 0;
   // Readies a staging area. A page moves only between mappings of the same protection.

@@ -20,7 +20,18 @@ LinuxKernel::LinuxKernel(FutexLock& mapping_lock, int userfault, int pager_pipe,
 }
 
 long LinuxKernel::Move(UffdMove& move) { return RawSyscall(SYS_ioctl, userfault_, kUffdMoveIoctl, &move); }
+
+// This call pins the pages for a moment, and the kernel never pins a page that is still shared.
 void LinuxKernel::Unshare(ByteRange pages) {
+  char bytes[AgentChannel::kBatch];
+  iovec from[AgentChannel::kBatch];
+  const size_t count = pages.size() / kPageSize;
+  for (size_t i = 0; i < count; ++i) from[i] = {reinterpret_cast<void*>(pages.begin + i * kPageSize), 1};
+  const iovec to{bytes, count};
+  RawSyscall(SYS_process_vm_readv, tid_, &to, 1, from, count, 0);
+}
+
+void LinuxKernel::FaultForWriting(ByteRange pages) {
   RawSyscall(SYS_madvise, pages.begin, pages.size(), MADV_POPULATE_WRITE);
 }
 

@@ -12,6 +12,7 @@ class LinuxKernel final : public AgentKernel {
   long Move(UffdMove& move) override;
   long Mark(ByteRange pages) override;
   void Unshare(ByteRange pages) override;
+  void FaultForWriting(ByteRange pages) override;
   bool OpenStaging(std::byte* area, bool executable) override;
   bool EmptyStaging(std::byte* area) override;
   void CloseExecutableStaging(std::byte* area) override;

@@ -37,6 +37,18 @@ void MoveEvictor::Unshare(Orders orders) {
   kernel_.WatchPager(false);
 }
 
+void MoveEvictor::UnshareByWriting(Orders orders) {
+  const auto wanted = [](const Order& order) {
+    return order.unshare && order.status.is(EvictionStatus::kRefused);
+  };
+  if (std::ranges::none_of(orders, wanted)) return;
+  kernel_.WatchPager(true);
+  for (Order& order : orders) {
+    if (wanted(order)) kernel_.FaultForWriting(BytesOf({&order, 1}));
+  }
+  kernel_.WatchPager(false);
+}
+
 bool MoveEvictor::Evict(Orders orders) {
   bool refused = false;
   for (const Order* singly_until = orders.data(); !orders.empty();) {

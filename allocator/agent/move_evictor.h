@@ -14,6 +14,9 @@ class MoveEvictor {
 
   // Makes the pages that a fork may have shared this process's own, or they could not move.
   void Unshare(Orders orders);
+  // The same for those that have stayed all the same, such as write-only pages. They can move at their next
+  // order.
+  void UnshareByWriting(Orders orders);
   // Orders that the kernel refuses for their mapping's sake are left pending. True if there are any.
   bool Evict(Orders orders);
   void FreeStaged();

@@ -15,6 +15,7 @@ bool OrderRunner::RunBatch() {
     if (locked) kernel_.UnlockMappings();
     TakeEach(orders, by_agent::kFindLockBusy);
   }
+  data_.UnshareByWriting(orders);
   data_.FreeStaged();
   code_.FreeStaged();
   channel_.finished = finished_ += count;

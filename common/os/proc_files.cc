@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <charconv>
 #include <cinttypes>
 #include <climits>
@@ -112,8 +113,9 @@ SystemCallState SystemCallState::Read(pid_t pid, pid_t tid) {
 std::string_view ProcFields::Text(std::string_view key) const {
   for (const std::string_view line : Split(text_, '\n')) {
     // Some lines of ksm_stat have no colon.
-    if (line.starts_with(key) && line.find_first_of(": ", key.size()) == key.size())
-      return Trim(line.substr(key.size() + 1));
+    if (!line.starts_with(key) || line.find_first_of(": ", key.size()) != key.size()) continue;
+    const std::string_view rest = Trim(line.substr(key.size()));
+    return rest.starts_with(':') ? Trim(rest.substr(1)) : rest;
   }
   return {};
 }
@@ -182,8 +184,9 @@ std::map<uint64_t, uint64_t> ProcDirectory::AuxiliaryVector() const {
 }
 
 ino_t ProcDirectory::Namespace(std::string_view kind) const {
-  struct stat status {};
-  return stat(Path(Format("ns/{}", kind)).c_str(), &status) == 0 ? status.st_ino : 0;
+  // The link is like "mnt:[4026531841]". Reading it costs much less than following it.
+  const std::string link = ReadLink(Path(Format("ns/{}", kind))).value_or("");
+  return std::strtoull(link.c_str() + (link.find('[') + 1), nullptr, 10);
 }
 
 std::optional<int> ProcDirectory::Core() const {
@@ -214,6 +217,34 @@ ProcFields ProcDirectory::DescriptorInfo(int number) const {
   return ProcFields(ReadTrimmed(Path(Format("fdinfo/{}", number))));
 }
 
+size_t ProcDirectory::DescriptorCount() const {
+  struct stat status {};
+  return stat(Path("fd").c_str(), &status) == 0 ? static_cast<size_t>(status.st_size) : 0;
+}
+
+std::optional<RingFiles> ProcDirectory::FilesOfRing(int number) const {
+  const std::string text = ReadFile(Path(Format("fdinfo/{}", number)), 256 * kMiB).value_or("");
+  const size_t begin = text.find("\nUserFiles:");
+  if (begin == std::string::npos) return std::nullopt;
+  const std::vector<std::string_view> lines =
+      Split(std::string_view(text).substr(begin, text.find("\nUserBufs:", begin) - begin), '\n');
+  RingFiles files{ProcFields(std::string(lines[0])).Number("UserFiles").value_or(0)};
+  for (const std::string_view line : std::span(lines).subspan(1))
+    files.names.emplace_back(Trim(line.substr(line.find(':') + 1)));
+  return files;
+}
+
+Result<uint64_t> ProcDirectory::KernelTlsReceivers() const {
+  const Fd file = Open("net/tls_stat", O_RDONLY);
+  // The file comes with the kernel's module.
+  if (!file && errno == ENOENT) return uint64_t{0};
+  std::array<char, 2 * kPageSize> text;
+  const ssize_t size = file ? read(file.get(), text.data(), text.size()) : -1;
+  if (size < 0) return SystemError("cannot read " + Path("net/tls_stat"));
+  const ProcFields counts(std::string(text.data(), static_cast<size_t>(size)));
+  return counts.Number("TlsCurrRxSw").value_or(1) + counts.Number("TlsCurrRxDevice").value_or(1);
+}
+
 Fd ProcDirectory::Open(std::string_view name, int flags) const {
   return Fd(open(Path(name).c_str(), flags | O_CLOEXEC));
 }
@@ -234,6 +265,34 @@ std::vector<MapsLine> ReadMaps(pid_t pid) {
     lines.push_back(std::move(line));
   }
   return lines;
+}
+
+std::vector<Mount> ReadMounts(const Fd& file) {
+  std::string text;
+  std::array<char, 4 * kPageSize> part;
+  for (ssize_t size = 0; (size = pread(file.get(), part.data(), part.size(), std::ssize(text))) != 0;) {
+    if (size < 0) return {};
+    text.append(part.data(), static_cast<size_t>(size));
+  }
+  std::vector<Mount> mounts;
+  for (const std::string_view line : Split(text, '\n')) {
+    const std::vector<std::string_view> fields = Split(line, ' ');
+    const auto dash = std::ranges::find(fields, "-");
+    if (dash - fields.begin() < 6 || fields.end() - dash < 2) return {};
+    mounts.push_back({std::strtoull(line.data(), nullptr, 10), !fields[2].starts_with("0:"),
+                      std::string(fields[4]), std::string(dash[1])});
+  }
+  return mounts;
+}
+
+std::vector<ProcFields> ReadCryptoAlgorithms() {
+  const std::string text = ReadTrimmed("/proc/crypto");
+  std::vector<ProcFields> algorithms;
+  for (size_t at = 0, end = 0; at < text.size(); at = end + 2) {
+    end = std::min(text.find("\n\n", at), text.size());
+    algorithms.emplace_back(text.substr(at, end - at));
+  }
+  return algorithms;
 }
 
 std::vector<pid_t> ListProcesses() { return ListNumbers("/proc").value_or({}); }

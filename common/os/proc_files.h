@@ -94,6 +94,22 @@ struct OpenDescriptor {
   std::string target;  // A path, or a name such as "socket:[7]".
 };
 
+// One line of /proc/PID/mountinfo.
+struct Mount {
+  uint64_t id = 0;
+  bool on_block_device = false;
+  std::string point;  // With the kernel's escapes for white space.
+  std::string type;
+};
+
+// The files that are registered with an io_uring.
+struct RingFiles {
+  uint64_t places = 0;
+  // Paths, or on older kernels their last parts. Those list an empty place as "<none>", and list nothing
+  // while the ring is busy.
+  std::vector<std::string> names;
+};
+
 // The directory of a process or of a thread. What cannot be read is empty.
 class ProcDirectory {
  public:
@@ -123,6 +139,12 @@ class ProcDirectory {
   Result<std::vector<OpenDescriptor>> Descriptors() const;
   Result<std::string> DescriptorTarget(int number) const;
   ProcFields DescriptorInfo(int number) const;
+  // Zero before Linux 6.2.
+  size_t DescriptorCount() const;
+  // Nothing if the kernel does not say, as newer ones do not while the ring is busy.
+  std::optional<RingFiles> FilesOfRing(int number) const;
+  // How many sockets of its network namespace receive through kernel TLS now.
+  Result<uint64_t> KernelTlsReceivers() const;
 
   // For files that are not text, such as "mem". Sets errno if it fails.
   Fd Open(std::string_view name, int flags) const;
@@ -136,6 +158,10 @@ class ProcDirectory {
 
 // Empty if they cannot be read.
 std::vector<MapsLine> ReadMaps(pid_t pid);
+// From the start of an open mountinfo.
+std::vector<Mount> ReadMounts(const Fd& file);
+// The entries of /proc/crypto.
+std::vector<ProcFields> ReadCryptoAlgorithms();
 std::vector<pid_t> ListProcesses();
 std::vector<pid_t> ListThreads(pid_t pid);
 

@@ -1,7 +1,9 @@
 #include "common/os/proc_files.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -62,6 +64,26 @@ TEST_CASE("of a process that does not exist nothing is known") {
   CHECK(ProcessSize::Read(kNobody) == ProcessSize());
   CHECK(!ProcDirectory::Of(kNobody).Descriptors());
   CHECK(ProcDirectory::Of(kNobody).Status().empty());
+}
+
+TEST_CASE("Mounts are read with their type, whatever optional fields they have") {
+  const Fd file(memfd_create("mountinfo", 0));
+  const std::string_view text =
+      "21 1 254:0 / / rw shared:1 master:2 - ext4 /dev/vda rw\n"
+      "35 21 0:52 / /home/a\\040b rw - nfs4 host:/home rw\n";
+  REQUIRE(write(file.get(), text.data(), text.size()) == std::ssize(text));
+  const std::vector<Mount> mounts = ReadMounts(file);
+  REQUIRE(mounts.size() == 2);
+  CHECK((mounts[0].id == 21 && mounts[0].on_block_device && mounts[0].type == "ext4"));
+  CHECK((mounts[1].point == "/home/a\\040b" && !mounts[1].on_block_device && mounts[1].type == "nfs4"));
+  CHECK(ReadMounts(Fd()).empty());
+}
+
+TEST_CASE("A namespace is named by its inode") {
+  struct stat status {};
+  REQUIRE(stat("/proc/self/ns/mnt", &status) == 0);
+  CHECK(ProcDirectory::Self().Namespace("mnt") == status.st_ino);
+  CHECK(ProcDirectory::Of(0).Namespace("mnt") == 0);
 }
 
 }  // namespace

@@ -85,6 +85,20 @@ struct MemoryEvent {
   bool write_protected = false;  // The page was there.
 };
 
+// Whether pages may leave a process now, given the facilities of the kernel that it uses.
+struct Clearance {
+  enum class Verdict : uint8_t {
+    kSafe,
+    kNotYet,   // The look goes on.
+    kBlocked,  // The same, but it has long been waiting for the process.
+    kNotNow,
+    kNever,
+  };
+
+  Verdict verdict = Verdict::kSafe;
+  std::string reason;  // For a warning, with its cure. Empty if there is nothing to say.
+};
+
 // One agent, and the process that it is in. No call waits for the agent.
 class AgentPort {
  public:
@@ -108,6 +122,10 @@ class AgentPort {
   virtual PinSearch FindPins() = 0;
   // Gives the memory of the channel's page buffers back to the kernel.
   virtual void FreeBuffers() = 0;
+  // Starts a look at the process, or continues the last one if that has not ended. See OrderGate.
+  virtual Clearance LookForHazards() { return {}; }
+  // False if the user has promised that a look would find nothing.
+  virtual bool MayHaveHazards() const { return true; }
 };
 
 class AddressSpace;
@@ -122,6 +140,8 @@ class JobPort {
   virtual void OnFoundMemoryChanged(const AddressSpace& /*space*/, bool /*forked*/) {}
   // Whether this much more would fit under the job's memory limit.
   virtual bool HasRoomFor(uint64_t /*bytes*/) { return true; }
+  // Whether a page that was write-protected may have been written without a fault.
+  virtual bool MayLoseWriteProtection() { return false; }
   // Brings the statistics up to date and, if asked, writes their file.
   virtual void Report(bool write_file) = 0;
 };

@@ -13,6 +13,7 @@
 #include "pager/daemon/supervisor.h"
 #include "pager/host/fork_events.h"
 #include "pager/linux/event_source.h"
+#include "pager/linux/hazards/page_merging.h"
 #include "pager/linux/processes.h"
 #include "pager/policy/heat_policy.h"
 #include "pager/policy/prefetcher.h"
@@ -46,6 +47,9 @@ class EventLoop final : private JobPort {
   bool JobLives();
   void ForgetSurvivor();
   bool HasRoomFor(uint64_t bytes) override;
+  bool MayLoseWriteProtection() override {
+    return !settings_.assume_no_refused_facilities && merging_.MayHaveRun();
+  }
   Status Loop();
   void ReadClock();
   // True if a process had something to say. A deadline of Time() means no waiting.
@@ -86,6 +90,7 @@ class EventLoop final : private JobPort {
   Prefetcher prefetcher_;
   std::optional<Engine> engine_;
   std::optional<Processes> processes_;
+  PageMerging merging_;
   std::optional<JobControl> job_control_;
   std::shared_ptr<TaskQueue> tasks_;
   std::shared_ptr<ForkEvents> fork_events_;

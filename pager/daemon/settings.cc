@@ -37,6 +37,9 @@ void AddJobFlags(Flags& flags, JobSettings& settings) {
   flags.Switch("assume-no-pinning",
                "run on Linux before 6.8: the command does no direct I/O and pins no pages",
                settings.assume_no_pinning);
+  flags.Switch("assume-no-refused-facilities",
+               "evict without first looking for kernel TLS, direct I/O that does not pin, pagemap and KSM",
+               settings.assume_no_refused_facilities);
   flags.Switch("preload-only", "page only what the preload sees, and never trace a process",
                settings.preload_only);
   flags.Switch("fetch-before-dump",

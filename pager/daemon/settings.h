@@ -21,6 +21,7 @@ struct JobSettings {
   std::string host = kDefaultHostSocket;
   StoreSettings store;
   bool assume_no_pinning = false;
+  bool assume_no_refused_facilities = false;
   bool preload_only = false;
   bool fetch_before_dump = false;  // The preload reads this from the job's variable.
   std::string stats_file;

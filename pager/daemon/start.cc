@@ -130,6 +130,8 @@ Status EventLoop::Start(pid_t command, std::optional<JobCredentials>& credential
                   static_cast<JobPort&>(*this), statistics(), kernel->can_move);
   processes_.emplace(*kernel, poller_, copy_threads_.emplace(CopyThreads::SizeForThisHost()), *wakers_,
                      *engine_);
+  // Before Linux 6.8, --assume-no-pinning makes the same promise.
+  if (kernel->can_move && !settings_.assume_no_refused_facilities) processes_->LookForHazards();
   budget_.Start(*engine_, statistics(), now_);
   fork_events_ = std::make_shared<ForkEvents>(settings_.host);
   job_control_.emplace(*engine_, statistics(), memory_limit_, budget_);

@@ -1,4 +1,4 @@
-load("//tools:rules.bzl", "folder_library")
+load("//tools:rules.bzl", "folder_library", "unit_test")
 
 folder_library(
     name = "linux",
@@ -6,4 +6,9 @@ folder_library(
         "//common/os",
         "//pager/core",
     ],
+)
+
+unit_test(
+    name = "hazards/mount_table_test",
+    deps = [":linux"],
 )

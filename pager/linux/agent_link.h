@@ -2,15 +2,18 @@
 
 #include "pager/core/ports.h"
 #include "pager/linux/agent_acceptor.h"
+#include "pager/linux/hazards/process_hazards.h"
 
 namespace farheap {
 
 // The pager's end of one agent's socket and channel.
 class AgentLink final : public AgentPort {
  public:
-  // Only the closing of `pipe` matters: see AgentKernel::WatchPager.
-  AgentLink(PendingAgent agent, Fd pipe, Poller& poller)
-      : agent_(std::move(agent)), pipe_(std::move(pipe)), poller_(poller) {}
+  // Only the closing of `pipe` matters: see AgentKernel::WatchPager. Without `host` nobody looks for hazards.
+  AgentLink(PendingAgent agent, Fd pipe, Poller& poller, std::optional<HostHazards>& host)
+      : agent_(std::move(agent)), pipe_(std::move(pipe)), poller_(poller) {
+    if (host) hazards_.emplace(agent_.pid, *host);
+  }
   ~AgentLink() override { poller_.Remove(agent_.socket.get()); }
 
   // Takes a message off the socket. False once the agent has gone.
@@ -25,11 +28,14 @@ class AgentLink final : public AgentPort {
   bool ReadMemory(uint64_t address, std::span<std::byte> into) override;
   PinSearch FindPins() override;
   void FreeBuffers() override;
+  Clearance LookForHazards() override { return hazards_ ? hazards_->Look() : Clearance(); }
+  bool MayHaveHazards() const override { return hazards_.has_value(); }
 
  private:
   PendingAgent agent_;
   Fd pipe_;
   Poller& poller_;
+  std::optional<ProcessHazards> hazards_;
 };
 
 }  // namespace farheap

@@ -88,8 +88,8 @@ Status Processes::Admit(PendingAgent pending) {
   reply.follows_forks = UserfaultOf(space).follows_forks();
   reply.held_by_ring = UserfaultOf(space).Hold();
   reply.space = static_cast<uint32_t>(space.id()) + 1;
-  engine_.AttachAgent(space, std::make_unique<AgentLink>(std::move(pending), std::move(own_end), poller_),
-                      forked);
+  engine_.AttachAgent(
+      space, std::make_unique<AgentLink>(std::move(pending), std::move(own_end), poller_, hazards_), forked);
   const int granted[] = {UserfaultOf(space).fd(), agents_end.get()};
   if (Send(socket, reply, granted) == 0) UserfaultOf(space).NoteAgent(space.pid());
   return poller_.Add(socket, EventSource{EventSource::kAgent, static_cast<uint32_t>(space.id())}.token());

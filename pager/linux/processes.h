@@ -2,6 +2,7 @@
 
 #include "pager/core/engine.h"
 #include "pager/linux/agent_acceptor.h"
+#include "pager/linux/hazards/process_hazards.h"
 #include "pager/linux/kernel_support.h"
 #include "pager/linux/userfault.h"
 
@@ -12,6 +13,9 @@ class Processes {
  public:
   Processes(const KernelSupport& kernel, Poller& poller, CopyThreads& threads, Wakers& wakers, Engine& engine)
       : kernel_(kernel), poller_(poller), threads_(threads), wakers_(wakers), engine_(engine) {}
+
+  // For the processes that are admitted from now on.
+  void LookForHazards() { hazards_.emplace(kernel_.deadly_trace_call.empty()); }
 
   Status Admit(PendingAgent pending);
   Status OnUserfaultReadable(SpaceId id, bool spinning);
@@ -40,6 +44,7 @@ class Processes {
   CopyThreads& threads_;
   Wakers& wakers_;
   Engine& engine_;
+  std::optional<HostHazards> hazards_;
   SpaceId last_read_{};
   bool detached_ = false;
   size_t reads_in_a_row_ = 0;

@@ -67,6 +67,8 @@ using enum EvictionStatus;
 inline constexpr PagerTransition kIssue{{"Issue", kOrderEnded, kPending, "a page is to leave"}};
 inline constexpr PagerTransition kCancel{
     {"Cancel", StatusSet(kPending, kCopying), kCancelled, "the page is needed, or its mapping changes"}};
+inline constexpr PagerTransition kWithhold{{"Withhold", StatusSet(kPending), kKept,
+                                            "the look at the process has not shown that the page may leave"}};
 inline constexpr PagerTransition kRecover{
     {"Recover", StatusSet(kMoving, kInterrupted), kMoved,
      "the agent is stopped or dead, and the page is clean or the pager has read it from the staging area"}};
@@ -76,7 +78,7 @@ inline constexpr PagerTransition kInterrupt{
     {"Interrupt", StatusSet(kMoving), kInterrupted,
      "the agent is stopped or dead, and its staging area cannot be read"}};
 
-inline constexpr PagerTransition kAll[] = {kIssue, kCancel, kRecover, kRevoke, kInterrupt};
+inline constexpr PagerTransition kAll[] = {kIssue, kCancel, kWithhold, kRecover, kRevoke, kInterrupt};
 
 }  // namespace by_pager
 

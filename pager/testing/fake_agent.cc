@@ -105,6 +105,13 @@ long FakeAgent::MovePages(UffdMove& move) {
 
 void FakeAgent::Unshare(ByteRange pages) {
   for (PageNumber number = PagesOf(pages).begin;
+       number < PagesOf(pages).end && memory_.Touch(kThread, number, false); ++number)
+    memory_[number].shared = false;
+  ReturnToUser();
+}
+
+void FakeAgent::FaultForWriting(ByteRange pages) {
+  for (PageNumber number = PagesOf(pages).begin;
        number < PagesOf(pages).end && memory_.Touch(kThread, number, true);)
     ++number;
   ReturnToUser();

@@ -35,6 +35,7 @@ class FakeAgent final : public AgentKernel, public std::enable_shared_from_this<
   long MovePages(UffdMove& move);
   long Mark(ByteRange bytes) override;
   void Unshare(ByteRange pages) override;
+  void FaultForWriting(ByteRange pages) override;
   bool OpenStaging(std::byte* area, bool /*executable*/) override { return EmptyStaging(area); }
   bool EmptyStaging(std::byte* area) override;
   void CloseExecutableStaging(std::byte* /*area*/) override {}

@@ -8,23 +8,41 @@ PROGRAMS = {
     "migrating": [],
     "migration_during_eviction": [],
     "mixed_work": [],
+    "unseen_facilities": [],
 }
 
 [cc_binary(
     name = name,
     srcs = [
         name + ".c",
+        "raw_call.h",
         "//tests/compat:headers",
     ],
     copts = ["-iquotetests/compat"],
     linkopts = ["-pthread"] + libraries,
 ) for name, libraries in PROGRAMS.items()]
 
+STATIC_PROGRAMS = {
+    "incremental_collector": "-lgc",
+    "unseen_facilities": "",
+}
+
+[genrule(
+    name = "link_" + name,
+    srcs = [
+        name + ".c",
+        "raw_call.h",
+        "//tests/compat:headers",
+    ],
+    outs = ["static/" + name],
+    cmd = "gcc -O2 -static -pthread -iquotetests/compat -Wl,--no-warnings $(location %s.c) %s -o $@" % (name, libraries),
+) for name, libraries in STATIC_PROGRAMS.items()]
+
 [sh_test(
     name = name,
     srcs = [script],
     args = args,
-    data = PROGRAMS.keys() + [
+    data = PROGRAMS.keys() + ["static/" + program for program in STATIC_PROGRAMS] + [
         "demo_test.sh",
         "guest.sh",
         "//tests/apps:workloads",
@@ -33,6 +51,7 @@ PROGRAMS = {
     tags = ["kernel", "guest"] + tags,
 ) for name, script, args, tags in [
     ("cases_test", "cases_test.sh", [], []),
+    ("unseen_facilities_test", "unseen_facilities_test.sh", [], []),
     ("pressure_test", "pressure_test.sh", ["25"], []),
     ("demo_test", "//tests/support:over", ["rdma", "384M", "tests/kernels/demo_test.sh"], ["full", "linux-6.18.15"]),
 ]]

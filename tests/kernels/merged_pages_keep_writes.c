@@ -1,9 +1,11 @@
 // Pages that KSM has merged while they were clean are then written, evicted and read again.
-// With a second argument, merging is asked for as systemd does it.
+// With a second argument, merging is asked for as systemd does it, or with "raw" behind libc's back.
 // Needs KSM running. On some kernels a merge drops userfaultfd's write protection.
 #include "check.h"
 
 #include <sys/prctl.h>
+
+#include "raw_call.h"
 
 static long ksm(const char* name) {
   char path[80], text[32] = "";
@@ -23,6 +25,8 @@ int main(int argc, char** argv) {
   churn();
   if (argc < 3)
     madvise(p, len, MADV_MERGEABLE);
+  else if (strcmp(argv[2], "raw") == 0)
+    CHECK_EQ(raw_call(SYS_madvise, (long)p, (long)len, MADV_MERGEABLE, 0, 0), 0);
   else if (prctl(67 /* PR_SET_MEMORY_MERGE */, 1, 0, 0, 0) != 0)
     skip("merging for a whole process");
   for (size_t at = 0; at < len; at += PAGE) VERIFY(p + at, PAGE, 1);

@@ -30,7 +30,7 @@ TEST_PACKAGES=(
   xz-utils:xz zstd:zstd iproute2:rdma ibverbs-utils:ibv_devices libfabric-dev:/usr/include/rdma/fabric.h
   php-cli:php faketime:faketime fakechroot:fakechroot python3-numpy:/usr/lib/python3/dist-packages/numpy
   libjemalloc2:/usr/lib/x86_64-linux-gnu/libjemalloc.so.2 libmimalloc2.0:/usr/lib/x86_64-linux-gnu/libmimalloc.so.2
-  libtcmalloc-minimal4:/usr/lib/x86_64-linux-gnu/libtcmalloc_minimal.so.4
+  libtcmalloc-minimal4:/usr/lib/x86_64-linux-gnu/libtcmalloc_minimal.so.4 libgc-dev:/usr/include/gc.h
 )
 FULL_TEST_PACKAGES=(
   redis-server:redis-server redis-tools:redis-cli memcached:memcached openjdk-17-jdk-headless:javac nodejs:node

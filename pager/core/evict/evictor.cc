@@ -52,6 +52,7 @@ bool Evictor::Collect() {
     Agent& agent = *space->agent();
     if (agent.channel().low_pressure.load(std::memory_order_relaxed) != low_pressure)
       agent.channel().low_pressure = low_pressure;
+    worked = gate_.Run(*space) || worked;
     const bool was_stalled = agent.stalled();
     if (pending_.Collect(*space, low_pressure ? kOrdersBetweenFaults : AgentChannel::kOrders)) {
       if (job_.spaces.all().size() > kMostAgentsWithBuffers && !to_merge_.empty()) agent.Rest(job_.now);
@@ -79,6 +80,7 @@ void Evictor::ChooseVictims() {
   victims_.clear();
   retried_.clear();
   progressed_ = false;
+  trusts_protection_ = !job_.port.MayLoseWriteProtection();
   // Retries get half of a batch at most, so that many pinned pages cannot hold up the pages that can leave.
   const size_t most_frames =
       std::clamp<size_t>(kMostOrders / std::max<size_t>(job_.spaces.all().size(), 1), kFewestFrames, kBatch);
@@ -110,6 +112,9 @@ void Evictor::ChooseVictims() {
 void Evictor::Consider(FrameId frame) {
   const PageNumber number = job_.policy.key(frame).page;
   FindHolders(frame);
+  for (AddressSpace* space : holders_) {
+    if (!trusts_protection_) job_.pages.MarkWritable(space->pages().Get(number));
+  }
   const auto settling = [&](const AddressSpace* space) {
     return space->Unsettled(number) && job_.now - space->unsettled_since() < kLongestSettling;
   };
@@ -180,16 +185,23 @@ bool Evictor::OrderVictims() {
     OrderRun(space, run);
     if (i < victims_.size() && victims_[i].space == space.id()) continue;
     DropEviction::AnswerAboutPins(*space.agent(), job_.now);
-    space.agent()->Publish(job_.now);
+    gate_.Run(space);
   }
   return progressed_;
 }
 
+bool Evictor::NeedsProtection(const AddressSpace& space, const Page& page) const {
+  // For a shared page, the call also proves that a child did inherit the mapping.
+  return can_move_ && (page.shared() || (page.dirty() && space.agent()->port().MayHaveHazards()));
+}
+
 void Evictor::OrderRun(AddressSpace& space, PageRange run) {
-  // The kernel does not move a page that a fork has shared, so the agent first makes a write fault on it.
-  // That fault must not need the pager. Unprotecting also proves that a child did inherit the mapping.
+  // The kernel does not move a page that a fork has shared, so the agent first makes it its process's own.
   const bool unshare = can_move_ && space.pages().Get(run.begin).shared();
-  const int error = unshare ? space.memory().Unprotect(run, false) : 0;
+  bool protect = false;
+  for (PageNumber number = run.begin; number < run.end && !protect; ++number)
+    protect = NeedsProtection(space, space.pages().Get(number));
+  const int error = protect ? space.memory().Protect(run) : 0;
   for (PageNumber number = run.begin; number < run.end; ++number) {
     Page& page = space.pages().Get(number);
     if (unshare) job_.pages.MarkWritable(page);
@@ -209,12 +221,13 @@ Time Evictor::Deadline() const {
   const auto watched = [](const AddressSpace* space) {
     return space->HasOrders() && !space->agent()->stalled();
   };
-  return std::ranges::any_of(job_.spaces.all(), watched) ? job_.now + Agent::kStallCheckInterval
-                                                         : Time::max();
+  return std::min(gate_.Deadline(), std::ranges::any_of(job_.spaces.all(), watched)
+                                        ? job_.now + Agent::kStallCheckInterval
+                                        : Time::max());
 }
 
 bool Evictor::RoomIsComing() const {
-  if (drops_.LockedOut() || job_.all_local) return false;
+  if (drops_.LockedOut() || gate_.Blocked() || job_.all_local) return false;
   return job_.policy.candidates() > 0 || job_.budget.incoming() > 0 ||
          std::ranges::any_of(job_.spaces.all(), [](const AddressSpace* space) {
            return space->Evictable() && space->HasOrders();

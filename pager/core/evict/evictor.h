@@ -4,14 +4,15 @@
 #include <optional>
 #include <vector>
 
-#include "pager/core/evict/pending_evictions.h"
+#include "pager/core/evict/order_gate.h"
 
 namespace farheap {
 
 // Chooses the pages that leave, ahead of demand, so that the budget keeps its headroom.
 class Evictor {
  public:
-  Evictor(JobState& job, bool can_move) : job_(job), can_move_(can_move), pending_(job, retries_, drops_) {}
+  Evictor(JobState& job, bool can_move)
+      : job_(job), can_move_(can_move), pending_(job, retries_, drops_), gate_(job, pending_) {}
 
   PendingEvictions& pending() { return pending_; }
 
@@ -51,6 +52,8 @@ class Evictor {
   bool CanLeave(AddressSpace& space, PageNumber number);
   bool OrderVictims();
   void MergeTables();
+  // Whether the page has to be write-protected before its order.
+  bool NeedsProtection(const AddressSpace& space, const Page& page) const;
   void OrderRun(AddressSpace& space, PageRange run);
 
   JobState& job_;
@@ -58,6 +61,7 @@ class Evictor {
   RetryQueue retries_;
   DropEviction drops_;
   PendingEvictions pending_;
+  OrderGate gate_;
   std::vector<FrameId> retried_;
   std::vector<AddressSpace*> holders_;
   std::vector<PageKey> victims_;
@@ -66,6 +70,7 @@ class Evictor {
   Time review_room_at_;
   size_t paging_out_ = 0;
   bool store_full_ = false;
+  bool trusts_protection_ = true;
   bool progressed_ = false;
 };
 

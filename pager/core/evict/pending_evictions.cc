@@ -11,9 +11,23 @@ void PendingEvictions::Issue(AddressSpace& space, PageNumber number, Page& page,
   job_.pages.StartEviction(page, index);
 }
 
+void PendingEvictions::Withhold(AddressSpace& space) {
+  space.agent()->ForEachUnpublished([&](uint16_t index) {
+    space.agent()->Take(index, by_pager::kWithhold);
+    Finish(space, index, kKept);
+  });
+}
+
 bool PendingEvictions::Collect(AddressSpace& space, uint32_t most) {
   Agent& agent = *space.agent();
-  return agent.Collect(job_.now, most, [&](uint16_t index) { Finish(space, index, agent.status(index)); });
+  return agent.Collect(job_.now, most, [&](uint16_t index) {
+    const PageNumber number = agent.record(index).page;
+    Finish(space, index, agent.status(index));
+    if (agent.status(index) != kKept || space.Unsettled(number) || !job_.HasOwnFrame(space, number)) return;
+    // The program may have locked the page so that it never faults.
+    const Page& page = space.pages().Get(number);
+    if (page.dirty() && !page.shared()) space.memory().Unprotect(OnePage(number), false);
+  });
 }
 
 bool PendingEvictions::Cancel(AddressSpace& space, Page& page, Holding holding) {

@@ -16,6 +16,8 @@ class PendingEvictions {
 
   // The page is resident and no candidate of the policy's, and the agent has a free order.
   void Issue(AddressSpace& space, PageNumber number, Page& page, bool unshare);
+  // Ends the orders that the agent has not been shown. Their pages are tried again later.
+  void Withhold(AddressSpace& space);
   // Applies the orders that the agent is through with. Every event that was read must have been applied.
   bool Collect(AddressSpace& space, uint32_t most);
 

@@ -49,10 +49,20 @@ uint16_t Agent::Add(PageNumber page, bool dirty, bool unshare, bool move_only) {
   return index;
 }
 
-void Agent::Publish(Time now) {
-  if (published_ == issued_) return;
+Agent::Look& Agent::BeginLook(Time now) {
+  if (look_) return *look_;
   if (published_ == collected_) progress_at_ = now;
-  channel_.issued.store(published_ = issued_);
+  return look_.emplace(Look{issued_, now});
+}
+
+bool Agent::NoteWarning(Clearance::Verdict verdict) {
+  const unsigned bit = 1U << static_cast<unsigned>(verdict);
+  return (std::exchange(warnings_, warnings_ | bit) & bit) == 0;
+}
+
+void Agent::Publish(Time now) {
+  if (published_ == collected_) progress_at_ = now;
+  channel_.issued.store(published_ = std::exchange(look_, std::nullopt)->through);
   if (channel_.agent_asleep.exchange(false)) port_->Send(AgentMessage::kLook);
 }
 

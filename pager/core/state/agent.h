@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <string>
 
 #include "common/base/check.h"
@@ -20,6 +21,13 @@ class Agent {
     bool stored = false;     // A page that is being dropped has been written back.
     bool drop_seen = false;  // The remove event of the agent's own drop has been read.
     bool discarded = false;  // The program gave the page up while it was being dropped.
+  };
+
+  // A look for hazards, which holds for the orders that were added before it began. See OrderGate.
+  struct Look {
+    uint32_t through;
+    Time since;
+    bool blocked = false;
   };
 
   // The rows of the table in docs/internals/agent-protocol.md.
@@ -43,7 +51,14 @@ class Agent {
   bool busy() const { return issued_ != collected_; }
   // Returns the order's index. The agent sees it after Publish.
   uint16_t Add(PageNumber page, bool dirty, bool unshare, bool move_only);
+  bool has_unpublished() const { return published_ != issued_; }
+  // Returns the look that is under way, if there is one.
+  Look& BeginLook(Time now);
+  const std::optional<Look>& look() const { return look_; }
+  // Ends the look, and shows the agent the orders for which it holds.
   void Publish(Time now);
+  // True the first time for each verdict.
+  bool NoteWarning(Clearance::Verdict verdict);
 
   // Calls `finish(index)` for the open ones among at most `most` orders that the agent is through with.
   template <typename Finish>
@@ -64,6 +79,15 @@ class Agent {
   template <typename Visit>
   void ForEachOpen(Visit visit) {
     for (uint32_t number = collected_; number != issued_; ++number) {
+      const auto index = static_cast<uint16_t>(number % AgentChannel::kOrders);
+      if (records_[index].open) visit(index);
+    }
+  }
+
+  // The same for those that the agent has not been shown.
+  template <typename Visit>
+  void ForEachUnpublished(Visit visit) {
+    for (uint32_t number = published_; number != issued_; ++number) {
       const auto index = static_cast<uint16_t>(number % AgentChannel::kOrders);
       if (records_[index].open) visit(index);
     }
@@ -94,6 +118,8 @@ class Agent {
   uint32_t published_ = 0;
   uint32_t collected_ = 0;
   uint32_t rested_at_ = 0;
+  std::optional<Look> look_;
+  unsigned warnings_ = 0;
   Time progress_at_;
   Time checked_at_;
   bool stalled_ = false;
