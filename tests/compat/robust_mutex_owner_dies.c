@@ -5,15 +5,14 @@ static pthread_mutex_t* mutex;
 
 static void* owner(void* arg) {
   CHECK_EQ(pthread_mutex_lock(mutex), 0);
-  churn();
-  churn();
+  churn_until_far(mutex);
   return arg;
 }
 
 int main(int argc, char** argv) {
   setup(argc, argv);
-  u8* p = cold_map(ws, 1);
-  mutex = (pthread_mutex_t*)map(MIB);
+  u8* p = make_cold(map(ws + MIB), ws, 1);
+  mutex = (pthread_mutex_t*)(p + ws + MIB / 2);
   pthread_mutexattr_t attr;
   CHECK_EQ(pthread_mutexattr_init(&attr), 0);
   CHECK_EQ(pthread_mutexattr_setrobust(&attr, PTHREAD_MUTEX_ROBUST), 0);
