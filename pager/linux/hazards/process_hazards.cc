@@ -56,14 +56,14 @@ Clearance ProcessHazards::Look() {
   if (background_) return AwaitScan();
   // The thread is checked after its files have been read, because those of one that has exited are missing.
   Result<uint64_t> tls_sockets = host_.MayHaveKernelTls() ? thread_.KernelTlsReceivers() : uint64_t{0};
-  ino_t id = thread_.Namespace("mnt");
+  ino_t id = MountNamespaceId();
   if (id == 0) {
     if (!FindThread()) {
       const bool hidden = ListThreads(pid_).empty() && kill(pid_, 0) == 0;
       return {kNotNow, hidden ? "/proc does not show it to the pager; mount /proc without hidepid" : ""};
     }
     tls_sockets = thread_.KernelTlsReceivers();
-    id = thread_.Namespace("mnt");
+    id = MountNamespaceId();
   }
   if (std::exchange(mount_namespace_id_, id) != id || id == 0)
     mount_namespace_ = host_.mounts.Of(thread_, id);
@@ -76,7 +76,17 @@ Clearance ProcessHazards::Look() {
       {pid_, thread_, mount_namespace_->Current(), tls_sockets.value_or(1) != 0, host_.may_copy_descriptors});
 }
 
+ino_t ProcessHazards::MountNamespaceId() {
+  if (!namespace_link_) namespace_link_ = thread_.Open("ns/mnt", O_PATH | O_NOFOLLOW);
+  constexpr std::string_view kStart = "mnt:[";
+  std::array<char, 32> link{};
+  if (readlinkat(namespace_link_.get(), "", link.data(), link.size() - 1) < 0)
+    return thread_.Namespace("mnt");
+  return std::strtoull(&link[kStart.size()], nullptr, 10);
+}
+
 bool ProcessHazards::FindThread() {
+  namespace_link_.Reset();
   for (const pid_t tid : ListThreads(pid_)) {
     thread_ = ProcDirectory::Of(pid_, tid);
     const ProcFields status = thread_.Status();

@@ -37,6 +37,8 @@ class ProcessHazards {
 
   // False if the program has no thread left.
   bool FindThread();
+  // Zero if the thread has exited, or if the pager may not ask.
+  ino_t MountNamespaceId();
   bool HasClearedSoftDirtyBits();
   Clearance Scan(DescriptorScan::Subject subject);
   Clearance AwaitScan();
@@ -45,6 +47,7 @@ class ProcessHazards {
   const pid_t pid_;
   HostHazards& host_;
   ProcDirectory thread_;
+  Fd namespace_link_;  // Kept open, because walking its path would be half of the cost of a look.
   ino_t mount_namespace_id_ = 0;
   std::shared_ptr<MountTables::Namespace> mount_namespace_;
   Fd pagemap_;
