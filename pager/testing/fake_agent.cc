@@ -26,7 +26,7 @@ class FakeAgent::Port final : public AgentPort {
   }
   PinSearch FindPins() override {
     bool pinned = false;
-    agent_->memory_.ForEach(agent_->memory_.area(), [&](FakePage& page) { pinned = pinned || page.pinned; });
+    agent_->memory_.ForEach(agent_->memory_.area(), [&](FakePage& page) { pinned = pinned || page.entry.pinned; });
     agent_->scheduler_.Preempt();
     return {pinned, std::chrono::microseconds(10)};
   }
@@ -93,12 +93,12 @@ long FakeAgent::MovePages(UffdMove& move) {
   const bool to_code = move.dst >= reinterpret_cast<uintptr_t>(own_->code_staging);
   if (mapping.read_only || to_code || memory_.FirstMapping(pages) != pages) return -EINVAL;
   for (PageNumber number = pages.begin; number < pages.end; ++number, move.moved += kPageSize) {
-    FakePage& page = memory_[number];
+    FakePage::Entry& page = memory_[number].entry;
     if (!page.present) return page.guard ? -EFAULT : -ENOENT;
     if (page.shared || page.pinned) return -EBUSY;
     if (scheduler_.OneIn(memory_.quirks.odds_of_short_call)) return -EAGAIN;
     Expand(page.value, reinterpret_cast<std::byte*>(move.dst) + move.moved);
-    page = {.mapping = mapping};
+    page = {};
   }
   return 0;
 }
@@ -127,21 +127,14 @@ long FakeAgent::WriteProtect(ByteRange bytes) { return Mark(bytes); }
 
 long FakeAgent::Mark(ByteRange bytes) {
   ReturnToUser();
-  const PageRange pages = PagesOf(bytes);
-  if (memory_.changing > 0) return -EAGAIN;
-  if (!memory_[pages.begin].mapping.registered || memory_.FirstMapping(pages) != pages) return -ENOENT;
-  memory_.ForEach(pages, [&](FakePage& page) {
-    page.write_protected = page.present;
-    page.marker = !page.present && !page.guard && memory_.quirks.can_move;
-  });
-  return 0;
+  return -memory_.SetProtection(PagesOf(bytes), true);
 }
 
 long FakeAgent::Read(ByteRange pages, std::byte* into) {
   ReturnToUser();
   for (PageNumber number = PagesOf(pages).begin; number < PagesOf(pages).end; ++number, into += kPageSize) {
     if (!memory_.Touch(kThread, number, false)) return -EFAULT;
-    Expand(memory_[number].value, into);
+    Expand(memory_[number].entry.value, into);
   }
   ReturnToUser();
   return 0;
@@ -149,7 +142,7 @@ long FakeAgent::Read(ByteRange pages, std::byte* into) {
 
 void FakeAgent::Drop(ByteRange pages) {
   ReturnToUser();
-  memory_.DontNeed(PagesOf(pages));
+  memory_.Drop(PagesOf(pages));
   ReturnToUser();
 }
 

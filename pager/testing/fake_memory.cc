@@ -1,135 +1,10 @@
 #include "pager/testing/fake_memory.h"
 
-#include "pager/testing/contents.h"
+#include "pager/testing/fake_userfault.h"
 
 namespace farheap::testing {
 
 using enum MemoryEvent::Kind;
-
-class FakeMemory::Port final : public MemoryPort {
- public:
-  explicit Port(std::shared_ptr<FakeMemory> memory) : owner_(std::move(memory)), memory_(*owner_) {}
-  ~Port() override { memory_.id.reset(); }
-
-  uint64_t token() const override { return 1; }
-  Status Watch(SpaceId id) override {
-    memory_.id = id;
-    return {};
-  }
-
-  // Faults come before events.
-  Result<size_t> Read(std::span<MemoryEvent> events) override {
-    memory_.scheduler_.Preempt();
-    size_t count = 0;
-    for (auto& [thread, fault] : memory_.faults_) {
-      if (count == events.size() || std::exchange(fault.read, true)) continue;
-      events[count++] = {.pages = fault.event.pages,
-                         .thread = thread,
-                         .write = fault.event.write,
-                         .write_protected = fault.event.write_protected};
-    }
-    for (; count < events.size() && !memory_.events_.empty(); ++memory_.events_read_) {
-      events[count++] = std::move(memory_.events_.front());
-      memory_.events_.pop_front();
-      memory_.scheduler_.Preempt();
-    }
-    return count;
-  }
-
-  int Register(PageRange pages) override {
-    memory_.ForEach(pages, [](FakePage& page) { page.mapping.registered = page.mapping.mapped; });
-    return 0;
-  }
-
-  void Fill(Copy& copy) override {
-    copy.done = 0;
-    copy.error = Enter(copy.one_mapping ? copy.pages : OnePage(copy.pages.begin));
-    while (copy.error == 0 && copy.done < copy.pages.size()) {
-      const PageNumber number = copy.filled().end;
-      FakePage& page = memory_[number];
-      if (!page.mapping.registered) {
-        copy.error = ENOENT;
-      } else if (page.present || (page.guard && !memory_.quirks.fill_replaces_guard)) {
-        copy.error = EEXIST;
-      } else if (memory_.scheduler_.OneIn(memory_.quirks.odds_of_short_call)) {
-        copy.error = ENOMEM;
-      } else {
-        Check(!page.announced_guard, "no fill replaces a guard page");
-        const bool zeros = copy.bytes == nullptr || number >= memory_.signal_pages();
-        page = {.mapping = page.mapping,
-                .present = true,
-                .write_protected = !copy.writable,
-                .unused = !zeros,
-                .value = zeros ? 0 : Condense(copy.bytes + copy.done.bytes())};
-        copy.done += 1;
-      }
-    }
-    if (copy.bytes != nullptr) ++memory_.fills;
-    if (copy.wake) Wake(copy.filled());
-  }
-
-  void FillInParallel(std::span<Copy> copies) override {
-    for (Copy& copy : copies) Fill(copy);
-  }
-  int Protect(PageRange pages) override { return SetProtection(pages, true); }
-  int Unprotect(PageRange pages, bool wake) override {
-    const int error = SetProtection(pages, false);
-    if (error == 0 && wake) Wake(pages);
-    return error;
-  }
-  void Wake(PageRange pages) override {
-    std::erase_if(memory_.faults_,
-                  [&](const auto& fault) { return pages.Overlaps(fault.second.event.pages); });
-  }
-
-  int Poison(PageNumber number) override {
-    if (!memory_.quirks.can_poison) return EINVAL;
-    if (const int error = Enter(OnePage(number)); error != 0) return error;
-    FakePage& page = memory_[number];
-    if (page.present || page.marker || page.guard || page.poisoned) return EEXIST;
-    page.poisoned = true;
-    return 0;
-  }
-
-  int FindMapping(PageRange pages) override { return Enter(pages); }
-  int ZeroIfEmpty(PageNumber number) override {
-    if (const int error = Enter(OnePage(number)); error != 0) return error;
-    FakePage& page = memory_[number];
-    if (page.present || page.marker || page.guard || page.poisoned) return EEXIST;
-    page = {.mapping = page.mapping, .present = true};
-    Wake(OnePage(number));
-    return 0;
-  }
-  bool FindPresent(PageNumber first, std::span<uint8_t> present) override {
-    for (size_t i = 0; i < present.size(); ++i) present[i] = memory_[first + PageCount(i)].present ? 1 : 0;
-    return !memory_.scheduler_.OneIn(4);
-  }
-  bool KillWithPager(pid_t /*thread*/, PageNumber /*token_page*/) override {
-    return memory_.killed_with_pager;
-  }
-
- private:
-  // The checks with which each call starts.
-  int Enter(PageRange pages) {
-    memory_.scheduler_.Preempt();
-    if (memory_.ended) return ESRCH;
-    if (memory_.changing > 0) return EAGAIN;
-    return memory_[pages.begin].mapping.registered && memory_.FirstMapping(pages) == pages ? 0 : ENOENT;
-  }
-
-  int SetProtection(PageRange pages, bool on) {
-    const int error = Enter(pages);
-    if (error == 0)
-      memory_.ForEach(pages, [&](FakePage& page) {
-        page.write_protected = on && page.present;
-        page.marker = on && !page.present && !page.guard && memory_.quirks.can_move;
-      });
-    return error;
-  }
-
-  std::shared_ptr<FakeMemory> owner_;
-  FakeMemory& memory_;
-};
 
 FakeMemory::FakeMemory(Scheduler& scheduler, const Quirks& quirks, PageCount pages)
     : quirks(quirks), scheduler_(scheduler), pages_(pages.value() + 1 + kSignalPages) {
@@ -148,24 +23,39 @@ PageRange FakeMemory::FirstMapping(PageRange pages) {
   return first;
 }
 
-std::unique_ptr<MemoryPort> FakeMemory::OpenUserfault() { return std::make_unique<Port>(shared_from_this()); }
+std::unique_ptr<MemoryPort> FakeMemory::OpenUserfault() {
+  return std::make_unique<FakeUserfault>(shared_from_this());
+}
 
 bool FakeMemory::Readable() const {
   return !events_.empty() ||
          std::ranges::any_of(faults_, [](const auto& fault) { return !fault.second.read; });
 }
 
+int FakeMemory::SetProtection(PageRange pages, bool on) {
+  if (changing > 0) return EAGAIN;
+  if (!(*this)[pages.begin].mapping.registered || FirstMapping(pages) != pages) return ENOENT;
+  ForEach(pages, [&](FakePage& page) {
+    page.entry.write_protected = on && page.entry.present;
+    page.entry.marker = on && !page.entry.present && !page.entry.guard && quirks.can_move;
+  });
+  return 0;
+}
+
 FakeMemory::Access FakeMemory::Try(pid_t thread, PageNumber number, bool write) {
-  FakePage& page = (*this)[number];
-  if (!page.mapping.mapped || page.guard || page.poisoned || (write && page.mapping.read_only))
+  const FakePage::Mapping mapping = (*this)[number].mapping;
+  FakePage::Entry& entry = (*this)[number].entry;
+  if (!mapping.mapped || entry.guard || entry.poisoned || (write && mapping.read_only))
     return Access::kSignalled;
-  if (page.mapping.registered && (!page.present || (write && page.write_protected))) {
-    faults_[thread] = {{.pages = OnePage(number), .write = write, .write_protected = page.present}};
+  if (mapping.registered && (!entry.present || (write && entry.write_protected))) {
+    if (std::ranges::any_of(faults_, [&](const auto& fault) { return fault.second.event.pages.begin == number; }))
+      scheduler_.Reach(Situation::kTwoThreadsWaitForOnePage);
+    faults_[thread] = {{.pages = OnePage(number), .write = write, .write_protected = entry.present}};
     return Access::kFaulted;
   }
-  page.present = true;
-  if (std::exchange(page.unused, false)) ++fetched_pages_used;
-  page.shared = page.shared && !write;
+  if (!std::exchange(entry.present, true) || (write && entry.shared)) entry.frame = NewFrame();
+  if (std::exchange(entry.unused, false)) ++fetched_pages_used;
+  if (write) entry.shared = entry.lazily_freed = false;
   return Access::kDone;
 }
 
@@ -187,61 +77,113 @@ bool FakeMemory::AnyRegistered(PageRange pages) {
   return any;
 }
 
+void FakeMemory::Stall() {
+  scheduler_.Preempt();
+  if (scheduler_.OneIn(quirks.odds_of_slow_call))
+    scheduler_.Sleep(std::chrono::microseconds(scheduler_.Below(scheduler_.OneIn(4) ? 3000 : 300)));
+}
+
 // The caller has counted the event in `changing`.
 void FakeMemory::Raise(MemoryEvent event) {
+  const uint64_t before = events_read_;
+  Stall();
+  if (events_read_ > before + 1) scheduler_.Reach(Situation::kEventOvertaken);
   events_.push_back(std::move(event));
   scheduler_.WaitUntil([this, own = events_read_ + events_.size()] { return events_read_ >= own; });
   --changing;
-  scheduler_.Preempt();
+}
+
+void FakeMemory::Return(pid_t thread) {
+  Stall();
+  calls_.erase(thread);
+}
+
+bool FakeMemory::Advising(pid_t thread) const {
+  const auto call = calls_.find(thread);
+  return call != calls_.end() && call->second.advises;
 }
 
 void FakeMemory::Clear(PageRange pages) {
-  ForEach(pages, [](FakePage& page) {
-    page = {.mapping = page.mapping, .guard = page.guard, .announced_guard = page.announced_guard};
-  });
+  ForEach(pages, [](FakePage& page) { page.entry = {.guard = page.entry.guard}; });
 }
 
-void FakeMemory::Unmap(PageRange pages, FakePage::Mapping replacement, bool refused) {
+void FakeMemory::Unmap(pid_t thread, PageRange pages, FakePage::Mapping replacement, bool refused) {
+  calls_[thread] = {};
   const bool event = AnyRegistered(pages);
   if (!refused) ForEach(pages, [&](FakePage& page) { page = {.mapping = replacement}; });
-  if (!event) return;
-  ++changing;
-  scheduler_.Preempt();
-  Raise({kUnmap, pages});
-}
-
-void FakeMemory::DontNeed(PageRange pages) {
-  for (PageRange part; !pages.empty(); pages.begin = part.end) {
-    part = FirstMapping(pages);
-    dropping_.push_back(part);
-    if (AnyRegistered(part)) {
-      ++changing;
-      Raise({kRemove, part});
-    }
-    std::erase(dropping_, part);
-    Clear(part);
+  if (!refused && !replacement.mapped) on_vacated(pages);
+  if (event) {
+    ++changing;
+    Raise({kUnmap, pages});
   }
+  Return(thread);
 }
 
-void FakeMemory::Free(PageRange pages) {
+// The kernel drops the pages some time after this event has been read.
+void FakeMemory::Remove(PageRange pages) {
   if (!AnyRegistered(pages)) return;
   ++changing;
   Raise({kRemove, pages});
+  Stall();
 }
 
-void FakeMemory::Remap(PageRange from, PageRange to, bool keep_source) {
-  const PageRange moved{from.begin, from.begin + to.size()};
+void FakeMemory::DontNeed(pid_t thread, PageRange pages) {
+  calls_[thread] = {.advises = true};
+  for (PageRange part; !pages.empty(); pages.begin = part.end) {
+    part = FirstMapping(pages);
+    ForEach(part, [](FakePage& page) { page.expected.or_zeros = true; });
+    Remove(part);
+    Clear(part);
+    ForEach(part, [](FakePage& page) { page.expected = {}; });
+  }
+  Return(thread);
+}
+
+void FakeMemory::Drop(PageRange pages) {
+  for (; !pages.empty(); pages.begin = std::exchange(dropping_, {}).end) {
+    dropping_ = FirstMapping(pages);
+    Remove(dropping_);
+    Clear(dropping_);
+  }
+}
+
+void FakeMemory::Free(pid_t thread, PageRange pages) {
+  calls_[thread] = {.advises = true};
+  ForEach(pages, [](FakePage& page) { page.expected.or_zeros = true; });
+  Remove(pages);
+  ForEach(pages, [](FakePage& page) { page.entry.lazily_freed = page.entry.present && !page.entry.shared; });
+  Return(thread);
+}
+
+void FakeMemory::Reclaim(PageNumber number) {
+  if (!(*this)[number].entry.lazily_freed) return;
+  (*this)[number].entry = {};
+  scheduler_.Reach(Situation::kLazilyFreedPageDropped);
+}
+
+void FakeMemory::Remap(pid_t thread, PageRange from, PageRange to, bool keep_source) {
+  calls_[thread] = {};
+  const PageRange moved{from.begin, from.begin + std::min(from.size(), to.size())};
   const bool replaces = AnyRegistered(to);
   const bool far = AnyRegistered(from);
   const bool shrinks = far && moved != from;
   changing += (replaces ? 1 : 0) + (far ? 1 : 0) + (shrinks ? 1 : 0) + (far && !keep_source ? 1 : 0);
-  for (PageCount i; i < to.size(); i += 1) (*this)[to.begin + i] = (*this)[from.begin + i];
+  const auto block = static_cast<uint32_t>(scheduler_.Unique());
+  for (PageCount i; i < to.size(); i += 1) {
+    FakePage& page = (*this)[to.begin + i];
+    page = i < moved.size() ? (*this)[from.begin + i] : FakePage{(*this)[from.begin].mapping};
+    page.mapping.block = block;
+    page.mapping.in_transit = true;
+  }
   ForEach(from,
           [&](FakePage& page) { page = {.mapping = keep_source ? page.mapping : FakePage::Mapping()}; });
+  if (!keep_source) on_vacated(from);
   if (replaces) Raise({kUnmap, to});
   if (far) Raise({kRemap, quirks.remap_gives_old_length ? from : moved, to.begin});
   if (shrinks) Raise({kUnmap, {moved.end, from.end}});
   if (far && !keep_source) Raise({kUnmap, moved});
+  Return(thread);
+  ForEach(to, [](FakePage& page) { page.mapping.in_transit = false; });
 }
 
 std::shared_ptr<FakeMemory> FakeMemory::Fork(bool with_event) {
@@ -251,21 +193,26 @@ std::shared_ptr<FakeMemory> FakeMemory::Fork(bool with_event) {
     FakePage& copy = (*child)[number];
     if (page.mapping.dont_fork) continue;
     // The kernel gives the child its own copy of a pinned page.
-    if (!page.mapping.wipe_on_fork) page.shared = page.present && !page.pinned;
+    if (!page.mapping.wipe_on_fork) page.entry.shared = page.entry.present && !page.entry.pinned;
     copy = page.mapping.wipe_on_fork ? FakePage{page.mapping} : page;
-    copy.pinned = false;
-    if (!with_event) copy.mapping.registered = copy.write_protected = copy.marker = false;
+    if (std::exchange(copy.entry.pinned, false)) copy.entry.frame = NewFrame();
+    if (!with_event) copy.mapping.registered = copy.entry.write_protected = copy.entry.marker = false;
   }
   changing += with_event ? 1 : 0;
   return child;
 }
 
-void FakeMemory::AnnounceFork(FakeMemory& child) { Raise({.kind = kFork, .child = child.OpenUserfault()}); }
+void FakeMemory::AnnounceFork(pid_t thread, FakeMemory& child) {
+  calls_[thread] = {};
+  Raise({.kind = kFork, .child = child.OpenUserfault()});
+  Return(thread);
+}
 
 void FakeMemory::AbandonCalls() {
-  for (const PageRange pages : std::exchange(dropping_, {})) Clear(pages);
+  Clear(std::exchange(dropping_, {}));
   events_.clear();
   faults_.clear();
+  calls_.clear();
   changing = 0;
 }
 

@@ -1,54 +1,33 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <map>
 
 #include "pager/core/ports.h"
+#include "pager/testing/fake_page.h"
 #include "pager/testing/scheduler.h"
 
 namespace farheap::testing {
 
 // The ways in which kernels differ. Odds are one in so many, or zero for never.
 struct Quirks {
-  bool can_move = true;
+  bool can_move = true;  // Such a kernel keeps markers too.
   bool can_poison = true;
   bool remap_gives_old_length = false;
   bool fill_replaces_guard = false;
-  uint64_t odds_of_short_call = 0;   // A fill or a move stops early.
+  uint64_t odds_of_short_call = 0;   // A fill or a move stops early, or a range cannot be registered.
   uint64_t odds_of_wrong_count = 0;  // A move reports fewer pages than it took.
   uint64_t odds_of_slow_agent = 0;   // The agent loses its core for a while.
+  uint64_t odds_of_slow_call = 0;    // So does a thread between two steps of a mapping call.
   uint64_t odds_of_signal = 0;       // A thread gives up its wait, and faults again.
-};
-
-struct FakePage {
-  // Neighbours that agree in this are one mapping.
-  struct Mapping {
-    bool mapped = false;
-    bool registered = false;
-    bool read_only = false;
-    bool dont_fork = false;
-    bool wipe_on_fork = false;
-
-    bool was_kept_local = false;  // So a fork may have left it writable. The kernel does not know this.
-    bool operator==(const Mapping& other) const { return Flags() == other.Flags(); }
-    std::array<bool, 5> Flags() const { return {mapped, registered, read_only, dont_fork, wipe_on_fork}; }
-  };
-
-  Mapping mapping;
-  bool present = false;
-  bool write_protected = false;
-  bool shared = false;
-  bool pinned = false;
-  bool guard = false;
-  bool announced_guard = false;  // The pager knows of it, and must never fill it.
-  bool poisoned = false;
-  bool marker = false;  // Write protection where there is no page.
-  bool unused = false;  // Fetched, and not touched since.
-  uint64_t value = 0;
 };
 
 // What the kernel keeps of one address space, and what it does for that space's threads. A call that waits
 // for the pager needs a thread of the Scheduler.
+//
+// A mapping call takes effect at once, as under the kernel's lock. Each of its events is queued at any later
+// time, so the events of different threads come in any order.
 class FakeMemory : public std::enable_shared_from_this<FakeMemory> {
  public:
   static constexpr PageNumber kFirstPage{0x7f0000000 -
@@ -72,21 +51,29 @@ class FakeMemory : public std::enable_shared_from_this<FakeMemory> {
   // The pager's end.
   std::unique_ptr<MemoryPort> OpenUserfault();
   bool Readable() const;
+  // UFFDIO_WRITEPROTECT. Returns 0 or an errno value.
+  int SetProtection(PageRange pages, bool on);
 
   Access Try(pid_t thread, PageNumber number, bool write);
   // Returns false if the thread gets SIGSEGV or SIGBUS.
   bool Touch(pid_t thread, PageNumber number, bool write);
+
   // A refused call raises its event too.
-  void Unmap(PageRange pages, FakePage::Mapping replacement, bool refused);
-  void DontNeed(PageRange pages);
+  void Unmap(pid_t thread, PageRange pages, FakePage::Mapping replacement, bool refused);
+  void DontNeed(pid_t thread, PageRange pages);
+  // The agent's MADV_DONTNEED, which must not change what the program reads.
+  void Drop(PageRange pages);
   // MADV_FREE, which raises the same event and leaves the pages that are there.
-  void Free(PageRange pages);
-  bool dropping() const { return !dropping_.empty(); }
-  // With MREMAP_FIXED. `from` is one mapping.
-  void Remap(PageRange from, PageRange to, bool keep_source);
+  void Free(pid_t thread, PageRange pages);
+  // With MREMAP_FIXED. `from` is one mapping. If `to` is longer, the mapping grows.
+  void Remap(pid_t thread, PageRange from, PageRange to, bool keep_source);
   // Copies the pages at once. The caller then calls AnnounceFork.
   std::shared_ptr<FakeMemory> Fork(bool with_event);
-  void AnnounceFork(FakeMemory& child);
+  void AnnounceFork(pid_t thread, FakeMemory& child);
+  // Drops the page if MADV_FREE allows that.
+  void Reclaim(PageNumber number);
+  // Whether the thread is inside madvise.
+  bool Advising(pid_t thread) const;
   // The threads have been killed. An agent that waited for its remove event drops the pages all the same.
   void AbandonCalls();
 
@@ -95,28 +82,40 @@ class FakeMemory : public std::enable_shared_from_this<FakeMemory> {
   bool ended = false;
   bool killed_with_pager = false;
   int changing = 0;
+  // Called when a call has left addresses free, and before its events. Other threads may then get them.
+  std::function<void(PageRange)> on_vacated = [](PageRange) {};
   uint64_t fills = 0;  // Of fetched pages.
   uint64_t fetched_pages_used = 0;
   uint64_t moves = 0;
 
  private:
-  class Port;
+  friend class FakeUserfault;
+
   struct Fault {
     MemoryEvent event;
     bool read = false;
   };
+  struct Call {
+    bool advises = false;
+  };
 
   bool AnyRegistered(PageRange pages);
+  // The thread may lose its core here.
+  void Stall();
   void Raise(MemoryEvent event);
+  void Remove(PageRange pages);
+  void Return(pid_t thread);
   void Clear(PageRange pages);
+  uint64_t NewFrame() { return scheduler_.Unique(); }
 
   Scheduler& scheduler_;
   std::vector<FakePage> pages_;
   FakePage outside_;
   std::map<pid_t, Fault> faults_;
+  std::map<pid_t, Call> calls_;
   std::deque<MemoryEvent> events_;
   uint64_t events_read_ = 0;
-  std::vector<PageRange> dropping_;
+  PageRange dropping_;
 };
 
 }  // namespace farheap::testing

@@ -21,6 +21,7 @@ class FakeStore final : public Store {
   bool loses_next_fetch = false;
 
   const std::vector<uint32_t>& references() const { return references_; }
+  uint64_t ValueOf(Slot slot) const { return values_[Live(slot)]; }
   bool Ready() const { return !under_way_.empty() && under_way_.begin()->first <= scheduler_.now(); }
 
   size_t write_credits() const override { return busy || full ? 0 : 1024; }

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "common/base/clock.h"
+#include "pager/testing/situation.h"
 
 namespace farheap::testing {
 
@@ -19,6 +20,10 @@ class Scheduler {
 
   uint64_t Below(uint64_t bound) { return random_() % bound; }
   bool OneIn(uint64_t odds) { return odds != 0 && Below(odds) == 0; }
+  // A number that is not zero, and that no earlier call has given.
+  uint64_t Unique() { return ++last_unique_; }
+  void Reach(Situation situation) { ++reached_.at(static_cast<size_t>(situation)); }
+  const auto& reached() const { return reached_; }
   Time now() const { return now_; }
   void Advance(Duration time) { now_ += time; }
 
@@ -55,6 +60,8 @@ class Scheduler {
   void Yield();
 
   std::mt19937_64 random_;
+  uint64_t last_unique_ = 0;
+  std::array<uint64_t, kSituationNames.size()> reached_{};
   Time now_ = Time() + std::chrono::hours(1);
   std::list<Thread> threads_;
   std::vector<Thread*> ready_;

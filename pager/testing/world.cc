@@ -9,22 +9,30 @@ using std::chrono::milliseconds;
 constexpr PageCount kPages = 512;
 constexpr size_t kMostProcesses = 5;
 constexpr Duration kLongestStep = std::chrono::seconds(60);
+constexpr Duration kLongestRetry = std::chrono::seconds(12);
 
-Quirks RandomQuirks(Scheduler& dice) {
-  const bool can_move = !dice.OneIn(4);
+Quirks RandomQuirks(Scheduler& dice, bool can_move) {
   const auto odds = [&](uint64_t one_in) { return dice.OneIn(2) ? one_in : 0; };
   return {can_move, can_move || dice.OneIn(2), dice.OneIn(2), dice.OneIn(2), odds(100), odds(10), odds(5),
-          odds(10)};
+          odds(3) + odds(6), odds(10)};
+}
+
+std::vector<Call> RandomCalls(Scheduler& dice) {
+  std::vector<Call> calls{Call::kUnmap};
+  const bool all = dice.OneIn(3);
+  for (size_t i = 0; i < kCallNames.size(); ++i) {
+    if (all || dice.OneIn(2)) calls.insert(calls.end(), 1 + dice.Below(3), static_cast<Call>(i));
+  }
+  return calls;
 }
 
 }  // namespace
 
-World::World(uint64_t seed)
+World::World(uint64_t seed, const Mode& mode, const std::vector<Call>& only_calls)
     : scheduler(seed),
-      quirks(RandomQuirks(scheduler)),
-      follows_forks(!scheduler.OneIn(5)),
-      has_no_preload(quirks.can_move && follows_forks && scheduler.OneIn(3)),
-      makes_raw_calls(has_no_preload || scheduler.OneIn(8)),
+      mode(mode),
+      quirks(RandomQuirks(scheduler, mode.can_move)),
+      calls(only_calls.empty() ? RandomCalls(scheduler) : only_calls),
       odds_of_call(2 + scheduler.Below(8)),
       job(scheduler, PageCount(180 + scheduler.Below(200)), prefetcher, quirks.can_move) {
   job.store.longest_delay = microseconds(scheduler.OneIn(2) ? 0 : 1 + scheduler.Below(2000));
@@ -41,7 +49,7 @@ uint64_t World::Run(uint64_t steps) {
   uint64_t step = 0;
   for (; step < steps; ++step) {
     MakeTrouble();
-    if (!Step()) return step;
+    if (!Step() || ((step + 1) % (steps / 2) == 0 && !Rest())) return step;
   }
   for (FakeProcess& process : processes_) process.Kill(false);
   job.store.busy = job.store.full = job.store.loses_next_fetch = false;
@@ -57,7 +65,7 @@ uint64_t World::Run(uint64_t steps) {
 bool World::Step() {
   scheduler.Advance(microseconds(scheduler.OneIn(2000) ? 20'000 : scheduler.Below(20)));
   for (const FakeProcess& process : processes_)
-    Check(scheduler.now() - process.oldest_step() < kLongestStep, "no thread waits for ever");
+    Check(scheduler.now() - process.oldest_step().value_or(scheduler.now()) < kLongestStep, "no thread waits for ever");
   const bool pager_ready = PagerHasWork();
   if (!(pager_ready && scheduler.OneIn(odds_of_pager_)) && scheduler.RunOne()) return true;
   if (!pager_ready || pager_wakes_at_ != Time()) scheduler.Advance(microseconds(pager_ready ? 20 : 500));
@@ -77,20 +85,91 @@ bool World::RunPager() {
   bool called = false;
   memories_.clear();
   for (FakeProcess& process : processes_) {
-    called = process.ServeAgentCalls() || called;
+    called = process.Serve() || called;
     memories_.push_back(&process.memory());
   }
-  pager_running = true;
+  pager_running_ = true;
   const Result<bool> worked = job.Turn(memories_);
-  pager_running = false;
+  pager_running_ = false;
   if (!worked) {
-    // A call that the preload did not see can leave the pager no choice. Nothing else may stop the job.
-    if (!job.store.LossReason() && !makes_raw_calls) FailCheck("the job goes on: " + worked.error().message);
+    if (!job.store.LossReason()) FailCheck("the job goes on: " + worked.error().message);
     return false;
   }
   job.engine.CheckInvariants(job.store.references());
   pager_wakes_at_ = *worked || called ? Time() : job.engine.PrepareToSleep();
   return true;
+}
+
+bool World::Rest() {
+  resting_ = true;
+  job.store.busy = job.store.full = false;
+  job.engine.KeepAllLocal(false);
+  pager_wakes_at_ = {};
+  while (std::ranges::any_of(processes_, [](const FakeProcess& one) { return one.oldest_step().has_value(); })) {
+    if (!Step()) return false;
+  }
+  // Stopped agents go on, children get theirs, and the finder has looked several times.
+  const Time stopped_at = scheduler.now();
+  const PageCount budget(job.statistics.budget_bytes / kPageSize);
+  if (CountEvictableFrames() > budget / 2) scheduler.Reach(Situation::kBudgetChecked);
+  for (Time look_at = stopped_at + milliseconds(120);; look_at += milliseconds(100)) {
+    while (scheduler.now() < look_at) {
+      if (!Step()) return false;
+    }
+    if (CountEvictableFrames() <= budget) break;
+    Check(look_at - stopped_at < kLongestRetry, "the pages that are present come within the budget");
+    // Nothing tells the pager that a pin or a protection has ended. It tries again when it has other work.
+    pager_wakes_at_ = {};
+  }
+  for (FakeProcess& process : processes_) {
+    if (process.alive() && process.memory().id) CheckFarPages(process.memory());
+  }
+  resting_ = false;
+  return true;
+}
+
+PageCount World::CountEvictableFrames() {
+  std::map<uint64_t, bool> evictable;
+  for (FakeProcess& process : processes_) {
+    if (process.memory().ended || !process.memory().id) continue;
+    const bool evicts = process.preload().HasAgent() && !job.SpaceOf(process.memory()).kept_local();
+    process.memory().ForEach(process.memory().area(), [&](FakePage& page) {
+      if (page.entry.frame == 0) return;
+      const FakePage::Mapping mapping = page.mapping;
+      bool& all = evictable.try_emplace(page.entry.frame, true).first->second;
+      all = all && evicts && mapping.registered && !mapping.read_only && !mapping.was_kept_local;
+    });
+  }
+  return PageCount(std::ranges::count_if(evictable, [](const auto& frame) { return frame.second; }));
+}
+
+// This looks at the pages that no thread has read again, and at those that none may read.
+void World::CheckFarPages(FakeMemory& memory) {
+  const PageTable& table = job.SpaceOf(memory).pages();
+  for (PageNumber number = memory.area().begin; number < memory.area().end; ++number) {
+    const FakePage& page = memory[number];
+    const PageState state = table.StateOf(number);
+    if (page.entry.present || !page.mapping.registered || page.entry.guard) continue;
+    if (state == PageState::kEvicting || (state == PageState::kLost && page.mapping.in_transit)) continue;
+    Check(state != PageState::kLost, "no page is lost");
+    const Page* known = table.Find(number);
+    const bool comes_back = known != nullptr && known->away() && (!known->marked() || page.entry.marker);
+    Check(page.expected.Allows(comes_back ? job.store.ValueOf(known->slot()) : 0),
+          "a missing page would come back as it left");
+  }
+}
+
+void World::CheckCopyIsCharged(FakeMemory& memory, PageNumber number) {
+  // The pager may be in the middle of a change, or not have heard of the sharing yet.
+  if (pager_running_ || !mode.follows_forks || mode.finds || !memory.id || memory.changing > 0) return;
+  const AddressSpace& space = job.SpaceOf(memory);
+  const Page* own = space.pages().Find(number);
+  if (Forks::HasWork(space) || space.Unsettled() || own == nullptr || !own->is(PageState::kResident)) return;
+  for (const AddressSpace* other : job.engine.spaces().all()) {
+    const Page* page = other != &space ? other->pages().Find(number) : nullptr;
+    Check(page == nullptr || !page->has_frame() || page->frame() != own->frame(),
+          "a copy on write is charged");
+  }
 }
 
 void World::MakeTrouble() {

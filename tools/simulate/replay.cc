@@ -37,14 +37,14 @@ class Replayer {
   void Apply(Access access) {
     const PageNumber number = FakeMemory::kFirstPage + PageCount(uint32_t{access.page});
     if (access.kind == Kind::kFree) {
-      memory_->DontNeed(OnePage(number));
+      memory_->DontNeed(1, OnePage(number));
       return RunUntilIdle();
     }
     // A trace does not say what a page holds, so none is taken for all zeros.
     const bool write = access.kind == Kind::kWrite ||
                        job_.SpaceOf(*memory_).pages().StateOf(number) == PageState::kUntouched;
     while (memory_->Try(1, number, write) == FakeMemory::Access::kFaulted) RunUntilIdle();
-    if (write) (*memory_)[number].value = ++last_value_;
+    if (write) (*memory_)[number].entry.value = ++last_value_;
   }
 
   Traffic TrafficSince(const Traffic& start) const {

@@ -1,0 +1,46 @@
+#include "pager/testing/fake_finder.h"
+
+namespace farheap::testing {
+
+using std::chrono::microseconds;
+
+void FakeFinder::Run(pid_t last_thread) {
+  std::vector<pid_t> advising;
+  for (uint64_t watched = 0;;) {
+    if (advising.empty()) {
+      watched = removals_;
+      for (pid_t thread = 1; thread <= last_thread; ++thread) advising.push_back(thread);
+    }
+    // The kernel does not say what a running thread is doing.
+    std::erase_if(advising, [&](pid_t thread) { return !memory_.Advising(thread) && !scheduler_.OneIn(3); });
+    if (advising.empty()) removals_over_ = watched;
+    found_ = ReadMappings();
+    scheduler_.Sleep(microseconds(scheduler_.Below(300)));
+    const auto changed = [&](const FoundMapping& mapping) { return !memory_[mapping.pages.begin].mapping.mapped; };
+    if (std::ranges::any_of(found_, changed)) scheduler_.Reach(Situation::kStaleMappingsReported);
+    has_report_ = true;
+    scheduler_.WaitUntil([this] { return !has_report_; });
+    scheduler_.Sleep(microseconds(scheduler_.Below(3000)));
+  }
+}
+
+// The kernel gives the list in parts, and mappings can change in between.
+std::vector<FoundMapping> FakeFinder::ReadMappings() {
+  std::vector<FoundMapping> mappings;
+  for (PageRange rest = memory_.area(), part; !rest.empty(); rest.begin = part.end) {
+    if (scheduler_.OneIn(16)) scheduler_.Preempt();
+    part = memory_.FirstMapping(rest);
+    const FakePage::Mapping mapping = memory_[part.begin].mapping;
+    if (mapping.mapped && !mapping.file) mappings.push_back({part});
+  }
+  return mappings;
+}
+
+void FakeFinder::Report(Engine& engine, AddressSpace* space) {
+  if (!std::exchange(has_report_, false) || space == nullptr) return;
+  engine.OnFound(*space, found_, {});
+  engine.OnRemovalsOver(*space, removals_over_);
+  removals_ = space->removals();
+}
+
+}  // namespace farheap::testing

@@ -1,0 +1,118 @@
+#include "pager/testing/fake_userfault.h"
+
+#include "pager/testing/contents.h"
+
+namespace farheap::testing {
+
+// Faults come before events.
+Result<size_t> FakeUserfault::Read(std::span<MemoryEvent> events) {
+  scheduler_.Preempt();
+  size_t count = 0;
+  for (auto& [thread, fault] : memory_.faults_) {
+    if (count == events.size() || std::exchange(fault.read, true)) continue;
+    events[count++] = {.pages = fault.event.pages,
+                       .thread = thread,
+                       .write = fault.event.write,
+                       .write_protected = fault.event.write_protected};
+  }
+  while (count < events.size() && !memory_.events_.empty()) {
+    events[count++] = std::move(memory_.events_.front());
+    memory_.events_.pop_front();
+    ++memory_.events_read_;
+    scheduler_.Preempt();
+  }
+  return count;
+}
+
+// This call does not wait for events to be read.
+int FakeUserfault::Register(PageRange pages) {
+  scheduler_.Preempt();
+  bool any = false;
+  bool file = false;
+  memory_.ForEach(pages, [&](FakePage& page) {
+    any = any || page.mapping.mapped;
+    file = file || page.mapping.file;
+  });
+  if (!any || file || scheduler_.OneIn(memory_.quirks.odds_of_short_call / 8)) {
+    scheduler_.Reach(Situation::kRegisterFailed);
+    return any && !file ? ENOMEM : EINVAL;
+  }
+  memory_.ForEach(pages, [](FakePage& page) { page.mapping.registered = page.mapping.mapped; });
+  return 0;
+}
+
+void FakeUserfault::Fill(Copy& copy) {
+  copy.done = 0;
+  copy.error = Enter(copy.one_mapping ? copy.pages : OnePage(copy.pages.begin));
+  while (copy.error == 0 && copy.done < copy.pages.size()) {
+    const PageNumber number = copy.filled().end;
+    FakePage& page = memory_[number];
+    if (!page.mapping.registered) {
+      copy.error = ENOENT;
+    } else if (page.entry.present || (page.entry.guard && !memory_.quirks.fill_replaces_guard)) {
+      copy.error = EEXIST;
+    } else if (scheduler_.OneIn(memory_.quirks.odds_of_short_call)) {
+      copy.error = ENOMEM;
+    } else {
+      Check(!page.known_guard, "no fill replaces a guard page");
+      const bool zeros = copy.bytes == nullptr || number >= memory_.signal_pages();
+      page.entry = {.present = true,
+                    .write_protected = !copy.writable,
+                    .unused = !zeros,
+                    .frame = memory_.NewFrame(),
+                    .value = zeros ? 0 : Condense(copy.bytes + copy.done.bytes())};
+      copy.done += 1;
+    }
+  }
+  if (copy.bytes != nullptr) ++memory_.fills;
+  if (copy.wake) Wake(copy.filled());
+}
+
+int FakeUserfault::Protect(PageRange pages) {
+  const int error = Enter(pages);
+  return error != 0 ? error : memory_.SetProtection(pages, true);
+}
+
+int FakeUserfault::Unprotect(PageRange pages, bool wake) {
+  if (const int error = Enter(pages); error != 0) return error;
+  memory_.SetProtection(pages, false);
+  if (wake) Wake(pages);
+  return 0;
+}
+
+void FakeUserfault::Wake(PageRange pages) {
+  std::erase_if(memory_.faults_, [&](const auto& fault) { return pages.Overlaps(fault.second.event.pages); });
+}
+
+int FakeUserfault::Poison(PageNumber number) {
+  if (!memory_.quirks.can_poison) return EINVAL;
+  if (const int error = Enter(OnePage(number)); error != 0) return error;
+  if (!memory_[number].entry.empty()) return EEXIST;
+  memory_[number].entry.poisoned = true;
+  return 0;
+}
+
+int FakeUserfault::ZeroIfEmpty(PageNumber number) {
+  if (const int error = Enter(OnePage(number)); error != 0) return error;
+  if (!memory_[number].entry.empty()) return EEXIST;
+  // The page of zeros takes no frame until it is written.
+  memory_[number].entry = {.present = true, .shared = true};
+  Wake(OnePage(number));
+  return 0;
+}
+
+bool FakeUserfault::FindPresent(PageNumber first, std::span<uint8_t> present) {
+  scheduler_.Preempt();
+  for (size_t i = 0; i < present.size(); ++i)
+    present[i] = memory_[first + PageCount(i)].entry.present ? 1 : 0;
+  return !scheduler_.OneIn(4);
+}
+
+int FakeUserfault::Enter(PageRange pages) {
+  scheduler_.Preempt();
+  if (memory_.ended) return ESRCH;
+  if (memory_.changing > 0) return EAGAIN;
+  return memory_[pages.begin].mapping.registered && memory_.FirstMapping(pages) == pages ? 0 : ENOENT;
+}
+
+}  // namespace farheap::testing
