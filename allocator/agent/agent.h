@@ -31,7 +31,6 @@ struct AgentMemory {
 
 // Before Linux 7.3.5, a move and an mremap take the locks of two page tables in different orders. They cannot
 // deadlock if the staging areas share their page table with nothing of the program's.
-inline constexpr size_t kPageTableSpan = 2 * kMiB;
 static_assert(sizeof(AgentMemory) <= kPageTableSpan);
 
 // Then a page that the kernel will not move may be writable, and so under direct I/O.

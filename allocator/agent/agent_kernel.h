@@ -13,7 +13,7 @@ class AgentKernel {
   // Makes a write fault on each page.
   virtual void FaultForWriting(ByteRange pages) = 0;
   // Write-protects addresses that have no page, which leaves markers there.
-  virtual long Mark(ByteRange pages) = 0;
+  virtual long Mark(uffdio_writeprotect& mark) = 0;
   // Readies a staging area. A page moves only between mappings of the same protection.
   virtual bool OpenStaging(std::byte* area, bool executable) = 0;
   // Frees its pages. False if it cannot be used until it has been opened again.

@@ -59,12 +59,12 @@ long LinuxKernel::WriteProtect(ByteRange pages) {
   // This changes nothing, but fails if the range is locked.
   if (const long error = RawSyscall(SYS_msync, pages.begin, pages.size(), MS_INVALIDATE); error != 0)
     return error;
-  return Mark(pages);
+  uffdio_writeprotect protect{{pages.begin, pages.size()}, UFFDIO_WRITEPROTECT_MODE_WP};
+  return Mark(protect);
 }
 
-long LinuxKernel::Mark(ByteRange pages) {
-  uffdio_writeprotect protect{{pages.begin, pages.size()}, UFFDIO_WRITEPROTECT_MODE_WP};
-  return RawSyscall(SYS_ioctl, userfault_, UFFDIO_WRITEPROTECT, &protect);
+long LinuxKernel::Mark(uffdio_writeprotect& mark) {
+  return RawSyscall(SYS_ioctl, userfault_, UFFDIO_WRITEPROTECT, &mark);
 }
 
 long LinuxKernel::Read(ByteRange pages, std::byte* into) {

@@ -10,7 +10,7 @@ class LinuxKernel final : public AgentKernel {
   LinuxKernel(FutexLock& mapping_lock, int userfault, int pager_pipe, int tid);
 
   long Move(UffdMove& move) override;
-  long Mark(ByteRange pages) override;
+  long Mark(uffdio_writeprotect& mark) override;
   void Unshare(ByteRange pages) override;
   void FaultForWriting(ByteRange pages) override;
   bool OpenStaging(std::byte* area, bool executable) override;

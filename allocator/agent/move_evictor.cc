@@ -86,7 +86,10 @@ long MoveEvictor::Move(Orders run) {
   const size_t moved =
       CountMoved(run, static_cast<size_t>(std::max<int64_t>(move.moved, 0)) / kPageSize, error);
   // The sooner the markers are there, the less often a fork or an unmap comes first.
-  const bool marked = moved > 0 && run[0].move_only && kernel_.Mark(BytesOf(run.first(moved))) == 0;
+  const bool marks = moved > 0 && run[0].mark;
+  channel_.mark.range = {move.src, moved * kPageSize};
+  const bool marked = marks && kernel_.Mark(channel_.mark) == 0;
+  if (marks && !marked) channel_.left_unmarked = true;
   for (Order& order : run.first(moved)) {
     order.marked = marked;
     if (order.dirty)
@@ -137,6 +140,7 @@ void MoveEvictor::LockEvents() {
   for (int spins = 0; channel_.pager_wants_lock && spins < kSpins; ++spins) CpuRelax();
   channel_.move.mode = kUffdMoveDontWake;
   channel_.move.moved = 0;
+  channel_.mark.mode = UFFDIO_WRITEPROTECT_MODE_WP;
   ChangeEventLock(EventLock::kFree, EventLock::kAgent);
 }
 

@@ -144,6 +144,10 @@ void* sbrk(intptr_t change) noexcept {
   // Natively glibc's heap lies below the break, and some programs touch it.
   static bool padded = false;
   if (!std::exchange(padded, true)) __sbrk(farheap::kPageSize);
+  if (change < 0) {
+    const auto end = reinterpret_cast<intptr_t>(__sbrk(0));
+    farheap::MappingCall::Announce(SYS_munmap, {end + change, -change});
+  }
   void* before = __sbrk(change);
   const auto start = reinterpret_cast<intptr_t>(before);
   if (start != -1) farheap::NoteBreak(static_cast<uintptr_t>(start), static_cast<uintptr_t>(start + change));

@@ -64,10 +64,6 @@ long Discard(void* address, size_t size, int advice, Caller caller) {
     return call.Make(caller, SYS_madvise, {start, SyscallWord(bytes), how});
   };
   const ByteRange addresses = PagesAround(address, size);
-  if (AgentChannel* channel = this_process.link().channel()) {
-    channel->discard_begin = addresses.begin;
-    channel->discard_end = addresses.end;
-  }
   // After MADV_FREE a page stays, and later writes to it go unseen.
   const bool unseen = advice == MADV_FREE && this_process.attached() && this_process.FarBytes(addresses) > 0;
   const long result =
@@ -75,7 +71,6 @@ long Discard(void* address, size_t size, int advice, Caller caller) {
               : InParts(address, size, advice, [&](ByteRange part, bool far) {
                   return discard(SyscallWord(part.begin), part.size(), far ? MADV_DONTNEED : advice);
                 });
-  if (AgentChannel* channel = this_process.link().channel()) channel->discard_end = 0;
   if (Applied(result)) this_process.ChangeFar(addresses, [](Traits& traits) { traits.stack = false; });
   return result;
 }

@@ -1,5 +1,7 @@
 #include "allocator/runtime/mapping_call.h"
 
+#include <sys/mman.h>
+
 #include <cerrno>
 #include <cstring>
 #include <utility>
@@ -76,10 +78,22 @@ bool MappingCallsAreHooked() {
          PatchedEntry(SYS_madvise) != nullptr;
 }
 
+void MappingCall::Announce(long number, const Arguments& a) {
+  const auto pages = [&](size_t address, size_t size) {
+    const auto start = static_cast<uint64_t>(a[address]);
+    return ByteRange{start, RoundUpToPage(start + static_cast<uint64_t>(a[size]))};
+  };
+  AnnouncedCall call{};
+  (number == SYS_madvise ? call.discarded : call.unmapped) = pages(0, 1);
+  if (number == SYS_mremap && (a[3] & MREMAP_FIXED) != 0) call.target = pages(4, 2);
+  if (AgentChannel* channel = this_process.link().channel()) channel->Announce(call);
+}
+
 long MappingCall::Make(Caller caller, long number, const Arguments& a) {
   MappingCall* outer = hooked_call;
   const bool passed_on = outer != nullptr && outer->number_ == number && outer->address_ == a[0];
   if (passed_on) outer->recorded_ = true;
+  if (!passed_on) Announce(number, a);
   const auto hook = passed_on ? nullptr : reinterpret_cast<Function>(FindHook(caller, number));
   if (hook == nullptr) return RawSyscall(number, a[0], a[1], a[2], a[3], a[4], a[5]);
 

@@ -68,6 +68,8 @@ class MappingCall {
   // Returns what the system call does. A hook runs without the lock, since it may wait for a thread in
   // malloc.
   long Make(Caller caller, long number, const Arguments& arguments);
+  // Tells the pager which events are this call's. Make does so itself.
+  static void Announce(long number, const Arguments& arguments);
   // Whether a hook has passed the call to syscall(), which has then recorded the outcome.
   bool recorded() const { return recorded_; }
 

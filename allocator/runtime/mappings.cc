@@ -47,14 +47,15 @@ void NoteRemap(const TraitMap& source, ByteRange before, ByteRange after, int fl
     ForgetMarked(before);
   } else {
     this_process.ChangeFar(before, [](Traits& traits) { traits.guard = traits.unmapping = false; });
-    // Or the pager could take a later munmap of the source for a part of this call.
-    if (this_process.attached()) this_process.link().CatchUp();
   }
   const ByteRange grown{after.begin + kept, after.end};
   ranges.Assign(grown, {.far = last.far, .dont_fork = last.dont_fork, .wipe_on_fork = last.wipe_on_fork});
-  if (grown.empty() || !last.far) return;
-  this_process.link().Ask(RequestKind::kForget, grown);
-  this_process.ReportTraits(grown);
+  const bool grew = !grown.empty() && last.far;
+  const bool asked = grew && this_process.link().Ask(RequestKind::kGrown, grown) == 0;
+  if (grew) this_process.ReportTraits(grown);
+  // The pager cannot tell the order of two remaps whose events it reads together.
+  if (!asked && after.begin != before.begin && this_process.attached() && this_process.FarBytes(after) > 0)
+    this_process.link().CatchUp();
 }
 
 }  // namespace
@@ -79,7 +80,7 @@ void NoteAlteration(ByteRange addresses) {
 void NoteRefusal(ByteRange addresses) {
   if (this_process.FarBytes(addresses) == 0) return;
   if (this_process.mute()) this_process.link().CatchUp();
-  this_process.link().Ask(RequestKind::kUnmapRefused);
+  this_process.link().Ask(RequestKind::kUnmapRefused, addresses);
   if (!MayCall(ExtraCall::kProbeMapping)) return;
   // Some kernels unmap first and fail afterwards.
   this_process.ranges().Slice(addresses).ForEach(addresses, [](ByteRange part, Traits) {

@@ -247,7 +247,7 @@ void Process::BeforeFork() {
   Lock();
   if (AgentChannel* channel = link_.channel()) channel->in_libc_fork = true;
   paged_in_ = attached() && !link_.reply().follows_forks && link_.Ask(RequestKind::kPageInAll) == 0;
-  if (attached() && link_.reply().follows_forks) link_.Ask(RequestKind::kBeforeFork);
+  if (attached() && link_.reply().follows_forks && link_.Ask(RequestKind::kBeforeFork) != 0) link_.CatchUp();
   if (NoticeDetach()) paged_in_ = false;
   if (paged_in_) ShowToForks();
 }
@@ -257,6 +257,9 @@ void Process::AfterForkInParent() {
   if (paged_in_) {
     HideFromForks(kAllBytes);
     link_.Ask(RequestKind::kResumeAfterFork);
+  } else if (attached()) {
+    // Or the pager could not tell whether the next mapping call came before the fork.
+    link_.CatchUp();
   }
   Unlock();
 }
@@ -282,6 +285,10 @@ void Process::AfterForkInChild(Child child) {
   }
   // The pager has not heard of the advice if the parent had no agent.
   ranges().ForEach(kAllBytes, [&](ByteRange part, Traits traits) {
+    // A call that the preload has not seen may have taken the advice back.
+    if (traits.dont_fork && MayCall(ExtraCall::kProbeMapping) &&
+        RawSyscall(SYS_msync, part.begin, part.size(), MS_ASYNC) == 0)
+      return;
     if (traits.dont_fork && link_.Ask(RequestKind::kForget, part) != 0) has_unreported_holes_ = true;
   });
   ChangeFar(kAllBytes, [](Traits& traits) {

@@ -9,6 +9,8 @@ namespace farheap {
 
 inline constexpr size_t kPageShift = 12;
 inline constexpr size_t kPageSize = size_t{1} << kPageShift;
+// What one page table maps.
+inline constexpr size_t kPageTableSpan = 512 * kPageSize;
 inline constexpr size_t kKiB = size_t{1} << 10;
 inline constexpr size_t kMiB = size_t{1} << 20;
 inline constexpr size_t kGiB = size_t{1} << 30;

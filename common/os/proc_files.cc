@@ -1,6 +1,7 @@
 #include "common/os/proc_files.h"
 
 #include <fcntl.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -11,6 +12,7 @@
 #include <cstdio>
 #include <cstring>
 #include <fstream>
+#include <iterator>
 #include <sstream>
 
 #include "common/base/format.h"
@@ -157,6 +159,13 @@ ProcDirectory ProcDirectory::OfLiveThread(pid_t pid) {
 }
 
 std::string ProcDirectory::Path(std::string_view name) const { return Format("{}/{}", path_, name); }
+std::string ProcDirectory::WaitChannel() const { return ReadTrimmed(Path("wchan")); }
+
+std::vector<pid_t> ProcDirectory::Children() const {
+  std::ifstream file(Path("children"));
+  return {std::istream_iterator<pid_t>(file), {}};
+}
+
 std::string ProcDirectory::Name() const { return ReadTrimmed(Path("comm")); }
 std::string ProcDirectory::Program() const { return ReadLink(Path("exe")).value_or(""); }
 std::vector<std::string> ProcDirectory::CommandLine() const { return ReadWords(Path("cmdline")); }
@@ -293,6 +302,38 @@ std::vector<ProcFields> ReadCryptoAlgorithms() {
     algorithms.emplace_back(text.substr(at, end - at));
   }
   return algorithms;
+}
+
+std::optional<ByteRange> FindMappingFrom(pid_t pid, uint64_t address) {
+  // PROCMAP_QUERY, from Linux 6.11.
+  struct Query {
+    uint64_t size, flags, address;
+    ByteRange found;
+    uint64_t rest[8];
+  };
+  constexpr uint64_t kCoveringOrNext = 0x10;
+  Query query{sizeof query, kCoveringOrNext, address};
+  const Fd file = ProcDirectory::OfLiveThread(pid).Open("maps", O_RDONLY);
+  if (!file) return std::nullopt;
+  if (ioctl(file.get(), _IOWR('f', 17, Query), &query) == 0 || errno == ENOENT) return query.found;
+  const std::vector<MapsLine> maps = ReadMaps(pid);
+  if (maps.empty()) return std::nullopt;
+  const auto line =
+      std::ranges::find_if(maps, [&](const MapsLine& one) { return one.addresses.end > address; });
+  return line != maps.end() ? line->addresses : ByteRange();
+}
+
+std::optional<std::string> MappingFlags(pid_t pid, uint64_t address) {
+  constexpr std::string_view kKey = "VmFlags:";
+  std::ifstream smaps(ProcDirectory::OfLiveThread(pid).Path("smaps"));
+  ByteRange mapping;
+  for (std::string text; std::getline(smaps, text) && mapping.begin <= address;) {
+    if (text.starts_with(kKey) && mapping.Contains(address)) return text.substr(kKey.size());
+    ByteRange next;
+    // NOLINTNEXTLINE(cert-err34-c): the kernel wrote these numbers.
+    if (std::sscanf(text.c_str(), "%" SCNx64 "-%" SCNx64, &next.begin, &next.end) == 2) mapping = next;
+  }
+  return std::nullopt;
 }
 
 std::vector<pid_t> ListProcesses() { return ListNumbers("/proc").value_or({}); }

@@ -128,6 +128,10 @@ class ProcDirectory {
   std::string Cgroups() const;
   // `kind` is "pid", "net" or the like. Zero if it cannot be told.
   ino_t Namespace(std::string_view kind) const;
+  // The kernel's function in which the thread sleeps.
+  std::string WaitChannel() const;
+  // The processes that the thread has started, the oldest first.
+  std::vector<pid_t> Children() const;
   // The core on which the thread last ran.
   std::optional<int> Core() const;
 
@@ -162,6 +166,11 @@ std::vector<MapsLine> ReadMaps(pid_t pid);
 std::vector<Mount> ReadMounts(const Fd& file);
 // The entries of /proc/crypto.
 std::vector<ProcFields> ReadCryptoAlgorithms();
+// The mapping that has this address, or else the next one. Empty if there is none, and nothing if the
+// mappings cannot be read.
+std::optional<ByteRange> FindMappingFrom(pid_t pid, uint64_t address);
+// The VmFlags of the mapping that has this address, such as " rd wr". It walks the page tables below it.
+std::optional<std::string> MappingFlags(pid_t pid, uint64_t address);
 std::vector<pid_t> ListProcesses();
 std::vector<pid_t> ListThreads(pid_t pid);
 

@@ -15,3 +15,9 @@ unit_test(
     tags = ["sanitize"],
     deps = ["//pager/testing"],
 )
+
+unit_test(
+    name = "change_plan_test",
+    tags = ["sanitize"],
+    deps = [":core"],
+)

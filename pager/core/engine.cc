@@ -6,33 +6,35 @@ using std::chrono::microseconds;
 using std::chrono::milliseconds;
 
 Engine::Engine(Store& store, ReplacementPolicy& replacement, PrefetchPolicy& prefetch, JobPort& port,
-               Statistics& statistics, bool can_move)
-    : job_(store, replacement, port, statistics),
+               Statistics& statistics, KernelTraits kernel)
+    : job_(store, replacement, port, statistics, kernel),
       prefetch_(prefetch),
-      evictor_(job_, can_move),
+      evictor_(job_, kernel.can_move),
       page_ins_(job_, prefetch),
       read_ahead_(job_, prefetch, page_ins_),
       fetch_all_(job_, evictor_.pending(), read_ahead_),
       faults_(job_, evictor_, read_ahead_),
-      mappings_(job_, evictor_.pending()),
-      forks_(job_, evictor_.pending(), page_ins_, mappings_),
-      inherited_(job_),
-      found_(job_, evictor_.pending(), inherited_),
-      requests_(job_, evictor_, read_ahead_, mappings_, inherited_) {
+      proofs_(job_, evictor_.pending()),
+      callers_(job_),
+      mappings_(job_, evictor_.pending(), proofs_, callers_),
+      forks_(job_, evictor_.pending(), page_ins_),
+      inherited_(job_, forks_),
+      scanner_(job_, proofs_, inherited_),
+      found_(job_, evictor_.pending(), proofs_),
+      requests_(job_, evictor_, read_ahead_, proofs_, forks_, inherited_) {
   SetBudget(statistics.budget_bytes);
 }
 
 Result<Engine::Heard> Engine::Read(AddressSpace& space) {
+  if (space.changes().awaited_parent()) return Heard::kBusy;
   const bool lock = space.HasOrders();
-  if (lock && !moves_.TryLock(*space.agent())) return Heard::kLockBusy;
-  const Result<size_t> count = space.memory().Read(events_);
-  const std::span<MemoryEvent> events(events_.data(), count.value_or(0));
-  Status status = count ? Status() : count.error();
-  for (MemoryEvent& event : events) {
-    if (event.kind != MemoryEvent::Kind::kFault && status) status = Apply(space, event);
-  }
+  if (lock && !moves_.TryLock(*space.agent())) return Heard::kBusy;
+  if (lock && space.agent()->channel().left_unmarked.exchange(false))
+    evictor_.pending().CancelRange(space, kAllPages, PendingEvictions::Holding::kEventLock);
+  const Result<size_t> count = ReadEvents(space);
   if (lock) moves_.Unlock(*space.agent());
-  if (!status) return status.error();
+  if (!count) return count.error();
+  const std::span<MemoryEvent> events(events_.data(), *count);
   if (events.empty()) return Heard::kNothing;
   // Faults come first, because one may be older than a request, such as the report of a guard in its place.
   for (const bool requests : {false, true}) {
@@ -47,18 +49,39 @@ Result<Engine::Heard> Engine::Read(AddressSpace& space) {
   return Heard::kSomething;
 }
 
+// Reading an event lets its caller go on, so where a caller may have to be held, they are read one at a time.
+Result<size_t> Engine::ReadEvents(AddressSpace& space) {
+  for (size_t count = 0;;) {
+    const bool hold =
+        callers_.Wanted(space, space.habits().makes_unannounced_calls() && faults_.Starved(space));
+    if (hold && !callers_.Hold(space)) return count;
+    const bool singly = hold || (space.habits().may_find && space.habits().makes_unannounced_calls());
+    const std::span<MemoryEvent> free =
+        std::span(events_).subspan(count, singly ? 1 : events_.size() - count);
+    mappings_.BeforeReading(space);
+    const Result<size_t> read = space.memory().Read(free);
+    if (!read) return read;
+    for (MemoryEvent& event : free.first(*read)) {
+      if (event.kind == MemoryEvent::Kind::kFault) continue;
+      if (const Status applied = Apply(space, event); !applied) return applied.error();
+    }
+    count += *read;
+    if (!singly || *read == 0 || count == events_.size()) return count;
+  }
+}
+
 Status Engine::Apply(AddressSpace& space, MemoryEvent& event) {
   using enum MemoryEvent::Kind;
-  faults_.NoteMappingEvent(space);
-  if (event.kind == kRemove) mappings_.OnRemove(space, event.pages);
-  if (event.kind == kUnmap) mappings_.OnUnmap(space, event.pages);
-  if (event.kind == kRemap) mappings_.OnRemap(space, event.pages, event.remapped_to);
-  if (space.has_found() && event.kind != kRemove) job_.port.OnFoundMemoryChanged(space, event.kind == kFork);
+  if (space.agent() != nullptr) space.agent()->channel().faults_starved = faults_.Starved(space);
+  if (event.kind == kRemove) mappings_.Add(space, {MappingEvent::Kind::kRemove, event.pages});
+  if (event.kind == kUnmap) mappings_.Add(space, {MappingEvent::Kind::kUnmap, event.pages});
+  if (event.kind == kRemap)
+    mappings_.Add(space, {MappingEvent::Kind::kRemap, event.pages, event.remapped_to});
   if (event.kind != kFork) return {};
+  if (space.habits().has_found) job_.port.OnFoundMemoryChanged(space, true);
   const Result<AddressSpace*> child = AddSpace(std::move(event.child), space.signal_pages().begin);
   if (!child) return child.error();
   forks_.OnFork(space, **child);
-  if (FoundMemory::HasWork(**child)) found_.Run(**child);
   probe_at_ = std::min(probe_at_, job_.now + milliseconds(1));
   return {};
 }
@@ -70,8 +93,8 @@ Result<bool> Engine::Serve(bool alone) {
   if (retry) retry_at_ = job_.now + std::min<Duration>((job_.now - worked_at_) / 4, milliseconds(20));
   bool worked = false;
   for (AddressSpace* space : job_.spaces.all()) {
-    worked = (retry && space->Unsettled() && mappings_.Settle(*space)) || worked;
-    worked = (retry && Forks::HasWork(*space) && Forks::Run(*space)) || worked;
+    worked = (retry && MappingEvents::HasWork(*space) && mappings_.Settle(*space)) || worked;
+    worked = (retry && Forks::HasWork(*space) && forks_.Run(*space)) || worked;
   }
   worked = page_ins_.Run(retry, alone) || worked;
   worked = faults_.OnPageIns(page_ins_.ended()) || worked;
@@ -92,8 +115,11 @@ Result<bool> Engine::Serve(bool alone) {
 bool Engine::Maintain() {
   faults_.CountStalls();
   bool worked = evictor_.Run();
-  for (AddressSpace* space : job_.spaces.all())
-    worked = (FoundMemory::HasWork(*space) && found_.Run(*space)) || worked;
+  for (AddressSpace* space : job_.spaces.all()) {
+    worked = found_.Run(*space) || worked;
+    worked = (Scanner::HasWork(*space) && scanner_.Run(*space)) || worked;
+    worked = (callers_.any() && callers_.Release(*space, faults_.Waits(*space))) || worked;
+  }
   worked = inherited_.Run() || worked;
   worked = read_ahead_.Run() || worked;
   worked = (job_.all_local && fetch_all_.Run()) || worked;
@@ -109,10 +135,10 @@ bool Engine::Maintain() {
 }
 
 bool Engine::Retrying() const {
-  return faults_.retrying() || requests_.retrying() || page_ins_.backlog() ||
-         (job_.all_local && !fetch_all_.done()) ||
+  return faults_.retrying() || requests_.retrying() || callers_.any() || found_.HasWork() ||
+         page_ins_.backlog() || (job_.all_local && !fetch_all_.done()) ||
          std::ranges::any_of(job_.spaces.all(), [](const AddressSpace* space) {
-           return space->Unsettled() || Forks::HasWork(*space) || FoundMemory::HasWork(*space);
+           return MappingEvents::HasWork(*space) || Forks::HasWork(*space) || Scanner::HasWork(*space);
          });
 }
 
@@ -166,6 +192,10 @@ void Engine::ProbeSpaces() {
 
 void Engine::Remove(AddressSpace& space) {
   if (space.agent() != nullptr) DetachAgent(space);
+  // Its children wait for its last events.
+  if (space.changes().has_forks) mappings_.Abandon(space);
+  callers_.Forget(space.id());
+  found_.Forget(space.id());
   faults_.Forget(space.id());
   requests_.Forget(space.id());
   read_ahead_.Forget(space.id());

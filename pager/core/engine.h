@@ -5,7 +5,9 @@
 #include "pager/core/fault/fetch_all.h"
 #include "pager/core/mapping/forks.h"
 #include "pager/core/mapping/found_memory.h"
+#include "pager/core/mapping/mapping_events.h"
 #include "pager/core/mapping/requests.h"
+#include "pager/core/mapping/scanner.h"
 
 namespace farheap {
 
@@ -18,11 +20,11 @@ class Engine {
   enum class Heard : uint8_t {
     kNothing,
     kSomething,
-    kLockBusy,  // The agent is moving pages. Let it run, and call again.
+    kBusy,  // The agent is moving pages, or the space is waiting for its parent. Call again.
   };
 
   Engine(Store& store, ReplacementPolicy& replacement, PrefetchPolicy& prefetch, JobPort& port,
-         Statistics& statistics, bool can_move);
+         Statistics& statistics, KernelTraits kernel);
 
   void SetTime(Time now) { job_.now = now; }
   Result<Heard> Read(AddressSpace& space);
@@ -44,13 +46,12 @@ class Engine {
   const AddressSpaces& spaces() const { return job_.spaces; }
 
   // See FoundMemory.
-  void OnFound(AddressSpace& space, std::vector<FoundMapping> mappings,
-               std::span<const PageRange> thread_blocks) {
-    found_.OnFound(space, std::move(mappings), thread_blocks);
+  void OnFound(AddressSpace& space, std::vector<FoundArea> areas, std::span<const PageRange> thread_blocks) {
+    found_.OnFound(space, std::move(areas), thread_blocks);
     NoteWork();
   }
   void OnRemovalsOver(AddressSpace& space, uint64_t removals) {
-    FoundMemory::OnRemovalsOver(space, removals);
+    Scanner::OnRemovalsOver(space, removals);
     NoteWork();
   }
   void SetBudget(uint64_t bytes);
@@ -61,10 +62,13 @@ class Engine {
   PageCount CountAway() const { return fetch_all_.CountAway(); }
   // Fills in the statistics that are not kept up all the time.
   void UpdateStatistics();
+  const auto& rare_branches() const { return job_.rare_branches; }
   // `references` has the store's count for each slot.
   void CheckInvariants(std::vector<uint32_t> references) const;
 
  private:
+  // Reads into `events_`, and applies all but the faults. Returns how many there were.
+  Result<size_t> ReadEvents(AddressSpace& space);
   Status Apply(AddressSpace& space, MemoryEvent& event);
   bool Retrying() const;
   void NoteWork() { worked_at_ = retry_at_ = job_.now; }
@@ -81,9 +85,12 @@ class Engine {
   ReadAhead read_ahead_;
   FetchAll fetch_all_;
   FaultHandler faults_;
+  Proofs proofs_;
+  HeldCallers callers_;
   MappingEvents mappings_;
   Forks forks_;
   InheritedPages inherited_;
+  Scanner scanner_;
   FoundMemory found_;
   Requests requests_;
   std::array<MemoryEvent, 32> events_;

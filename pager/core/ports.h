@@ -6,7 +6,9 @@
 #include <sys/types.h>
 
 #include <memory>
+#include <optional>
 #include <span>
+#include <vector>
 
 #include "common/base/clock.h"
 #include "common/base/result.h"
@@ -14,6 +16,15 @@
 #include "pager/protocol/channel.h"
 
 namespace farheap {
+
+// The differences between kernels that the core has to know of.
+struct KernelTraits {
+  bool can_move = false;
+  bool has_markers = false;
+  // UFFDIO_COPY replaces a guard page. A fill with zeros then uses UFFDIO_ZEROPAGE, which spares guards but
+  // fails on a marker.
+  bool fill_replaces_guard = false;
+};
 
 // Fills pages that are missing, from the first on, until one cannot be.
 struct Copy {
@@ -32,6 +43,40 @@ struct Copy {
 };
 
 struct MemoryEvent;
+
+// What the kernel's page table has at an address.
+enum class PageEntry : uint8_t {
+  kNone,
+  kPage,
+  kMarker,  // Or a write-protected page that is swapped out.
+  kGuard,
+};
+
+// A mapping call whose thread the pager keeps from returning.
+struct HeldCall {
+  enum class Kind : uint8_t { kUnmap, kRemap, kAdvise, kFork };
+
+  pid_t thread = 0;
+  Kind kind = Kind::kFork;
+  PageRange pages;  // Each of its events begins in this range or in `target`.
+  PageRange target;
+};
+
+// The threads of one process that are making mapping calls.
+class CallerPort {
+ public:
+  // Has each thread whose event waits to be read stop at the end of its call. Returns those that were not
+  // held before, or nothing if there is neither an event nor a fault to read. It misses threads that it may
+  // not trace.
+  virtual std::optional<std::vector<HeldCall>> Hold() = 0;
+  // Whether a held thread's call has succeeded. Nothing while the call is under way.
+  virtual std::optional<bool> Worked(pid_t thread) = 0;
+  // Lets all go on. False if it has to be called again.
+  virtual bool Release() = 0;
+
+ protected:
+  ~CallerPort() = default;
+};
 
 // One address space, as its userfaultfd shows it. Calls return 0 or an errno value. EAGAIN means that a
 // mapping call is under way, ENOENT that the range is not one registered mapping, and ESRCH that the space
@@ -62,11 +107,16 @@ class MemoryPort {
   // EEXIST if there is a page, or the marker that Protect leaves where there is none. Otherwise it puts the
   // kernel's page of zeros there, and returns 0.
   virtual int ZeroIfEmpty(PageNumber number) = 0;
-  // Sets a non-zero byte for each page from `first` on that has contents. False if that cannot be found out.
-  virtual bool FindPresent(PageNumber first, std::span<uint8_t> present) = 0;
+  // These three ask /proc, which does not wait for events to be read. False or nothing if it does not answer.
+  virtual bool ReadEntries(PageNumber first, std::span<PageEntry> entries) = 0;
+  // The mapping that has this page or else the next one, registered or not. Empty if there is none.
+  virtual std::optional<PageRange> MappingFrom(PageNumber number) = 0;
+  // Whether the page's mapping has MADV_WIPEONFORK. It takes long in a large process.
+  virtual std::optional<bool> WipedOnFork(PageNumber number) = 0;
+  virtual CallerPort& callers() = 0;
   // Has the kernel kill the process if the pager and its supervisor die, until it next gets an agent.
   // `thread` is waiting on a signal page. False if that cannot be arranged.
-  virtual bool KillWithPager(pid_t thread, PageNumber token_page) = 0;
+  virtual bool KillWithPager(pid_t thread) = 0;
 
   bool Changing() { return FindMapping(PageAt(kMiB)) == EAGAIN; }
   bool Alive() { return FindMapping(PageAt(kMiB)) != ESRCH; }
@@ -124,8 +174,9 @@ class AgentPort {
   virtual void FreeBuffers() = 0;
   // Starts a look at the process, or continues the last one if that has not ended. See OrderGate.
   virtual Clearance LookForHazards() { return {}; }
-  // False if the user has promised that a look would find nothing.
-  virtual bool MayHaveHazards() const { return true; }
+  // False if the user has promised that a look would find nothing. For memory that a preload has `reported`,
+  // also false while nothing around the process uses such a facility.
+  virtual bool MayHaveHazards(bool /*reported*/) const { return true; }
 };
 
 class AddressSpace;

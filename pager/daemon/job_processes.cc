@@ -11,10 +11,10 @@ Status JobProcesses::Start(const JobCredentials& credentials, const KernelSuppor
 }
 
 Finder::Callbacks JobProcesses::FinderCallbacks(std::function<void(Result<Duration>)> on_attached) {
-  const auto found = [this, tasks = tasks_](uint64_t token, std::vector<FoundMapping> mappings,
+  const auto found = [this, tasks = tasks_](uint64_t token, std::vector<FoundArea> areas,
                                             std::vector<PageRange> blocks) {
-    tasks->Post([this, token, mappings = std::move(mappings), blocks = std::move(blocks)] {
-      if (AddressSpace* space = FindSpace(token)) engine_.OnFound(*space, mappings, blocks);
+    tasks->Post([this, token, areas = std::move(areas), blocks = std::move(blocks)] {
+      if (AddressSpace* space = FindSpace(token)) engine_.OnFound(*space, areas, blocks);
     });
   };
   const auto removals_over = [this, tasks = tasks_](uint64_t token, uint64_t removals) {
@@ -42,8 +42,7 @@ AddressSpace* JobProcesses::FindSpace(uint64_t token) const {
 // The child may never get an agent, which would end it if the pager and the supervisor died.
 void JobProcesses::KillWithPager(uint64_t token, pid_t pid) {
   for (const AddressSpace* space : engine_.spaces().all()) {
-    if (space->memory().token() == token && space->agent() == nullptr)
-      space->memory().KillWithPager(pid, space->signal_pages().begin + int{kTokenPage});
+    if (space->memory().token() == token && space->agent() == nullptr) space->memory().KillWithPager(pid);
   }
 }
 
@@ -62,7 +61,7 @@ void JobProcesses::OnSeen() {
   for (const ProcessStat& process : processes) {
     if (process.state != 'Z') continue;
     for (const AddressSpace* space : engine_.spaces().all()) {
-      if (!space->injected() || space->agent() == nullptr || space->pid() != process.pid ||
+      if (!space->habits().injected || space->agent() == nullptr || space->pid() != process.pid ||
           !space->agent()->port().Alone())
         continue;
       space->agent()->channel().thread_exit_status = process.exit_status;
@@ -80,10 +79,10 @@ void JobProcesses::UpdateTargets() {
     Finder::Target& target = by_pid[space->pid()];
     target.process.pid = space->pid();
     target.token = space->memory().token();
-    target.injected = space->injected();
-    target.has_found = space->has_found();
-    target.removals = space->removals();
-    if (!space->may_find()) by_pid.erase(space->pid());
+    target.injected = space->habits().injected;
+    target.has_found = space->habits().has_found;
+    target.removals = space->scans().removals;
+    if (!space->habits().may_find) by_pid.erase(space->pid());
   }
   std::vector<Finder::Target> targets;
   for (const auto& [pid, target] : by_pid) targets.push_back(target);

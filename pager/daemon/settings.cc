@@ -35,7 +35,8 @@ void AddJobFlags(Flags& flags, JobSettings& settings) {
              StoreInto(settings.host));
   AddStoreFlags(flags, settings.store);
   flags.Switch("assume-no-pinning",
-               "run on Linux before 6.8: the command does no direct I/O and pins no pages",
+               "run on Linux before 6.8: the command does no direct I/O, pins no pages, and makes its "
+               "mapping calls through libc",
                settings.assume_no_pinning);
   flags.Switch("assume-no-refused-facilities",
                "evict without first looking for kernel TLS, direct I/O that does not pin, pagemap and KSM",

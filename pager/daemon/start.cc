@@ -127,8 +127,9 @@ Status EventLoop::Start(pid_t command, std::optional<JobCredentials>& credential
   store_ = std::move(*store);
   acceptor_ = std::make_unique<AgentAcceptor>(credentials_, poller_);
   engine_.emplace(*store_, replacement_.emplace(PageCount(*budget / kPageSize)), prefetcher_,
-                  static_cast<JobPort&>(*this), statistics(), kernel->can_move);
-  processes_.emplace(*kernel, poller_, copy_threads_.emplace(CopyThreads::SizeForThisHost()), *wakers_,
+                  static_cast<JobPort&>(*this), statistics(), kernel_.traits());
+  kernel_.may_trace = !settings_.preload_only && kernel_.WhyNotWithoutPreload().empty();
+  processes_.emplace(kernel_, poller_, copy_threads_.emplace(CopyThreads::SizeForThisHost()), *wakers_,
                      *engine_);
   // Before Linux 6.8, --assume-no-pinning makes the same promise.
   if (kernel->can_move && !settings_.assume_no_refused_facilities) processes_->LookForHazards();

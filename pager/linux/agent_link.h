@@ -29,7 +29,7 @@ class AgentLink final : public AgentPort {
   PinSearch FindPins() override;
   void FreeBuffers() override;
   Clearance LookForHazards() override { return hazards_ ? hazards_->Look() : Clearance(); }
-  bool MayHaveHazards() const override { return hazards_.has_value(); }
+  bool MayHaveHazards(bool reported) const override { return hazards_ && (!reported || hazards_->likely()); }
 
  private:
   PendingAgent agent_;

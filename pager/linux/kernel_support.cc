@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
@@ -9,6 +10,7 @@
 #include "common/base/page.h"
 #include "common/os/mapping.h"
 #include "pager/linux/filter_probe.h"
+#include "pager/linux/process_view.h"
 #include "pager/protocol/uffd_abi.h"
 
 namespace farheap {
@@ -29,19 +31,47 @@ Result<uint64_t> Negotiate(uint64_t features) {
   return uint64_t{api.features};
 }
 
-// The manual does not promise that UFFDIO_ZEROPAGE refuses a marker, so this tries it.
+// A registered page of this process's own, on which to try what the manual does not promise.
+struct TrialPage {
+  static std::optional<TrialPage> Open() {
+    Result<Mapping> page = Mapping::Anonymous(kPageSize);
+    Result<Fd> fd = OpenUserfault();
+    if (!page || !fd) return std::nullopt;
+    const uffdio_range range{reinterpret_cast<uintptr_t>(page->data()), kPageSize};
+    TrialPage trial{std::move(*page), std::move(*fd), range};
+    if (trial.Call(UFFDIO_API, uffdio_api{.api = UFFD_API, .features = kUffdFeatureMarkers}) != 0 ||
+        trial.Call(UFFDIO_REGISTER,
+                   uffdio_register{range, UFFDIO_REGISTER_MODE_MISSING | UFFDIO_REGISTER_MODE_WP}) != 0)
+      return std::nullopt;
+    return trial;
+  }
+
+  int Call(unsigned long request, auto argument) const {
+    return ioctl(fd.get(), request, &argument) == 0 ? 0 : errno;
+  }
+
+  Mapping page;
+  Fd fd;
+  uffdio_range range;
+};
+
 bool KeepsMarkers() {
-  const Result<Mapping> page = Mapping::Anonymous(kPageSize);
-  const Result<Fd> fd = OpenUserfault();
-  if (!page || !fd) return false;
-  const uffdio_range range{reinterpret_cast<uintptr_t>(page->data()), kPageSize};
-  uffdio_api api{.api = UFFD_API, .features = kUffdFeatureMarkers};
-  uffdio_register registration{range, UFFDIO_REGISTER_MODE_MISSING | UFFDIO_REGISTER_MODE_WP};
-  uffdio_writeprotect mark{range, UFFDIO_WRITEPROTECT_MODE_WP};
-  uffdio_zeropage zeros{range};
-  return ioctl(fd->get(), UFFDIO_API, &api) == 0 && ioctl(fd->get(), UFFDIO_REGISTER, &registration) == 0 &&
-         ioctl(fd->get(), UFFDIO_WRITEPROTECT, &mark) == 0 &&
-         ioctl(fd->get(), UFFDIO_ZEROPAGE, &zeros) != 0 && errno == EEXIST;
+  const std::optional<TrialPage> trial = TrialPage::Open();
+  if (!trial ||
+      trial->Call(UFFDIO_WRITEPROTECT, uffdio_writeprotect{trial->range, UFFDIO_WRITEPROTECT_MODE_WP}) != 0)
+    return false;
+  PageEntry entry = PageEntry::kMarker;
+  ProcessView(getpid()).ReadEntries(PageAt(trial->range.start), {&entry, 1});
+  return entry == PageEntry::kMarker && trial->Call(UFFDIO_ZEROPAGE, uffdio_zeropage{trial->range}) == EEXIST;
+}
+
+bool FillReplacesGuard() {
+  constexpr int kGuardInstall = 102;
+  alignas(kPageSize) static const std::byte kContents[kPageSize] = {};
+  const std::optional<TrialPage> trial = TrialPage::Open();
+  return trial && madvise(trial->page.data(), kPageSize, kGuardInstall) == 0 &&
+         trial->Call(UFFDIO_COPY,
+                     uffdio_copy{trial->range.start, reinterpret_cast<uintptr_t>(kContents), kPageSize}) == 0;
 }
 
 }  // namespace
@@ -104,6 +134,7 @@ Result<KernelSupport> ProbeKernel() {
   if (support.follows_forks) support.features |= UFFD_FEATURE_EVENT_FORK;
   support.deadly_trace_call = FindDeadlyCall({kTraceCalls}).value_or("");
   support.has_markers = support.can_move && KeepsMarkers();
+  support.fill_replaces_guard = support.has_markers && FillReplacesGuard();
   if (support.has_markers) support.features |= kUffdFeatureMarkers;
   return support;
 }

@@ -34,8 +34,9 @@ Result<AddressSpace*> Processes::FindOrAddSpace(PendingAgent& pending, AttachRep
     reply.error = ESRCH;
     return nullptr;
   }
-  auto userfault = std::make_unique<Userfault>(std::move(pending.userfault), poller_, threads_, wakers_);
   const PageNumber signals = PageAt(pending.request.signal_pages);
+  auto userfault =
+      std::make_unique<Userfault>(std::move(pending.userfault), context_, signals + int{kTokenPage});
   reply.error = userfault->Enable(kernel_.features);
   // Without the preload, a child that is not followed would read zeros.
   if (reply.error == 0 && pending.request.injected && !userfault->follows_forks()) reply.error = EPERM;
@@ -60,6 +61,12 @@ Status Processes::AddHolder(Userfault& userfault, PendingAgent& pending) {
 }
 
 Status Processes::OnGateReadable(int gate) {
+  // A child that has not started cannot change its mappings while the engine finds out what it has inherited.
+  const auto waits = [&](const AddressSpace* space) {
+    const UserfaultHolder* holder = UserfaultOf(*space).holder();
+    return space->changes().awaited_parent() && holder != nullptr && holder->HasGate(gate);
+  };
+  if (std::ranges::any_of(engine_.spaces().all(), waits)) return {};
   for (const AddressSpace* space : engine_.spaces().all()) {
     UserfaultHolder* holder = UserfaultOf(*space).holder();
     if (holder != nullptr && holder->HasGate(gate)) return holder->OpenGate(gate);
@@ -91,7 +98,9 @@ Status Processes::Admit(PendingAgent pending) {
   engine_.AttachAgent(
       space, std::make_unique<AgentLink>(std::move(pending), std::move(own_end), poller_, hazards_), forked);
   const int granted[] = {UserfaultOf(space).fd(), agents_end.get()};
-  if (Send(socket, reply, granted) == 0) UserfaultOf(space).NoteAgent(space.pid());
+  // An exec ends the agent. So if the agent gets the reply, the view is of its address space.
+  ProcessView process(space.pid());
+  if (Send(socket, reply, granted) == 0) UserfaultOf(space).NoteAgent(std::move(process));
   return poller_.Add(socket, EventSource{EventSource::kAgent, static_cast<uint32_t>(space.id())}.token());
 }
 
@@ -156,8 +165,9 @@ Result<bool> Processes::Read(AddressSpace& space) {
   UserfaultOf(space).set_holds_children(space.agent() == nullptr || !space.agent()->channel().in_libc_fork);
   const Result<Engine::Heard> heard = engine_.Read(space);
   if (!heard) return heard.error();
-  if (*heard == Engine::Heard::kLockBusy) {
-    if (space.agent()->stalled()) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  if (*heard == Engine::Heard::kBusy) {
+    if (space.agent() != nullptr && space.agent()->stalled())
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
     std::this_thread::yield();
   }
   return *heard != Engine::Heard::kNothing;

@@ -12,7 +12,10 @@ namespace farheap {
 class Processes {
  public:
   Processes(const KernelSupport& kernel, Poller& poller, CopyThreads& threads, Wakers& wakers, Engine& engine)
-      : kernel_(kernel), poller_(poller), threads_(threads), wakers_(wakers), engine_(engine) {}
+      : kernel_(kernel),
+        poller_(poller),
+        context_{poller, threads, wakers, kernel.fill_replaces_guard, kernel.may_trace},
+        engine_(engine) {}
 
   // For the processes that are admitted from now on.
   void LookForHazards() { hazards_.emplace(kernel_.deadly_trace_call.empty()); }
@@ -41,8 +44,7 @@ class Processes {
 
   KernelSupport kernel_;
   Poller& poller_;
-  CopyThreads& threads_;
-  Wakers& wakers_;
+  Userfault::Context context_;
   Engine& engine_;
   std::optional<HostHazards> hazards_;
   SpaceId last_read_{};

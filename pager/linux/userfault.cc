@@ -7,7 +7,6 @@
 #include "common/arch/raw_syscall.h"
 #include "common/os/proc_files.h"
 #include "pager/linux/event_source.h"
-#include "pager/linux/process_scan.h"
 
 namespace farheap {
 namespace {
@@ -28,18 +27,31 @@ int Probe(int fd, PageRange pages) {
   return Control(fd, UFFDIO_CONTINUE, uffdio_continue{.range = Bytes(pages)});
 }
 
-void FillPages(int fd, Copy& copy, bool wake) {
-  const uint64_t mode = (copy.writable ? 0 : UFFDIO_COPY_MODE_WP) | (wake ? 0 : UFFDIO_COPY_MODE_DONTWAKE);
+// Returns 0 or an errno value, and sets `bytes` to how many were filled.
+int FillOnce(int fd, const Copy& copy, PageRange pages, bool wake, bool spare_guards, int64_t& bytes) {
+  if (copy.bytes == nullptr && spare_guards) {
+    uffdio_zeropage request{Bytes(pages), wake ? 0 : UFFDIO_ZEROPAGE_MODE_DONTWAKE};
+    const int error = Control(fd, UFFDIO_ZEROPAGE, request);
+    bytes = request.zeropage;
+    return error;
+  }
+  uffdio_copy request{
+      .dst = AddressOf(pages.begin),
+      .src = reinterpret_cast<uintptr_t>(copy.bytes != nullptr ? copy.bytes + copy.done.bytes() : zeros),
+      .len = pages.size().bytes(),
+      .mode = (copy.writable ? 0 : UFFDIO_COPY_MODE_WP) | (wake ? 0 : UFFDIO_COPY_MODE_DONTWAKE)};
+  const int error = Control(fd, UFFDIO_COPY, request);
+  bytes = request.copy;
+  return error;
+}
+
+void FillPages(int fd, Copy& copy, bool wake, bool spare_guards = false) {
   copy.done = 0;
   for (PageCount step = copy.pages.size(); step > 0;) {
-    uffdio_copy request{
-        .dst = AddressOf(copy.filled().end),
-        .src = reinterpret_cast<uintptr_t>(copy.bytes != nullptr ? copy.bytes + copy.done.bytes() : zeros),
-        .len = step.bytes(),
-        .mode = mode};
-    copy.error = Control(fd, UFFDIO_COPY, request);
-    if (request.copy > 0) {
-      copy.done += PageCount(static_cast<size_t>(request.copy) / kPageSize);
+    int64_t bytes = 0;
+    copy.error = FillOnce(fd, copy, {copy.filled().end, copy.filled().end + step}, wake, spare_guards, bytes);
+    if (bytes > 0) {
+      copy.done += PageCount(static_cast<size_t>(bytes) / kPageSize);
       step = std::min(step, copy.pages.size() - copy.done);
     } else {
       // The run may cross into another mapping.
@@ -50,8 +62,8 @@ void FillPages(int fd, Copy& copy, bool wake) {
 
 }  // namespace
 
-Userfault::Userfault(Fd fd, Poller& poller, CopyThreads& threads, Wakers& wakers)
-    : fd_(std::move(fd)), poller_(poller), threads_(threads), wakers_(wakers) {
+Userfault::Userfault(Fd fd, const Context& context, PageNumber token_page)
+    : fd_(std::move(fd)), context_(context), token_page_(token_page) {
   fcntl(fd_.get(), F_SETFL, O_NONBLOCK);
   while (getrandom(&token_, sizeof token_, 0) != sizeof token_ || token_ == 0) {
   }
@@ -60,13 +72,6 @@ Userfault::Userfault(Fd fd, Poller& poller, CopyThreads& threads, Wakers& wakers
 Userfault::~Userfault() {
   Unwatch();
   if (holder_) holder_->Release(fd());
-}
-
-std::unique_ptr<Userfault> Userfault::AdoptChild(Fd fd) {
-  auto child = std::make_unique<Userfault>(std::move(fd), poller_, threads_, wakers_);
-  child->holder_ = holder_;
-  if (holds_children_) child->Hold();
-  return child;
 }
 
 int Userfault::Enable(uint64_t features) {
@@ -85,15 +90,49 @@ bool Userfault::Readable() const {
   return RawSyscall(SYS_poll, &one, 1, 0) > 0;
 }
 
-void Userfault::NoteAgent(pid_t pid) {
-  pid_ = pid;
+void Userfault::NoteAgent(ProcessView process) {
+  process_ = std::move(process);
   kill_.reset();
 }
 
 bool Userfault::InUse(int fd) { return Probe(fd, OnePage(PageAt(kMiB))) != ESRCH; }
 
+bool Userfault::Changing(int fd) { return Probe(fd, OnePage(PageAt(kMiB))) == EAGAIN; }
+
+// The token goes in at once, because nothing can be put in while the child is making a mapping call.
+std::unique_ptr<Userfault> Userfault::OpenChild(Fd fd) {
+  auto child = std::make_unique<Userfault>(std::move(fd), context_, token_page_);
+  child->holder_ = holder_;
+  if (holds_children_) child->Hold();
+  child->parent_pid_ = FindPid();
+  const std::array<uint64_t, kPageSize / sizeof(uint64_t)> contents{child->token_};
+  Copy copy{.pages = OnePage(token_page_), .bytes = reinterpret_cast<const std::byte*>(contents.data())};
+  FillPages(child->fd(), copy, true);
+  return child;
+}
+
+bool Userfault::Recognize(pid_t pid) {
+  ProcessView process(pid);
+  if (!process.Holds(AddressOf(token_page_), token_)) return false;
+  process_ = std::move(process);
+  return true;
+}
+
+pid_t Userfault::FindPid() {
+  // An older child has usually got its agent, which says who it is.
+  constexpr size_t kNewestChildren = 8;
+  if (process_.pid() != 0 || parent_pid_ == 0) return process_.pid();
+  for (const pid_t thread : ListThreads(parent_pid_)) {
+    const std::vector<pid_t> children = ProcDirectory::Of(parent_pid_, thread).Children();
+    for (size_t i = 1; i <= std::min(children.size(), kNewestChildren); ++i) {
+      if (Recognize(children[children.size() - i])) return process_.pid();
+    }
+  }
+  return 0;
+}
+
 Status Userfault::Watch(SpaceId id) {
-  return poller_.Add(fd(), EventSource{EventSource::kUserfault, static_cast<uint32_t>(id)}.token());
+  return context_.poller.Add(fd(), EventSource{EventSource::kUserfault, static_cast<uint32_t>(id)}.token());
 }
 
 Result<size_t> Userfault::Read(std::span<MemoryEvent> events) {
@@ -113,10 +152,10 @@ Result<size_t> Userfault::Read(std::span<MemoryEvent> events) {
                      .offset = static_cast<uint16_t>(message.pagefault.address % kPageSize),
                      .write = (message.pagefault.flags & UFFD_PAGEFAULT_FLAG_WRITE) != 0,
                      .write_protected = (message.pagefault.flags & UFFD_PAGEFAULT_FLAG_WP) != 0};
-        wakers_.NoteFault(fd(), events[i].pages.begin, events[i].thread);
+        context_.wakers.NoteFault(fd(), events[i].pages.begin, events[i].thread);
         break;
       case UFFD_EVENT_FORK:
-        events[i] = {.kind = kFork, .child = AdoptChild(Fd(static_cast<int>(message.fork.ufd)))};
+        events[i] = {.kind = kFork, .child = OpenChild(Fd(static_cast<int>(message.fork.ufd)))};
         break;
       case UFFD_EVENT_REMAP:
         events[i] = {kRemap, PagesOf({message.remap.from, message.remap.from + message.remap.len}),
@@ -136,13 +175,13 @@ int Userfault::Register(PageRange pages) {
 }
 
 void Userfault::Fill(Copy& copy) {
-  Waker* waker = copy.wake ? wakers_.Find(fd(), copy.pages) : nullptr;
-  FillPages(fd(), copy, copy.wake && waker == nullptr);
+  Waker* waker = copy.wake ? context_.wakers.Find(fd(), copy.pages) : nullptr;
+  FillPages(fd(), copy, copy.wake && waker == nullptr, context_.spares_guards);
   if (waker != nullptr && copy.done > 0) waker->Wake(fd(), copy.filled(), Clock::now());
 }
 
 void Userfault::FillInParallel(std::span<Copy> copies) {
-  threads_.ForEach(copies, [this](Copy& copy) { FillPages(fd(), copy, copy.wake); });
+  context_.threads.ForEach(copies, [this](Copy& copy) { FillPages(fd(), copy, copy.wake); });
 }
 
 int Userfault::Protect(PageRange pages) {
@@ -150,7 +189,7 @@ int Userfault::Protect(PageRange pages) {
 }
 
 int Userfault::Unprotect(PageRange pages, bool wake) {
-  Waker* waker = wake ? wakers_.Find(fd(), pages) : nullptr;
+  Waker* waker = wake ? context_.wakers.Find(fd(), pages) : nullptr;
   const uint64_t mode = wake && waker == nullptr ? 0 : UFFDIO_WRITEPROTECT_MODE_DONTWAKE;
   const int error = Control(fd(), UFFDIO_WRITEPROTECT, uffdio_writeprotect{Bytes(pages), mode});
   if (waker != nullptr && error == 0) waker->Wake(fd(), pages, Clock::now());
@@ -174,27 +213,18 @@ int Userfault::FindMapping(PageRange pages) {
   return error == EINVAL ? 0 : error;
 }
 
-bool Userfault::FindPresent(PageNumber first, std::span<uint8_t> present) {
-  std::vector<uint64_t> entries(present.size());
-  if (!ReadProcessFile(pid_, "pagemap", Index(first) * sizeof(uint64_t),
-                       std::as_writable_bytes(std::span(entries))))
-    return false;
-  // The top two bits say "present" and "swapped". A marker passes for a swapped page that is write-protected.
-  std::ranges::transform(entries, present.begin(), [](uint64_t entry) {
-    return (entry >> 62U) == 1 && (entry >> 57U & 1U) != 0 ? 0 : entry >> 62U;
-  });
-  return true;
+std::optional<bool> Userfault::WipedOnFork(PageNumber number) {
+  if (FindPid() == 0) return std::nullopt;
+  const std::optional<bool> wiped = process_.WipedOnFork(number);
+  // After an exec, the flags would be another mapping's.
+  return Alive() ? wiped : std::nullopt;
 }
 
-bool Userfault::KillWithPager(pid_t thread, PageNumber token_page) {
+bool Userfault::KillWithPager(pid_t thread) {
   // A fault names its thread as that thread's own PID namespace does, so the number may mean another process
   // here.
-  uint64_t token = 0;
-  if (!kill_ && pid_ == 0 &&
-      ReadProcessFile(thread, "mem", AddressOf(token_page), std::as_writable_bytes(std::span(&token, 1))) &&
-      token == token_)
-    pid_ = thread;
-  if (!kill_) kill_ = KillOnClose::Arrange(pid_, fd());
+  if (!kill_ && process_.pid() == 0) Recognize(thread);
+  if (!kill_) kill_ = KillOnClose::Arrange(process_.pid(), fd());
   // That signal does not reach a vfork child.
   if (*kill_ != nullptr) Hold();
   return *kill_ != nullptr;

@@ -3,8 +3,10 @@
 #include "common/os/fd.h"
 #include "common/os/poller.h"
 #include "pager/core/ports.h"
+#include "pager/linux/caller_tracer.h"
 #include "pager/linux/copy_threads.h"
 #include "pager/linux/kill_on_close.h"
+#include "pager/linux/process_view.h"
 #include "pager/linux/userfault_holder.h"
 #include "pager/linux/wakers.h"
 
@@ -13,7 +15,16 @@ namespace farheap {
 // The userfaultfd of one address space.
 class Userfault final : public MemoryPort {
  public:
-  Userfault(Fd fd, Poller& poller, CopyThreads& threads, Wakers& wakers);
+  // What the address spaces of one job share.
+  struct Context {
+    Poller& poller;
+    CopyThreads& threads;
+    Wakers& wakers;
+    bool spares_guards = false;  // Fills zeros by UFFDIO_ZEROPAGE.
+    bool may_trace = false;
+  };
+
+  Userfault(Fd fd, const Context& context, PageNumber token_page);
   ~Userfault() override;
 
   int fd() const { return fd_.get(); }
@@ -21,9 +32,9 @@ class Userfault final : public MemoryPort {
   int Enable(uint64_t features);
   bool follows_forks() const { return follows_forks_; }
   bool Readable() const;
-  void Unwatch() { poller_.Remove(fd()); }
+  void Unwatch() { context_.poller.Remove(fd()); }
   // The process has an agent now, which holds the descriptor too.
-  void NoteAgent(pid_t pid);
+  void NoteAgent(ProcessView process);
   // Children inherit the holder. Without one, Hold fails.
   void set_holder(std::shared_ptr<UserfaultHolder> holder) { holder_ = std::move(holder); }
   UserfaultHolder* holder() const { return holder_.get(); }
@@ -32,6 +43,9 @@ class Userfault final : public MemoryPort {
   void set_holds_children(bool holds) { holds_children_ = holds; }
   // Whether any process still uses the address space behind `fd`.
   static bool InUse(int fd);
+  // Whether a mapping call is under way in it.
+  static bool Changing(int fd);
+  using MemoryPort::Changing;
 
   uint64_t token() const override { return token_; }
   Status Watch(SpaceId id) override;
@@ -45,20 +59,30 @@ class Userfault final : public MemoryPort {
   int Poison(PageNumber number) override;
   int FindMapping(PageRange pages) override;
   int ZeroIfEmpty(PageNumber number) override;
-  bool FindPresent(PageNumber first, std::span<uint8_t> present) override;
-  bool KillWithPager(pid_t thread, PageNumber token_page) override;
+  bool ReadEntries(PageNumber first, std::span<PageEntry> entries) override {
+    return process_.ReadEntries(first, entries);
+  }
+  std::optional<PageRange> MappingFrom(PageNumber number) override { return process_.MappingFrom(number); }
+  std::optional<bool> WipedOnFork(PageNumber number) override;
+  CallerPort& callers() override { return tracer_; }
+  bool KillWithPager(pid_t thread) override;
 
  private:
-  std::unique_ptr<Userfault> AdoptChild(Fd fd);
+  std::unique_ptr<Userfault> OpenChild(Fd fd);
+  // Takes the process for this space's if it has the token.
+  bool Recognize(pid_t pid);
+  // Zero while the process is unknown.
+  pid_t FindPid();
 
   Fd fd_;
-  Poller& poller_;
-  CopyThreads& threads_;
-  Wakers& wakers_;
+  const Context context_;
+  const PageNumber token_page_;
+  ProcessView process_;
   std::shared_ptr<UserfaultHolder> holder_;
   bool holds_children_ = true;
+  pid_t parent_pid_ = 0;
+  CallerTracer tracer_{fd_.get(), [this] { return context_.may_trace ? FindPid() : 0; }};
   uint64_t token_ = 0;
-  pid_t pid_ = 0;
   bool follows_forks_ = true;                         // As is true of one that a fork event has brought.
   std::optional<std::unique_ptr<KillOnClose>> kill_;  // Null inside if it could not be arranged.
 };

@@ -23,7 +23,8 @@ struct Order {
   bool may_be_zeros;
   bool dirty;      // The bytes are wanted.
   bool unshare;    // A fork may have shared the page.
-  bool marked;     // For `move_only`: the agent has left a marker in the page's place.
+  bool mark;       // Leave a marker in the page's place.
+  bool marked;     // The agent has done so.
   bool move_only;  // No lock keeps its mapping from being replaced.
 };
 
@@ -60,7 +61,7 @@ enum class RequestKind : uint32_t {
   kWatchThreads,  // End the process once the agent is all that is left of it.
   kCount,         // Fill in `counts`.
   kWriteStatistics,
-  kUnmapRefused,  // A call failed, so what its unmap events named and is still mapped has its old contents.
+  kUnmapRefused,  // A call on the range failed, so what is still mapped there has its old contents.
   kGuard,         // The range has become guard pages, which raises no event.
   kUnguard,
   kMarkDirty,         // Write protection may have been lost.
@@ -69,6 +70,7 @@ enum class RequestKind : uint32_t {
   kTrackedAll,        // Any mapping that has not been reported by now is unknown to the preload.
   kCheckRoom,         // Fails with ENOMEM if the process's far pages would not fit under the memory limit.
   kCheckRoomForFork,  // The same, with one warning for the job if there are any.
+  kGrown,             // A far mapping has grown over the range, which raises no event.
 };
 
 struct JobCounts {
@@ -96,10 +98,19 @@ struct Mailbox {
   JobCounts counts;
 };
 
+// What a call of the preload's may raise events for.
+struct AnnouncedCall {
+  ByteRange unmapped;
+  ByteRange target;  // Of an mremap.
+  ByteRange discarded;
+};
+
 struct AgentChannel {
   static constexpr uint32_t kOrders = 256;
   static constexpr uint32_t kBatch = 64;
-  // In `move.mode`, makes the kernel refuse a move that a stopped agent was about to ask for.
+  // More than the pager reads events of at once.
+  static constexpr uint32_t kAnnouncedCalls = 64;
+  // In `move.mode` and `mark.mode`, makes the kernel refuse a call that a stopped agent was about to ask for.
   static constexpr uint64_t kRevoked = UINT64_MAX;
 
   // Order number N lies at N % kOrders.
@@ -116,9 +127,11 @@ struct AgentChannel {
   // How many calls that may unmap or discard memory the preload is making. It reports their outcome before
   // it counts them off.
   std::atomic<uint32_t> mapping_calls;
-  // The addresses that one of those calls is discarding, if any.
-  std::atomic<uint64_t> discard_begin;
-  std::atomic<uint64_t> discard_end;
+  // Those that name far memory are announced, once they are counted. Call number N lies at N %
+  // kAnnouncedCalls.
+  std::atomic<uint32_t> calls_announced;
+  // Set under the event lock, when the kernel has refused to mark a page that has left.
+  std::atomic<bool> left_unmarked;
   // A drop cannot see pins, and a pinned page can be made read-only. So the process counts its mprotect
   // calls, and the pager notes the count at which it last found the process to have no pinned memory.
   std::atomic<bool> wants_to_drop;
@@ -135,9 +148,17 @@ struct AgentChannel {
   std::atomic<bool> in_libc_fork;
   std::atomic<bool> closed;  // The agent has gone, though a process that shares its memory may not have.
   alignas(64) UffdMove move;
+  uffdio_writeprotect mark;
   alignas(64) Order orders[kOrders];
   alignas(64) Mailbox mailbox;
+  AnnouncedCall calls[kAnnouncedCalls];
   alignas(kPageSize) std::byte contents[kOrders][kPageSize];
+
+  // The caller holds the process's lock.
+  void Announce(const AnnouncedCall& call) {
+    calls[calls_announced % kAnnouncedCalls] = call;
+    ++calls_announced;
+  }
 };
 
 // The program's threads have no descriptor, so they call the pager by faulting on these pages.

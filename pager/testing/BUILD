@@ -25,6 +25,9 @@ cc_binary(
     tags = tags,
     deps = [":testing"],
 ) for name, args, tags in [
-    ("fuzz_test", ["--steps=200000"], ["asan"]),
-    ("long_fuzz_test", ["--seed=1000", "--steps=10000000"], ["full"]),
+    ("fuzz_test", ["--steps=560000", "--reach-all"], ["asan"]),
+    ("debugged_fuzz_test", ["--mode=debugged", "--steps=200000"], []),
+    ("long_fuzz_test", ["--seed=1000", "--steps=10000000", "--reach-all"], ["full"]),
+    # Bazel keeps no result of an external test.
+    ("new_seeds_fuzz_test", ["--seed=new", "--steps=2000000"], ["full", "external"]),
 ]]

@@ -26,9 +26,23 @@ class FakeAgent::Port final : public AgentPort {
   }
   PinSearch FindPins() override {
     bool pinned = false;
-    agent_->memory_.ForEach(agent_->memory_.area(), [&](FakePage& page) { pinned = pinned || page.entry.pinned; });
+    agent_->memory_.ForEach(agent_->memory_.area(),
+                            [&](FakePage& page) { pinned = pinned || page.entry.pinned; });
     agent_->scheduler_.Preempt();
     return {pinned, std::chrono::microseconds(10)};
+  }
+  bool MayHaveHazards(bool reported) const override {
+    return !reported || agent_->memory_.quirks.odds_of_hazard != 0;
+  }
+  Clearance LookForHazards() override {
+    using enum Clearance::Verdict;
+    Scheduler& scheduler = agent_->scheduler_;
+    scheduler.Preempt();
+    if (!scheduler.OneIn(agent_->memory_.quirks.odds_of_hazard)) return {};
+    return {scheduler.OneIn(2)     ? kNotYet
+            : scheduler.OneIn(2)   ? kBlocked
+            : scheduler.OneIn(500) ? kNever
+                                   : kNotNow};
   }
   void FreeBuffers() override { std::memset(channel().contents, 0, sizeof(AgentChannel::contents)); }
 
@@ -106,7 +120,7 @@ long FakeAgent::MovePages(UffdMove& move) {
 void FakeAgent::Unshare(ByteRange pages) {
   for (PageNumber number = PagesOf(pages).begin;
        number < PagesOf(pages).end && memory_.Touch(kThread, number, false); ++number)
-    memory_[number].shared = false;
+    memory_.Unshare(number);
   ReturnToUser();
 }
 
@@ -123,11 +137,15 @@ bool FakeAgent::EmptyStaging(std::byte* area) {
   return true;
 }
 
-long FakeAgent::WriteProtect(ByteRange bytes) { return Mark(bytes); }
-
-long FakeAgent::Mark(ByteRange bytes) {
+long FakeAgent::WriteProtect(ByteRange bytes) {
   ReturnToUser();
   return -memory_.SetProtection(PagesOf(bytes), true);
+}
+
+long FakeAgent::Mark(uffdio_writeprotect& mark) {
+  ReturnToUser();
+  if (mark.mode == AgentChannel::kRevoked) return -EINVAL;
+  return -memory_.SetProtection(PagesOf({mark.range.start, mark.range.start + mark.range.len}), true);
 }
 
 long FakeAgent::Read(ByteRange pages, std::byte* into) {

@@ -33,7 +33,7 @@ class FakeAgent final : public AgentKernel, public std::enable_shared_from_this<
 
   long Move(UffdMove& move) override;
   long MovePages(UffdMove& move);
-  long Mark(ByteRange bytes) override;
+  long Mark(uffdio_writeprotect& mark) override;
   void Unshare(ByteRange pages) override;
   void FaultForWriting(ByteRange pages) override;
   bool OpenStaging(std::byte* area, bool /*executable*/) override { return EmptyStaging(area); }

@@ -16,7 +16,10 @@ void FakeFinder::Run(pid_t last_thread) {
     if (advising.empty()) removals_over_ = watched;
     found_ = ReadMappings();
     scheduler_.Sleep(microseconds(scheduler_.Below(300)));
-    const auto changed = [&](const FoundMapping& mapping) { return !memory_[mapping.pages.begin].mapping.mapped; };
+    const auto changed = [&](const FoundArea& area) {
+      return std::ranges::any_of(area.mappings,
+                                 [&](auto& one) { return !memory_[one.pages.begin].mapping.mapped; });
+    };
     if (std::ranges::any_of(found_, changed)) scheduler_.Reach(Situation::kStaleMappingsReported);
     has_report_ = true;
     scheduler_.WaitUntil([this] { return !has_report_; });
@@ -25,22 +28,26 @@ void FakeFinder::Run(pid_t last_thread) {
 }
 
 // The kernel gives the list in parts, and mappings can change in between.
-std::vector<FoundMapping> FakeFinder::ReadMappings() {
-  std::vector<FoundMapping> mappings;
+std::vector<FoundArea> FakeFinder::ReadMappings() {
+  std::vector<FoundArea> areas{{memory_.area()}};
   for (PageRange rest = memory_.area(), part; !rest.empty(); rest.begin = part.end) {
     if (scheduler_.OneIn(16)) scheduler_.Preempt();
     part = memory_.FirstMapping(rest);
     const FakePage::Mapping mapping = memory_[part.begin].mapping;
-    if (mapping.mapped && !mapping.file) mappings.push_back({part});
+    if (mapping.mapped && !mapping.file) areas.back().mappings.push_back({part});
+    if (!mapping.file) continue;
+    areas.back().pages.end = part.begin;
+    areas.push_back({{part.end, rest.end}});
   }
-  return mappings;
+  std::erase_if(areas, [](const FoundArea& area) { return area.mappings.empty(); });
+  return areas;
 }
 
 void FakeFinder::Report(Engine& engine, AddressSpace* space) {
   if (!std::exchange(has_report_, false) || space == nullptr) return;
   engine.OnFound(*space, found_, {});
   engine.OnRemovalsOver(*space, removals_over_);
-  removals_ = space->removals();
+  removals_ = space->scans().removals;
 }
 
 }  // namespace farheap::testing

@@ -17,11 +17,11 @@ class FakeFinder {
   void Report(Engine& engine, AddressSpace* space);
 
  private:
-  std::vector<FoundMapping> ReadMappings();
+  std::vector<FoundArea> ReadMappings();
 
   Scheduler& scheduler_;
   FakeMemory& memory_;
-  std::vector<FoundMapping> found_;
+  std::vector<FoundArea> found_;
   uint64_t removals_ = 0;  // As the event loop last said.
   uint64_t removals_over_ = 0;
   bool has_report_ = false;

@@ -10,12 +10,14 @@ namespace farheap::testing {
 // The product's engine on a fake store, with what the daemon's event loop does for it.
 class FakeJob final : private JobPort {
  public:
-  FakeJob(Scheduler& scheduler, PageCount budget, PrefetchPolicy& prefetch, bool can_move)
+  FakeJob(Scheduler& scheduler, PageCount budget, PrefetchPolicy& prefetch, const Quirks& quirks)
       : store(scheduler),
         statistics{{.budget_bytes = budget.bytes()}},
         policy_(budget),
-        engine(store, policy_, prefetch, *this, statistics, can_move),
-        scheduler_(scheduler) {}
+        engine(store, policy_, prefetch, *this, statistics,
+               {quirks.can_move, quirks.can_move, quirks.fill_replaces_guard}),
+        scheduler_(scheduler),
+        merges_pages_(quirks.merges_pages) {}
 
   AddressSpace& SpaceOf(const FakeMemory& memory) const { return *engine.spaces().Find(memory.id.value()); }
   void Add(FakeMemory& memory) {
@@ -50,8 +52,10 @@ class FakeJob final : private JobPort {
  private:
   void Warn(const std::string& /*message*/) override {}
   void Report(bool /*write_file*/) override { engine.UpdateStatistics(); }
+  bool MayLoseWriteProtection() override { return merges_pages_; }
 
   Scheduler& scheduler_;
+  const bool merges_pages_;
 };
 
 }  // namespace farheap::testing

@@ -48,7 +48,8 @@ FakeMemory::Access FakeMemory::Try(pid_t thread, PageNumber number, bool write) 
   if (!mapping.mapped || entry.guard || entry.poisoned || (write && mapping.read_only))
     return Access::kSignalled;
   if (mapping.registered && (!entry.present || (write && entry.write_protected))) {
-    if (std::ranges::any_of(faults_, [&](const auto& fault) { return fault.second.event.pages.begin == number; }))
+    if (std::ranges::any_of(faults_,
+                            [&](const auto& fault) { return fault.second.event.pages.begin == number; }))
       scheduler_.Reach(Situation::kTwoThreadsWaitForOnePage);
     faults_[thread] = {{.pages = OnePage(number), .write = write, .write_protected = entry.present}};
     return Access::kFaulted;
@@ -84,23 +85,27 @@ void FakeMemory::Stall() {
 }
 
 // The caller has counted the event in `changing`.
-void FakeMemory::Raise(MemoryEvent event) {
+void FakeMemory::Raise(pid_t thread, MemoryEvent event) {
   const uint64_t before = events_read_;
   Stall();
   if (events_read_ > before + 1) scheduler_.Reach(Situation::kEventOvertaken);
   events_.push_back(std::move(event));
+  if (thread != 0) calls_[thread].waits_until = events_read_ + events_.size();
   scheduler_.WaitUntil([this, own = events_read_ + events_.size()] { return events_read_ >= own; });
   --changing;
 }
 
-void FakeMemory::Return(pid_t thread) {
+void FakeMemory::Return(pid_t thread, bool worked) {
   Stall();
+  Call& call = calls_[thread];
+  call.worked = worked;
+  if (call.held) scheduler_.WaitUntil([&] { return !call.held; });
   calls_.erase(thread);
 }
 
 bool FakeMemory::Advising(pid_t thread) const {
   const auto call = calls_.find(thread);
-  return call != calls_.end() && call->second.advises;
+  return call != calls_.end() && call->second.arguments.kind == HeldCall::Kind::kAdvise;
 }
 
 void FakeMemory::Clear(PageRange pages) {
@@ -108,31 +113,31 @@ void FakeMemory::Clear(PageRange pages) {
 }
 
 void FakeMemory::Unmap(pid_t thread, PageRange pages, FakePage::Mapping replacement, bool refused) {
-  calls_[thread] = {};
+  calls_[thread] = {{thread, HeldCall::Kind::kUnmap, pages}};
   const bool event = AnyRegistered(pages);
   if (!refused) ForEach(pages, [&](FakePage& page) { page = {.mapping = replacement}; });
   if (!refused && !replacement.mapped) on_vacated(pages);
   if (event) {
     ++changing;
-    Raise({kUnmap, pages});
+    Raise(thread, {kUnmap, pages});
   }
-  Return(thread);
+  Return(thread, !refused);
 }
 
 // The kernel drops the pages some time after this event has been read.
-void FakeMemory::Remove(PageRange pages) {
+void FakeMemory::Remove(pid_t thread, PageRange pages) {
   if (!AnyRegistered(pages)) return;
   ++changing;
-  Raise({kRemove, pages});
+  Raise(thread, {kRemove, pages});
   Stall();
 }
 
 void FakeMemory::DontNeed(pid_t thread, PageRange pages) {
-  calls_[thread] = {.advises = true};
+  calls_[thread] = {{thread, HeldCall::Kind::kAdvise, pages}};
   for (PageRange part; !pages.empty(); pages.begin = part.end) {
     part = FirstMapping(pages);
     ForEach(part, [](FakePage& page) { page.expected.or_zeros = true; });
-    Remove(part);
+    Remove(thread, part);
     Clear(part);
     ForEach(part, [](FakePage& page) { page.expected = {}; });
   }
@@ -142,27 +147,29 @@ void FakeMemory::DontNeed(pid_t thread, PageRange pages) {
 void FakeMemory::Drop(PageRange pages) {
   for (; !pages.empty(); pages.begin = std::exchange(dropping_, {}).end) {
     dropping_ = FirstMapping(pages);
-    Remove(dropping_);
+    Remove(0, dropping_);
     Clear(dropping_);
   }
 }
 
 void FakeMemory::Free(pid_t thread, PageRange pages) {
-  calls_[thread] = {.advises = true};
+  calls_[thread] = {{thread, HeldCall::Kind::kAdvise, pages}};
   ForEach(pages, [](FakePage& page) { page.expected.or_zeros = true; });
-  Remove(pages);
+  Remove(thread, pages);
   ForEach(pages, [](FakePage& page) { page.entry.lazily_freed = page.entry.present && !page.entry.shared; });
   Return(thread);
 }
 
 void FakeMemory::Reclaim(PageNumber number) {
+  FakePage& page = (*this)[number];
+  if (quirks.merges_pages && page.entry.present && !page.entry.shared) page.entry.write_protected = false;
   if (!(*this)[number].entry.lazily_freed) return;
   (*this)[number].entry = {};
   scheduler_.Reach(Situation::kLazilyFreedPageDropped);
 }
 
 void FakeMemory::Remap(pid_t thread, PageRange from, PageRange to, bool keep_source) {
-  calls_[thread] = {};
+  calls_[thread] = {{thread, HeldCall::Kind::kRemap, from, to}};
   const PageRange moved{from.begin, from.begin + std::min(from.size(), to.size())};
   const bool replaces = AnyRegistered(to);
   const bool far = AnyRegistered(from);
@@ -178,10 +185,10 @@ void FakeMemory::Remap(pid_t thread, PageRange from, PageRange to, bool keep_sou
   ForEach(from,
           [&](FakePage& page) { page = {.mapping = keep_source ? page.mapping : FakePage::Mapping()}; });
   if (!keep_source) on_vacated(from);
-  if (replaces) Raise({kUnmap, to});
-  if (far) Raise({kRemap, quirks.remap_gives_old_length ? from : moved, to.begin});
-  if (shrinks) Raise({kUnmap, {moved.end, from.end}});
-  if (far && !keep_source) Raise({kUnmap, moved});
+  if (replaces) Raise(thread, {kUnmap, to});
+  if (far) Raise(thread, {kRemap, quirks.remap_gives_old_length ? from : moved, to.begin});
+  if (shrinks) Raise(thread, {kUnmap, {moved.end, from.end}});
+  if (far && !keep_source) Raise(thread, {kUnmap, moved});
   Return(thread);
   ForEach(to, [](FakePage& page) { page.mapping.in_transit = false; });
 }
@@ -203,8 +210,8 @@ std::shared_ptr<FakeMemory> FakeMemory::Fork(bool with_event) {
 }
 
 void FakeMemory::AnnounceFork(pid_t thread, FakeMemory& child) {
-  calls_[thread] = {};
-  Raise({.kind = kFork, .child = child.OpenUserfault()});
+  calls_[thread] = {{thread}};
+  Raise(thread, {.kind = kFork, .child = child.OpenUserfault()});
   Return(thread);
 }
 

@@ -16,11 +16,15 @@ struct Quirks {
   bool can_poison = true;
   bool remap_gives_old_length = false;
   bool fill_replaces_guard = false;
-  uint64_t odds_of_short_call = 0;   // A fill or a move stops early, or a range cannot be registered.
-  uint64_t odds_of_wrong_count = 0;  // A move reports fewer pages than it took.
-  uint64_t odds_of_slow_agent = 0;   // The agent loses its core for a while.
-  uint64_t odds_of_slow_call = 0;    // So does a thread between two steps of a mapping call.
-  uint64_t odds_of_signal = 0;       // A thread gives up its wait, and faults again.
+  uint64_t odds_of_short_call = 0;      // A fill or a move stops early, or a range cannot be registered.
+  uint64_t odds_of_wrong_count = 0;     // A move reports fewer pages than it took.
+  uint64_t odds_of_slow_agent = 0;      // The agent loses its core for a while.
+  uint64_t odds_of_slow_call = 0;       // So does a thread between two steps of a mapping call.
+  uint64_t odds_of_signal = 0;          // A thread gives up its wait, and faults again.
+  uint64_t odds_of_hidden_entries = 0;  // The pager cannot read the kernel's page table.
+  uint64_t odds_of_hazard = 0;          // A look at the process takes a while, or keeps pages from leaving.
+  bool merges_pages = false;            // KSM lifts write protection.
+  bool traceable = true;
 };
 
 // What the kernel keeps of one address space, and what it does for that space's threads. A call that waits
@@ -70,8 +74,13 @@ class FakeMemory : public std::enable_shared_from_this<FakeMemory> {
   // Copies the pages at once. The caller then calls AnnounceFork.
   std::shared_ptr<FakeMemory> Fork(bool with_event);
   void AnnounceFork(pid_t thread, FakeMemory& child);
-  // Drops the page if MADV_FREE allows that.
+  // What the kernel does in the background: it drops the page if MADV_FREE allows that, or KSM merges it.
   void Reclaim(PageNumber number);
+  // Gives the process its own copy of a page that a fork has shared.
+  void Unshare(PageNumber number) {
+    FakePage::Entry& entry = (*this)[number].entry;
+    if (std::exchange(entry.shared, false)) entry.frame = NewFrame();
+  }
   // Whether the thread is inside madvise.
   bool Advising(pid_t thread) const;
   // The threads have been killed. An agent that waited for its remove event drops the pages all the same.
@@ -96,15 +105,18 @@ class FakeMemory : public std::enable_shared_from_this<FakeMemory> {
     bool read = false;
   };
   struct Call {
-    bool advises = false;
+    HeldCall arguments;
+    uint64_t waits_until = 0;  // So many events have been read.
+    bool held = false;
+    std::optional<bool> worked;
   };
 
   bool AnyRegistered(PageRange pages);
   // The thread may lose its core here.
   void Stall();
-  void Raise(MemoryEvent event);
-  void Remove(PageRange pages);
-  void Return(pid_t thread);
+  void Raise(pid_t thread, MemoryEvent event);
+  void Remove(pid_t thread, PageRange pages);
+  void Return(pid_t thread, bool worked = true);
   void Clear(PageRange pages);
   uint64_t NewFrame() { return scheduler_.Unique(); }
 

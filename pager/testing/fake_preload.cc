@@ -6,7 +6,7 @@ namespace farheap::testing {
 
 using enum RequestKind;
 
-FakePreload::Lock::Lock(FakePreload& preload, bool taken, std::optional<PageRange> mapping_call)
+FakePreload::Lock::Lock(FakePreload& preload, bool taken, std::optional<MappingCall> mapping_call)
     : preload_(preload), taken_(taken) {
   if (!taken) return;
   preload.scheduler_.WaitUntil([&] { return !preload.locked; });
@@ -20,13 +20,16 @@ FakePreload::Lock::~Lock() {
   preload_.locked = false;
 }
 
-void FakePreload::Lock::Publish(std::optional<PageRange> mapping_call) {
+void FakePreload::Lock::Publish(std::optional<MappingCall> mapping_call) {
   preload_.scheduler_.Preempt();
   if (!preload_.agent) return;
   AgentChannel& channel = preload_.agent->channel();
   channel.mapping_calls = mapping_call ? 1 : 0;
-  channel.discard_begin = AddressOf(mapping_call.value_or(PageRange()).begin);
-  channel.discard_end = AddressOf(mapping_call.value_or(PageRange()).end);
+  const auto bytes = [](PageRange pages) { return ByteRange{AddressOf(pages.begin), AddressOf(pages.end)}; };
+  preload_.scheduler_.Preempt();
+  if (mapping_call)
+    channel.Announce(
+        {bytes(mapping_call->unmapped), bytes(mapping_call->target), bytes(mapping_call->discarded)});
 }
 
 int FakePreload::Ask(pid_t thread, RequestKind kind, PageRange pages) {

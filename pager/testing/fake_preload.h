@@ -11,13 +11,19 @@ class FakePreload {
   // call that goes round the preload.
   class Lock {
    public:
-    Lock(FakePreload& preload, bool taken, std::optional<PageRange> mapping_call = std::nullopt);
+    struct MappingCall {
+      PageRange unmapped;
+      PageRange target;
+      PageRange discarded;
+    };
+
+    Lock(FakePreload& preload, bool taken, std::optional<MappingCall> mapping_call = std::nullopt);
     Lock(const Lock&) = delete;
     Lock& operator=(const Lock&) = delete;
     ~Lock();
 
    private:
-    void Publish(std::optional<PageRange> mapping_call);
+    void Publish(std::optional<MappingCall> mapping_call);
 
     FakePreload& preload_;
     const bool taken_;

@@ -23,9 +23,8 @@ FakeProcess::FakeProcess(World& world, std::shared_ptr<FakeMemory> memory)
 }
 
 void FakeProcess::StartFirst() {
-  memory().ForEach(memory().area(), [&](FakePage& page) {
-    page.mapping = {.mapped = true, .far = world_.mode.has_preload};
-  });
+  memory().ForEach(memory().area(),
+                   [&](FakePage& page) { page.mapping = {.mapped = true, .far = world_.mode.has_preload}; });
   scheduler_.Spawn(this, [this] {
     step_began_[1] = scheduler_.now();
     for (int i = 0; i < 30; ++i) program_.Access(1, program_.RandomRange(1), true);
@@ -62,7 +61,7 @@ void FakeProcess::Fork(pid_t thread, bool raw) {
   const FakePreload::Lock lock(preload_, !raw);
   if (!world_.HasRoomForProcess()) return;
   const bool followed = world_.mode.follows_forks;
-  if (!raw) preload_.Ask(thread, followed ? kBeforeFork : kPageInAll);
+  if (!raw && preload_.Ask(thread, followed ? kBeforeFork : kPageInAll) != 0) preload_.CatchUp(thread);
   FakeProcess& child = world_.Add(memory().Fork(followed));
   if (!followed) child.parent_ = memory().id;
   child.preload_.has_unreported_holes = preload_.has_unreported_holes;
@@ -70,15 +69,16 @@ void FakeProcess::Fork(pid_t thread, bool raw) {
   memory().ForEach(memory().area(), [&](FakePage& page) {
     if (page.mapping.dont_fork) child.preload_.has_unreported_holes = true;
   });
-  child.step_began_[1] = scheduler_.now();
   scheduler_.Spawn(&child, [&child, raw] { child.StartChild(raw); });
   if (followed) memory().AnnounceFork(thread, child.memory());
+  if (followed && !raw) preload_.CatchUp(thread);
   if (!followed) preload_.Ask(thread, kResumeAfterFork);
 }
 
 void FakeProcess::StartChild(bool raw) {
   const Mode& mode = world_.mode;
   scheduler_.WaitUntil([&] { return !mode.follows_forks || memory().id; });
+  step_began_[1] = scheduler_.now();
   if (!mode.follows_forks) {
     scheduler_.Reach(Situation::kUnfollowedFork);
     Attach(1, true);

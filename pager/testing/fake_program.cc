@@ -7,6 +7,7 @@ namespace farheap::testing {
 
 using enum RequestKind;
 using Lock = FakePreload::Lock;
+using MappingCall = Lock::MappingCall;
 using std::chrono::microseconds;
 
 FakeProgram::FakeProgram(World& world, FakeProcess& process)
@@ -35,7 +36,8 @@ bool FakeProgram::InCall() const {
 bool FakeProgram::Claim(pid_t thread, PageRange pages) {
   if (pages.empty() || pages.Clip(memory_.area()) != pages) return false;
   const std::span<Use> uses(&UseOf(pages.begin), pages.size().value());
-  if (std::ranges::any_of(uses, [](const Use& use) { return use.owner != 0 || use.visitors > 0; })) return false;
+  if (std::ranges::any_of(uses, [](const Use& use) { return use.owner != 0 || use.visitors > 0; }))
+    return false;
   std::ranges::fill(uses, Use{thread});
   return true;
 }
@@ -85,7 +87,8 @@ void FakeProgram::AccessPage(pid_t thread, PageNumber number, bool write) {
   if (!touched) return;
   FakePage& page = memory_[number];
   if (!page.expected.Allows(page.entry.value))
-    FailCheck(Format("page {:#x} holds {}; it holds {}", Index(number), page.expected.value, page.entry.value));
+    FailCheck(
+        Format("page {:#x} holds {}; it holds {}", Index(number), page.expected.value, page.entry.value));
   if (!write) return;
   page.entry.value = scheduler_.OneIn(8) ? 0 : scheduler_.Unique();
   page.expected = {page.entry.value};
@@ -129,12 +132,13 @@ void FakeProgram::Unmap(Caller caller, PageRange pages, bool replaces) {
   const bool refused = scheduler_.OneIn(6);
   const bool file = replaces && pages.size() < 8 && scheduler_.OneIn(8);
   {
-    const Lock lock(preload_, !caller.raw, pages);
+    const Lock lock(preload_, !caller.raw, MappingCall{pages});
     bool had_far = false;
     memory_.ForEach(pages, [&](FakePage& page) { had_far = had_far || page.mapping.far; });
     const bool far = replaces && !file && !caller.raw && preload_.HasAgent() && !scheduler_.OneIn(8);
     const auto block = static_cast<uint32_t>(replaces ? scheduler_.Unique() : 0);
-    memory_.Unmap(caller.thread, pages, {.mapped = replaces, .file = file, .block = block, .far = far}, refused);
+    memory_.Unmap(caller.thread, pages, {.mapped = replaces, .file = file, .block = block, .far = far},
+                  refused);
     if (refused && !caller.raw && had_far) {
       if (preload_.Ask(caller.thread, kUnmapRefused, pages) != 0) preload_.CatchUp(caller.thread);
     }
@@ -154,7 +158,7 @@ bool FakeProgram::MayGrow(Caller caller) {
 
 void FakeProgram::NoteGrowth(Caller caller, PageRange grown) {
   if (caller.raw || grown.empty() || !memory_[grown.begin].mapping.far) return;
-  preload_.Ask(caller.thread, kForget, grown);
+  preload_.Ask(caller.thread, kGrown, grown);
   preload_.ReportAdvice(caller.thread, grown);
 }
 
@@ -164,12 +168,12 @@ void FakeProgram::Move(Caller caller, PageRange from) {
   const PageCount other_size(1 + scheduler_.Below(from.size().value() + 4));
   to.end = to.begin + (keep_source || scheduler_.OneIn(2) ? from.size() : other_size);
   if (!Claim(caller.thread, to)) return;
-  const Lock lock(preload_, !caller.raw, from);
+  const Lock lock(preload_, !caller.raw, MappingCall{from, to});
   if (to.size() > from.size() && !MayGrow(caller)) return;
   Check(memory_.FirstMapping(from) == from, "what the program made as one mapping can be remapped");
   const bool far = memory_[from.begin].mapping.far;
   memory_.Remap(caller.thread, from, to, keep_source);
-  if (!caller.raw && far && keep_source) preload_.CatchUp(caller.thread);
+  if (!caller.raw && far) preload_.CatchUp(caller.thread);
   NoteGrowth(caller, {to.begin + from.size(), to.end});
   last_used_ = to;
 }
@@ -182,10 +186,10 @@ void FakeProgram::Grow(Caller caller, PageRange pages) {
   if (tail.empty() || scheduler_.OneIn(2) || !Claim(caller.thread, kept)) {
     tail = {pages.begin + 1 + PageCount(scheduler_.Below(pages.size().value())), pages.end};
     if (tail.empty()) return;
-    const Lock lock(preload_, !caller.raw, tail);
+    const Lock lock(preload_, !caller.raw, MappingCall{tail});
     memory_.Unmap(caller.thread, tail, {}, false);
   }
-  const Lock lock(preload_, !caller.raw, PageRange{tail.begin - 1, tail.begin});
+  const Lock lock(preload_, !caller.raw, MappingCall());
   if (!MayGrow(caller) || !Claim(caller.thread, tail)) return;
   const FakePage::Mapping mapping = memory_[tail.begin - 1].mapping;
   bool free = mapping.mapped && !mapping.in_transit;
@@ -197,7 +201,7 @@ void FakeProgram::Grow(Caller caller, PageRange pages) {
 }
 
 void FakeProgram::Discard(Caller caller, PageRange pages, bool lazily) {
-  const Lock lock(preload_, !caller.raw, pages);
+  const Lock lock(preload_, !caller.raw, MappingCall{.discarded = pages});
   for (PageNumber number = pages.begin; number < pages.end; ++number) UseOf(number).owner_discards = true;
   lazily ? memory_.Free(caller.thread, pages) : memory_.DontNeed(caller.thread, pages);
 }
@@ -232,17 +236,17 @@ void FakeProgram::AdviseOnForks(Caller caller, PageRange pages) {
 }
 
 void FakeProgram::Guard(Caller caller, PageRange pages) {
-  const Lock lock(preload_, !caller.raw, PageRange());
+  const Lock lock(preload_, !caller.raw, MappingCall());
   const bool reports = !caller.raw && memory_[pages.begin].mapping.far;
-  if (reports ? !preload_.HasAgent() : memory_.quirks.fill_replaces_guard) return;
+  if (reports && !preload_.HasAgent()) return;
+  if (!reports && !world_.MayGuardUnseen(memory_, pages.begin)) return;
   const bool on = scheduler_.OneIn(2);
   if (on) pages = OnePage(pages.begin);
   const auto guard = [&](FakePage& page) {
     if (on || page.entry.guard) page = {.mapping = page.mapping, .entry = {.guard = on}};
   };
   memory_.ForEach(pages, guard);
-  if (!reports) return;
-  preload_.Ask(caller.thread, on ? kGuard : kUnguard, pages);
+  if (reports) preload_.Ask(caller.thread, on ? kGuard : kUnguard, pages);
   memory_.ForEach(pages, guard);
   memory_.ForEach(pages, [&](FakePage& page) { page.known_guard = on; });
 }

@@ -8,7 +8,18 @@ class FakeProcess;
 class World;
 
 // The calls that a program makes. Each seed leaves some out, so that the others meet more often.
-enum class Call : uint8_t { kUnmap, kMove, kRegrow, kDiscard, kFree, kProtect, kPin, kAdvise, kRequest, kFork };
+enum class Call : uint8_t {
+  kUnmap,
+  kMove,
+  kRegrow,
+  kDiscard,
+  kFree,
+  kProtect,
+  kPin,
+  kAdvise,
+  kRequest,
+  kFork
+};
 inline constexpr std::array kCallNames = {"unmap",   "move", "regrow", "discard", "free",
                                           "protect", "pin",  "advise", "request", "fork"};
 

@@ -47,9 +47,11 @@ void FakeUserfault::Fill(Copy& copy) {
   while (copy.error == 0 && copy.done < copy.pages.size()) {
     const PageNumber number = copy.filled().end;
     FakePage& page = memory_[number];
+    const bool spares = !memory_.quirks.fill_replaces_guard || copy.bytes == nullptr;
+    const bool zero_page = memory_.quirks.fill_replaces_guard && copy.bytes == nullptr;
     if (!page.mapping.registered) {
       copy.error = ENOENT;
-    } else if (page.entry.present || (page.entry.guard && !memory_.quirks.fill_replaces_guard)) {
+    } else if (page.entry.present || (page.entry.guard && spares) || (page.entry.marker && zero_page)) {
       copy.error = EEXIST;
     } else if (scheduler_.OneIn(memory_.quirks.odds_of_short_call)) {
       copy.error = ENOMEM;
@@ -101,11 +103,60 @@ int FakeUserfault::ZeroIfEmpty(PageNumber number) {
   return 0;
 }
 
-bool FakeUserfault::FindPresent(PageNumber first, std::span<uint8_t> present) {
+bool FakeUserfault::ReadEntries(PageNumber first, std::span<PageEntry> entries) {
+  using enum PageEntry;
   scheduler_.Preempt();
-  for (size_t i = 0; i < present.size(); ++i)
-    present[i] = memory_[first + PageCount(i)].entry.present ? 1 : 0;
-  return !scheduler_.OneIn(4);
+  for (size_t i = 0; i < entries.size(); ++i) {
+    const FakePage::Entry& entry = memory_[first + PageCount(i)].entry;
+    entries[i] = entry.present || entry.poisoned ? kPage
+                 : entry.marker                  ? kMarker
+                 : entry.guard                   ? kGuard
+                                                 : kNone;
+  }
+  return !memory_.ended && !scheduler_.OneIn(memory_.quirks.odds_of_hidden_entries);
+}
+
+std::optional<PageRange> FakeUserfault::MappingFrom(PageNumber number) {
+  scheduler_.Preempt();
+  const PageRange area = memory_.area();
+  for (PageRange rest = area, part; !rest.empty(); rest.begin = part.end) {
+    part = memory_.FirstMapping(rest);
+    if (part.end > number && memory_[part.begin].mapping.mapped) return part;
+  }
+  return PageRange();
+}
+
+std::optional<bool> FakeUserfault::WipedOnFork(PageNumber number) {
+  scheduler_.Preempt();
+  if (scheduler_.OneIn(2)) return std::nullopt;
+  return memory_[number].mapping.wipe_on_fork;
+}
+
+std::optional<std::vector<HeldCall>> FakeUserfault::Hold() {
+  scheduler_.Preempt();
+  if (!memory_.Readable()) return std::nullopt;
+  std::vector<HeldCall> calls;
+  for (auto& [thread, call] : memory_.calls_) {
+    if (!memory_.quirks.traceable || call.waits_until <= memory_.events_read_) continue;
+    if (!std::exchange(call.held, true)) calls.push_back(call.arguments);
+  }
+  return calls;
+}
+
+std::optional<bool> FakeUserfault::Worked(pid_t thread) {
+  scheduler_.Preempt();
+  const auto call = memory_.calls_.find(thread);
+  return call != memory_.calls_.end() && call->second.held ? call->second.worked : std::nullopt;
+}
+
+// A thread can be let go only once it has stopped.
+bool FakeUserfault::Release() {
+  bool all = true;
+  for (auto& [thread, call] : memory_.calls_) {
+    call.held = call.held && !call.worked;
+    all = all && !call.held;
+  }
+  return all;
 }
 
 int FakeUserfault::Enter(PageRange pages) {

@@ -5,7 +5,7 @@
 namespace farheap::testing {
 
 // The pager's end of a FakeMemory. The program's threads may run before and after each call.
-class FakeUserfault final : public MemoryPort {
+class FakeUserfault final : public MemoryPort, private CallerPort {
  public:
   explicit FakeUserfault(std::shared_ptr<FakeMemory> memory)
       : owner_(std::move(memory)), memory_(*owner_), scheduler_(memory_.scheduler_) {}
@@ -28,12 +28,17 @@ class FakeUserfault final : public MemoryPort {
   int Poison(PageNumber number) override;
   int FindMapping(PageRange pages) override { return Enter(pages); }
   int ZeroIfEmpty(PageNumber number) override;
-  bool FindPresent(PageNumber first, std::span<uint8_t> present) override;
-  bool KillWithPager(pid_t /*thread*/, PageNumber /*token_page*/) override {
-    return memory_.killed_with_pager;
-  }
+  bool ReadEntries(PageNumber first, std::span<PageEntry> entries) override;
+  std::optional<PageRange> MappingFrom(PageNumber number) override;
+  std::optional<bool> WipedOnFork(PageNumber number) override;
+  CallerPort& callers() override { return *this; }
+  bool KillWithPager(pid_t /*thread*/) override { return memory_.killed_with_pager; }
 
  private:
+  std::optional<std::vector<HeldCall>> Hold() override;
+  std::optional<bool> Worked(pid_t thread) override;
+  bool Release() override;
+
   // The checks with which each call starts.
   int Enter(PageRange pages);
 

@@ -26,6 +26,7 @@ Result<uint64_t> ParseSeed(std::string_view text) {
 }
 
 Result<const Mode*> ParseMode(std::string_view text) {
+  if (text == kDebuggedMode.name) return &kDebuggedMode;
   const auto* mode = std::ranges::find(kModes, text, &Mode::name);
   if (mode == kModes.end()) return Error{Format("no mode is called '{}'", text)};
   return mode;
@@ -52,6 +53,8 @@ int Fuzz(const Options& options) {
     done += world->Run(kStepsOfASeed);
     reached[Format("a page leaves in mode {}", mode.name)] += world->job.statistics.pages_evicted;
     reached[Format("a page comes back in mode {}", mode.name)] += world->job.statistics.pages_fetched;
+    for (size_t i = 0; i < kRareBranchNames.size(); ++i)
+      reached[kRareBranchNames.at(i)] += world->job.engine.rare_branches().at(i);
     for (size_t i = 0; i < kSituationNames.size(); ++i)
       reached[kSituationNames.at(i)] += world->scheduler.reached().at(i);
   }
@@ -68,13 +71,16 @@ int Main(std::span<const std::string> args) {
   Options options;
   Flags flags("fuzzer", "[FLAGS]", "Runs one random job for each seed, from the first on.");
   const auto count = [](std::string_view text) { return ParseCount(text); };
-  flags.Value("seed", "N", "the first seed, or 'new' for a random one (default 1)", ParseInto(seed, ParseSeed));
+  flags.Value("seed", "N", "the first seed, or 'new' for a random one (default 1)",
+              ParseInto(seed, ParseSeed));
   flags.Value("steps", "N", "start no more seeds after this many steps (default 1000000)",
               ParseInto(options.steps, count));
-  flags.Value("mode", "NAME", "run every seed in this mode, such as static", ParseInto(options.mode, ParseMode));
+  flags.Value("mode", "NAME", "run every seed in this mode, such as static",
+              ParseInto(options.mode, ParseMode));
   flags.Value("calls", "NAMES", "make only these calls, such as fork,discard",
               ParseInto(options.calls, ParseCalls));
-  flags.Switch("reach-all", "fail unless every mode, situation and rare branch is reached", options.reach_all);
+  flags.Switch("reach-all", "fail unless every mode, situation and rare branch is reached",
+               options.reach_all);
   if (const std::optional<int> status = flags.ParseOrExplain(args, 2)) return *status;
   SetCheckHandler(
       [](std::string_view message) { Log(Format("{}; replay it with --seed {} --steps 1", message, seed)); });

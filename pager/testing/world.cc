@@ -11,10 +11,22 @@ constexpr size_t kMostProcesses = 5;
 constexpr Duration kLongestStep = std::chrono::seconds(60);
 constexpr Duration kLongestRetry = std::chrono::seconds(12);
 
-Quirks RandomQuirks(Scheduler& dice, bool can_move) {
+Quirks RandomQuirks(Scheduler& dice, const Mode& mode) {
+  const bool can_move = mode.can_move;
   const auto odds = [&](uint64_t one_in) { return dice.OneIn(2) ? one_in : 0; };
-  return {can_move, can_move || dice.OneIn(2), dice.OneIn(2), dice.OneIn(2), odds(100), odds(10), odds(5),
-          odds(3) + odds(6), odds(10)};
+  return {can_move,
+          can_move || dice.OneIn(2),
+          dice.OneIn(2),
+          can_move && dice.OneIn(3),
+          odds(100),
+          odds(10),
+          odds(5),
+          odds(3) + odds(6),
+          odds(10),
+          odds(4),
+          can_move ? odds(8) : 0,
+          can_move && dice.OneIn(6),
+          mode.traceable};
 }
 
 std::vector<Call> RandomCalls(Scheduler& dice) {
@@ -31,10 +43,10 @@ std::vector<Call> RandomCalls(Scheduler& dice) {
 World::World(uint64_t seed, const Mode& mode, const std::vector<Call>& only_calls)
     : scheduler(seed),
       mode(mode),
-      quirks(RandomQuirks(scheduler, mode.can_move)),
+      quirks(RandomQuirks(scheduler, mode)),
       calls(only_calls.empty() ? RandomCalls(scheduler) : only_calls),
       odds_of_call(2 + scheduler.Below(8)),
-      job(scheduler, PageCount(180 + scheduler.Below(200)), prefetcher, quirks.can_move) {
+      job(scheduler, PageCount(180 + scheduler.Below(200)), prefetcher, quirks) {
   job.store.longest_delay = microseconds(scheduler.OneIn(2) ? 0 : 1 + scheduler.Below(2000));
   if (scheduler.OneIn(4)) job.store.free_pages = 1000;
   job.store.buffers = 2 + scheduler.Below(16);
@@ -65,7 +77,8 @@ uint64_t World::Run(uint64_t steps) {
 bool World::Step() {
   scheduler.Advance(microseconds(scheduler.OneIn(2000) ? 20'000 : scheduler.Below(20)));
   for (const FakeProcess& process : processes_)
-    Check(scheduler.now() - process.oldest_step().value_or(scheduler.now()) < kLongestStep, "no thread waits for ever");
+    Check(scheduler.now() - process.oldest_step().value_or(scheduler.now()) < kLongestStep,
+          "no thread waits for ever");
   const bool pager_ready = PagerHasWork();
   if (!(pager_ready && scheduler.OneIn(odds_of_pager_)) && scheduler.RunOne()) return true;
   if (!pager_ready || pager_wakes_at_ != Time()) scheduler.Advance(microseconds(pager_ready ? 20 : 500));
@@ -92,7 +105,7 @@ bool World::RunPager() {
   const Result<bool> worked = job.Turn(memories_);
   pager_running_ = false;
   if (!worked) {
-    if (!job.store.LossReason()) FailCheck("the job goes on: " + worked.error().message);
+    if (!job.store.LossReason() && mode.traceable) FailCheck("the job goes on: " + worked.error().message);
     return false;
   }
   job.engine.CheckInvariants(job.store.references());
@@ -105,7 +118,8 @@ bool World::Rest() {
   job.store.busy = job.store.full = false;
   job.engine.KeepAllLocal(false);
   pager_wakes_at_ = {};
-  while (std::ranges::any_of(processes_, [](const FakeProcess& one) { return one.oldest_step().has_value(); })) {
+  while (
+      std::ranges::any_of(processes_, [](const FakeProcess& one) { return one.oldest_step().has_value(); })) {
     if (!Step()) return false;
   }
   // Stopped agents go on, children get theirs, and the finder has looked several times.
@@ -150,13 +164,23 @@ void World::CheckFarPages(FakeMemory& memory) {
     const FakePage& page = memory[number];
     const PageState state = table.StateOf(number);
     if (page.entry.present || !page.mapping.registered || page.entry.guard) continue;
-    if (state == PageState::kEvicting || (state == PageState::kLost && page.mapping.in_transit)) continue;
+    if (state == PageState::kEvicting ||
+        (state == PageState::kLost && (page.mapping.in_transit || !mode.traceable)))
+      continue;
     Check(state != PageState::kLost, "no page is lost");
     const Page* known = table.Find(number);
     const bool comes_back = known != nullptr && known->away() && (!known->marked() || page.entry.marker);
     Check(page.expected.Allows(comes_back ? job.store.ValueOf(known->slot()) : 0),
           "a missing page would come back as it left");
   }
+}
+
+bool World::MayGuardUnseen(FakeMemory& memory, PageNumber number) const {
+  if (!mode.finds || !memory.id || (memory[number].mapping.far && memory[number].entry.present)) return false;
+  const Page* page = job.SpaceOf(memory).pages().Find(number);
+  if (page == nullptr || page->is(PageState::kUntouched) || page->present()) return true;
+  return page->marked() &&
+         !(quirks.fill_replaces_guard && (pager_running_ || quirks.odds_of_hidden_entries != 0));
 }
 
 void World::CheckCopyIsCharged(FakeMemory& memory, PageNumber number) {

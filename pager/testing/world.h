@@ -13,6 +13,7 @@ struct Mode {
   bool follows_forks;
   bool has_preload;
   bool finds;  // The pager may trace the program, which may therefore make calls that no preload sees.
+  bool traceable = true;
 };
 
 // Consecutive seeds take these in turn.
@@ -25,6 +26,9 @@ inline constexpr std::array<Mode, 7> kModes = {{
     {"root-6.1", false, true, true, false},
     {"user-6.1", false, false, true, false},
 }};
+
+// A debugger keeps the pager from holding callers, so it may lose pages. It still must not give a wrong byte.
+inline constexpr Mode kDebuggedMode = {"debugged", true, true, false, true, false};
 
 // One run of the fuzzer: a job on a kernel, a store and a schedule that the seed decides.
 class World {
@@ -42,6 +46,8 @@ class World {
   }
   // No thread starts a step meanwhile.
   bool resting() const { return resting_; }
+  // False in the cases that docs/internals/fuzzer.md lists as not covered.
+  bool MayGuardUnseen(FakeMemory& memory, PageNumber number) const;
   // A thread has just written to a page that it shared.
   void CheckCopyIsCharged(FakeMemory& memory, PageNumber number);
 

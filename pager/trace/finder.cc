@@ -8,8 +8,8 @@
 #include "common/os/proc_files.h"
 #include "pager/linux/job_members.h"
 #include "pager/linux/process_scan.h"
+#include "pager/trace/areas.h"
 #include "pager/trace/injector.h"
-#include "pager/trace/large_mappings.h"
 #include "pager/trace/refusals.h"
 
 namespace farheap {
@@ -92,9 +92,9 @@ Time Finder::LookForMappings(Watched& watched, ProcessSize size, Time now) {
   const std::vector<MapsLine> maps = ReadMaps(pid);
   CheckForMemoryFile(watched, now);
   std::vector<PageRange> blocks = FindThreadBlocks(pid);
-  std::vector<FoundMapping> mappings = ChooseLargeMappings(maps, blocks);
-  if (watched.has_memory_file) mappings.clear();
-  callbacks_.found(watched.target.token, std::move(mappings), std::move(blocks));
+  std::vector<FoundArea> areas = ChooseAreas(maps, blocks, job_, !watched.target.injected);
+  if (watched.has_memory_file) areas.clear();
+  callbacks_.found(watched.target.token, std::move(areas), std::move(blocks));
   watched.size = size;
   watched.unmapped = false;
   watched.looked_at = now;

@@ -6,7 +6,7 @@
 
 #include "common/os/proc_files.h"
 #include "common/os/worker.h"
-#include "pager/core/state/address_space.h"
+#include "pager/core/mapping/found_memory.h"
 #include "pager/protocol/credentials.h"
 #include "pager/trace/growth_alarm.h"
 #include "pager/trace/threads.h"
@@ -28,8 +28,7 @@ class Finder {
   };
   // A token names an address space.
   struct Callbacks {
-    std::function<void(uint64_t token, std::vector<FoundMapping>, std::vector<PageRange> thread_blocks)>
-        found;
+    std::function<void(uint64_t token, std::vector<FoundArea>, std::vector<PageRange> thread_blocks)> found;
     std::function<void(uint64_t token, uint64_t removals)> removals_over;
     // Only for the command.
     std::function<void(Result<Duration> stopped_for)> attached;

@@ -55,8 +55,10 @@ Status CheckOwnMemoryFile(pid_t pid, std::span<const OpenDescriptor> descriptors
 Status CheckAttachable(pid_t pid, const ProcessMemory& memory) {
   const ProcDirectory directory = ProcDirectory::OfLiveThread(pid);
   const ProcFields status = directory.Status();
+  // The pager itself holds threads for a moment.
   if (const uint64_t tracer = status.Number("TracerPid").value_or(0); tracer != 0)
-    return Error{Format("process {} is tracing it; end that first", tracer), EBUSY};
+    return Error{Format("process {} is tracing it; end that first", tracer),
+                 std::cmp_equal(tracer, getpid()) ? EAGAIN : EBUSY};
   if (status.Text("State").starts_with('T'))
     return Error{"it is stopped; continue it with 'kill -CONT'", EBUSY};
   if (HasAgent(pid))

@@ -55,7 +55,7 @@ void LeaveRestartableSequence(pid_t tid, const ProcessMemory& memory, Registers&
 Result<std::unique_ptr<StoppedThread>> StoppedThread::Stop(pid_t tid, ProcessMemory& memory, uint64_t code) {
   if (ptrace(PTRACE_SEIZE, tid, 0, PTRACE_O_TRACESYSGOOD) != 0) {
     if (errno == ESRCH) return Error{"it has ended", ESRCH};
-    return Error{"it is traced already, or is not yours to trace; end its debugger, or use sudo", EPERM};
+    return Error{"it is traced already, or is not yours to trace; end its debugger, or use sudo", EAGAIN};
   }
   std::unique_ptr<StoppedThread> thread(new StoppedThread(tid, code));
   ptrace(PTRACE_INTERRUPT, tid, 0, 0);

@@ -120,9 +120,11 @@ void Rig::RunEngine(KernelSupport kernel, PendingAgent pending) {
   Wakers wakers(Wakers::UsableCores());
   HeatPolicy policy(0);
   Prefetcher prefetcher;
-  Engine engine(store_, policy, prefetcher, *this, statistics_, kernel.can_move);
+  Engine engine(store_, policy, prefetcher, *this, statistics_, kernel.traits());
   Processes processes(kernel, poller, threads, wakers, engine);
   Require(static_cast<bool>(processes.Admit(std::move(pending))), "cannot admit");
+  const auto start = reinterpret_cast<uintptr_t>(memory_.data());
+  engine.spaces().all()[0]->advice().Assign(PagesOf({start, start + memory_.size()}), {.reported = true});
   for (bool worked = true; !stop_engine_;) {
     std::array<epoll_event, 8> events;
     for (const epoll_event& event :

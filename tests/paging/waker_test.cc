@@ -60,7 +60,7 @@ struct Faults {
   Poller poller = std::move(*Poller::Create());
   CopyThreads threads{0};
   Wakers wakers;
-  Userfault userfault{Userfaultfd(), poller, threads, wakers};
+  Userfault userfault{Userfaultfd(), {poller, threads, wakers}, {}};
   std::atomic<bool> done = false;
   size_t wrong = 0;
 };

@@ -27,10 +27,11 @@ class Replayer {
   Replayer(size_t span, size_t budget, PrefetchPolicy& prefetch)
       : memory_(std::make_shared<FakeMemory>(scheduler_, quirks_, PageCount(span))),
         agent_(std::make_shared<testing::FakeAgent>(scheduler_, *memory_, mapping_lock_)),
-        job_(scheduler_, PageCount(budget), prefetch, true) {
+        job_(scheduler_, PageCount(budget), prefetch, quirks_) {
     memory_->ForEach(memory_->area(),
                      [](testing::FakePage& page) { page.mapping = {.mapped = true, .registered = true}; });
     job_.Add(*memory_);
+    job_.SpaceOf(*memory_).advice().Assign(memory_->area(), {.reported = true});
     job_.engine.AttachAgent(job_.SpaceOf(*memory_), agent_->Connect(), false);
   }
 

@@ -15,11 +15,6 @@ class DropEviction {
     return status == EvictionStatus::kSaved || status == EvictionStatus::kDropTried;
   }
 
-  // Whether a remove event for the page of this order comes from the agent's own drop.
-  static bool ClaimRemoveEvent(Agent& agent, uint16_t index) {
-    return IsDropping(agent.status(index)) && !std::exchange(agent.record(index).drop_seen, true);
-  }
-
   // Tells an agent that wants to drop pages whether its process has pinned memory.
   static void AnswerAboutPins(Agent& agent, Time now) {
     AgentChannel& channel = agent.channel();

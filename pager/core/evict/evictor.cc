@@ -116,12 +116,12 @@ void Evictor::Consider(FrameId frame) {
     if (!trusts_protection_) job_.pages.MarkWritable(space->pages().Get(number));
   }
   const auto settling = [&](const AddressSpace* space) {
-    return space->Unsettled(number) && job_.now - space->unsettled_since() < kLongestSettling;
+    return space->Unsettled(number) && job_.now - space->changes().since() < kLongestSettling;
   };
   if (std::ranges::any_of(holders_, settling)) return job_.frames.Requeue(frame);
   // Waiting for a process that starts or ends would stop all eviction in a job that forks without pause. If
   // the process stays, it is charged for the page later.
-  const auto passing = [&](const AddressSpace* space) { return space->Passing(job_.now); };
+  const auto passing = [&](const AddressSpace* space) { return space->StartingOrEnding(job_.now); };
   if (!std::ranges::all_of(holders_,
                            [&](AddressSpace* space) { return passing(space) || CanLeave(*space, number); })) {
     progressed_ = progressed_ || !job_.frames.unevictable(frame);
@@ -190,9 +190,11 @@ bool Evictor::OrderVictims() {
   return progressed_;
 }
 
-bool Evictor::NeedsProtection(const AddressSpace& space, const Page& page) const {
+bool Evictor::NeedsProtection(AddressSpace& space, PageNumber number) const {
+  const Page& page = space.pages().Get(number);
   // For a shared page, the call also proves that a child did inherit the mapping.
-  return can_move_ && (page.shared() || (page.dirty() && space.agent()->port().MayHaveHazards()));
+  return can_move_ &&
+         (page.shared() || (page.dirty() && space.agent()->port().MayHaveHazards(space.Reported(number))));
 }
 
 void Evictor::OrderRun(AddressSpace& space, PageRange run) {
@@ -200,7 +202,7 @@ void Evictor::OrderRun(AddressSpace& space, PageRange run) {
   const bool unshare = can_move_ && space.pages().Get(run.begin).shared();
   bool protect = false;
   for (PageNumber number = run.begin; number < run.end && !protect; ++number)
-    protect = NeedsProtection(space, space.pages().Get(number));
+    protect = NeedsProtection(space, number);
   const int error = protect ? space.memory().Protect(run) : 0;
   for (PageNumber number = run.begin; number < run.end; ++number) {
     Page& page = space.pages().Get(number);
@@ -209,6 +211,8 @@ void Evictor::OrderRun(AddressSpace& space, PageRange run) {
       pending_.Issue(space, number, page, unshare);
     } else if (error == ENOENT && run.size() > 1) {
       OrderRun(space, OnePage(number));
+    } else if (error == ENOENT) {
+      job_.pages.Discard(space, page);
     } else {
       job_.pages.Separate({space.id(), number}, page, Admission::kMiss);
       error == EAGAIN ? job_.frames.Requeue(page.frame()) : pending_.RetryLater(page.frame());

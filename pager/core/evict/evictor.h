@@ -53,7 +53,7 @@ class Evictor {
   bool OrderVictims();
   void MergeTables();
   // Whether the page has to be write-protected before its order.
-  bool NeedsProtection(const AddressSpace& space, const Page& page) const;
+  bool NeedsProtection(AddressSpace& space, PageNumber number) const;
   void OrderRun(AddressSpace& space, PageRange run);
 
   JobState& job_;

@@ -17,13 +17,21 @@ bool MoveEviction::Seize(Agent& agent) {
   if (!agent.channel().lock.compare_exchange_strong(expected, EventLock::kSeized)) return false;
   unlock_to_ = EventLock::kAgent;
   std::atomic_ref(agent.channel().move.mode).store(AgentChannel::kRevoked);
+  std::atomic_ref(agent.channel().mark.mode).store(AgentChannel::kRevoked);
   // A stopped thread is in no system call, so its move has either happened or will now be refused.
   if (!agent.port().Stopped()) {
     Unlock(agent);
     return false;
   }
   FinishInterrupted(agent);
-  return true;
+  // An event could fork or move a page that cannot be read from the staging area, and nobody could follow
+  // that.
+  bool out_of_reach = false;
+  agent.ForEachOpen([&](uint16_t index) {
+    out_of_reach = out_of_reach || agent.status(index) == EvictionStatus::kInterrupted;
+  });
+  if (out_of_reach) Unlock(agent);
+  return !out_of_reach;
 }
 
 void MoveEviction::FinishInterrupted(Agent& agent) {

@@ -7,7 +7,8 @@ namespace farheap {
 using enum EvictionStatus;
 
 void PendingEvictions::Issue(AddressSpace& space, PageNumber number, Page& page, bool unshare) {
-  const uint16_t index = space.agent()->Add(number, page.dirty(), unshare, space.Found(number));
+  const uint16_t index = space.agent()->Add(number, page.dirty(), unshare, !space.MayDrop(number));
+  space.agent()->order(index).mark = job_.kernel.has_markers;
   job_.pages.StartEviction(page, index);
 }
 
@@ -69,15 +70,19 @@ void PendingEvictions::Discard(AddressSpace& space, Page& page) {
   if (!IsBeingDropped(space, page)) Finish(space, page.order(), kCancelled);
 }
 
+void PendingEvictions::Lose(AddressSpace& space, Page& page) {
+  if (page.is(PageState::kEvicting)) space.agent()->record(page.order()).open = false;
+  job_.pages.Lose(space, page);
+}
+
 void PendingEvictions::Abandon(AddressSpace& space) {
   Agent& agent = *space.agent();
   MoveEviction::FinishInterrupted(agent);
   agent.ForEachOpen([&](uint16_t index) {
     const EvictionStatus status = agent.status(index);
     if (status == kInterrupted) {
-      agent.record(index).open = false;
       space.Orphan();
-      return job_.pages.Lose(space, space.pages().Get(agent.record(index).page));
+      return Lose(space, space.pages().Get(agent.record(index).page));
     }
     // A thread that is being killed drops pages without waiting for its event to be read.
     Finish(space, index, DropEviction::IsDropping(status) ? kMoved : status);
@@ -102,8 +107,11 @@ void PendingEvictions::Finish(AddressSpace& space, uint16_t index, EvictionStatu
     WriteBack(agent, index, page);
     if (job_.frames.unevictable(page.frame())) retries_.NoteSuccess();
     drops_.NoteProgress();
-    if (page.stored() && space.Found(record.page))
-      agent.order(index).marked ? PageStates::NoteMarker(page) : space.NoteUnmarked(record.page);
+    const bool marked = agent.order(index).marked;
+    if (page.stored() && marked) PageStates::NoteMarker(page);
+    if (page.stored() && !marked && job_.kernel.has_markers) space.unmarked().numbers.push_back(record.page);
+    // A page of zeros is forgotten, so its marker has to go.
+    if (!page.stored() && marked) space.scans().wanted.Assign(OnePage(record.page), true);
     return job_.pages.FinishEviction(page);
   }
   if (status == kLockBusy) drops_.NoteLockBusy(job_.now);

@@ -30,6 +30,8 @@ class PendingEvictions {
   // Forgets a page that the program has given up. The caller holds the event lock, or has held it since the
   // page was last ordered out.
   void Discard(AddressSpace& space, Page& page);
+  // Gives up a page that is far, or whose eviction could not be cancelled.
+  void Lose(AddressSpace& space, Page& page);
   // The agent is gone. A page of which it had the only copy is lost.
   void Abandon(AddressSpace& space);
 

@@ -3,6 +3,7 @@
 #include "common/base/format.h"
 #include "pager/core/fault/first_touch.h"
 #include "pager/core/fault/write_run.h"
+#include "pager/core/state/markers.h"
 
 namespace farheap {
 namespace {
@@ -90,15 +91,15 @@ void FaultHandler::CountStalls() {
   completed_.clear();
 }
 
-void FaultHandler::NoteMappingEvent(const AddressSpace& space) {
-  if (space.agent() == nullptr) return;
-  const auto starved = [&](const Fault& fault) {
-    return fault.key.space == space.id() && job_.now - fault.since > kStarvedAfter;
+bool FaultHandler::Waits(const AddressSpace& space, Duration at_least) const {
+  const auto waits = [&](const Fault& fault) {
+    return fault.key.space == space.id() && job_.now - fault.since >= at_least;
   };
-  space.agent()->channel().faults_starved = std::ranges::any_of(for_page_, starved) ||
-                                            std::ranges::any_of(for_room_, starved) ||
-                                            std::ranges::any_of(for_retry_, starved);
+  return std::ranges::any_of(for_page_, waits) || std::ranges::any_of(for_room_, waits) ||
+         std::ranges::any_of(for_retry_, waits);
 }
+
+bool FaultHandler::Starved(const AddressSpace& space) const { return Waits(space, kStarvedAfter); }
 
 void FaultHandler::Forget(SpaceId space) {
   const auto own = [&](const Fault& fault) { return fault.key.space == space; };
@@ -112,6 +113,8 @@ FaultHandler::Wait FaultHandler::Serve(AddressSpace& space, Fault& fault) {
   if (job_.failure || space.Unsettled(number)) return Wait::kForRetry;
   Page& page = space.pages().Get(number);
   if (!evictor_.pending().Cancel(space, page)) return Wait::kForRetry;
+  // A write-protect fault shows that some page is there.
+  if (page.is(PageState::kLost) && fault.write_protected && !fault.waited) job_.pages.Discard(space, page);
   if (page.is(PageState::kLost)) return Lost(space, number, page);
   if (page.is(PageState::kFetching) || (page.is(PageState::kRemote) && !fault.missed))
     return Fetch(space, fault, page);
@@ -163,6 +166,8 @@ FaultHandler::Wait FaultHandler::FirstTouch(AddressSpace& space, const Fault& fa
   if (run.begin == number || !fill(run, true).filled().Contains(number)) {
     const Copy copy = fill({number, run.end}, false);
     if (copy.done == 0 && Transient(copy.error)) return Wait::kForRetry;
+    // A marker may be in the way.
+    if (copy.done == 0 && job_.kernel.fill_replaces_guard) space.memory().Unprotect(OnePage(number), false);
     if (copy.done == 0) space.memory().Wake(OnePage(number));
   }
   ++job_.statistics.first_touches;
@@ -206,6 +211,11 @@ FaultHandler::Wait FaultHandler::CheckPresent(AddressSpace& space, PageNumber nu
     Copy copy{.pages = OnePage(number), .wake = false};
     space.memory().Fill(copy);
     error = copy.error;
+    if (error == EEXIST && job_.kernel.fill_replaces_guard) {
+      // A fork may have left a marker in the place of a page that had vanished.
+      job_.pages.MarkWritable(page);
+      space.memory().Unprotect(OnePage(number), false);
+    }
   }
   if (error != 0) return Transient(error) ? Wait::kForRetry : Wait::kDone;
   if (!page.may_be_zeros()) {
@@ -218,6 +228,10 @@ FaultHandler::Wait FaultHandler::CheckPresent(AddressSpace& space, PageNumber nu
 
 // An orphaned space lives on only in a vfork child, so there a lost page need not stop the job.
 FaultHandler::Wait FaultHandler::Lost(AddressSpace& space, PageNumber number, Page& page) {
+  if (page.marked()) {
+    const MarkerCheck::Answer answer = MarkerCheck(job_, space).Check(OnePage(number), true);
+    if (answer != MarkerCheck::Answer::kInstall) return Wait::kForRetry;
+  }
   if (!space.orphaned()) job_.NeedLostPage(space, number);
   if (!space.orphaned() || job_.now - space.since() < kTimeToDie) return Wait::kForRetry;
   // A marker would be taken for the page.
@@ -229,8 +243,6 @@ FaultHandler::Wait FaultHandler::Lost(AddressSpace& space, PageNumber number, Pa
         Format("process {} was killed in mid-eviction, so a child that shared its memory gets SIGBUS; the "
                "job is unharmed",
                space.pid()));
-  } else if (error == EEXIST) {
-    job_.pages.Discard(space, page);  // It never left.
   }
   space.memory().Wake(OnePage(number));
   return Wait::kDone;

@@ -25,8 +25,10 @@ class FaultHandler {
 
   // Records how long the faults that were just completed had waited.
   void CountStalls();
-  // Tells the process to leave a gap between its mapping calls if those keep a fault waiting.
-  void NoteMappingEvent(const AddressSpace& space);
+  // Whether a fault of the space has waited that long.
+  bool Waits(const AddressSpace& space, Duration at_least = {}) const;
+  // Whether one has waited so long that the process has to leave a gap between its mapping calls.
+  bool Starved(const AddressSpace& space) const;
   void Forget(SpaceId space);
 
  private:

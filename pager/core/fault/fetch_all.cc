@@ -1,6 +1,23 @@
 #include "pager/core/fault/fetch_all.h"
 
 namespace farheap {
+namespace {
+
+// The job may be detached next, and a lost page must not read as zeros then. False if it has to be tried
+// again.
+bool Poison(AddressSpace& space, PageNumber number) {
+  if (space.Unsettled(number)) return false;
+  Page& page = space.pages().Get(number);
+  MemoryPort& memory = space.memory();
+  // Without its marker, the page has been given up.
+  const int error = page.marked() ? memory.ZeroIfEmpty(number) : EEXIST;
+  if (error != EEXIST) return !Transient(error);
+  if (Transient(memory.Unprotect(OnePage(number), false))) return false;
+  PageStates::ForgetMarker(page);
+  return !Transient(memory.Poison(number));
+}
+
+}  // namespace
 
 bool FetchAll::Run() {
   if (done_) return false;
@@ -15,9 +32,10 @@ bool FetchAll::Run() {
   }
   if (space->id() != next_.space) next_ = {space->id(), {}};
   evictions_.CancelRange(*space, kAllPages);
-  next_.page = space->pages().VisitWhile({next_.page, kAllPages.end}, [](PageNumber, const Page& page) {
-    return page.present() || page.is(PageState::kLost);
-  });
+  next_.page =
+      space->pages().VisitWhile({next_.page, kAllPages.end}, [&](PageNumber number, const Page& page) {
+        return page.present() || (page.is(PageState::kLost) && Poison(*space, number));
+      });
   if (next_.page == kAllPages.end) {
     next_ = {SpaceId{static_cast<uint32_t>(space->id()) + 1}, {}};
     return true;

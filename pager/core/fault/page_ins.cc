@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "common/base/check.h"
+#include "pager/core/state/markers.h"
 
 namespace farheap {
 namespace {
@@ -116,6 +117,8 @@ bool PageIns::Install(PageIn& page_in, bool alone) {
 
 size_t PageIns::Plan(PageIn& page_in, PageCount longest, std::span<Copy> copies) {
   size_t count = 0;
+  std::optional<MarkerCheck> markers;
+  if (page_in.space != nullptr) markers.emplace(job_, *page_in.space);
   for (size_t i = 0; i < page_in.count; ++i) {
     if ((page_in.pending & Bits(i, 1)) == 0) continue;
     const PageNumber number = page_in.pages[i];
@@ -125,19 +128,17 @@ size_t PageIns::Plan(PageIn& page_in, PageCount longest, std::span<Copy> copies)
       continue;
     }
     if (page_in.space->Unsettled(number)) continue;
-    if (page->marked()) {
-      const int error = page_in.space->memory().ZeroIfEmpty(number);
-      if (Transient(error)) continue;
-      // Its marker has gone without an event, so it was wiped or replaced.
-      if (error == 0) {
-        job_.pages.Discard(*page_in.space, page_in.space->pages().Get(number));
-        job_.pages.Adopt(*page_in.space, page_in.space->pages().Get(number), nullptr);
-        End(page_in, i, 1, false);
-        continue;
-      }
+    PageRange run = OnePage(number);
+    while (i + run.size().value() < page_in.count && page_in.pages[i + run.size().value()] == run.end)
+      ++run.end;
+    const MarkerCheck::Answer answer = markers->Check(run, page_in.missed == number || page_in.required);
+    if (answer == MarkerCheck::Answer::kLeaveFar) job_.pages.CancelFetch(page_in.space->pages().Get(number));
+    if (answer != MarkerCheck::Answer::kInstall) {
+      if (answer != MarkerCheck::Answer::kNotYet) End(page_in, i, 1, false);
+      continue;
     }
     // KSM and huge pages can lose write protection, and nobody keeps them off found memory.
-    const bool writable = page_in.space->Found(number) || (page_in.writable & Bits(i, 1)) != 0 ||
+    const bool writable = !page_in.space->Reported(number) || (page_in.writable & Bits(i, 1)) != 0 ||
                           page_in.space->advice().At(number).keep_local();
     const std::byte* bytes = page_in.arrival.bytes.data() + i * kPageSize;
     Copy* last = count > 0 ? &copies[count - 1] : nullptr;
@@ -175,9 +176,16 @@ void PageIns::Apply(PageIn& page_in, const Copy& copy) {
   for (PageNumber number = copy.pages.begin; number < next; ++number) install(number, copy.writable);
   if (copy.done > 0) End(page_in, first, copy.done, copy.wake);
   if (next == copy.pages.end || Transient(copy.error)) return;
-  if (copy.error == EEXIST) {
+  if (copy.error == EEXIST && job_.kernel.has_markers) {
+    // It never left, or another page or a guard has taken its place.
+    job_.pages.Discard(space, space.pages().Get(next));
+    space.scans().wanted.Assign(OnePage(next), true);
+  } else if (copy.error == EEXIST) {
     // Its eviction was cut short and it never left, so it is write-protected and the same.
-    install(next, space.Found(next));
+    install(next, false);
+  } else if (copy.error == ENOENT && space.memory().FindMapping(next) == ENOENT) {
+    // No event is on its way, so a fork has left the mapping out.
+    job_.pages.Discard(space, space.pages().Get(next));
   } else {
     // The mapping has gone, and an event will say where.
     job_.pages.CancelFetch(space.pages().Get(next));

@@ -25,7 +25,8 @@ class PageIns {
   struct Purpose {
     std::optional<PageNumber> missed;  // If a fault waits.
     bool write = false;
-    bool hinted = false;  // The program says that it will use the pages.
+    bool hinted = false;    // The program says that it will use the pages.
+    bool required = false;  // Something waits until the pages are all home.
   };
 
   // Starts to fetch remote pages. False if buffers are short.

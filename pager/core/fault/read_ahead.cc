@@ -91,7 +91,8 @@ PageCount ReadAhead::FetchNext(AddressSpace& space, PageRange& pages, PageCount 
     batch[count++] = number;
     return true;
   });
-  if (count > 0 && !page_ins_.Start(space, {batch.data(), count}, {.hinted = hinted})) return 0;
+  if (count > 0 && !page_ins_.Start(space, {batch.data(), count}, {.hinted = hinted, .required = !hinted}))
+    return 0;
   pages.begin = next;
   return PageCount(count);
 }

@@ -3,23 +3,26 @@
 namespace farheap {
 
 void Forks::OnFork(AddressSpace& parent, AddressSpace& child) {
-  mappings_.FinishRemapEarly(parent);
   evictions_.CancelRange(parent, kAllPages, PendingEvictions::Holding::kEventLock);
-  if (parent.kept_local()) child.KeepLocal();
-  child.may_have_left_out_pages_ =
-      parent.may_have_left_out_pages_ || parent.agent() == nullptr || parent.has_found_;
-  child.unmapped_ = parent.unmapped_;
-  child.unsettled_since_ = job_.now;
+  parent.changes().OpenBatch(job_.now);
+  parent.changes().has_forks = true;
   // The preload has had most pages protected before the fork, and the child has inherited that.
-  parent.pages().TakeChanged(parent.to_protect_);
-  child.to_protect_ = parent.to_protect_;
-  child.pages().ForkFrom(parent.pages());
-  child.uncharged_ = parent.uncharged_;
-  child.injected_ = parent.injected_;
-  child.has_found_ = parent.has_found_;
-  child.may_find_ = parent.may_find_;
-  child.unmarked_ = parent.unmarked_;
+  parent.pages().TakeChanged(parent.fork_duties().to_protect);
+  // With markers, the pager does not rely on having heard all fork advice.
+  child.InheritFrom(parent, job_.now, parent.agent() != nullptr && !job_.kernel.has_markers);
+  CopyMovingPages(parent, child);
 
+  parent.advice().ForEach(kAllPages, [&](PageRange pages, Advice advice) {
+    if (!advice.dont_fork && !advice.wipe_on_fork) return;
+    if (job_.kernel.has_markers) return child.scans().wanted.Assign(pages, true);
+    if (advice.dont_fork) child.advice().Assign(pages, {});
+    child.pages().ForEach(pages, [&](PageNumber, Page& page) { job_.pages.Discard(child, page); });
+    child.pages().Prune(pages);
+  });
+}
+
+// A fetch or an order belongs to the parent alone. The child gets the stored copy, if that is certain.
+void Forks::CopyMovingPages(AddressSpace& parent, AddressSpace& child) {
   std::vector<PageNumber> moving = page_ins_.UnderWay(parent);
   if (Agent* agent = parent.agent())
     agent->ForEachOpen([&](uint16_t index) { moving.push_back(agent->record(index).page); });
@@ -28,28 +31,26 @@ void Forks::OnFork(AddressSpace& parent, AddressSpace& child) {
     if (state != PageState::kFetching && state != PageState::kEvicting) continue;
     Page& page = child.pages().Get(number);
     job_.pages.Discard(child, page);
-    mappings_.Duplicate(parent, *parent.pages().Find(number), page);
-    if (parent.Found(number)) child.NoteUnmarked(number);
+    const Page& original = *parent.pages().Find(number);
+    // Whether or not a drop has happened, the page cannot have changed since it was stored.
+    const bool dropping = PendingEvictions::IsBeingDropped(parent, original);
+    if (dropping && (parent.agent()->record(original.order()).discarded || original.dirty())) continue;
+    job_.pages.Inherit(original, dropping || original.away(), original.marked(), page);
+    if (!job_.kernel.has_markers || page.marked()) continue;
+    child.unmarked().numbers.push_back(number);
+    child.unmarked().inherited = true;
   }
-  child.verifying_ = !child.unmarked_.empty();
-
-  parent.advice_.ForEach(kAllPages, [&](PageRange pages, Advice advice) {
-    if (!advice.dont_fork) child.advice_.Assign(pages, advice);
-    if (!advice.dont_fork && !advice.wipe_on_fork) return;
-    child.pages().ForEach(pages, [&](PageNumber, Page& page) { job_.pages.Discard(child, page); });
-    child.pages().Prune(pages);
-  });
 }
 
-void Forks::Protect(AddressSpace& space) {
-  space.pages().TakeChanged(space.to_protect_);
+void Forks::Protect(AddressSpace& space) const {
+  space.pages().TakeChanged(space.fork_duties().to_protect);
   Run(space);
 }
 
-bool Forks::Run(AddressSpace& space) {
+bool Forks::Run(AddressSpace& space) const {
   // Protecting a page that has gone would leave a marker, which would be taken for that page.
-  if (space.has_found_ && space.Unsettled()) return false;
-  for (std::vector<PageRange>& ranges = space.to_protect_; !ranges.empty(); ranges.pop_back()) {
+  if (job_.kernel.has_markers && space.Unsettled()) return false;
+  for (std::vector<PageRange>& ranges = space.fork_duties().to_protect; !ranges.empty(); ranges.pop_back()) {
     for (PageRange& rest = ranges.back(); !rest.empty();) {
       const PageRange part = space.advice().FirstRun(rest);
       // The kernel writes to stacks and pinned pages without waiting for a fault.
@@ -60,13 +61,14 @@ bool Forks::Run(AddressSpace& space) {
   return true;
 }
 
-bool Forks::ProtectDirtyPages(AddressSpace& space, PageRange pages) {
+bool Forks::ProtectDirtyPages(AddressSpace& space, PageRange pages) const {
   // A run goes on over clean and remote pages, which saves calls. An untouched page may be another mapping's,
-  // and in found memory only FoundMemory may mark a remote one.
+  // and a remote one must not get back a marker that the kernel has taken away.
   PageRange run;
   PageNumber next{};
   const PageNumber stopped = space.pages().VisitWhile(pages, [&](PageNumber number, const Page& page) {
-    const bool breaks = std::exchange(next, number + 1) != number || (space.has_found_ && !page.present());
+    const bool breaks =
+        std::exchange(next, number + 1) != number || (job_.kernel.has_markers && !page.present());
     if (breaks && !ProtectRun(space.memory(), std::exchange(run, {}))) return false;
     if (page.present() && page.dirty()) run = {run.empty() ? number : run.begin, next};
     return true;

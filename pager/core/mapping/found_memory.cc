@@ -5,167 +5,98 @@ namespace {
 
 // A larger mapping that is inaccessible is taken for a reservation, which has no pages.
 constexpr PageCount kLargestHiddenMapping{kGiB / kPageSize};
-constexpr PageCount kFarthestNeighbour = 4096;
-
-bool NeedsMarker(const AddressSpace& space, PageNumber number) {
-  const Page* page = space.pages().Find(number);
-  return page != nullptr && page->away() && !page->marked();
-}
+// An area that is refused this often has a mapping that /proc does not show to be special, such as one that
+// the program has registered itself.
+constexpr int kMostRefusals = 8;
 
 }  // namespace
 
-void FoundMemory::OnFound(AddressSpace& space, std::vector<FoundMapping> mappings,
+void FoundMemory::OnFound(AddressSpace& space, std::vector<FoundArea> areas,
                           std::span<const PageRange> thread_blocks) {
-  if (!space.may_find()) return;
-  space.to_track_ = std::move(mappings);
+  if (!space.habits().may_find) return;
   for (const PageRange block : thread_blocks) {
-    const auto has_block = [&](const FoundMapping& mapping) { return mapping.pages.Overlaps(block); };
-    if (!space.Found(block.begin) && std::ranges::none_of(space.to_track_, has_block)) continue;
-    MappingEvents::Advise(space, block, [](Advice& advice) { advice.stack = true; });
+    const auto has_block = [&](const FoundArea& area) { return area.pages.Overlaps(block); };
+    if (space.Reported(block.begin) ||
+        (std::ranges::none_of(areas, has_block) && space.memory().FindMapping(block.begin) == ENOENT))
+      continue;
+    space.advice().Update(block, [](Advice& advice) { advice.stack = true; });
     evictions_.CancelRange(space, block);
     // A fork may have protected it.
     space.pages().ForEach(block, [&](PageNumber number, Page& page) {
-      if (page.present() && page.dirty() && page.shared()) space.memory().Unprotect(OnePage(number), true);
+      if (page.present() && page.dirty() && page.shared() && !space.Unsettled(number))
+        space.memory().Unprotect(OnePage(number), true);
     });
   }
-}
-
-void FoundMemory::OnRemovalsOver(AddressSpace& space, uint64_t removals) {
-  const size_t before = space.to_adopt_.size();
-  space.removed_.ForEach(kAllPages, [&](PageRange pages, uint64_t removal) {
-    if (removal <= removals) space.to_adopt_.push_back(pages);
-  });
-  for (const PageRange pages : std::span(space.to_adopt_).subspan(before)) space.removed_.Assign(pages, 0);
+  areas_.erase(space.id());
+  if (!areas.empty()) areas_[space.id()] = std::move(areas);
 }
 
 bool FoundMemory::Run(AddressSpace& space) {
-  if (space.remap_ || (space.verifying_ && !VerifyInherited(space))) return false;
-  bool worked = Mark(space);
+  const auto found = areas_.find(space.id());
   // A mapping that is registered while an unmap is unsettled would be taken for the one that was there
   // before. One that the preload is making would be taken for one that it has not seen.
-  if (space.Unsettled() || space.InMappingCall()) return worked;
-  for (; !space.to_track_.empty() && Track(space, space.to_track_.back()); worked = true)
-    space.to_track_.pop_back();
-  return AdoptSome(space) || worked;
-}
-
-bool FoundMemory::Track(AddressSpace& space, FoundMapping mapping) {
-  const PageRange pages = mapping.pages;
-  const int error = space.memory().FindMapping(pages.begin);
-  // A found mapping may have grown.
-  if (error == 0 && !space.injected() && space.Found(pages.begin))
-    MappingEvents::Advise(space, pages, [](Advice& advice) { advice.found = true; });
-  if (error != ENOENT) return error != EAGAIN;
-  // The table may have pages that a fork left out. If it has any other, the mapping has changed since it was
-  // seen.
-  int status = ENOENT;
-  space.pages().VisitWhile(pages, [&](PageNumber number, const Page& page) {
-    status = page.is(PageState::kEvicting) ? EAGAIN : space.memory().FindMapping(number);
-    if (status == ENOENT) job_.pages.Discard(space, space.pages().Get(number));
-    return status == ENOENT;
-  });
-  if (status != ENOENT) return status != EAGAIN;
-  if (space.memory().Register(pages) != 0) return true;
-  space.has_found_ = true;
-  if (!space.injected())
-    MappingEvents::Advise(space, pages,
-                          [](Advice& advice) { advice = {.stack = advice.stack, .found = true}; });
-  if (mapping.accessible || pages.size() <= kLargestHiddenMapping) space.to_adopt_.push_back(pages);
+  if (found == areas_.end() || space.Unsettled() || space.InMappingCall()) return false;
+  std::vector<FoundArea>& areas = found->second;
+  const size_t before = areas.size();
+  while (!areas.empty() && Track(space, areas.back())) areas.pop_back();
+  if (!areas.empty()) return areas.size() != before;
+  areas_.erase(found);
   return true;
 }
 
-bool FoundMemory::AdoptSome(AddressSpace& space) {
-  if (space.to_adopt_.empty()) return false;
-  PageRange& rest = space.to_adopt_.back();
-  PageRange part = space.advice().FirstRun(space.removed_.FirstRun(rest));
-  part.end = std::min(part.end, part.begin + PageCount(Mailbox::kMaxAdoptPages));
-  // A page that a madvise is about to drop must not be evicted first, or it would come back.
-  if (space.removed_.At(part.begin) == 0 && space.Found(part.begin)) {
-    const int error = space.memory().FindMapping(part);
+void FoundMemory::Forget(SpaceId space) {
+  areas_.erase(space);
+  std::erase_if(refusals_, [&](const auto& area) { return area.first.space == space; });
+}
+
+bool FoundMemory::Track(AddressSpace& space, const FoundArea& area) {
+  std::vector<PageRange> unregistered;
+  for (const FoundMapping& mapping : area.mappings) {
+    const int error = space.memory().FindMapping(mapping.pages.begin);
     if (error == EAGAIN) return false;
-    // Only what is registered may be evicted, and the range may have been split or replaced since.
-    if (error == ENOENT && part.size() > 1) {
-      const PageRange half{part.begin, part.begin + part.size() / 2};
-      const bool any =
-          space.memory().FindMapping(part.begin) == 0 || space.memory().FindMapping(part.end - 1) == 0;
-      rest.begin = any ? half.end : part.end;
-      if (any) space.to_adopt_.push_back(half);
-      std::erase_if(space.to_adopt_, [](PageRange pages) { return pages.empty(); });
-      return true;
-    }
-    if (error == 0) inherited_.Adopt(space, part);
+    if (error == ENOENT) unregistered.push_back(mapping.pages);
   }
-  rest.begin = part.end;
-  if (rest.empty()) space.to_adopt_.pop_back();
+  if (!unregistered.empty()) {
+    // Only the lack of a mapping shows that an unmarked or a clean page has gone.
+    if (!space.unmarked().numbers.empty()) return false;
+    if (space.fork_duties().may_have_left_out_pages && !proofs_.DiscardUnregistered(space, kAllPages))
+      return false;
+    space.fork_duties().may_have_left_out_pages = false;
+    for (const PageRange pages : unregistered) space.scans().covered.Assign(pages, false);
+    Register(space, area.pages, unregistered);
+  }
+  for (const FoundMapping& mapping : area.mappings) {
+    for (PageRange rest = mapping.pages, part; !rest.empty(); rest.begin = part.end) {
+      part = space.advice().FirstRun(space.scans().covered.FirstRun(rest));
+      if (space.scans().covered.At(part.begin) || space.Reported(part.begin)) continue;
+      space.scans().covered.Assign(part, true);
+      if (mapping.accessible || mapping.pages.size() <= kLargestHiddenMapping)
+        space.scans().wanted.Assign(part, true);
+    }
+  }
   return true;
 }
 
-bool FoundMemory::Mark(AddressSpace& space) {
-  std::vector<PageNumber> pages = std::exchange(space.unmarked_, {});
-  std::ranges::sort(pages);
-  std::erase_if(pages, [&](PageNumber number) {
-    if (space.Unsettled(number)) space.unmarked_.push_back(number);
-    return space.Unsettled(number) || !NeedsMarker(space, number);
-  });
-  bool marked = false;
-  for (size_t i = 0, singly_until = 0; i < pages.size();) {
-    PageRange run = OnePage(pages[i]);
-    size_t next = i + 1;
-    for (; i >= singly_until && next < pages.size() && pages[next] <= run.end; ++next)
-      run.end = pages[next] + 1;
-    const int error = space.memory().Protect(run);
-    if (error == ENOENT && run.size() > 1) {
-      singly_until = next;
-      continue;
-    }
-    for (; i < next; ++i) {
-      if (error == 0) PageStates::NoteMarker(space.pages().Get(pages[i]));
-      if (Transient(error)) space.unmarked_.push_back(pages[i]);
-    }
-    marked = marked || error == 0;
+void FoundMemory::Register(AddressSpace& space, PageRange area, std::span<const PageRange> mappings) {
+  space.habits().has_found = true;
+  const PageKey key{space.id(), area.begin};
+  const int error = RegisterWhole(space.memory(), area);
+  if (error == EAGAIN) job_.Count(RareBranch::kStaleAreaSkipped);
+  if (error == 0) refusals_.erase(key);
+  if (error != 0 && error != EAGAIN && ++refusals_[key] >= kMostRefusals) {
+    for (const PageRange pages : mappings) RegisterWhole(space.memory(), pages);
+  } else {
+    // The next look shows what else was registered, or tries again.
+    job_.port.OnFoundMemoryChanged(space, false);
   }
-  return marked;
 }
 
-// A fork wipes or leaves out whole mappings, so another page of the same mapping shows what it did.
-bool FoundMemory::VerifyInherited(AddressSpace& space) {
-  std::optional<PageNumber> left_out;
-  for (const PageNumber number : space.unmarked_) {
-    if (!NeedsMarker(space, number) || space.unmapped_.At(number) != 0) continue;
-    const bool same = left_out && space.memory().FindMapping(
-                                      {std::min(*left_out, number), std::max(*left_out, number) + 1}) == 0;
-    const Verdict verdict = same ? Verdict::kLeftOut : AskNeighbours(space, number);
-    if (verdict == Verdict::kNotYet) return false;
-    Page& page = space.pages().Get(number);
-    if (verdict == Verdict::kUnknown) job_.pages.Lose(space, page);
-    if (verdict == Verdict::kLeftOut) job_.pages.Discard(space, page);
-    if (verdict == Verdict::kLeftOut) left_out = number;
+int FoundMemory::RegisterWhole(MemoryPort& memory, PageRange pages) {
+  for (const PageNumber end : {pages.begin, pages.end}) {
+    const std::optional<PageRange> mapping = memory.MappingFrom(end);
+    if (!mapping || (mapping->Contains(end) && mapping->begin < end)) return EAGAIN;
   }
-  space.verifying_ = false;
-  return true;
-}
-
-FoundMemory::Verdict FoundMemory::AskNeighbours(AddressSpace& space, PageNumber number) {
-  MemoryPort& memory = space.memory();
-  if (const int error = memory.FindMapping(number); error != 0)
-    return error == EAGAIN ? Verdict::kNotYet : Verdict::kLeftOut;
-  for (const bool up : {true, false}) {
-    for (PageCount distance = 1; distance <= kFarthestNeighbour; distance += 1) {
-      const PageNumber other = up ? number + distance : number - distance;
-      const Page* page = space.pages().Find(other);
-      if (page == nullptr || !(page->present() || page->marked()) || space.unmapped_.At(other) != 0) continue;
-      int error = memory.FindMapping({std::min(number, other), std::max(number, other) + 1});
-      if (error == ENOENT) break;
-      if (error == 0) error = memory.ZeroIfEmpty(other);
-      if (error != 0)
-        return error == EEXIST ? Verdict::kInherited : error == ESRCH ? Verdict::kLeftOut : Verdict::kNotYet;
-      // A present page may also be missing because of MADV_FREE.
-      const bool proof = page->marked();
-      job_.pages.Discard(space, space.pages().Get(other));
-      if (proof) return Verdict::kLeftOut;
-    }
-  }
-  return Verdict::kUnknown;
+  return memory.Register(pages);
 }
 
 }  // namespace farheap

@@ -1,47 +1,52 @@
 #pragma once
 
+#include <map>
 #include <span>
 
-#include "pager/core/mapping/inherited_pages.h"
-#include "pager/core/mapping/mapping_events.h"
+#include "pager/core/mapping/proofs.h"
 
 namespace farheap {
 
-// Pages the mappings that no preload has reported, but that were found in /proc.
+// A private anonymous mapping, as /proc showed it a moment ago.
+struct FoundMapping {
+  PageRange pages;
+  bool accessible = true;
+};
+
+// The addresses between two mappings that must not be paged, and the mappings that lay among them.
+struct FoundArea {
+  PageRange pages;
+  std::vector<FoundMapping> mappings;
+};
+
+// Registers the mappings that no preload has reported, but that were found in /proc.
 //
-// Nobody says what the program's calls did to such memory. So the pager write-protects each address that a
-// page has left, which makes the kernel keep a marker there. The marker goes wherever the page would have:
-// it moves with mremap, a fork copies it, and it vanishes when the page would have been wiped or unmapped.
+// Registering part of a mapping splits it, and the program's mremap then fails. A mapping can grow or be
+// replaced at any time, so the pager registers the whole area, with whatever it holds by then.
 class FoundMemory {
  public:
-  FoundMemory(JobState& job, PendingEvictions& evictions, InheritedPages& inherited)
-      : job_(job), evictions_(evictions), inherited_(inherited) {}
+  FoundMemory(JobState& job, PendingEvictions& evictions, Proofs& proofs)
+      : job_(job), evictions_(evictions), proofs_(proofs) {}
 
   // `thread_blocks` are where the kernel writes when a thread ends, without waiting for the pager.
-  void OnFound(AddressSpace& space, std::vector<FoundMapping> mappings,
-               std::span<const PageRange> thread_blocks);
-  // Every call that raised one of the first `removals` remove events has returned. MADV_FREE has left its
-  // pages in place, and they are now adopted again.
-  static void OnRemovalsOver(AddressSpace& space, uint64_t removals);
-  // Does one step of what there is to do. True if it got anywhere.
+  void OnFound(AddressSpace& space, std::vector<FoundArea> areas, std::span<const PageRange> thread_blocks);
+  // True if it got anywhere.
   bool Run(AddressSpace& space);
-  static bool HasWork(const AddressSpace& space) {
-    return !space.unmarked_.empty() || !space.to_track_.empty() || !space.to_adopt_.empty();
-  }
+  bool HasWork() const { return !areas_.empty(); }
+  void Forget(SpaceId space);
 
  private:
-  enum class Verdict : uint8_t { kNotYet, kInherited, kLeftOut, kUnknown };
-
-  // These return false if they have to be tried again.
-  bool Track(AddressSpace& space, FoundMapping mapping);
-  bool VerifyInherited(AddressSpace& space);
-  Verdict AskNeighbours(AddressSpace& space, PageNumber number);
-  static bool Mark(AddressSpace& space);
-  bool AdoptSome(AddressSpace& space);
+  // False if it has to be tried again.
+  bool Track(AddressSpace& space, const FoundArea& area);
+  void Register(AddressSpace& space, PageRange area, std::span<const PageRange> mappings);
+  // Returns 0 or an errno value, which is EAGAIN if a mapping now reaches across an end of the range.
+  static int RegisterWhole(MemoryPort& memory, PageRange pages);
 
   JobState& job_;
   PendingEvictions& evictions_;
-  InheritedPages& inherited_;
+  Proofs& proofs_;
+  std::map<SpaceId, std::vector<FoundArea>> areas_;
+  std::map<PageKey, int> refusals_;  // By the start of an area: how often in a row the kernel has refused it.
 };
 
 }  // namespace farheap

@@ -1,7 +1,5 @@
 #include "pager/core/mapping/inherited_pages.h"
 
-#include "pager/core/mapping/forks.h"
-
 namespace farheap {
 namespace {
 
@@ -22,25 +20,28 @@ const Page* Original(AddressSpace& parent, PageNumber number) {
 }  // namespace
 
 void InheritedPages::Adopt(AddressSpace& space, PageRange pages) {
-  std::vector<uint8_t> present(std::min<size_t>(pages.size().value(), Mailbox::kMaxAdoptPages));
-  if (!space.memory().FindPresent(pages.begin, present)) {
-    if (space.uncharged() > kMaxGuessedPages) return;
-    std::ranges::fill(present, 1);  // Eviction will show which are there.
-  }
-  AddressSpace* parent = space.parent ? job_.spaces.Find(*space.parent) : nullptr;
+  std::vector<PageEntry> entries(std::min<size_t>(pages.size().value(), Mailbox::kMaxAdoptPages));
+  pages.end = pages.begin + PageCount(entries.size());
+  if (!space.memory().ReadEntries(pages.begin, entries)) entries.clear();
+  Adopt(space, pages, entries, space.parent ? job_.spaces.Find(*space.parent) : nullptr);
+}
+
+void InheritedPages::Adopt(AddressSpace& space, PageRange pages, std::span<const PageEntry> entries,
+                           AddressSpace* parent) {
+  if (entries.empty() && space.uncharged() > kMaxGuessedPages) return;
   if (parent == &space) parent = nullptr;
-  for (size_t i = 0; i < present.size(); ++i) {
-    const PageNumber number = pages.begin + PageCount(i);
-    if (present[i] != 0 && space.pages().StateOf(number) == PageState::kUntouched)
+  for (PageNumber number = pages.begin; number < pages.end; ++number) {
+    const bool present = entries.empty() || entries[(number - pages.begin).value()] == PageEntry::kPage;
+    if (present && space.pages().StateOf(number) == PageState::kUntouched)
       job_.pages.Adopt(space, space.pages().Get(number),
                        parent != nullptr ? Original(*parent, number) : nullptr);
   }
   if (parent == nullptr) return;
-  Forks::Protect(space);
+  forks_.Protect(space);
   // The child before this one has probably adopted the same.
   const std::vector<AddressSpace*>& all = job_.spaces.all();
   const auto own = std::ranges::find(all, &space);
-  for (PageCount i; own != all.begin() && i < PageCount(present.size()); i += PageTable::kLeafPages)
+  for (PageCount i; own != all.begin() && i < pages.size(); i += PageTable::kLeafPages)
     space.pages().Merge(own[-1]->pages(), pages.begin + i);
 }
 
@@ -50,10 +51,10 @@ bool InheritedPages::Run() {
     // Found memory can grow without a fault. So its pages take half of the room even while faults wait for
     // it.
     const PageCount free = job_.budget.free_pages();
-    if (free < (space->has_found() ? 2 : job_.budget.headroom() / 2)) continue;
+    if (free < (space->habits().has_found ? 2 : job_.budget.headroom() / 2)) continue;
     if (next_.space != space->id() || next_.page == kAllPages.end) next_ = {space->id(), {}};
-    PageCount left = space->has_found() ? std::min(PageCount(4 * AgentChannel::kBatch), free / 2)
-                                        : std::min(PageCount(AgentChannel::kBatch), free);
+    PageCount left = space->habits().has_found ? std::min(PageCount(4 * AgentChannel::kBatch), free / 2)
+                                               : std::min(PageCount(AgentChannel::kBatch), free);
     next_.page =
         space->pages().VisitWhile({next_.page, kAllPages.end}, [&](PageNumber number, const Page& page) {
           if (!page.is(PageState::kResidentUncharged)) return true;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "pager/core/state/job_state.h"
+#include "pager/core/mapping/forks.h"
 
 namespace farheap {
 
@@ -9,10 +9,14 @@ namespace farheap {
 // each other first.
 class InheritedPages {
  public:
-  explicit InheritedPages(JobState& job) : job_(job) {}
+  InheritedPages(JobState& job, const Forks& forks) : job_(job), forks_(forks) {}
 
   // Finds the pages that a newly registered range has already.
   void Adopt(AddressSpace& space, PageRange pages);
+  // The same, given the kernel's entries. Without any, it takes every page for present, and eviction then
+  // shows which are there. The pages are probably still those of `parent`, if there is one.
+  void Adopt(AddressSpace& space, PageRange pages, std::span<const PageEntry> entries,
+             AddressSpace* parent = nullptr);
   // Charges one batch. True if there was any to charge.
   bool Run();
   // When Run next has work even if nothing else happens.
@@ -20,6 +24,7 @@ class InheritedPages {
 
  private:
   JobState& job_;
+  const Forks& forks_;
   PageKey next_;  // Where the last batch ended.
 };
 

@@ -1,60 +1,49 @@
 #pragma once
 
-#include "pager/core/evict/pending_evictions.h"
+#include "pager/core/mapping/held_callers.h"
+#include "pager/core/mapping/proofs.h"
 
 namespace farheap {
 
-// Keeps a page table in step with its address space. Events only say where to look: some kernels send an
-// unmap event for a call that fails, and some give a remap event the wrong length.
+// Keeps a page table in step with its address space. The kernel queues an event after it has let go of its
+// lock, so events that are outstanding together have no known order. Nothing that cannot be undone is decided
+// until the space is quiet.
 class MappingEvents {
  public:
-  MappingEvents(JobState& job, PendingEvictions& evictions) : job_(job), evictions_(evictions) {}
+  MappingEvents(JobState& job, PendingEvictions& evictions, Proofs& proofs, HeldCallers& callers)
+      : job_(job), evictions_(evictions), proofs_(proofs), callers_(callers) {}
 
-  // The events. The caller holds the event lock, or the space has no open order.
-  void OnRemove(AddressSpace& space, PageRange pages);
-  void OnUnmap(AddressSpace& space, PageRange pages);
-  void OnRemap(AddressSpace& space, PageRange from, PageNumber to);
-  // Applies a remap that is waiting for further events, because an event has come that is no part of it.
-  void FinishRemapEarly(AddressSpace& space);
-  // Gives an untouched page the contents of one that is being fetched, or whose eviction could not be
-  // cancelled.
-  void Duplicate(AddressSpace& space, const Page& original, Page& page);
-
-  // Asks the kernel what the events so far have done. `refused` says that the last call is known to have
-  // failed. True if anything was settled.
-  bool Settle(AddressSpace& space, bool refused = false);
+  void BeforeReading(AddressSpace& space);
+  // The caller holds the event lock, or the space has no open order.
+  void Add(AddressSpace& space, MappingEvent event);
+  // Applies what the kernel can now prove. True if anything was settled.
+  bool Settle(AddressSpace& space);
+  // The space has ended with its batch open.
+  void Abandon(AddressSpace& space) { PassOnToChildren(space); }
+  static bool HasWork(const AddressSpace& space) {
+    return space.Unsettled() || !space.unmarked().numbers.empty();
+  }
   // Whether a request has to wait for Settle. A process without an agent makes requests for that alone.
   static bool HoldsUpRequests(const AddressSpace& space) {
-    return space.remap_ || (space.agent() == nullptr && space.Unsettled());
+    return space.changes().batch_open() || (space.agent() == nullptr && space.changes().any());
   }
-  // Forgets a range that is known to be gone.
-  void Forget(AddressSpace& space, PageRange pages);
-
-  // Calls `change(Advice&)` for each part of the range.
-  template <typename Change>
-  static void Advise(AddressSpace& space, PageRange pages, Change change) {
-    space.advice_.Update(pages, change);
-  }
-  static void ExpectWaitsBeforeGrowth(AddressSpace& space) { space.waits_before_growth_ = true; }
 
  private:
-  using Event = AddressSpace::PendingRemap::Event;
-  enum class Outcome : uint8_t { kNotYet, kGone, kIntact, kUnknown };
-
-  static std::vector<PageRange> UnmappedRuns(const AddressSpace& space, PageRange pages);
-  Outcome ExamineFound(AddressSpace& space, PageRange pages);
-  Outcome Examine(AddressSpace& space, PageRange pages, bool refused);
-  static Outcome ExamineUnreported(AddressSpace& space, PageRange pages);
-  // Asks the kernel about each page. False if it will not say yet.
-  bool DiscardUnmappedPages(AddressSpace& space, PageRange pages);
-  void LoseRemotePages(AddressSpace& space, PageRange pages);
-  bool Postpone(AddressSpace& space, const Event& event);
-  void FinishRemapIfTouched(AddressSpace& space, PageRange pages);
-  void MovePage(AddressSpace& space, Page& page, PageNumber target);
+  // Whether the agent's own drop has raised this remove event.
+  static bool ClaimForAgent(AddressSpace& space, PageRange pages);
+  bool IsAnnounced(const AddressSpace& space, const MappingEvent& event) const;
+  void StopEvicting(AddressSpace& space, const MappingEvent& event, PageRange pages);
+  // These return false if the space is not quiet.
+  bool CloseBatch(AddressSpace& space);
+  bool PassOnToChildren(AddressSpace& parent);
+  void Remove(AddressSpace& space, PageRange pages);
 
   JobState& job_;
   PendingEvictions& evictions_;
+  Proofs& proofs_;
+  HeldCallers& callers_;
   uint64_t last_run_ = 0;
+  uint32_t first_open_call_ = 0;  // Earlier announced calls were over before the last read.
 };
 
 }  // namespace farheap

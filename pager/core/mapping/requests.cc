@@ -1,7 +1,7 @@
 #include "pager/core/mapping/requests.h"
 
 #include "common/base/format.h"
-#include "pager/core/mapping/forks.h"
+#include "pager/core/mapping/mapping_events.h"
 
 namespace farheap {
 namespace {
@@ -58,7 +58,7 @@ bool Requests::Serve(const Signal& signal) {
   if (number == SignalPageOf(space, kNoAgentPage)) {
     space.SuggestPid(signal.thread);
     if (!GoWithoutAgent(space, signal.thread)) return false;
-    MappingEvents::ExpectWaitsBeforeGrowth(space);
+    space.ExpectWaitsBeforeGrowth();
     Abandon(space.id());
   }
   if (number < first_doorbell) return Release(space.memory(), number, space.memory().token());
@@ -75,7 +75,7 @@ bool Requests::Serve(const Signal& signal) {
 // No agent will hold the userfaultfd, so if the pager and the supervisor died, far pages would read as zeros.
 // The process must either die with them or have no far pages.
 bool Requests::GoWithoutAgent(AddressSpace& space, pid_t thread) {
-  return space.memory().KillWithPager(thread, SignalPageOf(space, kTokenPage)) || PageInAll(space, kAllPages);
+  return space.memory().KillWithPager(thread) || PageInAll(space, kAllPages);
 }
 
 bool Requests::Answer(AddressSpace& space, Mailbox& mailbox, pid_t thread) {
@@ -84,21 +84,23 @@ bool Requests::Answer(AddressSpace& space, Mailbox& mailbox, pid_t thread) {
   const PageRange pages = PagesOf(mailbox.addresses).Clip(kAllPages);
   const bool first_try = progress_.try_emplace(space.id()).second;
   const auto advise = [&](auto change) {
-    if (first_try) MappingEvents::Advise(space, pages, change);
+    if (first_try) space.advice().Update(pages, change);
   };
   mailbox.error = 0;
   switch (kind) {
     case kTrack:
+    case kGrown:
     case kForget:
       if (!ForgetRange(space, pages)) return false;
       if (kind == kTrack) mailbox.error = space.memory().Register(pages);
+      if (kind != kForget && mailbox.error == 0) space.advice().Assign(pages, {.reported = true});
       break;
     case kAdopt:
       inherited_.Adopt(space, pages);
       break;
     case kUnmapRefused:
-      mappings_.Settle(space, true);
-      return !space.Unsettled();
+      proofs_.SettleUnmaps(space, pages);
+      return !space.memory().Changing();
     case kDontFork:
     case kDoFork:
       advise([&](Advice& advice) { advice.dont_fork = kind == kDontFork; });
@@ -159,15 +161,15 @@ bool Requests::Answer(AddressSpace& space, Mailbox& mailbox, pid_t thread) {
       if (!HasRoomForFarPages(space, kind == kCheckRoomForFork)) mailbox.error = ENOMEM;
       break;
     case kTrackedAll:
-      space.AllowFinding();
+      space.habits().may_find = true;
       break;
     case kBeforeFork:
-      Forks::Protect(space);
+      forks_.Protect(space);
       break;
     case kResumeAfterFork:
       job_.pages.NoteFork();
       space.pages().NoteFork();
-      Forks::Protect(space);
+      forks_.Protect(space);
       [[fallthrough]];
     case kResume:
       space.Resume();
@@ -223,7 +225,7 @@ bool Requests::DiscardPages(AddressSpace& space, PageRange pages) {
 // A new mapping has no history, but the table may have: a fork leaves mappings out without an event.
 bool Requests::ForgetRange(AddressSpace& space, PageRange pages) {
   if (!DiscardPages(space, pages)) return false;
-  mappings_.Forget(space, pages);
+  proofs_.Forget(space, pages);
   return true;
 }
 

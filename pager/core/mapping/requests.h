@@ -5,16 +5,21 @@
 #include "pager/core/evict/evictor.h"
 #include "pager/core/fault/read_ahead.h"
 #include "pager/core/mapping/inherited_pages.h"
-#include "pager/core/mapping/mapping_events.h"
+#include "pager/core/mapping/proofs.h"
 
 namespace farheap {
 
 // Answers the calls that a process makes by faulting on its signal pages.
 class Requests {
  public:
-  Requests(JobState& job, Evictor& evictor, ReadAhead& read_ahead, MappingEvents& mappings,
+  Requests(JobState& job, Evictor& evictor, ReadAhead& read_ahead, Proofs& proofs, const Forks& forks,
            InheritedPages& inherited)
-      : job_(job), evictor_(evictor), read_ahead_(read_ahead), mappings_(mappings), inherited_(inherited) {}
+      : job_(job),
+        evictor_(evictor),
+        read_ahead_(read_ahead),
+        proofs_(proofs),
+        forks_(forks),
+        inherited_(inherited) {}
 
   void Add(AddressSpace& space, const MemoryEvent& fault);
   // Goes on with the calls that could not be answered at once. True if any was.
@@ -44,7 +49,8 @@ class Requests {
   JobState& job_;
   Evictor& evictor_;
   ReadAhead& read_ahead_;
-  MappingEvents& mappings_;
+  Proofs& proofs_;
+  const Forks& forks_;
   InheritedPages& inherited_;
   bool warned_of_fork_ = false;
   bool warned_of_refused_fork_ = false;

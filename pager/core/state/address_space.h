@@ -3,31 +3,12 @@
 #include <optional>
 #include <vector>
 
-#include "common/base/range_map.h"
 #include "pager/core/state/agent.h"
+#include "pager/core/state/inheritance.h"
 #include "pager/core/state/page_table.h"
 #include "pager/policy/write_guess.h"
 
 namespace farheap {
-
-// What the program has said about a range, and the kernel does not tell.
-struct Advice {
-  uint32_t pins = 0;
-  bool stack = false;
-  bool dont_fork = false;
-  bool wipe_on_fork = false;
-  bool guard = false;
-  bool found = false;  // The preload has not seen this mapping.
-
-  bool keep_local() const { return pins > 0 || stack; }
-  bool operator==(const Advice&) const = default;
-};
-
-// A private anonymous mapping, as /proc showed it a moment ago.
-struct FoundMapping {
-  PageRange pages;
-  bool accessible = true;
-};
 
 enum class SpaceState : uint8_t {
   kNoAgent,  // Its faults are served, but nothing can leave.
@@ -48,7 +29,6 @@ class AddressSpace {
   PageTable& pages() { return pages_; }
   const PageTable& pages() const { return pages_; }
   WriteGuess& write_guess() { return write_guess_; }
-  const RangeMap<PageNumber, Advice>& advice() const { return advice_; }
   PageRange signal_pages() const { return {signal_pages_, signal_pages_ + int{kSignalPages}}; }
   // Null in a child until its agent has called, and for good after a raw clone.
   Agent* agent() const { return agent_.get(); }
@@ -56,7 +36,27 @@ class AddressSpace {
   pid_t pid() const { return pid_; }
   // When it was made, or last gained or lost its agent.
   Time since() const { return since_; }
-  PageCount uncharged() const { return uncharged_; }
+
+  // Makes this new space a copy of the one that it was forked from.
+  void InheritFrom(AddressSpace& parent, Time now, bool advice_is_known) {
+    pages_.ForkFrom(parent.pages_);
+    inheritance_ = parent.inheritance_.ForChild(parent.id_, now, advice_is_known);
+  }
+  Habits& habits() { return inheritance_.habits; }
+  const Habits& habits() const { return inheritance_.habits; }
+  AdviceMap& advice() { return inheritance_.advice; }
+  const AdviceMap& advice() const { return inheritance_.advice; }
+  OpenChanges& changes() { return inheritance_.changes; }
+  const OpenChanges& changes() const { return inheritance_.changes; }
+  UnmarkedPages& unmarked() { return inheritance_.unmarked; }
+  const UnmarkedPages& unmarked() const { return inheritance_.unmarked; }
+  Scans& scans() { return inheritance_.scans; }
+  const Scans& scans() const { return inheritance_.scans; }
+  ForkDuties& fork_duties() { return inheritance_.fork_duties; }
+  const ForkDuties& fork_duties() const { return inheritance_.fork_duties; }
+  // Only PageStates changes this.
+  PageCount& uncharged() { return inheritance_.uncharged; }
+  PageCount uncharged() const { return inheritance_.uncharged; }
 
   // Its life. Each of these checks the state that it starts from.
   SpaceState state() const { return state_; }
@@ -74,67 +74,37 @@ class AddressSpace {
   // For a process that never has an agent.
   void SuggestPid(pid_t pid) { pid_ = pid_ != 0 ? pid_ : pid; }
 
+  // It has no agent, but lets the pager catch up before a mapping grows.
+  void ExpectWaitsBeforeGrowth() { waits_before_growth_ = true; }
+  bool waits_before_growth() const { return waits_before_growth_; }
+
+  // It has no preload, so all of its memory is found.
+  void NoteInjected() { habits().injected = habits().has_found = habits().may_find = true; }
   // Nothing is ever evicted again, from this space or its children.
-  void KeepLocal() { kept_local_ = true; }
-  bool kept_local() const { return kept_local_; }
-  bool Evictable() const { return state_ == SpaceState::kActive && !kept_local_ && !agent_->stalled(); }
+  void KeepLocal() { habits().kept_local = true; }
+  bool kept_local() const { return habits().kept_local; }
+  bool Evictable() const { return state_ == SpaceState::kActive && !kept_local() && !agent_->stalled(); }
   // Whether it probably lacks an agent only because its process is starting or ending.
-  bool Passing(Time now) const {
+  bool StartingOrEnding(Time now) const {
     return state_ == SpaceState::kEnded ||
            (!agent_ && !waits_before_growth_ && now - since_ < std::chrono::milliseconds(250));
   }
   bool HasOrders() const { return agent_ && agent_->busy(); }
   bool InMappingCall() const { return agent_ && agent_->channel().mapping_calls > 0; }
-  // Whether the page is in memory that no preload reports on. See FoundMemory.
-  bool Found(PageNumber number) const { return injected_ || (has_found_ && advice_.At(number).found); }
-  bool has_found() const { return has_found_; }
-  // It has no preload, so all of its memory is found.
-  void NoteInjected() { injected_ = has_found_ = may_find_ = true; }
-  bool injected() const { return injected_; }
-  // The preload has reported every mapping that it knows.
-  void AllowFinding() { may_find_ = true; }
-  bool may_find() const { return may_find_; }
-  // Counts the remove events in found memory.
-  uint64_t removals() const { return removals_; }
-  // A found page has left, or has moved before it was marked.
-  void NoteUnmarked(PageNumber number) { unmarked_.push_back(number); }
-  // Whether a page that is put in now may be dropped by a call whose event has been read already.
-  bool MayBeDiscarding() const { return discards_unannounced_ || InMappingCall(); }
-
-  // An unmap or remap is unsettled from its event until the kernel has shown what it did. Meanwhile nothing
-  // may be put at its addresses or taken from them.
-  bool Unsettled() const { return remap_ || verifying_ || unmapped_.runs() > 0; }
-  bool Unsettled(PageNumber number) const {
-    return Unsettled() &&
-           (verifying_ || unmapped_.At(number) != 0 || (remap_ && remap_->Touches(OnePage(number))));
+  bool Reported(PageNumber number) const { return advice().At(number).reported; }
+  // A drop is safe only while the preload's lock keeps mapping calls away from it.
+  bool MayDrop(PageNumber number) const { return Reported(number) && !habits().unmaps_unannounced; }
+  // Whether a page that is put in now may vanish, although no event says so any more.
+  bool MayVanish(PageNumber number) const {
+    return habits().discards_unannounced || InMappingCall() || !Reported(number);
   }
-  Time unsettled_since() const { return unsettled_since_; }
+
+  // A change is unsettled from its event until the kernel has shown what it did. Meanwhile nothing may be put
+  // at its addresses or taken from them.
+  bool Unsettled() const { return changes().any() || unmarked().inherited; }
+  bool Unsettled(PageNumber number) const { return changes().Cover(number) || unmarked().inherited; }
 
  private:
-  friend class PageStates;  // Counts the uncharged pages.
-  friend class Forks;       // Copies a space.
-  friend class FoundMemory;
-  friend class MappingEvents;  // Keeps the advice and the unsettled ranges.
-
-  // It waits for the next events, which may show that it is too long.
-  struct PendingRemap {
-    struct Event {
-      enum class Kind : uint8_t { kRemove, kUnmap, kRemap } kind;
-      PageRange pages;
-      PageNumber to{};
-    };
-
-    PageRange from;
-    PageNumber to{};
-    std::optional<PageNumber> cut_at;  // Where the last unmap event began, if it ended with `from`.
-    std::vector<Event> later;          // Other threads' events, which wait until the length is known.
-
-    PageRange target() const { return {to, to + from.size()}; }
-    bool Touches(PageRange pages) const {
-      return !later.empty() || pages.Overlaps(from) || pages.Overlaps(target());
-    }
-  };
-
   const SpaceId id_;
   const std::unique_ptr<MemoryPort> memory_;
   const PageNumber signal_pages_;
@@ -142,35 +112,11 @@ class AddressSpace {
   std::unique_ptr<Agent> agent_;
   pid_t pid_ = 0;
   Time since_;
-  bool kept_local_ = false;
   bool orphaned_ = false;
+  bool waits_before_growth_ = false;
   PageTable pages_;
-  PageCount uncharged_;
-  // Where pages that a fork shares may still be writable.
-  std::vector<PageRange> to_protect_;
+  Inheritance inheritance_;
   WriteGuess write_guess_;
-
-  RangeMap<PageNumber, Advice> advice_;
-  // Ranges of unmap events that may have had no effect. Each run has its own number, and the same events
-  // cover all of it, so it is either all gone or all there.
-  RangeMap<PageNumber, uint64_t> unmapped_;
-  std::optional<PendingRemap> remap_;
-  Time unsettled_since_;
-  bool injected_ = false;
-  bool has_found_ = false;
-  bool may_find_ = false;
-  std::vector<PageNumber> unmarked_;  // Has every found page that is away and not marked.
-  bool verifying_ = false;            // A fork has copied those, and may have left them out.
-  std::vector<FoundMapping> to_track_;
-  std::vector<PageRange> to_adopt_;
-  // Where a madvise may still be about to drop pages, with the number of its remove event.
-  RangeMap<PageNumber, uint64_t> removed_;
-  uint64_t removals_ = 0;
-  bool discards_unannounced_ = false;
-  // An ancestor without an agent could not report MADV_DONTFORK, so the table may have pages that a fork left
-  // out.
-  bool may_have_left_out_pages_ = false;
-  bool waits_before_growth_ = false;  // It has no agent, but lets the pager catch up before a mapping grows.
 };
 
 // The live address spaces.

@@ -1,13 +1,16 @@
 #pragma once
 
 #include "pager/core/state/page_states.h"
+#include "pager/core/state/rare_branch.h"
 
 namespace farheap {
 
 // What every part of the core works on.
 struct JobState {
-  JobState(Store& store, ReplacementPolicy& policy, JobPort& port, Statistics& statistics)
-      : store(store),
+  JobState(Store& store, ReplacementPolicy& policy, JobPort& port, Statistics& statistics,
+           KernelTraits kernel)
+      : kernel(kernel),
+        store(store),
         policy(policy),
         port(port),
         statistics(statistics),
@@ -20,11 +23,13 @@ struct JobState {
   bool HasOwnFrame(const AddressSpace& space, PageNumber number) const;
   // Nobody can have this page, so the job has to be stopped.
   void NeedLostPage(const AddressSpace& space, PageNumber number);
+  void Count(RareBranch branch) { ++rare_branches.at(static_cast<size_t>(branch)); }
 
   // Counts the pages again, and checks the budget, the policy and the store against them. `references` has
   // the store's count for each slot, less those that are not held by pages.
   void CheckInvariants(std::vector<uint32_t> references) const;
 
+  const KernelTraits kernel;
   Store& store;
   ReplacementPolicy& policy;
   JobPort& port;
@@ -36,6 +41,7 @@ struct JobState {
   bool all_local = false;  // Every page is to come home, and none is to leave.
   Time now;                // As the event loop last said.
   std::optional<Error> failure;
+  std::array<uint64_t, kRareBranchNames.size()> rare_branches{};
 
  private:
   void CheckFrames(std::span<const uint32_t> entries) const;

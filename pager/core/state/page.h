@@ -34,7 +34,7 @@ class Page {
   // If this present page turns out to be missing, it was all zeros or the program had the kernel drop it.
   bool may_be_zeros() const { return may_be_zeros_; }
 
-  // While it is away, the kernel has a marker in its place. See FoundMemory.
+  // While it is away, the kernel has a marker in its place. See markers.h.
   bool marked() const { return marked_; }
   bool has_frame() const { return is(PageState::kResident) || is(PageState::kEvicting); }
   FrameId frame() const { return FrameId{wide_}; }

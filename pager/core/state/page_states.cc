@@ -30,8 +30,9 @@ constexpr Transition kFillZeros{"FillZeros", Set(kUntouched), Set(kResident),
 constexpr Transition kAdopt{
     "Adopt", Set(kUntouched), Set(kResident, kResidentUncharged),
     "the process had the page before it attached; resident if it shares its parent's frame"};
-constexpr Transition kInherit{"Inherit", Set(kUntouched), Set(kRemote, kLost),
-                              "a fork copies a page that is coming or going"};
+constexpr Transition kInherit{
+    "Inherit", Set(kUntouched), Set(kRemote, kLost),
+    "a fork copies a page that is coming or going, or a remap may have moved a far page"};
 constexpr Transition kCharge{"Charge", Set(kResidentUncharged), Set(kResident),
                              "the process writes the page, or there is room for it"};
 constexpr Transition kUncharge{
@@ -90,7 +91,7 @@ std::string PageStates::TransitionTable() {
 void PageStates::FillZeros(AddressSpace& space, PageNumber number) {
   Page& page = space.pages().Get(number);
   page.state_ = Take(kFillZeros, page, kResident);
-  page.may_be_zeros_ = space.MayBeDiscarding() || space.Found(number);
+  page.may_be_zeros_ = space.MayVanish(number);
   TakeFrame(page, {space.id(), number}, Admission::kFirstTouch, {});
 }
 
@@ -99,30 +100,30 @@ void PageStates::Adopt(AddressSpace& space, Page& page, const Page* original) {
   page.state_ = Take(kAdopt, page, same_frame ? kResident : kResidentUncharged);
   page.shared_ = page.may_be_zeros_ = true;
   if (same_frame) page.wide_ = original->wide_;
-  if (!same_frame) space.uncharged_ += 1;
+  if (!same_frame) space.uncharged() += 1;
   // As it counts as writable, the page is compared with this copy before it is taken to be the same.
   if (original != nullptr) page.slot_ = original->slot_;
   page.writable_ = page.stored();
   OnCopied(page);
 }
 
-void PageStates::Inherit(const Page& original, bool stored, Page& page) {
+void PageStates::Inherit(const Page& original, bool stored, bool marked, Page& page) {
   page.state_ = Take(kInherit, page, stored ? kRemote : kLost);
   if (stored) page.slot_ = original.slot_;
-  page.marked_ = original.marked_;
+  page.marked_ = marked;
   OnCopied(page);
 }
 
 void PageStates::Charge(AddressSpace& space, PageNumber number, Page& page, Admission admission) {
   page.state_ = Take(kCharge, page, kResident);
-  space.uncharged_ -= 1;
+  space.uncharged() -= 1;
   TakeFrame(page, {space.id(), number}, admission, {});
 }
 
 void PageStates::Uncharge(AddressSpace& space, Page& page) {
   page.state_ = Take(kUncharge, page, kResidentUncharged);
   frames_.DropEntry(page.frame());
-  space.uncharged_ += 1;
+  space.uncharged() += 1;
 }
 
 void PageStates::StartEviction(Page& page, uint16_t order) {
@@ -157,7 +158,7 @@ void PageStates::CancelFetch(Page& page) { page.state_ = Take(kCancelFetch, page
 void PageStates::Install(AddressSpace& space, PageNumber number, Page& page, Admission admission) {
   page.state_ = Take(kInstall, page, kResident);
   page.marked_ = false;
-  page.may_be_zeros_ = space.MayBeDiscarding() || space.Found(number);
+  page.may_be_zeros_ = space.MayVanish(number);
   TakeFrame(page, {space.id(), number}, admission, {page.wide_, page.narrow_});
 }
 
@@ -261,7 +262,7 @@ void PageStates::TakeFrame(Page& page, PageKey key, Admission admission, Evictio
 }
 
 void PageStates::Release(AddressSpace& space, Page& page) {
-  if (page.is(kResidentUncharged)) space.uncharged_ -= 1;
+  if (page.is(kResidentUncharged)) space.uncharged() -= 1;
   OnFreed(std::exchange(page, Page()));
 }
 

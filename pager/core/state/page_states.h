@@ -24,7 +24,7 @@ class PageStates final : public PageTableOwner {
   void Adopt(AddressSpace& space, Page& page, const Page* original);
   // For a page in mid-transition that a fork or a remap has copied. Only its stored copy is certain, if it
   // is `stored`.
-  void Inherit(const Page& original, bool stored, Page& page);
+  void Inherit(const Page& original, bool stored, bool marked, Page& page);
   void Charge(AddressSpace& space, PageNumber number, Page& page, Admission admission);
   void Uncharge(AddressSpace& space, Page& page);
   // The page is no candidate of the policy's.
@@ -54,6 +54,7 @@ class PageStates final : public PageTableOwner {
   static void MarkShared(Page& page) { page.shared_ = true; }
   static void MarkPrivate(Page& page) { page.shared_ = false; }
   static void NoteMarker(Page& page) { page.marked_ = true; }
+  static void ForgetMarker(Page& page) { page.marked_ = false; }
   // From now on, pages that may be shared are stored once.
   void NoteFork() { has_forked_ = true; }
   static void AllowZeros(Page& page) { page.may_be_zeros_ = true; }

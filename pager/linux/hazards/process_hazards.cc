@@ -115,7 +115,9 @@ bool ProcessHazards::HasClearedSoftDirtyBits() {
 
 Clearance ProcessHazards::Scan(DescriptorScan::Subject subject) {
   const Duration pause = Clock::now() - scanned_at_;
-  scans_every_time_ = subject.has_hazards();
+  const bool was_likely = std::exchange(scans_every_time_, subject.has_hazards());
+  // The pages of these orders may not have been protected.
+  if (scans_every_time_ && !was_likely) return {kNotNow};
   const bool may_skip = was_safe_ && !scans_every_time_;
   if (may_skip && pause < kPauseAfterChange * scan_cost_) return {};
   const size_t descriptors = thread_.DescriptorCount();

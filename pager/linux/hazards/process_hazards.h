@@ -23,6 +23,8 @@ class ProcessHazards {
   ProcessHazards(pid_t pid, HostHazards& host) : pid_(pid), host_(host), thread_(ProcDirectory::Of(pid)) {}
 
   Clearance Look();
+  // False if the last look found no file system that does not pin, and no receiver of kernel TLS.
+  bool likely() const { return scans_every_time_; }
 
  private:
   struct TimedScan {
@@ -55,7 +57,7 @@ class ProcessHazards {
   std::shared_ptr<TimedScan> background_;  // On a thread of its own, which may outlive this object.
   size_t descriptors_ = 0;                 // At the last scan.
   bool was_safe_ = false;
-  bool scans_every_time_ = false;
+  bool scans_every_time_ = true;
   Time scanned_at_;
   Duration scan_cost_{};
 };

@@ -1,0 +1,77 @@
+#include "pager/core/mapping/held_callers.h"
+
+namespace farheap {
+namespace {
+
+// A batch that lasts this long keeps pages from leaving, which starves other processes too.
+constexpr Duration kLongBatch = std::chrono::milliseconds(5);
+// How long callers wait for other threads' faults once the space is quiet.
+constexpr Duration kTimeForFaults = std::chrono::milliseconds(2);
+
+}  // namespace
+
+bool HeldCallers::Wanted(const AddressSpace& space, bool starved) {
+  const Habits& habits = space.habits();
+  const OpenChanges& changes = space.changes();
+  if (!habits.may_find) return false;
+  if (changes.moves_far_pages) return true;
+  if (!space.unmarked().numbers.empty()) return habits.makes_unannounced_calls() || !space.InMappingCall();
+  if (!habits.makes_unannounced_calls()) return false;
+  if (starved) job_.Count(RareBranch::kHeldForStarvedFault);
+  return starved || (changes.batch_open() && job_.now - changes.batch_since() > kLongBatch);
+}
+
+bool HeldCallers::Hold(AddressSpace& space) {
+  const std::optional<std::vector<HeldCall>> calls = space.memory().callers().Hold();
+  if (!calls || calls->empty()) return calls.has_value();
+  Held& held = holds_[space.id()];
+  held.calls.insert(held.calls.end(), calls->begin(), calls->end());
+  held.releasing = false;
+  return true;
+}
+
+// A call can end as soon as its event is read, so this cannot be asked afterwards.
+void HeldCallers::BeforeReading(AddressSpace& space) {
+  const auto held = holds_.find(space.id());
+  if (held == holds_.end()) return;
+  std::erase_if(held->second.calls, [&](const HeldCall& call) {
+    return space.memory().callers().Worked(call.thread).has_value();
+  });
+}
+
+void HeldCallers::NoteCaller(const AddressSpace& space, MappingEvent& event) const {
+  const auto held = holds_.find(space.id());
+  if (held == holds_.end()) return;
+  const PageNumber first = event.pages.begin;
+  for (const HeldCall& call : held->second.calls) {
+    const bool own_source = call.kind == HeldCall::Kind::kRemap && call.pages.begin == first;
+    const bool same_kind =
+        (call.kind == HeldCall::Kind::kAdvise) == (event.kind == MappingEvent::Kind::kRemove);
+    if (event.kind == MappingEvent::Kind::kRemap
+            ? !own_source
+            : !same_kind || !(call.pages.Contains(first) || call.target.Contains(first)))
+      continue;
+    event.held_in_remap = own_source && event.held == 0;
+    event.held = event.held == 0 ? call.thread : kSomeHeldCaller;
+  }
+}
+
+bool HeldCallers::Release(AddressSpace& space, bool faults_wait) {
+  const auto found = holds_.find(space.id());
+  if (found == holds_.end()) return false;
+  Held& held = found->second;
+  bool needed = space.changes().batch_open();
+  space.changes().doubts.ForEach(
+      kAllPages, [&](PageRange, const Doubt& doubt) { needed = needed || !doubt.held.empty(); });
+  if (!held.releasing) {
+    if (needed) return false;
+    held.quiet_at = held.quiet_at.value_or(job_.now);
+    if (faults_wait && job_.now - *held.quiet_at < kTimeForFaults) return false;
+    held = {.releasing = true};
+  }
+  if (!space.memory().callers().Release()) return false;
+  holds_.erase(found);
+  return true;
+}
+
+}  // namespace farheap
