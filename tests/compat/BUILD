@@ -96,6 +96,7 @@ KERNEL_CASES = [
     "guard_ends_with_its_block",
     "guard_page_beside_first_touch",
     "guard_replaces_cold_pages",
+    "inline_advice_on_cold_pages",
     "mremap_dontunmap",
     "mremap_shrinks_while_moving",
     "pinned_page_in_huge_page",
@@ -114,6 +115,14 @@ sh_test(
         "//tests/support",
     ],
     tags = ["kernel"],
+)
+
+sh_test(
+    name = "static_kernel_test",
+    srcs = ["run"],
+    args = ["--static", "--mib=16", "--only"] + KERNEL_CASES,
+    data = ["static/" + case for case in KERNEL_CASES] + ["//tests/support"],
+    tags = ["full", "kernel", "two-processors"],
 )
 
 filegroup(

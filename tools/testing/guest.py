@@ -16,15 +16,14 @@ SECONDS_FOR_A_TEST = 900
 SECONDS_FOR_A_BOOT = 2400
 
 
-def boot(kernel: str, tests: list[Test]) -> subprocess.CompletedProcess[str]:
+def boot(kernel: str, processors: int, tests: list[Test]) -> subprocess.CompletedProcess[str]:
     script = "".join(
         f"echo '@@ begin {test.label}'; SECONDS=0; export TEST_TMPDIR=$(mktemp -d)\n"
         f"cd {shlex.quote(str(test.runfiles()))} && timeout -k 10 {SECONDS_FOR_A_TEST} {shlex.join(test.command())}\n"
         "printf '\\n@@ end %s %s\\n' $? $SECONDS; rm -rf $TEST_TMPDIR\n"
         for test in tests
     )
-    # Under emulation one processor serves a fault much faster than two do.
-    machine = ["--kernel", kernel, "--cpus", "1", "--memory", "3072", "--timeout", str(SECONDS_FOR_A_BOOT)]
+    machine = ["--kernel", kernel, "--cpus", str(processors), "--memory", "3072", "--timeout", str(SECONDS_FOR_A_BOOT)]
     nodes = 2 if any("kernel" in test.tags for test in tests) else 1
     command = ["tools/vm-run", *machine, "--nodes", str(nodes), "--", "bash", "-c", script]
     return subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, errors="replace")
@@ -35,15 +34,17 @@ def run_tests(plan: dict[str, list[Test]], report: Report) -> None:
     if not shutil.which("apt-get"):
         report.add("the test VM", SKIP_STATUS, "its kernels come from Debian, and there is no apt-get", 0)
         return
-    chosen = {
-        kernel: [test for test in tests if not test.tags & {f"linux-{k}" for k in KERNELS if k != kernel}]
-        for kernel, tests in plan.items()
-    }
+    # Under emulation one processor serves a fault much faster than two do, so only races get two.
+    chosen: dict[tuple[str, int], list[Test]] = {}
+    for kernel, tests in plan.items():
+        for test in tests:
+            if not test.tags & {f"linux-{k}" for k in KERNELS if k != kernel}:
+                chosen.setdefault((kernel, 2 if "two-processors" in test.tags else 1), []).append(test)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        boots = list(pool.map(boot, chosen, chosen.values()))
-    for kernel, booted in zip(chosen, boots):
+        boots = list(pool.map(lambda guest: boot(*guest, chosen[guest]), chosen))
+    for ((kernel, _), tests), booted in zip(chosen.items(), boots):
         output = booted.stdout
-        for test in chosen[kernel]:
+        for test in tests:
             name = f"{test.label} (VM, Linux {kernel})"
             pattern = rf"^@@ begin {re.escape(test.label)}\n(.*?)^@@ end (\d+) (\d+)$"
             if ended := re.search(pattern, output, re.MULTILINE | re.DOTALL):

@@ -1,0 +1,30 @@
+package(default_testonly = True)
+
+PROGRAMS = {
+    "mapping_storm": ("mapping_storm.c", []),
+    "mapping_storm_static": ("mapping_storm.c", ["-static"]),
+    "races_static": ("races.c", ["-static"]),
+}
+
+[genrule(
+    name = name + "_program",
+    srcs = [
+        source,
+        "//tests/compat:headers",
+    ],
+    outs = [name],
+    cmd = "gcc -O2 -Wall -Werror -pthread -iquote tests/compat %s $(location %s) -o $@" % (" ".join(flags), source),
+) for name, (source, flags) in PROGRAMS.items()]
+
+[sh_test(
+    name = name,
+    size = "enormous" if name == "long_storm_test" else "large",
+    srcs = ["races_test.py"],
+    args = args,
+    data = PROGRAMS.keys() + ["//tests/support"],
+    tags = tags,
+) for name, args, tags in [
+    ("races_test", ["Races", "Storm"], []),
+    ("kernel_test", ["Races", "Storm"], ["full", "kernel", "two-processors"]),
+    ("long_storm_test", ["LongStorm"], ["full"]),
+]]
