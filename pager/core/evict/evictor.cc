@@ -215,6 +215,8 @@ void Evictor::OrderRun(AddressSpace& space, PageRange run) {
       job_.pages.Discard(space, page);
     } else {
       job_.pages.Separate({space.id(), number}, page, Admission::kMiss);
+      // Another process that shared the frame may have got an order, and had it withheld.
+      job_.frames.SetEvicting(page.frame(), false);
       error == EAGAIN ? job_.frames.Requeue(page.frame()) : pending_.RetryLater(page.frame());
     }
   }
