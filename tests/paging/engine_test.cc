@@ -99,7 +99,8 @@ TEST_CASE("Copy threads fill each page of a batch once") {
   Poller poller = std::move(*Poller::Create());
   CopyThreads threads(2);
   Wakers wakers;
-  Userfault userfault(std::move(*OpenUserfault()), poller, threads, wakers);
+  const Userfault::Context context{poller, threads, wakers};
+  Userfault userfault(std::move(*OpenUserfault()), context, PageNumber());
   const PageNumber first = PageAt(reinterpret_cast<uintptr_t>(memory.data()));
   REQUIRE((userfault.Enable(0) == 0 && userfault.Register({first, first + 256}) == 0));
   const std::vector<std::byte> contents(kPageSize, std::byte{42});
