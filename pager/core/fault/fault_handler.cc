@@ -213,6 +213,7 @@ FaultHandler::Wait FaultHandler::CheckPresent(AddressSpace& space, PageNumber nu
     error = copy.error;
     if (error == EEXIST && job_.kernel.fill_replaces_guard) {
       // A fork may have left a marker in the place of a page that had vanished.
+      if (page.is(PageState::kResident)) job_.pages.Separate({space.id(), number}, page, Admission::kMiss);
       job_.pages.MarkWritable(page);
       space.memory().Unprotect(OnePage(number), false);
     }
