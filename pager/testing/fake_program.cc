@@ -92,7 +92,8 @@ void FakeProgram::AccessPage(pid_t thread, PageNumber number, bool write) {
   if (!write) return;
   page.entry.value = scheduler_.OneIn(8) ? 0 : scheduler_.Unique();
   page.expected = {page.entry.value};
-  if (before.entry.shared && !page.mapping.was_kept_local) world_.CheckCopyIsCharged(memory_, number);
+  if (before.entry.shared && page.mapping.registered && !page.mapping.was_kept_local)
+    world_.CheckCopyIsCharged(memory_, number);
 }
 
 void FakeProgram::Make(Call call, Caller caller, PageRange pages) {
