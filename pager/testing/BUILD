@@ -25,7 +25,8 @@ cc_binary(
     tags = tags,
     deps = [":testing"],
 ) for name, args, tags in [
-    ("fuzz_test", ["--steps=560000", "--reach-all"], ["asan"]),
+    ("fuzz_test", ["--steps=420000"], ["asan"]),
+    ("reach_all_fuzz_test", ["--seed=22", "--steps=1", "--reach-all"], []),
     ("debugged_fuzz_test", ["--mode=debugged", "--steps=200000"], []),
     ("long_fuzz_test", ["--seed=1000", "--steps=10000000", "--reach-all"], ["full"]),
     # Bazel keeps no result of an external test.

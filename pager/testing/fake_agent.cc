@@ -143,9 +143,16 @@ long FakeAgent::WriteProtect(ByteRange bytes) {
 }
 
 long FakeAgent::Mark(uffdio_writeprotect& mark) {
+  const PageRange pages = PagesOf({mark.range.start, mark.range.start + mark.range.len});
+  if (scheduler_.OneIn(4)) {
+    memory_.last_unmarked = pages;
+    scheduler_.Sleep(std::chrono::microseconds(scheduler_.Below(500)));
+  }
   ReturnToUser();
   if (mark.mode == AgentChannel::kRevoked) return -EINVAL;
-  return -memory_.SetProtection(PagesOf({mark.range.start, mark.range.start + mark.range.len}), true);
+  const int error = memory_.SetProtection(pages, true);
+  memory_.last_unmarked = error != 0 ? pages : PageRange();
+  return -error;
 }
 
 long FakeAgent::Read(ByteRange pages, std::byte* into) {

@@ -91,6 +91,7 @@ class FakeMemory : public std::enable_shared_from_this<FakeMemory> {
   bool ended = false;
   bool killed_with_pager = false;
   int changing = 0;
+  PageRange last_unmarked;  // Pages that the agent has just moved, and has not marked.
   // Called when a call has left addresses free, and before its events. Other threads may then get them.
   std::function<void(PageRange)> on_vacated = [](PageRange) {};
   uint64_t fills = 0;  // Of fetched pages.

@@ -55,13 +55,22 @@ PageRange FakeProgram::FirstBlock(PageRange pages) {
 
 void FakeProgram::Step(pid_t thread) {
   if (scheduler_.OneIn(8)) memory_.Reclaim(RandomRange(1).begin);
-  const PageRange pages =
+  PageRange pages =
       !last_used_.empty() && scheduler_.OneIn(3) ? last_used_ : RandomRange(scheduler_.OneIn(6) ? 150 : 24);
+  // The hardest calls are those on pages that have just left without a marker.
+  const bool aimed = !memory_.last_unmarked.empty() && !scheduler_.OneIn(4);
+  if (aimed) pages = memory_.last_unmarked;
+  if (aimed && scheduler_.OneIn(2)) pages = memory_.area().Clip({pages.begin - 1, pages.begin + 1});
+  if (scheduler_.OneIn(5)) memory_.last_unmarked = {};
   last_used_ = pages;
-  if (!scheduler_.OneIn(world_.odds_of_call)) return Access(thread, pages, scheduler_.OneIn(2));
-  if (!Claim(thread, pages)) return;
-  const bool raw = !world_.mode.has_preload || (world_.mode.finds && scheduler_.OneIn(3));
-  Make(world_.calls[scheduler_.Below(world_.calls.size())], {thread, raw}, pages);
+  if (!aimed && !scheduler_.OneIn(world_.odds_of_call)) return Access(thread, pages, scheduler_.OneIn(2));
+  const Caller caller{thread, !world_.mode.has_preload || (world_.mode.finds && scheduler_.OneIn(3))};
+  const Call call = world_.calls[scheduler_.Below(world_.calls.size())];
+  if (aimed && pages.Overlaps(last_vacated_) && std::ranges::count(world_.calls, Call::kRegrow) > 0) {
+    if (Claim(thread, OnePage(last_vacated_.begin - 1))) GrowOver(caller, last_vacated_);
+  } else if (Claim(thread, pages)) {
+    aimed&& scheduler_.OneIn(2) ? MakeHardCall(caller, pages) : Make(call, caller, pages);
+  }
   for (Use& use : uses_) {
     if (use.owner == thread) use = {.visitors = use.visitors};
   }
@@ -128,9 +137,22 @@ void FakeProgram::Make(Call call, Caller caller, PageRange pages) {
   }
 }
 
+// For pages without a marker: calls after which no neighbour can show what has become of them.
+void FakeProgram::MakeHardCall(Caller caller, PageRange pages) {
+  const auto may_make = [&](Call call) { return std::ranges::count(world_.calls, call) > 0; };
+  const FakePage::Mapping mapping = memory_[pages.begin].mapping;
+  if (!mapping.mapped || mapping.file || mapping.in_transit) return;
+  if (may_make(Call::kFork) && may_make(Call::kProtect) && world_.HasRoomForProcess()) {
+    Protect(caller, FirstBlock(pages), !mapping.read_only);
+    process_.Fork(caller.thread, caller.raw);
+  } else if (may_make(Call::kUnmap)) {
+    Unmap(caller, FirstBlock(pages), false);
+  }
+}
+
 // Also mmap(MAP_FIXED).
 void FakeProgram::Unmap(Caller caller, PageRange pages, bool replaces) {
-  const bool refused = scheduler_.OneIn(6);
+  const bool refused = scheduler_.OneIn(pages == memory_.last_unmarked ? 2 : 6);
   const bool file = replaces && pages.size() < 8 && scheduler_.OneIn(8);
   {
     const Lock lock(preload_, !caller.raw, MappingCall{pages});
@@ -190,6 +212,10 @@ void FakeProgram::Grow(Caller caller, PageRange pages) {
     const Lock lock(preload_, !caller.raw, MappingCall{tail});
     memory_.Unmap(caller.thread, tail, {}, false);
   }
+  GrowOver(caller, tail);
+}
+
+void FakeProgram::GrowOver(Caller caller, PageRange tail) {
   const Lock lock(preload_, !caller.raw, MappingCall());
   if (!MayGrow(caller) || !Claim(caller.thread, tail)) return;
   const FakePage::Mapping mapping = memory_[tail.begin - 1].mapping;

@@ -56,9 +56,11 @@ class FakeProgram {
   // The start of the range, as far as the program knows it to be one mapping.
   PageRange FirstBlock(PageRange pages);
   void Make(Call call, Caller caller, PageRange pages);
+  void MakeHardCall(Caller caller, PageRange pages);
   void Unmap(Caller caller, PageRange pages, bool replaces);
   void Move(Caller caller, PageRange from);
   void Grow(Caller caller, PageRange pages);
+  void GrowOver(Caller caller, PageRange tail);
   void NoteGrowth(Caller caller, PageRange grown);
   bool MayGrow(Caller caller);
   void Discard(Caller caller, PageRange pages, bool lazily);

@@ -11,6 +11,7 @@ namespace farheap::testing {
 namespace {
 
 constexpr uint64_t kStepsOfASeed = 20'000;
+constexpr uint64_t kMostExtraSteps = 10'000'000;
 
 uint64_t seed = 1;
 
@@ -47,7 +48,12 @@ int Fuzz(const Options& options) {
   std::fflush(stdout);
   std::map<std::string, uint64_t> reached;
   uint64_t done = 0;
-  for (; done < options.steps; ++seed) {
+  const auto reached_all = [&] {
+    return std::ranges::all_of(reached, [](const auto& one) { return one.second > 0; });
+  };
+  for (; done < options.steps ||
+         (options.reach_all && !reached_all() && done < options.steps + kMostExtraSteps);
+       ++seed) {
     const Mode& mode = options.mode != nullptr ? *options.mode : kModes.at(seed % kModes.size());
     const auto world = std::make_unique<World>(seed, mode, options.calls);
     done += world->Run(kStepsOfASeed);
@@ -60,8 +66,7 @@ int Fuzz(const Options& options) {
   }
   std::puts(Format("{} steps, up to seed {}", done, seed - 1).c_str());
   for (const auto& [what, times] : reached) std::puts(Format("{:>10}  {}", times, what).c_str());
-  if (!options.reach_all || std::ranges::all_of(reached, [](const auto& one) { return one.second > 0; }))
-    return 0;
+  if (!options.reach_all || reached_all()) return 0;
   Log("the run did not reach everything; see the counts of 0 above");
   return 1;
 }
@@ -79,7 +84,7 @@ int Main(std::span<const std::string> args) {
               ParseInto(options.mode, ParseMode));
   flags.Value("calls", "NAMES", "make only these calls, such as fork,discard",
               ParseInto(options.calls, ParseCalls));
-  flags.Switch("reach-all", "fail unless every mode, situation and rare branch is reached",
+  flags.Switch("reach-all", "go on until every mode, situation and rare branch is reached, or else fail",
                options.reach_all);
   if (const std::optional<int> status = flags.ParseOrExplain(args, 2)) return *status;
   SetCheckHandler(

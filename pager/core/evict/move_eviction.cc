@@ -24,6 +24,8 @@ bool MoveEviction::Seize(Agent& agent) {
     return false;
   }
   FinishInterrupted(agent);
+  // A page that it has moved gets no marker now.
+  agent.channel().left_unmarked = true;
   // An event could fork or move a page that cannot be read from the staging area, and nobody could follow
   // that.
   bool out_of_reach = false;

@@ -32,8 +32,10 @@ void Forks::CopyMovingPages(AddressSpace& parent, AddressSpace& child) {
     Page& page = child.pages().Get(number);
     job_.pages.Discard(child, page);
     const Page& original = *parent.pages().Find(number);
-    // Whether or not a drop has happened, the page cannot have changed since it was stored.
-    const bool dropping = PendingEvictions::IsBeingDropped(parent, original);
+    // An order that could not be cancelled was a drop, though the agent may have given that up by now. Either
+    // way, the page cannot have changed since it was stored.
+    const bool dropping = original.is(PageState::kEvicting) &&
+                          parent.agent()->status(original.order()) != EvictionStatus::kInterrupted;
     if (dropping && (parent.agent()->record(original.order()).discarded || original.dirty())) continue;
     job_.pages.Inherit(original, dropping || original.away(), original.marked(), page);
     if (!job_.kernel.has_markers || page.marked()) continue;
