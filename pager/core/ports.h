@@ -101,7 +101,8 @@ class MemoryPort {
   virtual void Wake(PageRange pages) = 0;
   // Makes a page that is missing raise SIGBUS, or fails with EEXIST. Kernels before 6.6 give EINVAL.
   virtual int Poison(PageNumber number) = 0;
-  // 0 if the pages lie in one registered mapping. ENOENT holds for the events that have been read so far.
+  // 0 if the pages lie in one registered mapping. ENOENT holds for the events that have been read so far. A
+  // mapping of shared memory counts as not registered, and is unregistered.
   virtual int FindMapping(PageRange pages) = 0;
   int FindMapping(PageNumber number) { return FindMapping(OnePage(number)); }
   // EEXIST if there is a page, or the marker that Protect leaves where there is none. Otherwise it puts the

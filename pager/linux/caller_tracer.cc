@@ -3,9 +3,12 @@
 #include <poll.h>
 #include <sys/mman.h>
 #include <sys/ptrace.h>
+#include <sys/time.h>
 #include <sys/user.h>
 #include <sys/wait.h>
 
+#include <csetjmp>
+#include <csignal>
 #include <thread>
 
 #include "common/arch/raw_syscall.h"
@@ -14,6 +17,28 @@
 
 namespace farheap {
 namespace {
+
+constexpr int kMostTries = 3;
+
+// False if the time ran out. The kernel restarts the call after any signal handler, so the handler jumps out
+// of it. The pager's threads all block SIGALRM otherwise.
+bool SeizeInTime(pid_t tid) {
+  static sigjmp_buf out_of_time;
+  [[maybe_unused]] static const auto before = std::signal(SIGALRM, [](int) { siglongjmp(out_of_time, 1); });
+  sigset_t alarm;
+  sigemptyset(&alarm);
+  sigaddset(&alarm, SIGALRM);
+  // The handler runs with the signal blocked, and so it stays.
+  if (sigsetjmp(out_of_time, 0) != 0) return false;
+  constexpr itimerval kSoon{.it_value = {0, 10'000}};
+  constexpr itimerval kNever{};
+  setitimer(ITIMER_REAL, &kSoon, nullptr);
+  pthread_sigmask(SIG_UNBLOCK, &alarm, nullptr);
+  ptrace(PTRACE_SEIZE, tid, 0, 0);
+  setitimer(ITIMER_REAL, &kNever, nullptr);
+  pthread_sigmask(SIG_BLOCK, &alarm, nullptr);
+  return true;
+}
 
 std::optional<HeldCall> CallOf(pid_t tid, const SystemCallState& call) {
   using enum HeldCall::Kind;
@@ -65,12 +90,23 @@ std::optional<std::vector<HeldCall>> CallerTracer::Hold() {
     if (!ProcDirectory::Of(pid, tid).WaitChannel().starts_with("userfaultfd_event_wait")) continue;
     const SystemCallState state = SystemCallState::Read(pid, tid);
     const std::optional<HeldCall> call = CallOf(tid, state);
-    if (!call || ptrace(PTRACE_SEIZE, tid, 0, 0) != 0) continue;
-    ptrace(PTRACE_INTERRUPT, tid, 0, 0);
+    if (!call || !Seize(tid)) continue;
     threads_[tid].new_break = state.number == SYS_brk ? std::optional(state.arguments[0]) : std::nullopt;
     calls.push_back(*call);
   }
   return calls;
+}
+
+// An exec keeps PTRACE_SEIZE waiting, and itself waits until the held threads that it has killed are reaped.
+bool CallerTracer::Seize(pid_t tid) {
+  for (int tries = 0; tries < kMostTries; ++tries) {
+    const bool in_time = SeizeInTime(tid);
+    // This works just if the thread is traced, whether or not the time ran out.
+    if (ptrace(PTRACE_INTERRUPT, tid, 0, 0) == 0) return true;
+    if (in_time) return false;
+    for (auto& [held, thread] : threads_) Poll(held, thread);
+  }
+  return false;
 }
 
 void CallerTracer::Poll(pid_t tid, Thread& thread) {

@@ -8,8 +8,8 @@
 namespace farheap {
 
 // Holds the threads of one process by ptrace. A thread is taken only while it waits for its event to be read,
-// so it stops at the end of that mapping call, and no other call is ever interrupted. All calls must come
-// from one thread. If the pager dies, the kernel lets the threads go.
+// so it stops at the end of that mapping call. All calls must come from one thread. If the pager dies, the
+// kernel lets the threads go.
 class CallerTracer final : public CallerPort {
  public:
   // `find_pid` returns zero if the process is unknown, or must not be traced.
@@ -32,6 +32,8 @@ class CallerTracer final : public CallerPort {
     bool ended = false;
   };
 
+  // Has the thread stop at the end of its call. False if it cannot be traced.
+  bool Seize(pid_t tid);
   static void Poll(pid_t tid, Thread& thread);
 
   const int userfault_;

@@ -5,6 +5,7 @@
 #include <sys/random.h>
 
 #include "common/arch/raw_syscall.h"
+#include "common/base/format.h"
 #include "common/os/proc_files.h"
 #include "pager/linux/event_source.h"
 
@@ -21,8 +22,9 @@ int Control(int fd, unsigned long request, Argument&& argument) {
   return static_cast<int>(-RawSyscall(SYS_ioctl, fd, request, &argument));
 }
 
-// UFFDIO_CONTINUE is for shared memory, so it changes nothing here. Before it fails with EINVAL for that
-// reason, it looks for unread events, for the space and for the mapping.
+// UFFDIO_CONTINUE is for shared memory, so it changes nothing in an anonymous mapping. Before it fails with
+// EINVAL for that reason, it looks for unread events, for the space and for the mapping. In shared memory it
+// does no more than a read would.
 int Probe(int fd, PageRange pages) {
   return Control(fd, UFFDIO_CONTINUE, uffdio_continue{.range = Bytes(pages)});
 }
@@ -137,6 +139,7 @@ Status Userfault::Watch(SpaceId id) {
 
 Result<size_t> Userfault::Read(std::span<MemoryEvent> events) {
   using enum MemoryEvent::Kind;
+  if (!let_go_during_call_.empty() && !Changing(fd())) let_go_during_call_.clear();
   std::array<uffd_msg, 32> messages;
   const long size = RawSyscall(SYS_read, fd(), messages.data(),
                                std::min(messages.size(), events.size()) * sizeof(uffd_msg));
@@ -160,6 +163,14 @@ Result<size_t> Userfault::Read(std::span<MemoryEvent> events) {
       case UFFD_EVENT_REMAP:
         events[i] = {kRemap, PagesOf({message.remap.from, message.remap.from + message.remap.len}),
                      PageAt(message.remap.to)};
+        if (std::ranges::any_of(let_go_during_call_, [&](PageRange pages) {
+              return pages.Overlaps(PagesOf({message.remap.to, message.remap.to + message.remap.len}));
+            })) {
+          return Error{
+              Format("process {} has moved memory to {:#x} while the pager was letting go of a shared "
+                     "mapping there, so the job is being stopped; report this",
+                     process_.pid(), uint64_t{message.remap.to})};
+        }
         break;
       default:
         events[i] = {messages[i].event == UFFD_EVENT_UNMAP ? kUnmap : kRemove,
@@ -177,6 +188,11 @@ int Userfault::Register(PageRange pages) {
 void Userfault::Fill(Copy& copy) {
   Waker* waker = copy.wake ? context_.wakers.Find(fd(), copy.pages) : nullptr;
   FillPages(fd(), copy, copy.wake && waker == nullptr, context_.spares_guards);
+  // The kernel puts no small page into a mapping of hugetlbfs.
+  if (copy.error == EINVAL && FindPid() != 0 &&
+      MappingFlags(process_.pid(), AddressOf(copy.filled().end)).value_or("").find(" ht") !=
+          std::string::npos)
+    LetGoOfMapping(copy.filled().end);
   if (waker != nullptr && copy.done > 0) waker->Wake(fd(), copy.filled(), Clock::now());
 }
 
@@ -210,7 +226,20 @@ int Userfault::FindMapping(PageRange pages) {
   int error = Probe(fd(), pages);
   // The mapping may have been moved just now, and then a second call sees the event.
   if (error == ENOENT) error = Probe(fd(), pages);
+  if (error == 0 || error == EEXIST || error == EFAULT || error == EIO) {
+    LetGoOfMapping(pages.begin);
+    return ENOENT;
+  }
   return error == EINVAL ? 0 : error;
+}
+
+// The kernel unregisters whatever lies at the addresses, even while a mapping call is under way.
+void Userfault::LetGoOfMapping(PageNumber number) {
+  const std::optional<PageRange> mapping = FindPid() != 0 ? MappingFrom(number) : std::nullopt;
+  if (Changing(fd())) return;
+  const PageRange pages = mapping && mapping->Contains(number) ? *mapping : OnePage(number);
+  Control(fd(), UFFDIO_UNREGISTER, Bytes(pages));
+  if (Changing(fd())) let_go_during_call_.push_back(pages);
 }
 
 std::optional<bool> Userfault::WipedOnFork(PageNumber number) {

@@ -73,6 +73,8 @@ class Userfault final : public MemoryPort {
   bool Recognize(pid_t pid);
   // Zero while the process is unknown.
   pid_t FindPid();
+  // For a mapping that is not anonymous, and was registered because it appeared among found ones.
+  void LetGoOfMapping(PageNumber number);
 
   Fd fd_;
   const Context context_;
@@ -82,6 +84,7 @@ class Userfault final : public MemoryPort {
   bool holds_children_ = true;
   pid_t parent_pid_ = 0;
   CallerTracer tracer_{fd_.get(), [this] { return context_.may_trace ? FindPid() : 0; }};
+  std::vector<PageRange> let_go_during_call_;  // Far pages may have been moved there just before.
   uint64_t token_ = 0;
   bool follows_forks_ = true;                         // As is true of one that a fork event has brought.
   std::optional<std::unique_ptr<KillOnClose>> kill_;  // Null inside if it could not be arranged.

@@ -1,18 +1,50 @@
-// Fork advice, MADV_FREE, guard pages and mremap work on cold pages when libc does not see the calls.
+// Fork advice, MADV_FREE, guard pages, mremap and shmat work on cold pages when libc does not see the calls.
 #include "check.h"
+
+#include <sys/shm.h>
 
 static long inline_call(long number, void* address, size_t size, long third, long fourth, void* fifth) {
   register long r10 __asm__("r10") = fourth;
   register void* r8 __asm__("r8") = fifth;
+  register long r9 __asm__("r9") = 0;
   __asm__ volatile("syscall"
                    : "+a"(number)
-                   : "D"(address), "S"(size), "d"(third), "r"(r10), "r"(r8)
+                   : "D"(address), "S"(size), "d"(third), "r"(r10), "r"(r8), "r"(r9)
                    : "rcx", "r11", "memory");
   return number;
 }
 
 static long advise(void* address, size_t size, int advice) {
   return inline_call(SYS_madvise, address, size, advice, 0, NULL);
+}
+
+// Half of what libc has hidden from a fork is shown to it again.
+static void take_back_half(size_t size) {
+  u8* memory = map(size);
+  CHECK_EQ(madvise(memory, size, MADV_DONTFORK), 0);
+  CHECK_EQ(advise(memory, size / 2, MADV_DOFORK), 0);
+  make_cold(memory, size, 6);
+  const pid_t child = must_fork();
+  if (child == 0) {
+    VERIFY(memory, size / 2, 6);
+    _exit(0);
+  }
+  WAIT_OK(child);
+}
+
+// shmat replaces a mapping without an event. Its pages are clean by then.
+static void replace_by_shmat(void) {
+  const size_t size = MIB;
+  u8* memory = cold_map(size, 7);
+  VERIFY(memory, size, 7);
+  const long segment = shmget(IPC_PRIVATE, size, 0600);
+  CHECK_EQ(inline_call(SYS_shmat, (void*)segment, (size_t)memory, SHM_REMAP, 0, NULL), (long)memory);
+  CHECK(shmctl(segment, IPC_RMID, NULL) == 0 && shmdt(memory) == 0);
+  CHECK_EQ(inline_call(SYS_mmap, memory, size, RW, ANON | MAP_FIXED, NULL), (long)memory);
+  fill(memory, size, 8);
+  usleep(300000);
+  for (int i = 0; i < 4; i++) churn();
+  VERIFY(memory, size, 8);
 }
 
 int main(int argc, char** argv) {
@@ -45,5 +77,7 @@ int main(int argc, char** argv) {
   CHECK_EQ(inline_call(SYS_mremap, freed, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, target), (long)target);
   VERIFY(target, size, 5);
   VERIFY(wiped, size, 1);
+  take_back_half(size);
+  replace_by_shmat();
   return ok();
 }

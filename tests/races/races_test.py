@@ -61,6 +61,12 @@ class Races(RaceTest):
     def test_no_fill_replaces_a_guard_page(self):
         self.race("guards_in_one_mapping")
 
+    def test_a_file_that_is_mapped_among_found_memory_keeps_its_contents(self):
+        self.race("file_among_new_mappings")
+
+    def test_exec_ends_threads_that_the_pager_is_holding(self):
+        self.race("exec_beside_remaps")
+
 
 class Storm(RaceTest):
     SECONDS = 10

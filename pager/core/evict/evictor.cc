@@ -173,16 +173,28 @@ void Evictor::MergeTables() {
   }
 }
 
+// shmat can replace a mapping without an event, so the table does not prove that a page is still in one.
+size_t Evictor::CountInFirstMapping(AddressSpace& space, std::span<const PageKey> victims) const {
+  size_t count = std::ranges::count(victims, space.id(), &PageKey::space);
+  for (; can_move_ && count > 0; count /= 2) {
+    const int error = space.memory().FindMapping({victims[0].page, victims[count - 1].page + 1});
+    if (error != ENOENT) return error == 0 ? count : 0;
+  }
+  return count;
+}
+
 bool Evictor::OrderVictims() {
   std::ranges::sort(victims_);
-  for (size_t i = 0; i < victims_.size();) {
+  for (size_t i = 0, registered_until = 0; i < victims_.size();) {
     AddressSpace& space = *job_.spaces.Find(victims_[i].space);
+    if (i >= registered_until)
+      registered_until = i + CountInFirstMapping(space, std::span(victims_).subspan(i));
     PageRange run = OnePage(victims_[i].page);
     const bool shared = space.pages().Get(run.begin).shared();
     for (++i; i < victims_.size() && victims_[i] == PageKey{space.id(), run.end}; ++i, ++run.end) {
       if (space.pages().Get(run.end).shared() != shared) break;
     }
-    OrderRun(space, run);
+    OrderRun(space, run, i <= registered_until);
     if (i < victims_.size() && victims_[i].space == space.id()) continue;
     DropEviction::AnswerAboutPins(*space.agent(), job_.now);
     gate_.Run(space);
@@ -197,10 +209,11 @@ bool Evictor::NeedsProtection(AddressSpace& space, PageNumber number) const {
          (page.shared() || (page.dirty() && space.agent()->port().MayHaveHazards(space.Reported(number))));
 }
 
-void Evictor::OrderRun(AddressSpace& space, PageRange run) {
+void Evictor::OrderRun(AddressSpace& space, PageRange run, bool registered) {
   // The kernel does not move a page that a fork has shared, so the agent first makes it its process's own.
   const bool unshare = can_move_ && space.pages().Get(run.begin).shared();
-  bool protect = false;
+  // The kernel also moves pages out of a mapping that is not registered, but it protects none there.
+  bool protect = can_move_ && !registered;
   for (PageNumber number = run.begin; number < run.end && !protect; ++number)
     protect = NeedsProtection(space, number);
   const int error = protect ? space.memory().Protect(run) : 0;
@@ -210,7 +223,7 @@ void Evictor::OrderRun(AddressSpace& space, PageRange run) {
     if (error == 0) {
       pending_.Issue(space, number, page, unshare);
     } else if (error == ENOENT && run.size() > 1) {
-      OrderRun(space, OnePage(number));
+      OrderRun(space, OnePage(number), false);
     } else if (error == ENOENT) {
       job_.pages.Discard(space, page);
     } else {

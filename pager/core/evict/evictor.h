@@ -54,7 +54,9 @@ class Evictor {
   void MergeTables();
   // Whether the page has to be write-protected before its order.
   bool NeedsProtection(AddressSpace& space, PageNumber number) const;
-  void OrderRun(AddressSpace& space, PageRange run);
+  // How many of the victims, from the first on, are known to lie in one registered mapping.
+  size_t CountInFirstMapping(AddressSpace& space, std::span<const PageKey> victims) const;
+  void OrderRun(AddressSpace& space, PageRange run, bool registered);
 
   JobState& job_;
   const bool can_move_;

@@ -8,6 +8,8 @@ namespace {
 using enum Clearance::Verdict;
 
 constexpr Duration kShortestWait = std::chrono::microseconds(50);
+// The preload too has a file open for a moment, before it refuses it.
+constexpr Duration kWorthWarning = std::chrono::milliseconds(100);
 
 }  // namespace
 
@@ -18,7 +20,9 @@ bool OrderGate::Run(AddressSpace& space) {
   const Clearance clearance = agent.port().LookForHazards();
   look.blocked = clearance.verdict == kBlocked;
   if (clearance.verdict == kNotYet || look.blocked) return false;
-  Report(space, clearance);
+  if (clearance.verdict != kNotNow) agent.withheld_since.reset();
+  if (clearance.verdict == kNotNow && !agent.withheld_since) agent.withheld_since = job_.now;
+  if (!agent.withheld_since || job_.now - *agent.withheld_since >= kWorthWarning) Report(space, clearance);
   if (clearance.verdict == kNever) space.KeepLocal();
   if (clearance.verdict != kSafe) pending_.Withhold(space);
   agent.Publish(job_.now);

@@ -19,6 +19,14 @@ bool MayFillAhead(const AddressSpace& space, PageRange run) {
   return !guarded && !space.Unsettled();
 }
 
+// Halves the run about its page `number` until it lies in one mapping. Returns what FindMapping does.
+int ShrinkToMapping(MemoryPort& memory, PageRange& run, PageNumber number) {
+  int error = memory.FindMapping(run);
+  for (; error == ENOENT && run.size() > 1; error = memory.FindMapping(run))
+    run = {number - (number - run.begin) / 2, number + 1 + (run.end - number - 1) / 2};
+  return error;
+}
+
 }  // namespace
 
 void FaultHandler::Add(AddressSpace& space, const MemoryEvent& event) {
@@ -154,6 +162,13 @@ FaultHandler::Wait FaultHandler::FirstTouch(AddressSpace& space, const Fault& fa
       plenty ? Copy::kMostZeros : std::clamp<PageCount>(budget.spare_pages(), 1, kTuning.zero_run_when_tight);
   PageRange run = FirstTouchRun(space.pages(), number, most, plenty);
   if (!MayFillAhead(space, run)) run = OnePage(number);
+  // A file's mapping may have been registered along with found ones, and zeros would hide its contents.
+  const bool unverified = space.habits().has_found;
+  if (const int error = unverified ? ShrinkToMapping(space.memory(), run, number) : 0; error != 0) {
+    if (Transient(error)) return Wait::kForRetry;
+    space.memory().Wake(OnePage(number));
+    return Wait::kDone;
+  }
   if (!plenty) budget.NoteDemand(run.size());
   const auto fill = [&](PageRange pages, bool one_mapping) {
     Copy copy{.pages = pages, .one_mapping = one_mapping};
@@ -164,7 +179,7 @@ FaultHandler::Wait FaultHandler::FirstTouch(AddressSpace& space, const Fault& fa
   };
   // The pages below may lie in another mapping, or be in the way, and then the fault goes on without them.
   if (run.begin == number || !fill(run, true).filled().Contains(number)) {
-    const Copy copy = fill({number, run.end}, false);
+    const Copy copy = fill({number, run.end}, unverified);
     if (copy.done == 0 && Transient(copy.error)) return Wait::kForRetry;
     // A marker may be in the way.
     if (copy.done == 0 && job_.kernel.fill_replaces_guard) space.memory().Unprotect(OnePage(number), false);

@@ -62,6 +62,7 @@ bool FoundMemory::Track(AddressSpace& space, const FoundArea& area) {
     if (space.fork_duties().may_have_left_out_pages && !proofs_.DiscardUnregistered(space, kAllPages))
       return false;
     space.fork_duties().may_have_left_out_pages = false;
+    if (!DiscardReplaced(space, area, unregistered)) return false;
     for (const PageRange pages : unregistered) space.scans().covered.Assign(pages, false);
     Register(space, area.pages, unregistered);
   }
@@ -75,6 +76,19 @@ bool FoundMemory::Track(AddressSpace& space, const FoundArea& area) {
     }
   }
   return true;
+}
+
+// shmat can replace a mapping without an event. Its pages would be taken for those of the next one there.
+bool FoundMemory::DiscardReplaced(AddressSpace& space, const FoundArea& area, std::vector<PageRange> ranges) {
+  PageNumber next = area.pages.begin;
+  for (const FoundMapping& mapping : area.mappings) {
+    if (next < mapping.pages.begin) ranges.push_back({next, mapping.pages.begin});
+    next = mapping.pages.end;
+  }
+  if (next < area.pages.end) ranges.push_back({next, area.pages.end});
+  return std::ranges::all_of(ranges, [&](PageRange pages) {
+    return evictions_.CancelRange(space, pages) && proofs_.DiscardUnregistered(space, pages);
+  });
 }
 
 void FoundMemory::Register(AddressSpace& space, PageRange area, std::span<const PageRange> mappings) {

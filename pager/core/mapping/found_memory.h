@@ -38,6 +38,8 @@ class FoundMemory {
  private:
   // False if it has to be tried again.
   bool Track(AddressSpace& space, const FoundArea& area);
+  // Looks at `ranges` and at the holes of the area. False if it has to be tried again.
+  bool DiscardReplaced(AddressSpace& space, const FoundArea& area, std::vector<PageRange> ranges);
   void Register(AddressSpace& space, PageRange area, std::span<const PageRange> mappings);
   // Returns 0 or an errno value, which is EAGAIN if a mapping now reaches across an end of the range.
   static int RegisterWhole(MemoryPort& memory, PageRange pages);

@@ -109,6 +109,7 @@ class Agent {
 
   // When DropEviction may next look for pinned memory.
   Time find_pins_at;
+  std::optional<Time> withheld_since;  // Every look since then has kept the pages from leaving.
 
  private:
   std::unique_ptr<AgentPort> port_;
