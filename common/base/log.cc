@@ -4,8 +4,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
+#include <bit>
 #include <cerrno>
 #include <chrono>
 #include <condition_variable>
@@ -95,9 +97,26 @@ class LineQueue {
 // Never destroyed, because its thread may outlive main.
 std::atomic<LineQueue*> queue = nullptr;
 
-// UTF-8 spells the C1 controls, which terminals obey too, as C2 80 to C2 9F.
-bool StartsWithC1Control(std::string_view text) {
-  return text.size() > 1 && text[0] == '\xc2' && (static_cast<unsigned char>(text[1]) & 0xe0U) == 0x80;
+// Besides the control characters, these are the ones that break a line or change the direction of the text.
+bool ActsOnTerminal(char32_t code) {
+  return code < 0x20 || (code >= 0x7f && code < 0xa0) || code == 0x61c || code == 0x200e || code == 0x200f ||
+         (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
+}
+
+// The bytes of the first character, or zero if that is not well-formed UTF-8 or acts on a terminal.
+size_t PrintableLength(std::string_view text) {
+  constexpr char32_t kLeast[] = {0, 0, 0x80, 0x800, 0x10000};
+  const auto first = static_cast<unsigned char>(text[0]);
+  const size_t ones = std::countl_one(first);
+  if (ones == 1 || ones > 4 || ones > text.size()) return 0;
+  char32_t code = first & (0x7fU >> ones);
+  for (size_t i = 1; i < ones; ++i) {
+    const auto next = static_cast<unsigned char>(text[i]);
+    if ((next & 0xc0U) != 0x80) return 0;
+    code = code << 6U | (next & 0x3fU);
+  }
+  const bool well_formed = code >= kLeast[ones] && code <= 0x10ffff && (code < 0xd800 || code > 0xdfff);
+  return well_formed && !ActsOnTerminal(code) ? std::max<size_t>(ones, 1) : 0;
 }
 
 void AppendEscaped(char c, std::string& out) {
@@ -112,15 +131,11 @@ void SetLogName(std::string_view name) { log_name = name; }
 
 std::string Printable(std::string_view text) {
   std::string out;
-  for (size_t i = 0; i < text.size(); ++i) {
-    if (StartsWithC1Control(text.substr(i))) {
-      AppendEscaped(text[i], out);
-      AppendEscaped(text[++i], out);
-    } else if (static_cast<unsigned char>(text[i]) < ' ' || text[i] == '\x7f') {
-      AppendEscaped(text[i], out);
-    } else {
-      out += text[i];
-    }
+  while (!text.empty()) {
+    const size_t length = PrintableLength(text);
+    if (length == 0) AppendEscaped(text[0], out);
+    out += text.substr(0, length);
+    text.remove_prefix(std::max<size_t>(length, 1));
   }
   return out;
 }

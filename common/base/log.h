@@ -21,7 +21,8 @@ bool LogIsReady();
 // Replaces "farheap" as the start of each line. `name` must outlive the process's last message.
 void SetLogName(std::string_view name);
 
-// `text` with its control characters escaped, so that it is one line and cannot drive a terminal.
+// `text` as one line that cannot drive a terminal. It escapes control characters, those that change the
+// direction of text, and bytes that are not UTF-8.
 std::string Printable(std::string_view text);
 
 }  // namespace farheap

@@ -153,6 +153,12 @@ TEST_CASE_METHOD(Scraped, "An address that is malformed or in use is refused") {
   CHECK_THAT(MetricsEndpoint::Open(endpoint.address()).error().message, Contains("another port"));
 }
 
+TEST_CASE("A label cannot drive a terminal") {
+  MetricsText metrics;
+  metrics.Gauge("g", "G.", 1, {{"a", "\x1b[2J\xe2\x80\xae\u00e9"}});  // NOLINT(misc-misleading-bidirectional)
+  CHECK_THAT(metrics.text(), Contains("{a=\"\\\\x1b[2J\\\\xe2\\\\x80\\\\xae\u00e9\"}"));
+}
+
 TEST_CASE("Labels stay text, and a metric is described once") {
   MetricsText metrics;
   metrics.Gauge("g", "G.", 0.5, {{"a", "x\"\\\n\xff"}, {"b", "y"}});

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <vector>
 
+#include "common/base/log.h"
 #include "common/base/page.h"
 #include "common/net/socket.h"
 #include "common/text/json.h"
@@ -36,9 +37,15 @@ std::string Response(std::string_view status, const std::string& body, bool with
 
 std::string EscapeLabel(std::string_view value) {
   std::string escaped;
-  for (const char c : ValidUtf8(value)) {
-    if (c == '\\' || c == '"' || c == '\n') escaped += '\\';
-    escaped += c == '\n' ? 'n' : c;
+  const std::string text = ValidUtf8(value);
+  for (size_t start = 0; start <= text.size();) {
+    const size_t end = std::min(text.find('\n', start), text.size());
+    for (const char c : Printable(text.substr(start, end - start))) {
+      if (c == '\\' || c == '"') escaped += '\\';
+      escaped += c;
+    }
+    if (end < text.size()) escaped += "\\n";
+    start = end + 1;
   }
   return escaped;
 }

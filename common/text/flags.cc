@@ -9,6 +9,7 @@
 #include <cstdlib>
 
 #include "common/base/log.h"
+#include "common/text/size.h"
 #include "common/text/text.h"
 
 namespace farheap {
@@ -31,6 +32,38 @@ Result<std::string> TrueOrFalse(std::string_view text) {
   if (word == "true" || word == "1" || word == "yes" || word == "on") return std::string("true");
   if (word == "false" || word == "0" || word == "no" || word == "off") return std::string("false");
   return Error{Quoted(text) + " is neither true nor false; write 1 or 0", EINVAL};
+}
+
+bool StartsWithDigit(std::string_view text) { return !text.empty() && text[0] >= '0' && text[0] <= '9'; }
+
+std::vector<std::string_view> SplitList(std::string_view list, std::string_view value_name) {
+  std::vector<std::string_view> items;
+  for (std::string_view item : Split(list, ',')) {
+    // As in "work=1,5G". The setter gets it whole, and can say what is wrong with it.
+    const bool decimal_comma = value_name.ends_with("=SIZE") && !items.empty() && StartsWithDigit(item) &&
+                               item.find('=') == std::string_view::npos;
+    if (decimal_comma) {
+      items.back() = {items.back().begin(), item.end()};
+      continue;
+    }
+    for (size_t scheme = item.find("://"); scheme != std::string_view::npos;
+         scheme = item.find("://", scheme + 1)) {
+      const size_t space = item.find_last_of(" \t\n", scheme);
+      if (space == std::string_view::npos || item.find('#') < space) continue;
+      items.push_back(Trim(item.substr(0, space)));
+      item.remove_prefix(space + 1);
+      scheme -= space + 1;
+    }
+    items.push_back(item);
+  }
+  return items;
+}
+
+// As in "--local 4 GB". A size of many digits is in bytes, and the next word is then something else.
+bool IsSplitSize(std::string_view number, std::string_view unit) {
+  return number.size() < 7 && StartsWithDigit(number) &&
+         number.find_first_not_of("0123456789.") == std::string_view::npos && !StartsWithDigit(unit) &&
+         !unit.starts_with('.') && !Trim(unit).empty() && (unit == "%" || ParseSize(Format("1{}", unit)));
 }
 
 }  // namespace
@@ -97,6 +130,8 @@ Status Flags::Parse(std::span<const std::string> args) {
     const std::string variable = VariableName(flag.name);
     const char* value = std::getenv(variable.c_str());
     if (value == nullptr || Trim(value).empty()) continue;
+    if (const Flag* opposite = OppositeThatIsOn(flag); opposite != nullptr && !opposite->from_variable)
+      continue;
     flag.from_variable = true;
     if (Status set = Assign(flag, value, variable); !set) return set;
   }
@@ -139,6 +174,11 @@ Result<std::vector<Flags::Assignment>> Flags::Scan(std::span<const std::string> 
         return Error{"--" + flag->name + " has no value; write --" + flag->name + " " + flag->value_name,
                      EINVAL};
       }
+      const std::string_view value = assignments.back().second;
+      if (flag->value_name == "SIZE" && i + 1 < args.size() && IsSplitSize(value, args[i + 1])) {
+        return FormatError(EINVAL, "--{0}: a space separates the size from its unit; write --{0} {1}{2}",
+                           flag->name, value, args[i + 1]);
+      }
     }
   }
   return assignments;
@@ -158,9 +198,15 @@ Result<Flags::Flag*> Flags::Find(std::string_view typed) {
 }
 
 Status Flags::Assign(Flag& flag, std::string_view value, const std::string& source) {
-  const auto blame = [&](const Error& error) { return Error{source + ": " + error.message, error.code}; };
+  const auto blame = [&](const Error& error) {
+    // systemd's EnvironmentFile takes the rest of the line for the value.
+    if (std::min(value.find(" #"), value.find("\t#")) != std::string_view::npos)
+      return FormatError(EINVAL, "{}: {} ends in a comment; put that on a line of its own", source,
+                         Quoted(value));
+    return Error{source + ": " + error.message, error.code};
+  };
   std::vector<std::string_view> items = {value};
-  if (flag.kind == Kind::kList) items = Split(value, ',');
+  if (flag.kind == Kind::kList) items = SplitList(value, flag.value_name);
   if (items.empty()) return blame({"the value is empty; give a " + flag.value_name, EINVAL});
   flag.given = true;
   for (const std::string_view item : items) {
@@ -169,13 +215,25 @@ Status Flags::Assign(Flag& flag, std::string_view value, const std::string& sour
     if (flag.kind == Kind::kSwitch) plain = TrueOrFalse(item);
     if (!plain) return blame(plain.error());
     if (const Status set = flag.set(*plain); !set) return blame(set.error());
+    flag.on = flag.kind == Kind::kSwitch && *plain == "true";
     effective_.push_back("--" + flag.name + "=" + *plain);
   }
   return {};
 }
 
+const Flags::Flag* Flags::OppositeThatIsOn(const Flag& flag) const {
+  for (const auto& [one, other] : opposites_) {
+    if (flag.name != one && flag.name != other) continue;
+    const auto opposite = std::ranges::find(flags_, flag.name == one ? other : one, &Flag::name);
+    if (opposite->on) return &*opposite;
+  }
+  return nullptr;
+}
+
 Status Flags::CheckComplete() const {
   for (const Flag& flag : flags_) {
+    if (const Flag* opposite = OppositeThatIsOn(flag); flag.on && opposite != nullptr)
+      return FormatError(EINVAL, "--{} and --{} are opposites; give only one", flag.name, opposite->name);
     if (!flag.required || flag.given) continue;
     const std::string variable = use_variables_ ? " or set " + VariableName(flag.name) : "";
     return Error{"--" + flag.name + " is missing; give --" + flag.name + " " + flag.value_name + variable,
@@ -183,6 +241,8 @@ Status Flags::CheckComplete() const {
   }
   if (positionals_.size() < least_positionals_) return UsageError(positional_name_ + " is missing");
   if (positionals_.size() > most_positionals_) {
+    if (positionals_[most_positionals_].starts_with('#'))
+      return Error{"the flags end in a comment; put that on a line of its own", EINVAL};
     return UsageError("unexpected argument " + Quoted(positionals_[most_positionals_]));
   }
   return {};

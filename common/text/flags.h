@@ -29,7 +29,8 @@ class Flags {
   void Value(std::string name, std::string value_name, std::string help, Setter set);
   // The same, but the setter sees an absolute path, which survives a change of directory.
   void Path(std::string name, std::string value_name, std::string help, Setter set);
-  // A repeatable flag. Each value, like its variable, may be a comma-separated list.
+  // A repeatable flag. Each value, like its variable, may be a comma-separated list. URLs may also
+  // be separated by spaces.
   void List(std::string name, std::string value_name, std::string help, Setter add);
   // `--name`, or `--name=true` and `--name=false`. A variable may also say 1, 0, yes, no, on or off.
   void Switch(std::string name, std::string help, std::function<void(bool)> set);
@@ -37,6 +38,10 @@ class Flags {
 
   // Makes Parse fail unless this flag, already declared, is given.
   void Require(std::string_view name);
+  // Makes Parse fail if these two switches are both on. A flag overrides the other's variable.
+  void Opposites(std::string one, std::string other) {
+    opposites_.emplace_back(std::move(one), std::move(other));
+  }
   // Reads FARHEAP_SOME_NAME for each `--some-name` that is not given. An empty variable is unset.
   void UseVariables() { use_variables_ = true; }
   // The same for one flag, already declared.
@@ -76,12 +81,14 @@ class Flags {
     bool has_variable = false;
     bool given = false;
     bool from_variable = false;
+    bool on = false;  // Of a switch.
   };
   using Assignment = std::pair<Flag*, std::string_view>;
 
   Result<std::vector<Assignment>> Scan(std::span<const std::string> args);
   Result<Flag*> Find(std::string_view typed);
   Status Assign(Flag& flag, std::string_view value, const std::string& source);
+  const Flag* OppositeThatIsOn(const Flag& flag) const;
   Status CheckComplete() const;
   Error UsageError(const std::string& problem) const;
 
@@ -90,6 +97,7 @@ class Flags {
   std::string summary_;
   std::vector<Flag> flags_;
   std::vector<std::pair<std::string, std::string>> examples_;
+  std::vector<std::pair<std::string, std::string>> opposites_;
   size_t least_positionals_ = 0;
   size_t most_positionals_ = 0;
   std::string positional_name_;
