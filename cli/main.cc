@@ -17,6 +17,7 @@
 #include "cli/commands/status_command.h"
 #include "cli/commands/top_command.h"
 #include "client/variables.h"
+#include "common/base/log.h"
 #include "common/base/version.h"
 #include "common/text/text.h"
 
@@ -88,9 +89,14 @@ int Main(std::span<const std::string> args) {
   if (first == "--version" || first == "version") return Print("farheap " + std::string(kVersion) + "\n");
   if (first == "help" && args.size() > 1) return Dispatch(args[1], std::vector<std::string>{"--help"});
   if (first == "--help" || first == "-h" || first == "help") return Print(Help());
-  for (const std::string& unknown : WarnOfUnknownVariables()) {
-    // It starts this program many times.
-    if (first == "bench") unsetenv(unknown.c_str());
+  if (first == "run" || first == "attach" || first == "mount" || first == "farheap") {
+    if (const Status checked = CheckVariables(); !checked) return Fail(checked.error(), kExitUsage);
+  } else {
+    for (const UnknownVariable& variable : FindUnknownVariables()) {
+      Log(variable.message);
+      // It starts this program many times.
+      if (first == "bench") unsetenv(variable.name.c_str());
+    }
   }
   return Dispatch(first, args.subspan(1));
 }

@@ -3,12 +3,14 @@
 #include <pwd.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <charconv>
 
 #include "common/base/log.h"
 #include "common/os/host_name.h"
 #include "common/text/text.h"
+#include "fabric/url.h"
 
 namespace farheap {
 namespace {
@@ -62,6 +64,15 @@ std::string Redundancy::ToString() const {
   if (spare == 0) return "none";
   if (data == 1) return Format("copies={}", pieces());
   return Format("{}+{}", data, spare);
+}
+
+bool StoreSettings::Encrypts() const {
+  const auto on_this_host = [](const std::string& text) {
+    const Result<fabric::Url> url = fabric::ParseUrl(text);
+    return url && url->scheme == fabric::Scheme::kShm;
+  };
+  if (encrypt || no_encrypt) return encrypt;
+  return !etcd.url.empty() || !spill_dir.empty() || !std::ranges::all_of(servers, on_this_host);
 }
 
 Result<fabric::ConnectOptions> ConnectOptionsFor(const StoreSettings& settings) {

@@ -41,15 +41,19 @@ struct ScrubPace {
 
 struct StoreSettings {
   bool uses_private_server() const { return servers.empty() && etcd.url.empty(); }
+  // Unless the flags say otherwise, whether a page can reach a network or a disk.
+  bool Encrypts() const;
 
   std::vector<std::string> servers;  // URLs.
   fabric::EtcdSettings etcd;
   Redundancy redundancy;
   std::string key_file;
-  bool encrypt = false;
+  bool encrypt = false;  // Even where pages stay in this host's RAM.
+  bool no_encrypt = false;
   std::string spill_dir;
-  // How long a broken connection is retried before its server counts as lost.
-  Duration patience = std::chrono::seconds(30);
+  // How long a broken connection is retried before its server counts as lost. If this is empty, it is
+  // retried for as long as the server may keep the pages.
+  std::optional<Duration> patience;
   // How often the servers' host names are resolved again.
   Duration resolve_interval = std::chrono::seconds(5);
   std::optional<uint8_t> traffic_class;

@@ -44,7 +44,7 @@ Result<Parts> MakeParts(const StoreSettings& settings) {
     if (!decoded) return decoded.error();
     parts.decoded = std::move(*decoded);
   }
-  if (settings.encrypt) {
+  if (settings.Encrypts()) {
     auto cipher = PageCipher::Create();
     if (!cipher) return cipher.error();
     parts.cipher = std::move(*cipher);

@@ -41,10 +41,13 @@ void AddStoreFlags(Flags& flags, StoreSettings& settings) {
   flags.Value("redundancy", "MODE", "none (the default), copies=N, or K+M for Reed-Solomon, such as 4+2",
               ParseInto(settings.redundancy,
                         [](std::string_view text) { return Redundancy::Parse(Lowercase(Trim(text))); }));
-  flags.Switch("encrypt", "seal pages under a key that never leaves this host", settings.encrypt);
+  flags.Switch("encrypt", "encrypt pages even if they stay in this host's RAM", settings.encrypt);
+  flags.Switch("no-encrypt", "send pages to servers and to --spill-dir in clear text", settings.no_encrypt);
+  flags.Opposites("encrypt", "no-encrypt");
   flags.Path("spill-dir", "DIR", "keep pages in an unlinked file here while the servers are full",
              StoreInto(settings.spill_dir));
-  flags.Value("patience", "SECONDS", "how long a broken connection is retried (default 30)",
+  flags.Value("patience", "SECONDS",
+              "how long a broken connection is retried (default: while the server may keep the pages)",
               ParseInto(settings.patience, ParseSeconds));
 }
 

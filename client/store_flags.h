@@ -11,7 +11,7 @@ void AddConnectFlags(Flags& flags, StoreSettings& settings);
 // Declares those, and --server and --etcd.
 void AddServerFlags(Flags& flags, StoreSettings& settings);
 
-// Declares those, and --redundancy, --encrypt, --spill-dir and --patience.
+// Declares those, and --redundancy, --encrypt, --no-encrypt, --spill-dir and --patience.
 void AddStoreFlags(Flags& flags, StoreSettings& settings);
 
 }  // namespace farheap

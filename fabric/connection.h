@@ -17,6 +17,9 @@ namespace farheap::fabric {
 // Servers lend memory in slabs of this one size, filled with zeros.
 inline constexpr size_t kSlabBytes = 2 * kMiB;
 
+// How long a server keeps the slabs of a disconnected client, unless it is told otherwise.
+inline constexpr Duration kDefaultGrace = std::chrono::seconds(120);
+
 // Names a slab within one session, resumptions included. Small numbers, reused after Release.
 enum class SlabId : uint32_t {};
 

@@ -49,8 +49,7 @@ Flags DeclareFlags(Settings& settings) {
   flags.Switch("insecure", "admit anybody who can reach a listener", settings.insecure);
   flags.Value("quota", "SIZE", "the most that one client may hold",
               ParseInto(settings.quota_bytes, ParseSlabsWorth));
-  flags.Value("grace", "SECONDS",
-              "keep a disconnected client's pages this long (120); longer than its --patience",
+  flags.Value("grace", "SECONDS", "keep a disconnected client's pages this long (default 120)",
               ParseInto(settings.grace, ParseSeconds));
   flags.Value("metrics", "HOST:PORT", "serve Prometheus metrics at /metrics",
               StoreChecked(settings.metrics, MetricsEndpoint::CheckAddress));

@@ -7,6 +7,7 @@
 
 #include "common/base/clock.h"
 #include "common/text/flags.h"
+#include "fabric/connection.h"
 #include "fabric/discovery/etcd_settings.h"
 #include "fabric/url.h"
 
@@ -16,7 +17,7 @@ struct Settings {
   std::vector<fabric::Url> listen;
   uint64_t capacity_bytes = 0;
   uint64_t quota_bytes = 0;  // Zero means no limit.
-  Duration grace = std::chrono::seconds(120);
+  Duration grace = fabric::kDefaultGrace;
   std::string key_file;
   bool insecure = false;
   std::string metrics;

@@ -12,6 +12,8 @@
 namespace farheap::bench {
 namespace {
 
+constexpr Duration kPatience = std::chrono::seconds(30);
+
 constexpr size_t kMaxWaits = size_t{1} << 20;
 
 Result<std::vector<Slot>> Fill(Store& store, size_t bytes, Duration patience) {
@@ -68,7 +70,8 @@ Result<TransportFigures> MeasureTransport(const StoreSettings& settings, size_t 
   Result<std::unique_ptr<Store>> opened = Store::Open(settings);
   if (!opened) return opened.error();
   Store& store = **opened;
-  const Result<std::vector<Slot>> slots = Fill(store, bytes, settings.patience + std::chrono::seconds(1));
+  const Result<std::vector<Slot>> slots =
+      Fill(store, bytes, settings.patience.value_or(kPatience) + std::chrono::seconds(1));
   if (!slots) return slots.error();
   // Until the last writes have ended, some reads are served from this process's own buffers.
   const Result<Figures> warm_up = TimeReads(store, *slots, 1, duration / 3);

@@ -34,11 +34,17 @@ Cluster::Cluster(const StoreSettings& settings, ServerEvents& events, DialContex
       membership_(context_.dial.completions, settings.resolve_interval) {}
 
 Status Cluster::AddServers(const StoreSettings& settings) {
+  if (context_.private_server && !settings.key_file.empty()) {
+    return Error{
+        "a key is given but no server; give --server or --etcd. If you have set FARHEAP_SERVER, sudo may "
+        "have "
+        "dropped it",
+        EINVAL};
+  }
   const auto options = ConnectOptionsFor(settings);
   if (!options) return options.error();
   context_.dial.options = *options;
   context_.dial.options.silence = settings.redundancy.spare > 0 ? kSilenceWithRedundancy : kSilenceWithout;
-  if (context_.private_server) context_.dial.options.key.reset();
   for (const std::string& text : settings.servers) {
     const auto url = fabric::ParseUrl(text);
     if (!url) return url.error();

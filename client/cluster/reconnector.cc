@@ -9,6 +9,8 @@ constexpr Duration kFirstBackoff = std::chrono::milliseconds(20);
 constexpr Duration kShortestAttempt = std::chrono::milliseconds(500);
 constexpr Duration kLongestResumeBackoff = std::chrono::milliseconds(500);
 constexpr Duration kLongestConnectBackoff = std::chrono::milliseconds(3000);
+// A server's grace starts only when the server itself has noticed the break.
+constexpr Duration kServerNoticesWithin = std::chrono::seconds(30);
 
 DialResult DialAndWait(const DialRequest& request) {
   if (request.session) {
@@ -52,8 +54,7 @@ Status Reconnector::Dial(const fabric::Url& url, bool hasty, DialCallback done) 
                       !resuming};
   request.options.progress = progress_ = std::make_shared<std::atomic<Time>>();
   if (hasty)
-    request.options.timeout =
-        std::min(request.options.timeout, std::max(context_.patience / 4, kShortestAttempt));
+    request.options.timeout = std::min(request.options.timeout, std::max(patience_ / 4, kShortestAttempt));
   dialed_at_ = context_.environment.clock();
   Status started = context_.environment.dial(std::move(request), context_.completions, finish);
   dialing_ = static_cast<bool>(started);
@@ -77,9 +78,11 @@ void Reconnector::OnBroken(const fabric::Connection& connection, const Error& er
                            Time now) {
   resume_token_ = connection.resume_token();
   failure_ = error;
+  patience_ = context_.patience.value_or(connection.server().grace.value_or(fabric::kDefaultGrace) +
+                                         kServerNoticesWithin);
   // A path that lets handshakes through and no pages, as a wrong MTU does, must use up the patience too.
   if (!had_transfers || !OnTrial(now)) {
-    patience_left_ = context_.patience;
+    patience_left_ = patience_;
     backoff_ = {};
   } else if (error.code == ETIMEDOUT) {
     patience_left_ -= context_.options.silence;

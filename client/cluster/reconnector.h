@@ -9,7 +9,7 @@ struct DialContext {
   StoreEnvironment environment;
   std::shared_ptr<TaskQueue> completions;
   std::shared_ptr<Mapping> buffers;
-  Duration patience{};
+  std::optional<Duration> patience;
   fabric::ConnectOptions options;
 };
 
@@ -22,6 +22,8 @@ class Reconnector {
   // Why the connection broke or the last attempt failed, unless an attempt has succeeded since.
   const std::optional<Error>& failure() const { return failure_; }
   Time next_attempt() const { return dialing_ ? Time::max() : dial_at_; }
+  // How long the latest break may last.
+  Duration patience() const { return patience_; }
   // The time to give up moves later while a server is handing the slabs back, which can be slow.
   Time give_up_at() const;
   // Whether a resumed connection has yet to show that it works.
@@ -51,6 +53,7 @@ class Reconnector {
   std::shared_ptr<std::atomic<Time>> progress_;  // Of the attempt under way.
   Duration backoff_{};
   Time give_up_at_;
+  Duration patience_{};
   Duration patience_left_{};
   // Until then, or the first transfer, a resumed connection has not shown that it works.
   Time on_trial_until_;

@@ -11,6 +11,7 @@ namespace farheap::client {
 namespace {
 
 constexpr Duration kPauseAfterRefusal = std::chrono::milliseconds(250);
+constexpr Duration kLongBreak = std::chrono::seconds(30);
 
 }  // namespace
 
@@ -97,17 +98,28 @@ void RemoteServer::ReadServerState(Time now) {
 
 void RemoteServer::Tick(Time now, bool may_connect) {
   if (deprioritized_until_ && now >= *deprioritized_until_) deprioritized_until_.reset();
-  if (state_ == State::kReconnecting && now >= reconnector_.give_up_at()) {
-    Lose(Format("did not come back within the {} of --patience ({})", FormatDuration(context_.dial.patience),
-                WithoutCure(failure()->message)),
-         now);
-  }
+  if (state_ == State::kReconnecting) ReviewBreak(now);
   DrawSessionToRdma(now);
   const bool wanted = state_ == State::kReconnecting || WantsSession(now, may_connect);
   if (!wanted || now < reconnector_.next_attempt()) return;
   const Status started = reconnector_.Dial(url_, state_ == State::kReconnecting && NextAlias() != nullptr,
                                            [this](DialResult result) { OnDialed(std::move(result)); });
   if (!started) Failed(started.error(), now);
+}
+
+void RemoteServer::ReviewBreak(Time now) {
+  const bool over = now >= reconnector_.give_up_at();
+  if (!over && (now < troubled_since_ + kLongBreak || std::exchange(warned_of_break_, true))) return;
+  const std::string patience = FormatDuration(reconnector_.patience());
+  const std::string cause = WithoutCure(failure()->message);
+  if (!over) {
+    Log(Format("memory server {} is out of reach ({}); it is waited for, up to {} in all", name_, cause,
+               patience));
+  } else if (context_.dial.patience) {
+    Lose(Format("did not come back within the {} of --patience ({})", patience, cause), now);
+  } else {
+    Lose(Format("did not come back within {}, which is longer than its --grace ({})", patience, cause), now);
+  }
 }
 
 Time RemoteServer::PrepareToSleep(Time now, bool may_connect) {
@@ -173,7 +185,7 @@ void RemoteServer::Adopt(std::unique_ptr<fabric::Connection> connection, Time no
 void RemoteServer::Warn() {
   if (const std::string cause = std::exchange(broke_, {}); !cause.empty() && url_ != worked_at_)
     Log(Format("{}; going on through {}", cause, name_));
-  const Duration patience = context_.dial.patience;
+  const Duration patience = context_.dial.patience.value_or(Duration());
   if (!reported_.grace || patience <= *reported_.grace || context_.private_server ||
       std::exchange(context_.warned_of_grace, true))
     return;
@@ -191,6 +203,7 @@ void RemoteServer::Disconnect(const Error& error, Time now) {
   asked_slabs_ = 0;
   unsent_ = false;
   troubled_since_ = now;
+  warned_of_break_ = false;
   context_.events.OnHealthChanged();
   context_.events.OnBroken(*this);
 }

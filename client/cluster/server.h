@@ -120,6 +120,8 @@ class RemoteServer {
   }
   void Complete(const fabric::Completion& completion, Time now);
   void ReadServerState(Time now);
+  // Warns of a long break, and gives the server up when the patience has run out.
+  void ReviewBreak(Time now);
   void OnDialed(DialResult result);
   void Failed(const Error& error, Time now);
   void Warn();
@@ -158,6 +160,7 @@ class RemoteServer {
   bool ever_up_ = false;
   Time troubled_since_;
   bool warned_cannot_lend_ = false;
+  bool warned_of_break_ = false;
 
   Time left_at_;           // Of an alias: when the session gave this address up, if it has.
   fabric::Url worked_at_;  // Where the session was last connected.

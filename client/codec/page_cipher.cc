@@ -37,19 +37,19 @@ void PageCipher::Free::operator()(uint8_t* key) const { sodium_free(key); }
 
 Result<PageCipher> PageCipher::Create(Cipher preferred, uint64_t pages_per_key) {
   if (sodium_init() < 0)
-    return Error{"cannot start libsodium for --encrypt; check that getrandom is allowed"};
+    return Error{"cannot start libsodium to encrypt pages; check that getrandom is allowed"};
   const bool aes = preferred == Cipher::kAesGcm && crypto_aead_aes256gcm_is_available() != 0;
   PageCipher cipher;
   cipher.pages_per_key_ = pages_per_key;
   cipher.master_.reset(static_cast<uint8_t*>(sodium_malloc(crypto_kdf_KEYBYTES)));
-  if (!cipher.master_) return SystemError("cannot make a key for --encrypt");
+  if (!cipher.master_) return SystemError("cannot make a key to encrypt pages");
   crypto_kdf_keygen(cipher.master_.get());
   for (Keyed& keyed : cipher.contexts_) {
     keyed.context.reset(EVP_CIPHER_CTX_new());
     if (!keyed.context ||
         EVP_EncryptInit_ex2(keyed.context.get(), aes ? EVP_aes_256_gcm() : EVP_chacha20_poly1305(), nullptr,
                             nullptr, nullptr) != 1)
-      return Error{"OpenSSL offers no cipher for --encrypt; check openssl.cnf"};
+      return Error{"OpenSSL offers no cipher to encrypt pages; check openssl.cnf"};
   }
   return cipher;
 }

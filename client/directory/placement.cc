@@ -31,4 +31,11 @@ std::vector<size_t> Placement::Choose(std::span<const FreeSpace> servers, size_t
   return chosen;
 }
 
+std::vector<size_t> Placement::ChooseOne(std::span<const FreeSpace> servers) {
+  const auto held = [](const FreeSpace& server) { return server.free_bytes > 0 ? server.held_slabs : 0; };
+  const auto most = std::ranges::max_element(servers, {}, held);
+  if (most == servers.end() || held(*most) == 0) return Choose(servers, 1);
+  return {static_cast<size_t>(most - servers.begin())};
+}
+
 }  // namespace farheap::client

@@ -53,7 +53,7 @@ bool SlabSupply::AskForSet(size_t set, size_t width, Time now) {
     const RemoteServer& server = *servers_[i];
     usable += std::min(Expected(server), set);
     if (Expected(server) < set && server.lending() && now >= server.ask_after()) {
-      room[i] = {server.FreeBytes(), server.capacity_bytes()};
+      room[i] = {server.FreeBytes(), server.capacity_bytes(), server.granted_slabs() + server.asked_slabs()};
     }
     if (room[i].free_bytes > 0 && !server.deprioritized()) ++quick;
   }
@@ -62,8 +62,15 @@ bool SlabSupply::AskForSet(size_t set, size_t width, Time now) {
   for (size_t i = 0; i < servers_.size() && quick >= lacking; ++i) {
     if (servers_[i]->deprioritized()) room[i] = {};
   }
-  const std::vector<size_t> chosen = placement_.Choose(room, lacking);
+  const bool single = redundancy_.pieces() == 1;
+  const std::vector<size_t> chosen = single ? placement_.ChooseOne(room) : placement_.Choose(room, lacking);
   if (chosen.size() < lacking) return false;
+  // A short break is no reason to depend on one more server.
+  const auto back_soon = [now](const auto& server) {
+    return server->state() == RemoteServer::State::kReconnecting &&
+           now < server->troubled_since() + kWaitForResumption;
+  };
+  if (single && room[chosen[0]].held_slabs == 0 && std::ranges::any_of(servers_, back_soon)) return false;
   for (const size_t i : chosen) servers_[i]->AskForSlab();
   return true;
 }

@@ -26,6 +26,7 @@ class SimulatedCluster {
  public:
   void AddServer(uint64_t capacity_bytes);
   std::deque<SimulatedServer>& servers() { return servers_; }
+  Time now() const { return now_; }
 
   // Opens a store on all the servers. The same seed gives the same placement.
   Result<std::unique_ptr<Store>> OpenStore(Redundancy redundancy, uint64_t seed);

@@ -99,6 +99,12 @@ void Donor::Fill() {
   }
 }
 
+bool MayFlipBits(std::string_view what) {
+  if (geteuid() != 0)
+    std::printf("SKIP %s: only root can change a memserver's memory\n", std::string(what).c_str());
+  return geteuid() == 0;
+}
+
 size_t Donor::FlipBits(size_t most) {
   const Fd memory(open(("/proc/" + std::to_string(process_->pid()) + "/mem").c_str(), O_RDWR | O_CLOEXEC));
   size_t flipped = 0;
@@ -122,7 +128,8 @@ Donors::Donors(const std::string& transport, size_t count, size_t capacity_mib,
 }
 
 StoreSettings Donors::Settings(std::string_view redundancy) const {
-  StoreSettings settings{.redundancy = *Redundancy::Parse(redundancy)};
+  // FlipBits finds pages by their contents.
+  StoreSettings settings{.redundancy = *Redundancy::Parse(redundancy), .no_encrypt = true};
   for (const Donor& donor : *this)
     settings.servers.insert(settings.servers.end(), donor.urls().begin(), donor.urls().end());
   return settings;

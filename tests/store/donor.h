@@ -17,6 +17,9 @@ namespace farheap::testing {
 // "shm" and "tcp", and "rdma" if FARHEAP_TEST_RDMA_ADDRESS is set. In the test VM, only "rdma".
 std::vector<std::string> Transports();
 
+// A memserver is undumpable, so only root can reach its memory. Otherwise this says that `what` is skipped.
+bool MayFlipBits(std::string_view what);
+
 // A real memserver that keeps its URL through restarts. Over TCP, clients reach it through a proxy.
 class Donor {
  public:

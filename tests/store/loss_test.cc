@@ -150,6 +150,7 @@ TEST_CASE("a stopped server is read from if reads are one-sided, and new slabs c
 }
 
 TEST_CASE("a piece with a wrong checksum is replaced from the others") {
+  if (!MayFlipBits(Catch::getResultCapture().getCurrentTestName())) return;
   const std::string transport = GENERATE(from_range(Transports()));
   const std::string mode = GENERATE("copies=2", "2+2");
   Donors donors(transport, Redundancy::Parse(mode)->pieces(), 32);
@@ -170,6 +171,7 @@ TEST_CASE("a piece with a wrong checksum is replaced from the others") {
 }
 
 TEST_CASE("a spoilt piece that nothing reads is found and replaced in the background") {
+  if (!MayFlipBits(Catch::getResultCapture().getCurrentTestName())) return;
   const std::string mode = GENERATE("copies=3", "2+2", "4+1");
   const size_t servers = Redundancy::Parse(mode)->pieces();
   Donors donors("shm", servers, 32);
@@ -185,6 +187,7 @@ TEST_CASE("a spoilt piece that nothing reads is found and replaced in the backgr
 }
 
 TEST_CASE("without redundancy a wrong checksum loses that page and no other") {
+  if (!MayFlipBits(Catch::getResultCapture().getCurrentTestName())) return;
   Donors donors(GENERATE(from_range(Transports())), 1, 16);
   CheckedStore store(donors.Settings());
   store.ExpectLosses();

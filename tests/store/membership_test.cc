@@ -78,7 +78,10 @@ TEST_CASE("a job starts without a server or an etcd that is down, and takes the 
 TEST_CASE("a patience that is longer than a server's grace gets one warning") {
   const Donors donors("tcp", 2, 16, {"--grace=10"});
   const CapturedLog log;
-  CHECK(Store::Open(donors.Settings()));
+  StoreSettings settings = donors.Settings();
+  CHECK(Store::Open(settings));
+  settings.patience = std::chrono::seconds(30);
+  CHECK(Store::Open(settings));
   REQUIRE(log.Lines().size() == 1);
   CHECK_THAT(log.Lines()[0], Contains("--patience is 30") && Contains("--grace"));
 }

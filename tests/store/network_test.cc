@@ -92,7 +92,7 @@ TEST_CASE("each break of an idle connection gets the whole patience") {
   settings.patience = milliseconds(3000);
   CheckedStore store(settings);
   store.Append(64);
-  for (const Time end = Clock::now() + settings.patience * 3 / 2; Clock::now() < end;) {
+  for (const Time end = Clock::now() + *settings.patience * 3 / 2; Clock::now() < end;) {
     donors[0].proxy().Set(Link::kCut);
     store.UntilDown(donors[0].url());
     donors[0].proxy().Set(Link::kUp);

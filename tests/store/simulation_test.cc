@@ -25,7 +25,10 @@ class PlacedJobs {
       total += static_cast<double>(capacity);
     }
     jobs_ = static_cast<size_t>(total * kFill * redundancy.data / redundancy.pieces() / kJobBytes);
-    for (size_t extent = 0; extent < jobs_ * ExtentsOfAJob(); ++extent) extents_.push_back(Place());
+    for (size_t job = 0; job < jobs_; ++job) {
+      for (auto& room : rooms_) room.held_slabs = 0;
+      for (size_t extent = 0; extent < ExtentsOfAJob(); ++extent) extents_.push_back(Place());
+    }
   }
 
   // How full the emptiest and the fullest living server are.
@@ -64,11 +67,15 @@ class PlacedJobs {
   size_t ExtentsOfAJob() const { return kJobBytes / (fabric::kSlabBytes * redundancy_.data); }
 
   std::vector<size_t> Place() {
-    std::vector<size_t> servers = placement_.Choose(rooms_, redundancy_.pieces());
+    std::vector<size_t> servers = redundancy_.pieces() == 1 ? placement_.ChooseOne(rooms_)
+                                                            : placement_.Choose(rooms_, redundancy_.pieces());
     std::sort(servers.begin(), servers.end());
     servers.erase(std::unique(servers.begin(), servers.end()), servers.end());
     if (servers.size() != redundancy_.pieces()) FAIL("two pieces share a server, or one has none");
-    for (const size_t server : servers) rooms_[server].free_bytes -= fabric::kSlabBytes;
+    for (const size_t server : servers) {
+      rooms_[server].free_bytes -= fabric::kSlabBytes;
+      ++rooms_[server].held_slabs;
+    }
     return servers;
   }
 
@@ -91,14 +98,20 @@ class PlacedJobs {
   std::vector<std::vector<size_t>> extents_;
 };
 
-TEST_CASE("on 1,000 servers placement fills none early, and keeps the pieces of a page apart") {
+TEST_CASE(
+    "on 1,000 servers placement keeps the pieces of a page apart, and a job without redundancy together") {
   const Redundancy redundancy = *Redundancy::Parse(GENERATE("none", "copies=2", "copies=3", "4+2"));
   PlacedJobs cluster(redundancy);
   const auto [emptiest, fullest] = cluster.Fullness();
   std::printf("%s: servers are %.0f%% to %.0f%% full; chance that a 1 GiB job loses a page if at once",
               redundancy.ToString().c_str(), 100 * emptiest, 100 * fullest);
-  CHECK(fullest < kFill + 0.1);
-  CHECK(emptiest > kFill - 0.15);
+  if (redundancy.spare > 0) {
+    CHECK(fullest < kFill + 0.1);
+    CHECK(emptiest > kFill - 0.15);
+  } else {
+    // A job fills one server before it takes another, so it depends on a few of the thousand.
+    CHECK(cluster.ChanceOfLoss(1) < 0.005);
+  }
   for (const size_t deaths : {1, 2, 3, 10}) {
     const double chance = cluster.ChanceOfLoss(deaths);
     std::printf(", %zu die: %.3f%%", deaths, 100 * chance);
@@ -227,6 +240,32 @@ TEST_CASE("the same servers dying at once lose pages, and the store says so") {
   std::printf("copies=2: 20 deaths at once lose %zu of %zu pages\n", lost, job.pages());
   CHECK(lost > 0);
   CHECK(job->LossReason());
+}
+
+TEST_CASE("a server is waited for as long as it may keep the pages, and no longer") {
+  using std::chrono::seconds;
+  const seconds grace(GENERATE(10, 120, 900));
+  const bool comes_back = GENERATE(true, false);
+  SimulatedCluster cluster;
+  cluster.AddServer(8 * kMiB);
+  SimulatedServer& server = cluster.servers().front();
+  server.state.grace = grace;
+  const std::unique_ptr<Store> store = std::move(*cluster.OpenStore({}, 1));
+  const auto run_for = [&](Duration duration) {
+    for (const Time end = cluster.now() + duration; cluster.now() < end;) {
+      store->Poll({});
+      if (!cluster.Sleep(*store)) break;
+    }
+  };
+  store->Put(std::array<std::byte, kPageSize>{std::byte{1}});
+  run_for(seconds(1));
+  REQUIRE(store->Counters().remote_bytes == kPageSize);
+  server.dead = true;
+  run_for(grace + seconds(25));
+  CHECK_FALSE(store->LossReason());
+  server.dead = !comes_back;
+  run_for(seconds(10));
+  CHECK(store->LossReason().has_value() != comes_back);
 }
 
 }  // namespace

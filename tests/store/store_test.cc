@@ -168,6 +168,7 @@ TEST_CASE("pages are placed by free space") {
 }
 
 TEST_CASE("a server sees nothing of a sealed page") {
+  if (!MayFlipBits(Catch::getResultCapture().getCurrentTestName())) return;
   Donors donors("tcp", 1, 16);
   StoreSettings settings = donors.Settings();
   settings.encrypt = GENERATE(true, false);

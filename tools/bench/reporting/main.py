@@ -35,6 +35,7 @@ SECTIONS: dict[str, Callable[[Options], Blocks]] = {
     "latency": patterns.latency,
     "overheads": overheads.overheads,
     "redundancy": patterns.redundancy,
+    "encryption": patterns.encryption,
     "programs": programs.programs,
     "umap": patterns.beside_umap,
     "traces": simulation.recorded,

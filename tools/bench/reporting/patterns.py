@@ -89,7 +89,7 @@ def beside_umap(options: Options) -> Blocks:
 
 
 def redundancy(options: Options) -> Blocks:
-    modes = ["--redundancy=none", "--redundancy=copies=2", "--redundancy=4+2", "--encrypt"]
+    modes = ["--redundancy=none", "--redundancy=copies=2", "--redundancy=4+2"]
     patterns = ["random-read", "random-write", "scan-read", "scan-write"]
     ratios: dict[tuple[str, str], list[float]] = {(mode, pattern): [] for mode in modes for pattern in patterns}
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
@@ -103,3 +103,17 @@ def redundancy(options: Options) -> Blocks:
     for mode in modes[1:]:
         rows.append([f"`{mode.replace('=', ' ', 1)}`", *(f"{median(ratios[mode, name]):.2f}" for name in patterns)])
     return {"redundancy": table(["time relative to `none`", *patterns], rows)}
+
+
+def encryption(options: Options) -> Blocks:
+    patterns = ["random-read", "random-write", "scan-read", "scan-write"]
+    ratios: dict[str, list[float]] = {pattern: [] for pattern in patterns}
+    with Memserver("tcp://127.0.0.1:0", "--capacity=256M") as server:
+        for pattern in patterns * options.rounds:
+            clear, encrypted = (
+                float(touch(pattern, 128, flags=[f"--server={server.url}", mode]).output)
+                for mode in ("--no-encrypt", "--encrypt")
+            )
+            ratios[pattern].append(encrypted / clear)
+    row = ["encrypted, as by default", *(f"{median(ratios[pattern]):.2f}" for pattern in patterns)]
+    return {"encryption": table(["time relative to `--no-encrypt`", *patterns], [row])}
