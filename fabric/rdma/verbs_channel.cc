@@ -28,7 +28,12 @@ VerbsChannel::VerbsChannel(verbs::Endpoint endpoint, verbs::Domain domain, Polle
     : endpoint_(std::move(endpoint)), domain_(std::move(domain)), poller_(std::move(poller)) {}
 
 VerbsChannel::~VerbsChannel() {
-  if (queue_pair_) rdma_disconnect(&id());
+  if (!queue_pair_) return;
+  // On iWARP rdma_disconnect is a graceful close. If the other side is silent, destroying the queue pair then
+  // waits for it, up to a minute on cxgb4.
+  ibv_qp_attr failed{.qp_state = IBV_QPS_ERR};
+  if (!finished_) ibv_modify_qp(id().qp, &failed, IBV_QP_STATE);
+  rdma_disconnect(&id());
 }
 
 Result<std::unique_ptr<VerbsChannel>> VerbsChannel::Create(verbs::Endpoint endpoint, verbs::Domain domain,
@@ -205,6 +210,7 @@ Result<std::optional<wire::Message>> VerbsChannel::Receive() {
 void VerbsChannel::Linger(Time deadline) {
   while (Fill() && Flush() && !idle() && WaitFor(fd(), EPOLLIN, deadline)) {
   }
+  finished_ = idle() && outbox_.empty();
 }
 
 }  // namespace farheap::fabric

@@ -16,6 +16,9 @@ namespace farheap::fabric {
 // and WRITEs. Once it is destroyed, the device touches no memory on its behalf.
 class VerbsChannel final : public ControlChannel {
  public:
+  // Messages in each direction. It covers every open request, a Watch and a Goodbye.
+  static constexpr size_t kSlots = wire::kMaxOpenRequests + 4;
+
   // Makes a queue pair for an endpoint that has found its device, with room for up to `transfers`.
   static Result<std::unique_ptr<VerbsChannel>> Create(verbs::Endpoint endpoint, verbs::Domain domain,
                                                       uint32_t transfers);
@@ -31,7 +34,8 @@ class VerbsChannel final : public ControlChannel {
 
   // The part of Fill that makes no system call.
   Status Reap();
-  // Waits until every message has left, since destroying the queue pair would discard them.
+  // Waits until every message has left, since destroying the queue pair would discard them. If they
+  // have, the connection is then closed gracefully.
   void Linger(Time deadline);
   // Sends an empty WRITE, which fails if the other host is gone and does not wake it otherwise.
   Status Probe();
@@ -53,9 +57,6 @@ class VerbsChannel final : public ControlChannel {
   const ibv_device_attr& limits() const { return limits_; }
 
  private:
-  // Covers every open request, a Watch and a Goodbye.
-  static constexpr size_t kSlots = wire::kMaxOpenRequests + 4;
-
   struct Arrival {
     size_t slot = 0;
     size_t size = 0;
@@ -82,6 +83,7 @@ class VerbsChannel final : public ControlChannel {
   ibv_device_attr limits_{};
   size_t transfer_depth_ = 0;
   bool armed_ = false;
+  bool finished_ = false;
   uint64_t posted_ = 0;
   uint64_t retired_ = 0;
   // Counted apart, because Soft-iWARP completes a SEND before the READs that were posted ahead of it.

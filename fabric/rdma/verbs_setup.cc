@@ -4,11 +4,14 @@
 #include <cstring>
 
 #include "common/net/socket.h"
+#include "fabric/rdma/overdue_dials.h"
 
 namespace farheap::fabric {
 namespace {
 
-constexpr uint32_t kClientTransfers = 256;
+// mlx5 gives each entry of a send queue 256 bytes, and rounds the queue up to a power of two. That memory
+// counts against the memlock limit, so the queue has 128 entries, messages included.
+constexpr uint32_t kClientTransfers = 128 - VerbsChannel::kSlots;
 constexpr uint32_t kServerTransfers = 2;  // It only probes.
 constexpr int kReadsInFlight = 16;
 constexpr int kBacklog = 1024;
@@ -65,9 +68,25 @@ Status FindRoute(const verbs::Endpoint& endpoint, Address address, const Connect
   return Expect(*endpoint.events, RDMA_CM_EVENT_ROUTE_RESOLVED, deadline);
 }
 
+Result<std::unique_ptr<VerbsChannel>> Connect(std::unique_ptr<VerbsChannel> channel, Ticket ticket,
+                                              Duration wait, Time deadline) {
+  // An iWARP responder may open with one READ.
+  rdma_conn_param parameters = Parameters(1, std::min(kReadsInFlight, channel->limits().max_qp_init_rd_atom));
+  parameters.private_data = &ticket;
+  parameters.private_data_len = sizeof ticket;
+  const Status up =
+      rdma_connect(&channel->id(), &parameters) != 0
+          ? Unreachable(errno)
+          : Expect(channel->events(), RDMA_CM_EVENT_ESTABLISHED, std::min(Clock::now() + wait, deadline));
+  if (up) return channel;
+  channel.reset();
+  return up.error();
+}
+
 Result<std::unique_ptr<VerbsChannel>> TryToConnect(const Address& address, const ConnectOptions& options,
                                                    const std::function<Ticket()>& next_ticket, Duration wait,
                                                    Time deadline) {
+  if (HasRecentOverdueDial(address.Host())) return SystemReason(ETIMEDOUT);
   Result<verbs::Endpoint> endpoint = verbs::CreateEndpoint();
   if (!endpoint) return endpoint.error();
   if (const Status routed = FindRoute(*endpoint, address, options, deadline); !routed) return routed.error();
@@ -78,18 +97,11 @@ Result<std::unique_ptr<VerbsChannel>> TryToConnect(const Address& address, const
   Result<std::unique_ptr<VerbsChannel>> made =
       VerbsChannel::Create(std::move(*endpoint), std::move(*domain), kClientTransfers);
   if (!made) return made;
-  VerbsChannel& channel = **made;
-  // An iWARP responder may open with one READ.
-  rdma_conn_param parameters = Parameters(1, std::min(kReadsInFlight, channel.limits().max_qp_init_rd_atom));
-  const Ticket ticket = next_ticket();
-  parameters.private_data = &ticket;
-  parameters.private_data_len = sizeof ticket;
-  if (rdma_connect(&channel.id(), &parameters) != 0) return Unreachable(errno);
-  if (const Status up =
-          Expect(channel.events(), RDMA_CM_EVENT_ESTABLISHED, std::min(Clock::now() + wait, deadline));
-      !up)
-    return up.error();
-  return made;
+  // Over iWARP, both rdma_connect and giving up can take minutes when the path is silent.
+  const auto connect = [channel = std::make_shared<Result<std::unique_ptr<VerbsChannel>>>(std::move(made)),
+                        ticket = next_ticket(), wait,
+                        deadline] { return Connect(std::move(**channel), ticket, wait, deadline); };
+  return DialWithDeadline(address.Host(), connect, deadline);
 }
 
 }  // namespace

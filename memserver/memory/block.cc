@@ -23,12 +23,18 @@ bool Populate(std::byte* slab) {
   return madvise(slab, kSlabBytes, MADV_POPULATE_WRITE) == 0 || errno == EINVAL;
 }
 
-// EIO means that the device has been removed, and its regions with it.
-bool Deregister(fabric::verbs::Region& region) {
+enum class Deregistration : uint8_t {
+  kDone,
+  // The device is being removed. The kernel says so before it has taken the device's regions away.
+  kUnderWay,
+  kFailed,
+};
+
+Deregistration Deregister(fabric::verbs::Region& region) {
   const int error = region ? ibv_dereg_mr(region.get()) : 0;
-  if (error != 0 && error != EIO) return false;
+  if (error != 0 && error != EIO) return Deregistration::kFailed;
   std::ignore = region.release();
-  return true;
+  return error == 0 ? Deregistration::kDone : Deregistration::kUnderWay;
 }
 
 }  // namespace
@@ -51,7 +57,10 @@ Status Block::Share() {
 }
 
 Status Block::Expose(const fabric::verbs::Domain& wanted) {
-  if (!Deregister(region)) return Error{"cannot deregister memory from an RDMA device; see the kernel's log"};
+  const Deregistration outcome = Deregister(region);
+  if (outcome == Deregistration::kFailed)
+    return Error{"cannot deregister memory from an RDMA device; see the kernel's log"};
+  in_reach_of_removed_device = in_reach_of_removed_device || outcome == Deregistration::kUnderWay;
   domain.reset();
   // Nothing polls this memory, and a client reads a page only after its write has completed.
   Result<fabric::verbs::Region> made =
@@ -65,9 +74,14 @@ Status Block::Expose(const fabric::verbs::Domain& wanted) {
 }
 
 bool Block::Clean() {
-  if (!Deregister(region)) return false;
+  const Deregistration outcome = Deregister(region);
+  if (outcome == Deregistration::kFailed) return false;
   domain.reset();
   if (shared.size() == 0) {
+    // A device reaches physical pages. So the next client gets new ones, and the kernel frees the old ones
+    // when the device has let go.
+    if (arena && (in_reach_of_removed_device || outcome == Deregistration::kUnderWay))
+      return Unpin(frames) && madvise(frames.data(), frames.size(), MADV_DONTNEED) == 0 && Pin(frames);
     if (arena) std::memset(frames.data(), 0, frames.size());
     return true;
   }

@@ -34,6 +34,7 @@ struct Block {
   Fd file;  // The memfd, until it is handed to the client.
   fabric::verbs::Domain domain;
   fabric::verbs::Region region;
+  bool in_reach_of_removed_device = false;
 
   // While this is set, another thread may be changing the members from `bytes` on.
   bool busy = false;

@@ -16,6 +16,7 @@ PROGRAMS = {
         "//tests/compat:headers",
     ],
     outs = [name],
+    visibility = ["//tests:__subpackages__"],
     cmd = "gcc -O2 -Wall -Werror -pthread -iquote tests/compat %s $(location %s) -o $@" % (" ".join(flags), source),
 ) for name, (source, flags) in PROGRAMS.items()]
 

@@ -1,8 +1,11 @@
 // The real server and client, on a simulated adapter with the limits of hardware.
 
+#include <fcntl.h>
+
 #include <list>
 #include <thread>
 
+#include "fabric/rdma/overdue_dials.h"
 #include "fabric/rdma/verbs_setup.h"
 #include "fabric/session/session.h"
 #include "memserver/server.h"
@@ -275,6 +278,51 @@ TEST_CASE("a job that names both uses TCP only while RDMA is down") {
   CHECK(store.ReadAll() == 0);
   CHECK(store.Report(tcp).state == "up");
   adapter::Return();
+}
+
+TEST_CASE("a job leaves an RDMA path that has gone silent, though its dial never returns") {
+  const Donor donor(32 * kMiB);
+  const std::string rdma = donor.url().ToString();
+  const std::string tcp = donor.tcp_url().ToString();
+  CheckedStore store({.servers = {rdma, tcp}, .patience = std::chrono::seconds(8)});
+  store.UntilState(rdma, "up");
+  store.Append(2048);
+  const Duration before = adapter::Count().time;
+  adapter::Silence(true);
+  CHECK(store.ReadAll() == 0);
+  CHECK(store.Report(tcp).state == "up");
+  CHECK(adapter::Count().dials_under_way == 1);
+  CHECK(adapter::Count().time - before < std::chrono::minutes(1));
+  adapter::Silence(false);
+  WaitUntil([] { return !HasRecentOverdueDial("127.0.0.1"); });
+}
+
+TEST_CASE("the next client gets other pages than those that a device being removed may still reach") {
+  const auto arena = std::make_shared<Mapping>(std::move(*Mapping::Anonymous(kSlabBytes)));
+  memserver::Block block{.arena = arena, .frames = arena->bytes(), .bytes = arena->bytes()};
+  REQUIRE(block.Expose(*verbs::CreateDomain(*verbs::DeviceList(rdma_get_devices(nullptr)))));
+  block.bytes[0] = std::byte{1};
+  // Like a device, a pipe holds the physical page.
+  int ends[2];
+  REQUIRE(pipe(ends) == 0);
+  const Fd reader(ends[0]);
+  const Fd writer(ends[1]);
+  const iovec first_byte{block.bytes.data(), 1};
+  REQUIRE(vmsplice(writer.get(), &first_byte, 1, 0) == 1);
+  adapter::FailDeregistrations(true);
+  CHECK(block.Clean());
+  adapter::FailDeregistrations(false);
+  CHECK(std::exchange(block.frames[0], std::byte{2}) == std::byte{0});
+  std::byte seen{};
+  CHECK((read(reader.get(), &seen, 1) == 1 && seen == std::byte{1}));
+}
+
+TEST_CASE("the queues of a session pin little enough for many servers under the usual memlock limit") {
+  const Donor donor(16 * kMiB);
+  const size_t before = adapter::Count().queue_bytes;
+  const Driver client(donor.url());
+  // These are the server's as well as the client's.
+  CHECK(adapter::Count().queue_bytes - before <= 128 * kKiB);
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include <bit>
 #include <condition_variable>
 #include <cstring>
 #include <deque>
@@ -57,6 +58,7 @@ struct Work {
 
 struct QueuePair : ibv_qp {
   Id* id = nullptr;
+  bool closing = false;
   std::deque<Work> sends;
   std::deque<std::pair<uint64_t, ibv_sge>> receives;
 };
@@ -99,6 +101,8 @@ struct Adapter {
   Duration registration_delay{};
   bool hold_writes = false;
   bool away = false;
+  bool silent = false;
+  bool fail_deregistrations = false;
   Counts counts;
 };
 
@@ -114,7 +118,7 @@ void Raise(rdma_event_channel* channel, rdma_cm_id* id, rdma_cm_event_type type,
 
 void Disconnect(Id& id) {
   if (id.peer == nullptr) return;
-  Raise(id.peer->channel, id.peer, RDMA_CM_EVENT_DISCONNECTED);
+  if (!the.silent) Raise(id.peer->channel, id.peer, RDMA_CM_EVENT_DISCONNECTED);
   id.peer = id.peer->peer = nullptr;
 }
 
@@ -161,7 +165,7 @@ ibv_wc_status Execute(const QueuePair& own, const Work& work) {
 void Advance(QueuePair& own) {
   for (; !own.sends.empty(); own.sends.pop_front()) {
     const ibv_send_wr& request = own.sends.front().request;
-    if (the.hold_writes && request.opcode == IBV_WR_RDMA_WRITE) return;
+    if (the.silent || (the.hold_writes && request.opcode == IBV_WR_RDMA_WRITE)) return;
     const ibv_wc_status status = Execute(own, own.sends.front());
     if (status != IBV_WC_SUCCESS) Disconnect(*own.id);
     if (status == IBV_WC_SUCCESS && (request.send_flags & IBV_SEND_SIGNALED) == 0) continue;
@@ -242,6 +246,17 @@ void HoldWrites(bool hold) {
   for (const Id* id : the.ids) {
     if (id->qp != nullptr) Advance(*static_cast<QueuePair*>(id->qp));
   }
+}
+
+void Silence(bool silent) {
+  const auto lock = Lock();
+  the.silent = silent;
+  the.released.notify_all();
+}
+
+void FailDeregistrations(bool fail) {
+  const auto lock = Lock();
+  the.fail_deregistrations = fail;
 }
 
 void Leave(rdma_cm_event_type event) {
@@ -359,7 +374,10 @@ int rdma_resolve_route(rdma_cm_id* id, int /*timeout*/) {
 }
 
 int rdma_connect(rdma_cm_id* id, rdma_conn_param* parameters) {
-  const auto lock = Lock();
+  auto lock = Lock();
+  ++the.counts.dials_under_way;
+  the.released.wait(lock, [] { return !the.silent; });
+  --the.counts.dials_under_way;
   const auto listener = the.listeners.find(id->route.addr.dst_sin.sin_port);
   if (listener == the.listeners.end()) {
     Raise(id->channel, id, RDMA_CM_EVENT_REJECTED);
@@ -388,12 +406,21 @@ int rdma_accept(rdma_cm_id* id, rdma_conn_param* /*parameters*/) {
 
 int rdma_disconnect(rdma_cm_id* id) {
   const auto lock = Lock();
+  auto& queue_pair = *static_cast<QueuePair*>(id->qp);
+  queue_pair.closing = the.silent && queue_pair.state != IBV_QPS_ERR;
   Disconnect(*static_cast<Id*>(id));
+  return 0;
+}
+
+int ibv_modify_qp(ibv_qp* queue_pair, ibv_qp_attr* wanted, int /*mask*/) {
+  const auto lock = Lock();
+  queue_pair->state = wanted->qp_state;
   return 0;
 }
 
 int rdma_create_qp(rdma_cm_id* id, ibv_pd* domain, ibv_qp_init_attr* wanted) {
   const auto lock = Lock();
+  the.counts.queue_bytes += std::bit_ceil(wanted->cap.max_send_wr * size_t{256});
   id->qp = new QueuePair{
       {.context = id->verbs, .pd = domain, .send_cq = wanted->send_cq, .recv_cq = wanted->recv_cq},
       static_cast<Id*>(id)};
@@ -402,6 +429,7 @@ int rdma_create_qp(rdma_cm_id* id, ibv_pd* domain, ibv_qp_init_attr* wanted) {
 
 void rdma_destroy_qp(rdma_cm_id* id) {
   const auto lock = Lock();
+  if (static_cast<QueuePair*>(id->qp)->closing) the.counts.time += std::chrono::minutes(1);
   delete static_cast<QueuePair*>(std::exchange(id->qp, nullptr));
 }
 
@@ -455,7 +483,7 @@ ibv_mr* ibv_reg_mr(ibv_pd* domain, void* start, size_t length, int access) {
 int ibv_dereg_mr(ibv_mr* region) {
   const auto lock = Lock();
   the.regions.erase(uint32_t{region->lkey});
-  return 0;
+  return the.fail_deregistrations ? EIO : 0;
 }
 
 ibv_comp_channel* ibv_create_comp_channel(ibv_context* device) {
@@ -468,10 +496,11 @@ int ibv_destroy_comp_channel(ibv_comp_channel* channel) {
   return 0;
 }
 
-ibv_cq* ibv_create_cq(ibv_context* device, int /*entries*/, void* /*context*/, ibv_comp_channel* channel,
+ibv_cq* ibv_create_cq(ibv_context* device, int entries, void* /*context*/, ibv_comp_channel* channel,
                       int vector) {
   const auto lock = Lock();
   the.counts.vectors.insert(vector);
+  the.counts.queue_bytes += std::bit_ceil(static_cast<size_t>(entries) + 1) * 64;
   return static_cast<CompletionChannel*>(channel)->queue =
              new CompletionQueue{{.context = device, .channel = channel}};
 }

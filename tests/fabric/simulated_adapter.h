@@ -28,6 +28,8 @@ struct Counts {
   size_t doorbells = 0;
   size_t completions = 0;
   std::set<int> vectors;
+  size_t dials_under_way = 0;
+  size_t queue_bytes = 0;  // What mlx5 would pin for the send and completion queues that have been created.
 };
 
 Counts Count();
@@ -42,6 +44,13 @@ void HoldWrites(bool hold);
 size_t HeldRegistrations();
 // Each registration of slabs takes this long in real time.
 void DelayRegistrations(Duration delay);
+
+// While this is set, no packet passes, and the adapter behaves as iWARP ones do. rdma_connect does not
+// return. rdma_disconnect is a graceful close, for which destroying the queue pair waits a simulated minute,
+// unless the queue pair is in the error state.
+void Silence(bool silent);
+// While this is set, ibv_dereg_mr fails with EIO, as it does while a device is being removed.
+void FailDeregistrations(bool fail);
 
 // Breaks every connection, and sends `event` to the listeners. Nobody can listen or connect until Return.
 void Leave(rdma_cm_event_type event);

@@ -11,6 +11,22 @@ package(default_testonly = True)
     tags = ["rdma"],
 ) for name in ["programs_test", "stopped_server_test"]]
 
+[sh_test(
+    name = name,
+    size = "large",
+    srcs = ["failover_test.sh"],
+    args = [device],
+    data = [
+        "//tests/attach:hold",
+        "//tests/support",
+        "//tools:vm-run",
+    ],
+    tags = tags,
+) for name, device, tags in [
+    ("roce_failover_test", "rxe", ["guest", "linux-6.1"]),
+    ("iwarp_failover_test", "siw", ["full", "vm"]),
+]]
+
 # Without CAP_SYS_PTRACE, fork takes another path.
 FORK_CASES = [
     "daemon_outlives_command",
