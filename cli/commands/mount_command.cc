@@ -8,7 +8,7 @@
 
 #include "cli/commands/command.h"
 #include "common/base/log.h"
-#include "common/os/fd.h"
+#include "common/os/log_file.h"
 #include "common/text/text.h"
 #include "filesystem/fuse/daemon.h"
 #include "filesystem/fuse/mount_point.h"
@@ -40,12 +40,9 @@ void LeaveCaller() {
 int Serve(const fs::MountSettings& settings, Fd parent) {
   Fd log;
   if (!settings.log_file.empty()) {
-    log = Fd(open(settings.log_file.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666));
-    if (!log) {
-      return Fail(SystemError("cannot open the log " + Quoted(settings.log_file), errno,
-                              "give --log a file in a writable directory"),
-                  kExitUsage);
-    }
+    Result<Fd> opened = OpenLogFile(settings.log_file);
+    if (!opened) return Fail(opened.error(), kExitUsage);
+    log = std::move(*opened);
   }
   bool mounted = false;
   const Status served = fs::RunDaemon(settings, [&] {
@@ -104,9 +101,8 @@ int Mount(std::span<const std::string> args, bool from_fstab) {
   if (const std::optional<int> status = flags.ParseOrExplain(words, kExitUsage)) return *status;
 
   FillStandardDescriptors();
-  const Result<std::string> directory = fs::CheckMountPoint(flags.positionals()[0]);
-  if (!directory) return Fail(directory.error(), kExitUsage);
-  settings.directory = *directory;
+  if (const Status usable = fs::UseMountPoint(flags.positionals()[0], settings); !usable)
+    return Fail(usable.error(), kExitUsage);
   return settings.foreground ? Serve(settings, Fd()) : ServeInBackground(settings);
 }
 

@@ -28,15 +28,12 @@ constexpr size_t kMostCopiedBytes = 33 * kMiB;
 Result<Fd> CatchSignals() {
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
+  // A closed terminal is no reason to delete files.
+  std::signal(SIGHUP, SIG_IGN);
   std::signal(SIGCHLD, SIG_DFL);
   sigset_t signals;
   sigemptyset(&signals);
-  for (const int signal : {SIGTERM, SIGINT, SIGHUP}) {
-    // Under nohup, SIGHUP stays ignored.
-    struct sigaction action {};
-    sigaction(signal, nullptr, &action);
-    if (signal != SIGHUP || action.sa_handler != SIG_IGN) sigaddset(&signals, signal);
-  }
+  for (const int signal : {SIGTERM, SIGINT}) sigaddset(&signals, signal);
   sigprocmask(SIG_BLOCK, &signals, nullptr);
   Fd fd(signalfd(-1, &signals, SFD_CLOEXEC));
   if (!fd) return SystemError("cannot catch signals", errno, "raise the limit on open files");

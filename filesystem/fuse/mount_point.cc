@@ -36,14 +36,14 @@ std::string_view CureFor(int code) {
 
 }  // namespace
 
-Result<std::string> CheckMountPoint(const std::string& directory) {
+Status UseMountPoint(const std::string& directory, MountSettings& settings) {
   const std::string step = "cannot mount on " + Quoted(directory);
   const auto failure = [&step](int code) { return SystemError(step, code, CureFor(code)); };
   char path[PATH_MAX];
   struct statfs system {};
   struct statx status {};
   if (realpath(directory.c_str(), path) == nullptr || statfs(path, &system) != 0 ||
-      statx(AT_FDCWD, path, 0, STATX_TYPE, &status) != 0) {
+      statx(AT_FDCWD, path, 0, STATX_BASIC_STATS, &status) != 0) {
     return failure(errno);
   }
   if (!S_ISDIR(status.stx_mode)) return failure(ENOTDIR);
@@ -53,7 +53,11 @@ Result<std::string> CheckMountPoint(const std::string& directory) {
   }
   if (geteuid() != 0 && access(path, W_OK | X_OK) != 0) return failure(errno);
   if (const Status device = CheckDevice(); !device) return device.error();
-  return std::string(path);
+  settings.directory = path;
+  if (!settings.mode) settings.mode = status.stx_mode & 07777;
+  settings.owner = status.stx_uid;
+  settings.group = status.stx_gid;
+  return {};
 }
 
 }  // namespace farheap::fs

@@ -3,10 +3,12 @@
 #include <string>
 
 #include "common/base/result.h"
+#include "filesystem/volume/settings.h"
 
 namespace farheap::fs {
 
-// The directory's absolute path, or why this user cannot mount on it, or cannot use FUSE at all.
-Result<std::string> CheckMountPoint(const std::string& directory);
+// Puts the directory's absolute path and owner into `settings`, and its mode unless they have one. Fails if
+// this user cannot mount on it, or cannot use FUSE at all.
+Status UseMountPoint(const std::string& directory, MountSettings& settings);
 
 }  // namespace farheap::fs

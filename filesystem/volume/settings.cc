@@ -27,8 +27,7 @@ bool IsAmong(std::span<const std::string_view> names, std::string_view name) {
 Result<uint64_t> ParseMountSize(std::string_view text) {
   Result<uint64_t> bytes = ParseSize(text);
   if (!bytes || *bytes >= kPageSize) return bytes;
-  return Error{Quoted(text) + " is too small to hold a file; give at least 4K, or no size for no limit",
-               EINVAL};
+  return Error{Quoted(text) + " is too small to hold a file; give at least 4K", EINVAL};
 }
 
 Result<mode_t> ParseMode(std::string_view text) {
@@ -60,9 +59,9 @@ void Expand(std::string_view options, MountSettings& settings, std::vector<std::
 
 void AddMountFlags(Flags& flags, MountSettings& settings) {
   flags.Value("size", "SIZE",
-              "the most that the files may hold (default: all the room that the servers have)",
+              "the most that the files may hold (default: half of the room that the servers have)",
               ParseInto(settings.size_bytes, ParseMountSize));
-  flags.Value("mode", "OCTAL", "the permissions of the top directory (default 1777)",
+  flags.Value("mode", "OCTAL", "the permissions of the top directory (default: those of DIR)",
               ParseInto(settings.mode, ParseMode));
   flags.Switch("allow-other", "let other users in, as a mount by root always does", settings.allow_other);
   flags.Switch("foreground", "do not go to the background", settings.foreground);

@@ -16,7 +16,10 @@ struct MountSettings {
   std::string directory;
   StoreSettings store;
   std::optional<uint64_t> size_bytes;
-  mode_t mode = 01777;
+  // Of the top directory.
+  std::optional<mode_t> mode;
+  uid_t owner = 0;
+  gid_t group = 0;
   bool allow_other = false;
   bool from_fstab = false;  // Started by mount(8).
   bool foreground = false;

@@ -8,6 +8,7 @@
 
 #include "common/base/format.h"
 #include "common/base/log.h"
+#include "fabric/connection.h"
 
 namespace farheap::fs {
 namespace {
@@ -25,12 +26,18 @@ constexpr uint64_t kPagesBetweenCounts = 256;
 
 SpaceAccount::SpaceAccount(Store& store, const MountSettings& settings)
     : store_(store),
-      most_pages_(settings.size_bytes.value_or(UINT64_MAX) / kPageSize),
-      patience_(settings.store.patience),
-      spill_dir_(open(settings.store.spill_dir.c_str(), O_PATH | O_CLOEXEC)) {}
+      has_size_(settings.size_bytes),
+      most_pages_(settings.size_bytes.value_or(0) / kPageSize),
+      patience_(settings.store.patience.value_or(fabric::kDefaultGrace)),
+      spill_dir_(open(settings.store.spill_dir.c_str(), O_PATH | O_CLOEXEC)) {
+  MostPages();
+}
 
 SpaceAccount::Verdict SpaceAccount::Admit(FilePage old) {
-  if (!old.used() && AtLimit()) return Refuse("it has reached its --size; delete files");
+  if (!old.used() && AtLimit()) {
+    return Refuse(has_size_ ? "it has reached its --size; delete files"
+                            : "it has half of the servers' room; delete files, or mount it with a --size");
+  }
   if (store_.write_credits() == 0) store_.Poll({});
   if (!old.used() && OnlyReservedLeft()) {
     if (WorthWaiting(only_reserved_since_)) return Verdict::kWait;
@@ -59,15 +66,16 @@ bool SpaceAccount::WorthWaiting(std::optional<Time>& since) {
   const Time now = Clock::now();
   if (!since) since = now;
   if (now - surveyed_at_ >= kSurveyInterval) Survey(now);
-  return now - *since < kGrace || (now - *since < patience_ && server_may_return_);
+  return now - *since < kGrace || server_reconnects_ || (now - *since < patience_ && server_may_return_);
 }
 
 void SpaceAccount::Survey(Time now) {
   surveyed_at_ = now;
-  server_may_return_ = false;
+  server_may_return_ = server_reconnects_ = false;
   uint64_t draining_bytes = 0;
   for (const ServerReport& server : store_.Servers()) {
-    if (server.state == "reconnecting" || server.state == "unresponsive") server_may_return_ = true;
+    if (server.state == "reconnecting") server_reconnects_ = true;
+    if (server.state == "unresponsive") server_may_return_ = true;
     if (server.state == "draining") draining_bytes += server.stored_bytes;
   }
   if (draining_bytes == 0) return;
@@ -109,11 +117,21 @@ void SpaceAccount::Drop(FilePage page) {
   if (page.stored()) store_.Release(page.slot());
 }
 
-uint64_t SpaceAccount::FreePages() const {
+uint64_t SpaceAccount::Room() const {
   uint64_t free = store_.FreePages();
   struct statvfs disk {};
   if (spill_dir_ && fstatvfs(spill_dir_.get(), &disk) == 0) free += disk.f_bavail * disk.f_frsize / kPageSize;
-  return std::min(free - std::min(free, reserved_), most_pages_ - used_);
+  return free;
+}
+
+uint64_t SpaceAccount::MostPages() const {
+  if (!has_size_) most_pages_ = std::max(most_pages_, (store_.Counters().pages + Room()) / 2);
+  return most_pages_;
+}
+
+uint64_t SpaceAccount::FreePages() const {
+  const uint64_t free = Room();
+  return std::min(free - std::min(free, reserved_), MostPages() - used_);
 }
 
 }  // namespace farheap::fs

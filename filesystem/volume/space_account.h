@@ -33,7 +33,10 @@ class SpaceAccount {
   uint64_t pages_written() const { return written_; }
 
  private:
-  bool AtLimit() const { return used_ >= most_pages_; }
+  bool AtLimit() const { return used_ >= most_pages_ && used_ >= MostPages(); }
+  // Without --size this is half of the most room that there has been, so it grows when a server joins.
+  uint64_t MostPages() const;
+  uint64_t Room() const;
   bool OnlyReservedLeft();
   // A refused write-back is data lost, so it is worth waiting for a server that is only late. Starts the
   // clock `since` if it is not running.
@@ -43,7 +46,8 @@ class SpaceAccount {
   void Drop(FilePage page);
 
   Store& store_;
-  const uint64_t most_pages_;
+  const bool has_size_;
+  mutable uint64_t most_pages_;
   const Duration patience_;
   // Not its path, which may lead into the mount, where the daemon would wait for itself.
   const Fd spill_dir_;
@@ -59,6 +63,7 @@ class SpaceAccount {
   std::optional<Time> only_reserved_since_;
   Time surveyed_at_;
   bool server_may_return_ = false;
+  bool server_reconnects_ = false;  // The store decides how long that is waited for.
   bool warned_ = false;
 };
 

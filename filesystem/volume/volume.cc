@@ -23,8 +23,8 @@ Volume::Volume(Store& store, const MountSettings& settings)
       account_(store, settings),
       reads_(store),
       changes_(account_, reads_),
-      tree_({.mode = S_IFDIR | settings.mode, .uid = getuid(), .gid = getgid()}, MostNodes(),
-            [this](File& file) { account_.Erase(file, kAllBytes); }) {}
+      tree_({.mode = S_IFDIR | settings.mode.value_or(0700), .uid = settings.owner, .gid = settings.group},
+            MostNodes(), [this](File& file) { account_.Erase(file, kAllBytes); }) {}
 
 void Volume::Accessed(Node& node) const {
   if (keeps_access_times_ && (settings_.directory_access_times || !node.is_directory())) NoteAccess(node);

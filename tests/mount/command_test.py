@@ -47,6 +47,23 @@ class Command(MountTest):
         self.assert_ends(daemon)
         self.assertEqual((os.listdir(self.top), self.log.read_text()), ([], ""))
 
+    def test_it_keeps_the_owner_and_mode_of_its_directory(self):
+        self.top.chmod(0o710)
+        if os.geteuid() == 0:
+            os.chown(self.top, 1234, 5678)
+        before = self.top.stat()
+        self.mount()
+        after = self.top.stat()
+        self.assertEqual((after.st_mode, after.st_uid, after.st_gid), (0o40710, before.st_uid, before.st_gid))
+
+    def test_a_hangup_deletes_nothing(self):
+        self.mount()
+        write_synced(self.top / "file", noise(MIB))
+        daemon = self.daemon()
+        signal.pidfd_send_signal(daemon, signal.SIGHUP)
+        self.assertFalse(select.select([daemon], [], [], 1)[0])
+        self.assertEqual(read_cold(self.top / "file"), noise(MIB))
+
     def test_sigterm_unmounts_even_with_a_file_open(self):
         with subprocess.Popen([FARHEAP, "mount", "--foreground", self.top.name], cwd=self.scratch) as daemon:
             try:

@@ -34,9 +34,14 @@ class Full(MountTest):
         usage = os.statvfs(self.top)
         self.assertEqual((usage.f_blocks * usage.f_frsize, usage.f_bavail), (8 * MIB, 0))
 
+    def test_by_default_it_leaves_half_of_the_room_to_others(self):
+        self.mount("--server", self.server("64M").url)
+        self.assertEqual(self.fill(), 32)
+        self.assertIn("--size", self.log.read_text())
+
     def test_full_servers_keep_what_was_synced_take_overwrites_and_recover(self):
         server = self.server("64M")
-        self.mount("--server", server.url)
+        self.mount("--server", server.url, "--size", "1G")
         self.assertEqual(os.statvfs(self.top).f_bavail * PAGE, 64 * MIB)
         count = self.fill()
         self.assertIn(count, range(60, 65))
@@ -84,7 +89,7 @@ class Full(MountTest):
         self.assertEqual(read_cold(self.top / "reserved"), noise(3 * MIB))
 
     def test_other_files_cannot_take_the_room_on_the_servers_that_fallocate_set_aside(self):
-        self.mount("--server", self.server("32M").url)
+        self.mount("--server", self.server("32M").url, "--size", "1G")
         descriptor = self.open("reserved")
         calls.fallocate(descriptor, 0, 0, 20 * MIB)
         self.assertIn(self.fill(), range(10, 13))
@@ -105,8 +110,8 @@ class Full(MountTest):
 
 class Servers(MountTest):
     def test_a_lost_server_costs_only_the_files_that_were_on_it(self):
-        doomed, other = self.server(), self.server()
-        self.mount("--server", f"{doomed.url},{other.url}", "--patience", "1")
+        doomed, other = self.server("48M"), self.server("48M")
+        self.mount("--server", f"{doomed.url},{other.url}", "--patience", "1", "--size", "1G")
         for i in range(100):
             write_synced(self.top / str(i), noise(MIB // 2, i))
         doomed.process.kill()
@@ -149,9 +154,10 @@ class Servers(MountTest):
         self.assertEqual(read_cold(self.top / "file"), noise(24 * MIB))
 
     def test_an_idle_mount_lets_a_server_drain(self):
-        leaving, staying = self.server(), self.server()
-        self.mount("--server", f"{leaving.url},{staying.url}")
+        servers = self.server(), self.server()
+        self.mount("--server", ",".join(server.url for server in servers))
         write_synced(self.top / "file", noise(32 * MIB))
+        leaving = max(servers, key=granted_bytes)
         subprocess.run([FARHEAP, "drain", "--timeout", "60", leaving.url], check=True, capture_output=True)
         leaving.process.kill()
         self.assertEqual(read_cold(self.top / "file"), noise(32 * MIB))

@@ -136,6 +136,7 @@ class Files(MountTest):
             return subprocess.run(["sh", "-c", script], cwd=self.top, user=NOBODY, group=NOBODY, extra_groups=[],
                                   capture_output=True).returncode == 0
 
+        self.top.chmod(0o1777)
         os.chmod(self.open("secret"), 0o600)
         self.assertFalse(as_nobody("cat secret") or as_nobody("rm -f secret"))
         self.assertTrue(as_nobody("echo > mine"))
