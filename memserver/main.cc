@@ -1,3 +1,4 @@
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <systemd/sd-daemon.h>
@@ -173,6 +174,8 @@ int Main(const std::vector<std::string>& args) {
   }
   // Neither a closed log pipe nor a closed terminal is a reason to lose other people's pages.
   for (const int ignored : {SIGPIPE, SIGHUP, SIGXFSZ}) std::signal(ignored, SIG_IGN);
+  // Its memory holds the pages of programs that their own user may not be able to read.
+  prctl(PR_SET_DUMPABLE, 0);
   RaiseSoftLimits();
   Status status = wire::StartCryptography();
   if (status) status = is_private ? RunPrivate() : RunPublic(settings);

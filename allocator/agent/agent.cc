@@ -8,6 +8,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <csignal>
+
 #include "allocator/agent/confine.h"
 #include "allocator/agent/linux_kernel.h"
 #include "allocator/agent/log_line.h"
@@ -18,29 +20,6 @@ namespace farheap {
 namespace {
 
 constexpr int kReadWrite = PROT_READ | PROT_WRITE;
-
-struct Descriptors {
-  int socket = -1;
-  int userfault = -1;
-  int log = -1;
-  int pager_pipe = -1;
-  int pid = 0;
-  int tid = 0;
-};
-
-long Connect(const JobCredentials& credentials) {
-  long error = 0;
-  for (const SocketKind listener : {SocketKind::kAbstract, SocketKind::kPath}) {
-    const long socket = RawSyscall(SYS_socket, AF_UNIX, SOCK_SEQPACKET, 0);
-    if (socket < 0) return socket;
-    const SocketAddress at = credentials.Address(listener);
-    const long connected = RawSyscall(SYS_connect, socket, &at.address, at.size);
-    if (connected == 0) return socket;
-    RawSyscall(SYS_close, socket);
-    if (error == 0) error = connected;
-  }
-  return error;
-}
 
 long OpenUserfault(int lent_device) {
   const long fd = RawSyscall(SYS_userfaultfd, O_NONBLOCK);
@@ -58,15 +37,15 @@ long MapChannel(const AgentStart& start, int memory) {
   return SyscallFailed(result) ? result : 0;
 }
 
-long Join(AgentStart& start, int program_stderr, const UserfaultHold& hold, Descriptors& own) {
+long Join(AgentStart& start, int program_stderr, const UserfaultHold& hold, AgentHandles& own) {
   start.failed_step = AgentStep::kConnect;
-  long result = Connect(start.credentials);
+  long result = ConnectToPager(start.credentials);
   if (result < 0) return result;
   own.socket = static_cast<int>(result);
   Welcome welcome{};
   int lent[kMaxPassedDescriptors];
   const auto& [memory, log, device] = lent;
-  result = Send(own.socket, AgentHello{kAgentProtocolVersion, start.credentials.agent_secret},
+  result = Send(own.socket, AgentHello{kAgentProtocolVersion, false, start.credentials.agent_secret},
                 {&program_stderr, 1});
   RawSyscall(SYS_close, program_stderr);
   if (result == 0) result = Receive(own.socket, welcome, lent);
@@ -104,7 +83,7 @@ long Join(AgentStart& start, int program_stderr, const UserfaultHold& hold, Desc
 }
 
 // Sleeps until the pager says something. False if the agent is to end.
-bool Listen(const Descriptors& own, const AgentChannel& channel) {
+bool Listen(const AgentHandles& own, const AgentChannel& channel) {
   AgentMessage message = AgentMessage::kLook;
   long size = RawSyscall(SYS_recvfrom, own.socket, &message, 1, 0, nullptr, nullptr);
   if (size == -EINTR || (size == 1 && message == AgentMessage::kLook)) return true;
@@ -121,7 +100,7 @@ bool Listen(const Descriptors& own, const AgentChannel& channel) {
   Exit(SYS_exit_group, kLostPageStatus);
 }
 
-void Serve(const Descriptors& own, AgentChannel& channel, OrderRunner& runner) {
+void Serve(const AgentHandles& own, AgentChannel& channel, OrderRunner& runner) {
   while (true) {
     if (!runner.RunBatch()) {
       channel.agent_asleep = true;
@@ -146,10 +125,24 @@ int Main(void* argument) {
 
 }  // namespace
 
+long ConnectToPager(const JobCredentials& credentials) {
+  long error = 0;
+  for (const SocketKind listener : {SocketKind::kAbstract, SocketKind::kPath}) {
+    const long socket = RawSyscall(SYS_socket, AF_UNIX, SOCK_SEQPACKET, 0);
+    if (socket < 0) return socket;
+    const SocketAddress at = credentials.Address(listener);
+    const long connected = RawSyscall(SYS_connect, socket, &at.address, at.size);
+    if (connected == 0) return socket;
+    RawSyscall(SYS_close, socket);
+    if (error == 0) error = connected;
+  }
+  return error;
+}
+
 void RunAgent(AgentStart& start, void (*on_started)(AgentStart&)) {
   RawSyscall(SYS_prctl, PR_SET_NAME, kAgentThreadName);
   RawSyscall(SYS_chdir, "/");
-  Descriptors own;
+  AgentHandles own;
   long error = RawSyscall(SYS_close_range, STDERR_FILENO + 1, ~0U, CLOSE_RANGE_UNSHARE);
   if (error == 0) error = RawSyscall(SYS_close_range, STDIN_FILENO, STDOUT_FILENO, 0);
   const int program_stderr = RawSyscall(SYS_fcntl, STDERR_FILENO, F_GETFD) >= 0 ? STDERR_FILENO : -1;
@@ -165,7 +158,8 @@ void RunAgent(AgentStart& start, void (*on_started)(AgentStart&)) {
   OrderRunner runner(kernel, agent_memory, start.reply.can_move);
   own.pid = static_cast<int>(RawSyscall(SYS_getpid));
   own.tid = start.request.agent_tid;
-  if (error == 0) Confine(own.userfault, own.pager_pipe, own.pid, own.tid, agent_memory.code_staging);
+  if (error == 0) start.failed_step = AgentStep::kConfine;
+  if (error == 0) error = Confine(own, agent_memory.code_staging);
   start.reply.error = static_cast<int32_t>(-error);
   if (error != 0 && start.request.token == 0) hold.UnmapRing();
   on_started(start);
@@ -185,7 +179,13 @@ int StartAgent(AgentStart& start) {
     result = RawSyscall(SYS_mprotect, agent_memory.staging, sizeof agent_memory.staging, kReadWrite);
   // Without CLONE_FS, so that the program can still chroot or enter a mount namespace.
   constexpr long kFlags = CLONE_VM | CLONE_THREAD | CLONE_SIGHAND | CLONE_FILES;
-  if (result == 0) result = RawClone(kFlags, agent_memory.below_staging, Main, &start);
+  const uint64_t all_signals = ~uint64_t{0};
+  uint64_t saved = 0;
+  if (result == 0) result = RawSyscall(SYS_rt_sigprocmask, SIG_SETMASK, &all_signals, &saved, sizeof saved);
+  if (result == 0) {
+    result = RawClone(kFlags, agent_memory.below_staging, Main, &start);
+    RawSyscall(SYS_rt_sigprocmask, SIG_SETMASK, &saved, nullptr, sizeof saved);
+  }
   if (result < 0) return static_cast<int>(-result);
   start.tid = static_cast<int>(result);
   while (start.done == 0) RawSyscall(SYS_futex, &start.done, FUTEX_WAIT_PRIVATE, 0, nullptr);

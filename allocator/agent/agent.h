@@ -36,7 +36,7 @@ static_assert(sizeof(AgentMemory) <= kPageTableSpan);
 // Then a page that the kernel will not move may be writable, and so under direct I/O.
 inline std::atomic<bool> uses_protection_keys = false;
 
-enum class AgentStep : uint8_t { kThread, kConnect, kUserfault, kJoin, kHold };
+enum class AgentStep : uint8_t { kThread, kConnect, kUserfault, kJoin, kHold, kConfine };
 
 struct AgentStart {
   JobCredentials credentials;
@@ -56,10 +56,13 @@ struct AgentStart {
   std::atomic<uint32_t> done;
 };
 
+// Returns a socket, or -errno.
+long ConnectToPager(const JobCredentials& credentials);
+
 // The body of the agent's thread. Calls `on_started` once the outcome is known. Returns if that is a failure,
 // or when the agent has retired or the job is detached.
 void RunAgent(AgentStart& start, void (*on_started)(AgentStart&));
-// Returns once the agent has joined the job, or has ended: 0 or an errno value. Signals must be blocked.
+// Returns once the agent has joined the job, or has ended: 0 or an errno value.
 int StartAgent(AgentStart& start);
 
 // Returns once the thread of an agent that was told to retire, or that failed to start, is gone.

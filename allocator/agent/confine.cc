@@ -1,35 +1,50 @@
 #include "allocator/agent/confine.h"
 
+#include <fcntl.h>
 #include <linux/audit.h>
 #include <linux/filter.h>
+#include <linux/futex.h>
 #include <linux/seccomp.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 
 #include <cerrno>
-#include <cstddef>
+#include <csignal>
 #include <initializer_list>
 
 #include "common/arch/raw_syscall.h"
+#include "pager/protocol/capabilities.h"
+#include "pager/protocol/uffd_abi.h"
 
 namespace farheap {
 namespace {
 
-constexpr uint32_t kDeny = SECCOMP_RET_ERRNO | EPERM;
-
 class Filter {
  public:
-  Filter() { Require(offsetof(seccomp_data, arch), AUDIT_ARCH_X86_64); }
+  struct Argument {
+    template <typename Value>
+    Argument(uint32_t index, Value value) : index(index), value(static_cast<uint64_t>(value)) {}
 
-  void Answer(uint32_t call, uint32_t action) {
-    Match(call, 1);
-    Add(BPF_RET | BPF_K, action);
+    uint32_t index;
+    uint64_t value;
+  };
+
+  Filter() {
+    Add(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, arch));
+    Add(BPF_JMP | BPF_JEQ | BPF_K, AUDIT_ARCH_X86_64, 1, 0);
+    Add(BPF_RET | BPF_K, kDeny);
   }
 
-  void AllowWithFirstArgument(uint32_t call, uint64_t argument) {
-    Match(call, 7);
-    Require(offsetof(seccomp_data, args), static_cast<uint32_t>(argument));
-    Require(offsetof(seccomp_data, args) + 4, static_cast<uint32_t>(argument >> 32U));
-    Add(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+  // For this call with these arguments. If any differs, the next rule is tried.
+  void Answer(uint32_t call, std::initializer_list<Argument> arguments, uint32_t action = SECCOMP_RET_ALLOW) {
+    const size_t next_rule = size_ + 2 + 4 * arguments.size() + 1;
+    Require(offsetof(seccomp_data, nr), call, next_rule);
+    for (const auto& [index, value] : arguments) {
+      const uint32_t offset = offsetof(seccomp_data, args) + index * sizeof value;
+      Require(offset, static_cast<uint32_t>(value), next_rule);
+      Require(offset + 4, static_cast<uint32_t>(value >> 32U), next_rule);
+    }
+    Add(BPF_RET | BPF_K, action);
   }
 
   void Install() {
@@ -41,42 +56,50 @@ class Filter {
   }
 
  private:
+  static constexpr uint32_t kDeny = SECCOMP_RET_ERRNO | EPERM;
+
   void Add(uint16_t code, uint32_t value, uint8_t if_true = 0, uint8_t if_false = 0) {
     code_[size_++] = {code, if_true, if_false, value};
   }
 
-  // Skips `length` instructions for any other call.
-  void Match(uint32_t call, uint8_t length) {
-    Add(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr));
-    Add(BPF_JMP | BPF_JEQ | BPF_K, call, 0, length);
-  }
-
-  void Require(uint32_t offset, uint32_t value) {
+  void Require(uint32_t offset, uint32_t value, size_t otherwise) {
     Add(BPF_LD | BPF_W | BPF_ABS, offset);
-    Add(BPF_JMP | BPF_JEQ | BPF_K, value, 1, 0);
-    Add(BPF_RET | BPF_K, kDeny);
+    Add(BPF_JMP | BPF_JEQ | BPF_K, value, 0, static_cast<uint8_t>(otherwise - size_ - 1));
   }
 
-  sock_filter code_[112];
+  sock_filter code_[256];
   uint16_t size_ = 0;
 };
 
 }  // namespace
 
-void Confine(int userfault, int pager_pipe, int pid, int tid, const void* code_staging) {
+long Confine(const AgentHandles& own, std::span<const std::byte> code_staging) {
+  if (const long error = DropCapabilities(); error != 0) return error;
   Filter filter;
-  filter.AllowWithFirstArgument(SYS_ioctl, static_cast<uint64_t>(userfault));
-  filter.AllowWithFirstArgument(SYS_fcntl, static_cast<uint64_t>(pager_pipe));
-  filter.AllowWithFirstArgument(SYS_process_vm_readv, static_cast<uint64_t>(tid));
-  filter.AllowWithFirstArgument(SYS_tgkill, static_cast<uint64_t>(pid));
-  filter.AllowWithFirstArgument(SYS_mprotect, reinterpret_cast<uintptr_t>(code_staging));
-  for (const uint32_t call : {SYS_recvfrom, SYS_sendto, SYS_madvise, SYS_poll, SYS_msync, SYS_munlock,
-                              SYS_munmap, SYS_close, SYS_futex, SYS_sched_yield, SYS_write, SYS_exit,
-                              SYS_exit_group, SYS_restart_syscall, SYS_io_destroy}) {
-    filter.Answer(call, SECCOMP_RET_ALLOW);
+  for (const uint64_t request : {kUffdMoveIoctl, UFFDIO_WRITEPROTECT, UFFDIO_REGISTER, UFFDIO_UNREGISTER})
+    filter.Answer(SYS_ioctl, {{0, own.userfault}, {1, request}});
+  for (const int advice : {MADV_DONTNEED, MADV_POPULATE_WRITE}) filter.Answer(SYS_madvise, {{2, advice}});
+  for (const int operation : {FUTEX_WAIT_PRIVATE, FUTEX_WAKE_PRIVATE})
+    filter.Answer(SYS_futex, {{1, operation}});
+  filter.Answer(SYS_recvfrom, {{0, own.socket}});
+  filter.Answer(SYS_sendto, {{0, own.socket}});
+  filter.Answer(SYS_write, {{0, own.log}});
+  // F_SETOWN would let it send SIGKILL to any process of its user, who may be root.
+  filter.Answer(SYS_fcntl, {{0, own.pager_pipe}, {1, F_SETFL}});
+  filter.Answer(SYS_process_vm_readv, {{0, own.tid}});
+  filter.Answer(SYS_tgkill, {{0, own.pid}, {1, own.tid}, {2, SIGKILL}});
+  filter.Answer(SYS_mprotect,
+                {{0, reinterpret_cast<uintptr_t>(code_staging.data())}, {1, code_staging.size()}});
+  filter.Answer(SYS_msync, {{2, MS_INVALIDATE}});
+  filter.Answer(SYS_close, {{0, own.userfault}});
+  // These reach nothing but the process's own memory and threads.
+  for (const uint32_t call : {SYS_poll, SYS_munlock, SYS_munmap, SYS_sched_yield, SYS_exit, SYS_exit_group,
+                              SYS_restart_syscall, SYS_io_destroy}) {
+    filter.Answer(call, {});
   }
-  filter.Answer(kFatalCall, SECCOMP_RET_KILL_PROCESS);
+  filter.Answer(kFatalCall, {}, SECCOMP_RET_KILL_PROCESS);
   filter.Install();
+  return 0;
 }
 
 }  // namespace farheap

@@ -13,7 +13,8 @@
     mlock; mlock2; mlockall; munlockall; process_vm_writev;
     pthread_create; pthread_mutex_init; __register_atfork; fork; forkpty; daemon; _Fork; clone; syscall; prctl; unshare; setns; chroot;
     setuid; seteuid; setreuid; setresuid;
-    sigaction; signal; __sysv_signal;
+    sigaction; signal; __sysv_signal; _exit;
+    getrlimit; getrlimit64; setrlimit; setrlimit64; prlimit; prlimit64;
     farheap_services_1; farheap_services_2;
   local: *;
 };

@@ -5,9 +5,11 @@
 #include <csignal>
 
 #include "allocator/heap/jemalloc.h"
+#include "allocator/preload/core_dumps.h"
 #include "allocator/runtime/descriptors.h"
 #include "allocator/runtime/process.h"
 #include "allocator/runtime/sandbox.h"
+#include "pager/protocol/capabilities.h"
 #include "pager/protocol/filter_scan.h"
 
 namespace farheap {
@@ -54,7 +56,9 @@ long InstallFilter(long number, const Arguments& a, bool all_threads, Onward& on
   if (filter == nullptr || filter->filter == nullptr) return onward(number, a);
   StartHeap();
   // An agent has to start with its signals blocked.
-  const bool kills_agents = KillsForAny(*filter, kAgentCalls) || KillsFor(*filter, SYS_rt_sigprocmask);
+  const bool kills_agents = KillsForAny(*filter, kAgentCalls) || KillsFor(*filter, SYS_rt_sigprocmask) ||
+                            (KillsForAny(*filter, kCapabilityCalls) && HasCapabilities());
+  if (KillsForAny(*filter, kDumpCalls)) StopFetchingBeforeDumps();
   if (KillsForAny(*filter, kDescriptorCalls)) ForbidExaminingDescriptors();
   const bool kills_threads = KillsThreads(*filter);
   {
@@ -77,6 +81,7 @@ long InstallFilter(long number, const Arguments& a, bool all_threads, Onward& on
 
 long EnterStrictMode(long number, const Arguments& a, Onward& onward) {
   StartHeap();
+  StopFetchingBeforeDumps();
   {
     // The kernel kills only the thread for a forbidden call. A small process need not attach: it cannot grow.
     const ProcessLock lock;

@@ -1,4 +1,4 @@
-// How the preload starts and ends.
+// How the preload starts.
 
 #include <sys/mman.h>
 #include <unistd.h>
@@ -11,6 +11,7 @@
 #include "allocator/preload/next.h"
 #include "allocator/preload/one_heap.h"
 #include "allocator/preload/own_calls.h"
+#include "allocator/preload/signal_calls.h"
 #include "allocator/runtime/descriptors.h"
 #include "allocator/runtime/mapping_call.h"
 #include "allocator/runtime/services.h"
@@ -67,7 +68,8 @@ void WatchForksOnce() {
   }
   FindLibcFunctions(FindNext, madvise);
   LearnDescriptorRules();
-  if (this_process.job().HasSwitch("fetch-before-dump")) FetchBeforeDumps();
+  FindUnhandledSignals();
+  PrepareForDumps();
   // Unlike the rest, this may allocate.
   if (founder) putenv(const_cast<char*>(this_process.job().variable()));
   {
@@ -75,12 +77,6 @@ void WatchForksOnce() {
     this_process.AttachIfLarge();
   }
   errno = saved_errno;
-}
-
-[[gnu::destructor]] void AtExit() {
-  if (this_process.link().channel() == nullptr || !this_process.link().reply().wants_exit_notice) return;
-  const ProcessLock lock;
-  this_process.link().Ask(RequestKind::kWriteStatistics);
 }
 
 }  // namespace

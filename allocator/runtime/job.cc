@@ -57,6 +57,7 @@ bool JobSetup::Adopt(std::string_view value) {
   const std::optional<JobCredentials> credentials = JobCredentials::Parse(value);
   if (!credentials) return false;
   credentials_ = *credentials;
+  facts_ = JobFacts::Parse(value);
   variable_.Clear().Add(kJobVariable).Add('=').Add(value);
   Mark();
   return known_ = true;
@@ -70,9 +71,10 @@ void JobSetup::Mark() const {
   RawSyscall(SYS_close, file);
 }
 
-bool JobSetup::HasSwitch(std::string_view name) const {
+bool JobSetup::TurnsOff(std::string_view name) const {
   TextBuffer<64> word;
-  return variable_.view().find(word.Add(",--").Add(name).Add("=true").view()) != std::string_view::npos;
+  const size_t last = variable_.view().rfind(word.Add(",--").Add(name).Add('=').view());
+  return last != std::string_view::npos && variable_.view()[last + word.view().size()] == 'f';
 }
 
 bool JobSetup::Found(std::span<const char* const> flags, Reason& reason) {
@@ -108,7 +110,7 @@ void JobSetup::Say(std::string_view message) const {
   if (!MayCall(ExtraCall::kWrite)) return;
   if (!MayCall(ExtraCall::kOpenLog)) return WriteLogLine(STDERR_FILENO, message, false);
   const long log = RawSyscall(SYS_openat, AT_FDCWD, LogPath(variable_.view()).c_str(),
-                              O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
+                              O_WRONLY | O_APPEND | O_CREAT | O_NONBLOCK | O_CLOEXEC, 0666);
   WriteLogLine(log >= 0 ? static_cast<int>(log) : STDERR_FILENO, message);
   if (log >= 0) RawSyscall(SYS_close, log);
 }

@@ -25,11 +25,12 @@ class JobSetup {
 
   bool known() const { return known_; }
   const JobCredentials& credentials() const { return credentials_; }
+  const JobFacts& facts() const { return facts_; }
   // "NAME=VALUE", for the environment of descendants.
   const char* variable() const { return variable_.c_str(); }
 
-  // Whether the job was started with the flag --NAME.
-  bool HasSwitch(std::string_view name) const;
+  // Whether the job was started with the flag --NAME=false.
+  bool TurnsOff(std::string_view name) const;
   // Writes one line to the job's log.
   void Say(std::string_view message) const;
 
@@ -41,6 +42,7 @@ class JobSetup {
 
   bool known_ = false;
   JobCredentials credentials_{};
+  JobFacts facts_;
   TextBuffer<PATH_MAX> library_;
   TextBuffer<kMaxJobText + sizeof kJobVariable> variable_;
   LaunchReport report_;

@@ -33,9 +33,12 @@ void* ReserveOwn(size_t size, int fork_advice) {
 }
 
 void Explain(AgentStep step, int error, Reason& reason) {
-  constexpr const char* kSteps[] = {
-      "cannot start a thread: ", "cannot reach the pager: ", "cannot open userfaultfd: ",
-      "cannot join the job: ", "cannot use io_uring or AIO to keep its userfaultfd open: "};
+  constexpr const char* kSteps[] = {"cannot start a thread: ",
+                                    "cannot reach the pager: ",
+                                    "cannot open userfaultfd: ",
+                                    "cannot join the job: ",
+                                    "cannot use io_uring or AIO to keep its userfaultfd open: ",
+                                    "the agent cannot give up its capabilities: "};
   reason.Clear().Add(kSteps[static_cast<size_t>(step)]).Add(strerrordesc_np(error));
   reason.Add("; check the process's limits and seccomp filter, or see 'farheap doctor'");
 }

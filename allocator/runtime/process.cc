@@ -37,7 +37,7 @@ void Process::Lock() {
     const timespec pause{0, 20'000};
     if (MayCall(ExtraCall::kSleep)) RawSyscall(SYS_nanosleep, &pause, nullptr);
   }
-  const uint64_t all_signals = ~uint64_t{0};
+  const uint64_t blocked = ~unhandled_signals_.load(std::memory_order_relaxed);
   uint64_t saved = 0;
   if (open_to_signals) {
     StopProcess(
@@ -45,7 +45,7 @@ void Process::Lock() {
         "allow rt_sigprocmask in the seccomp filter\n");
   }
   open_to_signals = !MayCall(ExtraCall::kBlockSignals) ||
-                    RawSyscall(SYS_rt_sigprocmask, SIG_SETMASK, &all_signals, &saved, sizeof saved) != 0;
+                    RawSyscall(SYS_rt_sigprocmask, SIG_BLOCK, &blocked, &saved, sizeof saved) != 0;
   lock_.Lock();
   saved_signals_ = saved;
   held_mapping_lock_ = link_.mapping_lock();
@@ -285,11 +285,10 @@ void Process::AfterForkInChild(Child child) {
   }
   // The pager has not heard of the advice if the parent had no agent.
   ranges().ForEach(kAllBytes, [&](ByteRange part, Traits traits) {
-    // A call that the preload has not seen may have taken the advice back.
-    if (traits.dont_fork && MayCall(ExtraCall::kProbeMapping) &&
-        RawSyscall(SYS_msync, part.begin, part.size(), MS_ASYNC) == 0)
-      return;
-    if (traits.dont_fork && link_.Ask(RequestKind::kForget, part) != 0) has_unreported_holes_ = true;
+    if (!traits.dont_fork) return;
+    // A call that the preload has not seen may have taken the advice back. With markers the pager finds out.
+    if (link_.reply().can_move ? link_.channel() == nullptr : link_.Ask(RequestKind::kForget, part) != 0)
+      has_unreported_holes_ = true;
   });
   ChangeFar(kAllBytes, [](Traits& traits) {
     if (traits.dont_fork) traits = {};

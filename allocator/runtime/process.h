@@ -40,6 +40,10 @@ class Process {
   // stops the process.
   void Lock();
   void Unlock();
+  // The kernel drops a signal that is ignored, unless its thread has it blocked. Then it interrupts another
+  // thread's call. So Lock leaves these signals alone. Neither call needs the lock.
+  void NoteUnhandledSignal(int number) { unhandled_signals_ |= uint64_t{1} << (number - 1); }
+  void NoteHandledSignal(int number) { unhandled_signals_ &= ~(uint64_t{1} << (number - 1)); }
 
   // These need no lock. Only the process that calls Own can attach: a vfork child cannot.
   void Own();
@@ -129,6 +133,7 @@ class Process {
   FutexLock lock_;
   FutexLock* held_mapping_lock_ = nullptr;
   uint64_t saved_signals_ = 0;
+  std::atomic<uint64_t> unhandled_signals_ = 0;
   std::atomic<State> state_ = State::kSmall;
   pid_t pid_ = 0;
   bool forked_ = false;

@@ -43,15 +43,16 @@ int DoctorCommand(std::span<const std::string> args) {
     all.insert(all.end(), findings.begin(), findings.end());
     written = written && (json || Print(doctor::FindingsText(findings, IsTerminal(STDOUT_FILENO))) == 0);
   };
-  const doctor::Host host = doctor::Host::Observe();
   report({{doctor::Severity::kOk, "version", "farheap " + std::string(kVersion)}});
-  report(doctor::CheckSystem(host));
-  report(doctor::CheckRdma(host, options->traffic_class));
   if (!etcd.url.empty()) {
     const ClusterList list = ListCluster(servers, etcd);
     servers = list.servers;
     report({doctor::CheckEtcd(etcd.url, list.etcd)});
   }
+  doctor::Host host = doctor::Host::Observe();
+  host.rdma_servers = std::ranges::count(servers, fabric::Scheme::kRdma, &fabric::Url::scheme);
+  report(doctor::CheckSystem(host));
+  report(doctor::CheckRdma(host, options->traffic_class));
   for (const fabric::Url& server : servers) report(doctor::CheckServer(server, *options));
   if (!json && servers.size() > 1)
     written = written && Print("\n" + ClusterText(QueryCluster(servers, *options))) == 0;

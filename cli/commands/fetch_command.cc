@@ -31,7 +31,7 @@ Status FetchAllPages(const JobInfo& job) {
 int FetchCommand(std::span<const std::string> args) {
   Flags flags("farheap fetch", "[--resume] PID",
               "Brings home every far page of the job that has process PID, and stops its evictions.\n"
-              "Until then a debugger cannot read far pages, and a core dump shows them as zeros.");
+              "Until then a debugger cannot read far pages, and a crash may leave no core dump.");
   bool resume = false;
   flags.Switch("resume", "let the job evict again", resume);
   flags.Positionals(1, 1, "the job's PID");

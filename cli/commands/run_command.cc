@@ -1,6 +1,6 @@
 #include "cli/commands/run_command.h"
 
-#include <fcntl.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include <climits>
@@ -11,7 +11,7 @@
 #include "cli/commands/executable.h"
 #include "cli/commands/start_pager.h"
 #include "common/base/log.h"
-#include "common/os/fd.h"
+#include "common/os/log_file.h"
 #include "common/text/text.h"
 #include "pager/daemon/settings.h"
 #include "pager/protocol/launch.h"
@@ -54,8 +54,7 @@ Status SetPreload(const std::string& path) {
 
 // Sends this process's own last words to --log too, if that can be opened.
 int Refuse(const JobSettings& settings, const Error& error, int status) {
-  const Fd log(open(settings.log_file.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666));
-  if (log) dup2(log.get(), STDERR_FILENO);
+  if (const Result<Fd> log = OpenLogFile(settings.log_file)) dup2(log->get(), STDERR_FILENO);
   return Fail(error, status);
 }
 
@@ -102,6 +101,8 @@ int RunCommand(std::span<const std::string> args) {
                                             : preloaded.error();
   if (!job) return Refuse(settings, job.error(), kExitUsage);
   setenv(kJobVariable, job->c_str(), 1);
+  // Yama lets only ancestors trace a process, and the pager is none. The call fails on a kernel without Yama.
+  if (*way != WayIn::kPreload) prctl(PR_SET_PTRACER, JobFacts::Parse(*job).pager);
 
   std::vector<char*> argv = Pointers<char>(command);
   argv.push_back(nullptr);

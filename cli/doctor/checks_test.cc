@@ -119,6 +119,27 @@ TEST_CASE_METHOD(HealthyHost, "What limits a host without blocking it is a warni
     host.memlock_bytes = 64 * kKiB;
     Expect(kWarning, "64 KiB", "ada - memlock unlimited");
   }
+  SECTION("memlock for many servers") {
+    host.memlock_bytes = 8 * kMiB;
+    host.rdma_servers = 16;
+    Expect(kWarning, "about 14 servers", "ada - memlock unlimited");
+  }
+  SECTION("Yama") {
+    host.kernel->tracing = KernelSupport::Tracing::kThoseThatAsk;
+    Expect(kWarning, "Yama", "ptrace_scope=0");
+  }
+  SECTION("swap on a kernel that moves swapped pages wrongly") {
+    host.kernel_release = "6.8.0-45-generic";
+    Write("/proc/swaps", "Filename Type\n/swap.img file\n");
+    Expect(kBlocker, "swap is on", "MemorySwapMax=0");
+    Write("/proc/self/cgroup", "0::/job\n");
+    Write("/proc/self/mountinfo", "1 0 0:1 / /cgroup rw - cgroup2 cgroup2 rw\n");
+    Write("/cgroup/job/memory.swap.max", "0\n");
+    Write("/cgroup/job/memory.swap.current", "4096\n");
+    CHECK(AnyBlocker(All()));
+    Write("/cgroup/job/memory.swap.current", "0\n");
+    CHECK_FALSE(AnyBlocker(All()));
+  }
   SECTION("no FUSE device") {
     Remove("/dev/fuse");
     Expect(kWarning, "/dev/fuse", "modprobe fuse");

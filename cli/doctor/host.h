@@ -30,6 +30,7 @@ struct Host {
   bool has_fusermount = false;
   bool may_mount = false;
   std::optional<uint64_t> memlock_bytes;  // Empty if this process may lock any amount.
+  uint64_t rdma_servers = 0;              // Of those that the user has named.
   // By network interface, less link-local addresses.
   std::map<std::string, std::vector<std::string>> addresses;
   // By network interface, where it can be read: bit i is set if flow control is on for priority i.

@@ -1,11 +1,10 @@
 #include <algorithm>
-#include <array>
-#include <cstdio>
 
 #include "cli/doctor/checks.h"
 #include "common/os/memory_limit.h"
 #include "common/text/size.h"
 #include "common/text/text.h"
+#include "pager/linux/hazards/swap.h"
 
 namespace farheap::doctor {
 namespace {
@@ -48,20 +47,25 @@ Finding CheckKernel(const Host& host) {
              kNewerKernel)};
 }
 
-// Before these releases, UFFDIO_MOVE can crash the kernel or move the wrong page when it meets one in swap.
-bool MovesSwappedPagesWrongly(const std::string& release) {
-  std::array<unsigned, 3> number{};
-  std::sscanf(release.c_str(), "%u.%u.%u", number.data(), &number[1], &number[2]);  // NOLINT(cert-err34-c)
-  using Release = decltype(number);
-  return number < Release{6, 12, 43} || (number >= Release{6, 13, 0} && number < Release{6, 17, 0});
+Findings CheckSwap(const Host& host) {
+  if (!host.kernel->can_move || !MovesSwappedPagesWrongly(host.kernel_release) ||
+      !MayHaveSwappedPages(host.root, "self"))
+    return {};
+  const std::string danger = kSwapDanger;
+  return {{kBlocker, "swap", WithoutCure(danger) + ", so 'farheap run' refuses",
+           danger.substr(danger.find("; ") + 2)}};
 }
 
-Findings CheckSwap(const Host& host) {
-  const bool swapping = host.Read("/proc/swaps").find('\n') != std::string::npos;
-  if (!swapping || !host.kernel->can_move || !MovesSwappedPagesWrongly(host.kernel_release)) return {};
-  return {{kWarning, "swap", "this kernel may lack fixes for moving a page that is being swapped out",
-           "use Linux 6.12.43 or later in that series, or 6.17 or later, or keep the job out of swap "
-           "(MemorySwapMax=0)"}};
+Findings CheckTracing(const Host& host) {
+  using enum KernelSupport::Tracing;
+  if (host.kernel->tracing == kAll) return {};
+  return {{kWarning, "tracing",
+           host.kernel->tracing == kNone
+               ? "Yama's ptrace_scope forbids tracing, so static and running programs cannot be paged"
+               : "under Yama's ptrace_scope, this user cannot attach to running programs, and a static "
+                 "program is "
+                 "paged only if it is the command itself",
+           "use sudo, or: sudo sysctl kernel.yama.ptrace_scope=0  # from 3, only a reboot lowers it"}};
 }
 
 Finding CheckFork(const Host& host) {
@@ -75,13 +79,17 @@ Finding CheckFork(const Host& host) {
 }
 
 Finding CheckMemlock(const Host& host) {
-  // What RDMA pins for a job, with room for its queues.
-  constexpr uint64_t kEnoughForAJob = 8 * kMiB;
+  // A job over RDMA pins its buffers once, and two queue pairs for each server. The sizes of those are
+  // mlx5's.
+  constexpr uint64_t kBuffers = 6 * kMiB;
+  constexpr uint64_t kForAServer = 144 * kKiB;
+  constexpr uint64_t kUsualServers = 7;  // 4+2, and one to repair onto.
   if (!host.memlock_bytes) return {kOk, "memlock", "unlimited"};
-  const bool too_low = *host.memlock_bytes < kEnoughForAJob;
-  return {too_low ? kWarning : kNote, "memlock",
-          Format("the limit is {}, which bounds a memserver's --capacity{}", FormatSize(*host.memlock_bytes),
-                 too_low ? " and may not cover the buffers of a job that uses rdma://" : ""),
+  const uint64_t servers = (*host.memlock_bytes - std::min(*host.memlock_bytes, kBuffers)) / kForAServer;
+  return {servers < std::max(kUsualServers, host.rdma_servers) ? kWarning : kNote, "memlock",
+          Format("the limit is {}, which bounds a memserver's --capacity, and lets a job use about {} "
+                 "servers over rdma://",
+                 FormatSize(*host.memlock_bytes), servers),
           Format("echo '{} - memlock unlimited' | sudo tee /etc/security/limits.d/farheap.conf  # then log "
                  "in again; for a service, LimitMEMLOCK=infinity; for Docker, --ulimit memlock=-1",
                  host.user)};
@@ -116,6 +124,7 @@ Findings CheckSystem(const Host& host) {
   if (host.kernel) {
     findings.push_back(CheckFork(host));
     std::ranges::copy(CheckSwap(host), std::back_inserter(findings));
+    std::ranges::copy(CheckTracing(host), std::back_inserter(findings));
   }
   findings.insert(findings.end(), {CheckMemlock(host), CheckMemoryLimit(host), CheckFuse(host)});
   return findings;

@@ -1,10 +1,13 @@
 #include "common/os/cgroup.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include <algorithm>
 #include <charconv>
+#include <tuple>
 
+#include "common/os/fd.h"
 #include "common/os/read_file.h"
 #include "common/text/number.h"
 #include "common/text/text.h"
@@ -84,6 +87,22 @@ std::vector<MemoryCgroup> MemoryCgroup::OfProcess(const std::string& root, const
   }
   groups.push_back({top, member->version1});
   return groups;
+}
+
+void LeaveCgroupUnlessShared(pid_t other) {
+  const auto group_of = [](const std::string& pid) {
+    const std::string table = "\n" + ReadTrimmed("/proc/" + pid + "/cgroup");
+    const size_t line = std::min(table.find("\n0::"), table.size());
+    return table.substr(line, table.find('\n', line + 1) - line);
+  };
+  if (group_of("self") == group_of(std::to_string(other))) return;
+  const std::optional<Mount> mount =
+      FindMount(ReadFile("/proc/self/mountinfo", 64 * kMiB).value_or(""), {"/"});
+  if (!mount) return;
+  const std::string group = mount->point + "/farheap";
+  mkdir(group.c_str(), 0755);
+  const Fd members(open((group + "/cgroup.procs").c_str(), O_WRONLY | O_CLOEXEC));
+  std::ignore = write(members.get(), "0", 1);
 }
 
 uint64_t MemoryCgroup::Id() const {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -19,6 +21,10 @@ class MemoryCgroup {
   std::optional<uint64_t> Limit() const;
   // What the group uses, less the caches that the kernel can drop at once.
   uint64_t UnreclaimableBytes() const;
+  // Whether it may use no swap, and has nothing there. Version 1 cannot promise that.
+  bool KeptOutOfSwap() const {
+    return ReadNumber("memory.swap.max") == 0 && ReadNumber("memory.swap.current") == 0;
+  }
   // Where the kernel reports this group's stalls on memory. Version 1 has no such file.
   std::string PressureFile() const { return directory_ + "/memory.pressure"; }
 
@@ -30,5 +36,10 @@ class MemoryCgroup {
   std::string directory_;
   bool version1_;
 };
+
+// A service manager ends a session or a unit by killing all processes of its cgroup. So unless this process
+// is in the same cgroup as `other`, it moves to one that nobody manages: "farheap", at the top of version 2's
+// tree. Only root can do that, and anybody else stays.
+void LeaveCgroupUnlessShared(pid_t other);
 
 }  // namespace farheap

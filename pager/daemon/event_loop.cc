@@ -1,10 +1,11 @@
 #include "pager/daemon/event_loop.h"
 
-#include <fcntl.h>
+#include <sys/signalfd.h>
 
 #include "common/base/log.h"
 #include "common/os/proc_files.h"
 #include "common/text/text.h"
+#include "pager/daemon/detached_jobs.h"
 #include "pager/linux/process_scan.h"
 
 namespace farheap {
@@ -38,8 +39,8 @@ bool EventLoop::GoOnDetaching() {
   if (!job_processes_->StopAttaching() || !engine_->AllHome()) return true;
   if (!detached_at_) {
     detached_at_ = now_;
-    if (kind_ != Finder::Command::kRunning)
-      Fd(open(credentials_.DetachedPath().c_str(), O_CREAT | O_EXCL | O_RDONLY | O_CLOEXEC, 0444));
+    if (kind_ != Finder::Command::kRunning) NoteDetachedJob(credentials_, job_began_at_);
+    AllowDumpsOfAll();
   }
   if (!processes_->Detach()) return true;
   // Nothing can be lost from here on. An agent that is stopped ends when its process is continued.
@@ -58,7 +59,7 @@ Status EventLoop::Serve() {
     // A late process that finds nobody listening starts a new pager.
     AgentListener::Unlink(credentials_);
     listener_ = {};
-    Report(true);
+    WriteStatistics();
     supervisor_->ending = SupervisorState::Ending::kJobOver;
   } else {
     supervisor_->StopJob(status.error().message);
@@ -143,6 +144,9 @@ Status EventLoop::Dispatch(EventSource source) {
     case EventSource::kControl:
       control_.value().Serve([this](std::string_view request) { return AnswerControl(request); });
       break;
+    case EventSource::kSignal:
+      OnToldToEnd();
+      break;
     case EventSource::kMetrics:
       Report(false);
       metrics_.value().Serve([this](MetricsText& text) { WriteJobMetrics(statistics(), Details(), text); });
@@ -188,7 +192,7 @@ Time EventLoop::PrepareToSleep() {
 
 void EventLoop::Tick() {
   // The kernel kills every process of a PID namespace with its first, so there the file cannot wait.
-  Report(statistics().command_pid == 1);
+  statistics().command_pid == 1 && stats_file_.replaceable() ? WriteStatistics() : Report(false);
   ticked_at_ = Clock::now();
   supervisor_->cpu_time = CpuTime(CLOCK_PROCESS_CPUTIME_ID);
   for (const AddressSpace* space : engine_->spaces().all()) {
@@ -204,10 +208,31 @@ std::string EventLoop::AnswerControl(std::string_view request) {
              "the host service has not answered it yet; continue or restart the service, and try again")
         .text();
   }
-  if (request != "status") return job_control_->Answer(request);
+  if (request != "status") {
+    std::string answer = job_control_->Answer(request);
+    if (request == "fetch" && engine_->AllHome()) AllowDumpsOfAll();
+    return answer;
+  }
   job_processes_->Poke();
   Report(false);
   return JobJson(statistics(), Details()).text();
+}
+
+void EventLoop::OnToldToEnd() {
+  signalfd_siginfo signal{};
+  if (read(signals_.get(), &signal, sizeof signal) < 0 || job_control_->detaching()) return;
+  const Status fetching = job_control_->Fetch();
+  if (!fetching)
+    return Log(Format("the pager was told to end, but goes on paging job {}: {}", statistics().command_pid,
+                      fetching.error().message));
+  Log(Format("the pager was told to end, so it brings the pages of job {} home", statistics().command_pid));
+  job_control_->DetachWhenHome();
+}
+
+void EventLoop::AllowDumpsOfAll() {
+  for (const std::vector<pid_t>& pids : {job_processes_->AttachedPids(), job_processes_->AllPids()}) {
+    for (const pid_t pid : pids) facts_.core_limit.Allow(pid);
+  }
 }
 
 void EventLoop::ForgetSurvivor() {
@@ -228,7 +253,7 @@ bool EventLoop::JobLives() {
     if (!survivor_ || !poller_.Add(survivor_.get(), EventSource{EventSource::kSurvivor, 0}.token()))
       return false;
     // Whoever started the command may now wait for the statistics, or for the end of its output.
-    Report(true);
+    WriteStatistics();
     if (settings_.log_file.empty()) acceptor_->LetGoOfPipe();
     return true;
   }
@@ -237,16 +262,22 @@ bool EventLoop::JobLives() {
 
 void EventLoop::Warn(const std::string& message) { Log(message); }
 
-void EventLoop::Report(bool write_file) {
+void EventLoop::Report(bool exiting) {
   engine_->UpdateStatistics();
   if (settings_.store.uses_private_server()) statistics().saved_bytes = 0;
   uint64_t& peak = statistics().pager_peak_rss_bytes;
   peak = std::max(peak, OwnMemory(engine_->spaces()));
-  if (!write_file || settings_.stats_file.empty()) return;
-  const Status written = WriteStatisticsFile(settings_.stats_file, JobJson(statistics(), Details()));
-  if (written) return;
-  Log(written.error().message);
-  settings_.stats_file.clear();
+  const auto outlives_command = [this](const AddressSpace* space) {
+    return space->pid() != statistics().command_pid && space->memory().Alive();
+  };
+  if (exiting &&
+      (statistics().command_pid == 1 || std::ranges::none_of(engine_->spaces().all(), outlives_command)))
+    WriteStatistics();
+}
+
+void EventLoop::WriteStatistics() {
+  Report(false);
+  if (stats_file_) stats_file_.Write(JobJson(statistics(), Details()));
 }
 
 JobDetails EventLoop::Details() {

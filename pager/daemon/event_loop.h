@@ -27,7 +27,8 @@ class EventLoop final : private JobPort {
   // Fails with EADDRINUSE, and `credentials` set, if the job has a pager already. For a running command,
   // `report` is called from Serve with the outcome of attaching. It returns false if nobody waits for that
   // any more.
-  static Result<std::unique_ptr<EventLoop>> Open(JobSettings settings, pid_t command, Finder::Command kind,
+  static Result<std::unique_ptr<EventLoop>> Open(JobSettings settings, StatisticsFile stats_file,
+                                                 JobFacts facts, pid_t command, Finder::Command kind,
                                                  std::optional<JobCredentials>& credentials,
                                                  std::function<bool(Status)> report);
   // Returns when the job has ended. After a failure the process must end without destroying this
@@ -59,13 +60,19 @@ class EventLoop final : private JobPort {
   Status Admit(PendingAgent pending);
   void Tick();
   std::string AnswerControl(std::string_view request);
-  void Report(bool write_file) override;
+  // With `exiting`, the command waits for the statistics to be written before it exits.
+  void Report(bool exiting) override;
+  void WriteStatistics();
+  void OnToldToEnd();
+  void AllowDumpsOfAll();
   void Warn(const std::string& message) override;
   void OnFoundMemoryChanged(const AddressSpace& space, bool forked) override;
   JobDetails Details();
   Statistics& statistics() const { return supervisor_->statistics; }
 
   JobSettings settings_;
+  StatisticsFile stats_file_;
+  JobFacts facts_;
   Poller poller_;
   MemoryLimit memory_limit_;
   BudgetSource budget_{settings_, memory_limit_};
@@ -76,6 +83,7 @@ class EventLoop final : private JobPort {
   Mapping shared_;
   SupervisorState* supervisor_ = nullptr;
   Fd command_;
+  Fd signals_;  // Only the pager of a process that was attached heeds them.
   bool command_running_ = true;
   Fd survivor_;  // One of the job's processes, while the command has ended and none is attached.
   std::vector<std::string> command_line_;
@@ -97,6 +105,7 @@ class EventLoop final : private JobPort {
   std::optional<JobProcesses> job_processes_;
   Finder::Command kind_ = Finder::Command::kPreloaded;
   std::function<bool(Status)> report_attached_;
+  uint64_t job_began_at_ = 0;  // As ProcessStat counts it.
   std::optional<Time> detached_at_;
   Time now_;
   Time polled_at_;

@@ -15,6 +15,8 @@ class JobControl {
       : engine_(engine), statistics_(statistics), limit_(limit), budget_(budget) {}
 
   std::string Answer(std::string_view request);
+  // Starts to bring every page home, unless they would not fit.
+  Status Fetch();
   // Brings every page home, after which the event loop ends the job and leaves its processes running.
   void DetachWhenHome() {
     detaching_ = true;
@@ -24,7 +26,6 @@ class JobControl {
 
  private:
   Status Resize(std::string_view size);
-  Status Fetch();
 
   Engine& engine_;
   Statistics& statistics_;

@@ -10,23 +10,29 @@
 
 #include "client/variables.h"
 #include "common/base/log.h"
+#include "common/os/cgroup.h"
+#include "common/os/log_file.h"
 #include "common/os/proc_files.h"
+#include "common/os/read_file.h"
 #include "pager/daemon/event_loop.h"
 #include "pager/daemon/limits.h"
+#include "pager/protocol/core_limit.h"
 #include "pager/protocol/launch.h"
 
 namespace farheap {
 namespace {
 
-// Keeps nothing of the command's but stderr, and outlives the signals that go to a whole job or cgroup.
-void Detach() {
+// Keeps nothing of the command's but stderr and `kept`, and outlives the signals that go to a whole job or
+// cgroup.
+void Detach(int kept) {
   prctl(PR_SET_NAME, "farheap-pager");
   for (const int signal : {SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGPIPE, SIGTTOU, SIGXFSZ})
     std::signal(signal, SIG_IGN);
   // Otherwise the private server would become a child of a command that is PID 1.
   prctl(PR_SET_CHILD_SUBREAPER, 1);
   std::signal(SIGCHLD, SIG_DFL);
-  close_range(kLaunchReportFd + 1, ~0U, 0);
+  if (kept > kLaunchReportFd + 1) close_range(kLaunchReportFd + 1, kept - 1, 0);
+  close_range(std::max(kept, kLaunchReportFd) + 1, ~0U, 0);
   fcntl(kLaunchReportFd, F_SETFD, FD_CLOEXEC);
   const int null = open("/dev/null", O_RDWR);
   dup2(null, STDIN_FILENO);
@@ -40,9 +46,11 @@ void Detach() {
 
 Status OpenLog(const std::string& path) {
   if (path.empty()) return {};
-  const Fd log(open(path.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666));
-  if (log && dup2(log.get(), STDERR_FILENO) >= 0) return {};
-  return SystemError("cannot open the log " + path, errno, "give --log a file in a writable directory");
+  const Result<Fd> log = OpenLogFile(path);
+  if (!log) return log.error();
+  dup2(log->get(), STDERR_FILENO);
+  LogTimeToFile();
+  return {};
 }
 
 // False if nobody reads the report.
@@ -55,6 +63,11 @@ bool Send(char outcome, const std::string& text) {
 int Report(char outcome, const std::string& text) {
   Send(outcome, text);
   return outcome == '+' ? 0 : kOwnFailureStatus;
+}
+
+CoreLimit ReadCoreLimit(pid_t command) {
+  const std::string pattern = ReadTrimmed("/proc/sys/kernel/core_pattern");
+  return {CoreLimit::Read(command).rlim_cur, pattern.starts_with('|') || pattern.starts_with('@')};
 }
 
 Finder::Command KindOfCommand() {
@@ -73,7 +86,6 @@ int Main(std::span<const std::string> args) {
   std::optional<JobCredentials> credentials = JobCredentials::Parse(job != nullptr ? job : "");
   const std::vector<std::string> words =
       credentials ? UnpackFlags(job) : std::vector(args.begin() + 1, args.end());
-  Detach();
 
   JobSettings settings;
   Flags flags("farheap run", "", "");
@@ -81,13 +93,18 @@ int Main(std::span<const std::string> args) {
   flags.UseVariables();
   Status status = flags.Parse(words);
   const Result<std::vector<std::string>> checked = status ? CheckJobFlags(flags, settings) : status.error();
-  if (!checked) status = checked.error();
-  if (status) status = OpenLog(settings.log_file);
+  Result<StatisticsFile> stats =
+      checked ? StatisticsFile::Open(settings.stats_file, !credentials) : checked.error();
+  Detach(stats ? stats->descriptor() : -1);
+  status = stats ? OpenLog(settings.log_file) : stats.error();
+  // `farheap run` has checked them already, and passes on no variable.
+  if (status && !credentials) status = CheckVariables();
   if (!status) return Report('-', status.error().message);
-  if (!settings.log_file.empty()) LogTimeToFile();
-  // `farheap run` has warned already, and passes on no variable.
-  if (!credentials) WarnOfUnknownVariables();
-  const std::string packed = PackFlags(*checked);
+  const JobFacts facts = credentials ? JobFacts::Parse(job)
+                                     : JobFacts{.pager = static_cast<uint64_t>(getpid()),
+                                                .reporter = static_cast<uint64_t>(*stats ? command : 0),
+                                                .core_limit = ReadCoreLimit(command)};
+  const std::string packed = facts.Text().c_str() + PackFlags(*checked);
   if (packed.size() + JobCredentials::kTextSize >= kMaxJobText) {
     return Report('-', "the job's flags are longer than 32 KiB; name the servers through --etcd or DNS");
   }
@@ -96,11 +113,13 @@ int Main(std::span<const std::string> args) {
   std::ignore = chdir("/");
 
   const Finder::Command kind = KindOfCommand();
+  // The session that has attached the process may end before the process does.
+  if (kind == Finder::Command::kRunning) LeaveCgroupUnlessShared(command);
   const auto report_attached = [](const Status& attached) {
     return attached ? Send('+', "") : Send('-', attached.error().message);
   };
-  Result<std::unique_ptr<EventLoop>> pager =
-      EventLoop::Open(std::move(settings), command, kind, credentials, report_attached);
+  Result<std::unique_ptr<EventLoop>> pager = EventLoop::Open(std::move(settings), std::move(*stats), facts,
+                                                             command, kind, credentials, report_attached);
   // Another straggler was first, and its pager will do.
   if (!pager && pager.error().code != EADDRINUSE) return Report('-', pager.error().message);
   if (kind != Finder::Command::kRunning) Report('+', std::string(credentials.value().Text().view()) + packed);

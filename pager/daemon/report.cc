@@ -1,10 +1,5 @@
 #include "pager/daemon/report.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-
-#include <cstdio>
-
 #include "common/base/format.h"
 
 namespace farheap {
@@ -79,16 +74,6 @@ void WriteMissLatency(const LatencyHistogram& latency, MetricsText& metrics) {
   totals(histogram);
 }
 
-bool IsSpecial(const std::string& path) {
-  struct stat status {};
-  return stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode);
-}
-
-Error CannotWrite(const std::string& path, int code) {
-  return SystemError("cannot write the statistics to " + path, code,
-                     "give --stats a file in a writable directory");
-}
-
 }  // namespace
 
 Json JobJson(const Statistics& statistics, const JobDetails& details) {
@@ -153,30 +138,6 @@ void WriteJobMetrics(const Statistics& statistics, const JobDetails& details, Me
     metrics.Gauge("farheap_server_stored_bytes", "The job's memory on the server.", server.stored_bytes,
                   {{"url", server.url}});
   }
-}
-
-Status CheckStatisticsFile(const std::string& path) {
-  if (access((path + "/.").c_str(), F_OK) == 0) return CannotWrite(path, EISDIR);
-  const std::string target = IsSpecial(path) ? path : path.substr(0, path.rfind('/') + 1);
-  if (access(target.c_str(), W_OK) != 0) return CannotWrite(path, errno);
-  return {};
-}
-
-Status WriteStatisticsFile(const std::string& path, const Json& report) {
-  const bool in_place = IsSpecial(path);
-  const std::string draft = in_place ? path : Format("{}.{}.partial", path, getpid());
-  const int how = in_place ? O_APPEND | O_NONBLOCK : O_CREAT | O_EXCL;
-  const Fd file(open(draft.c_str(), O_WRONLY | O_CLOEXEC | how, 0666));
-  if (!file) return CannotWrite(path, errno);
-  const std::string text = report.text() + "\n";
-  errno = ENOSPC;
-  if (write(file.get(), text.data(), text.size()) == std::ssize(text) &&
-      (in_place || rename(draft.c_str(), path.c_str()) == 0)) {
-    return {};
-  }
-  const int code = errno;
-  if (!in_place) unlink(draft.c_str());
-  return CannotWrite(path, code);
 }
 
 }  // namespace farheap

@@ -23,9 +23,4 @@ struct JobDetails {
 Json JobJson(const Statistics& statistics, const JobDetails& details);
 void WriteJobMetrics(const Statistics& statistics, const JobDetails& details, MetricsText& metrics);
 
-// Fails if a file could not be put at `path`.
-Status CheckStatisticsFile(const std::string& path);
-// The file appears whole, by rename. A device or a pipe is written in place.
-Status WriteStatisticsFile(const std::string& path, const Json& report);
-
 }  // namespace farheap

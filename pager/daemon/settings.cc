@@ -44,7 +44,7 @@ void AddJobFlags(Flags& flags, JobSettings& settings) {
   flags.Switch("preload-only", "page only what the preload sees, and never trace a process",
                settings.preload_only);
   flags.Switch("fetch-before-dump",
-               "bring a process's pages home before it dumps core, where they would show as zeros",
+               "bring a process's pages home before it dumps core (default); with =false it leaves no dump",
                settings.fetch_before_dump);
   flags.Path("stats", "FILE", "write the job's statistics here, as JSON, when it ends",
              StoreInto(settings.stats_file));

@@ -1,16 +1,21 @@
 // The part of EventLoop that starts a pager.
 
+#include <sys/prctl.h>
 #include <sys/random.h>
+#include <sys/signalfd.h>
 
+#include <csignal>
 #include <new>
 
 #include "common/base/check.h"
 #include "common/base/format.h"
 #include "common/base/log.h"
 #include "common/os/proc_files.h"
+#include "pager/daemon/detached_jobs.h"
 #include "pager/daemon/event_loop.h"
 #include "pager/daemon/limits.h"
 #include "pager/host/borrow.h"
+#include "pager/linux/hazards/swap.h"
 #include "pager/linux/process_scan.h"
 #include "pager/protocol/launch.h"
 
@@ -25,7 +30,7 @@ Result<JobCredentials> NewCredentials(uint64_t budget_bytes) {
   return credentials;
 }
 
-Result<KernelSupport> CheckKernel(const JobSettings& settings, Finder::Command kind) {
+Result<KernelSupport> CheckKernel(const JobSettings& settings, pid_t command, Finder::Command kind) {
   Result<KernelSupport> kernel = ProbeKernelWithHost(settings.host);
   if (kernel && kind != Finder::Command::kPreloaded) {
     const std::string why = settings.preload_only ? "--preload-only forbids that; leave the flag out"
@@ -36,6 +41,15 @@ Result<KernelSupport> CheckKernel(const JobSettings& settings, Finder::Command k
     return Error{
         "Linux before 6.8 cannot tell when a page is pinned, so direct I/O could be lost; use a newer "
         "kernel, or pass --assume-no-pinning if the program uses no O_DIRECT, AIO, io_uring buffers or RDMA",
+        ENOTSUP};
+  }
+  if (kernel && kernel->can_move && RunningKernelMovesSwappedPagesWrongly() &&
+      MayHaveSwappedPages("", std::to_string(command)))
+    return Error{Format("cannot page: {}", kSwapDanger), ENOTSUP};
+  if (kernel && kind == Finder::Command::kStatic && kernel->tracing == KernelSupport::Tracing::kNone) {
+    return Error{
+        "cannot page a process that has no preload: Yama forbids tracing it; set "
+        "kernel.yama.ptrace_scope to 0 or 1, or use sudo",
         ENOTSUP};
   }
   if (kernel && access(ProcDirectory::Self().Path("fd").c_str(), R_OK) != 0) {
@@ -65,12 +79,15 @@ void StopJobOnInternalFailure(SupervisorState& state) {
 
 }  // namespace
 
-Result<std::unique_ptr<EventLoop>> EventLoop::Open(JobSettings settings, pid_t command, Finder::Command kind,
+Result<std::unique_ptr<EventLoop>> EventLoop::Open(JobSettings settings, StatisticsFile stats_file,
+                                                   JobFacts facts, pid_t command, Finder::Command kind,
                                                    std::optional<JobCredentials>& credentials,
                                                    std::function<bool(Status)> report) {
   Result<Poller> poller = Poller::Create();
   if (!poller) return poller.error();
   std::unique_ptr<EventLoop> pager(new EventLoop(std::move(settings), command, std::move(*poller)));
+  pager->stats_file_ = std::move(stats_file);
+  pager->facts_ = facts;
   pager->kind_ = kind;
   pager->report_attached_ = std::move(report);
   const Status started = pager->Start(command, credentials);
@@ -80,16 +97,15 @@ Result<std::unique_ptr<EventLoop>> EventLoop::Open(JobSettings settings, pid_t c
 }
 
 Status EventLoop::Start(pid_t command, std::optional<JobCredentials>& credentials) {
-  const Result<KernelSupport> kernel = CheckKernel(settings_, kind_);
+  const Result<KernelSupport> kernel = CheckKernel(settings_, command, kind_);
   if (!kernel) return kernel.error();
   const Result<std::vector<std::string>> warnings = CheckLimits(MapsFarMemory(settings_.store));
   if (!warnings) return warnings.error();
   kernel_ = *kernel;
+  kernel_.core_limit = facts_.core_limit;
   const Result<uint64_t> budget = budget_.Open(poller_, EventSource{EventSource::kHost, 0}.token());
   if (!budget) return budget.error();
-  if (!settings_.stats_file.empty()) {
-    if (Status writable = CheckStatisticsFile(settings_.stats_file); !writable) return writable;
-  }
+  const bool new_job = !credentials;
   const Result<JobCredentials> own = credentials ? *credentials : NewCredentials(budget_.largest_bytes());
   if (!own) return own.error();
   credentials_ = *own;
@@ -107,9 +123,10 @@ Status EventLoop::Start(pid_t command, std::optional<JobCredentials>& credential
   statistics().pager_pid = getpid();
   statistics().started_at = now_ = Clock::now();
   command_ = OpenProcess(command);
-  if (!command_) return SystemError("cannot watch the command");
-  if (Status kept = StartSupervisor(credentials_, *supervisor_, command_, settings_.stats_file); !kept)
-    return kept;
+  if (!command_) return SystemError("cannot watch the process");
+  if (new_job) job_began_at_ = ProcessStat::Read(command).value_or(ProcessStat()).started_at;
+  ForgetEndedDetachedJobs();
+  if (Status kept = StartSupervisor(credentials_, *supervisor_, command_, stats_file_); !kept) return kept;
   LogWithoutBlocking();
   if (CpuTimeLimit()) spin_.NeverSpin();
   if (settings_.max_stall > 0) spin_.SpinBriefly();
@@ -125,7 +142,7 @@ Status EventLoop::Start(pid_t command, std::optional<JobCredentials>& credential
   Result<std::unique_ptr<Store>> store = Store::Open(settings_.store);
   if (!store) return Error{store.error().message, EHOSTUNREACH};
   store_ = std::move(*store);
-  acceptor_ = std::make_unique<AgentAcceptor>(credentials_, poller_);
+  acceptor_ = std::make_unique<AgentAcceptor>(credentials_, poller_, [this] { Report(true); });
   engine_.emplace(*store_, replacement_.emplace(PageCount(*budget / kPageSize)), prefetcher_,
                   static_cast<JobPort&>(*this), statistics(), kernel_.traits());
   kernel_.may_trace = !settings_.preload_only && kernel_.WhyNotWithoutPreload().empty();
@@ -133,6 +150,9 @@ Status EventLoop::Start(pid_t command, std::optional<JobCredentials>& credential
                      *engine_);
   // Before Linux 6.8, --assume-no-pinning makes the same promise.
   if (kernel->can_move && !settings_.assume_no_refused_facilities) processes_->LookForHazards();
+  // Pages pass through this process, and they may be those of a program that its own user cannot read. This
+  // comes late, because it also closes some of /proc/self to an ordinary user's pager.
+  prctl(PR_SET_DUMPABLE, 0);
   budget_.Start(*engine_, statistics(), now_);
   fork_events_ = std::make_shared<ForkEvents>(settings_.host);
   job_control_.emplace(*engine_, statistics(), memory_limit_, budget_);
@@ -165,7 +185,16 @@ Status EventLoop::OpenEndpoints() {
     if (!metrics) return metrics.error();
     metrics_ = std::move(*metrics);
   }
+  if (kind_ == Finder::Command::kRunning) {
+    // The pager starts with all signals blocked, so these wait even though they are ignored.
+    sigset_t ending;
+    sigemptyset(&ending);
+    for (const int signal : {SIGTERM, SIGINT, SIGHUP}) sigaddset(&ending, signal);
+    signals_.Reset(signalfd(-1, &ending, SFD_NONBLOCK | SFD_CLOEXEC));
+    if (!signals_) return SystemError("cannot catch signals");
+  }
   const std::pair<int, EventSource::Kind> sources[] = {
+      {signals_.get(), EventSource::kSignal},
       {listener_.abstract.get(), EventSource::kListener},
       {listener_.path.get(), EventSource::kListener},
       {command_.get(), EventSource::kCommand},

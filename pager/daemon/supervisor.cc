@@ -84,10 +84,11 @@ void AwaitEndOf(pid_t pager) {
 }
 
 void Supervise(const JobCredentials& credentials, const SupervisorState& state, const Fd& command,
-               const std::string& stats_file, pid_t pager, SpareDescriptors& spare) {
+               StatisticsFile& stats_file, pid_t pager, SpareDescriptors& spare) {
   prctl(PR_SET_NAME, "farheap-keeper");
   setsid();
   HideFromOomKiller();
+  prctl(PR_SET_DUMPABLE, 0);
   AwaitEndOf(pager);
   if (state.ending == SupervisorState::Ending::kJobOver) return;
   spare = {};
@@ -96,15 +97,13 @@ void Supervise(const JobCredentials& credentials, const SupervisorState& state, 
   AgentListener::Unlink(credentials);
   StopJob(credentials, command);
   if (!say_first) Log(ReasonToStop(state));
-  if (stats_file.empty()) return;
-  const Status written = WriteStatisticsFile(stats_file, JobJson(state.statistics, {}));
-  if (!written) Log(written.error().message);
+  stats_file.Write(JobJson(state.statistics, {}));
 }
 
 }  // namespace
 
 Status StartSupervisor(const JobCredentials& credentials, const SupervisorState& state, const Fd& command,
-                       const std::string& stats_file) {
+                       StatisticsFile& stats_file) {
   const pid_t pager = getpid();
   // The table is shared, so these stay open until the supervisor closes them.
   SpareDescriptors spare;

@@ -6,6 +6,7 @@
 #include "common/base/result.h"
 #include "common/os/fd.h"
 #include "pager/core/statistics.h"
+#include "pager/daemon/statistics_file.h"
 #include "pager/protocol/credentials.h"
 
 namespace farheap {
@@ -33,6 +34,6 @@ struct SupervisorState {
 // Starts a process that shares this one's descriptor table, so that no userfaultfd closes when this one
 // dies, and that then stops the job. Call it before any thread is started.
 Status StartSupervisor(const JobCredentials& credentials, const SupervisorState& state, const Fd& command,
-                       const std::string& stats_file);
+                       StatisticsFile& stats_file);
 
 }  // namespace farheap

@@ -23,8 +23,11 @@ bool Greeted(const std::pair<const uint32_t, PendingAgent>& caller) {
 
 }  // namespace
 
-AgentAcceptor::AgentAcceptor(const JobCredentials& credentials, Poller& poller)
-    : credentials_(credentials), poller_(poller), device_(OpenUserfaultDevice()) {}
+AgentAcceptor::AgentAcceptor(const JobCredentials& credentials, Poller& poller, std::function<void()> on_exit)
+    : credentials_(credentials),
+      poller_(poller),
+      on_exit_(std::move(on_exit)),
+      device_(OpenUserfaultDevice()) {}
 
 Status AgentAcceptor::Accept(int listener) {
   Fd socket(accept4(listener, nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
@@ -80,6 +83,10 @@ bool AgentAcceptor::Greet(PendingAgent& caller) {
     borrowed_log_ = dup2(its_stderr.get(), STDERR_FILENO) >= 0;
   if (hello.version != kAgentProtocolVersion) {
     Log("a process of the job uses the library of another farheap release; restart the job");
+    return false;
+  }
+  if (hello.exits) {
+    on_exit_();
     return false;
   }
   const Fd memory(memfd_create(credentials_.MemoryName().c_str(), MFD_CLOEXEC | MFD_ALLOW_SEALING));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 
@@ -26,7 +27,8 @@ struct PendingAgent {
 // Takes callers through the handshake up to their AttachRequest.
 class AgentAcceptor {
  public:
-  AgentAcceptor(const JobCredentials& credentials, Poller& poller);
+  // `on_exit` is called while a command that has no agent waits to exit.
+  AgentAcceptor(const JobCredentials& credentials, Poller& poller, std::function<void()> on_exit);
 
   // Fails if the pager can take no more callers.
   Status Accept(int listener);
@@ -45,6 +47,7 @@ class AgentAcceptor {
 
   JobCredentials credentials_;
   Poller& poller_;
+  std::function<void()> on_exit_;
   Fd device_;
   std::map<uint32_t, PendingAgent> callers_;
   uint32_t next_id_ = 0;

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <sys/uio.h>
 
+#include "pager/linux/hazards/swap.h"
 #include "pager/linux/process_scan.h"
 
 namespace farheap {
@@ -34,6 +35,16 @@ AgentPort::PinSearch AgentLink::FindPins() {
   const Duration before = CpuTime(CLOCK_THREAD_CPUTIME_ID);
   const bool pinned = MayHavePinnedMemory(pid());
   return {pinned, CpuTime(CLOCK_THREAD_CPUTIME_ID) - before};
+}
+
+Clearance AgentLink::LookForHazards() {
+  core_limit_.Forbid(pid());
+  // Swap can be turned on at any time, and a process can change its cgroup.
+  if (moves_ && RunningKernelMovesSwappedPagesWrongly() && Clock::now() >= check_swap_at_) {
+    if (MayHaveSwappedPages("", std::to_string(pid()))) return {Clearance::Verdict::kNotNow, kSwapDanger};
+    check_swap_at_ = Clock::now() + std::chrono::milliseconds(20);
+  }
+  return hazards_ ? hazards_->Look() : Clearance();
 }
 
 void AgentLink::FreeBuffers() { madvise(channel().contents, sizeof(AgentChannel::contents), MADV_REMOVE); }

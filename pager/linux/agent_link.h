@@ -3,15 +3,22 @@
 #include "pager/core/ports.h"
 #include "pager/linux/agent_acceptor.h"
 #include "pager/linux/hazards/process_hazards.h"
+#include "pager/linux/kernel_support.h"
 
 namespace farheap {
 
 // The pager's end of one agent's socket and channel.
 class AgentLink final : public AgentPort {
  public:
-  // Only the closing of `pipe` matters: see AgentKernel::WatchPager. Without `host` nobody looks for hazards.
-  AgentLink(PendingAgent agent, Fd pipe, Poller& poller, std::optional<HostHazards>& host)
-      : agent_(std::move(agent)), pipe_(std::move(pipe)), poller_(poller) {
+  // Only the closing of `pipe` matters: see AgentKernel::WatchPager. Without `host` nobody looks for refused
+  // facilities.
+  AgentLink(PendingAgent agent, Fd pipe, Poller& poller, std::optional<HostHazards>& host,
+            const KernelSupport& kernel)
+      : agent_(std::move(agent)),
+        pipe_(std::move(pipe)),
+        poller_(poller),
+        moves_(kernel.can_move),
+        core_limit_(kernel.core_limit) {
     if (host) hazards_.emplace(agent_.pid, *host);
   }
   ~AgentLink() override { poller_.Remove(agent_.socket.get()); }
@@ -28,14 +35,17 @@ class AgentLink final : public AgentPort {
   bool ReadMemory(uint64_t address, std::span<std::byte> into) override;
   PinSearch FindPins() override;
   void FreeBuffers() override;
-  Clearance LookForHazards() override { return hazards_ ? hazards_->Look() : Clearance(); }
+  Clearance LookForHazards() override;
   bool MayHaveHazards(bool reported) const override { return hazards_ && (!reported || hazards_->likely()); }
 
  private:
   PendingAgent agent_;
   Fd pipe_;
   Poller& poller_;
+  const bool moves_;
+  const CoreLimit core_limit_;
   std::optional<ProcessHazards> hazards_;
+  Time check_swap_at_;
 };
 
 }  // namespace farheap

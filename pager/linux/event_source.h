@@ -19,6 +19,7 @@ struct EventSource {
     kHost,
     kStore,
     kControl,
+    kSignal,
     kMetrics
   };
 

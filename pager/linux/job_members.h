@@ -18,6 +18,9 @@ class JobMembers {
  public:
   // `running` says that the command was running before the job began.
   JobMembers(const JobCredentials& credentials, pid_t command, bool running);
+  // For a job whose command is not known. None of its processes started before `started_at`.
+  JobMembers(const JobCredentials& credentials, uint64_t started_at)
+      : credentials_(credentials), started_at_(started_at) {}
 
   // `thorough` also finds a process whose parent ends during the search, and one that has a pid used before.
   // `between` is called before each process is read, since a host may have thousands.

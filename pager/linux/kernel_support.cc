@@ -9,8 +9,10 @@
 #include "common/base/format.h"
 #include "common/base/page.h"
 #include "common/os/mapping.h"
+#include "common/os/read_file.h"
 #include "pager/linux/filter_probe.h"
 #include "pager/linux/process_view.h"
+#include "pager/protocol/capabilities.h"
 #include "pager/protocol/uffd_abi.h"
 
 namespace farheap {
@@ -74,6 +76,14 @@ bool FillReplacesGuard() {
                      uffdio_copy{trial->range.start, reinterpret_cast<uintptr_t>(kContents), kPageSize}) == 0;
 }
 
+KernelSupport::Tracing ReadYamaScope(bool has_ptrace_capability) {
+  using enum KernelSupport::Tracing;
+  const std::string scope = ReadTrimmed("/proc/sys/kernel/yama/ptrace_scope");
+  if (scope == "3") return kNone;
+  if (has_ptrace_capability) return kAll;
+  return scope == "2" ? kNone : scope == "1" ? kThoseThatAsk : kAll;
+}
+
 }  // namespace
 
 std::string KernelSupport::WhyNotWithoutPreload() const {
@@ -116,7 +126,9 @@ Fd OpenUserfaultDevice() {
 }
 
 Result<KernelSupport> ProbeKernel() {
-  if (const std::optional<std::string> call = FindDeadlyCall({kPagerCalls, kAgentCalls, kDescriptorCalls})) {
+  std::optional<std::string> call = FindDeadlyCall({kPagerCalls, kAgentCalls, kDescriptorCalls});
+  if (!call && HasCapabilities()) call = FindDeadlyCall({kCapabilityCalls});
+  if (call) {
     return Error{Format("cannot page: a seccomp filter kills for the system call {0}; allow it (in a systemd "
                         "unit: SystemCallFilter={0})",
                         *call),
@@ -132,6 +144,7 @@ Result<KernelSupport> ProbeKernel() {
   support.can_move = (*offered & kUffdFeatureMove) != 0;
   support.follows_forks = static_cast<bool>(Negotiate(UFFD_FEATURE_EVENT_FORK));
   if (support.follows_forks) support.features |= UFFD_FEATURE_EVENT_FORK;
+  support.tracing = ReadYamaScope(support.follows_forks);
   support.deadly_trace_call = FindDeadlyCall({kTraceCalls}).value_or("");
   support.has_markers = support.can_move && KeepsMarkers();
   support.fill_replaces_guard = support.has_markers && FillReplacesGuard();

@@ -75,7 +75,7 @@ Status Processes::OnGateReadable(int gate) {
 }
 
 Status Processes::Admit(PendingAgent pending) {
-  AttachReply reply{.can_move = kernel_.can_move, .wants_exit_notice = pending.pid == 1};
+  AttachReply reply{.can_move = kernel_.can_move};
   int ends[2];
   if (pipe2(ends, O_CLOEXEC) != 0) return SystemError("the pager cannot take another process");
   const Fd agents_end(ends[0]);
@@ -96,7 +96,8 @@ Status Processes::Admit(PendingAgent pending) {
   reply.held_by_ring = UserfaultOf(space).Hold();
   reply.space = static_cast<uint32_t>(space.id()) + 1;
   engine_.AttachAgent(
-      space, std::make_unique<AgentLink>(std::move(pending), std::move(own_end), poller_, hazards_), forked);
+      space, std::make_unique<AgentLink>(std::move(pending), std::move(own_end), poller_, hazards_, kernel_),
+      forked);
   const int granted[] = {UserfaultOf(space).fd(), agents_end.get()};
   // An exec ends the agent. So if the agent gets the reply, the view is of its address space.
   ProcessView process(space.pid());

@@ -1,17 +1,42 @@
 #include "pager/protocol/credentials.h"
 
 #include <cstddef>
+#include <span>
 
 namespace farheap {
+namespace {
+
+constexpr size_t kDigitsOfAWord = 16;
+
+bool ParseWords(std::string_view text, size_t first_digit, std::span<uint64_t> words) {
+  if (text.size() < first_digit + words.size() * kDigitsOfAWord) return false;
+  for (size_t i = 0; i < words.size() * kDigitsOfAWord; ++i) {
+    const size_t digit = std::string_view("0123456789abcdef").find(text[first_digit + i]);
+    if (digit == std::string_view::npos) return false;
+    words[i / kDigitsOfAWord] = words[i / kDigitsOfAWord] << 4U | digit;
+  }
+  return true;
+}
+
+}  // namespace
+
+JobFacts JobFacts::Parse(std::string_view variable) {
+  uint64_t words[4] = {};
+  if (!ParseWords(variable, JobCredentials::kTextSize, words)) return {};
+  return {words[0], words[1], {words[2], words[3] != 0}};
+}
+
+TextBuffer<JobFacts::kTextSize + 1> JobFacts::Text() const {
+  return TextBuffer<kTextSize + 1>()
+      .AddHex(pager)
+      .AddHex(reporter)
+      .AddHex(core_limit.known)
+      .AddHex(core_limit.piped ? 1 : 0);
+}
 
 std::optional<JobCredentials> JobCredentials::Parse(std::string_view text) {
-  if (text.size() < kTextSize) return std::nullopt;
   uint64_t words[4] = {};
-  for (size_t i = 0; i < kTextSize; ++i) {
-    const size_t digit = std::string_view("0123456789abcdef").find(text[i]);
-    if (digit == std::string_view::npos) return std::nullopt;
-    words[i / 16] = words[i / 16] << 4U | digit;
-  }
+  if (!ParseWords(text, 0, words)) return std::nullopt;
   return JobCredentials{words[0], words[1], words[2], words[3]};
 }
 

@@ -7,12 +7,13 @@
 #include <optional>
 #include <string_view>
 
+#include "pager/protocol/core_limit.h"
 #include "pager/protocol/text_buffer.h"
 
 namespace farheap {
 
-// Its value is the job's credentials, followed by the job's flags, from which a late process starts a new
-// pager.
+// Its value is the job's credentials, its JobFacts and its flags. A late process starts a new pager from
+// those.
 inline constexpr char kJobVariable[] = "FARHEAP_JOB";
 inline constexpr size_t kMaxJobText = 32768;
 
@@ -37,7 +38,7 @@ struct JobCredentials {
   static std::optional<JobCredentials> Parse(std::string_view text);
   TextBuffer<kTextSize + 1> Text() const;
   SocketAddress Address(SocketKind listener) const;
-  // An empty file there tells later processes that the job was detached, so that they start no pager.
+  // A file there tells later processes that the job was detached, so that they start no pager.
   TextBuffer<64> DetachedPath() const;
   // Names the job's channels, and so shows in /proc/PID/maps of each process that depends on the pager.
   TextBuffer<32> MemoryName() const;
@@ -45,6 +46,19 @@ struct JobCredentials {
   // in /proc/PID/maps, and unlike the environment it survives a change of the process's title. It gives away
   // neither secret.
   uint64_t MarkOffset() const { return ((agent_secret ^ pager_secret) >> 15U | uint64_t{1} << 49U) << 12U; }
+};
+
+// What else a process has to know about its job before it has attached.
+struct JobFacts {
+  static constexpr size_t kTextSize = 64;
+
+  uint64_t pager = 0;     // Its pid.
+  uint64_t reporter = 0;  // The pid of the process that says when it exits, so that --stats is written.
+  CoreLimit core_limit;   // The command's, when the job began.
+
+  // All zeros if the value of the job's variable has none.
+  static JobFacts Parse(std::string_view variable);
+  TextBuffer<kTextSize + 1> Text() const;
 };
 
 }  // namespace farheap

@@ -13,6 +13,7 @@ inline constexpr uint32_t kAgentProtocolVersion = 4;
 // With the process's stderr, if it has one.
 struct AgentHello {
   uint32_t version;
+  bool exits;  // This is no agent, but the command, which waits until the pager has written its statistics.
   uint64_t agent_secret;
 };
 
@@ -40,8 +41,7 @@ struct AttachReply {
   uint32_t space;  // One more than the pager's number for it.
   bool follows_forks;
   bool can_move;
-  bool held_by_ring;       // A UserfaultHolder has the userfaultfd.
-  bool wants_exit_notice;  // The pager will not outlive this process.
+  bool held_by_ring;  // A UserfaultHolder has the userfaultfd.
 };
 
 inline constexpr size_t kMaxPassedDescriptors = 3;

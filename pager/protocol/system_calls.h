@@ -49,11 +49,20 @@ inline constexpr SystemCall kAgentCalls[] = {FARHEAP_CALL(getpid),
                                              FARHEAP_CALL(mremap),
                                              FARHEAP_CALL(io_setup),
                                              FARHEAP_CALL(io_submit),
-                                             FARHEAP_CALL(io_destroy)};
+                                             FARHEAP_CALL(io_destroy),
+                                             FARHEAP_CALL(capget)};
+
+// For the agent of a thread that has capabilities.
+inline constexpr SystemCall kCapabilityCalls[] = {FARHEAP_CALL(capset)};
 
 // An agent does without a ring if it may not make these.
 inline constexpr SystemCall kRingCalls[] = {FARHEAP_CALL(io_uring_setup), FARHEAP_CALL(io_uring_register),
                                             FARHEAP_CALL(socketpair)};
+
+// To fetch a process's pages before it dumps core.
+inline constexpr SystemCall kDumpCalls[] = {FARHEAP_CALL(prlimit64),    FARHEAP_CALL(rt_sigaction),
+                                            FARHEAP_CALL(rt_sigreturn), FARHEAP_CALL(rt_tgsigqueueinfo),
+                                            FARHEAP_CALL(getpid),       FARHEAP_CALL(gettid)};
 
 // To find out whether reading from a descriptor is safe.
 inline constexpr SystemCall kDescriptorCalls[] = {
@@ -66,9 +75,9 @@ inline constexpr SystemCall kPagerCalls[] = {FARHEAP_CALL(userfaultfd), FARHEAP_
                                              FARHEAP_CALL(epoll_pwait2)};
 
 // It pages only what the preload sees if it may not make these.
-inline constexpr SystemCall kTraceCalls[] = {FARHEAP_CALL(ptrace), FARHEAP_CALL(kcmp),
-                                             FARHEAP_CALL(pidfd_getfd), FARHEAP_CALL(get_robust_list),
-                                             FARHEAP_CALL(timer_create)};
+inline constexpr SystemCall kTraceCalls[] = {FARHEAP_CALL(ptrace),       FARHEAP_CALL(kcmp),
+                                             FARHEAP_CALL(pidfd_getfd),  FARHEAP_CALL(get_robust_list),
+                                             FARHEAP_CALL(timer_create), FARHEAP_CALL(setitimer)};
 
 // The pager does without wakers if it may not make these.
 inline constexpr SystemCall kWakerCalls[] = {FARHEAP_CALL(sched_setaffinity),

@@ -10,6 +10,7 @@
 #include "common/arch/raw_syscall.h"
 #include "common/base/check.h"
 #include "pager/linux/filter_probe.h"
+#include "pager/protocol/capabilities.h"
 #include "pager/protocol/injection.h"
 #include "pager/protocol/own_addresses.h"
 #include "pager/trace/refusals.h"
@@ -183,6 +184,10 @@ Result<Duration> InjectAgent(pid_t pid, const JobCredentials& job) {
     if (!thread) return thread.error();
     FinishInterruptedCall(pid, **thread, *memory);
     if (const Status allowed = CheckFilters(pid, **thread, kAgentCalls); !allowed) return allowed.error();
+    if (HasCapabilities((*thread)->tid())) {
+      if (const Status allowed = CheckFilters(pid, **thread, kCapabilityCalls); !allowed)
+        return allowed.error();
+    }
     if (preload_entry != 0) {
       if (const long result = (*thread)->StartThread(traces.preload + preload_entry, 0, 0); result < 0)
         return CannotStart(result);

@@ -1,5 +1,3 @@
-exports_files(["commands.py"])
-
 [sh_test(
     name = name,
     srcs = [name + ".py"],

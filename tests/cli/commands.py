@@ -1,12 +1,9 @@
 """Runs farheap's commands as a user does, and checks the form of their messages."""
 
 import contextlib
-import ctypes
-import fcntl
 import json
 import os
 import socket
-import struct
 import subprocess
 import sys
 import unittest
@@ -32,16 +29,6 @@ while not select.select([sys.stdin], [], [], 0.02)[0]:
     for _ in range(100): check(random.randrange(pages))
 for page in range(pages): check(page)
 """
-
-
-def isolate_network() -> bool:
-    """Hide the host's other jobs from this process and its children, if this user may."""
-    clone_newnet, set_interface_flags, up = 0x40000000, 0x8914, 1
-    if ctypes.CDLL(None).unshare(clone_newnet) != 0:
-        return False
-    with socket.socket() as any_socket:
-        fcntl.ioctl(any_socket, set_interface_flags, struct.pack("16sh22x", b"lo", up))
-    return True
 
 
 def farheap(*words: object, program: str = FARHEAP, **options: Any) -> subprocess.CompletedProcess[str]:

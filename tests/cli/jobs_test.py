@@ -14,8 +14,8 @@ import termios
 import unittest
 from pathlib import Path
 
-from tests.cli.commands import MIB, NOBODY, CommandTest, farheap, farheap_json, isolate_network, running_job
-from tests.support.harness import FARHEAP, require_userfaultfd, wait_until
+from tests.cli.commands import MIB, NOBODY, CommandTest, farheap, farheap_json, running_job
+from tests.support.harness import FARHEAP, isolate_network, require_userfaultfd, wait_until
 
 IMPOSTOR = """
 import socket, sys

@@ -12,8 +12,8 @@ import threading
 import unittest
 from pathlib import Path
 
-from tests.cli.commands import MIB, CommandTest, farheap, farheap_json, isolate_network, running_job
-from tests.support.harness import Memserver, require_userfaultfd, wait_until
+from tests.cli.commands import MIB, CommandTest, farheap, farheap_json, running_job
+from tests.support.harness import Memserver, isolate_network, require_userfaultfd, wait_until
 
 KEY = b"sixteen or more bytes"
 
@@ -67,7 +67,7 @@ class Status(CommandTest):
 
     def test_lines_in_a_log_file_carry_the_time(self):
         log = self.scratch / "log"
-        with server("--grace=5") as donor, running_job("--server", donor.url, "--log", str(log)):
+        with server("--grace=5") as donor, running_job("--server", donor.url, "--patience=30", f"--log={log}"):
             self.assertRegex(log.read_text(), r"\Afarheap: \d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ --patience is")
 
     def test_a_server_reports_its_clients_and_their_memory(self):
@@ -100,7 +100,8 @@ class Status(CommandTest):
 
 class Drain(CommandTest):
     def test_pages_move_to_another_server_under_a_running_job(self):
-        with server() as first, server() as second, running_job("--server", first.url, "--server", second.url):
+        with server() as one, server() as other, running_job("--server", one.url, "--server", other.url):
+            first = max(one, other, key=lambda each: farheap_json("status", each.url)["used_bytes"])
             self.assertGreater(farheap_json("status", first.url)["used_bytes"], 0)
             result = farheap("drain", first.url)
             self.assertEqual(result.returncode, 0, result.stderr)

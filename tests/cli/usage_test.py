@@ -8,8 +8,8 @@ import struct
 import unittest
 from pathlib import Path
 
-from tests.cli.commands import CommandTest, farheap, isolate_network
-from tests.support.harness import RUN_FLAGS, require_userfaultfd
+from tests.cli.commands import CommandTest, farheap
+from tests.support.harness import RUN_FLAGS, isolate_network, require_userfaultfd
 
 
 def subcommands():

@@ -14,8 +14,9 @@ CASES = [source[:-2] for source in glob(["**/*.c"])]
     linkopts = ["-pthread"],
 ) for case in CASES]
 
-# These cases need the dynamic loader.
+# These cases need the dynamic loader, or the preload.
 STATIC_CASES = [case for case in CASES if not case.startswith("limits/") and case not in [
+    "ignored_signal_interrupts_nothing",  # A thread that the pager holds keeps the signal from being dropped.
     "libc_handle_reaches_wrappers",
     "openat2_is_screened",
     "code_written_through_proc",  # Without the preload it is not paged.

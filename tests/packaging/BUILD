@@ -3,7 +3,6 @@ sh_test(
     srcs = ["packaging_test.py"],
     data = [
         "//packaging",
-        "//tests/cli:commands.py",
         "//tests/support",
     ],
 )

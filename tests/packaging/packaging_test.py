@@ -12,8 +12,7 @@ from unittest import mock
 
 import yaml
 
-from tests.cli.commands import isolate_network
-from tests.support.harness import DIST, Memserver, require_userfaultfd, wait_until
+from tests.support.harness import DIST, Memserver, isolate_network, require_userfaultfd, wait_until
 
 ENVIRONMENT = {**os.environ, "PATH": f"{DIST}/bin:{os.environ['PATH']}"}
 

@@ -121,3 +121,13 @@ cc_test(
         "//tests:catch_main",
     ],
 )
+
+cc_test(
+    name = "confine_test",
+    srcs = ["confine_test.cc"],
+    copts = ["-O0"],
+    deps = [
+        "//allocator:agent",
+        "//tests:catch_main",
+    ],
+)

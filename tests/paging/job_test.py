@@ -15,6 +15,7 @@ from tests.support.harness import (
     KERNEL_SEES_PINNING,
     RUN_FLAGS,
     Memserver,
+    isolate_network,
     require_userfaultfd,
     wait_for_stats,
     wait_until,
@@ -214,4 +215,5 @@ class Homes(JobTest):
 
 if __name__ == "__main__":
     require_userfaultfd()
+    isolate_network()  # Or the `farheap status` of other tests wakes the pagers of this one.
     unittest.main(verbosity=2)

@@ -1,11 +1,15 @@
 """For tests of whole programs, which start in the root of the checkout or of Bazel's runfiles."""
 
 import contextlib
+import ctypes
+import fcntl
 import json
 import os
 import platform
 import re
 import resource
+import socket
+import struct
 import subprocess
 import sys
 import tempfile
@@ -43,6 +47,16 @@ def may_trace() -> bool:
 def require_memlock() -> None:
     if os.geteuid() != 0 and resource.getrlimit(resource.RLIMIT_MEMLOCK)[1] != resource.RLIM_INFINITY:
         skip("this user may not pin memory for a memserver (ulimit -l)")
+
+
+def isolate_network() -> bool:
+    """Hide the host's other jobs from this process and its children, if this user may."""
+    clone_newnet, set_interface_flags, up = 0x40000000, 0x8914, 1
+    if ctypes.CDLL(None).unshare(clone_newnet) != 0:
+        return False
+    with socket.socket() as any_socket:
+        fcntl.ioctl(any_socket, set_interface_flags, struct.pack("16sh22x", b"lo", up))
+    return True
 
 
 def scratch_directory() -> "tempfile.TemporaryDirectory[str]":

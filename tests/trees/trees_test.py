@@ -164,24 +164,20 @@ class Debugging(RunningTest):
         wait_until(lambda: job.local_bytes() < 10 * MIB, "the pages to leave again")
         job.finish()
 
-    def test_a_core_dump_has_the_far_pages_on_request(self):
+    def test_gdb_reads_far_pages_from_a_core_dump(self):
         if Path("/proc/sys/kernel/core_pattern").read_text()[0] in "|/@":
             self.skipTest("this host does not write core dumps to the working directory")
         if resource.getrlimit(resource.RLIMIT_CORE)[1] != resource.RLIM_INFINITY:
             self.skipTest("this user may not write core dumps")
-        for flag, how, number in (
-            ("", "crash", signal.SIGSEGV),
-            ("--fetch-before-dump", "crash", signal.SIGSEGV),
-            ("--fetch-before-dump", "abort", signal.SIGABRT),
-        ):
-            with self.subTest(flag=flag, how=how):
-                directory = self.scratch / f"{how}{flag}"
+        for how, number in ("crash", signal.SIGSEGV), ("abort", signal.SIGABRT):
+            with self.subTest(how):
+                directory = self.scratch / how
                 directory.mkdir()
-                job = self.job(f"--local 8M {flag}", "prlimit", "--core=unlimited", HOLDER, 32, how, cwd=directory)
+                job = self.job("--local 8M", "prlimit", "--core=unlimited", HOLDER, 32, how, cwd=directory)
                 job.expect("ready").popen.stdin.close()
                 self.assertEqual(job.popen.wait(100), -number)
                 dump = self.gdb_reads(job, "-c", next(directory.iterdir()))
-                self.assertEqual(job.words[1][2:] in dump, bool(flag), dump)
+                self.assertIn(job.words[1][2:], dump)
                 self.assertRegex(dump, r"#0 .*hold" if how == "crash" else "SIGABRT")
 
 
