@@ -26,7 +26,7 @@ stage() {
   for page in packaging/man/*; do install -D -m 644 -t "$prefix/share/man/man${page##*.}" "$page"; done
   install -D -m 644 packaging/completion.bash "$prefix/share/bash-completion/completions/farheap"
   ln -sf farheap "$prefix/share/bash-completion/completions/memserver"
-  install -D -m 644 -t "$prefix/share/doc/farheap" README.md
+  install -D -m 644 -t "$prefix/share/doc/farheap" README.md CHANGELOG.md
   install -d "$prefix/share/doc/farheap/docs"
   cp -r docs/{guide,reference,internals} "$prefix/share/doc/farheap/docs/"
 }
