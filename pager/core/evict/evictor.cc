@@ -173,28 +173,21 @@ void Evictor::MergeTables() {
   }
 }
 
-// shmat can replace a mapping without an event, so the table does not prove that a page is still in one.
-size_t Evictor::CountInFirstMapping(AddressSpace& space, std::span<const PageKey> victims) const {
-  size_t count = std::ranges::count(victims, space.id(), &PageKey::space);
-  for (; can_move_ && count > 0; count /= 2) {
-    const int error = space.memory().FindMapping({victims[0].page, victims[count - 1].page + 1});
-    if (error != ENOENT) return error == 0 ? count : 0;
-  }
-  return count;
-}
-
 bool Evictor::OrderVictims() {
   std::ranges::sort(victims_);
-  for (size_t i = 0, registered_until = 0; i < victims_.size();) {
+  bool in_one_mapping = false;
+  for (size_t i = 0; i < victims_.size();) {
     AddressSpace& space = *job_.spaces.Find(victims_[i].space);
-    if (i >= registered_until)
-      registered_until = i + CountInFirstMapping(space, std::span(victims_).subspan(i));
+    if (i == 0 || victims_[i - 1].space != space.id()) {
+      const auto last = std::ranges::upper_bound(victims_, space.id(), {}, &PageKey::space) - 1;
+      in_one_mapping = can_move_ && space.memory().FindMapping({victims_[i].page, last->page + 1}) == 0;
+    }
     PageRange run = OnePage(victims_[i].page);
     const bool shared = space.pages().Get(run.begin).shared();
     for (++i; i < victims_.size() && victims_[i] == PageKey{space.id(), run.end}; ++i, ++run.end) {
       if (space.pages().Get(run.end).shared() != shared) break;
     }
-    OrderRun(space, run, i <= registered_until);
+    OrderRun(space, run, in_one_mapping);
     if (i < victims_.size() && victims_[i].space == space.id()) continue;
     DropEviction::AnswerAboutPins(*space.agent(), job_.now);
     gate_.Run(space);
@@ -212,10 +205,12 @@ bool Evictor::NeedsProtection(AddressSpace& space, PageNumber number) const {
 void Evictor::OrderRun(AddressSpace& space, PageRange run, bool registered) {
   // The kernel does not move a page that a fork has shared, so the agent first makes it its process's own.
   const bool unshare = can_move_ && space.pages().Get(run.begin).shared();
-  // The kernel also moves pages out of a mapping that is not registered, but it protects none there.
-  bool protect = can_move_ && !registered;
+  bool protect = false;
   for (PageNumber number = run.begin; number < run.end && !protect; ++number)
     protect = NeedsProtection(space, number);
+  // shmat can replace a mapping without an event. The kernel would move pages out of the next one there,
+  // though that is not registered. It does not protect them.
+  protect = protect || (can_move_ && !registered && space.memory().FindMapping(run) != 0);
   const int error = protect ? space.memory().Protect(run) : 0;
   for (PageNumber number = run.begin; number < run.end; ++number) {
     Page& page = space.pages().Get(number);

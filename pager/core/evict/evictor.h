@@ -54,8 +54,7 @@ class Evictor {
   void MergeTables();
   // Whether the page has to be write-protected before its order.
   bool NeedsProtection(AddressSpace& space, PageNumber number) const;
-  // How many of the victims, from the first on, are known to lie in one registered mapping.
-  size_t CountInFirstMapping(AddressSpace& space, std::span<const PageKey> victims) const;
+  // `registered` says that the run is known to lie in a registered mapping.
   void OrderRun(AddressSpace& space, PageRange run, bool registered);
 
   JobState& job_;
