@@ -239,7 +239,16 @@ void Userfault::LetGoOfMapping(PageNumber number) {
   if (Changing(fd())) return;
   const PageRange pages = mapping && mapping->Contains(number) ? *mapping : OnePage(number);
   Control(fd(), UFFDIO_UNREGISTER, Bytes(pages));
-  if (Changing(fd())) let_go_during_call_.push_back(pages);
+  if (!Changing(fd())) return;
+  // A far mapping that has moved here just before is still here, since its call has not returned.
+  const std::vector<MapsLine> maps = ReadMaps(process_.pid());
+  if (maps.empty()) let_go_during_call_.push_back(pages);
+  for (const MapsLine& line : maps) {
+    const PageRange part = PagesOf(line.addresses).Clip(pages);
+    if (PagesOf(line.addresses).Overlaps(pages) && !line.name.starts_with('/') &&
+        MappingFlags(process_.pid(), AddressOf(part.begin)).value_or("").find(" um") == std::string::npos)
+      let_go_during_call_.push_back(part);
+  }
 }
 
 std::optional<bool> Userfault::WipedOnFork(PageNumber number) {

@@ -64,6 +64,9 @@ class Races(RaceTest):
     def test_a_file_that_is_mapped_among_found_memory_keeps_its_contents(self):
         self.race("file_among_new_mappings")
 
+    def test_shared_mappings_beside_remaps_do_not_stop_the_job(self):
+        self.race("files_beside_remaps")
+
     def test_exec_ends_threads_that_the_pager_is_holding(self):
         self.race("exec_beside_remaps")
 
