@@ -51,6 +51,7 @@ struct StoreSettings {
   bool encrypt = false;  // Even where pages stay in this host's RAM.
   bool no_encrypt = false;
   std::string spill_dir;
+  bool spills_at_half = false;  // Of the servers' room, which it leaves to others.
   // How long a broken connection is retried before its server counts as lost. If this is empty, it is
   // retried for as long as the server may keep the pages.
   std::optional<Duration> patience;

@@ -67,14 +67,16 @@ bool NamesService(std::string_view name) {
   return std::ranges::any_of(
              std::array{"SERVICE_HOST", "SERVICE_PORT", "PORT_"},
              [&](std::string_view part) { return name.find(part) != std::string_view::npos; }) ||
-         name.ends_with("PORT");
+         name == "PORT" || name.ends_with("_PORT");
 }
 
 // Empty if the name is not like any flag's.
 std::string_view ProbablyMeant(std::string_view name) {
   std::string flag = Lowercase(name);
   std::ranges::replace(flag, '_', '-');
-  if (const std::string_view closest = ClosestName(flag, kKnown); !closest.empty()) return closest;
+  if (const std::string_view closest = ClosestName(flag, kKnown);
+      !closest.empty() && (flag.size() > 3 || closest.starts_with(flag)))
+    return closest;
   std::string_view longest;
   for (const std::string_view known : kKnown) {
     if (flag.starts_with(known) && known.size() > longest.size() && known.size() > 4) longest = known;

@@ -35,6 +35,8 @@ struct ConnectOptions {
   Owner owner;
   // If this is set, Resume stores the time there whenever the server hands a slab back.
   std::shared_ptr<std::atomic<Time>> progress;
+  // If this is set, it becomes true once a stream to the server is open, whether or not the server answers.
+  std::shared_ptr<std::atomic<bool>> reached;
 };
 
 }  // namespace farheap::fabric

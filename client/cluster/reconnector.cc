@@ -53,6 +53,7 @@ Status Reconnector::Dial(const fabric::Url& url, bool hasty, DialCallback done) 
   DialRequest request{url, context_.options, context_.buffers, resuming ? resume_token_ : empty_session_,
                       !resuming};
   request.options.progress = progress_ = std::make_shared<std::atomic<Time>>();
+  request.options.reached = reached_ = std::make_shared<std::atomic<bool>>();
   if (hasty)
     request.options.timeout = std::min(request.options.timeout, std::max(patience_ / 4, kShortestAttempt));
   dialed_at_ = context_.environment.clock();
@@ -62,6 +63,9 @@ Status Reconnector::Dial(const fabric::Url& url, bool hasty, DialCallback done) 
 }
 
 void Reconnector::OnFailed(const Error& error, Time now) {
+  // A server that takes the connection and says nothing is stopped. Its grace does not run meanwhile.
+  if (!context_.patience && resume_token_ && error.code == ETIMEDOUT && reached_ && *reached_)
+    give_up_at_ = now + patience_;
   failure_ = error;
   backoff_ =
       std::clamp(backoff_ * 2, kFirstBackoff, resume_token_ ? kLongestResumeBackoff : kLongestConnectBackoff);

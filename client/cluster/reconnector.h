@@ -51,6 +51,7 @@ class Reconnector {
   Time dial_at_;
   Time dialed_at_;
   std::shared_ptr<std::atomic<Time>> progress_;  // Of the attempt under way.
+  std::shared_ptr<std::atomic<bool>> reached_;
   Duration backoff_{};
   Time give_up_at_;
   Duration patience_{};

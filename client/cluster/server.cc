@@ -113,8 +113,8 @@ void RemoteServer::ReviewBreak(Time now) {
   const std::string patience = FormatDuration(reconnector_.patience());
   const std::string cause = WithoutCure(failure()->message);
   if (!over) {
-    Log(Format("memory server {} is out of reach ({}); it is waited for, up to {} in all", name_, cause,
-               patience));
+    Log(Format("memory server {} is out of reach ({}); it is waited for while it may have the pages", name_,
+               cause));
   } else if (context_.dial.patience) {
     Lose(Format("did not come back within the {} of --patience ({})", patience, cause), now);
   } else {

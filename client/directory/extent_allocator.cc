@@ -19,6 +19,7 @@ ExtentAllocator::ExtentAllocator(const ServerList& servers, const StoreSettings&
       piece_bytes_(piece_bytes),
       extent_pages_(fabric::kSlabBytes / piece_bytes / 64 * 64),
       position_bits_(std::bit_width(extent_pages_ - 1)),
+      spills_at_half_(settings.spills_at_half),
       supply_(servers, settings, seed),
       width_(redundancy_.pieces()) {}
 
@@ -139,7 +140,10 @@ size_t ExtentAllocator::Lookahead() const {
 }
 
 void ExtentAllocator::Grow(Time now) {
-  const size_t most_extents = size_t{1} << (Location::kIndexBits - position_bits_);
+  size_t most_extents = size_t{1} << (Location::kIndexBits - position_bits_);
+  if (spills_at_half_)
+    most_extents =
+        std::clamp<size_t>((extent_ids_.taken() + supply_.SetsLeft()) / 2, extent_ids_.taken(), most_extents);
   while (extent_ids_.taken() < most_extents) {
     std::vector<Extent::Piece> pieces = supply_.TakeSet();
     if (pieces.empty()) break;

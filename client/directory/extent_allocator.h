@@ -85,6 +85,7 @@ class ExtentAllocator {
   const size_t piece_bytes_;
   const size_t extent_pages_;
   const int position_bits_;
+  const bool spills_at_half_;
   SlabSupply supply_;
   std::vector<std::unique_ptr<Extent>> extents_;
   Bitmap extent_ids_;

@@ -99,8 +99,11 @@ void SimulatedCluster::AddServer(uint64_t capacity_bytes) {
                       {servers_.size() + 1, capacity_bytes, capacity_bytes}});
 }
 
-client::DialResult SimulatedCluster::Connect(const fabric::Url& url) {
+client::DialResult SimulatedCluster::Connect(const client::DialRequest& request) {
+  const fabric::Url& url = request.url;
   SimulatedServer& server = servers_.at(std::stoul(url.path.substr(url.path.rfind('/') + 1)));
+  *request.options.reached = !server.dead || server.stopped;
+  if (server.dead && server.stopped) return Error{"the simulated server is stopped", ETIMEDOUT};
   if (server.dead) return Error{"the simulated server is dead", ECONNREFUSED};
   return {std::make_unique<SimulatedConnection>(server)};
 }
@@ -109,7 +112,7 @@ Result<std::unique_ptr<Store>> SimulatedCluster::OpenStore(Redundancy redundancy
   StoreSettings settings{.redundancy = redundancy, .scrub = {.between_steps = {}}};
   for (const SimulatedServer& server : servers_) settings.servers.push_back(server.url);
   const auto dial = [this](const client::DialRequest& request, const auto& queue, const auto& done) {
-    queue->Post([this, url = request.url, done] { done(Connect(url)); });
+    queue->Post([this, request, done] { done(Connect(request)); });
     return Status();
   };
   return client::OpenStore(settings, {[this] { return now_; }, dial, seed});

@@ -19,6 +19,7 @@ struct SimulatedServer {
   fabric::ServerState state;
   // Setting this breaks the connection, and refuses new ones.
   bool dead = false;
+  bool stopped = false;  // While it is dead, a new connection is then taken and gets no answer.
 };
 
 // Simulated servers and a simulated clock, on which the real Store runs. It must outlive that store.
@@ -34,7 +35,7 @@ class SimulatedCluster {
   bool Sleep(Store& store);
 
  private:
-  client::DialResult Connect(const fabric::Url& url);
+  client::DialResult Connect(const client::DialRequest& request);
 
   std::deque<SimulatedServer> servers_;
   Time now_ = Time() + std::chrono::seconds(1);

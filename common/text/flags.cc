@@ -36,6 +36,11 @@ Result<std::string> TrueOrFalse(std::string_view text) {
 
 bool StartsWithDigit(std::string_view text) { return !text.empty() && text[0] >= '0' && text[0] <= '9'; }
 
+bool IsUrl(std::string_view word) {
+  const size_t scheme = word.find_first_not_of("abcdefghijklmnopqrstuvwxyz");
+  return scheme != std::string_view::npos && word.substr(scheme).starts_with("://");
+}
+
 std::vector<std::string_view> SplitList(std::string_view list, std::string_view value_name) {
   std::vector<std::string_view> items;
   for (std::string_view item : Split(list, ',')) {
@@ -174,6 +179,8 @@ Result<std::vector<Flags::Assignment>> Flags::Scan(std::span<const std::string> 
         return Error{"--" + flag->name + " has no value; write --" + flag->name + " " + flag->value_name,
                      EINVAL};
       }
+      while (flag->kind == Kind::kList && i + 1 < args.size() && IsUrl(args[i + 1]))
+        assignments.emplace_back(flag, args[++i]);
       const std::string_view value = assignments.back().second;
       if (flag->value_name == "SIZE" && i + 1 < args.size() && IsSplitSize(value, args[i + 1])) {
         return FormatError(EINVAL, "--{0}: a space separates the size from its unit; write --{0} {1}{2}",

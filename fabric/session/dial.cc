@@ -50,6 +50,7 @@ Status CheckReply(const wire::Handshake& handshake, const wire::HandshakeReply& 
 
 Result<Line> Greet(std::unique_ptr<ControlChannel> channel, Url reached, const ConnectOptions& options,
                    const ClientRole& caller, Time deadline) {
+  if (options.reached) *options.reached = true;
   wire::Hello hello{.purpose = caller.purpose,
                     .traffic_class = options.traffic_class.value_or(0),
                     .nonce = wire::RandomNonce(),

@@ -260,7 +260,9 @@ TEST_CASE("a server is waited for as long as it may keep the pages, and no longe
   store->Put(std::array<std::byte, kPageSize>{std::byte{1}});
   run_for(seconds(1));
   REQUIRE(store->Counters().remote_bytes == kPageSize);
-  server.dead = true;
+  server.dead = server.stopped = true;
+  run_for(3 * grace + seconds(100));
+  server.stopped = false;
   run_for(grace + seconds(25));
   CHECK_FALSE(store->LossReason());
   server.dead = !comes_back;
