@@ -130,6 +130,7 @@ Status RunDaemon(const MountSettings& settings, const std::function<void()>& rea
   if (!watchdog) return watchdog.error();
   StoreSettings store_settings = settings.store;
   store_settings.client_name = Format("mount {}", getpid());
+  store_settings.spills_at_half = !settings.size_bytes && !store_settings.spill_dir.empty();
   const Result<std::unique_ptr<Store>> store = Store::Open(store_settings);
   if (!store) return store.error();
   Result<ControlListener> control = ControlListener::Open();

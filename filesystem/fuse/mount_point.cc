@@ -4,6 +4,7 @@
 #include <linux/magic.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
+#include <sys/xattr.h>
 
 #include <climits>
 #include <cstdlib>
@@ -54,7 +55,9 @@ Status UseMountPoint(const std::string& directory, MountSettings& settings) {
   if (geteuid() != 0 && access(path, W_OK | X_OK) != 0) return failure(errno);
   if (const Status device = CheckDevice(); !device) return device.error();
   settings.directory = path;
-  if (!settings.mode) settings.mode = status.stx_mode & 07777;
+  // With an access control list, the group's bits are its mask, and may be more than the group has.
+  const bool has_list = getxattr(path, "system.posix_acl_access", nullptr, 0) > 0;
+  if (!settings.mode) settings.mode = status.stx_mode & (has_list ? 07700 : 07777);
   settings.owner = status.stx_uid;
   settings.group = status.stx_gid;
   return {};

@@ -105,7 +105,9 @@ class Full(MountTest):
         self.mount("--server", self.server("64M").url, "--spill-dir", self.scratch)
         write_synced(self.top / "file", noise(80 * MIB))
         self.assertEqual(read_cold(self.top / "file"), noise(80 * MIB))
-        self.assertGreater(self.status()["spilled_bytes"], 8 * MIB)
+        status = self.status()
+        self.assertGreater(status["spilled_bytes"], 40 * MIB)
+        self.assertLess(status["servers"][0]["granted_bytes"], 44 * MIB)
 
 
 class Servers(MountTest):
