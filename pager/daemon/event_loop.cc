@@ -230,9 +230,16 @@ void EventLoop::OnToldToEnd() {
 }
 
 void EventLoop::AllowDumpsOfAll() {
-  for (const std::vector<pid_t>& pids : {job_processes_->AttachedPids(), job_processes_->AllPids()}) {
-    for (const pid_t pid : pids) facts_.core_limit.Allow(pid);
+  // A child has inherited a limit that was replaced in another process. The least of those cannot be too
+  // high.
+  std::map<pid_t, rlim_t> limits;
+  rlim_t least = kNoDump;
+  for (const AddressSpace* space : engine_->spaces().all()) {
+    if (space->agent() == nullptr) continue;
+    const rlim_t replaced = limits[space->pid()] = space->agent()->channel().replaced_core_limit;
+    if (replaced != kNoDump) least = least == kNoDump ? replaced : std::min(least, replaced);
   }
+  for (const auto& [pid, replaced] : limits) CoreLimit{replaced != kNoDump ? replaced : least}.Allow(pid);
 }
 
 void EventLoop::ForgetSurvivor() {
@@ -270,8 +277,10 @@ void EventLoop::Report(bool exiting) {
   const auto outlives_command = [this](const AddressSpace* space) {
     return space->pid() != statistics().command_pid && space->memory().Alive();
   };
+  // The command has yet to flush its output, which a stream may share.
   if (exiting &&
-      (statistics().command_pid == 1 || std::ranges::none_of(engine_->spaces().all(), outlives_command)))
+      (statistics().command_pid == 1 ||
+       (stats_file_.replaceable() && std::ranges::none_of(engine_->spaces().all(), outlives_command))))
     WriteStatistics();
 }
 

@@ -102,7 +102,7 @@ Status EventLoop::Start(pid_t command, std::optional<JobCredentials>& credential
   const Result<std::vector<std::string>> warnings = CheckLimits(MapsFarMemory(settings_.store));
   if (!warnings) return warnings.error();
   kernel_ = *kernel;
-  kernel_.core_limit = facts_.core_limit;
+  kernel_.dumps_are_piped = facts_.core_limit.piped;
   const Result<uint64_t> budget = budget_.Open(poller_, EventSource{EventSource::kHost, 0}.token());
   if (!budget) return budget.error();
   const bool new_job = !credentials;
@@ -161,6 +161,7 @@ Status EventLoop::Start(pid_t command, std::optional<JobCredentials>& credential
   tasks_ = *tasks;
   if (Status opened = OpenEndpoints(); !opened) return Error{opened.error().message};
   if (Status watching = StartWatch(); !watching) return Error{watching.error().message};
+  if (Status removed = new_job ? stats_file_.RemoveEarlier() : Status(); !removed) return removed;
   for (const std::string& warning : *warnings) Log(warning);
   StopJobOnInternalFailure(*supervisor_);
   // A running process is not stopped for a pager that it has never depended on.

@@ -85,8 +85,12 @@ Result<StatisticsFile> StatisticsFile::Open(const std::string& name, bool new_jo
     return CannotWrite(name, errno);
   if (file.stream_ || !exists) return file;
   file.earlier_ = about;
-  if (new_job && unlink(target->c_str()) != 0 && errno != ENOENT) return CannotWrite(name, errno);
   return file;
+}
+
+Status StatisticsFile::RemoveEarlier() const {
+  if (earlier_ && unlink(path_.c_str()) != 0 && errno != ENOENT) return CannotWrite(path_, errno);
+  return {};
 }
 
 void StatisticsFile::Write(const Json& report) {
@@ -103,14 +107,17 @@ void StatisticsFile::Write(const Json& report) {
 Status StatisticsFile::Append(const std::string& text) const {
   const Fd opened(descriptor_ ? -1 : open(path_.c_str(), O_WRONLY | O_APPEND | O_NONBLOCK | O_CLOEXEC));
   pollfd stream{.fd = descriptor_ ? descriptor_.get() : opened.get(), .events = POLLOUT};
+  if (stream.fd < 0 && errno == ENXIO) return CannotWrite(path_, ENXIO, "start its reader first");
   if (stream.fd < 0) return CannotWrite(path_, errno);
   if (poll(&stream, 1, kPatienceMs) == 0) return CannotWrite(path_, EAGAIN, "have its reader keep up");
   return WriteAll(stream.fd, text, path_);
 }
 
-Status StatisticsFile::Replace(const std::string& text) const {
+Status StatisticsFile::Replace(const std::string& text) {
+  // A later job, or the user, has removed it.
+  if (struct stat own{}; fstat(written_.get(), &own) == 0 && own.st_nlink == 0) return {};
   const std::string draft = Format("{}.{}.partial", path_, getpid());
-  const Fd file(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, earlier_ ? 0600 : 0666));
+  Fd file(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, earlier_ ? 0600 : 0666));
   if (!file) return CannotWrite(path_, errno);
   if (earlier_) {
     const bool same_group = fchown(file.get(), earlier_->st_uid, earlier_->st_gid) == 0 ||
@@ -120,6 +127,7 @@ Status StatisticsFile::Replace(const std::string& text) const {
   Status status = WriteAll(file.get(), text, path_);
   if (status && rename(draft.c_str(), path_.c_str()) != 0) status = CannotWrite(path_, errno);
   if (!status) unlink(draft.c_str());
+  written_ = std::move(file);
   return status;
 }
 

@@ -14,9 +14,10 @@ namespace farheap {
 // Where --stats goes. Links are followed, and never replaced.
 class StatisticsFile {
  public:
-  // A file that is there already is removed if `new_job`, so that nobody takes it for this job's. A path such
-  // as /dev/stdout names a descriptor of the command, so call this before those are closed.
+  // A path such as /dev/stdout names a descriptor of the command, so call this before those are closed.
   static Result<StatisticsFile> Open(const std::string& name, bool new_job);
+  // So that nobody takes an earlier job's file for this one's.
+  Status RemoveEarlier() const;
 
   explicit operator bool() const { return !path_.empty(); }
   // The copy of the command's descriptor, or -1.
@@ -30,12 +31,13 @@ class StatisticsFile {
 
  private:
   Status Append(const std::string& text) const;
-  Status Replace(const std::string& text) const;
+  Status Replace(const std::string& text);
 
   std::string path_;
   bool stream_ = false;
   Fd descriptor_;
   std::optional<struct stat> earlier_;
+  Fd written_;  // The last file that this has put in place.
 };
 
 }  // namespace farheap

@@ -93,6 +93,7 @@ class Statistics(RunningTest):
         link.symlink_to("/proc/self/fd/1")
         with output.open("w") as file:
             run(f"--stats={link}", HOLD, 32, capture_output=False, stdout=file, stderr=subprocess.PIPE)
+        wait_until(lambda: output.read_text().endswith("}\n"), "the statistics")
         for text in output.read_text(), run(f"--stats={link}", HOLD, 32).stdout:
             ready, ok, report = text.splitlines()
             self.assertEqual((ready, ok, json.loads(report)["pages_written"] > 0), ("ready", "ok", True))
