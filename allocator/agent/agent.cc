@@ -158,6 +158,9 @@ void RunAgent(AgentStart& start, void (*on_started)(AgentStart&)) {
   OrderRunner runner(kernel, agent_memory, start.reply.can_move);
   own.pid = static_cast<int>(RawSyscall(SYS_getpid));
   own.tid = start.request.agent_tid;
+  // The pager may lack the right to do this for another user.
+  if (error == 0)
+    agent_memory.channel.replaced_core_limit = CoreLimit{.piped = start.reply.dumps_are_piped}.Forbid(0);
   if (error == 0) start.failed_step = AgentStep::kConfine;
   if (error == 0) error = Confine(own, agent_memory.code_staging);
   start.reply.error = static_cast<int32_t>(-error);

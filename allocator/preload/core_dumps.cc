@@ -1,13 +1,17 @@
 #include "allocator/preload/core_dumps.h"
 
+#include <dirent.h>
+#include <fcntl.h>
 #include <sys/resource.h>
 
 #include <algorithm>
+#include <charconv>
 #include <csignal>
 
 #include "allocator/preload/next.h"
 #include "allocator/runtime/mappings.h"
 #include "allocator/runtime/process.h"
+#include "allocator/runtime/sandbox.h"
 #include "pager/protocol/core_limit.h"
 
 namespace farheap {
@@ -24,15 +28,35 @@ constinit Onward onward_setrlimit64("setrlimit64");
 constinit Onward onward_prlimit("prlimit");
 constinit Onward onward_prlimit64("prlimit64");
 bool fetching = false;
-// The soft limit as the program knows it.
-std::atomic<rlim_t> known_limit = 0;
+std::atomic<long> crashed_pid = 0;
 
-CoreLimit OwnLimit() { return {known_limit, this_process.job().facts().core_limit.piped}; }
+const CoreLimit& OwnLimit() { return this_process.job().facts().core_limit; }
 
-// Other threads that crash meanwhile wait for the lock, and nothing leaves again while the process dies.
-bool FetchAllPages() {
+// Without farheap a crash ends them at once. Each that does not block the signal now waits in its handler.
+void StopOtherThreads(int number) {
+  const long pid = RawSyscall(SYS_getpid);
+  const long own = RawSyscall(SYS_gettid);
+  const long threads =
+      RawSyscall(SYS_openat, AT_FDCWD, "/proc/self/task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  alignas(dirent64) char entries[256];
+  for (long size = 0; (size = RawSyscall(SYS_getdents64, threads, entries, sizeof entries)) > 0;) {
+    for (long at = 0; at < size;) {
+      const auto* entry = reinterpret_cast<const dirent64*>(entries + at);
+      const std::string_view name = entry->d_name;
+      long tid = 0;
+      std::from_chars(name.begin(), name.end(), tid);
+      if (tid != 0 && tid != own) RawSyscall(SYS_tgkill, pid, tid, number);
+      at += entry->d_reclen;
+    }
+  }
+}
+
+// Nothing leaves again while the process dies.
+bool FetchAllPages(int number) {
   if (!this_process.attached()) return true;
   if (!this_process.owned()) return false;
+  if (const long pid = RawSyscall(SYS_getpid); crashed_pid.exchange(pid) == pid) WaitIfCrashed();
+  StopOtherThreads(number);
   const ProcessLock lock;
   int error = this_process.link().Ask(RequestKind::kCheckRoom);
   if (error == 0) error = this_process.link().Ask(RequestKind::kPageInAll);
@@ -43,26 +67,33 @@ bool FetchAllPages() {
   return false;
 }
 
-void FetchAndRaise(int number, siginfo_t* about, void* /*context*/) {
-  if (const CoreLimit limit = OwnLimit(); limit.MayDump(CoreLimit::Read(0)))
-    FetchAllPages() ? limit.Allow(0) : limit.Forbid(0);
+void FetchAndRaise(int number, siginfo_t* about, void* context) {
+  if (OwnLimit().MayDump(CoreLimit::Read(0))) {
+    if (FetchAllPages(number)) {
+      OwnLimit().Allow(0);
+    } else {
+      OwnLimit().Forbid(0);
+    }
+  }
   const struct sigaction by_default {};
   next_sigaction.get()(number, &by_default, nullptr);
-  // The signal comes when this returns, so the dump shows where it first did.
-  RawSyscall(SYS_rt_tgsigqueueinfo, RawSyscall(SYS_getpid), RawSyscall(SYS_gettid), number, about);
+  // The signal comes when this returns, so the dump shows where it first did. It may have come in a call that
+  // unblocks it only for a while, such as ppoll.
+  sigdelset(&static_cast<ucontext_t*>(context)->uc_sigmask, number);
+  const long pid = RawSyscall(SYS_getpid);
+  const long tid = RawSyscall(SYS_gettid);
+  // A seccomp filter may refuse the rarer calls.
+  if (RawSyscall(SYS_rt_tgsigqueueinfo, pid, tid, number, about) != 0 &&
+      RawSyscall(SYS_tgkill, pid, tid, number) != 0)
+    RawSyscall(SYS_kill, pid, number);
 }
 
 int ChangeLimit(Onward& onward, const Arguments& a, pid_t pid, int resource, const rlimit* wanted,
                 rlimit* old) {
   const long result =
       onward.replaced() ? onward(SYS_prlimit64, a) : RawSyscall(SYS_prlimit64, pid, resource, wanted, old);
-  if (result != 0 || resource != RLIMIT_CORE || (pid != 0 && pid != RawSyscall(SYS_getpid)))
-    return static_cast<int>(WithErrno(result));
-  if (old != nullptr) old->rlim_cur = OwnLimit().Intended(*old);
-  if (wanted == nullptr) return 0;
-  known_limit = CoreLimit::Read(0).rlim_cur;
-  if (this_process.attached()) OwnLimit().Forbid(0);
-  return 0;
+  if (result == 0) AfterLimitCall(pid, resource, wanted != nullptr, old);
+  return static_cast<int>(WithErrno(result));
 }
 
 int GetLimit(Onward& onward, int resource, void* old) {
@@ -81,6 +112,26 @@ int SwapLimit(Onward& onward, pid_t pid, int resource, const void* wanted, void*
 
 }  // namespace
 
+void AfterLimitCall(pid_t pid, int resource, bool changed, rlimit* old) {
+  if (resource != RLIMIT_CORE || !this_process.job().known() || (pid != 0 && pid != RawSyscall(SYS_getpid)))
+    return;
+  if (old != nullptr) old->rlim_cur = OwnLimit().Intended(*old);
+  // A vfork child shares its parent's record, and is about to execute a program.
+  if (!changed || (MayCall(ExtraCall::kGetPid) && this_process.attached() && !this_process.owned() &&
+                   !this_process.mute()))
+    return;
+  const rlim_t limit = CoreLimit::Read(0).rlim_cur;
+  this_process.job().PassOnCoreLimit(limit);
+  if (AgentChannel* channel = this_process.link().channel()) channel->replaced_core_limit = limit;
+  if (this_process.attached()) OwnLimit().Forbid(0);
+}
+
+void WaitIfCrashed() {
+  // A child that was forked meanwhile is another process.
+  if (crashed_pid == 0 || crashed_pid != RawSyscall(SYS_getpid)) return;
+  for (uint32_t never = 0;;) RawSyscall(SYS_futex, &never, FUTEX_WAIT_PRIVATE, 0, nullptr);
+}
+
 bool IsDumpHandler(void (*handler)(int)) {
   return reinterpret_cast<void*>(handler) == reinterpret_cast<void*>(FetchAndRaise);
 }
@@ -91,16 +142,18 @@ void CatchIfItDumps(int number) {
       next_sigaction.get()(number, nullptr, &action) != 0 || action.sa_handler != SIG_DFL)
     return;
   action.sa_sigaction = FetchAndRaise;
-  action.sa_flags = SA_SIGINFO | SA_ONSTACK;
+  action.sa_flags = SA_SIGINFO;
+  // A stack may have overflowed. Otherwise an alternate one could be too small for no gain.
+  if (number == SIGSEGV || number == SIGBUS) action.sa_flags |= SA_ONSTACK;
   sigfillset(&action.sa_mask);
   next_sigaction.get()(number, &action, nullptr);
 }
 
 void PrepareForDumps() {
-  const JobSetup& job = this_process.job();
+  JobSetup& job = this_process.job();
   if (!job.known()) return;
   // The limit may come from a paged parent.
-  known_limit = job.facts().core_limit.Intended(CoreLimit::Read(0));
+  job.PassOnCoreLimit(OwnLimit().Intended(CoreLimit::Read(0)));
   if (!this_process.attached()) OwnLimit().Allow(0);
   // The kernel drops a signal to process 1 unless there is a handler for it.
   fetching = !job.TurnsOff("fetch-before-dump") && RawSyscall(SYS_getpid) != 1;

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "allocator/agent/agent.h"
+#include "allocator/preload/core_dumps.h"
 #include "allocator/preload/next.h"
 #include "allocator/runtime/process.h"
 #include "allocator/runtime/sandbox.h"
@@ -26,6 +27,7 @@ void TellPagerOverSocket() {
 }
 
 [[gnu::destructor]] void TellPagerOfExit() {
+  WaitIfCrashed();
   const uint64_t reporter = this_process.job().facts().reporter;
   if (reporter == 0 || InStrictMode() || !MayCall(ExtraCall::kGetPid) || !MayCall(ExtraCall::kBlockSignals) ||
       std::cmp_not_equal(RawSyscall(SYS_getpid), reporter))
@@ -46,3 +48,6 @@ extern "C" void _exit(int status) {
   farheap::next_exit.get()(status);
   __builtin_unreachable();
 }
+
+// NOLINTNEXTLINE(bugprone-reserved-identifier): the C library's name.
+extern "C" void _Exit(int status) noexcept { _exit(status); }

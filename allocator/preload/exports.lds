@@ -13,7 +13,7 @@
     mlock; mlock2; mlockall; munlockall; process_vm_writev;
     pthread_create; pthread_mutex_init; __register_atfork; fork; forkpty; daemon; _Fork; clone; syscall; prctl; unshare; setns; chroot;
     setuid; seteuid; setreuid; setresuid;
-    sigaction; signal; __sysv_signal; _exit;
+    sigaction; signal; __sysv_signal; bsd_signal; ssignal; sysv_signal; sigset; _exit; _Exit;
     getrlimit; getrlimit64; setrlimit; setrlimit64; prlimit; prlimit64;
     farheap_services_1; farheap_services_2;
   local: *;

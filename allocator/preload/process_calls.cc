@@ -10,9 +10,11 @@
 
 #include <cstdarg>
 
+#include "allocator/preload/core_dumps.h"
 #include "allocator/preload/file_calls.h"
 #include "allocator/preload/next.h"
 #include "allocator/preload/seccomp_calls.h"
+#include "allocator/preload/signal_calls.h"
 #include "allocator/runtime/advice.h"
 #include "allocator/runtime/mappings.h"
 #include "allocator/runtime/process.h"
@@ -150,6 +152,17 @@ long Syscall(long number, const Arguments& a, Onward& onward) {
       return as_int(0) == 0 ? onward(number, a) : ChangeNamespaces(number, a, as_int(0), onward);
     case SYS_setns:
       return ChangeNamespaces(number, a, as_int(1), onward);
+    case SYS_prlimit64:
+    case SYS_setrlimit: {
+      const long result = onward(number, a);
+      if (result == 0 && number == SYS_setrlimit) AfterLimitCall(0, as_int(0), true, nullptr);
+      if (result == 0 && number == SYS_prlimit64)
+        AfterLimitCall(as_int(0), as_int(1), a[2] != 0, reinterpret_cast<rlimit*>(a[3]));
+      return result;
+    }
+    case SYS_rt_sigaction:
+      if (a[1] != 0) NoteSignalMayBeHandled(as_int(0));
+      break;
     case SYS_exit:
       BeforeThreadExit(W_EXITCODE(as_int(0) & 0xff, 0));
       break;

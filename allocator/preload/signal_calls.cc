@@ -18,10 +18,10 @@ constexpr int kIgnoredByDefault[] = {SIGCHLD, SIGCONT, SIGURG, SIGWINCH};
 constinit Next<int(int, const struct sigaction*, struct sigaction*)> next_sigaction("sigaction");
 constinit Next<SetHandler> next_signal("signal");
 constinit Next<SetHandler> next_sysv_signal("__sysv_signal");
+constinit Next<SetHandler> next_sigset("sigset");
 
 void BeforeSetting(int number, Handler handler) {
-  if (handler != SIG_DFL && handler != SIG_IGN && std::ranges::count(kIgnoredByDefault, number) > 0)
-    this_process.NoteHandledSignal(number);
+  if (handler != SIG_DFL && handler != SIG_IGN) NoteSignalMayBeHandled(number);
 }
 
 Handler Set(Next<SetHandler>& next, int number, Handler handler) {
@@ -32,6 +32,10 @@ Handler Set(Next<SetHandler>& next, int number, Handler handler) {
 }
 
 }  // namespace
+
+void NoteSignalMayBeHandled(int number) {
+  if (std::ranges::count(kIgnoredByDefault, number) > 0) this_process.NoteHandledSignal(number);
+}
 
 void FindUnhandledSignals() {
   for (const int number : kIgnoredByDefault) {
@@ -61,5 +65,13 @@ sighandler_t signal(int number, sighandler_t handler) noexcept {
 // NOLINTNEXTLINE(bugprone-reserved-identifier): what `signal` is in a program built for strict ISO C.
 sighandler_t __sysv_signal(int number, sighandler_t handler) noexcept {
   return farheap::Set(farheap::next_sysv_signal, number, handler);
+}
+
+// The C library calls none of the functions above for these.
+sighandler_t bsd_signal(int number, sighandler_t handler) noexcept { return signal(number, handler); }
+sighandler_t ssignal(int number, sighandler_t handler) noexcept { return signal(number, handler); }
+sighandler_t sysv_signal(int number, sighandler_t handler) noexcept { return __sysv_signal(number, handler); }
+sighandler_t sigset(int number, sighandler_t handler) noexcept {
+  return farheap::Set(farheap::next_sigset, number, handler);
 }
 }

@@ -4,5 +4,7 @@ namespace farheap {
 
 // Call when the process starts. See Process::NoteUnhandledSignal.
 void FindUnhandledSignals();
+// Call before a signal gets a handler.
+void NoteSignalMayBeHandled(int number);
 
 }  // namespace farheap

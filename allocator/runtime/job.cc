@@ -6,7 +6,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
+#include <utility>
 
 #include "allocator/agent/log_line.h"
 #include "allocator/runtime/sandbox.h"
@@ -69,6 +71,14 @@ void JobSetup::Mark() const {
   if (file < 0) return;
   RawSyscall(SYS_mmap, 0, kPageSize, PROT_NONE, MAP_PRIVATE, file, credentials_.MarkOffset());
   RawSyscall(SYS_close, file);
+}
+
+void JobSetup::PassOnCoreLimit(rlim_t limit) {
+  if (std::exchange(facts_.core_limit.known, limit) == limit) return;
+  char* value = secure_getenv(kJobVariable);
+  if (value != nullptr && std::string_view(value).starts_with(credentials_.Text().view()) &&
+      JobFacts::Parse(value).pager != 0)
+    std::ranges::copy(facts_.Text().view(), value + JobCredentials::kTextSize);
 }
 
 bool JobSetup::TurnsOff(std::string_view name) const {

@@ -26,6 +26,8 @@ class JobSetup {
   bool known() const { return known_; }
   const JobCredentials& credentials() const { return credentials_; }
   const JobFacts& facts() const { return facts_; }
+  // Changes the variable in place, so that the programs which this process starts know its limit.
+  void PassOnCoreLimit(rlim_t limit);
   // "NAME=VALUE", for the environment of descendants.
   const char* variable() const { return variable_.c_str(); }
 

@@ -22,7 +22,8 @@ constexpr uint64_t kLeastWorthAttaching = 3 * kMiB;
 constexpr uint64_t kAlwaysWorthAttaching = 8 * kMiB;
 constexpr int kStarvationPauses = 20;
 
-// Whether this thread is between Lock and Unlock with its signals not blocked.
+// Whether this thread is between Lock and Unlock, and whether it has blocked signals for that.
+[[gnu::tls_model("initial-exec")]] constinit thread_local bool locking = false;
 [[gnu::tls_model("initial-exec")]] constinit thread_local bool open_to_signals = false;
 
 // A lone thread shares its locks only with the agent, which holds one briefly and never waits long for it.
@@ -39,13 +40,14 @@ void Process::Lock() {
   }
   const uint64_t blocked = ~unhandled_signals_.load(std::memory_order_relaxed);
   uint64_t saved = 0;
-  if (open_to_signals) {
+  if (locking) {
     StopProcess(
         "farheap: cannot map memory in a signal handler that has interrupted another mapping call; "
-        "allow rt_sigprocmask in the seccomp filter\n");
+        "set the handler through libc, and allow rt_sigprocmask in any seccomp filter\n");
   }
   open_to_signals = !MayCall(ExtraCall::kBlockSignals) ||
                     RawSyscall(SYS_rt_sigprocmask, SIG_BLOCK, &blocked, &saved, sizeof saved) != 0;
+  locking = true;
   lock_.Lock();
   saved_signals_ = saved;
   held_mapping_lock_ = link_.mapping_lock();
@@ -84,6 +86,7 @@ void Process::Unlock() {
   const uint64_t saved = saved_signals_;
   if (held_mapping_lock_ != nullptr) held_mapping_lock_->Unlock(!MustSpin());
   lock_.Unlock();
+  locking = false;
   if (!std::exchange(open_to_signals, false))
     RawSyscall(SYS_rt_sigprocmask, SIG_SETMASK, &saved, nullptr, sizeof saved);
 }

@@ -18,7 +18,7 @@ class AgentLink final : public AgentPort {
         pipe_(std::move(pipe)),
         poller_(poller),
         moves_(kernel.can_move),
-        core_limit_(kernel.core_limit) {
+        core_limit_{.piped = kernel.dumps_are_piped} {
     if (host) hazards_.emplace(agent_.pid, *host);
   }
   ~AgentLink() override { poller_.Remove(agent_.socket.get()); }

@@ -5,7 +5,6 @@
 #include "common/base/result.h"
 #include "common/os/fd.h"
 #include "pager/core/ports.h"
-#include "pager/protocol/core_limit.h"
 #include "pager/protocol/uffd_abi.h"
 
 namespace farheap {
@@ -23,7 +22,7 @@ struct KernelSupport {
   bool fill_replaces_guard = false;
   bool may_trace = false;  // The pager may hold a process's threads.
   Tracing tracing = Tracing::kAll;
-  CoreLimit core_limit;           // The job's.
+  bool dumps_are_piped = false;
   std::string deadly_trace_call;  // For which this process's seccomp filter kills, if any.
 
   KernelTraits traits() const { return {can_move, has_markers && can_move, fill_replaces_guard}; }

@@ -75,7 +75,7 @@ Status Processes::OnGateReadable(int gate) {
 }
 
 Status Processes::Admit(PendingAgent pending) {
-  AttachReply reply{.can_move = kernel_.can_move};
+  AttachReply reply{.can_move = kernel_.can_move, .dumps_are_piped = kernel_.dumps_are_piped};
   int ends[2];
   if (pipe2(ends, O_CLOEXEC) != 0) return SystemError("the pager cannot take another process");
   const Fd agents_end(ends[0]);

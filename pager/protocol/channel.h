@@ -141,9 +141,10 @@ struct AgentChannel {
   std::atomic<uint64_t> hidden_bytes;  // How much far memory the process has made PROT_NONE so far.
   // There is room to spare, so the agent can work in the gaps that the program's faults leave.
   std::atomic<bool> low_pressure;
-  std::atomic<bool> watch_threads;      // Set by kWatchThreads.
-  std::atomic<int> thread_exit_status;  // As wait reports it; for AgentMessage::kAlone.
-  std::atomic<bool> detached;           // Every page is home, and the pager is ending. Set before `closed`.
+  std::atomic<bool> watch_threads;            // Set by kWatchThreads.
+  std::atomic<int> thread_exit_status;        // As wait reports it; for AgentMessage::kAlone.
+  std::atomic<uint64_t> replaced_core_limit;  // See CoreLimit::Forbid.
+  std::atomic<bool> detached;  // Every page is home, and the pager is ending. Set before `closed`.
   // The process is in libc's fork, whose child ends by itself if it finds the pager gone.
   std::atomic<bool> in_libc_fork;
   std::atomic<bool> closed;  // The agent has gone, though a process that shares its memory may not have.

@@ -25,22 +25,24 @@ struct CoreLimit {
 
   bool MayDump(rlimit limit) const { return limit.rlim_cur != 0 || piped; }
 
-  void Forbid(pid_t pid) const {
-    if (const rlimit limit = Read(pid); limit.rlim_cur != kNoDump && MayDump(limit)) Set(pid, limit, kNoDump);
+  // Returns the limit that it has replaced, or kNoDump if it has changed nothing.
+  rlim_t Forbid(pid_t pid) const {
+    const rlimit limit = Read(pid);
+    if (limit.rlim_cur == kNoDump || !MayDump(limit)) return kNoDump;
+    Set(pid, limit, kNoDump);
+    return limit.rlim_cur;
   }
 
   void Allow(pid_t pid) const {
     if (const rlimit limit = Read(pid); limit.rlim_cur == kNoDump) Set(pid, limit, Intended(limit));
   }
 
-  // The soft limit that the program means to have. If the known one allows no dump, it has been raised since,
-  // and the hard limit is the best guess.
+  // The soft limit that the program means to have.
   rlim_t Intended(rlimit limit) const {
-    if (limit.rlim_cur != kNoDump) return limit.rlim_cur;
-    return known != 0 || piped ? std::min(known, limit.rlim_max) : limit.rlim_max;
+    return limit.rlim_cur != kNoDump ? limit.rlim_cur : std::min(known, limit.rlim_max);
   }
 
-  rlim_t known = 0;    // An earlier soft limit, of the process or of an ancestor.
+  rlim_t known = 0;    // The soft limit that kNoDump has replaced.
   bool piped = false;  // Dumps go to a program, which gets them even if the limit is zero.
 
  private:

@@ -54,7 +54,7 @@ struct JobFacts {
 
   uint64_t pager = 0;     // Its pid.
   uint64_t reporter = 0;  // The pid of the process that says when it exits, so that --stats is written.
-  CoreLimit core_limit;   // The command's, when the job began.
+  CoreLimit core_limit;   // Of the process that has passed the variable on.
 
   // All zeros if the value of the job's variable has none.
   static JobFacts Parse(std::string_view variable);

@@ -41,6 +41,7 @@ struct AttachReply {
   uint32_t space;  // One more than the pager's number for it.
   bool follows_forks;
   bool can_move;
+  bool dumps_are_piped;
   bool held_by_ring;  // A UserfaultHolder has the userfaultfd.
 };
 

@@ -50,7 +50,8 @@ inline constexpr SystemCall kAgentCalls[] = {FARHEAP_CALL(getpid),
                                              FARHEAP_CALL(io_setup),
                                              FARHEAP_CALL(io_submit),
                                              FARHEAP_CALL(io_destroy),
-                                             FARHEAP_CALL(capget)};
+                                             FARHEAP_CALL(capget),
+                                             FARHEAP_CALL(prlimit64)};
 
 // For the agent of a thread that has capabilities.
 inline constexpr SystemCall kCapabilityCalls[] = {FARHEAP_CALL(capset)};
@@ -62,7 +63,9 @@ inline constexpr SystemCall kRingCalls[] = {FARHEAP_CALL(io_uring_setup), FARHEA
 // To fetch a process's pages before it dumps core.
 inline constexpr SystemCall kDumpCalls[] = {FARHEAP_CALL(prlimit64),    FARHEAP_CALL(rt_sigaction),
                                             FARHEAP_CALL(rt_sigreturn), FARHEAP_CALL(rt_tgsigqueueinfo),
-                                            FARHEAP_CALL(getpid),       FARHEAP_CALL(gettid)};
+                                            FARHEAP_CALL(getpid),       FARHEAP_CALL(gettid),
+                                            FARHEAP_CALL(openat),       FARHEAP_CALL(getdents64),
+                                            FARHEAP_CALL(tgkill),       FARHEAP_CALL(futex)};
 
 // To find out whether reading from a descriptor is safe.
 inline constexpr SystemCall kDescriptorCalls[] = {

@@ -27,10 +27,10 @@ class CoreDumps(RunningTest):
         self.assertGreater(status(job.pid)["pages_written"], 0)
         return job
 
-    def dumped_mib(self, job):
+    def dumped_mib(self, job, number=signal.SIGSEGV):
         """How much of the program's memory is in its dump. None if there is no dump."""
         job.popen.stdin.close()
-        self.assertEqual(job.popen.wait(100), -signal.SIGSEGV)
+        self.assertEqual(job.popen.wait(100), -number)
         dumps = list(self.directory.iterdir())
         return dumps[0].read_bytes().count(b"\xa5" * MIB) if dumps else None
 
@@ -38,6 +38,12 @@ class CoreDumps(RunningTest):
         job = self.paged(CRASH, "plain")
         self.assertEqual(job.words, ["-1"])
         self.assertGreaterEqual(self.dumped_mib(job), 32)
+
+    def test_another_thread_does_not_end_the_process_meanwhile(self):
+        self.assertGreaterEqual(self.dumped_mib(self.paged(CRASH, "thread"), signal.SIGABRT), 32)
+
+    def test_a_signal_that_is_let_in_for_a_moment_is_fatal_too(self):
+        self.assertIsNone(self.dumped_mib(self.paged(CRASH, "waiting", limit=0), signal.SIGQUIT))
 
     def test_a_crash_that_cannot_be_caught_leaves_no_dump(self):
         self.assertIsNone(self.dumped_mib(self.paged(CRASH, "blocked")))
@@ -64,7 +70,7 @@ class CoreDumps(RunningTest):
     def test_a_child_gets_the_limit_that_its_parent_knows(self):
         job = self.paged(CRASH, "child", limit=512 * MIB)
         job.popen.stdin.close()
-        self.assertEqual(job.expect("limit").words, [str(512 * MIB // 512)])
+        self.assertEqual(job.expect("limit").words, [str(256 * MIB // 512)])
 
 
 if __name__ == "__main__":
