@@ -9,9 +9,11 @@ namespace {
 
 using enum MappingEvent::Kind;
 
+// Where a scan is due, a marker may be left that could be taken for a far page's.
 bool HasFarPages(const AddressSpace& space, PageRange pages) {
-  return space.pages().VisitWhile(pages, [](PageNumber, const Page& page) { return page.present(); }) !=
-         pages.end;
+  return space.scans().IsDue(pages) || space.pages().VisitWhile(pages, [](PageNumber, const Page& page) {
+    return page.present();
+  }) != pages.end;
 }
 
 bool HasReportedPart(const AddressSpace& space, PageRange pages) {
