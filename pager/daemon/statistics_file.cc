@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/file.h>
 
 #include <climits>
 #include <filesystem>
@@ -88,7 +89,10 @@ Result<StatisticsFile> StatisticsFile::Open(const std::string& name, bool new_jo
   return file;
 }
 
-Status StatisticsFile::RemoveEarlier() const {
+Status StatisticsFile::RemoveEarlier() {
+  // The earlier job may still run. The lock tells it that the name is taken.
+  if (earlier_) removed_.Reset(open(path_.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  flock(removed_.get(), LOCK_SH | LOCK_NB);
   if (earlier_ && unlink(path_.c_str()) != 0 && errno != ENOENT) return CannotWrite(path_, errno);
   return {};
 }
@@ -113,9 +117,14 @@ Status StatisticsFile::Append(const std::string& text) const {
   return WriteAll(stream.fd, text, path_);
 }
 
+bool StatisticsFile::TakenByLaterJob() const {
+  struct stat own {};
+  return fstat(written_.get(), &own) == 0 && own.st_nlink == 0 &&
+         (access(path_.c_str(), F_OK) == 0 || flock(written_.get(), LOCK_EX | LOCK_NB) != 0);
+}
+
 Status StatisticsFile::Replace(const std::string& text) {
-  // A later job, or the user, has removed it.
-  if (struct stat own{}; fstat(written_.get(), &own) == 0 && own.st_nlink == 0) return {};
+  if (TakenByLaterJob()) return {};
   const std::string draft = Format("{}.{}.partial", path_, getpid());
   Fd file(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, earlier_ ? 0600 : 0666));
   if (!file) return CannotWrite(path_, errno);

@@ -17,7 +17,7 @@ class StatisticsFile {
   // A path such as /dev/stdout names a descriptor of the command, so call this before those are closed.
   static Result<StatisticsFile> Open(const std::string& name, bool new_job);
   // So that nobody takes an earlier job's file for this one's.
-  Status RemoveEarlier() const;
+  Status RemoveEarlier();
 
   explicit operator bool() const { return !path_.empty(); }
   // The copy of the command's descriptor, or -1.
@@ -31,12 +31,14 @@ class StatisticsFile {
 
  private:
   Status Append(const std::string& text) const;
+  bool TakenByLaterJob() const;
   Status Replace(const std::string& text);
 
   std::string path_;
   bool stream_ = false;
   Fd descriptor_;
   std::optional<struct stat> earlier_;
+  Fd removed_;
   Fd written_;  // The last file that this has put in place.
 };
 
