@@ -236,7 +236,7 @@ std::optional<RingFiles> ProcDirectory::FilesOfRing(int number) const {
   const size_t begin = text.find("\nUserFiles:");
   if (begin == std::string::npos) return std::nullopt;
   const std::vector<std::string_view> lines =
-      Split(std::string_view(text).substr(begin, text.find("\nUserBufs:", begin) - begin), '\n');
+      Split(std::string_view{text}.substr(begin, text.find("\nUserBufs:", begin) - begin), '\n');
   RingFiles files{ProcFields(std::string(lines[0])).Number("UserFiles").value_or(0)};
   for (const std::string_view line : std::span(lines).subspan(1))
     files.names.emplace_back(Trim(line.substr(line.find(':') + 1)));

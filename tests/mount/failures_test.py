@@ -112,10 +112,12 @@ class Full(MountTest):
 
 class Servers(MountTest):
     def test_a_lost_server_costs_only_the_files_that_were_on_it(self):
-        doomed, other = self.server("48M"), self.server("48M")
-        self.mount("--server", f"{doomed.url},{other.url}", "--patience", "1", "--size", "1G")
+        servers = {server.url: server for server in (self.server("48M"), self.server("48M"))}
+        self.mount("--server", ",".join(servers), "--patience", "1", "--size", "1G")
         for i in range(100):
             write_synced(self.top / str(i), noise(MIB // 2, i))
+        # The emptier one stays, so that there is room to write the lost files again.
+        doomed = servers[max(self.status()["servers"], key=lambda server: server["stored_bytes"])["url"]]
         doomed.process.kill()
         lost = 0
         for i in range(100):

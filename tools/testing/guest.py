@@ -41,7 +41,7 @@ def run_tests(plan: dict[str, list[Test]], report: Report) -> None:
             if not test.tags & {f"linux-{k}" for k in KERNELS if k != kernel}:
                 chosen.setdefault((kernel, 2 if "two-processors" in test.tags else 1), []).append(test)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        boots = list(pool.map(lambda guest: boot(*guest, chosen[guest]), chosen))
+        boots = list(pool.map(lambda guest: boot(guest[0], guest[1], chosen[guest]), chosen))
     for ((kernel, _), tests), booted in zip(chosen.items(), boots):
         output = booted.stdout
         for test in tests:
