@@ -51,7 +51,8 @@ struct StoreSettings {
   bool encrypt = false;  // Even where pages stay in this host's RAM.
   bool no_encrypt = false;
   std::string spill_dir;
-  bool spills_at_half = false;  // Of the servers' room, which it leaves to others.
+  // Once the store holds half of the servers' room, further pages go to the spill file.
+  bool spills_at_half = false;
   // How long a broken connection is retried before its server counts as lost. If this is empty, it is
   // retried for as long as the server may keep the pages.
   std::optional<Duration> patience;

@@ -30,10 +30,23 @@ constinit Onward onward_prlimit64("prlimit64");
 bool fetching = false;
 std::atomic<long> crashed_pid = 0;
 
-const CoreLimit& OwnLimit() { return this_process.job().facts().core_limit; }
+CoreLimit OwnLimit() {
+  CoreLimit limit = this_process.job().facts().core_limit;
+  // Somebody may have raised it from outside, which the pager has then undone.
+  const AgentChannel* channel = this_process.link().channel();
+  if (channel != nullptr && channel->replaced_core_limit != kNoDump) limit.known = channel->replaced_core_limit;
+  return limit;
+}
 
-// Without farheap a crash ends them at once. Each that does not block the signal now waits in its handler.
+// Without farheap a crash ends the other threads at once. They are sent the signal by which the C library
+// cancels threads, because it lets no program block that one or wait for it.
 void StopOtherThreads(int number) {
+  constexpr int kCancelSignal = 32;
+  // The kernel's struct sigaction, which begins with the handler.
+  uintptr_t action[4];
+  if (RawSyscall(SYS_rt_sigaction, number, nullptr, action, sizeof(uint64_t)) != 0) return;
+  action[0] = reinterpret_cast<uintptr_t>(WaitIfCrashed);
+  if (RawSyscall(SYS_rt_sigaction, kCancelSignal, action, nullptr, sizeof(uint64_t)) != 0) return;
   const long pid = RawSyscall(SYS_getpid);
   const long own = RawSyscall(SYS_gettid);
   const long threads =
@@ -45,13 +58,13 @@ void StopOtherThreads(int number) {
       const std::string_view name = entry->d_name;
       long tid = 0;
       std::from_chars(name.begin(), name.end(), tid);
-      if (tid != 0 && tid != own) RawSyscall(SYS_tgkill, pid, tid, number);
+      if (tid != 0 && tid != own) RawSyscall(SYS_tgkill, pid, tid, kCancelSignal);
       at += entry->d_reclen;
     }
   }
 }
 
-// Nothing leaves again while the process dies.
+// No page is evicted again while the process dies.
 bool FetchAllPages(int number) {
   if (!this_process.attached()) return true;
   if (!this_process.owned()) return false;
@@ -143,7 +156,7 @@ void CatchIfItDumps(int number) {
     return;
   action.sa_sigaction = FetchAndRaise;
   action.sa_flags = SA_SIGINFO;
-  // A stack may have overflowed. Otherwise an alternate one could be too small for no gain.
+  // These two may mean that the stack has overflowed. The others stay off the alternate stack, which may be too small.
   if (number == SIGSEGV || number == SIGBUS) action.sa_flags |= SA_ONSTACK;
   sigfillset(&action.sa_mask);
   next_sigaction.get()(number, &action, nullptr);

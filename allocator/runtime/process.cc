@@ -21,6 +21,7 @@ constexpr uint64_t kHeapTables = 6 * kMiB;
 constexpr uint64_t kLeastWorthAttaching = 3 * kMiB;
 constexpr uint64_t kAlwaysWorthAttaching = 8 * kMiB;
 constexpr int kStarvationPauses = 20;
+constexpr uint64_t kUnblockable = 1U << (SIGKILL - 1U) | 1U << (SIGSTOP - 1U);
 
 // Whether this thread is between Lock and Unlock, and whether it has blocked signals for that.
 [[gnu::tls_model("initial-exec")]] constinit thread_local bool locking = false;
@@ -40,13 +41,15 @@ void Process::Lock() {
   }
   const uint64_t blocked = ~unhandled_signals_.load(std::memory_order_relaxed);
   uint64_t saved = 0;
-  if (locking) {
+  const bool was_open = open_to_signals;
+  open_to_signals = !MayCall(ExtraCall::kBlockSignals) ||
+                    RawSyscall(SYS_rt_sigprocmask, SIG_BLOCK, &blocked, &saved, sizeof saved) != 0;
+  // A child of clone may share these variables. Only a signal handler also has the mask of the lock's holder.
+  if (locking && (was_open || (blocked & ~saved) == kUnblockable)) {
     StopProcess(
         "farheap: cannot map memory in a signal handler that has interrupted another mapping call; "
         "set the handler through libc, and allow rt_sigprocmask in any seccomp filter\n");
   }
-  open_to_signals = !MayCall(ExtraCall::kBlockSignals) ||
-                    RawSyscall(SYS_rt_sigprocmask, SIG_BLOCK, &blocked, &saved, sizeof saved) != 0;
   locking = true;
   lock_.Lock();
   saved_signals_ = saved;

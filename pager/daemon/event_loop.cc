@@ -230,8 +230,7 @@ void EventLoop::OnToldToEnd() {
 }
 
 void EventLoop::AllowDumpsOfAll() {
-  // A child has inherited a limit that was replaced in another process. The least of those cannot be too
-  // high.
+  // A child may have inherited the lowered limit. It gets the lowest limit that was saved in the job.
   std::map<pid_t, rlim_t> limits;
   rlim_t least = kNoDump;
   for (const AddressSpace* space : engine_->spaces().all()) {

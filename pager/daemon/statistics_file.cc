@@ -119,8 +119,10 @@ Status StatisticsFile::Append(const std::string& text) const {
 
 bool StatisticsFile::TakenByLaterJob() const {
   struct stat own {};
-  return fstat(written_.get(), &own) == 0 && own.st_nlink == 0 &&
-         (access(path_.c_str(), F_OK) == 0 || flock(written_.get(), LOCK_EX | LOCK_NB) != 0);
+  struct stat named {};
+  if (fstat(written_.get(), &own) != 0) return false;
+  if (stat(path_.c_str(), &named) == 0) return named.st_dev != own.st_dev || named.st_ino != own.st_ino;
+  return flock(written_.get(), LOCK_EX | LOCK_NB) != 0;
 }
 
 Status StatisticsFile::Replace(const std::string& text) {

@@ -3,7 +3,7 @@
 //   plain    by a bad pointer
 //   blocked  the same with SIGSEGV blocked, so that no handler runs
 //   late     the same, and it has only just allowed dumps
-//   thread   by abort in a thread, while the main one is about to return
+//   thread   by abort in a thread, while the main one has every signal blocked and is about to end
 //   waiting  by a SIGQUIT that it lets in only during sigsuspend
 //   child    not at all: it halves its limit, and runs a shell that says its own
 #include "check.h"
@@ -34,15 +34,16 @@ int main(int argc, char** argv) {
   if (how == 'c') return system("echo limit $(ulimit -c)");  // NOLINT(cert-env33-c)
   limit.rlim_cur = limit.rlim_max;
   if (how == 'l') CHECK_EQ(setrlimit(RLIMIT_CORE, &limit), 0);
+  sigset_t all;
+  sigfillset(&all);
   if (how == 't') {
+    sigprocmask(SIG_BLOCK, &all, NULL);
     spawn(give_up, 0);
     // Waits until the crash has begun to fetch.
     for (const size_t before = count_present(memory); count_present(memory) < before + 1024;) {
     }
-    return 0;
+    quick_exit(0);
   }
-  sigset_t all;
-  sigfillset(&all);
   if (how != 'p') sigprocmask(SIG_BLOCK, &all, NULL);
   if (how == 'w') return raise(SIGQUIT), sigsuspend(&(sigset_t){0}), 0;
   *(volatile int*)opaque(NULL) = 1;

@@ -7,7 +7,8 @@ ulimit -l unlimited # siw holds even root to this limit.
 
 # Soft-RoCE does not cross network namespaces, so both ends of the link share one.
 ip link add near mtu 9000 type veth peer name far mtu 9000
-trap 'ip link delete near; clean_up' EXIT
+# The link cannot go while a process has its RDMA device open.
+trap 'clean_up; ip link delete near' EXIT
 sysctl -qw net.ipv4.conf.{near,far}.{accept_local,arp_ignore}=1
 ip address add 203.0.113.1/24 dev near
 ip address add 203.0.113.2/24 dev far
@@ -32,7 +33,7 @@ if [[ $1 == rxe ]]; then
   tc qdisc add dev near root netem loss 100%
 else
   # siw's TCP connections between two local addresses go through lo.
-  trap 'tc qdisc del dev lo root; ip link delete near; clean_up' EXIT
+  trap 'tc qdisc del dev lo root; clean_up; ip link delete near' EXIT
   tc qdisc add dev lo root handle 1: prio
   tc qdisc add dev lo parent 1:3 netem loss 100%
   for end in sport dport; do tc filter add dev lo parent 1: protocol ip u32 match ip $end 7481 0xffff flowid 1:3; done

@@ -87,11 +87,13 @@ bool FoundMemory::DiscardReplaced(AddressSpace& space, const FoundArea& area, st
   }
   if (next < area.pages.end) ranges.push_back({next, area.pages.end});
   return std::ranges::all_of(ranges, [&](PageRange pages) {
-    // A fork may have left out a mapping that the preload had reported. The next one there is not that.
+    // A fork may have left out a mapping that the preload had reported. A new mapping at those addresses was
+    // never reported.
     for (PageRange rest = pages, part; !rest.empty(); rest.begin = part.end) {
       part = space.advice().FirstRun(rest);
-      if (space.Reported(part.begin) && space.memory().FindMapping(part.begin) == ENOENT)
-        space.advice().Update(part, [](Advice& advice) { advice.reported = false; });
+      const int error = space.Reported(part.begin) ? space.memory().FindMapping(part.begin) : 0;
+      if (error == EAGAIN) return false;
+      if (error == ENOENT) space.advice().Update(part, [](Advice& advice) { advice.reported = false; });
     }
     return evictions_.CancelRange(space, pages) && proofs_.DiscardUnregistered(space, pages);
   });

@@ -9,8 +9,8 @@ namespace {
 
 using enum MappingEvent::Kind;
 
-// Where a scan is due, a marker may be left that could be taken for a far page's.
-bool HasFarPages(const AddressSpace& space, PageRange pages) {
+// A range that is due for a scan counts too. A discarded page may have left its marker there.
+bool MayHaveMarkers(const AddressSpace& space, PageRange pages) {
   return space.scans().IsDue(pages) || space.pages().VisitWhile(pages, [](PageNumber, const Page& page) {
     return page.present();
   }) != pages.end;
@@ -43,8 +43,8 @@ void MappingEvents::Add(AddressSpace& space, MappingEvent event) {
   // A process without an agent cannot announce anything, and a child may get one later.
   if (space.agent() != nullptr && HasReportedPart(space, event.pages))
     space.habits().unmaps_unannounced = true;
-  changes.moves_far_pages = changes.moves_far_pages || HasFarPages(space, event.pages) ||
-                            (event.kind == kRemap && HasFarPages(space, event.target()));
+  changes.moves_far_pages = changes.moves_far_pages || MayHaveMarkers(space, event.pages) ||
+                            (event.kind == kRemap && MayHaveMarkers(space, event.target()));
 }
 
 bool MappingEvents::ClaimForAgent(AddressSpace& space, PageRange pages) {
