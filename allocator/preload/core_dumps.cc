@@ -34,7 +34,8 @@ CoreLimit OwnLimit() {
   CoreLimit limit = this_process.job().facts().core_limit;
   // Somebody may have raised it from outside, which the pager has then undone.
   const AgentChannel* channel = this_process.link().channel();
-  if (channel != nullptr && channel->replaced_core_limit != kNoDump) limit.known = channel->replaced_core_limit;
+  if (channel != nullptr && channel->replaced_core_limit != kNoDump)
+    limit.known = channel->replaced_core_limit;
   return limit;
 }
 
@@ -156,7 +157,8 @@ void CatchIfItDumps(int number) {
     return;
   action.sa_sigaction = FetchAndRaise;
   action.sa_flags = SA_SIGINFO;
-  // These two may mean that the stack has overflowed. The others stay off the alternate stack, which may be too small.
+  // These two may mean that the stack has overflowed. The others stay off the alternate stack, which may be
+  // too small.
   if (number == SIGSEGV || number == SIGBUS) action.sa_flags |= SA_ONSTACK;
   sigfillset(&action.sa_mask);
   next_sigaction.get()(number, &action, nullptr);

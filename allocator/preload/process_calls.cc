@@ -157,7 +157,8 @@ long Syscall(long number, const Arguments& a, Onward& onward) {
     case SYS_setrlimit: {
       const long result = onward(number, a);
       if (result == 0 && number == SYS_setrlimit) AfterLimitCall(0, as_int(0), true, nullptr);
-      if (result == 0 && number == SYS_getrlimit) AfterLimitCall(0, as_int(0), false, reinterpret_cast<rlimit*>(a[1]));
+      if (result == 0 && number == SYS_getrlimit)
+        AfterLimitCall(0, as_int(0), false, reinterpret_cast<rlimit*>(a[1]));
       if (result == 0 && number == SYS_prlimit64)
         AfterLimitCall(as_int(0), as_int(1), a[2] != 0, reinterpret_cast<rlimit*>(a[3]));
       return result;
