@@ -109,8 +109,9 @@ inline constexpr AgentTransition kKeep{
 inline constexpr AgentTransition kFindLockBusy{
     {"FindLockBusy", StatusSet(kPending), kLockBusy,
      "a mapping call holds the mapping lock, or has come since the last look for pins"}};
-inline constexpr AgentTransition kSkip{{"Skip", StatusSet(kPending, kMoving, kCopying), kSkipped,
-                                        "the kernel refuses for now, because a mapping call is under way"}};
+inline constexpr AgentTransition kSkip{
+    {"Skip", StatusSet(kPending, kMoving, kInterrupted, kCopying), kSkipped,
+     "the kernel refuses for now, because a mapping call is under way or the move was revoked"}};
 
 inline constexpr AgentTransition kAll[] = {kStartMove,  kFinishMove,   kStartCopy,  kFinishCopy,
                                            kFinishDrop, kTryAgain,     kFindAbsent, kRefuse,

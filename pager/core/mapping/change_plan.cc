@@ -135,6 +135,7 @@ void ChangePlan::AddUnmap(const MappingEvent& event, PageRange pages) {
       fate.doubt.held.push_back(event.held);
     } else {
       fate.doubt.has_unheld = true;
+      fate.doubt.has_unannounced = fate.doubt.has_unannounced || !event.announced;
     }
   });
 }

@@ -58,7 +58,7 @@ Proofs::Outcome Proofs::ExamineUnmap(AddressSpace& space, PageRange pages, bool 
   if (!doubt.has_uncertain && doubt.held.empty()) {
     if (!doubt.has_unheld) return Outcome::kIntact;
     // A process without an agent cannot report, but lets the pager catch up before a mapping grows.
-    if (refused || (space.waits_before_growth() && !job_.kernel.has_markers)) {
+    if ((refused && !doubt.has_unannounced) || (space.waits_before_growth() && !job_.kernel.has_markers)) {
       job_.Count(RareBranch::kUnmapDisprovedByPreload);
       return Outcome::kIntact;
     }

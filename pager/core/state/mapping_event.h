@@ -37,16 +37,18 @@ struct MappingEvent {
 // mapping can grow over the range with no event. The same events cover the whole run, so it is either all
 // gone or all there.
 struct Doubt {
-  uint64_t run = 0;            // Not zero. It keeps neighbouring runs apart.
-  std::vector<pid_t> held;     // The callers that can be asked whether they succeeded.
-  bool has_unheld = false;     // Only the preload can say what became of some of the calls.
-  bool has_uncertain = false;  // Some event may have meant other pages that were at these addresses.
+  uint64_t run = 0;              // Not zero. It keeps neighbouring runs apart.
+  std::vector<pid_t> held;       // The callers that can be asked whether they succeeded.
+  bool has_unheld = false;       // Only the preload can say what became of some of the calls.
+  bool has_unannounced = false;  // Not even the preload knows of some of those.
+  bool has_uncertain = false;    // Some event may have meant other pages that were at these addresses.
 
   void Add(const Doubt& other) {
     // A sum of different numbers could equal a neighbour's, but a mix of their bits will not.
     run = run == 0 ? other.run : (run * 0x9e3779b97f4a7c15 ^ other.run) | uint64_t{1} << 63U;
     held.insert(held.end(), other.held.begin(), other.held.end());
     has_unheld = has_unheld || other.has_unheld;
+    has_unannounced = has_unannounced || other.has_unannounced;
     has_uncertain = has_uncertain || other.has_uncertain;
   }
   bool operator==(const Doubt&) const = default;
