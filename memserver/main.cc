@@ -10,6 +10,7 @@
 #include "common/base/format.h"
 #include "common/base/log.h"
 #include "common/base/version.h"
+#include "common/os/short_slices.h"
 #include "fabric/discovery/membership.h"
 #include "fabric/session/private_server.h"
 #include "memserver/memory/arena.h"
@@ -76,6 +77,7 @@ Status Serve(const Settings& settings, Frontend frontend, SessionTable& sessions
   Result<Fd> signals = Shutdown::CatchSignals();
   if (!signals) return signals.error();
   Shutdown shutdown(std::move(*signals), sessions);
+  AskForShortSlices();
   Server server(sessions, frontend.key, std::move(*poller));
 
   Status status = server.AddReader(shutdown.fd(), [&] { shutdown.TakeSignal(); });

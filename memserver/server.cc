@@ -1,7 +1,5 @@
 #include "memserver/server.h"
 
-#include <sched.h>
-
 #include <array>
 
 #include "common/base/format.h"
@@ -14,9 +12,6 @@ namespace {
 
 constexpr int kSourceShift = 56;
 
-// After a read over TCP the next tends to follow at once, and waking a sleeping core costs more than this
-// wait.
-constexpr Duration kSpin = std::chrono::microseconds(100);
 constexpr Duration kRestoreInterval = std::chrono::milliseconds(250);
 constexpr Duration kAcceptPause = std::chrono::milliseconds(100);
 // Whoever can reach the port could otherwise fill the log.
@@ -55,19 +50,18 @@ Status Server::AddReader(int fd, std::function<void()> ready) {
 void Server::Turn(std::optional<Time> latest) {
   SessionTable& sessions = host_.sessions;
   SweepBy(latest);
-  const bool busy = Clock::now() < spin_until_;
+  const bool busy = spin_.Spin(Clock::now());
   std::array<epoll_event, 64> buffer;
   const std::span<epoll_event> events = poller_.Wait(buffer, busy ? Time() : next_sweep_);
   const Time now = Clock::now();
 
   const uint64_t read_before = sessions.counters().tcp_read_bytes;
   for (const epoll_event& event : events) Dispatch(event.data.u64, now);
-  if (sessions.counters().tcp_read_bytes != read_before) spin_until_ = Clock::now() + kSpin;
+  if (sessions.counters().tcp_read_bytes != read_before) spin_.NoteWork(Clock::now(), true);
   // After the events, so that a server that was stopped reads what has come before it judges silence.
   if (next_sweep_ && now >= *next_sweep_ && events.size() < buffer.size()) Sweep(now);
   sessions.FinishDrainIfEmpty();
   Broadcast();
-  if (busy && events.empty()) sched_yield();
 }
 
 void Server::Dispatch(uint64_t token, Time now) {

@@ -9,6 +9,7 @@
 
 #include "common/base/clock.h"
 #include "common/os/poller.h"
+#include "common/os/spin_policy.h"
 #include "fabric/key.h"
 #include "memserver/listener.h"
 #include "memserver/sessions/peer.h"
@@ -68,7 +69,7 @@ class Server {
   uint64_t last_peer_ = 0;
   std::optional<Time> next_sweep_;
   wire::Capacity broadcast_;
-  Time spin_until_;
+  SpinPolicy spin_{std::chrono::microseconds(100)};  // After a read over TCP.
   Time next_complaint_;
 };
 

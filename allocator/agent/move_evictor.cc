@@ -65,7 +65,7 @@ bool MoveEvictor::Evict(Orders orders) {
       singly_until = run.data() + run.size();  // The run may cross from one mapping into another.
       continue;
     }
-    if (channel_.low_pressure.load(std::memory_order_relaxed) && moved == 1) kernel_.Yield();
+    if (channel_.agent_yields.load(std::memory_order_relaxed) && moved == 1) kernel_.Yield();
     refused = refused || moved == -EINVAL;
     orders = orders.subspan(static_cast<size_t>(std::max(moved, 1L)));
   }

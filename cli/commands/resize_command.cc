@@ -2,6 +2,7 @@
 
 #include "cli/commands/command.h"
 #include "cli/status/job_discovery.h"
+#include "common/base/format.h"
 #include "common/net/control.h"
 #include "common/os/memory_limit.h"
 #include "common/text/flags.h"
@@ -34,6 +35,11 @@ int ResizeCommand(std::span<const std::string> args) {
   // The job works out a percentage itself, since it is a share of the job's limit and not of this process's.
   const Result<Report> answer = AskJob(*job, "resize " + budget);
   if (!answer) return Fail({"cannot resize " + std::to_string(*pid) + ": " + answer.error().message});
+  if (answer->ceiling_bytes != 0) {
+    return Print(
+        Format("Job {} may now grow to {}. Under --max-stall its budget follows what it needs, and is {}.\n",
+               job->report.pid, FormatSize(answer->ceiling_bytes), FormatSize(answer->budget_bytes)));
+  }
   return Print("The budget of job " + std::to_string(job->report.pid) + " is now " +
                FormatSize(answer->budget_bytes) + "; it was " + FormatSize(job->report.budget_bytes) + ".\n");
 }

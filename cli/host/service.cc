@@ -11,6 +11,7 @@
 #include <filesystem>
 #include <thread>
 
+#include "cli/host/hit_lending.h"
 #include "cli/host/lending.h"
 #include "common/base/format.h"
 #include "common/net/socket.h"
@@ -167,11 +168,18 @@ bool HostService::Answer(Caller& caller, const HostMessage& request, const Fd& d
     return true;
   }
   Status status;
-  Fd device;
+  Fd to_lend;
   switch (request.kind) {
     case HostMessage::kLendDevice:
       status = CheckCanLend();
-      device = OpenUserfaultDevice();
+      to_lend = OpenUserfaultDevice();
+      break;
+    case HostMessage::kReadHits:
+      if (Result<Fd> reader = StartReadingHitsFor(caller.user)) {
+        to_lend = std::move(*reader);
+      } else {
+        status = reader.error();
+      }
       break;
     case HostMessage::kEnableForks:
       status = EnableForksFor(descriptor, request.features);
@@ -194,7 +202,7 @@ bool HostService::Answer(Caller& caller, const HostMessage& request, const Fd& d
       status = Error{"the host service does not know that request; upgrade it"};
   }
   if (!status) return Refuse(socket, status.error().message);
-  const int lent = device.get();
+  const int lent = to_lend.get();
   Send(socket, HostMessage{.kind = HostMessage::kDone}, {&lent, 1});
   return false;
 }

@@ -23,6 +23,13 @@ uint64_t CountOf(const Value& value) {
 
 std::string TextOf(const Value& value) { return value.is_string() ? value.get<std::string>() : ""; }
 
+std::vector<Report::CurvePoint> CurveOf(const Value& points) {
+  std::vector<Report::CurvePoint> curve;
+  for (const Value& point : points)
+    curve.push_back({CountOf(Member(point, "budget_bytes")), CountOf(Member(point, "misses"))});
+  return curve;
+}
+
 #define KEY(name) std::pair(#name, &Report::name)
 constexpr std::pair<const char*, uint64_t Report::*> kNumbers[] = {
     KEY(pager_pid),         KEY(elapsed_seconds),   KEY(budget_bytes),         KEY(local_bytes),
@@ -31,7 +38,8 @@ constexpr std::pair<const char*, uint64_t Report::*> kNumbers[] = {
     KEY(pages_prefetched),  KEY(prefetch_used),     KEY(pages_evicted),        KEY(files),
     KEY(used_bytes),        KEY(free_bytes),        KEY(remote_bytes),         KEY(spilled_bytes),
     KEY(pages_fetched),     KEY(pages_written),     KEY(pages_repaired),       KEY(pages_degraded),
-    KEY(checksum_failures), KEY(outside_bytes),     KEY(pending_bytes),        KEY(saved_bytes)};
+    KEY(checksum_failures), KEY(outside_bytes),     KEY(pending_bytes),        KEY(saved_bytes),
+    KEY(ceiling_bytes)};
 #undef KEY
 
 }  // namespace
@@ -52,6 +60,7 @@ Result<Report> Report::Parse(std::string_view reply) {
   report.json = object.dump(-1, ' ', /*ensure_ascii=*/true);
   report.is_mount = TextOf(Member(object, "kind")) == "mount";
   report.budget_mode = TextOf(Member(object, "budget_mode"));
+  report.hit_source = TextOf(Member(object, "hit_source"));
   report.pool = TextOf(Member(object, "pool"));
   report.loss = TextOf(Member(object, "loss"));
   report.pid = static_cast<pid_t>(CountOf(Member(object, "pid")));
@@ -80,9 +89,8 @@ Result<Report> Report::Parse(std::string_view reply) {
                               CountOf(Member(server, "granted_bytes")),
                               CountOf(Member(server, "stored_bytes"))});
   }
-  for (const Value& point : Member(object, "miss_curve")) {
-    report.miss_curve.push_back({CountOf(Member(point, "budget_bytes")), CountOf(Member(point, "misses"))});
-  }
+  report.miss_curve = CurveOf(Member(object, "miss_curve"));
+  report.smaller_miss_curve = CurveOf(Member(object, "smaller_miss_curve"));
   return report;
 }
 

@@ -39,6 +39,7 @@ struct Report {
   pid_t pid = 0;
   bool is_mount = false;
   std::string budget_mode;
+  std::string hit_source;
   std::string pool;
   std::string program;  // Without its directory.
   bool all_local = false;
@@ -47,7 +48,8 @@ struct Report {
   std::vector<pid_t> pids;
   std::vector<pid_t> all_pids;
   std::vector<Server> servers;
-  std::vector<CurvePoint> miss_curve;  // By rising budget.
+  std::vector<CurvePoint> miss_curve;          // By rising budget.
+  std::vector<CurvePoint> smaller_miss_curve;  // By falling budget.
   std::vector<PastBudget> budget_history;
   Latency miss_latency_ns;
 
@@ -57,6 +59,7 @@ struct Report {
   uint64_t local_bytes = 0, peak_local_bytes = 0, unevictable_bytes = 0, pager_peak_rss_bytes = 0;
   uint64_t faults = 0, demand_misses = 0, first_touches = 0, write_faults = 0, stall_ns = 0;
   uint64_t pages_prefetched = 0, prefetch_used = 0, pages_evicted = 0;
+  uint64_t ceiling_bytes = 0;  // Only in the reply to a change under --max-stall.
   // Of a mount:
   uint64_t files = 0, used_bytes = 0, free_bytes = 0;
   // Of both:

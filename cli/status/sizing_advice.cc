@@ -48,6 +48,15 @@ std::string CurveTable(const std::vector<Report::CurvePoint>& curve) {
   return table.Text("  ");
 }
 
+std::string EstimatedSmallerBudgets(const Report& job) {
+  if (job.smaller_miss_curve.empty()) return "";
+  Table table("rr");
+  table.Add({"budget", "misses"});
+  for (const Report::CurvePoint& point : job.smaller_miss_curve)
+    table.Add({FormatSize(point.budget_bytes), FormatCount(static_cast<double>(point.misses))});
+  return "Smaller budgets (estimated from hits):\n" + table.Text("  ");
+}
+
 std::string SmallerBudgets(const Report& job) {
   Table table("rrr");
   table.Add({"budget", "stalled", "for"});
@@ -67,6 +76,9 @@ std::string SmallerBudgets(const Report& job) {
 }
 
 std::string LargerBudgets(const Report& job) {
+  if (job.budget_mode == "stall")
+    return "Sizing: the budget follows what the job needs, up to --local. For fewer misses, lower "
+           "--max-stall.\n";
   if (job.pages_evicted == 0)
     return Format("Sizing: the job fits its budget so far, with a peak of {}.\n",
                   FormatSize(job.peak_local_bytes));
@@ -78,6 +90,8 @@ std::string LargerBudgets(const Report& job) {
 
 }  // namespace
 
-std::string SizingAdvice(const Report& job) { return LargerBudgets(job) + SmallerBudgets(job); }
+std::string SizingAdvice(const Report& job) {
+  return LargerBudgets(job) + EstimatedSmallerBudgets(job) + SmallerBudgets(job);
+}
 
 }  // namespace farheap

@@ -35,6 +35,10 @@ void AddJobRows(const Report& job, Table& rows) {
   rows.Add({"saved", FormatSize(job.saved_bytes) + " of this host's RAM"});
   rows.Add({"faults", Format("{}: {} misses, {} first touches, {} first writes", Count(job.faults),
                              Count(job.demand_misses), Count(job.first_touches), Count(job.write_faults))});
+  const bool sees_hits = !job.hit_source.empty() && job.hit_source != "misses";
+  rows.Add({"hits", sees_hits
+                        ? "seen through " + job.hit_source
+                        : "not seen, as that needs root or the host service and a kernel that shows them"});
   rows.Add({"miss latency", LatencyText(job)});
   rows.Add({"stalled", Nanoseconds(job.stall_ns) + ", summed over threads"});
   rows.Add({"fetched", Pages(job.pages_fetched)});

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -60,6 +61,23 @@ std::vector<std::string_view> StatFields(std::string_view line) {
 
 uint64_t StatField(const std::vector<std::string_view>& fields, size_t number) {
   return std::strtoull(fields.at(number - 3).data(), nullptr, 10);
+}
+
+std::optional<MapsLine> ParseMapsLine(const std::string& text) {
+  MapsLine line;
+  char permissions[5] = {};
+  unsigned major = 0;
+  unsigned minor = 0;
+  int name_at = 0;
+  // NOLINTNEXTLINE(cert-err34-c): the kernel wrote these numbers.
+  if (std::sscanf(text.c_str(), "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %x:%x %" SCNu64 " %n",
+                  &line.addresses.begin, &line.addresses.end, permissions, &line.offset, &major, &minor,
+                  &line.file.inode, &name_at) != 7)
+    return std::nullopt;
+  line.permissions = permissions;
+  line.file.device = makedev(major, minor);
+  line.name = text.substr(static_cast<size_t>(name_at));
+  return line;
 }
 
 ProcessSize SizeIn(const ProcDirectory& directory) {
@@ -262,18 +280,36 @@ std::vector<MapsLine> ReadMaps(pid_t pid) {
   std::vector<MapsLine> lines;
   std::ifstream maps(ProcDirectory::OfLiveThread(pid).Path("maps"));
   for (std::string text; std::getline(maps, text);) {
-    MapsLine line;
-    char permissions[5] = {};
-    int name_at = 0;
-    // NOLINTNEXTLINE(cert-err34-c): the kernel wrote these numbers.
-    if (std::sscanf(text.c_str(), "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %*s %*s %n", &line.addresses.begin,
-                    &line.addresses.end, permissions, &line.offset, &name_at) != 4)
-      return {};
-    line.permissions = permissions;
-    line.name = text.substr(static_cast<size_t>(name_at));
-    lines.push_back(std::move(line));
+    std::optional<MapsLine> line = ParseMapsLine(text);
+    if (!line) return {};
+    lines.push_back(std::move(*line));
   }
   return lines;
+}
+
+std::vector<MappingUse> ReadMappingUses(pid_t pid) {
+  constexpr std::pair<std::string_view, uint64_t MappingUse::*> kFields[] = {
+      {"Rss", &MappingUse::resident_bytes},
+      {"Anonymous", &MappingUse::anonymous_bytes},
+      {"AnonHugePages", &MappingUse::huge_bytes},
+      {"Referenced", &MappingUse::used_bytes}};
+  std::vector<MappingUse> mappings;
+  std::ifstream smaps(ProcDirectory::OfLiveThread(pid).Path("smaps"));
+  for (std::string text; std::getline(smaps, text);) {
+    if (std::optional<MapsLine> line = ParseMapsLine(text)) {
+      mappings.push_back({std::move(*line)});
+    } else if (!mappings.empty()) {
+      const ProcFields field(text);
+      for (const auto& [key, bytes] : kFields) mappings.back().*bytes += field.Bytes(key);
+    }
+  }
+  return mappings;
+}
+
+Status ClearAccessedBits(pid_t pid) {
+  const Fd file = ProcDirectory::OfLiveThread(pid).Open("clear_refs", O_WRONLY);
+  if (!file || write(file.get(), "1", 1) != 1) return SystemError(Format("cannot watch process {}", pid));
+  return {};
 }
 
 std::vector<Mount> ReadMounts(const Fd& file) {
@@ -288,8 +324,10 @@ std::vector<Mount> ReadMounts(const Fd& file) {
     const std::vector<std::string_view> fields = Split(line, ' ');
     const auto dash = std::ranges::find(fields, "-");
     if (dash - fields.begin() < 6 || fields.end() - dash < 2) return {};
-    mounts.push_back({std::strtoull(line.data(), nullptr, 10), !fields[2].starts_with("0:"),
-                      std::string(fields[4]), std::string(dash[1])});
+    char* colon = nullptr;
+    const unsigned long major = std::strtoul(fields[2].data(), &colon, 10);
+    mounts.push_back({std::strtoull(line.data(), nullptr, 10), major != 0, std::string(fields[4]),
+                      std::string(dash[1]), makedev(major, std::strtoul(colon + 1, nullptr, 10))});
   }
   return mounts;
 }

@@ -60,12 +60,29 @@ struct SystemCallState {
   bool operator==(const SystemCallState&) const = default;
 };
 
+struct FileId {
+  dev_t device = 0;
+  uint64_t inode = 0;
+
+  auto operator<=>(const FileId&) const = default;
+};
+
 // One line of /proc/PID/maps.
 struct MapsLine {
   ByteRange addresses;
   std::string permissions;  // Such as "rw-p".
   uint64_t offset = 0;
   std::string name;
+  FileId file;
+};
+
+// One entry of /proc/PID/smaps.
+struct MappingUse {
+  MapsLine line;
+  uint64_t resident_bytes = 0;
+  uint64_t anonymous_bytes = 0;
+  uint64_t huge_bytes = 0;
+  uint64_t used_bytes = 0;  // Since ClearAccessedBits.
 };
 
 // A file whose lines are "Key: value", such as status. Keys are given without the colon.
@@ -100,6 +117,7 @@ struct Mount {
   bool on_block_device = false;
   std::string point;  // With the kernel's escapes for white space.
   std::string type;
+  dev_t device = 0;
 };
 
 // The files that are registered with an io_uring.
@@ -162,6 +180,10 @@ class ProcDirectory {
 
 // Empty if they cannot be read.
 std::vector<MapsLine> ReadMaps(pid_t pid);
+// The same, and it walks the page tables.
+std::vector<MappingUse> ReadMappingUses(pid_t pid);
+// The process's mapping calls wait meanwhile, for about 15 ms for each resident GiB.
+Status ClearAccessedBits(pid_t pid);
 // From the start of an open mountinfo.
 std::vector<Mount> ReadMounts(const Fd& file);
 // The entries of /proc/crypto.

@@ -10,6 +10,7 @@ Engine::Engine(Store& store, ReplacementPolicy& replacement, PrefetchPolicy& pre
     : job_(store, replacement, port, statistics, kernel),
       prefetch_(prefetch),
       evictor_(job_, kernel.can_move),
+      hits_(job_),
       page_ins_(job_, prefetch),
       read_ahead_(job_, prefetch, page_ins_),
       fetch_all_(job_, evictor_.pending(), read_ahead_),
@@ -60,7 +61,7 @@ Result<size_t> Engine::ReadEvents(AddressSpace& space) {
         std::span(events_).subspan(count, singly ? 1 : events_.size() - count);
     mappings_.BeforeReading(space);
     const Result<size_t> read = space.memory().Read(free);
-    if (!read) return read;
+    if (!read) return read.error();
     for (MemoryEvent& event : free.first(*read)) {
       if (event.kind == MemoryEvent::Kind::kFault) continue;
       if (const Status applied = Apply(space, event); !applied) return applied.error();
@@ -82,6 +83,7 @@ Status Engine::Apply(AddressSpace& space, MemoryEvent& event) {
   const Result<AddressSpace*> child = AddSpace(std::move(event.child), space.signal_pages().begin);
   if (!child) return child.error();
   forks_.OnFork(space, **child);
+  read_ahead_.passes().OnFork(space, **child);
   probe_at_ = std::min(probe_at_, job_.now + milliseconds(1));
   return {};
 }
@@ -112,9 +114,9 @@ Result<bool> Engine::Serve(bool alone) {
   return worked;
 }
 
-bool Engine::Maintain() {
+bool Engine::Maintain(bool spinning) {
   faults_.CountStalls();
-  bool worked = evictor_.Run();
+  bool worked = evictor_.Run(spinning);
   for (AddressSpace* space : job_.spaces.all()) {
     worked = found_.Run(*space) || worked;
     worked = (Scanner::HasWork(*space) && scanner_.Run(*space)) || worked;
@@ -123,6 +125,7 @@ bool Engine::Maintain() {
   worked = inherited_.Run() || worked;
   worked = read_ahead_.Run() || worked;
   worked = (job_.all_local && fetch_all_.Run()) || worked;
+  hits_.Run();
   AnnouncePressure();
   if (job_.now >= probe_at_) ProbeSpaces();
   for (size_t i = job_.spaces.all().size(); i-- > 0;) {
@@ -144,8 +147,8 @@ bool Engine::Retrying() const {
 
 Time Engine::PrepareToSleep() {
   const std::optional<Duration> store_limit = job_.store.PrepareToSleep();
-  Time deadline = std::min(
-      {store_limit ? job_.now + *store_limit : Time::max(), evictor_.Deadline(), inherited_.Deadline()});
+  Time deadline = std::min({store_limit ? job_.now + *store_limit : Time::max(), evictor_.Deadline(),
+                            inherited_.Deadline(), hits_.Deadline()});
   if (Retrying()) deadline = std::min(deadline, std::max(retry_at_, job_.now + microseconds(100)));
   for (const AddressSpace* space : job_.spaces.all()) {
     if (NeedsProbing(*space)) deadline = std::min(deadline, probe_at_);
@@ -201,6 +204,7 @@ void Engine::Remove(AddressSpace& space) {
   read_ahead_.Forget(space.id());
   page_ins_.Forget(space.id());
   evictor_.Forget(space.id());
+  hits_.Forget(space.id());
   job_.spaces.Remove(space.id());
 }
 
@@ -214,7 +218,8 @@ void Engine::AnnouncePressure() {
   }
 }
 
-void Engine::SetBudget(uint64_t bytes) {
+void Engine::SetBudget(uint64_t bytes, uint64_t ceiling) {
+  job_.budget.SetCeiling(PageCount(ceiling / kPageSize));
   job_.statistics.budget_bytes = bytes;
   job_.policy.SetCapacity(job_.budget.pages());
   prefetch_.SetCapacity(job_.budget.pages());
@@ -242,6 +247,7 @@ void Engine::UpdateStatistics() {
           .bytes();
   statistics.misses_saved_by_a_page = job_.policy.misses_saved_by_a_page();
   statistics.miss_curve = job_.policy.miss_curve();
+  statistics.smaller_miss_curve = job_.policy.smaller_miss_curve();
 }
 
 void Engine::CheckInvariants(std::vector<uint32_t> references) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "pager/core/evict/hit_scanner.h"
 #include "pager/core/evict/move_eviction.h"
 #include "pager/core/fault/fault_handler.h"
 #include "pager/core/fault/fetch_all.h"
@@ -31,8 +32,9 @@ class Engine {
   // Does what waiting threads need. `alone` says that other programs want the cores. True if anything
   // happened.
   Result<bool> Serve(bool alone);
-  // Does the rest: evicts, prefetches, and clears up after processes. True if anything happened.
-  bool Maintain();
+  // Does the rest: evicts, prefetches, and clears up after processes. `spinning` says that the loop keeps a
+  // core to itself. True if anything happened.
+  bool Maintain(bool spinning);
   // Returns when the loop has to wake at the latest.
   Time PrepareToSleep();
 
@@ -54,7 +56,22 @@ class Engine {
     Scanner::OnRemovalsOver(space, removals);
     NoteWork();
   }
-  void SetBudget(uint64_t bytes);
+  // With a `ceiling`, the budget is elastic: see Budget.
+  void SetBudget(uint64_t bytes, uint64_t ceiling = 0);
+  bool CanGrow() const { return job_.budget.growth() > job_.budget.headroom(); }
+  // These four are for a StallController.
+  void SetMostStalled(double share) { read_ahead_.passes().SetMostStalled(share); }
+  void NoteActivity(Duration worked) { evictor_.reclaimer().NoteActivity(worked); }
+  PageCount cold_pages() { return evictor_.reclaimer().cold_pages(); }
+  void Follow(const StallController::Decision& decision) {
+    evictor_.reclaimer().SetOrder(decision.reclaim);
+    read_ahead_.refill().TurnOn(decision.refill);
+  }
+  // See HitScanner.
+  void WatchHits(HitPort& port, Time from, PageCount fewest) { hits_.Start(port, from, fewest); }
+  void OnHits(std::span<const PageUse> uses) { hits_.OnHits(uses); }
+  // Until two rounds of looks are over, or `time` has come, the pages that are found stay.
+  void AwaitHitsUntil(Time time) { job_.charge_from = time; }
   // While this is on, every page is fetched and none leaves, whatever the budget.
   void KeepAllLocal(bool on);
   bool AllHome() const { return job_.all_local && fetch_all_.done(); }
@@ -81,6 +98,7 @@ class Engine {
   PrefetchPolicy& prefetch_;
   MoveEviction moves_;
   Evictor evictor_;
+  HitScanner hits_;
   PageIns page_ins_;
   ReadAhead read_ahead_;
   FetchAll fetch_all_;

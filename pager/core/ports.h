@@ -13,6 +13,7 @@
 #include "common/base/clock.h"
 #include "common/base/result.h"
 #include "pager/policy/page_key.h"
+#include "pager/policy/page_use.h"
 #include "pager/protocol/channel.h"
 
 namespace farheap {
@@ -181,6 +182,20 @@ class AgentPort {
 };
 
 class AddressSpace;
+
+// Says which pages have been used since it was last asked about them. Its answers are only hints.
+class HitPort {
+ public:
+  static constexpr PageCount kMostPages = 8192;
+
+  // When it takes the next question. Time::max() if it is busy with one, or has no answers.
+  virtual Time ReadyAt() const = 0;
+  // Has the event loop call Engine::OnHits later. With `split`, huge pages are first split into small ones.
+  virtual void Ask(const AddressSpace& space, PageRange pages, bool split) = 0;
+
+ protected:
+  ~HitPort() = default;
+};
 
 // The process that the core runs in.
 class JobPort {

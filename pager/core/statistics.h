@@ -8,6 +8,7 @@
 #include "client/store.h"
 #include "common/base/clock.h"
 #include "pager/policy/miss_curve.h"
+#include "pager/policy/page_use.h"
 #include "pager/protocol/channel.h"
 #include "pager/protocol/text_buffer.h"
 
@@ -34,6 +35,12 @@ class LatencyHistogram {
 
 enum class BudgetMode : uint8_t { kFixed, kAuto, kStall, kPool };
 
+// What one kind of pass over cold memory has cost. It is a part of the job's figures.
+struct PassCosts {
+  uint64_t misses = 0;
+  uint64_t stall_ns = 0;
+};
+
 // A job's figures. They hold no pointer, so the supervisor can still read them when the pager has died.
 struct Statistics : JobCounts {
   uint64_t demand_misses = 0;
@@ -42,6 +49,10 @@ struct Statistics : JobCounts {
   uint64_t write_faults = 0;
   uint64_t stall_ns = 0;
   uint64_t attach_stop_ns = 0;
+  uint64_t pages_reclaimed = 0;
+  uint64_t pages_refilled = 0;
+  PassCosts scans;
+  PassCosts snapshots;
   LatencyHistogram miss_latency;
 
   // These are brought up to date only when somebody asks.
@@ -54,10 +65,12 @@ struct Statistics : JobCounts {
   uint64_t pager_peak_rss_bytes = 0;
   StoreCounters store;
   MissCurve::Points miss_curve{};
+  MissCurve::SmallerPoints smaller_miss_curve{};
 
   pid_t command_pid = 0;
   pid_t pager_pid = 0;
   BudgetMode budget_mode = BudgetMode::kFixed;
+  HitSource hit_source = HitSource::kMisses;
   TextBuffer<64> pool;
   bool all_local = false;  // `farheap fetch` has stopped eviction.
   Time started_at;

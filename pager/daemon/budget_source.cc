@@ -1,7 +1,6 @@
 #include "pager/daemon/budget_source.h"
 
 #include "common/base/format.h"
-#include "pager/policy/tuning.h"
 
 namespace farheap {
 namespace {
@@ -36,8 +35,9 @@ void BudgetSource::Start(Engine& engine, Statistics& statistics, Time now) {
   engine_ = &engine;
   statistics_ = &statistics;
   statistics.pool.Add(settings_.pool);
-  if (settings_.max_stall > 0) controller_.emplace(settings_.max_stall, statistics.budget_bytes);
-  ticked_ = reported_ = Count(now);
+  if (settings_.max_stall > 0)
+    stall_limit_.emplace(engine, statistics, settings_.max_stall, PageCount(least() / kPageSize));
+  ticked_ = reported_ = {statistics, now};
   LinkToCgroup();
   Apply();
   Report(now);
@@ -69,36 +69,14 @@ Status BudgetSource::Resize(const BudgetSetting& local) {
   return {};
 }
 
-BudgetSource::Counts BudgetSource::Count(Time now) const {
-  const Statistics& all = *statistics_;
-  return {now,
-          all.stall_ns,
-          all.demand_misses + all.late_prefetches,
-          all.write_faults,
-          all.pages_evicted,
-          all.misses_saved_by_a_page};
-}
-
-PagingPeriod BudgetSource::Since(const Counts& before, Time now) const {
-  const Counts after = Count(now);
-  const uint64_t faults = after.misses - before.misses + after.write_faults - before.write_faults;
-  return {.length = std::max<Duration>(now - before.at, milliseconds(1)),
-          .stalled =
-              std::chrono::nanoseconds(after.stall_ns - before.stall_ns + faults * kTuning.unseen_fault_ns),
-          .evicted_bytes = (after.pages_evicted - before.pages_evicted) * kPageSize,
-          .local_bytes = statistics_->local_bytes};
-}
-
 void BudgetSource::Tick(Time now) {
-  const PagingPeriod period = Since(ticked_, now);
-  ticked_ = Count(now);
+  const PeriodMeter before = std::exchange(ticked_, {*statistics_, now});
+  PagingPeriod period = ticked_.Since(before);
   history_.Add(statistics_->budget_bytes, period);
   if (automatic()) ceiling_ = limit_.AutoBudget(statistics_->local_bytes);
-  if (controller_ && !statistics_->all_local) {
-    // It may want a little more than the pool has granted, or the pool would never give it more.
-    const uint64_t granted =
-        pool_ && pool_->granted_bytes() != 0 ? 2 * pool_->granted_bytes() : UINT64_MAX / 2;
-    wanted_ = controller_->Update(period, least(), std::min(ceiling_, granted));
+  if (stall_limit_) {
+    period.worked = activity_.Worked(engine_->spaces(), period.length, period.reclaimed);
+    stall_limit_->Tick(period);
   }
   Apply();
   // A job that is giving memory up says so at once, because another waits for that.
@@ -107,11 +85,11 @@ void BudgetSource::Tick(Time now) {
 }
 
 Time BudgetSource::Deadline() const {
-  const bool shrinking = controller_ && statistics_->budget_bytes > least();
-  if (shrinking) return ticked_.at + milliseconds(250);
+  if (stall_limit_ && stall_limit_->HasWork()) return ticked_.at + milliseconds(250);
   if (in_named_pool() && (!pool_->connected() || report_.local_bytes != statistics_->local_bytes))
     return ticked_.at + kReportInterval;
-  return automatic() ? ticked_.at + kIdleTick : Time::max();
+  // Nothing tells the pager when a job that sleeps begins to work.
+  return automatic() || stall_limit_ ? ticked_.at + kIdleTick : Time::max();
 }
 
 void BudgetSource::OnHostReadable(Time now) {
@@ -121,21 +99,34 @@ void BudgetSource::OnHostReadable(Time now) {
   if (granted) Report(now);
 }
 
-void BudgetSource::Apply() {
-  using enum BudgetMode;
+uint64_t BudgetSource::Most() const {
   // Without the service, --local auto goes by the memory limit alone.
   const bool shares = pool_ && (in_named_pool() || pool_->has_grant());
-  statistics_->budget_mode = in_named_pool() ? kPool : controller_ ? kStall : automatic() ? kAuto : kFixed;
-  engine_->SetBudget(std::min({ceiling_, wanted_, shares ? pool_->granted_bytes() : UINT64_MAX}));
+  return std::min(ceiling_, shares ? pool_->granted_bytes() : UINT64_MAX);
+}
+
+// Under --max-stall a job asks its pool for some room to grow into, and for much more once it has used that.
+uint64_t BudgetSource::Wanted() const {
+  if (!stall_limit_) return UINT64_MAX;
+  const uint64_t needed = stall_limit_->needed_bytes();
+  return std::min(ceiling_,
+                  engine_->CanGrow() ? needed + needed / 8 + kSmallestBudget : 2 * needed + kSmallestBudget);
+}
+
+void BudgetSource::Apply() {
+  using enum BudgetMode;
+  statistics_->budget_mode = in_named_pool() ? kPool : stall_limit_ ? kStall : automatic() ? kAuto : kFixed;
+  if (stall_limit_) return engine_->SetBudget(std::min(Most(), stall_limit_->needed_bytes()), Most());
+  engine_->SetBudget(Most());
 }
 
 void BudgetSource::Report(Time now) {
   if (!pool_) return;
   // The rates of a very short period would mean nothing, so the last ones stand.
   if (now - reported_.at >= kReportInterval) {
-    const PagingPeriod period = Since(reported_, now);
-    const Counts before = std::exchange(reported_, Count(now));
-    const auto misses = static_cast<double>(reported_.misses - before.misses);
+    const PeriodMeter before = std::exchange(reported_, {*statistics_, now});
+    const PagingPeriod period = reported_.Since(before);
+    const auto misses = static_cast<double>(period.misses);
     // A job that stalls without a miss is waiting for room for new pages.
     const double saved_by_a_page =
         misses > 0 ? (reported_.misses_saved_by_a_page - before.misses_saved_by_a_page) / misses
@@ -143,11 +134,12 @@ void BudgetSource::Report(Time now) {
     report_.stalled_ppm = static_cast<uint64_t>(period.stalled_share() * 1e6);
     report_.gain =
         static_cast<uint64_t>(static_cast<double>(report_.stalled_ppm) * saved_by_a_page * kGiB / kPageSize);
-    report_.evicted_bytes = static_cast<uint64_t>(static_cast<double>(period.evicted_bytes) /
-                                                  std::chrono::duration<double>(period.length).count());
+    report_.evicted_bytes = static_cast<uint64_t>(
+        static_cast<double>((reported_.pages_evicted - before.pages_evicted) * kPageSize) /
+        std::chrono::duration<double>(period.length).count());
   }
   report_.local_bytes = statistics_->local_bytes;
-  report_.wanted_bytes = wanted_;
+  report_.wanted_bytes = Wanted();
   report_.room_bytes = automatic() ? ceiling_ : 0;
   pool_->Report(report_, now);
 }

@@ -1,7 +1,8 @@
 #pragma once
 
 #include "common/os/memory_limit.h"
-#include "pager/core/engine.h"
+#include "pager/core/stall_limit.h"
+#include "pager/daemon/activity_meter.h"
 #include "pager/daemon/pool_link.h"
 #include "pager/daemon/settings.h"
 #include "pager/policy/budget_history.h"
@@ -29,21 +30,13 @@ class BudgetSource {
   const BudgetHistory& history() const { return history_; }
 
  private:
-  struct Counts {
-    Time at;
-    uint64_t stall_ns = 0;
-    uint64_t misses = 0;
-    uint64_t write_faults = 0;
-    uint64_t pages_evicted = 0;
-    double misses_saved_by_a_page = 0;
-  };
-
   bool in_named_pool() const { return !settings_.pool.empty(); }
   bool automatic() const { return !in_named_pool() && local_.kind == BudgetSetting::Kind::kAuto; }
   uint64_t least() const { return std::max(settings_.min_bytes, kSmallestBudget); }
   void LinkToCgroup();
-  Counts Count(Time now) const;
-  PagingPeriod Since(const Counts& before, Time now) const;
+  // The most that --local and the pool allow.
+  uint64_t Most() const;
+  uint64_t Wanted() const;
   void Apply();
   void Report(Time now);
 
@@ -54,13 +47,13 @@ class BudgetSource {
   uint64_t token_ = 0;
   Engine* engine_ = nullptr;
   Statistics* statistics_ = nullptr;
-  uint64_t ceiling_ = 0;          // By --local.
-  uint64_t wanted_ = UINT64_MAX;  // By --max-stall.
-  std::optional<StallController> controller_;
+  uint64_t ceiling_ = 0;  // By --local.
+  std::optional<StallLimit> stall_limit_;
+  ActivityMeter activity_;
   std::optional<PoolLink> pool_;
   BudgetHistory history_;
-  Counts ticked_;
-  Counts reported_;
+  PeriodMeter ticked_;
+  PeriodMeter reported_;
   PoolReport report_;
 };
 

@@ -74,9 +74,9 @@ Status EventLoop::Loop() {
     const Result<bool> served = heard ? engine_->Serve(spin_.CpuContended(now_)) : heard;
     if (!served) return served.error();
     if (*served) ReadClock();
-    const bool worked = engine_->Maintain() || *heard || *served;
+    const bool worked = engine_->Maintain(spin_.Spinning(now_)) || *heard || *served;
     if (now_ - ticked_at_ >= kTick) Tick();
-    if (worked) spin_.NoteWork(now_);
+    if (worked) spin_.NoteWork(now_, *heard);
     deadline = worked || spin_.Spin(now_) ? Time() : PrepareToSleep();
     wakers_->Run(now_, deadline == Time() && spin_.Spinning(now_));
   }
@@ -159,6 +159,7 @@ Status EventLoop::Admit(PendingAgent pending) {
   const auto admit = [this](PendingAgent& agent) {
     supervisor_->ending = SupervisorState::Ending::kUnforeseen;
     ForgetSurvivor();
+    statistics_are_final_ = false;
     const bool injected = agent.request.injected;
     Status admitted = processes_->Admit(std::move(agent));
     if (injected) job_processes_->OnAgentJoined();
@@ -277,15 +278,18 @@ void EventLoop::Report(bool exiting) {
     return space->pid() != statistics().command_pid && space->memory().Alive();
   };
   // The command has yet to flush its output, which a stream may share.
-  if (exiting &&
-      (statistics().command_pid == 1 ||
-       (stats_file_.replaceable() && std::ranges::none_of(engine_->spaces().all(), outlives_command))))
-    WriteStatistics();
+  if (!exiting ||
+      (statistics().command_pid != 1 &&
+       (!stats_file_.replaceable() || std::ranges::any_of(engine_->spaces().all(), outlives_command))))
+    return;
+  statistics_are_final_ = false;
+  WriteStatistics();
+  statistics_are_final_ = true;
 }
 
 void EventLoop::WriteStatistics() {
   Report(false);
-  if (stats_file_) stats_file_.Write(JobJson(statistics(), Details()));
+  if (stats_file_ && !statistics_are_final_) stats_file_.Write(JobJson(statistics(), Details()));
 }
 
 JobDetails EventLoop::Details() {

@@ -4,12 +4,13 @@
 #include <optional>
 
 #include "common/net/control.h"
+#include "common/os/spin_policy.h"
 #include "pager/daemon/agent_listener.h"
+#include "pager/daemon/hit_watcher.h"
 #include "pager/daemon/job_control.h"
 #include "pager/daemon/job_processes.h"
 #include "pager/daemon/report.h"
 #include "pager/daemon/settings.h"
-#include "pager/daemon/spin_policy.h"
 #include "pager/daemon/supervisor.h"
 #include "pager/host/fork_events.h"
 #include "pager/linux/event_source.h"
@@ -41,6 +42,7 @@ class EventLoop final : private JobPort {
 
   Status Start(pid_t command, std::optional<JobCredentials>& credentials);
   Status StartWatch();
+  void WatchHits();
   void OnAttached(const Result<Duration>& stopped_for);
   // False once the job has been detached.
   bool GoOnDetaching();
@@ -72,6 +74,9 @@ class EventLoop final : private JobPort {
 
   JobSettings settings_;
   StatisticsFile stats_file_;
+  // They were written as the command exited, and no process has joined since. Their reader may have removed
+  // them.
+  bool statistics_are_final_ = false;
   JobFacts facts_;
   Poller poller_;
   MemoryLimit memory_limit_;
@@ -103,6 +108,7 @@ class EventLoop final : private JobPort {
   std::shared_ptr<TaskQueue> tasks_;
   std::shared_ptr<ForkEvents> fork_events_;
   std::optional<JobProcesses> job_processes_;
+  std::optional<HitWatcher> hits_;
   Finder::Command kind_ = Finder::Command::kPreloaded;
   std::function<bool(Status)> report_attached_;
   uint64_t job_began_at_ = 0;  // As ProcessStat counts it.
@@ -110,7 +116,7 @@ class EventLoop final : private JobPort {
   Time now_;
   Time polled_at_;
   Time ticked_at_;
-  SpinPolicy spin_;
+  SpinPolicy spin_{std::chrono::microseconds(500)};
 };
 
 }  // namespace farheap

@@ -26,6 +26,7 @@ std::string JobControl::Answer(std::string_view request) {
   }
   if (!status) return Json::Object().Set("error", status.error().message).text();
   Json reply = Json::Object().Set("budget_bytes", statistics_.budget_bytes);
+  if (statistics_.budget_mode == BudgetMode::kStall) reply.Set("ceiling_bytes", budget_.largest_bytes());
   if (statistics_.all_local) {
     const uint64_t away =
         std::max(local_when_home_, statistics_.local_bytes + kPageSize) - statistics_.local_bytes;

@@ -22,6 +22,9 @@ std::vector<Figure> Figures(const Statistics& s) {
       {"pages_fetched", s.pages_fetched, true, "Pages read from servers, prefetched ones included."},
       {"pages_prefetched", s.pages_prefetched, true, "Pages read before a fault asked."},
       {"prefetch_used", s.prefetch_used, true, "Prefetched pages that were used, as estimated."},
+      {"pages_refilled", s.pages_refilled, true, "Pages read in bulk when the job needed its memory again."},
+      {"scan_misses", s.scans.misses, true, "Misses of scans over cold memory."},
+      {"snapshot_misses", s.snapshots.misses, true, "Misses of children that read their parent's memory."},
       {"pages_evicted", s.pages_evicted, true, "Pages removed from local memory."},
       {"pages_written", s.pages_written, true, "Evicted pages that had to be written out."},
       {"pages_repaired", s.store.pages_repaired, true, "Pages whose redundancy was restored."},
@@ -52,6 +55,16 @@ constexpr Quantile kQuantiles[] = {
     {"p50", "0.5", 0.5}, {"p90", "0.9", 0.9}, {"p99", "0.99", 0.99}, {"max", "1", 1}};
 
 double Seconds(uint64_t nanoseconds) { return static_cast<double>(nanoseconds) / 1e9; }
+
+Json CurveJson(std::span<const MissCurve::Point> points) {
+  Json curve = Json::Array();
+  for (const MissCurve::Point& point : points) {
+    if (point.budget_pages == 0) continue;
+    curve.Push(
+        Json::Object().Set("budget_bytes", point.budget_pages * kPageSize).Set("misses", point.misses));
+  }
+  return curve;
+}
 
 void WriteMissLatency(const LatencyHistogram& latency, MetricsText& metrics) {
   constexpr std::string_view kHelp = "Time from reading a miss to installing its page.";
@@ -88,6 +101,8 @@ Json JobJson(const Statistics& statistics, const JobDetails& details) {
   job.Set("budget_mode", kModes[static_cast<size_t>(statistics.budget_mode)]);
   job.Set("pool", statistics.pool.view().empty() ? Json() : Json(statistics.pool.view()));
   job.Set("attach_stop_ns", statistics.attach_stop_ns);
+  constexpr const char* kHitSources[] = {"misses", "page_idle", "bpf"};
+  job.Set("hit_source", kHitSources[static_cast<size_t>(statistics.hit_source)]);
   job.Set("all_local", statistics.all_local);
   for (const Figure& figure : Figures(statistics)) job.Set(figure.key, figure.value);
 
@@ -102,11 +117,6 @@ Json JobJson(const Statistics& statistics, const JobDetails& details) {
                      .Set("granted_bytes", server.granted_bytes)
                      .Set("stored_bytes", server.stored_bytes));
   }
-  Json curve = Json::Array();
-  for (const MissCurve::Point& point : statistics.miss_curve) {
-    curve.Push(
-        Json::Object().Set("budget_bytes", point.budget_pages * kPageSize).Set("misses", point.misses));
-  }
   job.Set("stall_ns", statistics.stall_ns).Set("miss_latency_ns", latency);
   Json budgets = Json::Array();
   for (const BudgetHistory::Point& point : details.budgets) {
@@ -115,7 +125,10 @@ Json JobJson(const Statistics& statistics, const JobDetails& details) {
                      .Set("time_ns", std::chrono::nanoseconds(point.time).count())
                      .Set("stall_ns", std::chrono::nanoseconds(point.stalled).count()));
   }
-  return job.Set("servers", servers).Set("miss_curve", curve).Set("budget_history", budgets);
+  return job.Set("servers", servers)
+      .Set("miss_curve", CurveJson(statistics.miss_curve))
+      .Set("smaller_miss_curve", CurveJson(statistics.smaller_miss_curve))
+      .Set("budget_history", budgets);
 }
 
 void WriteJobMetrics(const Statistics& statistics, const JobDetails& details, MetricsText& metrics) {

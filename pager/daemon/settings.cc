@@ -19,7 +19,7 @@ void AddJobFlags(Flags& flags, JobSettings& settings) {
                 return CheckPoolName(settings.pool);
               });
   flags.Value("max-stall", "PERCENT",
-              "shrink the budget while faults hold the job up for less than this share of the time",
+              "take cold memory while faults hold the job up for less than this share of the time",
               ParseInto(settings.max_stall, [](std::string_view text) -> Result<double> {
                 Result<double> share = ParsePercentage(text);
                 if (share && *share < 0.01 && text.find('%') == std::string_view::npos)
@@ -43,6 +43,8 @@ void AddJobFlags(Flags& flags, JobSettings& settings) {
                settings.assume_no_refused_facilities);
   flags.Switch("preload-only", "page only what the preload sees, and never trace a process",
                settings.preload_only);
+  flags.Switch("misses-only", "never read which pages are in use, and learn from misses alone",
+               settings.misses_only);
   flags.Switch("fetch-before-dump",
                "bring a process's pages home before it dumps core (default); with =false it leaves no dump",
                settings.fetch_before_dump);

@@ -23,6 +23,7 @@ struct JobSettings {
   bool assume_no_pinning = false;
   bool assume_no_refused_facilities = false;
   bool preload_only = false;
+  bool misses_only = false;
   bool fetch_before_dump = true;  // The preload reads this from the job's variable.
   std::string stats_file;
   std::string log_file;

@@ -11,10 +11,12 @@
 #include "common/base/format.h"
 #include "common/base/log.h"
 #include "common/os/proc_files.h"
+#include "common/os/short_slices.h"
 #include "pager/daemon/detached_jobs.h"
 #include "pager/daemon/event_loop.h"
 #include "pager/daemon/limits.h"
 #include "pager/host/borrow.h"
+#include "pager/linux/filter_probe.h"
 #include "pager/linux/hazards/swap.h"
 #include "pager/linux/process_scan.h"
 #include "pager/protocol/launch.h"
@@ -129,7 +131,7 @@ Status EventLoop::Start(pid_t command, std::optional<JobCredentials>& credential
   if (Status kept = StartSupervisor(credentials_, *supervisor_, command_, stats_file_); !kept) return kept;
   LogWithoutBlocking();
   if (CpuTimeLimit()) spin_.NeverSpin();
-  if (settings_.max_stall > 0) spin_.SpinBriefly();
+  if (!FindDeadlyCall({kSliceCalls})) AskForShortSlices();
   // Never destroyed, because that would wait for threads that may be starved.
   static Wakers& wakers = *new Wakers(Wakers::UsableCores());
   wakers_ = &wakers;
@@ -159,6 +161,7 @@ Status EventLoop::Start(pid_t command, std::optional<JobCredentials>& credential
   Result<std::shared_ptr<TaskQueue>> tasks = TaskQueue::Create();
   if (!tasks) return tasks.error();
   tasks_ = *tasks;
+  if (!settings_.misses_only) WatchHits();
   if (Status opened = OpenEndpoints(); !opened) return Error{opened.error().message};
   if (Status watching = StartWatch(); !watching) return Error{watching.error().message};
   if (Status removed = new_job ? stats_file_.RemoveEarlier() : Status(); !removed) return removed;
@@ -168,6 +171,15 @@ Status EventLoop::Start(pid_t command, std::optional<JobCredentials>& credential
   if (kind_ != Finder::Command::kRunning) supervisor_->ending = SupervisorState::Ending::kUnforeseen;
   if (kind_ == Finder::Command::kRunning && settings_.log_file.empty()) acceptor_->LetGoOfLog();
   return {};
+}
+
+void EventLoop::WatchHits() {
+  // A short or small job would not gain what the hook costs to load. A running process has pages that need an
+  // age.
+  const bool running = kind_ == Finder::Command::kRunning;
+  engine_->WatchHits(hits_.emplace(*engine_, statistics(), tasks_, settings_.host),
+                     running ? now_ : now_ + std::chrono::seconds(1), PageCount(8 * kMiB / kPageSize));
+  if (running) engine_->AwaitHitsUntil(now_ + std::chrono::seconds(3));
 }
 
 Status EventLoop::StartWatch() {

@@ -4,6 +4,7 @@ folder_library(
     name = "host",
     deps = [
         "//common/net",
+        "//pager/hits",
         "//pager/linux",
     ],
 )

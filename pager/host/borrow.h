@@ -10,7 +10,7 @@ inline Result<KernelSupport> ProbeKernelWithHost(const std::string& path) {
   Result<KernelSupport> kernel = ProbeKernel();
   if (kernel ? kernel->follows_forks : kernel.error().code != EACCES && kernel.error().code != EPERM)
     return kernel;
-  Result<Fd> device = BorrowUserfaultDevice(path);
+  Result<Fd> device = BorrowDescriptor(path, HostMessage::kLendDevice);
   if (!device && !kernel && device.error().code == EPERM)
     return Error{"cannot open userfaultfd: " + device.error().message, EACCES};
   if (!device) return kernel;

@@ -71,12 +71,12 @@ std::string HostSocketPath() {
   return path != nullptr && *path != 0 ? path : kDefaultHostSocket;
 }
 
-Result<Fd> BorrowUserfaultDevice(const std::string& path) {
-  const Result<HostClient> client = Ask(path, {.kind = HostMessage::kLendDevice});
-  Fd device;
-  const Result<HostMessage> reply = client ? client->Receive(InASecond(), &device) : client.error();
+Result<Fd> BorrowDescriptor(const std::string& path, HostMessage::Kind request) {
+  const Result<HostClient> client = Ask(path, {.kind = request});
+  Fd lent;
+  const Result<HostMessage> reply = client ? client->Receive(InASecond(), &lent) : client.error();
   if (!reply) return reply.error();
-  return device;
+  return lent;
 }
 
 Result<std::vector<HostMessage>> ListPools(const std::string& path) {

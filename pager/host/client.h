@@ -32,7 +32,7 @@ class HostClient {
 // FARHEAP_HOST, or else the default.
 std::string HostSocketPath();
 // Each of these waits a second at most.
-Result<Fd> BorrowUserfaultDevice(const std::string& path);
+Result<Fd> BorrowDescriptor(const std::string& path, HostMessage::Kind request);
 Result<std::vector<HostMessage>> ListPools(const std::string& path);
 
 }  // namespace farheap

@@ -41,6 +41,7 @@ struct HostMessage {
     kListPools,  // One kPool comes back for each, and then kDone.
     kPool,
     kDone,
+    kReadHits,  // The reply has a socket for HitRequests.
   };
   template <size_t kSize>
   struct Text {

@@ -114,7 +114,7 @@ Status Processes::OnUserfaultReadable(SpaceId id, bool spinning) {
     busy_polled_token_ = space->memory().token();
     UserfaultOf(*space).Unwatch();
   }
-  const Result<bool> read = Read(*space);
+  const Result<bool> read = Read(*space, spinning);
   return read ? Status() : read.error();
 }
 
@@ -151,7 +151,7 @@ Result<bool> Processes::BusyPoll() {
   AddressSpace& space = *BusyPolled();
   // Reading needs the event lock while there are orders, and the agent should have it the rest of the time.
   if (space.HasOrders() && !UserfaultOf(space).Readable()) return false;
-  return Read(space);
+  return Read(space, true);
 }
 
 Status Processes::StopBusyPolling() {
@@ -161,15 +161,20 @@ Status Processes::StopBusyPolling() {
   return space->memory().Watch(space->id());
 }
 
-Result<bool> Processes::Read(AddressSpace& space) {
+Result<bool> Processes::Read(AddressSpace& space, bool spinning) {
   // A child of libc's fork reads a token first. If it is not held, that tells it that the pager has gone.
   UserfaultOf(space).set_holds_children(space.agent() == nullptr || !space.agent()->channel().in_libc_fork);
   const Result<Engine::Heard> heard = engine_.Read(space);
   if (!heard) return heard.error();
   if (*heard == Engine::Heard::kBusy) {
-    if (space.agent() != nullptr && space.agent()->stalled())
-      std::this_thread::sleep_for(std::chrono::milliseconds(1));
-    std::this_thread::yield();
+    const bool stalled = space.agent() != nullptr && space.agent()->stalled();
+    // On a busy host, a thread that yields loses its core for a whole time slice, and one that sleeps does
+    // not.
+    if (spinning && !stalled) {
+      std::this_thread::yield();
+    } else {
+      std::this_thread::sleep_for(std::chrono::microseconds(stalled ? 1000 : 1));
+    }
   }
   return *heard != Engine::Heard::kNothing;
 }

@@ -40,7 +40,7 @@ class Processes {
   Result<AddressSpace*> FindOrAddSpace(PendingAgent& pending, AttachReply& reply);
   Status AddHolder(Userfault& userfault, PendingAgent& pending);
   AddressSpace* BusyPolled() const;
-  Result<bool> Read(AddressSpace& space);
+  Result<bool> Read(AddressSpace& space, bool spinning);
 
   KernelSupport kernel_;
   Poller& poller_;

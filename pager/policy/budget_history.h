@@ -9,8 +9,8 @@
 
 namespace farheap {
 
-// How much a job stalled at each budget that it has had. The miss curve cannot estimate smaller budgets,
-// because the pager sees no hits, so this is all that is known of them.
+// How much a job stalled at each budget that it has had. Where the pager sees no hits, this is all that is
+// known of smaller budgets.
 class BudgetHistory {
  public:
   struct Point {

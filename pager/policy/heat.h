@@ -36,7 +36,7 @@ class Heat {
   constexpr Heat AfterPrefetch(uint32_t absence, size_t capacity) const {
     return After(kTuning.after_prefetch, absence, capacity);
   }
-  constexpr Heat AfterHit() const { return Heat(value_ + Tenths(kTuning.heat_of_a_hit)); }
+  constexpr Heat AfterHit(int tenths) const { return Heat(value_ + Tenths(tenths)); }
   constexpr Heat Cooled() const { return Heat(value_ - kDegree); }
   // Whether keeping two neighbours together is worth more than their difference.
   bool Resembles(Heat other) const { return std::abs(value_ - other.value_) < Tenths(kTuning.similar_heat); }

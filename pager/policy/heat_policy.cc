@@ -1,6 +1,7 @@
 #include "pager/policy/heat_policy.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace farheap {
 namespace {
@@ -9,13 +10,16 @@ namespace {
 constexpr uint32_t kBuckets = Heat::kTicks;
 constexpr uint32_t kEntryList = kBuckets;
 constexpr uint32_t kColdList = kBuckets + 1;
-constexpr uint32_t kPassingList = kBuckets + 2;  // Pages with no lifetime.
+constexpr uint32_t kNoLifetimeList = kBuckets + 2;
 constexpr uint32_t kHeldList = kBuckets + 3;
-constexpr uint32_t kLists = kBuckets + 4;
+constexpr uint32_t kWindowList = kBuckets + 4;
+constexpr uint32_t kWindowAgainList = kBuckets + 5;
+constexpr uint32_t kLists = kBuckets + 6;
 constexpr size_t kNodesPerSearch = 16;
 constexpr uint32_t kMostSavedSearches = 256;
 // All pages of a hint may expire together, and a fault must not wait for millions of them.
 constexpr size_t kMostReleasedAtOnce = 16;
+constexpr size_t kMostSecondChances = 1024;
 constexpr size_t kMostReservedNodes = size_t{1} << 22;
 
 // Gives returning pages a random number from 0 to 7. Each 256 in a row get the same, which keeps runs whole.
@@ -35,26 +39,41 @@ HeatPolicy::HeatPolicy(PageCount budget) {
 void HeatPolicy::SetCapacity(PageCount budget) {
   capacity_ = budget.value();
   entry_limit_ = ShortestLifetime(capacity_);
-  while (held_ > capacity_ / 2) Schedule(nodes_[kHeldList].next);
+  while (count(Place::kHeld) > capacity_ / 2) Schedule(nodes_[kHeldList].next);
+}
+
+void HeatPolicy::OpenWindow(bool open) {
+  if (std::exchange(window_open_, open) != open) window_limit_ = std::min(entry_limit_, kTuning.first_window);
 }
 
 FrameId HeatPolicy::Admit(PageKey key, Admission admission, EvictionHistory history) {
   const uint32_t index = Allocate();
   Rekey(FrameId{index}, key);
   Node& node = nodes_[index];
-  if (history.left_at == 0) {
-    node.heat = Heat::OfNewPage().packed();
-    node.lifetime = Heat::OfNewPage().Lifetime();
+  node.reason = Reason::kOther;
+  node.missed = admission == Admission::kMiss;
+  const uint32_t absence = evictions_ - history.left_at;
+  const size_t largest_window = capacity_ / kTuning.window_divisor;
+  // The window grows while a larger one would have kept what the pass needs again.
+  const bool again = history.reason() == Reason::kWindow && absence < largest_window;
+  if (again && window_limit_ < largest_window) ++window_limit_;
+  if (history.left_at != 0) curve_.Returned(absence, admission == Admission::kMiss);
+  if (history.left_at == 0 || admission == Admission::kPass || admission == Admission::kRefill) {
+    const Heat heat = history.left_at == 0 ? Heat::OfNewPage() : Heat(history.heat());
+    node.heat = heat.packed();
+    node.lifetime = heat.Lifetime();
   } else {
     Reheat(node, admission == Admission::kMiss, history);
   }
-  if (admission == Admission::kCold) {
-    Append(kColdList, index, Place::kWheel);
+  if (admission == Admission::kPass) {
+    Append(again ? kWindowAgainList : kWindowList, index, again ? Place::kWindowAgain : Place::kWindow);
+  } else if (admission == Admission::kCold) {
+    Append(kColdList, index, Place::kCold);
   } else {
     Enter(index);
   }
   ++admissions_;
-  for (size_t i = 0; i < kMostReleasedAtOnce && held_ > 0; ++i) {
+  for (size_t i = 0; i < kMostReleasedAtOnce && count(Place::kHeld) > 0; ++i) {
     const uint32_t oldest = nodes_[kHeldList].next;
     if (admissions_ - held_at_[oldest] <= capacity_) break;
     Schedule(oldest);
@@ -62,14 +81,38 @@ FrameId HeatPolicy::Admit(PageKey key, Admission admission, EvictionHistory hist
   return FrameId{index};
 }
 
+void HeatPolicy::Inherit(FrameId frame, FrameId original) {
+  Node& node = nodes_[static_cast<uint32_t>(frame)];
+  node.heat = std::max(node.heat, nodes_[static_cast<uint32_t>(original)].heat);
+  node.lifetime = Heat(node.heat).Lifetime();
+}
+
 void HeatPolicy::Touch(FrameId frame) {
   Node& node = nodes_[static_cast<uint32_t>(frame)];
   // A write soon after the page came in is part of the use that brought it.
-  if (node.place != Place::kWheel) return;
-  const Heat heat = Heat(node.heat).AfterHit();
+  if (node.place != Place::kWheel && node.place != Place::kCold) return;
+  const Heat heat = Heat(node.heat).AfterHit(kTuning.heat_of_a_write);
   node.heat = heat.packed();
   node.lifetime = heat.Lifetime();
   Return(frame);
+}
+
+void HeatPolicy::OnLook(FrameId frame, bool used) {
+  const auto index = static_cast<uint32_t>(frame);
+  Node& node = nodes_[index];
+  if (node.place != Place::kEntry && node.place != Place::kWheel && node.place != Place::kCold) return;
+  if (!ages_.OnLook(frame, used)) return;
+  const Heat heat = Heat(node.heat).AfterHit(kTuning.heat_of_a_hit);
+  node.heat = heat.packed();
+  node.lifetime = heat.Lifetime();
+  if (node.place != Place::kEntry) Schedule(index);
+}
+
+void HeatPolicy::MoveToWindow(FrameId frame) {
+  const auto index = static_cast<uint32_t>(frame);
+  if (nodes_[index].place == Place::kOutside) return;
+  Withdraw(frame);
+  Append(kWindowList, index, Place::kWindow);
 }
 
 void HeatPolicy::Hold(FrameId frame) {
@@ -79,7 +122,7 @@ void HeatPolicy::Hold(FrameId frame) {
   Append(kHeldList, index, Place::kHeld);
   held_at_.resize(nodes_.size());
   held_at_[index] = admissions_;
-  while (held_ > capacity_ / 2) Schedule(nodes_[kHeldList].next);
+  while (count(Place::kHeld) > capacity_ / 2) Schedule(nodes_[kHeldList].next);
 }
 
 void HeatPolicy::Demote(FrameId frame) {
@@ -87,25 +130,72 @@ void HeatPolicy::Demote(FrameId frame) {
   if (nodes_[index].place == Place::kOutside) return;
   Withdraw(frame);
   nodes_[index].heat = 0;
-  Append(kColdList, index, Place::kWheel);
+  Append(kColdList, index, Place::kCold);
 }
 
 std::optional<FrameId> HeatPolicy::TakeVictim() {
   if (candidates_ == 0) return std::nullopt;
-  if (const std::optional<FrameId> idle = Empty(kColdList) ? FindIdle() : std::nullopt) {
-    Withdraw(*idle);
-    return idle;
+  if (in_window() > (window_open_ ? window_limit_ : 0) || in_window() == candidates_)
+    return Take(NextOfWindow(), Reason::kWindow);
+  // Without looks, the order of last use is just the order of arrival.
+  const bool mostly_seen = ages_.seen_pages() > PageCount(candidates_ / 4);
+  const std::optional<FrameId> oldest = mostly_seen ? ages_.oldest() : ages_.oldest_unused();
+  if (!Empty(kColdList)) {
+    // A page that was found there when the process attached may have proved to be in use.
+    const uint32_t first = nodes_[kColdList].next;
+    return Take(oldest && ages_.Seen(FrameId{first}) ? static_cast<uint32_t>(*oldest) : first,
+                Reason::kOther);
   }
-  uint32_t list = Empty(kColdList) ? kPassingList : kColdList;
-  if (Empty(list) && candidates_ == entering_ + held_) {
-    list = entering_ > 0 ? kEntryList : kHeldList;
-  } else if (Empty(list)) {
-    while (Empty(hand_)) hand_ = (hand_ + 1) % kBuckets;
-    list = hand_;
+  if (oldest && duel_.ChooseAge(capacity_)) return Take(static_cast<uint32_t>(*oldest), Reason::kAge);
+  const std::optional<FrameId> idle = FindIdle();
+  return Take(idle           ? static_cast<uint32_t>(*idle)
+              : window_open_ ? NextUnmissed()
+                             : NextByHeat(),
+              oldest ? Reason::kHeat : Reason::kOther);
+}
+
+std::optional<FrameId> HeatPolicy::TakeOldest() {
+  if (!window_open_ && in_window() > 0) return Take(NextOfWindow(), Reason::kWindow);
+  const std::optional<FrameId> oldest = ages_.oldest_unused();
+  return oldest ? std::optional(Take(static_cast<uint32_t>(*oldest), Reason::kOther)) : std::nullopt;
+}
+
+bool HeatPolicy::IsUntried(FrameId frame) const {
+  const Node& node = nodes_[static_cast<uint32_t>(frame)];
+  return node.place != Place::kOutside && node.heat <= Heat::OfNewPage().packed() && !ages_.Seen(frame);
+}
+
+uint32_t HeatPolicy::NextByHeat() {
+  if (!Empty(kNoLifetimeList)) return nodes_[kNoLifetimeList].next;
+  if (count(Place::kWheel) == 0) return nodes_[Empty(kEntryList) ? kHeldList : kEntryList].next;
+  while (Empty(hand_)) hand_ = (hand_ + 1) % kBuckets;
+  return nodes_[hand_].next;
+}
+
+// A job whose pages fit has learnt little of their heat. Those that it missed are still the likeliest to be
+// in use, so they should not be the ones to make room for a pass.
+uint32_t HeatPolicy::NextUnmissed() {
+  for (size_t i = 0; i < kMostSecondChances; ++i) {
+    const uint32_t index = NextByHeat();
+    Node& node = nodes_[index];
+    if (!node.missed || node.place != Place::kWheel) return index;
+    node.missed = false;
+    node.heat = std::max(node.heat, Heat::OfNewPage().AfterHit(kTuning.heat_of_a_hit).packed());
+    node.lifetime = Heat(node.heat).Lifetime();
+    Schedule(index);
   }
-  const FrameId victim{nodes_[list].next};
-  Withdraw(victim);
-  return victim;
+  return NextByHeat();
+}
+
+// Pages that the pass needs again and again may fill three quarters of the window.
+uint32_t HeatPolicy::NextOfWindow() const {
+  return nodes_[count(Place::kWindowAgain) > 3 * count(Place::kWindow) ? kWindowAgainList : kWindowList].next;
+}
+
+FrameId HeatPolicy::Take(uint32_t index, Reason reason) {
+  Withdraw(FrameId{index});
+  nodes_[index].reason = reason;
+  return FrameId{index};
 }
 
 void HeatPolicy::CountMiss(SpaceId space, bool close) {
@@ -132,27 +222,26 @@ std::optional<FrameId> HeatPolicy::FindIdle() {
 }
 
 void HeatPolicy::Withdraw(FrameId frame) {
-  Node& node = nodes_[static_cast<uint32_t>(frame)];
-  if (node.place == Place::kOutside) return;
-  nodes_[node.previous].next = node.next;
-  nodes_[node.next].previous = node.previous;
-  if (node.place == Place::kEntry) --entering_;
-  if (node.place == Place::kHeld) --held_;
-  --candidates_;
-  node.place = Place::kOutside;
+  ages_.Remove(frame);
+  Unlink(static_cast<uint32_t>(frame));
 }
 
 void HeatPolicy::Return(FrameId frame) {
+  const auto index = static_cast<uint32_t>(frame);
   Withdraw(frame);
-  Enter(static_cast<uint32_t>(frame));
+  if (nodes_[index].reason == Reason::kWindow) {
+    Append(kWindowList, index, Place::kWindow);
+  } else {
+    Enter(index);
+  }
 }
 
 EvictionHistory HeatPolicy::Evicted(FrameId frame) {
-  const uint16_t heat = nodes_[static_cast<uint32_t>(frame)].heat;
+  const Node node = nodes_[static_cast<uint32_t>(frame)];
   Forget(frame);
   curve_.Left();
   if (++evictions_ == 0) ++evictions_;  // Zero means a new page.
-  return {.left_at = evictions_, .heat = heat};
+  return EvictionHistory::Of(evictions_, node.heat, node.reason);
 }
 
 void HeatPolicy::Forget(FrameId frame) {
@@ -171,13 +260,14 @@ void HeatPolicy::Rekey(FrameId frame, PageKey key) {
 
 void HeatPolicy::Reheat(Node& node, bool missed, EvictionHistory history) {
   const uint32_t absence = evictions_ - history.left_at;
-  curve_.Returned(absence, missed);
   // As many more pages as were evicted meanwhile would have saved it. Pages in use come straight back under
   // any budget.
-  if (missed)
-    misses_saved_by_a_page_ += 1 / (static_cast<double>(absence + 1) + static_cast<double>(capacity_) / 8);
+  const double saved_by_a_page = 1 / (static_cast<double>(absence + 1) + static_cast<double>(capacity_) / 8);
+  if (missed) misses_saved_by_a_page_ += saved_by_a_page;
+  if (history.reason() == Reason::kAge || history.reason() == Reason::kHeat)
+    duel_.OnReturn(history.reason() == Reason::kAge, saved_by_a_page);
   if (missed) CountMiss(node.space, absence < 2 * capacity_);
-  const Heat before(history.heat);
+  const Heat before(history.heat());
   Heat heat = missed ? before.AfterMiss(absence, capacity_) : before.AfterPrefetch(absence, capacity_);
   node.heat = heat.packed();
 
@@ -202,6 +292,16 @@ uint32_t HeatPolicy::Allocate() {
   return index;
 }
 
+void HeatPolicy::Unlink(uint32_t index) {
+  Node& node = nodes_[index];
+  if (node.place == Place::kOutside) return;
+  nodes_[node.previous].next = node.next;
+  nodes_[node.next].previous = node.previous;
+  --counts_[static_cast<size_t>(node.place)];
+  --candidates_;
+  node.place = Place::kOutside;
+}
+
 void HeatPolicy::Append(uint32_t list, uint32_t index, Place place) {
   Node& node = nodes_[index];
   node.place = place;
@@ -209,20 +309,20 @@ void HeatPolicy::Append(uint32_t list, uint32_t index, Place place) {
   node.previous = nodes_[list].previous;
   nodes_[node.previous].next = index;
   nodes_[list].previous = index;
-  if (place == Place::kEntry) ++entering_;
-  if (place == Place::kHeld) ++held_;
+  ++counts_[static_cast<size_t>(place)];
   ++candidates_;
 }
 
 void HeatPolicy::Enter(uint32_t index) {
+  ages_.Add(FrameId{index});
   Append(kEntryList, index, Place::kEntry);
-  while (entering_ > entry_limit_) Schedule(nodes_[kEntryList].next);
+  while (count(Place::kEntry) > entry_limit_) Schedule(nodes_[kEntryList].next);
 }
 
 void HeatPolicy::Schedule(uint32_t index) {
-  Withdraw(FrameId{index});
+  Unlink(index);
   const uint16_t lifetime = nodes_[index].lifetime;
-  Append(lifetime == 0 ? kPassingList : (hand_ + lifetime) % kBuckets, index, Place::kWheel);
+  Append(lifetime == 0 ? kNoLifetimeList : (hand_ + lifetime) % kBuckets, index, Place::kWheel);
 }
 
 }  // namespace farheap

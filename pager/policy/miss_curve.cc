@@ -48,7 +48,7 @@ MissCurve::Points MissCurve::Estimate(size_t budget_pages) const {
 double MissCurve::MissesWith(double budget, double extra) const {
   const auto most_away = static_cast<double>(most_away_);
   if (extra >= most_away) return 0;
-  // The policy sees no hits, so it would evict a page in use under any budget, only less often.
+  // Without hits the policy would evict a page in use under any budget, only less often.
   const double evicted_anyway = kTuning.share_in_use * budget / (budget + extra) * (1 - extra / most_away);
 
   const auto evictions = static_cast<double>(evictions_);

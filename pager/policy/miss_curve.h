@@ -15,6 +15,8 @@ class MissCurve {
   };
   // By rising budget. The first point is the present budget and the misses counted under it.
   using Points = std::array<Point, 16>;
+  // By falling budget. Those for which there is no estimate are zero.
+  using SmallerPoints = std::array<Point, 9>;
 
   void Left();
   // A page is back after `absence` other evictions: for a fault if `missed`, or else ahead of one.

@@ -1,11 +1,12 @@
 #pragma once
 
-// What the pager asks of a policy. A policy learns from misses alone, because the pager never sees a hit.
+// What the pager asks of a policy. A policy learns from misses, and from hits where the kernel shows them.
 
 #include <functional>
 #include <optional>
 #include <span>
 
+#include "common/base/clock.h"
 #include "common/base/page.h"
 #include "pager/policy/miss_curve.h"
 #include "pager/policy/page_key.h"
@@ -17,15 +18,32 @@ enum class FrameId : uint32_t {};
 
 // What the replacement policy knows of a remote page. The pager keeps it; it is zero for a new page.
 struct EvictionHistory {
-  uint32_t left_at = 0;
-  uint16_t heat = 0;
+  // How the page was chosen.
+  enum class Reason : uint8_t {
+    kOther,
+    kHeat,  // This and the next are the two ways of a VictimDuel.
+    kAge,
+    kWindow,
+    kSample,
+  };
+
+  static EvictionHistory Of(uint32_t left_at, uint16_t heat, Reason reason) {
+    return {left_at, static_cast<uint16_t>(heat << 3U | static_cast<unsigned>(reason))};
+  }
+  uint16_t heat() const { return heat_and_reason >> 3U; }
+  Reason reason() const { return static_cast<Reason>(heat_and_reason & 7U); }
+
+  uint32_t left_at = 0;  // As ReplacementPolicy::evictions counts.
+  uint16_t heat_and_reason = 0;
 };
 
 enum class Admission : uint8_t {
   kFirstTouch,
   kMiss,
   kPrefetch,
-  kCold,  // Should leave first.
+  kCold,    // Should leave first.
+  kPass,    // For one pass over cold memory. It goes into the window.
+  kRefill,  // It comes back in bulk, which says nothing of its heat.
 };
 
 // Decides which resident page leaves next. A frame is a candidate until it is taken as a victim.
@@ -36,6 +54,8 @@ class ReplacementPolicy {
   virtual void SetCapacity(PageCount budget) = 0;
   // May go far past the capacity.
   virtual FrameId Admit(PageKey key, Admission admission, EvictionHistory history) = 0;
+  // The frame is a copy on write of `original`, and is as likely to be used.
+  virtual void Inherit(FrameId frame, FrameId original) = 0;
   // A first write to a clean page was seen.
   virtual void Touch(FrameId frame) = 0;
   // The program says that it will use a candidate soon.
@@ -45,6 +65,8 @@ class ReplacementPolicy {
   virtual std::optional<FrameId> TakeVictim() = 0;
   // Takes this frame as a victim, if it is a candidate.
   virtual void Withdraw(FrameId frame) = 0;
+  // The same, to find out whether the pages around it are in use.
+  virtual void TakeSample(FrameId frame) = 0;
   // Makes the frame a candidate again, and the last to leave.
   virtual void Return(FrameId frame) = 0;
   // Frees a victim's frame.
@@ -53,12 +75,39 @@ class ReplacementPolicy {
   virtual void Forget(FrameId frame) = 0;
   virtual void Rekey(FrameId frame, PageKey key) = 0;
 
+  // What a look at the frame's accessed bit has shown.
+  virtual void OnLook(FrameId frame, bool used) = 0;
+  // No more looks will come, so the last ones must not be relied on.
+  virtual void ForgetLooks(FrameId frame) = 0;
+  virtual void ForgetAllLooks() = 0;
+  // The job has worked for this much longer. A page does not age while its job sleeps.
+  virtual void NoteActivity(Duration worked) = 0;
+  // Takes the victim that is known to have been unused for longest, if there is one.
+  virtual std::optional<FrameId> TakeOldest() = 0;
+  // Whether the frame is a candidate of which neither a look nor a miss has told anything.
+  virtual bool IsUntried(FrameId frame) const = 0;
+  // How many candidates there has been a look at.
+  virtual PageCount seen_pages() const = 0;
+  // How many candidates are known to be cold. TakeOldest gives those first.
+  virtual PageCount cold_pages() const = 0;
+
+  // The window holds the pages of passes. While it is open, they replace each other as soon as they fill a
+  // small part of the budget. When it is closed, they all leave first.
+  virtual void OpenWindow(bool open) = 0;
+  virtual void MoveToWindow(FrameId frame) = 0;
+  // How many more pages an open window has than it should.
+  virtual PageCount window_excess() const = 0;
+
   virtual PageKey key(FrameId frame) const = 0;
+  // Wraps.
+  virtual uint32_t evictions() const = 0;
   virtual size_t candidates() const = 0;
   // Grows at each miss by the chance that one more page of budget would have saved it.
   virtual double misses_saved_by_a_page() const = 0;
   // The misses that the run so far would have had under the present budget and larger ones.
   virtual MissCurve::Points miss_curve() const = 0;
+  // The same for smaller ones, as far as the looks tell.
+  virtual MissCurve::SmallerPoints smaller_miss_curve() const = 0;
 };
 
 // A fault on a page that is away.

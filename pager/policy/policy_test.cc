@@ -63,6 +63,37 @@ TEST_CASE("cold and demoted pages leave first, withdrawn ones never, and returne
   CHECK(TakeAll(policy) == Pages{9, 3, 2, 4, 0});
 }
 
+TEST_CASE(
+    "with hits, the page that has been unused for longest is the oldest, and grows cold by work alone") {
+  HeatPolicy policy(1024);
+  const std::vector<FrameId> frames = AdmitNew(policy, 0, 3);
+  // The last page falls out of use first, and the first one never.
+  for (size_t look = 0; look < 3; ++look) {
+    for (size_t i = 0; i < frames.size(); ++i) policy.OnLook(frames[i], look + i < 3 || i == 0);
+  }
+  CHECK(policy.cold_pages() == 0);
+  policy.NoteActivity(kTuning.cold_after);
+  CHECK(policy.cold_pages() == 0);
+  for (size_t i = 0; i < frames.size(); ++i) policy.OnLook(frames[i], i == 0);
+  CHECK(policy.cold_pages() == 2);
+  CHECK(policy.TakeOldest() == frames[2]);
+  CHECK(policy.TakeOldest() == frames[1]);
+  CHECK(!policy.TakeOldest());
+}
+
+TEST_CASE("the pages of a pass replace each other, and leave first when it is over") {
+  HeatPolicy policy(16384);
+  AdmitNew(policy, 0, 1000);
+  policy.OpenWindow(true);
+  for (uint64_t page = 5000; page < 5000 + kTuning.first_window + 10; ++page)
+    policy.Admit(Key(page), Admission::kPass, {});
+  CHECK(policy.window_excess() == 10);
+  for (uint64_t i = 0; i < 10; ++i) CHECK(policy.key(policy.TakeVictim().value()) == Key(5000 + i));
+  CHECK(policy.key(policy.TakeVictim().value()) == Key(0));
+  policy.OpenWindow(false);
+  CHECK(TakeAll(policy).front() == 5010);
+}
+
 TEST_CASE("a page that came straight back, or was written to, outstays newer ones") {
   HeatPolicy policy(1024);
   const std::vector<FrameId> frames = AdmitNew(policy, 0, 1024);

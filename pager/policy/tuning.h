@@ -1,10 +1,11 @@
 #pragma once
 
+#include "common/base/clock.h"
 #include "common/base/units.h"
 
 namespace farheap {
 
-// Every constant that was chosen by measuring, with tools/simulate and tools/bench. None affects correctness.
+// The policy's constants, which were chosen with tools/simulate and tools/bench. None affects correctness.
 struct Tuning {
   // A page's new heat, in hundredths: of its old heat, of its refault score, and of a degree.
   struct HeatUpdate {
@@ -16,13 +17,26 @@ struct Tuning {
   HeatUpdate after_prefetch{70, 55, -20};
   // In tenths of a degree.
   int new_page_heat = 24;
-  int heat_of_a_hit = 40;
+  int heat_of_a_write = 40;
+  int heat_of_a_hit = 20;
   int similar_heat = 25;
   int least_refault_score = -40;
   int most_refault_score = 56;
   // Every page stays for this share of the budget, and in a small budget for up to this many pages.
   uint64_t shortest_lifetime_divisor = 32;
   uint64_t shortest_lifetime = 512;
+
+  uint64_t try_other_way_every = 16;
+  // A page is cold when looks have found it unused for this much of its job's work.
+  Duration cold_after = std::chrono::seconds(10);
+  // Without hits, more of a region leaves when its samples have stayed away for this long.
+  Duration sample_wait = std::chrono::seconds(4);
+  Duration between_sampling_rounds = std::chrono::seconds(60);
+  // Passes stream through this many pages at first, and through this share of the budget at most.
+  size_t first_window = 512;
+  uint64_t window_divisor = 8;
+  // A miss costs about as much as fetching this many pages in bulk.
+  uint64_t refill_for_a_miss = 32;
 
   // Of the pages that are back within `straight_back` of the budget, `share_in_use` were in use all along.
   double straight_back = 0.25;
@@ -59,13 +73,24 @@ struct Tuning {
   PageCount longest_write_run = 64;
 
   // --max-stall. The controller aims at this part of the limit, so that the average stays under it.
-  double stall_aim = 0.8;
+  double stall_aim = 0.9;
+  double slack_to_keep = 0.2;
   double stall_memory_seconds = 1;
   double most_stall_credit_seconds = 2;
   double most_stall_debt_seconds = 30;
-  double shrink_each_second = 0.04;
-  double growth_that_stops_shrinking = 0.1;
-  double shrink_recovery_seconds = 15;
+  // A pace grows by this much a second while nothing stalls, as a natural logarithm.
+  double cold_pace_gain = 1;
+  double trial_pace_gain = 0.6;
+  // The fastest trials take this many pages for each miss that the limit allows.
+  double most_trials_for_a_miss = 32;
+  double most_cold_share_each_second = 0.15;
+  double most_cold_pages_each_second = 100'000;
+  double unproven_share_each_second = 0.04;
+  // A job that sleeps gives up no more than can be refilled in about a second.
+  uint64_t most_unproven_bytes = 256 * kMiB;
+  // Stalls of this many times the limit, and of this share of the time, start a refill.
+  double refill_above_limits = 4;
+  double refill_above_share = 0.15;
   // What a fault costs the program besides the wait that the pager measures: the trap, and two wake-ups.
   uint64_t unseen_fault_ns = 20'000;
   PageCount zero_run_when_tight = 64;

@@ -140,7 +140,7 @@ struct AgentChannel {
   std::atomic<bool> pins_found;        // By the last look.
   std::atomic<uint64_t> hidden_bytes;  // How much far memory the process has made PROT_NONE so far.
   // There is room to spare, so the agent can work in the gaps that the program's faults leave.
-  std::atomic<bool> low_pressure;
+  std::atomic<bool> agent_yields;
   std::atomic<bool> watch_threads;            // Set by kWatchThreads.
   std::atomic<int> thread_exit_status;        // As wait reports it; for AgentMessage::kAlone.
   std::atomic<uint64_t> replaced_core_limit;  // See CoreLimit::Forbid.

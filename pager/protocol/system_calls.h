@@ -86,6 +86,12 @@ inline constexpr SystemCall kTraceCalls[] = {FARHEAP_CALL(ptrace),       FARHEAP
 inline constexpr SystemCall kWakerCalls[] = {FARHEAP_CALL(sched_setaffinity),
                                              FARHEAP_CALL(sched_setscheduler)};
 
+// It reads no hits by itself if it may not make these.
+inline constexpr SystemCall kHitCalls[] = {FARHEAP_CALL(bpf), FARHEAP_CALL(process_madvise)};
+
+// It keeps the usual time slice if it may not make these.
+inline constexpr SystemCall kSliceCalls[] = {FARHEAP_CALL(sched_getattr), FARHEAP_CALL(sched_setattr)};
+
 #undef FARHEAP_CALL
 
 }  // namespace farheap

@@ -37,7 +37,7 @@ class FakeJob final : private JobPort {
     }
     const Result<bool> served = engine.Serve(scheduler_.OneIn(2));
     if (!served) return served.error();
-    return engine.Maintain() || *served || heard;
+    return engine.Maintain(scheduler_.OneIn(2)) || *served || heard;
   }
 
   FakeStore store;

@@ -56,6 +56,7 @@ FakeMemory::Access FakeMemory::Try(pid_t thread, PageNumber number, bool write) 
   }
   if (!std::exchange(entry.present, true) || (write && entry.shared)) entry.frame = NewFrame();
   if (std::exchange(entry.unused, false)) ++fetched_pages_used;
+  entry.accessed = true;
   if (write) entry.shared = entry.lazily_freed = false;
   return Access::kDone;
 }

@@ -45,8 +45,9 @@ struct FakePage {
     bool lazily_freed = false;  // The kernel may drop it until it is next written.
     bool guard = false;
     bool poisoned = false;
-    bool marker = false;  // Write protection where there is no page.
-    bool unused = false;  // Fetched, and not touched since.
+    bool marker = false;   // Write protection where there is no page.
+    bool unused = false;   // Fetched, and not touched since.
+    bool accessed = true;  // The kernel sets it when it installs a page.
     uint64_t frame = 0;
     uint64_t value = 0;
 

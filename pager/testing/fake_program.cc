@@ -91,7 +91,8 @@ void FakeProgram::AccessPage(pid_t thread, PageNumber number, bool write) {
   write = write && !before.mapping.read_only;
   if (!before.mapping.mapped || before.mapping.in_transit) return;
   const bool touched = memory_.Touch(thread, number, write);
-  if (!touched && process_.orphaned()) return;
+  // `farheap fetch` makes a lost page raise SIGBUS.
+  if (!touched && (process_.orphaned() || (!world_.mode.traceable && memory_[number].entry.poisoned))) return;
   Check(touched != before.entry.guard, "a page raises a signal just if it is a guard");
   if (!touched) return;
   FakePage& page = memory_[number];
@@ -156,6 +157,7 @@ void FakeProgram::Unmap(Caller caller, PageRange pages, bool replaces) {
   const bool file = replaces && pages.size() < 8 && scheduler_.OneIn(8);
   {
     const Lock lock(preload_, !caller.raw, MappingCall{pages});
+    if (world_.HasVacatedUnmarkedPage(memory_, pages)) return;
     bool had_far = false;
     memory_.ForEach(pages, [&](FakePage& page) { had_far = had_far || page.mapping.far; });
     const bool far = replaces && !file && !caller.raw && preload_.HasAgent() && !scheduler_.OneIn(8);
@@ -193,6 +195,7 @@ void FakeProgram::Move(Caller caller, PageRange from) {
   if (!Claim(caller.thread, to)) return;
   const Lock lock(preload_, !caller.raw, MappingCall{from, to});
   if (to.size() > from.size() && !MayGrow(caller)) return;
+  if (world_.HasVacatedUnmarkedPage(memory_, to)) return;
   Check(memory_.FirstMapping(from) == from, "what the program made as one mapping can be remapped");
   const bool far = memory_[from.begin].mapping.far;
   memory_.Remap(caller.thread, from, to, keep_source);
@@ -221,7 +224,10 @@ void FakeProgram::GrowOver(Caller caller, PageRange tail) {
   const FakePage::Mapping mapping = memory_[tail.begin - 1].mapping;
   bool free = mapping.mapped && !mapping.in_transit;
   memory_.ForEach(tail, [&](FakePage& page) { free = free && !page.mapping.mapped; });
-  if (!free) return;
+  // The pager holds no caller of a program that has made all its calls through the preload so far.
+  if (!free || (caller.raw && world_.HasVacatedUnmarkedPage(memory_, tail) &&
+                !world_.job.SpaceOf(memory_).habits().makes_unannounced_calls()))
+    return;
   memory_.ForEach(tail, [&](FakePage& page) { page = {mapping}; });
   NoteGrowth(caller, tail);
   last_used_ = {tail.begin - 1, tail.end};

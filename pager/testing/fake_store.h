@@ -84,7 +84,7 @@ class FakeStore final : public Store {
   int wake_fd() const override { return -1; }
   const std::optional<Error>& LossReason() const override { return loss_; }
   uint64_t FreePages() const override { return full ? 0 : free_pages; }
-  StoreCounters Counters() const override { return {}; }
+  StoreCounters Counters() const override { return {.pages = values_.size() - 1 - free_.size()}; }
   std::vector<ServerReport> Servers() const override { return {}; }
 
  private:

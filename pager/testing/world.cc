@@ -50,6 +50,7 @@ World::World(uint64_t seed, const Mode& mode, const std::vector<Call>& only_call
   job.store.longest_delay = microseconds(scheduler.OneIn(2) ? 0 : 1 + scheduler.Below(2000));
   if (scheduler.OneIn(4)) job.store.free_pages = 1000;
   job.store.buffers = 2 + scheduler.Below(16);
+  if (scheduler.OneIn(2)) job.engine.WatchHits(hits_, {}, 0);
   Add(std::make_shared<FakeMemory>(scheduler, quirks, kPages)).StartFirst();
 }
 
@@ -87,7 +88,7 @@ bool World::Step() {
 
 // The pager runs only when the daemon's loop would have been woken, so a lost wake-up shows as a hang.
 bool World::PagerHasWork() {
-  return scheduler.now() >= pager_wakes_at_ || job.store.Ready() ||
+  return scheduler.now() >= pager_wakes_at_ || hits_.asked_of() || job.store.Ready() ||
          std::ranges::any_of(processes_, [](const FakeProcess& process) {
            return process.NeedsPager() || (process.memory().id && process.memory().Readable());
          });
@@ -101,6 +102,8 @@ bool World::RunPager() {
     called = process.Serve() || called;
     memories_.push_back(&process.memory());
   }
+  // Hits are only hints, so any answer must do.
+  if (hits_.asked_of()) hits_.Answer(job.engine, nullptr);
   pager_running_ = true;
   const Result<bool> worked = job.Turn(memories_);
   pager_running_ = false;
@@ -117,6 +120,7 @@ bool World::Rest() {
   resting_ = true;
   job.store.busy = job.store.full = false;
   job.engine.KeepAllLocal(false);
+  job.engine.SetBudget(job.statistics.budget_bytes);
   pager_wakes_at_ = {};
   while (
       std::ranges::any_of(processes_, [](const FakeProcess& one) { return one.oldest_step().has_value(); })) {
@@ -183,6 +187,16 @@ bool World::MayGuardUnseen(FakeMemory& memory, PageNumber number) const {
          !(quirks.fill_replaces_guard && (pager_running_ || quirks.odds_of_hidden_entries != 0));
 }
 
+// An unmarked page leaves no trace. So nothing shows whether a second call on its old address came before
+// the remap that has taken it away.
+bool World::HasVacatedUnmarkedPage(FakeMemory& memory, PageRange pages) const {
+  const auto traceable = [&](PageNumber number, const Page& page) {
+    return page.present() || page.marked() || memory[number].mapping.registered;
+  };
+  return quirks.can_move && memory.id &&
+         job.SpaceOf(memory).pages().VisitWhile(pages, traceable) != pages.end;
+}
+
 void World::CheckCopyIsCharged(FakeMemory& memory, PageNumber number) {
   // The pager may be in the middle of a change, or not have heard of the sharing yet.
   if (pager_running_ || !mode.follows_forks || mode.finds || !memory.id || memory.changing > 0) return;
@@ -196,12 +210,23 @@ void World::CheckCopyIsCharged(FakeMemory& memory, PageNumber number) {
   }
 }
 
+void World::ActAsStallController() {
+  job.engine.SetBudget(
+      job.statistics.budget_bytes,
+      scheduler.OneIn(2) ? 0 : std::max(job.statistics.budget_bytes, PageCount(400).bytes()));
+  job.engine.NoteActivity(std::chrono::seconds(scheduler.Below(6)));
+  job.engine.Follow({{static_cast<Reclaim::Kind>(scheduler.Below(3)), PageCount(scheduler.Below(200))},
+                     scheduler.OneIn(2)});
+  pager_wakes_at_ = {};
+}
+
 void World::MakeTrouble() {
   FakeStore& store = job.store;
   if ((store.busy || store.full) && scheduler.now() >= trouble_ends_at_) {
     store.busy = store.full = false;
     pager_wakes_at_ = {};
   }
+  if (scheduler.OneIn(1000)) ActAsStallController();
   if (!scheduler.OneIn(400)) return;
   processes_.remove_if([](const FakeProcess& process) {
     return !process.alive() && process.memory().ended && !process.memory().id;

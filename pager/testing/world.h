@@ -1,6 +1,7 @@
 #pragma once
 
 #include "pager/policy/prefetcher.h"
+#include "pager/testing/fake_hits.h"
 #include "pager/testing/fake_job.h"
 #include "pager/testing/fake_process.h"
 
@@ -48,6 +49,7 @@ class World {
   bool resting() const { return resting_; }
   // False in the cases that docs/internals/fuzzer.md lists as not covered.
   bool MayGuardUnseen(FakeMemory& memory, PageNumber number) const;
+  bool HasVacatedUnmarkedPage(FakeMemory& memory, PageRange pages) const;
   // A thread has just written to a page that it shared.
   void CheckCopyIsCharged(FakeMemory& memory, PageNumber number);
 
@@ -65,6 +67,7 @@ class World {
   bool PagerHasWork();
   bool RunPager();
   void MakeTrouble();
+  void ActAsStallController();
   // Stops the program until the pager has caught up, and checks the result.
   bool Rest();
   void CheckFarPages(FakeMemory& memory);
@@ -74,6 +77,7 @@ class World {
   std::list<FakeProcess> processes_;
   std::vector<FakeMemory*> memories_;
   const uint64_t odds_of_pager_ = 2 + scheduler.Below(12);  // It runs although a thread could.
+  FakeHits hits_{scheduler, std::chrono::microseconds(10)};
   Time pager_wakes_at_;
   Time trouble_ends_at_;
   bool pager_running_ = false;

@@ -135,7 +135,7 @@ void Rig::RunEngine(KernelSupport kernel, PendingAgent pending) {
     }
     engine.SetTime(Clock::now());
     worked = *engine.Serve(false);
-    worked = engine.Maintain() || worked;
+    worked = engine.Maintain(true) || worked;
     wakers.Run(Clock::now(), true);
     local_pages_ = statistics_.local_bytes / kPageSize;
   }

@@ -15,7 +15,7 @@ STACKS = [
         ["memserver/", "client/"],
         ["filesystem/", "pager/protocol/", "pager/policy/"],
         ["pager/core/"],
-        ["pager/linux/"],
+        ["pager/linux/", "pager/hits/"],
         ["pager/trace/", "pager/host/"],
         ["pager/daemon/"],
         ["cli/", "allocator/"],

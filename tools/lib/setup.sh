@@ -16,6 +16,7 @@ BUILD_PACKAGES=(
   libisal-dev:/usr/include/isa-l.h libssl-dev:/usr/include/openssl/evp.h
   nlohmann-json3-dev:/usr/include/nlohmann/json.hpp libfmt-dev:/usr/include/fmt/core.h
   libcurl4-openssl-dev:/usr/include/x86_64-linux-gnu/curl/curl.h libsystemd-dev:/usr/include/systemd/sd-daemon.h
+  libbpf-dev:/usr/include/bpf/libbpf.h clang-16:clang-16
 )
 DEMO_PACKAGES=(python3:/usr/bin/python3 sqlite3:sqlite3 time:/usr/bin/time)
 DEB_PACKAGES=(dpkg-dev:dpkg-shlibdeps)
@@ -23,7 +24,7 @@ TEST_PACKAGES=(
   catch2:/usr/include/catch2/catch.hpp clang-format-16:clang-format-16 clang-tidy-16:clang-tidy-16
   golang-go:go shellcheck:shellcheck flake8:/usr/bin/flake8 mypy:/usr/bin/mypy mandoc:mandoc
   git:git pkg-config:pkg-config cmake:cmake make:make jq:jq procps:ps gdb:gdb strace:strace tmux:tmux
-  clang-16:clang++-16 libclang-rt-16-dev:/usr/lib/llvm-16/lib/clang/16/lib/linux/libclang_rt.fuzzer-x86_64.a
+  openjdk-17-jdk-headless:javac libclang-rt-16-dev:/usr/lib/llvm-16/lib/clang/16/lib/linux/libclang_rt.fuzzer-x86_64.a
   bash-completion:/usr/share/bash-completion/bash_completion etcd-server:etcd fio:fio lintian:lintian
   prometheus:promtool openssl:openssl etcd-client:etcdctl python3-yaml:/usr/lib/python3/dist-packages/yaml
   qemu-system-x86:qemu-system-x86_64 busybox-static:/usr/share/doc/busybox-static cpio:cpio kmod:depmod
@@ -33,9 +34,10 @@ TEST_PACKAGES=(
   libtcmalloc-minimal4:/usr/lib/x86_64-linux-gnu/libtcmalloc_minimal.so.4 libgc-dev:/usr/include/gc.h
 )
 FULL_TEST_PACKAGES=(
-  redis-server:redis-server redis-tools:redis-cli memcached:memcached openjdk-17-jdk-headless:javac nodejs:node
+  redis-server:redis-server redis-tools:redis-cli memcached:memcached nodejs:node
   stress-ng:stress-ng libpython3.11-testsuite:/usr/lib/python3.11/test/test_mmap.py debootstrap:debootstrap
   nginx-light:nginx libelf1:/usr/lib/x86_64-linux-gnu/libelf.so.1 bubblewrap:bwrap
+  flex:flex bison:bison bc:bc libelf-dev:/usr/include/libelf.h
 )
 
 say() { echo "${0##*/}: $*" >&2; }

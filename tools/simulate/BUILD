@@ -43,3 +43,11 @@ cc_test(
         "//tests:catch_main",
     ],
 )
+
+sh_test(
+    name = "large_heap_test",
+    size = "large",
+    srcs = [":max_stall_test"],
+    args = ["[large]"],
+    tags = ["full"],
+)

@@ -28,6 +28,8 @@ Json Compare(const Trace& trace, uint64_t percent) {
       .Set("lru", CountMisses(trace, budget, Baseline::kLru))
       .Set("belady", CountMisses(trace, budget, Baseline::kBelady))
       .Set("policy", Replay(trace, budget, Prefetch::kOff).traffic.misses)
+      .Set("with_hits", Replay(trace, budget, Prefetch::kOff, Hits::kSeen).traffic.misses)
+      .Set("with_both", Replay(trace, budget, Prefetch::kOn, Hits::kSeen).traffic.misses)
       .Set("with_prefetch", full.misses)
       .Set("prefetched", full.prefetched)
       .Set("prefetched_used", full.prefetched_used)

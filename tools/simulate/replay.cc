@@ -1,7 +1,8 @@
 #include "tools/simulate/replay.h"
 
+#include "pager/core/stall_limit.h"
 #include "pager/policy/prefetcher.h"
-#include "pager/policy/stall_controller.h"
+#include "pager/testing/fake_hits.h"
 #include "pager/testing/fake_job.h"
 
 namespace farheap::simulate {
@@ -24,8 +25,10 @@ class NoPrefetch final : public PrefetchPolicy {
 
 class Replayer {
  public:
-  Replayer(size_t span, size_t budget, PrefetchPolicy& prefetch)
-      : memory_(std::make_shared<FakeMemory>(scheduler_, quirks_, PageCount(span))),
+  Replayer(size_t span, size_t budget, PrefetchPolicy& prefetch, Hits hits, const Costs& costs)
+      : costs_(costs),
+        hits_(scheduler_, costs.look * 100),
+        memory_(std::make_shared<FakeMemory>(scheduler_, quirks_, PageCount(span))),
         agent_(std::make_shared<testing::FakeAgent>(scheduler_, *memory_, mapping_lock_)),
         job_(scheduler_, PageCount(budget), prefetch, quirks_) {
     memory_->ForEach(memory_->area(),
@@ -33,6 +36,7 @@ class Replayer {
     job_.Add(*memory_);
     job_.SpaceOf(*memory_).advice().Assign(memory_->area(), {.reported = true});
     job_.engine.AttachAgent(job_.SpaceOf(*memory_), agent_->Connect(), false);
+    if (hits == Hits::kSeen) job_.engine.WatchHits(hits_, {}, 0);
   }
 
   void Apply(Access access) {
@@ -44,8 +48,14 @@ class Replayer {
     // A trace does not say what a page holds, so none is taken for all zeros.
     const bool write = access.kind == Kind::kWrite ||
                        job_.SpaceOf(*memory_).pages().StateOf(number) == PageState::kUntouched;
-    while (memory_->Try(1, number, write) == FakeMemory::Access::kFaulted) RunUntilIdle();
+    while (memory_->Try(1, number, write) == FakeMemory::Access::kFaulted) ServeFault();
     if (write) (*memory_)[number].entry.value = ++last_value_;
+    Wait(costs_.access);
+  }
+
+  void Wait(Duration time) {
+    scheduler_.Advance(time);
+    if (scheduler_.now() >= wake_at_) RunUntilIdle();
   }
 
   Traffic TrafficSince(const Traffic& start) const {
@@ -60,24 +70,36 @@ class Replayer {
             all.pages_written - start.written};
   }
 
-  MissCurve::Points curve() {
-    job_.engine.UpdateStatistics();
-    return job_.statistics.miss_curve;
-  }
-
+  Time now() const { return scheduler_.now(); }
+  Engine& engine() { return job_.engine; }
   const Statistics& statistics() const { return job_.statistics; }
-  void SetBudget(uint64_t bytes) {
-    job_.engine.SetBudget(bytes);
-    RunUntilIdle();
+
+  void RunUntilIdle() {
+    for (bool worked = true; worked;) {
+      worked = *job_.Turn(std::array{memory_.get()}) || agent_->RunBatch();
+      if (hits_.asked_of()) hits_.Answer(job_.engine, memory_.get());
+    }
+    wake_at_ = job_.engine.PrepareToSleep();
   }
 
  private:
-  void RunUntilIdle() {
-    while (*job_.Turn(std::array{memory_.get()}) || agent_->RunBatch()) {
-    }
+  void ServeFault() {
+    Statistics& all = job_.statistics;
+    const uint64_t misses = all.demand_misses;
+    const uint64_t prefetched = all.pages_prefetched;
+    RunUntilIdle();
+    if (all.demand_misses == misses) return;
+    const Duration stalled =
+        costs_.miss + costs_.prefetched_page * static_cast<Duration::rep>(all.pages_prefetched - prefetched);
+    scheduler_.Advance(stalled);
+    all.stall_ns +=
+        static_cast<uint64_t>(std::chrono::nanoseconds(stalled).count()) - kTuning.unseen_fault_ns;
   }
 
   testing::Scheduler scheduler_{1};
+  const Costs costs_;
+  testing::FakeHits hits_;
+  Time wake_at_;
   testing::Quirks quirks_;
   bool mapping_lock_ = false;
   std::shared_ptr<FakeMemory> memory_;
@@ -88,47 +110,47 @@ class Replayer {
 
 }  // namespace
 
-std::vector<Second> ReplayWithMaxStall(size_t pages, double most_stalled, int seconds, const Load& load) {
+std::vector<Second> ReplayWithMaxStall(const Service& service, const Load& load) {
   constexpr Duration kPeriod = std::chrono::milliseconds(100);
-  constexpr Duration kAccess = std::chrono::microseconds(20);
-  constexpr Duration kMiss = std::chrono::microseconds(400);
   Prefetcher prefetcher;
-  const size_t most = pages + pages / 4;
-  Replayer replayer(pages, most, prefetcher);
-  for (uint32_t page = 0; page < pages; ++page) replayer.Apply(Access{page, Kind::kWrite});
-  StallController controller(most_stalled, most * kPageSize);
+  const PageCount most(service.pages + service.pages / 4);
+  Replayer replayer(service.pages, most.value(), prefetcher, service.hits, service.costs);
+  for (uint32_t page = 0; page < service.pages; ++page) replayer.Apply(Access{page, Kind::kWrite});
   const Statistics& all = replayer.statistics();
-  std::vector<Second> course(static_cast<size_t>(seconds));
-  for (int tick = 0; tick < 10 * seconds; ++tick) {
-    PagingPeriod period;
-    const uint64_t evicted = all.pages_evicted;
-    while (period.length < kPeriod) {
-      const uint64_t misses = all.demand_misses + all.late_prefetches;
-      if (const std::optional<uint32_t> page = load(tick / 10)) replayer.Apply(Access{*page, Kind::kRead});
-      const Duration stalled = kMiss * static_cast<long>(all.demand_misses + all.late_prefetches - misses);
-      period.stalled += stalled;
-      period.length += kAccess + stalled;
+  StallLimit limit(replayer.engine(), all, service.most_stalled, 256);
+  std::vector<Second> course(static_cast<size_t>(service.seconds));
+  for (int tick = 0; tick < 10 * service.seconds; ++tick) {
+    const PeriodMeter before(all, replayer.now());
+    replayer.RunUntilIdle();
+    bool worked = false;
+    while (replayer.now() < before.at + kPeriod) {
+      const std::optional<uint32_t> page = load(tick / 10);
+      page ? replayer.Apply(Access{*page, Kind::kRead}) : replayer.Wait(kPeriod / 10);
+      worked = worked || page;
     }
-    period.evicted_bytes = (all.pages_evicted - evicted) * kPageSize;
-    period.local_bytes = all.local_bytes;
-    replayer.SetBudget(controller.Update(period, 256 * kPageSize, most * kPageSize));
+    PagingPeriod period = PeriodMeter(all, replayer.now()).Since(before);
+    period.worked = worked;
+    limit.Tick(period);
+    replayer.engine().SetBudget(limit.needed_bytes(), most.bytes());
     Second& second = course[static_cast<size_t>(tick / 10)];
     second = {all.budget_bytes / kPageSize, second.stalled + period.stalled_share() / 10};
   }
   return course;
 }
 
-Outcome Replay(const Trace& trace, size_t budget_pages, Prefetch prefetch) {
+Outcome Replay(const Trace& trace, size_t budget_pages, Prefetch prefetch, Hits hits) {
   Prefetcher on;
   NoPrefetch off;
   Replayer replayer(trace.span, budget_pages,
-                    prefetch == Prefetch::kOn ? static_cast<PrefetchPolicy&>(on) : off);
+                    prefetch == Prefetch::kOn ? static_cast<PrefetchPolicy&>(on) : off, hits, {});
   Traffic warm_up;
   for (size_t i = 0; i < trace.accesses.size(); ++i) {
     if (i == trace.warm_up) warm_up = replayer.TrafficSince({});
     replayer.Apply(trace.accesses[i]);
   }
-  return {replayer.TrafficSince(warm_up), replayer.curve()};
+  replayer.engine().UpdateStatistics();
+  return {replayer.TrafficSince(warm_up), replayer.statistics().miss_curve,
+          replayer.statistics().smaller_miss_curve};
 }
 
 }  // namespace farheap::simulate

@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "common/base/clock.h"
 #include "pager/policy/miss_curve.h"
 #include "tools/simulate/trace.h"
 
@@ -24,21 +25,40 @@ struct Traffic {
 
 struct Outcome {
   Traffic traffic;
-  MissCurve::Points curve{};  // Covers the warm-up too.
+  // These cover the warm-up too.
+  MissCurve::Points curve{};
+  MissCurve::SmallerPoints smaller_curve{};
 };
 
 enum class Prefetch : uint8_t { kOff, kOn };
+enum class Hits : uint8_t { kUnseen, kSeen };
 
+// The simulated time that things take. Evictions and refills take none.
+struct Costs {
+  Duration access = std::chrono::nanoseconds(100);
+  Duration miss = std::chrono::microseconds(40);
+  Duration prefetched_page = std::chrono::microseconds(3);
+  // The pager spends a hundredth of the time on looks.
+  Duration look = std::chrono::nanoseconds(80);
+};
+
+// Runs the trace on the product's pager and agent, over the fake kernel.
+Outcome Replay(const Trace& trace, size_t budget_pages, Prefetch prefetch, Hits hits = Hits::kUnseen);
+
+// A program that fills its pages, and then reads them under --max-stall.
+struct Service {
+  size_t pages = 0;
+  double most_stalled = 0;
+  int seconds = 0;
+  Hits hits = Hits::kUnseen;
+  Costs costs{.access = std::chrono::microseconds(20), .miss = std::chrono::microseconds(400)};
+};
 struct Second {
   size_t budget_pages = 0;
   double stalled = 0;  // The share of it.
 };
-// Names the page that a program reads next, in a given second. Nothing while the program rests.
+// Names the page that the program reads next, in a given second. Nothing while the program sleeps.
 using Load = std::function<std::optional<uint32_t>(int second)>;
-// Fills `pages` pages, and then runs the load under --max-stall. A miss takes as long as twenty accesses.
-std::vector<Second> ReplayWithMaxStall(size_t pages, double most_stalled, int seconds, const Load& load);
-
-// Runs the trace on the product's pager and agent, over the fake kernel. Fetches and evictions take no time.
-Outcome Replay(const Trace& trace, size_t budget_pages, Prefetch prefetch);
+std::vector<Second> ReplayWithMaxStall(const Service& service, const Load& load);
 
 }  // namespace farheap::simulate

@@ -13,9 +13,9 @@ constexpr size_t kPages = 16384;
 double Ratio(uint64_t part, uint64_t whole) { return static_cast<double>(part) / static_cast<double>(whole); }
 
 // Without prefetch, so that this is eviction alone.
-double MissesBesideLru(const char* name, size_t pages, size_t budget) {
+double MissesBesideLru(const char* name, size_t pages, size_t budget, Hits hits = Hits::kUnseen) {
   const Trace trace = *Synthesize(name, pages);
-  return Ratio(Replay(trace, budget, Prefetch::kOff).traffic.misses,
+  return Ratio(Replay(trace, budget, Prefetch::kOff, hits).traffic.misses,
                CountMisses(trace, budget, Baseline::kLru));
 }
 
@@ -59,12 +59,31 @@ TEST_CASE("a shifting hot set misses at most 1.2 times as much as under LRU") {
   CHECK(MissesBesideLru(name, kPages, kPages / 4) <= 1.2);
 }
 
-// The policy does not meet this bound: without hits, it learns too slowly that a hot set has gone cold.
-TEST_CASE("a hot set that shifts fast misses at most 1.2 times as much as under LRU", "[!shouldfail]") {
-  CHECK(MissesBesideLru("shifting-fast", kPages, kPages / 4) <= 1.2);
+TEST_CASE(
+    "with hits, a shifting hot set misses at most 1.1 times as much as under LRU, however fast it shifts") {
+  const char* name = GENERATE("shifting", "shifting-zipf", "shifting-fast");
+  CAPTURE(name);
+  CHECK(MissesBesideLru(name, kPages, kPages / 4, Hits::kSeen) <= 1.1);
 }
 
-TEST_CASE("a hot set that shifts fast misses at most 1.55 times as much as under LRU") {
+TEST_CASE("with hits, Zipf and a loop still miss less than under LRU") {
+  CHECK(MissesBesideLru(GENERATE("zipf-read", "zipf-scan"), kPages, kPages / 4, Hits::kSeen) < 0.93);
+  CHECK(MissesBesideLru("loop", kPages, kPages * 4 / 5, Hits::kSeen) < 0.6);
+}
+
+TEST_CASE("with hits, the miss curve foretells smaller budgets within a quarter") {
+  Trace trace = *Synthesize("zipf-read", kPages);
+  trace.warm_up = 0;
+  const MissCurve::SmallerPoints curve = Replay(trace, kPages / 2, Prefetch::kOff, Hits::kSeen).smaller_curve;
+  REQUIRE(curve[1].budget_pages != 0);
+  for (const MissCurve::Point& point : curve) {
+    if (point.budget_pages == 0) continue;
+    const uint64_t real = Replay(trace, point.budget_pages, Prefetch::kOff, Hits::kSeen).traffic.misses;
+    CHECK(Ratio(point.misses, real) == Approx(1).margin(0.25));
+  }
+}
+
+TEST_CASE("without hits, a hot set that shifts fast misses at most 1.55 times as much as under LRU") {
   CHECK(MissesBesideLru("shifting-fast", kPages, kPages / 4) <= 1.55);
 }
 

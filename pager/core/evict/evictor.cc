@@ -20,9 +20,10 @@ constexpr Duration kLongestSettling = std::chrono::seconds(1);
 
 }  // namespace
 
-bool Evictor::Run() {
+bool Evictor::Run(bool spinning) {
   const Budget& budget = job_.budget;
-  const bool collected = Collect();
+  const bool collected = Collect(spinning);
+  job_.budget.SetExcess(job_.policy.window_excess());
   MergeTables();
   if (budget.unevictable() == 0) retries_.Clear();
   if (budget.free_pages() >= budget.headroom()) drops_.NoteProgress();
@@ -31,8 +32,10 @@ bool Evictor::Run() {
   ReviewRemoteRoom();
   const bool retry = budget.resident() > budget.pages() && retries_.Due(job_.now);
   if (job_.all_local) return collected;
-  if ((budget.shortfall() == 0 && paging_out_ == 0 && !retry) || !CanOrderBatch()) return collected;
+  const bool wanted = budget.shortfall() > 0 || paging_out_ > 0 || retry || reclaimer_.has_order();
+  if (!wanted || !CanOrderBatch()) return collected;
   ChooseVictims();
+  job_.budget.SetExcess(job_.policy.window_excess());
   return OrderVictims() || collected;
 }
 
@@ -44,14 +47,16 @@ void Evictor::ReviewRemoteRoom() {
   if (room < kTuning.little_remote_room && job_.pages.keeps_copies()) job_.pages.DropCopies(job_.spaces);
 }
 
-bool Evictor::Collect() {
+bool Evictor::Collect(bool spinning) {
   const bool low_pressure = job_.budget.free_pages() > job_.budget.headroom() / 4;
   bool worked = false;
   for (AddressSpace* space : job_.spaces.all()) {
     if (!space->HasOrders()) continue;
     Agent& agent = *space->agent();
-    if (agent.channel().low_pressure.load(std::memory_order_relaxed) != low_pressure)
-      agent.channel().low_pressure = low_pressure;
+    // On a busy host, an agent that yields its core does not get it back for a whole time slice.
+    if (const bool yields = low_pressure && spinning;
+        agent.channel().agent_yields.load(std::memory_order_relaxed) != yields)
+      agent.channel().agent_yields = yields;
     worked = gate_.Run(*space) || worked;
     const bool was_stalled = agent.stalled();
     if (pending_.Collect(*space, low_pressure ? kOrdersBetweenFaults : AgentChannel::kOrders)) {
@@ -92,13 +97,15 @@ void Evictor::ChooseVictims() {
       retried_.push_back(*frame);
   }
   for (const FrameId frame : retried_) Consider(frame);
-  const size_t wanted =
-      job_.budget.shortfall() > 0 ? kBatch : std::min<size_t>(retried_.size() + paging_out_, kBatch);
+  const bool reclaims = job_.budget.shortfall() == 0 && paging_out_ == 0;
+  const size_t wanted = reclaims || job_.budget.shortfall() > 0
+                            ? kBatch
+                            : std::min<size_t>(retried_.size() + paging_out_, kBatch);
   size_t taken = 0;
   for (; retried_.size() + taken < wanted &&
          (retried_.size() + taken < most_frames || victims_.size() < kMostOrders);
        ++taken) {
-    const std::optional<FrameId> frame = job_.policy.TakeVictim();
+    const std::optional<FrameId> frame = reclaims ? reclaimer_.TakeVictim() : job_.policy.TakeVictim();
     if (!frame) {
       paging_out_ = 0;
       break;
@@ -272,6 +279,7 @@ void Evictor::ReleaseHold(SpaceId writer, PageRange pages) {
 }
 
 void Evictor::Forget(SpaceId space) {
+  reclaimer_.Forget(space);
   std::erase_if(holds_, [&](const Hold& hold) { return hold.writer == space; });
 }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "pager/core/evict/order_gate.h"
+#include "pager/core/evict/reclaimer.h"
 
 namespace farheap {
 
@@ -12,12 +13,18 @@ namespace farheap {
 class Evictor {
  public:
   Evictor(JobState& job, bool can_move)
-      : job_(job), can_move_(can_move), pending_(job, retries_, drops_), gate_(job, pending_) {}
+      : job_(job),
+        can_move_(can_move),
+        pending_(job, retries_, drops_),
+        gate_(job, pending_),
+        reclaimer_(job) {}
 
   PendingEvictions& pending() { return pending_; }
+  Reclaimer& reclaimer() { return reclaimer_; }
 
-  // Collects what has left and orders more out. True if anything happened.
-  bool Run();
+  // Collects what has left and orders more out. `spinning` says that the pager keeps a core to itself. True
+  // if anything happened.
+  bool Run(bool spinning);
   // When Run next has work even if nothing else happens.
   Time Deadline() const;
   // Whether a fault that finds no room should wait for some. It never waits for what cannot leave.
@@ -43,7 +50,7 @@ class Evictor {
   };
 
   void ReviewRemoteRoom();
-  bool Collect();
+  bool Collect(bool spinning);
   bool CanOrderBatch() const;
   void ChooseVictims();
   // Adds the frame's page in each process to the victims, unless one of them cannot leave now.
@@ -63,6 +70,7 @@ class Evictor {
   DropEviction drops_;
   PendingEvictions pending_;
   OrderGate gate_;
+  Reclaimer reclaimer_;
   std::vector<FrameId> retried_;
   std::vector<AddressSpace*> holders_;
   std::vector<PageKey> victims_;

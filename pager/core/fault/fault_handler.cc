@@ -95,6 +95,9 @@ void FaultHandler::CountStalls() {
     const auto waited = static_cast<uint64_t>((job_.now - fault.since) / std::chrono::nanoseconds(1));
     job_.statistics.stall_ns += waited;
     if (fault.missed) job_.statistics.miss_latency.Record(waited);
+    if (fault.pass == Pass::kNone) continue;
+    PassCosts& costs = fault.pass == Pass::kScan ? job_.statistics.scans : job_.statistics.snapshots;
+    costs = {costs.misses + 1, costs.stall_ns + waited};
   }
   completed_.clear();
 }
@@ -137,11 +140,13 @@ FaultHandler::Wait FaultHandler::Serve(AddressSpace& space, Fault& fault) {
 FaultHandler::Wait FaultHandler::Fetch(AddressSpace& space, Fault& fault, const Page& page) {
   if (page.is(PageState::kRemote)) {
     if (!fault.by_agent && MustWaitForRoom()) return Wait::kForRoom;
-    if (!read_ahead_.OnMiss(space, {fault.key, fault.thread, fault.offset}, fault.write))
-      return Wait::kForRetry;
+    const std::optional<Pass> pass =
+        read_ahead_.OnMiss(space, {fault.key, fault.thread, fault.offset}, fault.write);
+    if (!pass) return Wait::kForRetry;
+    fault.pass = *pass;
     ++job_.statistics.demand_misses;
   } else if (!fault.missed) {
-    read_ahead_.OnLateMiss(space, {fault.key, fault.thread, fault.offset, true}, fault.write);
+    fault.pass = read_ahead_.OnLateMiss(space, {fault.key, fault.thread, fault.offset, true}, fault.write);
     ++job_.statistics.late_prefetches;
   }
   fault.missed = true;
@@ -211,6 +216,7 @@ FaultHandler::Wait FaultHandler::AllowWrite(AddressSpace& space, const Fault& fa
     if (each.is(PageState::kResident)) job_.pages.Separate({space.id(), at}, each, Admission::kPrefetch);
     if (each.present()) job_.pages.MarkWritable(each);
   });
+  if (copies) read_ahead_.passes().OnCopied(space, run);
   PageStates::MarkPrivate(page);
   const int error = space.memory().Unprotect(run, true);
   if (Transient(error)) return Wait::kForRetry;

@@ -49,6 +49,7 @@ class FaultHandler {
     bool by_agent = false;
     bool missed = false;  // It has waited for a remote page.
     bool waited = false;
+    Pass pass = Pass::kNone;
   };
 
   // Serves the fault, or puts it on the list for what it needs. True unless that is another retry.

@@ -21,10 +21,7 @@ bool Poison(AddressSpace& space, PageNumber number) {
 
 bool FetchAll::Run() {
   if (done_) return false;
-  AddressSpace* space = nullptr;
-  for (AddressSpace* each : job_.spaces.all()) {
-    if (each->id() >= next_.space && (space == nullptr || each->id() < space->id())) space = each;
-  }
+  AddressSpace* space = job_.spaces.FirstFrom(next_.space);
   if (space == nullptr) {
     // A remap or a fork may have put pages where the search had been already.
     next_ = {};
@@ -37,7 +34,7 @@ bool FetchAll::Run() {
         return page.present() || (page.is(PageState::kLost) && Poison(*space, number));
       });
   if (next_.page == kAllPages.end) {
-    next_ = {SpaceId{static_cast<uint32_t>(space->id()) + 1}, {}};
+    next_ = {NextId(space->id()), {}};
     return true;
   }
   const uint64_t fetched = job_.statistics.pages_fetched;

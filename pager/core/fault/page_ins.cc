@@ -66,7 +66,8 @@ bool PageIns::Start(AddressSpace& space, std::span<const PageNumber> pages, Purp
   }
   job_.budget.Reserve(PageCount(pages.size()));
   job_.statistics.pages_fetched += pages.size();
-  job_.statistics.pages_prefetched += pages.size() - (missed ? 1 : 0);
+  if (purpose.admission != Admission::kRefill)
+    job_.statistics.pages_prefetched += pages.size() - (missed ? 1 : 0);
   return true;
 }
 
@@ -161,7 +162,9 @@ void PageIns::Apply(PageIn& page_in, const Copy& copy) {
   const auto install = [&](PageNumber number, bool writable) {
     Page& page = space.pages().Get(number);
     const bool missed = page_in.missed == number;
-    job_.pages.Install(space, number, page, missed ? Admission::kMiss : Admission::kPrefetch);
+    job_.pages.Install(
+        space, number, page,
+        missed && page_in.admission == Admission::kPrefetch ? Admission::kMiss : page_in.admission);
     prefetch_.OnArrival({space.id(), number},
                         PageBytes(copy.bytes + (number - copy.pages.begin).bytes(), kPageSize));
     if (page_in.hinted) job_.policy.Hold(page.frame());

@@ -27,6 +27,8 @@ class PageIns {
     bool write = false;
     bool hinted = false;    // The program says that it will use the pages.
     bool required = false;  // Something waits until the pages are all home.
+    // Of all its pages, except that a missed one is admitted as a miss in place of a prefetch.
+    Admission admission = Admission::kPrefetch;
   };
 
   // Starts to fetch remote pages. False if buffers are short.

@@ -7,12 +7,18 @@ namespace {
 
 constexpr size_t kMaxQueued = 1024;
 constexpr PageCount kBatch{PageIns::kMaxPages};
+// Only a stream earns so long a window.
+constexpr size_t kStreamWindow = 16;
 
 }  // namespace
 
-std::span<PageNumber> ReadAhead::Predict(AddressSpace& space, const PageMiss& miss) {
+ReadAhead::Prediction ReadAhead::Predict(AddressSpace& space, const PageMiss& miss, bool write) {
   const auto remote = [&](PageNumber page) { return space.pages().StateOf(page) == PageState::kRemote; };
-  const size_t named = policy_.OnMiss(miss, remote, predicted_);
+  const Page& missed = *space.pages().Find(miss.key.page);
+  // Samples lie at a fixed stride. Their misses would pass for a stream, and bring the other samples back.
+  const bool lone_sample =
+      missed.history().reason() == EvictionHistory::Reason::kSample && !remote(miss.key.page + 1);
+  const size_t named = lone_sample ? 0 : policy_.OnMiss(miss, remote, predicted_);
   job_.budget.NoteDemand(PageCount(named));
   const size_t most = job_.budget.spare_pages().value();
   size_t count = 0;
@@ -20,12 +26,16 @@ std::span<PageNumber> ReadAhead::Predict(AddressSpace& space, const PageMiss& mi
     const PageNumber page = predicted_[i];
     if (page != miss.key.page && remote(page)) predicted_[count++] = page;
   }
-  return {predicted_.data(), count};
+  const Pass pass = passes_.OnMiss(space, missed, write, PageCount(count), named >= kStreamWindow);
+  if (pass == Pass::kNone) refill_.OnMiss(space);
+  return {{predicted_.data(), count},
+          pass,
+          {.write = write, .admission = pass == Pass::kNone ? Admission::kPrefetch : Admission::kPass}};
 }
 
-bool ReadAhead::OnMiss(AddressSpace& space, const PageMiss& miss, bool write) {
+std::optional<Pass> ReadAhead::OnMiss(AddressSpace& space, const PageMiss& miss, bool write) {
   const PageNumber number = miss.key.page;
-  std::span<PageNumber> ahead = Predict(space, miss);
+  auto [ahead, pass, purpose] = Predict(space, miss, write);
   PageRange run = OnePage(number);
   // A program that has earned a long window reads faster than pages can be installed.
   const PageCount longest = ahead.size() < kTuning.long_window ? kTuning.run_before_waking : kBatch;
@@ -35,22 +45,28 @@ bool ReadAhead::OnMiss(AddressSpace& space, const PageMiss& miss, bool write) {
   std::array<PageNumber, PageIns::kMaxPages> buffer;
   const std::span<PageNumber> pages(buffer.data(), run.size().value());
   std::iota(pages.begin(), pages.end(), run.begin);
-  if (!page_ins_.Start(space, pages, {number, write}))
-    return pages.size() > 1 && page_ins_.Start(space, {&number, 1}, {number, write});
+  PageIns::Purpose for_fault = purpose;
+  for_fault.missed = number;
+  if (!page_ins_.Start(space, pages, for_fault)) {
+    const bool started = pages.size() > 1 && page_ins_.Start(space, {&number, 1}, for_fault);
+    return started ? std::optional(pass) : std::nullopt;
+  }
   if (const size_t prefetched = pages.size() - 1 + ahead.size(); prefetched > 0) policy_.Issued(prefetched);
-  Expect(space, ahead, write);
-  return true;
+  Expect(space, ahead, purpose);
+  return pass;
 }
 
-void ReadAhead::OnLateMiss(AddressSpace& space, const PageMiss& miss, bool write) {
-  const std::span<PageNumber> ahead = Predict(space, miss);
+Pass ReadAhead::OnLateMiss(AddressSpace& space, const PageMiss& miss, bool write) {
+  const auto [ahead, pass, purpose] = Predict(space, miss, write);
   if (!ahead.empty()) policy_.Issued(ahead.size());
-  Expect(space, ahead, write);
+  Expect(space, ahead, purpose);
+  return pass;
 }
 
-void ReadAhead::Expect(const AddressSpace& space, std::span<const PageNumber> pages, bool write) {
+void ReadAhead::Expect(const AddressSpace& space, std::span<const PageNumber> pages,
+                       PageIns::Purpose purpose) {
   if (pages.empty()) return;
-  expected_.push_back({space.id(), write, pages.size()});
+  expected_.push_back({space.id(), purpose, pages.size()});
   expected_pages_.insert(expected_pages_.end(), pages.begin(), pages.end());
 }
 
@@ -59,7 +75,7 @@ bool ReadAhead::FetchExpected() {
   std::span<PageNumber> pages(expected_pages_);
   for (const Expected& one : expected_) {
     const size_t most = std::min<size_t>(one.count, job_.budget.spare_pages().value());
-    if (AddressSpace* space = job_.spaces.Find(one.space)) FetchAhead(*space, pages.first(most), one.write);
+    if (AddressSpace* space = job_.spaces.Find(one.space)) FetchAhead(*space, pages.first(most), one.purpose);
     pages = pages.subspan(one.count);
   }
   expected_.clear();
@@ -67,7 +83,7 @@ bool ReadAhead::FetchExpected() {
   return true;
 }
 
-void ReadAhead::FetchAhead(AddressSpace& space, std::span<PageNumber> pages, bool write) {
+void ReadAhead::FetchAhead(AddressSpace& space, std::span<PageNumber> pages, PageIns::Purpose purpose) {
   while (!pages.empty()) {
     std::array<PageNumber, PageIns::kMaxPages> batch;
     size_t count = 0;
@@ -78,7 +94,7 @@ void ReadAhead::FetchAhead(AddressSpace& space, std::span<PageNumber> pages, boo
     // Rising neighbours go in by one system call.
     std::sort(batch.begin(), batch.begin() + count);
     count = static_cast<size_t>(std::unique(batch.begin(), batch.begin() + count) - batch.begin());
-    if (!page_ins_.Start(space, {batch.data(), count}, {.write = write})) break;
+    if (!page_ins_.Start(space, {batch.data(), count}, purpose)) break;
   }
 }
 
@@ -116,6 +132,12 @@ void ReadAhead::QueuePrefetch(AddressSpace& space, PageRange pages) {
 }
 
 bool ReadAhead::Run() {
+  passes_.Run();
+  const bool refilled = refill_.Run();
+  return RunQueue() || refilled;
+}
+
+bool ReadAhead::RunQueue() {
   if (queue_.empty()) return false;
   job_.budget.NoteDemand(kBatch);
   if (job_.budget.spare_pages() < kBatch) return false;
@@ -129,6 +151,8 @@ bool ReadAhead::Run() {
 void ReadAhead::Forget(SpaceId space) {
   std::erase_if(queue_, [&](const Queued& queued) { return queued.space == space; });
   policy_.Forget(space);
+  passes_.Forget(space);
+  refill_.Forget(space);
 }
 
 }  // namespace farheap

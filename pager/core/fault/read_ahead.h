@@ -4,7 +4,8 @@
 #include <deque>
 #include <vector>
 
-#include "pager/core/fault/page_ins.h"
+#include "pager/core/fault/passes.h"
+#include "pager/core/fault/refill.h"
 
 namespace farheap {
 
@@ -12,13 +13,16 @@ namespace farheap {
 class ReadAhead {
  public:
   ReadAhead(JobState& job, PrefetchPolicy& policy, PageIns& page_ins)
-      : job_(job), policy_(policy), page_ins_(page_ins) {}
+      : job_(job), policy_(policy), page_ins_(page_ins), passes_(job), refill_(job, page_ins) {}
 
-  // A fault on a remote page. Fetches it with the neighbours that are needed at once. False if buffers are
-  // short.
-  bool OnMiss(AddressSpace& space, const PageMiss& miss, bool write);
+  Passes& passes() { return passes_; }
+  Refill& refill() { return refill_; }
+
+  // A fault on a remote page. Fetches it with the neighbours that are needed at once. Says what kind of pass
+  // it belongs to, or nothing if buffers are short.
+  std::optional<Pass> OnMiss(AddressSpace& space, const PageMiss& miss, bool write);
   // A fault on a page that is on its way.
-  void OnLateMiss(AddressSpace& space, const PageMiss& miss, bool write);
+  Pass OnLateMiss(AddressSpace& space, const PageMiss& miss, bool write);
   // Fetches the rest of what those faults led the policy to expect. The caller first serves the faults, so
   // that they do not wait for this. True if there was any.
   bool FetchExpected();
@@ -26,7 +30,7 @@ class ReadAhead {
   void QueuePrefetch(AddressSpace& space, PageRange pages);
   // Starts to fetch up to `most` remote pages of a range, whatever the budget, until buffers are short.
   void FetchNow(AddressSpace& space, PageRange pages, PageCount most);
-  // Works on the queue. True if anything happened.
+  // Works on the queue and the refill. True if anything happened.
   bool Run();
   void Forget(SpaceId space);
 
@@ -38,19 +42,28 @@ class ReadAhead {
 
   struct Expected {
     SpaceId space;
-    bool write;
+    PageIns::Purpose purpose;
     size_t count;  // Of its pages in `expected_pages_`.
   };
 
-  std::span<PageNumber> Predict(AddressSpace& space, const PageMiss& miss);
-  void Expect(const AddressSpace& space, std::span<const PageNumber> pages, bool write);
-  void FetchAhead(AddressSpace& space, std::span<PageNumber> pages, bool write);
+  struct Prediction {
+    std::span<PageNumber> ahead;
+    Pass pass;
+    PageIns::Purpose purpose;  // For the pages ahead.
+  };
+
+  Prediction Predict(AddressSpace& space, const PageMiss& miss, bool write);
+  void Expect(const AddressSpace& space, std::span<const PageNumber> pages, PageIns::Purpose purpose);
+  void FetchAhead(AddressSpace& space, std::span<PageNumber> pages, PageIns::Purpose purpose);
+  bool RunQueue();
   // Fetches the next batch of a range and shortens it. Returns how many pages that was.
   PageCount FetchNext(AddressSpace& space, PageRange& pages, PageCount most, bool hinted);
 
   JobState& job_;
   PrefetchPolicy& policy_;
   PageIns& page_ins_;
+  Passes passes_;
+  Refill refill_;
   std::array<PageNumber, PrefetchPolicy::kMaxPages> predicted_{};
   std::vector<Expected> expected_;
   std::vector<PageNumber> expected_pages_;

@@ -48,6 +48,7 @@ void InheritedPages::Adopt(AddressSpace& space, PageRange pages, std::span<const
 bool InheritedPages::Run() {
   for (AddressSpace* space : job_.spaces.all()) {
     if (!HasPagesToCharge(*space) || job_.now - space->since() < kGrace) continue;
+    if (job_.now < job_.charge_from && space->uncharged() > job_.budget.free_pages()) continue;
     // Found memory can grow without a fault. So its pages take half of the room even while faults wait for
     // it.
     const PageCount free = job_.budget.free_pages();
@@ -58,7 +59,8 @@ bool InheritedPages::Run() {
     next_.page =
         space->pages().VisitWhile({next_.page, kAllPages.end}, [&](PageNumber number, const Page& page) {
           if (!page.is(PageState::kResidentUncharged)) return true;
-          job_.pages.Charge(*space, number, space->pages().Get(number), Admission::kCold);
+          job_.pages.Charge(*space, number, space->pages().Get(number),
+                            page.in_use() ? Admission::kFirstTouch : Admission::kCold);
           return (left -= 1) > 0;
         });
     return true;
@@ -67,6 +69,7 @@ bool InheritedPages::Run() {
 }
 
 Time InheritedPages::Deadline() const {
+  if (job_.now < job_.charge_from) return job_.charge_from;
   Time deadline = Time::max();
   for (const AddressSpace* space : job_.spaces.all()) {
     if (HasPagesToCharge(*space) && job_.now < space->since() + kGrace)

@@ -6,7 +6,7 @@ namespace farheap {
 
 // Charges the budget for pages that a process has without a frame: those that it had before it attached, or
 // kept when its parent's left. They enter at the cold end and no faster than room is made, so they push out
-// each other first.
+// each other first. Only those that looks have found in use enter like new pages.
 class InheritedPages {
  public:
   InheritedPages(JobState& job, const Forks& forks) : job_(job), forks_(forks) {}

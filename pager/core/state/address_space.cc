@@ -55,4 +55,11 @@ AddressSpace* AddressSpaces::Find(SpaceId id) const {
   return index < by_id_.size() ? by_id_[index].get() : nullptr;
 }
 
+AddressSpace* AddressSpaces::FirstFrom(SpaceId id) const {
+  for (auto index = static_cast<size_t>(id); index < by_id_.size(); ++index) {
+    if (by_id_[index] != nullptr) return by_id_[index].get();
+  }
+  return nullptr;
+}
+
 }  // namespace farheap

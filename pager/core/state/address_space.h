@@ -126,6 +126,8 @@ class AddressSpaces {
   Result<AddressSpace*> Add(std::unique_ptr<MemoryPort> memory, PageNumber signal_pages, Time now);
   void Remove(SpaceId id);
   AddressSpace* Find(SpaceId id) const;
+  // The space with the lowest id from this one on, or null.
+  AddressSpace* FirstFrom(SpaceId id) const;
   // Adding a space invalidates iterators, but no pointer.
   const std::vector<AddressSpace*>& all() const { return live_; }
 

@@ -11,6 +11,10 @@ class Budget {
   explicit Budget(Statistics& statistics) : statistics_(statistics) {}
 
   PageCount pages() const { return PageCount(statistics_.budget_bytes / kPageSize); }
+  // An elastic budget grows with each page that comes in, up to a ceiling. Only passes do not make it grow.
+  bool elastic() const { return ceiling_ > 0; }
+  // How far it can still grow.
+  PageCount growth() const { return ceiling_.Less(resident_ + incoming_ + headroom()); }
   PageCount resident() const { return resident_; }  // Those being evicted included.
   PageCount incoming() const { return incoming_; }
   PageCount evicting() const { return evicting_; }
@@ -29,6 +33,10 @@ class Budget {
   // How many more pages must be evicted to restore the headroom.
   PageCount shortfall() const { return (resident_ + incoming_ - evicting_ + headroom()).Less(limit()); }
 
+  // Zero makes the budget fixed.
+  void SetCeiling(PageCount pages) { ceiling_ = pages; }
+  // Passes hold this many more pages than they should.
+  void SetExcess(PageCount pages) { excess_ = pages; }
   // A fault would like to bring in this many pages.
   void NoteDemand(PageCount pages) { run_ = std::max(pages, run_.Less(1)); }
   // For pages that are being fetched.
@@ -38,10 +46,16 @@ class Budget {
  private:
   friend class Frames;
 
-  // Pages that cannot leave take at most three quarters of the budget from the others.
-  PageCount limit() const { return std::max(pages(), unevictable_ + pages() / 4); }
+  PageCount limit() const {
+    const PageCount most = elastic() ? ceiling_ : pages();
+    // Pages that cannot leave take at most three quarters of the budget from the others.
+    const PageCount limit = std::max(most, unevictable_ + most / 4);
+    if (!elastic() || excess_ == 0) return limit;
+    return std::min(limit, (resident_ + incoming_ + headroom() * 2).Less(excess_ + evicting_));
+  }
   void SetResident(PageCount pages) {
     resident_ = pages;
+    statistics_.budget_bytes = std::max(statistics_.budget_bytes, std::min(pages, ceiling_).bytes());
     statistics_.local_bytes = pages.bytes();
     statistics_.peak_local_bytes = std::max(statistics_.peak_local_bytes, pages.bytes());
   }
@@ -52,6 +66,8 @@ class Budget {
   PageCount evicting_;
   PageCount unevictable_;
   PageCount run_;
+  PageCount ceiling_;
+  PageCount excess_;
 };
 
 }  // namespace farheap

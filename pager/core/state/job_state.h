@@ -39,7 +39,9 @@ struct JobState {
   PageStates pages;
   AddressSpaces spaces;
   bool all_local = false;  // Every page is to come home, and none is to leave.
-  Time now;                // As the event loop last said.
+  // Until then, pages that were found are not charged, so that looks can show which of them are in use.
+  Time charge_from;
+  Time now;  // As the event loop last said.
   std::optional<Error> failure;
   std::array<uint64_t, kRareBranchNames.size()> rare_branches{};
 

@@ -38,6 +38,10 @@ class Page {
   bool marked() const { return marked_; }
   bool has_frame() const { return is(PageState::kResident) || is(PageState::kEvicting); }
   FrameId frame() const { return FrameId{wide_}; }
+  // While it is away.
+  EvictionHistory history() const { return {wide_, narrow_}; }
+  // While it is uncharged: a look has found it used since an earlier look.
+  bool in_use() const { return in_use_; }
   // While kEvicting.
   uint16_t order() const { return narrow_; }
 
@@ -60,6 +64,8 @@ class Page {
   bool writable_ : 1 = false;  // Only with a stored copy.
   bool may_be_zeros_ : 1 = false;
   bool marked_ : 1 = false;
+  bool looked_at_ : 1 = false;
+  bool in_use_ : 1 = false;
   // The order while kEvicting, and the history's heat while away.
   uint16_t narrow_ = 0;
   // The frame, or while away the history's time.

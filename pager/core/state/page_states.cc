@@ -116,6 +116,7 @@ void PageStates::Inherit(const Page& original, bool stored, bool marked, Page& p
 
 void PageStates::Charge(AddressSpace& space, PageNumber number, Page& page, Admission admission) {
   page.state_ = Take(kCharge, page, kResident);
+  page.looked_at_ = page.in_use_ = false;
   space.uncharged() -= 1;
   TakeFrame(page, {space.id(), number}, admission, {});
 }
@@ -145,7 +146,7 @@ void PageStates::FinishEviction(Page& page) {
   page.state_ = Take(kFinishEviction, page, page.stored() ? kRemote : kUntouched);
   const std::optional<EvictionHistory> history = frames_.DropEvictedEntry(page.frame());
   page.wide_ = history ? history->left_at : 0;
-  page.narrow_ = history ? history->heat : 0;
+  page.narrow_ = history ? history->heat_and_reason : 0;
   page.shared_ = false;
   if (!page.stored()) page = Page();
   if (history) ++statistics_.pages_evicted;
@@ -159,7 +160,7 @@ void PageStates::Install(AddressSpace& space, PageNumber number, Page& page, Adm
   page.state_ = Take(kInstall, page, kResident);
   page.marked_ = false;
   page.may_be_zeros_ = space.MayVanish(number);
-  TakeFrame(page, {space.id(), number}, admission, {page.wide_, page.narrow_});
+  TakeFrame(page, {space.id(), number}, admission, page.history());
 }
 
 void PageStates::Move(AddressSpace& space, Page& page, PageKey to, Page& place) {
@@ -242,8 +243,10 @@ void PageStates::WriteBack(Page& page, PageBytes bytes) {
 void PageStates::Separate(PageKey key, Page& page, Admission admission) {
   Check(page.is(kResident), "a page that gets a frame of its own is resident");
   if (frames_.entries(page.frame()) == 1) return;
-  frames_.DropEntry(page.frame());
+  const FrameId original = page.frame();
+  frames_.DropEntry(original);
   TakeFrame(page, key, admission, {});
+  policy_.Inherit(page.frame(), original);
 }
 
 void PageStates::OnCopied(const Page& page) {

@@ -55,6 +55,10 @@ class PageStates final : public PageTableOwner {
   static void MarkPrivate(Page& page) { page.shared_ = false; }
   static void NoteMarker(Page& page) { page.marked_ = true; }
   static void ForgetMarker(Page& page) { page.marked_ = false; }
+  static void NoteLook(Page& page, bool used) {
+    page.in_use_ = page.in_use_ || (used && page.looked_at_);
+    page.looked_at_ = true;
+  }
   // From now on, pages that may be shared are stored once.
   void NoteFork() { has_forked_ = true; }
   static void AllowZeros(Page& page) { page.may_be_zeros_ = true; }

@@ -1,4 +1,4 @@
-#include "pager/daemon/spin_policy.h"
+#include "common/os/spin_policy.h"
 
 #include <sched.h>
 
@@ -10,6 +10,9 @@ namespace {
 using std::chrono::microseconds;
 using std::chrono::milliseconds;
 
+constexpr Duration kLongestCountedWait = microseconds(500);
+// About twice what sleeping and waking cost.
+constexpr Duration kWaitWorthSpinning = microseconds(100);
 constexpr Duration kBetweenYields = microseconds(20);
 // Longer than the agent takes over a batch, and shorter than a time slice.
 constexpr Duration kContendedYield = microseconds(600);
@@ -18,7 +21,14 @@ constexpr Duration kLongestPause = milliseconds(200);
 
 }  // namespace
 
-bool SpinPolicy::Spinning(Time now) const { return now - worked_at_ <= spin_ && !CpuContended(now); }
+void SpinPolicy::NoteWork(Time now, bool heard) {
+  if (heard) usual_wait_ += (std::min(now - worked_at_, kLongestCountedWait) - usual_wait_) / 16;
+  worked_at_ = now;
+}
+
+bool SpinPolicy::Spinning(Time now) const {
+  return now - worked_at_ <= spin_ && usual_wait_ < kWaitWorthSpinning && !CpuContended(now);
+}
 
 bool SpinPolicy::Spin(Time now) {
   if (!Spinning(now)) return false;
