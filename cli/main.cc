@@ -15,6 +15,7 @@
 #include "cli/commands/resize_command.h"
 #include "cli/commands/run_command.h"
 #include "cli/commands/status_command.h"
+#include "cli/commands/survey_command.h"
 #include "cli/commands/top_command.h"
 #include "client/variables.h"
 #include "common/base/log.h"
@@ -37,6 +38,7 @@ std::vector<Command> Commands() {
       {"run", RunCommand, "run a command with part of its memory on servers"},
       {"attach", AttachCommand, "do the same for a process that is running"},
       {"detach", DetachCommand, "bring a job's pages home, and leave its processes running"},
+      {"survey", SurveyCommand, "say how much of each process's memory is cold, and page nothing"},
       {"mount", MountCommand, "mount a scratch file system whose data is on servers"},
       // mount(8) passes the first field of a line of /etc/fstab as the command.
       {"farheap", FstabCommand, ""},

@@ -3,7 +3,7 @@
 
 # Each flag is listed as NAME=VALUE, where VALUE names its kind of value and is empty for a switch.
 # begin flags: written by tools/manual/generate
-_farheap_commands="run attach detach mount status top resize fetch host drain doctor bench"
+_farheap_commands="run attach detach survey mount status top resize fetch host drain doctor bench"
 declare -gA _farheap_flags=(
   [run]="
     --local=SIZE
@@ -30,6 +30,7 @@ declare -gA _farheap_flags=(
     --assume-no-pinning=
     --assume-no-refused-facilities=
     --preload-only=
+    --misses-only=
     --fetch-before-dump=
     --stats=FILE
     --log=FILE
@@ -60,12 +61,17 @@ declare -gA _farheap_flags=(
     --assume-no-pinning=
     --assume-no-refused-facilities=
     --preload-only=
+    --misses-only=
     --fetch-before-dump=
     --stats=FILE
     --log=FILE
     --metrics=HOST:PORT
   "
   [detach]="
+  "
+  [survey]="
+    --json=
+    --seconds=N
   "
   [mount]="
     --size=SIZE

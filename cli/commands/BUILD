@@ -7,6 +7,7 @@ folder_library(
         "//cli/doctor",
         "//cli/host",
         "//cli/status",
+        "//cli/survey",
         "//filesystem/fuse",
         "//pager/daemon:settings",
         "//pager/trace",
