@@ -5,7 +5,7 @@
 ) for name in [
     "floor",
     "fork_cost",
-    "skewed_load",
+    "service_load",
     "touch",
     "touch_umap",
 ]]

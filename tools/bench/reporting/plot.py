@@ -47,28 +47,6 @@ def slowdowns(curves: dict[str, Curve]) -> str:
     return grid("Slowdown against the share of memory that is local", panels, COLUMNS)
 
 
-def course(name: str, values: list[float], top: float) -> Iterator[str]:
-    def x(second: int) -> float:
-        return LEFT + (WIDTH - LEFT - RIGHT) * second / len(values)
-
-    def y(value: float) -> float:
-        return HEIGHT - BOTTOM - (HEIGHT - TOP - BOTTOM) * min(value / top, 1)
-
-    yield heading(name)
-    for tick in (top * third / 3 for third in range(4)):
-        yield f'<path d="M{LEFT} {y(tick):.0f}H{WIDTH - RIGHT}" stroke="{GRID}"/>'
-        yield label(LEFT - 6, y(tick) + 4, f"{tick:g}", "end")
-    for second in range(0, len(values) + 1, 20):
-        yield label(x(second), HEIGHT - BOTTOM + 18, f"{second} s")
-    points = " ".join(f"{x(second + 1):.1f},{y(value):.1f}" for second, value in enumerate(values))
-    yield f'<polyline points="{points}" fill="none" stroke="{LINE}" stroke-width="2"/>'
-
-
-def over_time(title: str, panels: dict[str, tuple[list[float], float]]) -> str:
-    """Each panel has a figure for each second, and the top of its scale."""
-    return grid(title, [list(course(name, *values)) for name, values in panels.items()], 2)
-
-
 def grid(title: str, panels: list[list[str]], columns: int) -> str:
     width, height = columns * WIDTH, math.ceil(len(panels) / columns) * HEIGHT
     lines = [

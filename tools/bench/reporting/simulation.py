@@ -10,8 +10,8 @@ from tools.bench.reporting.programs import HELD_OUT, PROGRAMS
 # The percentage that is local.
 SYNTHETIC = {"zipf-read": 25, "zipf-scan": 25, "shifting-zipf": 25, "shifting": 25, "shifting-fast": 25, "loop": 80}
 STREAMS = ["random-read", "scan-read", "backward", "stride-read", "interleaved", "merge", "records"]
-POLICIES = ["fifo", "belady", "policy", "with_prefetch"]
-TITLES = ["LRU's misses", "FIFO", "Belady", "farheap", "with prefetch"]
+POLICIES = ["fifo", "belady", "policy", "with_hits", "with_prefetch", "with_both"]
+TITLES = ["LRU's misses", "FIFO", "Belady", "farheap", "with hits", "with prefetch", "with both"]
 # Valgrind miscompiles the JVM's second tier, and lets memcached set only the descriptor limit that it already has.
 RECORD = ["env", "JAVA_TOOL_OPTIONS=-XX:TieredStopAtLevel=1", "prlimit", "--nofile=1036", "tools/simulate/record"]
 
@@ -34,13 +34,13 @@ def synthetic(_: Options) -> Blocks:
     eviction = []
     for name, percent in SYNTHETIC.items():
         counts = simulate(name, percent)
-        eviction.append([name, *beside_lru(counts)[:-1]])
+        eviction.append([name, *beside_lru(counts)[:-2]])
     prefetch = []
     for name in STREAMS:
         counts = simulate(name, 25)
         prefetch.append([name, f"{counts['policy']:,}", f"{counts['with_prefetch']:,}", *accuracy(counts)])
     return {
-        "eviction": table(["trace", *TITLES[:-1]], eviction),
+        "eviction": table(["trace", *TITLES[:-2]], eviction),
         "prefetch": table(["trace", "misses without", "misses with", "pages prefetched", "of those, used"], prefetch),
     }
 
