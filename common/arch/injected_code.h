@@ -27,6 +27,8 @@ struct InjectedCode {
   // No instruction changes the flags or uses the stack.
   std::array<uint8_t, 176> instructions = Assemble();
   Saved saved{};
+  // The thread that may still load `saved`, or zero.
+  int64_t thread = 0;
 
  private:
   static constexpr std::array<uint8_t, 176> Assemble() {
@@ -41,17 +43,19 @@ struct InjectedCode {
       const auto distance = static_cast<int>(code.size() + member - (size + 4));
       add({distance, distance >> 8, 0, 0});
     };
-    add({0x0f, 0x05, 0xb8, 60, 0, 0, 0, 0x31, 0xff, 0x0f,
-         0x05});  // syscall; mov $SYS_exit, %eax; xor %edi, %edi; syscall
-    add({0x0f, 0x05, 0x48, 0x89, 0xc1, 0xe3, 0x02, 0xeb,
-         0x09});                                      // syscall; mov %rax, %rcx; jrcxz 1f; jmp kRestore
-    add({0x4c, 0x89, 0xef, 0x41, 0xff, 0xe4, 0x90});  // 1: mov %r13, %rdi; jmp *%r12; nop
-    add({0x0f, 0x05, 0x48, 0x89, 0xc1});              // syscall; mov %rax, %rcx
-    add({0x48, 0x0f, 0xc9, 0x0f, 0xb6, 0xc9});        // bswap %rcx; movzbl %cl, %ecx
-    add({0xe3, 0x02, 0xeb, 0x08});                    // jrcxz 1f; jmp kRestore
-    add({0x48, 0x8d, 0x1c, 0x03, 0xeb, 0x02});        // 1: lea (%rbx,%rax), %rbx; jmp kRestore
-    add({0x0f, 0x05});                                // syscall
-    add({0xb8, 14, 0, 0, 0, 0xbf, 2, 0, 0, 0});       // rt_sigprocmask(SIG_SETMASK,
+    const auto jump_to_restore = [&] { add({0xeb, static_cast<int>(kRestore - (size + 2))}); };
+    add({0x0f, 0x05, 0xb8, 60, 0, 0, 0});             // syscall; mov $SYS_exit, %eax
+    add({0x31, 0xff, 0x0f, 0x05});                    // xor %edi, %edi; syscall
+    add({0x0f, 0x05, 0x48, 0x89, 0xc1, 0xe3, 0x02});  // kClone: syscall; mov %rax, %rcx; jrcxz 1f
+    jump_to_restore();
+    add({0x4c, 0x89, 0xef, 0x41, 0xff, 0xe4, 0x90});        // 1: mov %r13, %rdi; jmp *%r12; nop
+    add({0x0f, 0x05, 0x48, 0x89, 0xc1});                    // kContinue: syscall; mov %rax, %rcx
+    add({0x48, 0x0f, 0xc9, 0x0f, 0xb6, 0xc9, 0xe3, 0x02});  // bswap %rcx; movzbl %cl, %ecx; jrcxz 1f
+    jump_to_restore();
+    add({0x48, 0x8d, 0x1c, 0x03});  // 1: lea (%rbx,%rax), %rbx
+    jump_to_restore();
+    add({0x0f, 0x05});                                               // kCall: syscall
+    add({0xb8, 14, 0, 0, 0, 0xbf, 2, 0, 0, 0});                      // kRestore: rt_sigprocmask(SIG_SETMASK,
     add_relative({0x48, 0x8d, 0x35}, offsetof(Saved, signal_mask));  // &saved.signal_mask,
     add({0xba, 0, 0, 0, 0, 0x41, 0xba, 8, 0, 0, 0, 0x0f, 0x05});     // nullptr, 8)
     size_t member = 0;

@@ -22,7 +22,7 @@ long FirstArgument(uint32_t call) {
   RawSyscall(SYS_prctl, PR_SET_DUMPABLE, 0);
   for (const std::span<const SystemCall> calls : lists) {
     for (const SystemCall& call : calls) {
-      if (call.number == SYS_exit) continue;
+      if (call.number == SYS_exit || call.number == SYS_exit_group) continue;
       RawSyscall(SYS_close, 0);
       trying = call.name;
       RawSyscall(call.number, FirstArgument(call.number),

@@ -51,7 +51,13 @@ inline constexpr SystemCall kAgentCalls[] = {FARHEAP_CALL(getpid),
                                              FARHEAP_CALL(io_submit),
                                              FARHEAP_CALL(io_destroy),
                                              FARHEAP_CALL(capget),
-                                             FARHEAP_CALL(prlimit64)};
+                                             FARHEAP_CALL(prlimit64),
+                                             FARHEAP_CALL(rt_sigprocmask),
+                                             FARHEAP_CALL(restart_syscall),
+                                             FARHEAP_CALL(exit_group)};
+
+// For the first agent of a process tree. A child's gets its userfaultfd from the pager.
+inline constexpr SystemCall kFirstAgentCalls[] = {FARHEAP_CALL(userfaultfd)};
 
 // For the agent of a thread that has capabilities.
 inline constexpr SystemCall kCapabilityCalls[] = {FARHEAP_CALL(capset)};

@@ -87,6 +87,21 @@ Result<uint64_t> StartAgent(StoppedThread& thread, const ProcessMemory& memory, 
   return CannotStart(result);
 }
 
+// The address for an InjectedCode, or zero if there is no room. It avoids any place from which a thread has
+// yet to load its registers, because a pager died while it had stopped that thread.
+uint64_t PlaceForCode(pid_t pid, const ProcessMemory& memory) {
+  const std::vector<pid_t> threads = ListThreads(pid);
+  for (ByteRange unused : memory.FindUnusedCode()) {
+    while (unused.size() >= sizeof(InjectedCode)) {
+      unused.end -= sizeof(InjectedCode);
+      const auto there = memory.Get<InjectedCode>(unused.end);
+      if (there.instructions != InjectedCode().instructions || std::ranges::count(threads, there.thread) == 0)
+        return unused.end;
+    }
+  }
+  return 0;
+}
+
 // Returns the first of the threads that is found in a safe state.
 Result<std::unique_ptr<StoppedThread>> StopOneOf(std::span<const pid_t> threads, ProcessMemory& memory,
                                                  uint64_t code) {
@@ -167,12 +182,13 @@ Result<Duration> InjectAgent(pid_t pid, const JobCredentials& job) {
   const uint64_t preload_entry = traces.preload != 0 ? memory->Get<Elf64_Ehdr>(traces.preload).e_entry : 0;
   if (traces.preload != 0 && preload_entry == 0)
     return Error{"it uses libfarheap.so without the preload; start it with LD_PRELOAD set"};
-  const uint64_t code = memory->FindUnusedCode(sizeof(InjectedCode));
+  const uint64_t code = PlaceForCode(pid, *memory);
   if (code == 0 && !memory->Reopen())
     return Error{"it has just ended or executed another program; try again", EAGAIN};
   if (code == 0)
     return Error{
-        "its code has no unused bytes through which to start the agent; report that with the program's name"};
+        "its code has no free bytes through which to start the agent; restart it if a pager died while "
+        "attaching, or else report that with its name"};
   // A filter that cannot be read passes for the pager's own.
   static const bool pager_may_use_ring = !FindDeadlyCall({kRingCalls});
   const std::vector<pid_t> threads = ChooseThreadsToStop(pid);
@@ -183,11 +199,10 @@ Result<Duration> InjectAgent(pid_t pid, const JobCredentials& job) {
     const Result<std::unique_ptr<StoppedThread>> thread = StopOneOf(threads, *memory, code);
     if (!thread) return thread.error();
     FinishInterruptedCall(pid, **thread, *memory);
-    if (const Status allowed = CheckFilters(pid, **thread, kAgentCalls); !allowed) return allowed.error();
-    if (HasCapabilities((*thread)->tid())) {
-      if (const Status allowed = CheckFilters(pid, **thread, kCapabilityCalls); !allowed)
-        return allowed.error();
-    }
+    Status allowed = CheckFilters(pid, **thread, kAgentCalls);
+    if (allowed && traces.marker == 0) allowed = CheckFilters(pid, **thread, kFirstAgentCalls);
+    if (allowed && HasCapabilities((*thread)->tid())) allowed = CheckFilters(pid, **thread, kCapabilityCalls);
+    if (!allowed) return allowed.error();
     if (preload_entry != 0) {
       if (const long result = (*thread)->StartThread(traces.preload + preload_entry, 0, 0); result < 0)
         return CannotStart(result);

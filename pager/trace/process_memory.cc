@@ -52,19 +52,19 @@ bool ProcessMemory::Lock() {
   return flock(lock_.get(), LOCK_EX | LOCK_NB) == 0;
 }
 
-uint64_t ProcessMemory::FindUnusedCode(size_t size) const {
+std::vector<ByteRange> ProcessMemory::FindUnusedCode() const {
+  std::vector<ByteRange> found;
   for (const uint64_t header :
        {Auxiliary(AT_BASE), RoundDownToPage(Auxiliary(AT_PHDR)), Auxiliary(AT_SYSINFO_EHDR)}) {
-    if (const uint64_t address = header != 0 ? FindUnusedCodeIn(header, size) : 0; address != 0)
-      return address;
+    if (header != 0) FindUnusedCodeIn(header, found);
   }
-  return 0;
+  return found;
 }
 
 // A segment is mapped in whole pages, so the end of its last page belongs to nothing.
-uint64_t ProcessMemory::FindUnusedCodeIn(uint64_t header, size_t size) const {
+void ProcessMemory::FindUnusedCodeIn(uint64_t header, std::vector<ByteRange>& found) const {
   const auto elf = Get<Elf64_Ehdr>(header);
-  if (std::memcmp(elf.e_ident, ELFMAG, SELFMAG) != 0) return 0;
+  if (std::memcmp(elf.e_ident, ELFMAG, SELFMAG) != 0) return;
   std::vector<Elf64_Phdr> segments;
   for (size_t i = 0; i < elf.e_phnum; ++i) {
     const auto segment = Get<Elf64_Phdr>(header + elf.e_phoff + i * sizeof(Elf64_Phdr));
@@ -77,10 +77,9 @@ uint64_t ProcessMemory::FindUnusedCodeIn(uint64_t header, size_t size) const {
       used = std::max(used, elf.e_shoff + elf.e_shnum * sizeof(Elf64_Shdr));
     const uint64_t end = RoundUpToPage(used);
     const bool shares_page = i + 1 < segments.size() && segments[i + 1].p_vaddr < end;
-    if ((segments[i].p_flags & PF_X) != 0 && !shares_page && end - used >= size)
-      return header - RoundDownToPage(segments[0].p_vaddr) + end - size;
+    const uint64_t base = header - RoundDownToPage(segments[0].p_vaddr);
+    if ((segments[i].p_flags & PF_X) != 0 && !shares_page) found.push_back({base + used, base + end});
   }
-  return 0;
 }
 
 }  // namespace farheap

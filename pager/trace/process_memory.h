@@ -5,7 +5,9 @@
 #include <array>
 #include <map>
 #include <span>
+#include <vector>
 
+#include "common/base/range.h"
 #include "common/base/result.h"
 #include "common/os/fd.h"
 
@@ -36,11 +38,11 @@ class ProcessMemory {
   bool Reopen(pid_t tid = 0);
   // Keeps other pagers from the process for as long as this object lasts. False if one has come first.
   bool Lock();
-  // The address of `size` bytes that are executable and that no code or data uses, or zero.
-  uint64_t FindUnusedCode(size_t size) const;
+  // Bytes that are executable, and that no code or data uses. Each range ends with a page.
+  std::vector<ByteRange> FindUnusedCode() const;
 
  private:
-  uint64_t FindUnusedCodeIn(uint64_t header, size_t size) const;
+  void FindUnusedCodeIn(uint64_t header, std::vector<ByteRange>& found) const;
 
   pid_t pid_ = 0;
   Fd file_;

@@ -57,39 +57,40 @@ Result<std::unique_ptr<StoppedThread>> StoppedThread::Stop(pid_t tid, ProcessMem
     if (errno == ESRCH) return Error{"it has ended", ESRCH};
     return Error{"it is traced already, or is not yours to trace; end its debugger, or use sudo", EAGAIN};
   }
-  std::unique_ptr<StoppedThread> thread(new StoppedThread(tid, code));
+  std::unique_ptr<StoppedThread> thread(new StoppedThread(tid, memory, code));
   ptrace(PTRACE_INTERRUPT, tid, 0, 0);
   const std::optional<int> signal = thread->Await(false);
   if (!signal) return Error{"it has ended", ESRCH};
   if (*signal != SIGTRAP) return Error{"it is stopped; continue it with 'kill -CONT'", EBUSY};
-  if (const Status saved = thread->Save(memory); !saved) return saved.error();
+  if (const Status saved = thread->Save(); !saved) return saved.error();
   return thread;
 }
 
-Status StoppedThread::Save(ProcessMemory& memory) {
+Status StoppedThread::Save() {
   if (!registers_.Load(tid_) || ptrace(PTRACE_GETSIGMASK, tid_, sizeof signal_mask_, &signal_mask_) != 0)
     return Error{"it has ended", ESRCH};
   if (!registers_.IsNative(tid_))
     return Error{"its threads are running 32-bit code; try again when one is not", kUnsafeState};
-  if (registers_.result() == -EINTR && FailsWithoutEffect(registers_.call()))
+  if (registers_.result() == -EINTR && FailsWithoutEffect(registers_.call())) {
     registers_.set_result(kRestartUnlessHandled);
+    registers_.Store(tid_);
+  }
   saved_ = true;
-  if (!memory.Reopen(tid_)) return Error{"it has just executed another program; try again", EAGAIN};
-  if (Status safe = CheckState(memory); !safe) return safe;
-  LeaveRestartableSequence(tid_, memory, registers_);
-  if (!memory.Put(code_, InjectedCode{.saved = registers_.Saved(signal_mask_)}))
+  if (!memory_.Reopen(tid_)) return Error{"it has just executed another program; try again", EAGAIN};
+  if (Status safe = CheckState(); !safe) return safe;
+  LeaveRestartableSequence(tid_, memory_, registers_);
+  has_code_ = memory_.Put(code_, InjectedCode{.saved = registers_.Saved(signal_mask_), .thread = tid_});
+  if (!has_code_)
     return SystemError("cannot write to its code", errno, "boot without proc_mem.force_override=never");
   return {};
 }
 
-Status StoppedThread::CheckState(const ProcessMemory& memory) const {
+Status StoppedThread::CheckState() const {
   const ByteRange code{code_, code_ + sizeof(InjectedCode)};
-  const char* unsafe = registers_.TrapsEachInstruction()  ? "trap after each instruction"
-                       : !MayCallFrom(tid_, memory, code) ? "have their system calls dispatched"
-                       : !MayUseDefaultKey(tid_)          ? "have given up the default protection key"
-                       // It has yet to load what another pager, which has died, saved there.
-                       : code.Contains(registers_.position()) ? "still run the code of an earlier attach"
-                                                              : nullptr;
+  const char* unsafe = registers_.TrapsEachInstruction()   ? "trap after each instruction"
+                       : !MayCallFrom(tid_, memory_, code) ? "have their system calls dispatched"
+                       : !MayUseDefaultKey(tid_)           ? "have given up the default protection key"
+                                                           : nullptr;
   if (unsafe == nullptr) return {};
   return Error{Format("its threads {}; try again when one does not", unsafe), kUnsafeState};
 }
@@ -105,18 +106,25 @@ StoppedThread::~StoppedThread() {
   }
   registers_.set_result(registers_.result() + added_);
   if (saved_) registers_.Store(tid_);
+  if (has_code_) memory_.Put(code_ + offsetof(InjectedCode, thread), int64_t{0});
   // It fails only for a thread that is being killed, whose parent does not hear of that until it is waited
   // for here.
   if (ptrace(PTRACE_DETACH, tid_, 0, 0) != 0) waitpid(tid_, nullptr, __WALL);
 }
 
+// An ordinary wait would use up the signal of a stop, and that would be lost if this process died next.
 std::optional<int> StoppedThread::Await(bool system_call) {
-  for (int status = 0; waitpid(tid_, &status, __WALL) == tid_ && WIFSTOPPED(status);) {
-    const bool event = status >> 16 == PTRACE_EVENT_STOP;
-    if (system_call ? WSTOPSIG(status) == kSystemCallStop : event) return WSTOPSIG(status);
+  for (siginfo_t stop{}; waitid(P_PID, tid_, &stop, WEXITED | WSTOPPED | WNOWAIT | __WALL) == 0;) {
+    if (stop.si_code != CLD_TRAPPED) {
+      waitpid(tid_, nullptr, __WALL);
+      break;
+    }
+    const int signal = stop.si_status & 0xff;
+    const bool event = stop.si_status >> 8 == PTRACE_EVENT_STOP;
+    if (system_call ? signal == kSystemCallStop : event) return signal;
     // Any stop uses up an interrupt.
     if (!system_call) ptrace(PTRACE_INTERRUPT, tid_, 0, 0);
-    ptrace(system_call ? PTRACE_SYSCALL : PTRACE_CONT, tid_, 0, event ? 0 : WSTOPSIG(status));
+    ptrace(system_call ? PTRACE_SYSCALL : PTRACE_CONT, tid_, 0, event ? 0 : signal);
   }
   return std::nullopt;
 }

@@ -43,21 +43,23 @@ class StoppedThread {
   long StartThread(uint64_t entry, uint64_t stack, uint64_t argument);
 
  private:
-  StoppedThread(pid_t tid, uint64_t code) : tid_(tid), code_(code) {}
+  StoppedThread(pid_t tid, ProcessMemory& memory, uint64_t code) : tid_(tid), memory_(memory), code_(code) {}
 
   // Resumes it as `request` says until it stops for a system call, or else for PTRACE_INTERRUPT.
   std::optional<int> Await(bool system_call);
-  Status Save(ProcessMemory& memory);
-  Status CheckState(const ProcessMemory& memory) const;
+  Status Save();
+  Status CheckState() const;
   // `blocked` are the signals that do not interrupt the call. None is delivered.
   long Run(const Registers& registers, uint64_t blocked = UINT64_MAX);
 
   const pid_t tid_;
+  ProcessMemory& memory_;
   const uint64_t code_;
   Registers registers_;
   long added_ = 0;  // To the result in registers_.
   uint64_t signal_mask_ = 0;
   bool saved_ = false;
+  bool has_code_ = false;
   bool has_run_ = false;
 };
 

@@ -49,13 +49,14 @@ class AttachTest(RunningTest):
     def rounds(self, count, *words):
         program = self.start(BUSY, 16, *words).expect("ready")
         time.sleep(0.2)
-        before, paged = footprint(program.pid), 0
-        for _ in range(count):
+        before = footprint(program.pid)
+        for number in range(count):
             self.succeed("attach", program.pid, "--local=4M")
+            # Every fourth round may end before a page has left.
+            if number % 4 != 0:
+                wait_until(lambda: status(program.pid)["pages_written"] > 0, "pages to leave")
             time.sleep(random.random() / 20)
-            paged += status(program.pid)["pages_written"] > 0
             self.succeed("detach", program.pid)
-        self.assertGreater(paged, count // 2)
         self.assertEqual(footprint(program.pid), before)
         program.finish()
 
@@ -204,7 +205,8 @@ class Refusals(AttachTest):
         self.assertEqual(footprint(program.pid), before)
 
     def test_what_the_process_uses(self):
-        for how, reason in ("filter", "seccomp filter"), ("pagemap", "its own page tables"), ("mem", "self/mem"):
+        filters = ("filter", "seccomp filter"), ("no_userfaultfd", "seccomp filter")
+        for how, reason in *filters, ("pagemap", "its own page tables"), ("mem", "self/mem"):
             program = self.start(HOLD, 16, how).expect("ready")
             self.assert_refused(program, reason)
             program.ask().finish()

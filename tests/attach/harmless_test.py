@@ -84,6 +84,22 @@ class Calls(HarmlessTest):
 
 
 class Threads(HarmlessTest):
+    def test_the_registers_that_a_dead_pager_has_saved_are_not_overwritten(self):
+        program = self.ready(self.start(HERE / "states", 16, "flags"))
+        self.assertEqual(self.attach(program).stderr, "")
+        self.assertEqual(farheap("detach", program.pid).returncode, 0)
+        maps = [line.split() for line in Path(f"/proc/{program.pid}/maps").read_text().splitlines()]
+        code = [[int(end, 16) for end in line[0].split("-")] for line in maps if line[1] == "r-xp"]
+        with open(f"/proc/{program.pid}/mem", "r+b", buffering=0) as memory:
+            # An InjectedCode ends with the registers, and then the thread that needs them.
+            (end,) = (end for _, end in code if os.pread(memory.fileno(), 4, end - 296) == b"\x0f\x05\xb8\x3c")
+            self.assertEqual(os.pread(memory.fileno(), 8, end - 8), bytes(8))
+            left = b"\xa5" * 112 + program.pid.to_bytes(8, "little")
+            os.pwrite(memory.fileno(), left, end - len(left))
+            self.assertEqual(self.attach(program).stderr, "")
+            self.assertEqual(os.pread(memory.fileno(), len(left), end - len(left)), left)
+        self.finish(program)
+
     def test_another_thread_than_the_first_is_stopped(self):
         # Some kernels let the pager write code only through the thread that it traces.
         script = (

@@ -17,9 +17,9 @@ static u8* raw_map(size_t size) {
   return memory;
 }
 
-static void kill_for_socket(void) {
+static void kill_for(unsigned call) {
   struct sock_filter code[] = {
-      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0), BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_socket, 0, 1),
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0), BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1),
       BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS), BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
   CHECK_EQ(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), 0);
   CHECK_EQ(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){4, code}), 0);
@@ -28,7 +28,8 @@ static void kill_for_socket(void) {
 int main(int argc, char** argv) {
   setup(argc, argv);
   const char* how = argc > 2 ? argv[2] : "";
-  if (strcmp(how, "filter") == 0) kill_for_socket();
+  if (strcmp(how, "filter") == 0) kill_for(SYS_socket);
+  if (strcmp(how, "no_userfaultfd") == 0) kill_for(SYS_userfaultfd);
   if (strcmp(how, "pagemap") == 0) CHECK(open("/proc/self/pagemap", O_RDONLY) >= 0);
   if (strcmp(how, "mem") == 0) CHECK(open("/proc/self/mem", O_RDWR) >= 0);
   u8* memory = strcmp(how, "raw") == 0 ? raw_map(ws) : heap(ws);
