@@ -100,11 +100,17 @@ bool Listen(const AgentHandles& own, const AgentChannel& channel) {
   Exit(SYS_exit_group, kLostPageStatus);
 }
 
+// The pager may lack the right to put another user's limit back.
+void AllowDumpsIfTold(const AgentChannel& channel) {
+  if (channel.dumps_allowed) CoreLimit{channel.replaced_core_limit}.Allow(0);
+}
+
 void Serve(const AgentHandles& own, AgentChannel& channel, OrderRunner& runner) {
   while (true) {
     if (!runner.RunBatch()) {
       channel.agent_asleep = true;
-      if (channel.issued == channel.finished && !Listen(own, channel)) return;
+      AllowDumpsIfTold(channel);
+      if (channel.issued == channel.finished && !Listen(own, channel)) return AllowDumpsIfTold(channel);
       channel.agent_asleep = false;
     } else if (channel.pager_asleep.exchange(false)) {
       const AgentMessage message = AgentMessage::kLook;
@@ -154,15 +160,14 @@ void RunAgent(AgentStart& start, void (*on_started)(AgentStart&)) {
   if (error == 0) error = Join(start, program_stderr, hold, own);
   if (error == 0) start.failed_step = AgentStep::kHold;
   if (error == 0) error = hold.Hold(own.userfault, start.reply.held_by_ring);
-  LinuxKernel kernel(*start.mapping_lock, own.userfault, own.pager_pipe, start.request.agent_tid);
+  LinuxKernel kernel(*start.mapping_lock, own.userfault, own.pager_pipe, start.request.agent_tid,
+                     agent_memory.channel, start.reply.dumps_are_piped);
   OrderRunner runner(kernel, agent_memory, start.reply.can_move);
   own.pid = static_cast<int>(RawSyscall(SYS_getpid));
   own.tid = start.request.agent_tid;
-  // The pager may lack the right to do this for another user.
-  if (error == 0)
-    agent_memory.channel.replaced_core_limit = CoreLimit{.piped = start.reply.dumps_are_piped}.Forbid(0);
   if (error == 0) start.failed_step = AgentStep::kConfine;
   if (error == 0) error = Confine(own, agent_memory.code_staging);
+  if (error == 0) kernel.ForbidDumps();
   start.reply.error = static_cast<int32_t>(-error);
   if (error != 0 && start.request.token == 0) hold.UnmapRing();
   on_started(start);

@@ -34,6 +34,8 @@ class AgentKernel {
   // for ever, so for that time it has the kernel kill its process when the pipe from the pager closes.
   virtual void WatchPager(bool on) = 0;
   virtual void Yield() = 0;
+  // See CoreLimit.
+  virtual void ForbidDumps() {}
 
  protected:
   ~AgentKernel() = default;

@@ -7,6 +7,7 @@
 #include <linux/seccomp.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 
 #include <cerrno>
 #include <csignal>
@@ -90,6 +91,7 @@ long Confine(const AgentHandles& own, std::span<const std::byte> code_staging) {
   filter.Answer(SYS_tgkill, {{0, own.pid}, {1, own.tid}, {2, SIGKILL}});
   filter.Answer(SYS_mprotect,
                 {{0, reinterpret_cast<uintptr_t>(code_staging.data())}, {1, code_staging.size()}});
+  filter.Answer(SYS_prlimit64, {{0, 0}, {1, RLIMIT_CORE}});
   filter.Answer(SYS_msync, {{2, MS_INVALIDATE}});
   filter.Answer(SYS_close, {{0, own.userfault}});
   // These reach nothing but the process's own memory and threads.

@@ -13,8 +13,14 @@ namespace farheap {
 
 constexpr size_t kStagingBytes = sizeof(AgentMemory::Staging);
 
-LinuxKernel::LinuxKernel(FutexLock& mapping_lock, int userfault, int pager_pipe, int tid)
-    : mapping_lock_(mapping_lock), userfault_(userfault), pager_pipe_(pager_pipe), tid_(tid) {
+LinuxKernel::LinuxKernel(FutexLock& mapping_lock, int userfault, int pager_pipe, int tid,
+                         AgentChannel& channel, bool dumps_are_piped)
+    : mapping_lock_(mapping_lock),
+      userfault_(userfault),
+      pager_pipe_(pager_pipe),
+      tid_(tid),
+      channel_(channel),
+      dumps_are_piped_(dumps_are_piped) {
   RawSyscall(SYS_fcntl, pager_pipe, F_SETOWN, RawSyscall(SYS_getpid));
   RawSyscall(SYS_fcntl, pager_pipe, F_SETSIG, SIGKILL);
 }
@@ -80,6 +86,11 @@ void LinuxKernel::Drop(ByteRange pages) { RawSyscall(SYS_madvise, pages.begin, p
 bool LinuxKernel::TryLockMappings() {
   const timespec patience{0, 2'000'000};
   return mapping_lock_.Lock(&patience);
+}
+
+void LinuxKernel::ForbidDumps() {
+  if (const rlim_t replaced = CoreLimit{.piped = dumps_are_piped_}.Forbid(); replaced != kNoDump)
+    channel_.replaced_core_limit = replaced;
 }
 
 void LinuxKernel::WatchPager(bool on) {

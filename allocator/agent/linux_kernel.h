@@ -7,7 +7,8 @@ namespace farheap {
 
 class LinuxKernel final : public AgentKernel {
  public:
-  LinuxKernel(FutexLock& mapping_lock, int userfault, int pager_pipe, int tid);
+  LinuxKernel(FutexLock& mapping_lock, int userfault, int pager_pipe, int tid, AgentChannel& channel,
+              bool dumps_are_piped);
 
   long Move(UffdMove& move) override;
   long Mark(uffdio_writeprotect& mark) override;
@@ -23,12 +24,15 @@ class LinuxKernel final : public AgentKernel {
   void UnlockMappings() override { mapping_lock_.Unlock(); }
   void WatchPager(bool on) override;
   void Yield() override { RawSyscall(SYS_sched_yield); }
+  void ForbidDumps() override;
 
  private:
   FutexLock& mapping_lock_;
   int userfault_;
   int pager_pipe_;
   int tid_;
+  AgentChannel& channel_;
+  bool dumps_are_piped_;
 };
 
 }  // namespace farheap

@@ -7,6 +7,8 @@ bool OrderRunner::RunBatch() {
   const uint32_t count =
       std::min({channel_.issued - finished_, AgentChannel::kBatch, AgentChannel::kOrders - first});
   if (count == 0) return false;
+  // The limit may have been raised since the last batch.
+  kernel_.ForbidDumps();
   const Orders orders(channel_.orders + first, count);
   if (can_move_) data_.Unshare(orders);
   if (!can_move_ || data_.Evict(orders)) {

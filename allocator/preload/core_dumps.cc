@@ -86,7 +86,7 @@ void FetchAndRaise(int number, siginfo_t* about, void* context) {
     if (FetchAllPages(number)) {
       OwnLimit().Allow(0);
     } else {
-      OwnLimit().Forbid(0);
+      OwnLimit().Forbid();
     }
   }
   const struct sigaction by_default {};
@@ -137,7 +137,7 @@ void AfterLimitCall(pid_t pid, int resource, bool changed, rlimit* old) {
   const rlim_t limit = CoreLimit::Read(0).rlim_cur;
   this_process.job().PassOnCoreLimit(limit);
   if (AgentChannel* channel = this_process.link().channel()) channel->replaced_core_limit = limit;
-  if (this_process.attached()) OwnLimit().Forbid(0);
+  if (this_process.attached()) OwnLimit().Forbid();
 }
 
 void WaitIfCrashed() {

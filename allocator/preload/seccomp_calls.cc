@@ -55,9 +55,8 @@ long InstallFilter(long number, const Arguments& a, bool all_threads, Onward& on
   // Programs probe for the call with no filter.
   if (filter == nullptr || filter->filter == nullptr) return onward(number, a);
   StartHeap();
-  // An agent has to start with its signals blocked.
-  const bool kills_agents = KillsForAny(*filter, kAgentCalls) || KillsFor(*filter, SYS_rt_sigprocmask) ||
-                            (KillsForAny(*filter, kCapabilityCalls) && HasCapabilities());
+  const bool kills_agents =
+      KillsForAny(*filter, kAgentCalls) || (KillsForAny(*filter, kCapabilityCalls) && HasCapabilities());
   if (KillsForAny(*filter, kDumpCalls)) StopFetchingBeforeDumps();
   if (KillsForAny(*filter, kDescriptorCalls)) ForbidExaminingDescriptors();
   const bool kills_threads = KillsThreads(*filter);
@@ -66,6 +65,7 @@ long InstallFilter(long number, const Arguments& a, bool all_threads, Onward& on
     this_process.AttachOrWarn();
     if (kills_threads) this_process.ExpectThreadExit(SIGSYS);
     if (kills_agents) this_process.ForbidNewAgents();
+    if (kills_agents || KillsForAny(*filter, kFirstAgentCalls)) this_process.job().PassOnDeadlyFilter();
     if (all_threads && kills_agents) {
       this_process.Warn(" can no longer evict, so it may exceed the budget: ",
                         "its seccomp filter would kill the agent");

@@ -74,7 +74,14 @@ void JobSetup::Mark() const {
 }
 
 void JobSetup::PassOnCoreLimit(rlim_t limit) {
-  if (std::exchange(facts_.core_limit.known, limit) == limit) return;
+  if (std::exchange(facts_.core_limit.known, limit) != limit) PassOnFacts();
+}
+
+void JobSetup::PassOnDeadlyFilter() {
+  if (!std::exchange(facts_.filter_kills, true)) PassOnFacts();
+}
+
+void JobSetup::PassOnFacts() {
   char* value = secure_getenv(kJobVariable);
   if (value != nullptr && std::string_view(value).starts_with(credentials_.Text().view()) &&
       JobFacts::Parse(value).pager != 0)

@@ -26,8 +26,9 @@ class JobSetup {
   bool known() const { return known_; }
   const JobCredentials& credentials() const { return credentials_; }
   const JobFacts& facts() const { return facts_; }
-  // Changes the variable in place, so that the programs which this process starts know its limit.
+  // These change the variable in place, for the programs that this process starts.
   void PassOnCoreLimit(rlim_t limit);
+  void PassOnDeadlyFilter();
   // "NAME=VALUE", for the environment of descendants.
   const char* variable() const { return variable_.c_str(); }
 
@@ -37,6 +38,7 @@ class JobSetup {
   void Say(std::string_view message) const;
 
  private:
+  void PassOnFacts();
   bool Adopt(std::string_view value);
   // Shows the pager that this process is of the job, however small it stays.
   void Mark() const;

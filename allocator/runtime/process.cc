@@ -128,6 +128,13 @@ void Process::PublishMappingCalls() {
   if (AgentChannel* channel = link_.channel()) channel->mapping_calls = mapping_calls_;
 }
 
+// An agent that has inherited the lowered limit does not know what that has replaced.
+void Process::PublishCoreLimit() {
+  AgentChannel* channel = link_.channel();
+  if (channel != nullptr && channel->replaced_core_limit == kNoDump)
+    channel->replaced_core_limit = job_.facts().core_limit.known;
+}
+
 void Process::KeepLocal(std::string_view reason) {
   if (kept_local()) return;
   why_kept_local_.Add(reason);
@@ -148,7 +155,9 @@ bool Process::Attach(Reason& reason) {
     if (!attached()) reason.Clear().Add("this process cannot join its job");
     return attached();
   }
-  const bool opened = link_.Open(job_, forked_, reason);
+  const bool deadly = job_.facts().filter_kills;
+  if (deadly) reason.Clear().Add("its seccomp filter would kill the agent");
+  const bool opened = !deadly && link_.Open(job_, forked_, reason);
   state_ = opened ? State::kAttached : State::kGivenUp;
   if (!opened) return false;
   if (held_mapping_lock_ == nullptr) {
@@ -156,6 +165,7 @@ bool Process::Attach(Reason& reason) {
     held_mapping_lock_->Lock();
   }
   PublishMappingCalls();
+  PublishCoreLimit();
   if (kept_local()) link_.Ask(RequestKind::kKeepLocal);
   ranges().ForEach(kAllBytes, [&](ByteRange addresses, Traits) { Track(addresses, true); });
   ReportTraits(kAllBytes);
@@ -318,6 +328,7 @@ void Process::Rejoin(bool forked) {
     Warn(" can fetch but not evict, so it may exceed the budget: ", reason.view());
   }
   PublishMappingCalls();
+  PublishCoreLimit();
   if (kept_local()) link_.Ask(RequestKind::kKeepLocal);
   ExpectThreadExit(thread_exit_status_);
 }

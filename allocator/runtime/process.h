@@ -129,6 +129,7 @@ class Process {
   bool NoticeDetach();
   void ShowToForks();
   void PublishMappingCalls();
+  void PublishCoreLimit();
 
   FutexLock lock_;
   FutexLock* held_mapping_lock_ = nullptr;

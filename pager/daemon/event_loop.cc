@@ -115,6 +115,7 @@ Status EventLoop::Dispatch(EventSource source) {
     case EventSource::kGate:
       return processes_->OnGateReadable(static_cast<int>(source.id));
     case EventSource::kAgent:
+      NoteCoreLimit(engine_->spaces().Find(SpaceId{source.id}));
       processes_->OnAgentReadable(SpaceId{source.id});
       break;
     case EventSource::kListener:
@@ -163,6 +164,7 @@ Status EventLoop::Admit(PendingAgent pending) {
     const bool injected = agent.request.injected;
     Status admitted = processes_->Admit(std::move(agent));
     if (injected) job_processes_->OnAgentJoined();
+    if (engine_->AllHome()) AllowDumpsOfAll();
     return admitted;
   };
   if (!pending.userfault || kernel_.has_own_fork_events()) return admit(pending);
@@ -230,16 +232,29 @@ void EventLoop::OnToldToEnd() {
   job_control_->DetachWhenHome();
 }
 
+// Returns what the space's agent has saved, or kNoDump.
+rlim_t EventLoop::NoteCoreLimit(const AddressSpace* space) {
+  if (space == nullptr || space->agent() == nullptr) return kNoDump;
+  const rlim_t saved = space->agent()->channel().replaced_core_limit;
+  if (saved != kNoDump) least_core_limit_ = std::min(least_core_limit_.value_or(saved), saved);
+  return saved;
+}
+
 void EventLoop::AllowDumpsOfAll() {
-  // A child may have inherited the lowered limit. It gets the lowest limit that was saved in the job.
-  std::map<pid_t, rlim_t> limits;
-  rlim_t least = kNoDump;
+  for (const AddressSpace* space : engine_->spaces().all()) NoteCoreLimit(space);
   for (const AddressSpace* space : engine_->spaces().all()) {
-    if (space->agent() == nullptr) continue;
-    const rlim_t replaced = limits[space->pid()] = space->agent()->channel().replaced_core_limit;
-    if (replaced != kNoDump) least = least == kNoDump ? replaced : std::min(least, replaced);
+    // A child without the preload may have inherited the lowered limit. It gets the lowest one that any
+    // process of the job has saved.
+    const rlim_t saved = NoteCoreLimit(space);
+    const CoreLimit limit{saved != kNoDump ? saved : least_core_limit_.value_or(kNoDump)};
+    // The agent may be missing or stopped.
+    if (space->pid() != 0) limit.Allow(space->pid());
+    if (Agent* agent = space->agent()) {
+      agent->channel().replaced_core_limit = limit.known;
+      agent->channel().dumps_allowed = true;
+      agent->port().Send(AgentMessage::kLook);
+    }
   }
-  for (const auto& [pid, replaced] : limits) CoreLimit{replaced != kNoDump ? replaced : least}.Allow(pid);
 }
 
 void EventLoop::ForgetSurvivor() {

@@ -66,6 +66,7 @@ class EventLoop final : private JobPort {
   void Report(bool exiting) override;
   void WriteStatistics();
   void OnToldToEnd();
+  rlim_t NoteCoreLimit(const AddressSpace* space);
   void AllowDumpsOfAll();
   void Warn(const std::string& message) override;
   void OnFoundMemoryChanged(const AddressSpace& space, bool forked) override;
@@ -76,6 +77,7 @@ class EventLoop final : private JobPort {
   StatisticsFile stats_file_;
   // They were written as the command exited, and no process has joined since. Their reader may have removed
   // them.
+  std::optional<rlim_t> least_core_limit_;
   bool statistics_are_final_ = false;
   JobFacts facts_;
   Poller poller_;

@@ -10,6 +10,7 @@
 #include "pager/linux/event_source.h"
 #include "pager/linux/kernel_support.h"
 #include "pager/protocol/channel.h"
+#include "pager/protocol/core_limit.h"
 
 namespace farheap {
 namespace {
@@ -100,6 +101,7 @@ bool AgentAcceptor::Greet(PendingAgent& caller) {
     Log("cannot make a channel for a process: " + channel.error().message);
     return false;
   }
+  reinterpret_cast<AgentChannel*>(channel->data())->replaced_core_limit = kNoDump;
   caller.channel = std::move(*channel);
   const int descriptors[] = {memory.get(), STDERR_FILENO, device_.get()};
   return Send(caller.socket.get(), Welcome{credentials_.pager_secret}, descriptors) == 0;

@@ -38,9 +38,6 @@ AgentPort::PinSearch AgentLink::FindPins() {
 }
 
 Clearance AgentLink::LookForHazards() {
-  // The agent has done this too, but the limit may have been raised since.
-  if (const rlim_t replaced = core_limit_.Forbid(pid()); replaced != kNoDump)
-    channel().replaced_core_limit = replaced;
   // Swap can be turned on at any time, and a process can change its cgroup.
   if (moves_ && RunningKernelMovesSwappedPagesWrongly() && Clock::now() >= check_swap_at_) {
     if (MayHaveSwappedPages("", std::to_string(pid()))) return {Clearance::Verdict::kNotNow, kSwapDanger};

@@ -14,11 +14,7 @@ class AgentLink final : public AgentPort {
   // facilities.
   AgentLink(PendingAgent agent, Fd pipe, Poller& poller, std::optional<HostHazards>& host,
             const KernelSupport& kernel)
-      : agent_(std::move(agent)),
-        pipe_(std::move(pipe)),
-        poller_(poller),
-        moves_(kernel.can_move),
-        core_limit_{.piped = kernel.dumps_are_piped} {
+      : agent_(std::move(agent)), pipe_(std::move(pipe)), poller_(poller), moves_(kernel.can_move) {
     if (host) hazards_.emplace(agent_.pid, *host);
   }
   ~AgentLink() override { poller_.Remove(agent_.socket.get()); }
@@ -43,7 +39,6 @@ class AgentLink final : public AgentPort {
   Fd pipe_;
   Poller& poller_;
   const bool moves_;
-  const CoreLimit core_limit_;
   std::optional<ProcessHazards> hazards_;
   Time check_swap_at_;
 };

@@ -144,6 +144,7 @@ struct AgentChannel {
   std::atomic<bool> watch_threads;            // Set by kWatchThreads.
   std::atomic<int> thread_exit_status;        // As wait reports it; for AgentMessage::kAlone.
   std::atomic<uint64_t> replaced_core_limit;  // See CoreLimit::Forbid.
+  std::atomic<bool> dumps_allowed;            // Every page is home, so the agent puts that limit back.
   std::atomic<bool> detached;  // Every page is home, and the pager is ending. Set before `closed`.
   // The process is in libc's fork, whose child ends by itself if it finds the pager gone.
   std::atomic<bool> in_libc_fork;

@@ -26,10 +26,10 @@ struct CoreLimit {
   bool MayDump(rlimit limit) const { return limit.rlim_cur != 0 || piped; }
 
   // Returns the limit that it has replaced, or kNoDump if it has changed nothing.
-  rlim_t Forbid(pid_t pid) const {
-    const rlimit limit = Read(pid);
+  rlim_t Forbid() const {
+    const rlimit limit = Read(0);
     if (limit.rlim_cur == kNoDump || !MayDump(limit)) return kNoDump;
-    Set(pid, limit, kNoDump);
+    Set(0, limit, kNoDump);
     return limit.rlim_cur;
   }
 

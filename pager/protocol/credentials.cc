@@ -23,7 +23,7 @@ bool ParseWords(std::string_view text, size_t first_digit, std::span<uint64_t> w
 JobFacts JobFacts::Parse(std::string_view variable) {
   uint64_t words[4] = {};
   if (!ParseWords(variable, JobCredentials::kTextSize, words)) return {};
-  return {words[0], words[1], {words[2], words[3] != 0}};
+  return {words[0], words[1], {words[2], (words[3] & 1U) != 0}, (words[3] & 2U) != 0};
 }
 
 TextBuffer<JobFacts::kTextSize + 1> JobFacts::Text() const {
@@ -31,7 +31,7 @@ TextBuffer<JobFacts::kTextSize + 1> JobFacts::Text() const {
       .AddHex(pager)
       .AddHex(reporter)
       .AddHex(core_limit.known)
-      .AddHex(core_limit.piped ? 1 : 0);
+      .AddHex((core_limit.piped ? 1U : 0U) | (filter_kills ? 2U : 0U));
 }
 
 std::optional<JobCredentials> JobCredentials::Parse(std::string_view text) {

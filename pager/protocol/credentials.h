@@ -52,9 +52,10 @@ struct JobCredentials {
 struct JobFacts {
   static constexpr size_t kTextSize = 64;
 
-  uint64_t pager = 0;     // Its pid.
-  uint64_t reporter = 0;  // The pid of the process that says when it exits, so that --stats is written.
-  CoreLimit core_limit;   // Of the process that has passed the variable on.
+  uint64_t pager = 0;         // Its pid.
+  uint64_t reporter = 0;      // The pid of the process that says when it exits, so that --stats is written.
+  CoreLimit core_limit;       // Of the process that has passed the variable on.
+  bool filter_kills = false;  // That process has a seccomp filter under which no first agent can start.
 
   // All zeros if the value of the job's variable has none.
   static JobFacts Parse(std::string_view variable);

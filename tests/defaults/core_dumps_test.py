@@ -4,13 +4,27 @@
 import os
 import resource
 import signal
+import subprocess
 import unittest
 from pathlib import Path
 
-from tests.support.harness import KERNEL_SEES_PINNING, MIB, farheap, require_userfaultfd, skip, status, wait_until
+from tests.support.harness import (
+    FARHEAP,
+    KERNEL_SEES_PINNING,
+    MIB,
+    farheap,
+    require_userfaultfd,
+    skip,
+    status,
+    wait_until,
+)
 from tests.support.running import RunningTest
 
 CRASH, STATIC = (str(Path("tests/defaults", name).resolve()) for name in ("crash", "crash_static"))
+
+
+def soft_limit(pid):
+    return int(Path(f"/proc/{pid}/limits").read_text().partition("Max core file size")[2].split()[0])
 
 
 class CoreDumps(RunningTest):
@@ -65,7 +79,28 @@ class CoreDumps(RunningTest):
     def test_detaching_gives_the_limit_back(self):
         job = self.paged(STATIC, "plain", limit=512 * MIB)
         self.assertEqual(farheap("detach", job.pid).returncode, 0)
-        self.assertEqual(resource.prlimit(job.pid, resource.RLIMIT_CORE)[0], 512 * MIB)
+        self.assertEqual(soft_limit(job.pid), 512 * MIB)
+
+    @unittest.skipUnless(os.geteuid() == 0 and KERNEL_SEES_PINNING, "attaching takes root and Linux 6.8")
+    def test_so_it_does_to_another_user_without_the_right_to_set_limits(self):
+        self.need_tracing()
+        nobody = ["prlimit", f"--core={MIB}:unlimited", "setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+        program = self.start(*nobody, "sh", "-c", "echo ready; read line").expect("ready")
+        attach = [FARHEAP, "attach", str(program.pid), "--local=8M"]
+        subprocess.run(["setpriv", "--bounding-set=-sys_resource", *attach], check=True, capture_output=True)
+        self.assertEqual(soft_limit(program.pid), 1)
+        self.assertEqual(farheap("detach", program.pid).returncode, 0)
+        self.assertEqual(soft_limit(program.pid), MIB)
+
+    def test_and_to_a_daemon_whose_parent_has_gone(self):
+        script = "import os, resource\nmemory = b'x' * (16 << 20)\nresource.setrlimit(resource.RLIMIT_CORE, (4096, -1))"
+        script += "\nif os.fork() == 0: print('daemon', os.getpid(), flush=True); input()"
+        prefix = ["prlimit", f"--core={MIB}:unlimited"]
+        job = self.job("--local 64M", "/usr/bin/python3", "-c", script, prefix=prefix).expect("daemon")
+        daemon = int(job.words[0])
+        job.popen.wait(30)
+        wait_until(lambda: farheap("detach", daemon).returncode == 0, "the daemon to be detached")
+        self.assertEqual(soft_limit(daemon), 4096)
 
     def test_a_child_gets_the_limit_that_its_parent_knows(self):
         job = self.paged(CRASH, "child", limit=512 * MIB)

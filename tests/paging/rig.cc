@@ -143,7 +143,7 @@ void Rig::RunEngine(KernelSupport kernel, PendingAgent pending) {
 
 void Rig::RunAgent(bool move) {
   auto& agent_memory = *reinterpret_cast<AgentMemory*>(agent_memory_.data());
-  LinuxKernel kernel(mapping_lock_, userfault_.get(), -1, gettid());
+  LinuxKernel kernel(mapping_lock_, userfault_.get(), -1, gettid(), agent_memory.channel, false);
   OrderRunner runner(kernel, agent_memory, move);
   while (!stop_agent_) {
     if (!runner.RunBatch()) std::this_thread::sleep_for(std::chrono::microseconds(50));

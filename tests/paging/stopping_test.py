@@ -236,6 +236,14 @@ class Limits(JobTest):
         for call in (sched_setscheduler, sched_setaffinity):
             self.pages([PROGRAMS / "forbid", call, *self.under_farheap(SCENARIOS, "page")])
 
+    def test_a_program_that_inherits_a_deadly_filter_runs_unpaged(self):
+        userfaultfd, connect = "323", "42"
+        for call in userfaultfd, connect:
+            grow = ["/usr/bin/python3", "-c", "print(len(b'x' * (64 << 20)))"]
+            result = self.execute(self.under_farheap(PROGRAMS / "forbid", call, *grow))
+            self.assertEqual((result.returncode, result.stdout), (0, f"{64 << 20}\n"), result.stderr)
+            self.assertIn("seccomp filter would kill the agent", result.stderr)
+
     def test_a_filter_that_would_kill_is_named_by_run_and_by_doctor(self):
         without_msync = [PROGRAMS / "forbid", "26"]
         result = self.execute([*without_msync, *self.under_farheap("true")])

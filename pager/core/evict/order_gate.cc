@@ -25,6 +25,7 @@ bool OrderGate::Run(AddressSpace& space) {
   if (!agent.withheld_since || job_.now - *agent.withheld_since >= kWorthWarning) Report(space, clearance);
   if (clearance.verdict == kNever) space.KeepLocal();
   if (clearance.verdict != kSafe) pending_.Withhold(space);
+  if (!job_.all_local) agent.channel().dumps_allowed = false;
   agent.Publish(job_.now);
   return true;
 }
