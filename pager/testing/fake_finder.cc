@@ -5,16 +5,15 @@ namespace farheap::testing {
 using std::chrono::microseconds;
 
 void FakeFinder::Run(pid_t last_thread) {
-  std::vector<pid_t> advising;
   for (uint64_t watched = 0;;) {
-    if (advising.empty()) {
+    if (advising_.empty()) {
       watched = removals_;
-      for (pid_t thread = 1; thread <= last_thread; ++thread) advising.push_back(thread);
+      for (pid_t thread = 1; thread <= last_thread; ++thread) advising_.push_back(thread);
     }
     // The kernel does not say what a running thread is doing.
-    std::erase_if(advising, [&](pid_t thread) { return !memory_.Advising(thread) && !scheduler_.OneIn(3); });
-    if (advising.empty()) removals_over_ = watched;
-    found_ = ReadMappings();
+    std::erase_if(advising_, [&](pid_t thread) { return !memory_.Advising(thread) && !scheduler_.OneIn(3); });
+    if (advising_.empty()) removals_over_ = watched;
+    ReadMappings();
     scheduler_.Sleep(microseconds(scheduler_.Below(300)));
     const auto changed = [&](const FoundArea& area) {
       return std::ranges::any_of(area.mappings,
@@ -28,19 +27,18 @@ void FakeFinder::Run(pid_t last_thread) {
 }
 
 // The kernel gives the list in parts, and mappings can change in between.
-std::vector<FoundArea> FakeFinder::ReadMappings() {
-  std::vector<FoundArea> areas{{memory_.area()}};
+void FakeFinder::ReadMappings() {
+  found_ = {{memory_.area()}};
   for (PageRange rest = memory_.area(), part; !rest.empty(); rest.begin = part.end) {
     if (scheduler_.OneIn(16)) scheduler_.Preempt();
     part = memory_.FirstMapping(rest);
     const FakePage::Mapping mapping = memory_[part.begin].mapping;
-    if (mapping.mapped && !mapping.file) areas.back().mappings.push_back({part});
+    if (mapping.mapped && !mapping.file) found_.back().mappings.push_back({part});
     if (!mapping.file) continue;
-    areas.back().pages.end = part.begin;
-    areas.push_back({{part.end, rest.end}});
+    found_.back().pages.end = part.begin;
+    found_.push_back({{part.end, rest.end}});
   }
-  std::erase_if(areas, [](const FoundArea& area) { return area.mappings.empty(); });
-  return areas;
+  std::erase_if(found_, [](const FoundArea& area) { return area.mappings.empty(); });
 }
 
 void FakeFinder::Report(Engine& engine, AddressSpace* space) {

@@ -17,11 +17,12 @@ class FakeFinder {
   void Report(Engine& engine, AddressSpace* space);
 
  private:
-  std::vector<FoundArea> ReadMappings();
+  void ReadMappings();
 
   Scheduler& scheduler_;
   FakeMemory& memory_;
   std::vector<FoundArea> found_;
+  std::vector<pid_t> advising_;
   uint64_t removals_ = 0;  // As the event loop last said.
   uint64_t removals_over_ = 0;
   bool has_report_ = false;

@@ -133,16 +133,17 @@ void FakeMemory::Remove(pid_t thread, PageRange pages) {
   Stall();
 }
 
+// Until the call returns, no thread can know that a page has been dropped, so a child may have its old bytes.
 void FakeMemory::DontNeed(pid_t thread, PageRange pages) {
   calls_[thread] = {{thread, HeldCall::Kind::kAdvise, pages}};
-  for (PageRange part; !pages.empty(); pages.begin = part.end) {
-    part = FirstMapping(pages);
+  for (PageRange rest = pages, part; !rest.empty(); rest.begin = part.end) {
+    part = FirstMapping(rest);
     ForEach(part, [](FakePage& page) { page.expected.or_zeros = true; });
     Remove(thread, part);
     Clear(part);
-    ForEach(part, [](FakePage& page) { page.expected = {}; });
   }
   Return(thread);
+  ForEach(pages, [](FakePage& page) { page.expected = {}; });
 }
 
 void FakeMemory::Drop(PageRange pages) {

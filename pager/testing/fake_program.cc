@@ -195,7 +195,9 @@ void FakeProgram::Move(Caller caller, PageRange from) {
   if (!Claim(caller.thread, to)) return;
   const Lock lock(preload_, !caller.raw, MappingCall{from, to});
   if (to.size() > from.size() && !MayGrow(caller)) return;
-  if (world_.HasVacatedUnmarkedPage(memory_, to)) return;
+  if (world_.HasVacatedUnmarkedPage(memory_, to) ||
+      (memory_.changing > 0 && from.Overlaps(grown_over_unmarked_)))
+    return;
   Check(memory_.FirstMapping(from) == from, "what the program made as one mapping can be remapped");
   const bool far = memory_[from.begin].mapping.far;
   memory_.Remap(caller.thread, from, to, keep_source);
@@ -224,10 +226,12 @@ void FakeProgram::GrowOver(Caller caller, PageRange tail) {
   const FakePage::Mapping mapping = memory_[tail.begin - 1].mapping;
   bool free = mapping.mapped && !mapping.in_transit;
   memory_.ForEach(tail, [&](FakePage& page) { free = free && !page.mapping.mapped; });
-  // The pager holds no caller of a program that has made all its calls through the preload so far.
-  if (!free || (caller.raw && world_.HasVacatedUnmarkedPage(memory_, tail) &&
-                !world_.job.SpaceOf(memory_).habits().makes_unannounced_calls()))
-    return;
+  if (!free) return;
+  if (world_.HasVacatedUnmarkedPage(memory_, tail)) {
+    // The pager holds no caller of a program that has made all its calls through the preload so far.
+    if (caller.raw && !world_.job.SpaceOf(memory_).habits().makes_unannounced_calls()) return;
+    grown_over_unmarked_ = tail;
+  }
   memory_.ForEach(tail, [&](FakePage& page) { page = {mapping}; });
   NoteGrowth(caller, tail);
   last_used_ = {tail.begin - 1, tail.end};

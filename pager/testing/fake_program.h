@@ -79,6 +79,7 @@ class FakeProgram {
   // Programs use again what they have just used, and the kernel hands out again what was just freed.
   PageRange last_used_;
   PageRange last_vacated_;
+  PageRange grown_over_unmarked_;
 };
 
 }  // namespace farheap::testing

@@ -7,7 +7,9 @@ namespace farheap {
 using enum EvictionStatus;
 
 void PendingEvictions::Issue(AddressSpace& space, PageNumber number, Page& page, bool unshare) {
-  const uint16_t index = space.agent()->Add(number, page.dirty(), unshare, !space.MayDrop(number));
+  // Without moves all far memory is the preload's, even what has grown while there was no agent to report it.
+  const bool move_only = job_.kernel.can_move ? !space.MayDrop(number) : space.habits().unmaps_unannounced;
+  const uint16_t index = space.agent()->Add(number, page.dirty(), unshare, move_only);
   space.agent()->order(index).mark = job_.kernel.has_markers;
   job_.pages.StartEviction(page, index);
 }
