@@ -15,7 +15,7 @@ class BorrowedReader final : public HitReader {
   explicit BorrowedReader(Fd socket) : socket_(std::move(socket)) {}
 
   Status AwaitReply() {
-    const bool ready = WaitFor(socket_.get(), EPOLLIN, Clock::now() + kPatience);
+    const Status ready = WaitFor(socket_.get(), EPOLLIN, Clock::now() + kPatience);
     const long error = ready ? Receive(socket_.get(), reply_) : -ETIMEDOUT;
     if (error == 0 && reply_.source != HitSource::kMisses) return {};
     return Error{"the host service sees no hits", error == 0 ? ENOTSUP : ECONNRESET};

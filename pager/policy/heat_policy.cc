@@ -42,8 +42,10 @@ void HeatPolicy::SetCapacity(PageCount budget) {
   while (count(Place::kHeld) > capacity_ / 2) Schedule(nodes_[kHeldList].next);
 }
 
-void HeatPolicy::OpenWindow(bool open) {
-  if (std::exchange(window_open_, open) != open) window_limit_ = std::min(entry_limit_, kTuning.first_window);
+void HeatPolicy::OpenWindow(PageCount spare) {
+  window_open_ = true;
+  window_limit_ = std::min(entry_limit_, kTuning.first_window);
+  spare_for_window_ = spare.value();
 }
 
 FrameId HeatPolicy::Admit(PageKey key, Admission admission, EvictionHistory history) {
@@ -53,7 +55,7 @@ FrameId HeatPolicy::Admit(PageKey key, Admission admission, EvictionHistory hist
   node.reason = Reason::kOther;
   node.missed = admission == Admission::kMiss;
   const uint32_t absence = evictions_ - history.left_at;
-  const size_t largest_window = capacity_ / kTuning.window_divisor;
+  const size_t largest_window = (capacity_ + spare_for_window_) / kTuning.window_divisor;
   // The window grows while a larger one would have kept what the pass needs again.
   const bool again = history.reason() == Reason::kWindow && absence < largest_window;
   if (again && window_limit_ < largest_window) ++window_limit_;

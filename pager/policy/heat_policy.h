@@ -42,7 +42,8 @@ class HeatPolicy final : public ReplacementPolicy {
     return ages_.cold_pages() + PageCount(window_open_ ? 0 : in_window());
   }
 
-  void OpenWindow(bool open) override;
+  void OpenWindow(PageCount spare) override;
+  void CloseWindow() override { window_open_ = false; }
   void MoveToWindow(FrameId frame) override;
   PageCount window_excess() const override {
     return window_open_ ? PageCount(in_window()).Less(PageCount(window_limit_)) : 0;
@@ -114,6 +115,7 @@ class HeatPolicy final : public ReplacementPolicy {
   std::array<size_t, static_cast<size_t>(Place::kCount)> counts_{};
   size_t entry_limit_ = 0;
   size_t window_limit_ = 0;
+  size_t spare_for_window_ = 0;
   bool window_open_ = false;
   std::vector<uint32_t> held_at_;  // By node, in admissions. Empty until there is a hint.
   uint32_t admissions_ = 0;        // Wraps.

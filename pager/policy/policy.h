@@ -93,7 +93,9 @@ class ReplacementPolicy {
 
   // The window holds the pages of passes. While it is open, they replace each other as soon as they fill a
   // small part of the budget. When it is closed, they all leave first.
-  virtual void OpenWindow(bool open) = 0;
+  // The window may grow to a share of the budget and of `spare` more pages.
+  virtual void OpenWindow(PageCount spare) = 0;
+  virtual void CloseWindow() = 0;
   virtual void MoveToWindow(FrameId frame) = 0;
   // How many more pages an open window has than it should.
   virtual PageCount window_excess() const = 0;

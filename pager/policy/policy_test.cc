@@ -84,13 +84,13 @@ TEST_CASE(
 TEST_CASE("the pages of a pass replace each other, and leave first when it is over") {
   HeatPolicy policy(16384);
   AdmitNew(policy, 0, 1000);
-  policy.OpenWindow(true);
+  policy.OpenWindow(0);
   for (uint64_t page = 5000; page < 5000 + kTuning.first_window + 10; ++page)
     policy.Admit(Key(page), Admission::kPass, {});
   CHECK(policy.window_excess() == 10);
   for (uint64_t i = 0; i < 10; ++i) CHECK(policy.key(policy.TakeVictim().value()) == Key(5000 + i));
   CHECK(policy.key(policy.TakeVictim().value()) == Key(0));
-  policy.OpenWindow(false);
+  policy.CloseWindow();
   CHECK(TakeAll(policy).front() == 5010);
 }
 

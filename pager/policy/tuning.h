@@ -32,6 +32,7 @@ struct Tuning {
   // Without hits, more of a region leaves when its samples have stayed away for this long.
   Duration sample_wait = std::chrono::seconds(4);
   Duration between_sampling_rounds = std::chrono::seconds(60);
+  Duration after_fruitless_sampling = std::chrono::minutes(10);
   // Passes stream through this many pages at first, and through this share of the budget at most.
   size_t first_window = 512;
   uint64_t window_divisor = 8;

@@ -57,6 +57,8 @@ void RegionSampler::Advance(Region region) {
     chosen_.push_back({region.first.space, region.first.page + Shifted(offset)});
   if (region.step + 1 < kStrides.size())
     waiting_.push_back({region.first, region.step + 1, worked_ + kTuning.sample_wait});
+  else
+    ++regions_emptied_;
 }
 
 bool RegionSampler::AdvanceReadyRegion(bool only_cold) {
@@ -69,13 +71,21 @@ bool RegionSampler::AdvanceReadyRegion(bool only_cold) {
   return false;
 }
 
+// Where cold pages do not lie together, samples cost more misses than trials by heat.
+Duration RegionSampler::next_round_at() const {
+  if (!round_ended_at_) return {};
+  const bool paid = regions_emptied_ * 16 >= regions_started_;
+  return *round_ended_at_ + (paid ? kTuning.between_sampling_rounds : kTuning.after_fruitless_sampling);
+}
+
 bool RegionSampler::StartRegion() {
-  if (worked_ < next_round_at_) return false;
+  if (worked_ < next_round_at()) return false;
+  if (std::exchange(round_ended_at_, std::nullopt)) regions_started_ = regions_emptied_ = 0;
   const AddressSpace* space = job_.spaces.FirstFrom(next_.space);
   if (space == nullptr) {
     next_ = {};
     ++rounds_;
-    next_round_at_ = worked_ + kTuning.between_sampling_rounds;
+    round_ended_at_ = worked_;
     return false;
   }
   if (space->id() != next_.space) next_ = {space->id(), {}};
@@ -96,6 +106,7 @@ bool RegionSampler::StartRegion() {
   // Each round has other samples.
   const PageCount offset((Index(next_.page) + rounds_ * 23) % kStrides[0]);
   const PageNumber first = next_.page - std::min(offset, next_.page - PageNumber{});
+  ++regions_started_;
   Advance({.first = {space->id(), first}});
   next_.page = first + PageCount(kStrides[0]);
   return true;
@@ -109,7 +120,7 @@ PageCount RegionSampler::cold_pages() const {
 }
 
 bool RegionSampler::exhausted() const {
-  return worked_ < next_round_at_ && waiting_.empty() &&
+  return worked_ < next_round_at() && waiting_.empty() &&
          std::ranges::all_of(ready_, [](const auto& regions) { return regions.empty(); });
 }
 

@@ -41,6 +41,7 @@ class RegionSampler {
   // Chooses the pages of the region's next step.
   void Advance(Region region);
   bool AdvanceReadyRegion(bool only_cold);
+  Duration next_round_at() const;
   bool StartRegion();
 
   JobState& job_;
@@ -51,7 +52,9 @@ class RegionSampler {
   bool chose_samples_ = false;
   PageKey next_;  // Where the next new region is sought.
   uint64_t rounds_ = 0;
-  Duration next_round_at_{};
+  std::optional<Duration> round_ended_at_;
+  uint64_t regions_started_ = 0;  // Both in the latest round.
+  uint64_t regions_emptied_ = 0;
 };
 
 }  // namespace farheap

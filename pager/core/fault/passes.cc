@@ -12,8 +12,14 @@ constexpr Duration kLongestPause = seconds(2);
 // A snapshot of small objects in random order fetches each page several times. A child that fetches its pages
 // more often is a worker.
 constexpr uint64_t kMostRepeats = 6;
+// A child that may fetch this many pages again is well into a snapshot, and may be waiting for a slow disk or
+// replica.
+constexpr PageCount kAllowanceOfASnapshot = 4096;
+constexpr Duration kLongestPauseOfASnapshot = seconds(60);
 // More children that read at once are workers.
 constexpr ptrdiff_t kMostSnapshots = 2;
+// Random misses can pass for a stream by chance, but not for this many pages.
+constexpr PageCount kLeastScan = 256;
 // A job is calm while its own work brings in less than 16 MiB a second, apart from short bursts.
 constexpr Duration kCalmFetchInterval = microseconds(250);
 constexpr PageCount kPagesOfAFirstTouch = 16;
@@ -28,14 +34,16 @@ void Passes::OnFork(const AddressSpace& parent, const AddressSpace& child) {
 }
 
 Pass Passes::OnMiss(const AddressSpace& space, const Page& page, bool write, PageCount ahead, bool streams) {
+  streamed_ = streams ? std::min(streamed_ + ahead, kLeastScan * 2) : std::max<PageCount>(streamed_, 1) - 1;
   const Pass pass = !write && TakesSnapshot(space.id(), page, ahead + 1) ? Pass::kSnapshot
-                    : streams && Scans(page)                             ? Pass::kScan
+                    : streams && streamed_ >= kLeastScan && Scans(page)  ? Pass::kScan
                                                                          : Pass::kNone;
   if (pass == Pass::kNone) {
     NoteOrdinaryPages(ahead + 1);
-  } else {
-    window_closes_at_ = job_.now + kLongestPause;
-    job_.policy.OpenWindow(true);
+  } else if (std::exchange(window_closes_at_, job_.now + kLongestPause) == Time::max()) {
+    // An elastic budget may have shrunk to almost nothing, so there the far pages count too.
+    job_.policy.OpenWindow(
+        job_.budget.elastic() ? std::min(job_.budget.growth(), PageCount(job_.store.Counters().pages)) : 0);
   }
   return pass;
 }
@@ -48,8 +56,8 @@ bool Passes::TakesSnapshot(SpaceId space, const Page& page, PageCount pages) {
     return other.second.has_missed && job_.now - other.second.missed_at <= kLongestPause;
   };
   const bool repeats = page.history().reason() == EvictionHistory::Reason::kWindow;
-  if (job_.now - std::exchange(child.missed_at, job_.now) > kLongestPause ||
-      (repeats && child.allowance < pages)) {
+  const Duration pause = child.allowance >= kAllowanceOfASnapshot ? kLongestPauseOfASnapshot : kLongestPause;
+  if (job_.now - std::exchange(child.missed_at, job_.now) > pause || (repeats && child.allowance < pages)) {
     children_.erase(found);
     return false;
   }
@@ -97,7 +105,7 @@ void Passes::Run() {
     NoteOrdinaryPages(kPagesOfAFirstTouch * (touches - std::exchange(first_touches_, touches)));
   if (job_.now < window_closes_at_) return;
   window_closes_at_ = Time::max();
-  job_.policy.OpenWindow(false);
+  job_.policy.CloseWindow();
 }
 
 void Passes::Forget(SpaceId space) {

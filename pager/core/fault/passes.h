@@ -56,6 +56,7 @@ class Passes {
   Time calm_from_;
   Time scan_began_at_;
   Time scanned_at_;
+  PageCount streamed_;  // Recent pages of streams, less the misses outside them.
   uint64_t first_touches_ = 0;
   uint32_t evictions_before_scan_ = 0;
 };
