@@ -3,6 +3,7 @@
 #include "cli/commands/command.h"
 #include "cli/status/job_discovery.h"
 #include "common/base/format.h"
+#include "common/base/log.h"
 #include "common/net/control.h"
 #include "common/os/memory_limit.h"
 #include "common/text/flags.h"
@@ -35,6 +36,7 @@ int ResizeCommand(std::span<const std::string> args) {
   // The job works out a percentage itself, since it is a share of the job's limit and not of this process's.
   const Result<Report> answer = AskJob(*job, "resize " + budget);
   if (!answer) return Fail({"cannot resize " + std::to_string(*pid) + ": " + answer.error().message});
+  if (job->report.all_local) Log("that ends 'farheap fetch', so pages may leave again");
   if (answer->ceiling_bytes != 0) {
     return Print(
         Format("Job {} may now grow to {}. Under --max-stall its budget follows what it needs, and is {}.\n",

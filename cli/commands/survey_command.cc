@@ -49,13 +49,13 @@ std::string FindingsText(std::span<const Survey::Finding> findings) {
   for (const Survey::Finding& each : findings) {
     table.Add({std::to_string(each.pid), FormatSize(each.resident_bytes), FormatSize(each.cold_bytes),
                PercentText(each.cold_bytes, each.resident_bytes), FormatSize(each.cold_shared_bytes),
-               Shortened(Join(each.command, " "), kLongestCommand)});
+               Shortened(Trim(Join(each.command, " ")), kLongestCommand)});
     shared = shared || each.cold_shared_bytes > each.cold_bytes / 10;
     huge = huge || each.huge_bytes > each.resident_bytes / 10;
   }
   return table.Text() +
          "\nTo take a process's cold memory, with a SIZE above RESIDENT:\n"
-         "  farheap attach PID --local SIZE --max-stall 1% --server URL\n" +
+         "  sudo farheap attach PID --local SIZE --max-stall 1% --server URL --key-file FILE\n" +
          (shared ? "That does not take shared memory.\n" : "") +
          (huge ? "More may be cold, because a huge page counts as used if any part of it is.\n" : "");
 }
@@ -68,8 +68,7 @@ std::set<pid_t> PagedProcesses() {
   return pids;
 }
 
-Status WatchNamed(Survey& survey, const std::set<pid_t>& pids) {
-  const std::set<pid_t> paged = PagedProcesses();
+Status WatchNamed(Survey& survey, const std::set<pid_t>& pids, const std::set<pid_t>& paged) {
   for (const pid_t pid : pids) {
     if (paged.contains(pid))
       return Error{Format("process {0} is paged already; see 'farheap status {0}'", pid)};
@@ -79,8 +78,7 @@ Status WatchNamed(Survey& survey, const std::set<pid_t>& pids) {
 }
 
 // Returns how many there are.
-size_t WatchLarge(Survey& survey) {
-  const std::set<pid_t> paged = PagedProcesses();
+size_t WatchLarge(Survey& survey, const std::set<pid_t>& paged) {
   const auto watch = [&](pid_t pid) {
     // A donor's memory is pinned, and its users' reads set no accessed bit.
     const std::string name = ProcDirectory::Of(pid).Name();
@@ -114,10 +112,11 @@ int SurveyCommand(std::span<const std::string> args) {
   }
 
   Survey survey;
-  if (const Status watching = named.empty() ? Status() : WatchNamed(survey, named); !watching)
+  const std::set<pid_t> paged = PagedProcesses();
+  if (const Status watching = named.empty() ? Status() : WatchNamed(survey, named, paged); !watching)
     return Fail(watching.error());
-  if (const size_t count = named.empty() ? WatchLarge(survey) : named.size(); count > 0) {
-    survey.WatchSharers();
+  if (const size_t count = named.empty() ? WatchLarge(survey, paged) : named.size(); count > 0) {
+    survey.WatchSharers(paged);
     if (isatty(STDERR_FILENO) != 0)
       Log(Format("watching {} {} for {}", count, count == 1 ? "process" : "processes",
                  FormatDuration(length)));

@@ -71,8 +71,7 @@ void Serve(const Fd& socket, uid_t user, std::mutex& reading) {
     if (error != 0) return;
     const std::lock_guard lock(reading);
     reply = Answer(*reader, request, process, user);
-    reply.cpu_ns =
-        static_cast<uint64_t>(std::chrono::nanoseconds(CpuTime(CLOCK_THREAD_CPUTIME_ID) - before).count());
+    reply.cpu_ns = static_cast<uint64_t>((CpuTime(CLOCK_THREAD_CPUTIME_ID) - before).count());
   }
 }
 

@@ -38,7 +38,7 @@ void AddJobRows(const Report& job, Table& rows) {
   const bool sees_hits = !job.hit_source.empty() && job.hit_source != "misses";
   rows.Add({"hits", sees_hits
                         ? "seen through " + job.hit_source
-                        : "not seen, as that needs root or the host service and a kernel that shows them"});
+                        : "not seen; that takes a kernel that shows them, and root or the host service"});
   rows.Add({"miss latency", LatencyText(job)});
   rows.Add({"stalled", Nanoseconds(job.stall_ns) + ", summed over threads"});
   rows.Add({"fetched", Pages(job.pages_fetched)});

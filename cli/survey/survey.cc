@@ -57,7 +57,7 @@ Status Survey::Watch(pid_t pid) {
   return {};
 }
 
-void Survey::WatchSharers() {
+void Survey::WatchSharers(const std::set<pid_t>& left_out) {
   std::set<FileId> files;
   for (const ProcessStat& process : watched_) {
     const SharedMemoryTest is_shared(process.pid);
@@ -67,7 +67,7 @@ void Survey::WatchSharers() {
   }
   const auto shared = [&](const MapsLine& line) { return files.contains(line.file); };
   for (const pid_t pid : files.empty() ? std::vector<pid_t>() : ListProcesses()) {
-    if (std::ranges::count(watched_, pid, &ProcessStat::pid) == 0 &&
+    if (!left_out.contains(pid) && std::ranges::count(watched_, pid, &ProcessStat::pid) == 0 &&
         std::ranges::any_of(ReadMaps(pid), shared) && ClearAccessedBits(pid))
       sharers_.push_back(pid);
   }

@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include <map>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -29,7 +30,7 @@ class Survey {
 
   Status Watch(pid_t pid);
   // Also watches the processes that share memory with those, since a page is cold only if none uses it.
-  void WatchSharers();
+  void WatchSharers(const std::set<pid_t>& left_out);
   // One for each process that was passed to Watch, in that order. It is an error if the process has ended.
   std::vector<Result<Finding>> Finish() const;
 

@@ -31,8 +31,12 @@ class Client {
   Client(bool redis, const std::string& path) : redis_(redis), socket_(socket(AF_UNIX, SOCK_STREAM, 0)) {
     sockaddr_un address{.sun_family = AF_UNIX};
     path.copy(address.sun_path, sizeof address.sun_path - 1);
-    if (connect(socket_, reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0)
-      Fail("cannot connect");
+    // The server may have made its socket and not be listening yet.
+    for (int tries = 0; connect(socket_, reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0;
+         ++tries) {
+      if (tries == 1000) Fail("cannot connect");
+      std::this_thread::sleep_for(std::chrono::milliseconds(10));
+    }
   }
 
   void Add(size_t number, bool write) {
@@ -63,7 +67,7 @@ class Client {
 
  private:
   [[noreturn]] static void Fail(const char* what) {
-    std::fprintf(stderr, "skewed_load: %s\n", what);
+    std::fprintf(stderr, "service_load: %s\n", what);
     std::exit(1);
   }
 
