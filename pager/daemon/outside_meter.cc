@@ -29,6 +29,8 @@ void OutsideMeter::Finish(const JobMemory& memory, uint64_t local_before, Durati
   next_at_ = Clock::now() + std::max<Duration>(std::chrono::milliseconds(500), 100 * took);
   const uint64_t local = std::max(local_before, statistics_.local_bytes + statistics_.uncharged_bytes);
   statistics_.outside_bytes = memory.Outside(local);
+  // Under --max-stall the budget is not the user's figure, and may be tiny.
+  if (statistics_.budget_mode == BudgetMode::kStall) return;
   // One measurement may catch a process that is just attaching or ending.
   const bool over = statistics_.outside_bytes > statistics_.budget_bytes;
   if (!std::exchange(was_over_, over) || !over || std::exchange(warned_, true)) return;

@@ -120,6 +120,13 @@ TEST_CASE("Without hits, cold memory that lies together is found within a limit 
   CHECK(Summary(course, 0, 90).stalled < 0.01);
 }
 
+TEST_CASE("Without hits, cold memory that a service loads after its start is found too") {
+  std::mt19937 random(1);
+  const Service service{8 * kPages, 0.01, 90, Hits::kUnseen, {.access = 10us, .miss = 150us}, 7 * kPages};
+  const auto course = ReplayWithMaxStall(service, [&](int) { return 7 * kPages + random() % kPages; });
+  CHECK(course.back().budget_pages < 2 * kPages);
+}
+
 // A heap that is smaller by some factor takes the same course, if everything costs that much more.
 void CheckScatteredColdPages(uint32_t smaller_by) {
   const uint32_t pages = 64 * kGiB / kPageSize / smaller_by;

@@ -115,11 +115,16 @@ std::vector<Second> ReplayWithMaxStall(const Service& service, const Load& load)
   Prefetcher prefetcher;
   const PageCount most(service.pages + service.pages / 4);
   Replayer replayer(service.pages, most.value(), prefetcher, service.hits, service.costs);
-  for (uint32_t page = 0; page < service.pages; ++page) replayer.Apply(Access{page, Kind::kWrite});
+  const auto fill = [&](size_t first, size_t end) {
+    for (size_t page = first; page < end; ++page)
+      replayer.Apply(Access{static_cast<uint32_t>(page), Kind::kWrite});
+  };
+  fill(service.late_pages, service.pages);
   const Statistics& all = replayer.statistics();
   StallLimit limit(replayer.engine(), all, service.most_stalled, 256);
   std::vector<Second> course(static_cast<size_t>(service.seconds));
   for (int tick = 0; tick < 10 * service.seconds; ++tick) {
+    if (tick == 100) fill(0, service.late_pages);
     const PeriodMeter before(all, replayer.now());
     replayer.RunUntilIdle();
     bool worked = false;

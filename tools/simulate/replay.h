@@ -52,6 +52,7 @@ struct Service {
   int seconds = 0;
   Hits hits = Hits::kUnseen;
   Costs costs{.access = std::chrono::microseconds(20), .miss = std::chrono::microseconds(400)};
+  size_t late_pages = 0;  // The lowest of the pages, which it fills only after ten seconds.
 };
 struct Second {
   size_t budget_pages = 0;

@@ -71,9 +71,16 @@ bool RegionSampler::AdvanceReadyRegion(bool only_cold) {
   return false;
 }
 
-// Where cold pages do not lie together, samples cost more misses than trials by heat.
+// Local and far. Far pages that were freed still count.
+PageCount RegionSampler::PagesOfJob() const {
+  const Statistics& all = job_.statistics;
+  return (job_.budget.resident() + PageCount(all.pages_evicted)).Less(PageCount(all.pages_fetched));
+}
+
 Duration RegionSampler::next_round_at() const {
-  if (!round_ended_at_) return {};
+  // The last round has not seen the memory that has come since it began.
+  if (!round_ended_at_ || PagesOfJob() > pages_before_round_ + pages_before_round_ / 4) return {};
+  // Where cold pages do not lie together, samples cost more misses than trials by heat.
   const bool paid = regions_emptied_ * 16 >= regions_started_;
   return *round_ended_at_ + (paid ? kTuning.between_sampling_rounds : kTuning.after_fruitless_sampling);
 }
@@ -81,6 +88,7 @@ Duration RegionSampler::next_round_at() const {
 bool RegionSampler::StartRegion() {
   if (worked_ < next_round_at()) return false;
   if (std::exchange(round_ended_at_, std::nullopt)) regions_started_ = regions_emptied_ = 0;
+  if (regions_started_ == 0) pages_before_round_ = PagesOfJob();
   const AddressSpace* space = job_.spaces.FirstFrom(next_.space);
   if (space == nullptr) {
     next_ = {};

@@ -41,6 +41,7 @@ class RegionSampler {
   // Chooses the pages of the region's next step.
   void Advance(Region region);
   bool AdvanceReadyRegion(bool only_cold);
+  PageCount PagesOfJob() const;
   Duration next_round_at() const;
   bool StartRegion();
 
@@ -53,6 +54,7 @@ class RegionSampler {
   PageKey next_;  // Where the next new region is sought.
   uint64_t rounds_ = 0;
   std::optional<Duration> round_ended_at_;
+  PageCount pages_before_round_;
   uint64_t regions_started_ = 0;  // Both in the latest round.
   uint64_t regions_emptied_ = 0;
 };
