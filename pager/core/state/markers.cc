@@ -46,6 +46,9 @@ MarkerCheck::Answer MarkerCheck::Check(PageRange run, bool needed) {
   const bool spares_guards = job_.kernel.fill_replaces_guard;
   const bool marked = space_.pages().Find(number)->marked();
   if (!marked && !spares_guards) return Answer::kInstall;
+  // Another guard could come between the look and the fill.
+  if (spares_guards && !needed && space_.habits().guards_far_pages && !space_.Reported(number))
+    return Answer::kLeaveFar;
   if (!read_.Contains(number) && (run.size() >= kShortestRunToRead || spares_guards))
     read_ = space_.memory().ReadEntries(number, std::span(entries_).first(run.size().value())) ? run
                                                                                                : PageRange();
@@ -64,6 +67,7 @@ MarkerCheck::Answer MarkerCheck::Check(PageRange run, bool needed) {
   }
   if (entry == PageEntry::kGuard) {
     if (space_.memory().Changing()) return Answer::kNotYet;
+    if (!space_.Reported(number)) space_.habits().guards_far_pages = true;
     job_.pages.Discard(space_, space_.pages().Get(number));
     return Answer::kDiscarded;
   }
