@@ -20,3 +20,14 @@ def unit_test(name, deps, srcs = None, copts = ["-O0"], **settings):
         deps = deps + ["//tests:catch_main"],
         **settings
     )
+
+def c_programs(programs):
+    """Self-checking test programs. `programs` maps each name to its source file and its extra gcc flags."""
+    for name, (source, flags) in programs.items():
+        native.genrule(
+            name = name + "_program",
+            srcs = [source, "//tests/compat:headers"],
+            outs = [name],
+            visibility = ["//tests:__subpackages__"],
+            cmd = "gcc -O2 -Wall -Werror -pthread -iquote tests/compat %s $(location %s) -o $@" % (" ".join(flags), source),
+        )

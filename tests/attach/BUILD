@@ -1,3 +1,5 @@
+load("//tools:rules.bzl", "c_programs")
+
 package(default_testonly = True)
 
 PROGRAMS = {
@@ -9,16 +11,7 @@ PROGRAMS = {
     "transfers": ("transfers.c", []),
 }
 
-[genrule(
-    name = name + "_program",
-    srcs = [
-        source,
-        "//tests/compat:headers",
-    ],
-    outs = [name],
-    visibility = ["//tests:__subpackages__"],
-    cmd = "gcc -O2 -Wall -Werror -pthread -iquote tests/compat %s $(location %s) -o $@" % (" ".join(flags), source),
-) for name, (source, flags) in PROGRAMS.items()]
+c_programs(PROGRAMS)
 
 [sh_test(
     name = name,

@@ -83,7 +83,7 @@ class Calls(HarmlessTest):
                     self.assertEqual(attached, 4)
 
 
-class Threads(HarmlessTest):
+class DeadPagers(HarmlessTest):
     def test_the_registers_that_a_dead_pager_has_saved_are_not_overwritten(self):
         program = self.ready(self.start(HERE / "states", 16, "flags"))
         self.assertEqual(self.attach(program).stderr, "")
@@ -95,11 +95,16 @@ class Threads(HarmlessTest):
             (end,) = (end for _, end in code if os.pread(memory.fileno(), 4, end - 296) == b"\x0f\x05\xb8\x3c")
             self.assertEqual(os.pread(memory.fileno(), 8, end - 8), bytes(8))
             left = b"\xa5" * 112 + program.pid.to_bytes(8, "little")
-            os.pwrite(memory.fileno(), left, end - len(left))
+            try:
+                os.pwrite(memory.fileno(), left, end - len(left))
+            except OSError:
+                self.skipTest("this kernel lets only a tracer write to code")
             self.assertEqual(self.attach(program).stderr, "")
             self.assertEqual(os.pread(memory.fileno(), len(left), end - len(left)), left)
         self.finish(program)
 
+
+class Threads(HarmlessTest):
     def test_another_thread_than_the_first_is_stopped(self):
         # Some kernels let the pager write code only through the thread that it traces.
         script = (

@@ -121,7 +121,7 @@ sh_test(
 sh_test(
     name = "static_kernel_test",
     srcs = ["run"],
-    args = ["--static", "--mib=16", "--only"] + KERNEL_CASES,
+    args = ["--static", "--wait-in-churn", "--mib=16", "--only"] + KERNEL_CASES,
     data = ["static/" + case for case in KERNEL_CASES] + ["//tests/support"],
     tags = ["full", "kernel", "two-processors"],
 )

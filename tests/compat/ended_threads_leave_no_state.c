@@ -23,7 +23,7 @@ static void* allocate_in_crowd(void* index) {
   return NULL;
 }
 
-static size_t resident_bytes(void) {
+static size_t own_rss_bytes(void) {
   size_t pages = 0;
   FILE* statm = fopen("/proc/self/statm", "r");
   CHECK(statm != NULL && fscanf(statm, "%*u %zu", &pages) == 1);
@@ -37,9 +37,9 @@ int main(int argc, char** argv) {
   VERIFY(p, ws / 2, 1);
   CHECK_EQ(pthread_barrier_init(&crowd, NULL, kCrowd), 0);
   in_threads(kCrowd, allocate_in_crowd);
-  size_t before = resident_bytes();
+  size_t before = own_rss_bytes();
   for (int i = 0; i < 5000; i++) join(spawn(allocate, i % 500 == 0));
-  CHECK(resident_bytes() < before + 8 * MIB);
+  CHECK(own_rss_bytes() < before + 8 * MIB);
   in_threads(kCrowd, allocate_in_crowd);
   return ok();
 }

@@ -15,14 +15,6 @@ static void use_as_stack(u8* block, size_t size) {
   CHECK_EQ(pthread_attr_destroy(&attributes), 0);
 }
 
-static size_t resident_bytes(u8* block, size_t size) {
-  u8 state[size / PAGE];
-  CHECK_EQ(mincore(block, size, state), 0);
-  size_t bytes = 0;
-  for (size_t i = 0; i < sizeof state; i++) bytes += (state[i] & 1) * PAGE;
-  return bytes;
-}
-
 int main(int argc, char** argv) {
   setup(argc, argv);
   size_t size = ws / BLOCKS, resident = 0;

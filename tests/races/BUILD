@@ -1,3 +1,5 @@
+load("//tools:rules.bzl", "c_programs")
+
 package(default_testonly = True)
 
 PROGRAMS = {
@@ -6,15 +8,7 @@ PROGRAMS = {
     "races_static": ("races.c", ["-static"]),
 }
 
-[genrule(
-    name = name + "_program",
-    srcs = [
-        source,
-        "//tests/compat:headers",
-    ],
-    outs = [name],
-    cmd = "gcc -O2 -Wall -Werror -pthread -iquote tests/compat %s $(location %s) -o $@" % (" ".join(flags), source),
-) for name, (source, flags) in PROGRAMS.items()]
+c_programs(PROGRAMS)
 
 [sh_test(
     name = name,
