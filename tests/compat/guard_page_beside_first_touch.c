@@ -7,7 +7,7 @@ int main(int argc, char** argv) {
   if (madvise(p + 100 * PAGE, PAGE, 102 /* MADV_GUARD_INSTALL */) != 0) skip("guards");
   fill(p, 100 * PAGE, 1);
   CHECK(!readable(p + 100 * PAGE));
-  churn();
+  churn_until_far(p);
   VERIFY(p, 100 * PAGE, 1);
   return ok();
 }
