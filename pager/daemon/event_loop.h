@@ -77,8 +77,8 @@ class EventLoop final : private JobPort {
   StatisticsFile stats_file_;
   // They were written as the command exited, and no process has joined since. Their reader may have removed
   // them.
-  std::optional<rlim_t> least_core_limit_;
   bool statistics_are_final_ = false;
+  std::optional<rlim_t> least_core_limit_;  // Of all that the agents have saved.
   JobFacts facts_;
   Poller poller_;
   MemoryLimit memory_limit_;

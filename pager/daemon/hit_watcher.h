@@ -7,7 +7,7 @@
 namespace farheap {
 
 // Answers the engine's questions about hits on another thread, with a hundredth of a core. It reads them
-// itself if it may, and else through the host service.
+// through the host service, and else itself if it may.
 class HitWatcher final : public HitPort {
  public:
   HitWatcher(Engine& engine, Statistics& statistics, std::shared_ptr<TaskQueue> loop, std::string host);
