@@ -10,7 +10,9 @@
 #include <vector>
 
 #include "common/base/clock.h"
+#include "common/base/page.h"
 #include "common/base/result.h"
+#include "common/base/workers.h"
 #include "fabric/discovery/etcd_settings.h"
 #include "fabric/options.h"
 
@@ -40,6 +42,8 @@ struct ScrubPace {
 };
 
 struct StoreSettings {
+  static constexpr size_t kLeastBufferBytes = 6 * kMiB;
+
   bool uses_private_server() const { return servers.empty() && etcd.url.empty(); }
   // Unless the flags say otherwise, whether a page can reach a network or a disk.
   bool Encrypts() const;
@@ -68,6 +72,9 @@ struct StoreSettings {
   pid_t owner_pid = 0;
   std::string owner_program;
   ScrubPace scrub;
+  // For the pages that are being read and written. RDMA pins them.
+  size_t buffer_bytes = kLeastBufferBytes;
+  Workers* workers = &Workers::OfCallingThread();
 };
 
 // How these settings reach a server. Reads the key file.

@@ -5,6 +5,7 @@
 #include "client/cluster/cluster.h"
 #include "client/io/migrator.h"
 #include "client/io/scrubber.h"
+#include "common/base/check.h"
 #include "common/base/log.h"
 #include "common/os/mapping.h"
 #include "common/text/text.h"
@@ -16,6 +17,9 @@ namespace {
 constexpr size_t kHugePageBytes = 2 * kMiB;
 // How often a store that is being spun on looks at its deadlines and its idle servers.
 constexpr Duration kTick = std::chrono::milliseconds(1);
+
+// A third of the buffers is for writes.
+size_t WriteBufferBytes(const Mapping& buffers) { return RoundDownToPage(buffers.size() / 3); }
 
 // The parts of a store whose creation can fail. They are made before any server is contacted.
 struct Parts {
@@ -35,12 +39,11 @@ Result<Parts> MakeParts(const StoreSettings& settings) {
   if (!poller || !poller->Add((*completions)->fd()))
     return SystemError("cannot create an epoll set", errno, "raise 'ulimit -n'");
   Parts parts{ErasureCode(settings.redundancy), std::move(*poller), std::move(*completions)};
-  const size_t bytes = Writer::kBufferBytes + Reader::BufferBytes(settings.redundancy, parts.code);
-  auto buffers = MapForHugePages(-1, (bytes + kHugePageBytes - 1) / kHugePageBytes * kHugePageBytes);
+  auto buffers = MapForHugePages(-1, settings.buffer_bytes / kHugePageBytes * kHugePageBytes);
   if (!buffers) return buffers.error();
   parts.buffers = std::make_shared<Mapping>(std::move(*buffers));
   if (settings.redundancy.data > 1) {
-    auto decoded = Mapping::Anonymous(Reader::kCells * kPageSize);
+    auto decoded = Mapping::Anonymous(parts.buffers->size() - WriteBufferBytes(*parts.buffers));
     if (!decoded) return decoded.error();
     parts.decoded = std::move(*decoded);
   }
@@ -61,14 +64,15 @@ class ClusterStore final : public Store, private ServerEvents {
  public:
   ClusterStore(const StoreSettings& settings, const StoreEnvironment& environment, Parts parts)
       : parts_(std::move(parts)),
+        workers_(*settings.workers),
         cluster_(settings, *this, {environment, parts_.completions, parts_.buffers, settings.patience},
                  std::move(parts_.poller)),
         directory_(settings, environment, parts_.code.piece_bytes(), cluster_.servers(),
                    std::move(parts_.spill)),
-        writer_(directory_, parts_.code, parts_.buffers->bytes().first(Writer::kBufferBytes)),
+        writer_(directory_, parts_.code, parts_.buffers->bytes().first(WriteBufferBytes(*parts_.buffers))),
         verifier_(directory_, writer_, std::move(parts_.cipher)),
-        reader_(directory_, parts_.code, writer_, verifier_,
-                parts_.buffers->bytes().subspan(Writer::kBufferBytes), parts_.decoded.bytes()),
+        reader_(directory_, parts_.code, writer_, verifier_, workers_,
+                parts_.buffers->bytes().subspan(WriteBufferBytes(*parts_.buffers)), parts_.decoded.bytes()),
         migrator_(directory_, cluster_.servers(), reader_, writer_),
         scrubber_(directory_, reader_, settings.scrub) {}
 
@@ -88,17 +92,17 @@ class ClusterStore final : public Store, private ServerEvents {
     return true;
   }
 
-  Slot Put(PageBytes page) override { return Put(page, verifier_.DigestOf(page)); }
+  Slot Put(const NewPage& page) override { return Put(page, DigestOf(page)); }
 
-  std::optional<Slot> Replace(Slot slot, PageBytes page) override {
-    const Digest digest = verifier_.DigestOf(page);
+  std::optional<Slot> Replace(Slot slot, const NewPage& page) override {
+    const Digest digest = DigestOf(page);
     if (Holds(slot, digest)) return std::nullopt;
     Release(slot);
     return Put(page, digest);
   }
 
-  Stored PutOnce(Slot slot, PageBytes page) override {
-    const Digest digest = verifier_.DigestOf(page);
+  Stored PutOnce(Slot slot, const NewPage& page) override {
+    const Digest digest = DigestOf(page);
     if (Holds(slot, digest)) return {slot, false};
     if (slot != Slot::kNone) Release(slot);
     slot = directory_.slots.FindIndexed(digest);
@@ -111,16 +115,29 @@ class ClusterStore final : public Store, private ServerEvents {
     return {slot, true};
   }
 
+  void StartBatch(std::span<NewPage> pages) override {
+    workers_.ForEachPage(pages.size(), [&](size_t i, size_t) { pages[i].digest = DigestOf(pages[i]); });
+  }
+
+  void EndBatch() override {
+    workers_.ForEachPage(unfilled_.size(), [this](size_t i, size_t worker) { Fill(unfilled_[i], worker); });
+    unfilled_.clear();
+  }
+
   void Retain(Slot slot) override { directory_.Retain(slot); }
   bool Shared(Slot slot) override { return directory_.slots[slot].references > 1; }
   void Release(Slot slot) override { directory_.Release(slot); }
 
+  size_t longest_fetch() const override { return reader_.longest_fetch(); }
+
   bool Fetch(std::span<const Slot> slots, uint64_t tag, Urgency urgency) override {
+    Check(unfilled_.empty(), "no page is fetched during a batch of puts");
     return reader_.Start(slots, tag,
                          urgency == Urgency::kDemand ? Reader::Purpose::kDemand : Reader::Purpose::kAhead);
   }
 
   size_t Poll(std::span<Arrival> arrivals) override {
+    Check(unfilled_.empty(), "the store is not polled during a batch of puts");
     const Time now = directory_.clock();
     parts_.completions->Deliver();
     writer_.Flush();
@@ -131,6 +148,7 @@ class ClusterStore final : public Store, private ServerEvents {
     } else {
       cluster_.Poll(now);
     }
+    reader_.CheckLanded();
     migrator_.Poll(now);
     scrubber_.Poll(now);
     directory_.extents.Poll(now);
@@ -192,17 +210,36 @@ class ClusterStore final : public Store, private ServerEvents {
   }
 
  private:
+  // A page that has a cell of the write buffer, and has yet to be copied there.
+  struct Unfilled {
+    Slot slot;
+    uint32_t cell;
+    PageBytes bytes;
+  };
+
   bool Holds(Slot slot, Digest digest) {
-    return slot != Slot::kNone && digest == directory_.slots.PlainDigest(slot) &&
+    return slot != Slot::kNone && digest == directory_.slots[slot].checksum &&
            directory_.slots[slot].location != Location::Nowhere();
   }
 
-  Slot Put(PageBytes page, Digest digest) {
-    const Slot slot = verifier_.Add(page, digest);
-    if (writer_.write_credits() > 0) {
-      writer_.Put(slot, page);
+  Digest DigestOf(const NewPage& page) const {
+    return page.digest ? *page.digest : verifier_.DigestOf(page.bytes);
+  }
+
+  void Fill(const Unfilled& page, size_t worker) {
+    PageArray spare;
+    writer_.Fill(page.cell, verifier_.Encrypt(page.slot, page.bytes, spare, worker));
+  }
+
+  Slot Put(const NewPage& page, Digest digest) {
+    const Slot slot = verifier_.Add(digest);
+    if (writer_.write_credits() == 0) {
+      PageArray spare;
+      directory_.Relocate(slot, directory_.backlog.Hold(slot, verifier_.Encrypt(slot, page.bytes, spare, 0)));
+    } else if (const Unfilled unfilled{slot, writer_.Reserve(slot), page.bytes}; page.digest) {
+      unfilled_.push_back(unfilled);
     } else {
-      directory_.Relocate(slot, directory_.backlog.Hold(slot, page));
+      Fill(unfilled, 0);
     }
     migrator_.NotePut();
     return slot;
@@ -256,6 +293,7 @@ class ClusterStore final : public Store, private ServerEvents {
   }
 
   Parts parts_;
+  Workers& workers_;
   Cluster cluster_;
   PageDirectory directory_;
   Writer writer_;
@@ -263,6 +301,7 @@ class ClusterStore final : public Store, private ServerEvents {
   Reader reader_;
   Migrator migrator_;
   Scrubber scrubber_;
+  std::vector<Unfilled> unfilled_;
   Time tick_at_;
   mutable bool warned_full_ = false;
 };

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -17,6 +19,18 @@ namespace farheap {
 // Names the bytes of one stored page, which never change. Zero names nothing.
 enum class Slot : uint32_t { kNone = 0 };
 
+// Tells pages with different bytes apart, within one store.
+using Digest = std::array<uint64_t, 2>;
+
+// A page to be stored.
+struct NewPage {
+  template <std::convertible_to<PageBytes> Bytes>
+  NewPage(const Bytes& bytes) : bytes(bytes) {}  // NOLINT(google-explicit-constructor)
+
+  PageBytes bytes;
+  std::optional<Digest> digest;  // Set by Store::StartBatch.
+};
+
 enum class Urgency : uint8_t {
   kDemand,  // Somebody waits: never queued behind kAhead or writes.
   kAhead,
@@ -27,9 +41,12 @@ struct Arrival {
   uint64_t tag = 0;
   // The pages in the order asked for, each checked against its checksum. Valid until Recycle.
   std::span<const std::byte> bytes;
-  // Bit i is set if page i is gone for good; Store::LossReason says why. Its bytes mean nothing.
-  uint64_t lost = 0;
+  // For each page, whether it is gone for good; Store::LossReason says why. Its bytes then mean nothing.
+  // Empty if none is.
+  std::span<const bool> lost;
   uint32_t buffer = 0;  // The store's own.
+
+  bool IsLost(size_t page) const { return !lost.empty() && lost[page]; }
 };
 
 // Plain numbers that are cheap to take.
@@ -54,7 +71,9 @@ struct ServerReport {
 // Warnings go to Log, once each.
 class Store {
  public:
-  static constexpr size_t kMaxFetchPages = 64;
+  static constexpr size_t kMaxFetchPages = 512;
+  // Every store takes fetches of this length.
+  static constexpr size_t kUsualFetchPages = 64;
 
   // Reaches the servers named, or starts a private one if there are none. The store has threads, so it is of
   // no use after a fork.
@@ -68,10 +87,10 @@ class Store {
   virtual bool Full() const = 0;
   // Copies the page and returns its slot, with one reference. It can be fetched at once. This never
   // fails: a page beyond write_credits waits in this process's memory. The write starts within a few Polls.
-  virtual Slot Put(PageBytes page) = 0;
+  virtual Slot Put(const NewPage& page) = 0;
   // Releases the slot and puts the page, unless the slot is known to hold the same bytes. Returns the new
   // slot, or nothing if the old one will do.
-  virtual std::optional<Slot> Replace(Slot slot, PageBytes page) {
+  virtual std::optional<Slot> Replace(Slot slot, const NewPage& page) {
     Release(slot);
     return Put(page);
   }
@@ -81,17 +100,24 @@ class Store {
   };
   // For a page that other processes may have too. It is like Replace, or Put if there is no slot, but any
   // slot that this call has filled with the same bytes will do too.
-  virtual Stored PutOnce(Slot slot, PageBytes page) {
+  virtual Stored PutOnce(Slot slot, const NewPage& page) {
     const std::optional<Slot> written = slot == Slot::kNone ? Put(page) : Replace(slot, page);
     return {written.value_or(slot), written.has_value()};
   }
+  // Lets the workers share the work on many pages. Until EndBatch the caller keeps their bytes unchanged,
+  // may put each of them or not, and calls neither Fetch nor Poll.
+  virtual void StartBatch(std::span<NewPage> /*pages*/) {}
+  virtual void EndBatch() {}
+
   virtual void Retain(Slot slot) = 0;
   // Whether anything else holds a reference to the slot. A fetch or write under way may hold one.
   virtual bool Shared(Slot slot) = 0;
   // A slot may be released while it is being fetched or written. It is freed with its last reference.
   virtual void Release(Slot slot) = 0;
 
-  // Starts reading 1 to kMaxFetchPages pages, by the next Poll. False if buffers are short; try again
+  // The most pages for one fetch. It follows from the size of the buffers.
+  virtual size_t longest_fetch() const { return kUsualFetchPages; }
+  // Starts reading at least one page, by the next Poll. False if buffers are short; try again
   // after a Recycle. Some buffers are kept for kDemand.
   virtual bool Fetch(std::span<const Slot> slots, uint64_t tag, Urgency urgency) = 0;
   // Does all that can be done without waiting, and reports finished fetches. Cheap enough to spin on.

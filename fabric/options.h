@@ -7,6 +7,7 @@
 #include <string>
 
 #include "common/base/clock.h"
+#include "common/base/workers.h"
 #include "fabric/key.h"
 
 namespace farheap::fabric {
@@ -33,6 +34,8 @@ struct ConnectOptions {
   // A local IP address to connect from, which also picks the RDMA device. Empty follows the routes.
   std::string source_address;
   Owner owner;
+  // They do the copies over shm, during Poll.
+  Workers* workers = &Workers::OfCallingThread();
   // If this is set, Resume stores the time there whenever the server hands a slab back.
   std::shared_ptr<std::atomic<Time>> progress;
   // If this is set, it becomes true once a stream to the server is open, whether or not the server answers.

@@ -44,7 +44,7 @@ Status Read(Store& store, std::span<const Slot> slots) {
   while (!store.Fetch(slots, 0, Urgency::kDemand)) store.Poll({});
   while (store.Poll(arrival) == 0) sched_yield();
   store.Recycle(arrival[0]);
-  if (arrival[0].lost != 0) return store.LossReason().value_or(Error{"a page was lost"});
+  if (!arrival[0].lost.empty()) return store.LossReason().value_or(Error{"a page was lost"});
   return {};
 }
 
@@ -78,7 +78,7 @@ Result<TransportFigures> MeasureTransport(const StoreSettings& settings, size_t 
   if (!warm_up) return warm_up.error();
   const Result<Figures> single = TimeReads(store, *slots, 1, duration / 3);
   if (!single) return single.error();
-  const Result<Figures> run = TimeReads(store, *slots, Store::kMaxFetchPages, duration / 3);
+  const Result<Figures> run = TimeReads(store, *slots, Store::kUsualFetchPages, duration / 3);
   if (!run) return run.error();
   return TransportFigures{*single, *run};
 }

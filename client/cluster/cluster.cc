@@ -44,6 +44,7 @@ Status Cluster::AddServers(const StoreSettings& settings) {
   const auto options = ConnectOptionsFor(settings);
   if (!options) return options.error();
   context_.dial.options = *options;
+  context_.dial.options.workers = settings.workers;
   context_.dial.options.silence = settings.redundancy.spare > 0 ? kSilenceWithRedundancy : kSilenceWithout;
   for (const std::string& text : settings.servers) {
     const auto url = fabric::ParseUrl(text);

@@ -4,9 +4,12 @@ folder_library(
     name = "codec",
     linkopts = [
         "-lisal",
-        "-lcrypto",
+        "-lgcrypt",
     ],
-    deps = ["//client:interface"],
+    deps = [
+        "//client:interface",
+        "//common/arch",
+    ],
 )
 
 unit_test(

@@ -3,20 +3,18 @@
 #include <array>
 #include <cstdint>
 
-#include "common/base/page.h"
+#include "client/store.h"
 
 namespace farheap::client {
-
-using Digest = std::array<uint64_t, 2>;
 
 // A universal hash under a random key. Whatever two different pages hold, the chance that they get the same
 // digest is at most 2^-127. docs/internals/correctness.md has the proof.
 class Checksum {
  public:
-  static constexpr size_t kWords = kPageSize / sizeof(uint64_t);
+  static constexpr size_t kWords = kPageSize / sizeof(uint32_t);
 
   struct Key {
-    std::array<uint64_t, kWords + 2> offsets;
+    std::array<uint32_t, kWords + 24> offsets;
     // For each word of the digest: four factors and a term.
     std::array<std::array<__uint128_t, 5>, 2> mixers;
   };

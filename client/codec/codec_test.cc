@@ -6,6 +6,7 @@
 #include "client/codec/erasure_code.h"
 #include "client/codec/page_cipher.h"
 #include "client/codec/piece_search.h"
+#include "common/arch/nh_sums.h"
 #include "common/base/bitmap.h"
 
 namespace farheap::client {
@@ -79,9 +80,9 @@ TEST_CASE("every flipped bit changes the checksum, and no two stores agree on it
   CHECK(seen.size() == kPageSize * 8 + 2);
 }
 
-TEST_CASE("the checksum is two sums of NH, and then two of multiply-shift") {
+TEST_CASE("the checksum is four sums of NH, and then two of multiply-shift") {
   Checksum::Key key{};
-  for (size_t i = 0; i < key.offsets.size(); ++i) key.offsets[i] = (i + 1) * 0x9e3779b97f4a7c15;
+  for (uint32_t i = 0; i < key.offsets.size(); ++i) key.offsets[i] = (i + 1) * 0x9e3779b9;
   __uint128_t factor = 1;
   for (auto& mixer : key.mixers) {
     for (__uint128_t& word : mixer) word = factor *= 0xbf58476d1ce4e5b9;
@@ -89,36 +90,42 @@ TEST_CASE("the checksum is two sums of NH, and then two of multiply-shift") {
   Page page;
   for (size_t i = 0; i < kPageSize; ++i) page[i] = static_cast<std::byte>(i * i / 7);
   // From the formulas in docs/internals/correctness.md, with integers of any size.
-  CHECK(Checksum(key)(page) == Digest{0x43136ea0e4eb7925, 0x7a29bde74f797017});
+  CHECK(Checksum(key)(page) == Digest{0x58d56d24dd6a076c, 0x5ea188452e04974c});
+  CHECK(PortableNhSums(page, key.offsets.data()) == NhSumsOf(page, key.offsets.data()));
 }
 
 TEST_CASE("a sealed page opens only unchanged, with its own seal and under its own key") {
-  const auto cipher = GENERATE(PageCipher::Cipher::kAesGcm, PageCipher::Cipher::kChaChaPoly);
+  const auto cipher = GENERATE(PageCipher::Cipher::kAesOcb, PageCipher::Cipher::kChaChaPoly);
   auto sealer = PageCipher::Create(cipher);
   const Page page = RandomPage(3);
   Page first;
   Page second;
-  const Seal seal = sealer->Close(page, first);
-  sealer->Close(page, second);
+  Seal seal = sealer->NewSeal();
+  Seal other = sealer->NewSeal();
+  sealer->Encrypt(page, first, seal, 0);
+  sealer->Encrypt(page, second, other, 0);
   CHECK((first != page && first != second));
-  CHECK_FALSE(sealer->Open(second, seal));
-  second = first;
-  second[100] ^= std::byte{1};
-  CHECK_FALSE(sealer->Open(second, seal));
-  second = first;
-  CHECK_FALSE(PageCipher::Create(cipher)->Open(second, seal));
-  REQUIRE(sealer->Open(first, seal));
+  Page plain;
+  CHECK_FALSE(sealer->Decrypt(second, plain, seal, 0));
+  for (const size_t byte : {0, 100, 4095}) {
+    second = first;
+    second[byte] ^= std::byte{1};
+    CHECK_FALSE(sealer->Decrypt(second, plain, seal, 0));
+  }
+  CHECK_FALSE(PageCipher::Create(cipher)->Decrypt(first, plain, seal, 0));
+  REQUIRE(sealer->Decrypt(first, first, seal, Workers::kMost - 1));
   CHECK((first == page));
 }
 
 TEST_CASE("pages that were sealed under earlier keys still open") {
-  auto sealer = PageCipher::Create(GENERATE(PageCipher::Cipher::kAesGcm, PageCipher::Cipher::kChaChaPoly), 3);
+  auto sealer = PageCipher::Create(GENERATE(PageCipher::Cipher::kAesOcb, PageCipher::Cipher::kChaChaPoly), 3);
   std::vector<Page> sealed(100);
   std::vector<Seal> seals;
-  for (size_t i = 0; i < sealed.size(); ++i) seals.push_back(sealer->Close(RandomPage(i), sealed[i]));
+  for (size_t i = 0; i < sealed.size(); ++i)
+    sealer->Encrypt(RandomPage(i), sealed[i], seals.emplace_back(sealer->NewSeal()), i % 2);
   for (size_t step = 0; step < sealed.size(); ++step) {
     const size_t i = step * 37 % sealed.size();
-    REQUIRE(sealer->Open(sealed[i], seals[i]));
+    REQUIRE(sealer->Decrypt(sealed[i], sealed[i], seals[i], step % 3));
     CHECK((sealed[i] == RandomPage(i)));
   }
 }
@@ -137,10 +144,10 @@ TEST_CASE("a bitmap hands out the lowest run that is free") {
       runs.pop_back();
       continue;
     }
-    const size_t count = 1 + random() % (random() % 2 == 0 ? 64 : 3);
+    const size_t count = 1 + random() % (random() % 2 == 0 ? 150 : 3);
     std::optional<uint32_t> expected;
     for (uint32_t first = 0; first < kSize && !expected; ++first) {
-      if (first % 64 + count <= 64 &&
+      if ((first % 64 + count <= 64 || first % 64 == 0) && first + count <= kSize &&
           std::count(taken.begin() + first, taken.begin() + first + count, true) == 0) {
         expected = first;
       }

@@ -7,8 +7,9 @@
 
 #include "common/base/page.h"
 #include "common/base/result.h"
+#include "common/base/workers.h"
 
-struct evp_cipher_ctx_st;
+struct gcry_cipher_handle;
 
 namespace farheap::client {
 
@@ -20,37 +21,42 @@ struct Seal {
 };
 
 // Authenticated encryption under keys that are derived from a random one, which exists only in this object.
+// Different Workers may encrypt and decrypt at the same time.
 class PageCipher {
  public:
-  enum class Cipher : uint8_t { kAesGcm, kChaChaPoly };
+  enum class Cipher : uint8_t { kAesOcb, kChaChaPoly };
 
-  // 256 GiB. libsodium puts the safe limit for one AES-GCM key at about 350 GB.
+  // 256 GiB, or 2^34 blocks. RFC 7253 allows 2^48 blocks for one key.
   static constexpr uint64_t kPagesPerKey = uint64_t{1} << 26U;
 
-  // AES-256-GCM if it is asked for and the CPU has instructions for it, otherwise ChaCha20-Poly1305.
-  static Result<PageCipher> Create(Cipher preferred = Cipher::kAesGcm, uint64_t pages_per_key = kPagesPerKey);
+  // AES-256-OCB if it is asked for and the CPU has instructions for AES, otherwise ChaCha20-Poly1305.
+  static Result<PageCipher> Create(Cipher preferred = Cipher::kAesOcb, uint64_t pages_per_key = kPagesPerKey);
 
-  Seal Close(PageBytes plain, std::span<std::byte, kPageSize> sealed);
-  // Decrypts in place. False if this is not what Close made, and then the page's bytes mean nothing.
-  bool Open(std::span<std::byte, kPageSize> page, const Seal& seal);
+  // A seal for one page. Encrypt gives it its tag.
+  Seal NewSeal() { return {.serial = ++serial_}; }
+  void Encrypt(PageBytes plain, std::span<std::byte, kPageSize> sealed, Seal& seal, size_t worker);
+  // `plain` may be the same bytes as `sealed`. False if those are not what Encrypt made, and then `plain`
+  // means nothing.
+  bool Decrypt(PageBytes sealed, std::span<std::byte, kPageSize> plain, const Seal& seal, size_t worker);
 
  private:
   struct Free {
-    void operator()(evp_cipher_ctx_st* context) const;
+    void operator()(gcry_cipher_handle* handle) const;
     void operator()(uint8_t* key) const;
   };
-
   struct Keyed {
-    std::unique_ptr<evp_cipher_ctx_st, Free> context;
+    std::unique_ptr<gcry_cipher_handle, Free> handle;
     uint64_t key = UINT64_MAX;  // The number of the key that it has.
   };
 
   PageCipher() = default;
-
-  evp_cipher_ctx_st* ContextFor(uint64_t serial);
+  Status Open(Keyed& keyed) const;
+  // A handle that is ready for the whole page with this serial number.
+  gcry_cipher_handle* StartPage(uint64_t serial, size_t worker);
 
   std::unique_ptr<uint8_t, Free> master_;
-  std::array<Keyed, 8> contexts_;
+  bool aes_ = false;
+  std::array<std::array<Keyed, 8>, Workers::kMost> handles_;
   uint64_t pages_per_key_ = kPagesPerKey;
   uint64_t serial_ = 0;
 };

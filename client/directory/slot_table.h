@@ -40,18 +40,13 @@ class Location {
   uint32_t bits_ = 0;
 };
 
-// What the client knows of each stored page: 24 bytes, and 40 more if pages are sealed.
+// What the client knows of each stored page: 24 bytes, and 24 more if pages are sealed.
 class SlotTable {
  public:
   struct Entry {
-    Digest checksum{};        // Of the bytes as stored, which are the sealed ones if they are sealed.
+    Digest checksum{};        // Of the bytes as they were put.
     uint32_t references = 0;  // Zero while the slot is free.
     Location location = Location::Nowhere();
-  };
-
-  struct Sealed {
-    Seal seal;
-    Digest plain;  // The checksum of the bytes before they were sealed.
   };
 
   explicit SlotTable(bool sealed) : sealed_(sealed) { Add({}); }  // That is Slot::kNone.
@@ -67,18 +62,17 @@ class SlotTable {
   // Drops a reference. True if it was the last, and then the entry's location is still there to be freed.
   bool Drop(Slot slot) {
     if (--(*this)[slot].references > 0) return false;
-    if (!index_.empty() && FindIndexed(PlainDigest(slot)) == slot) index_.erase(PlainDigest(slot)[0]);
+    if (!index_.empty() && FindIndexed((*this)[slot].checksum) == slot)
+      index_.erase((*this)[slot].checksum[0]);
     taken_.Give(static_cast<uint32_t>(slot));
     return true;
   }
 
   Entry& operator[](Slot slot) { return At(entries_, slot); }
-  Sealed& sealed(Slot slot) { return At(seals_, slot); }
+  Seal& seal(Slot slot) { return At(seals_, slot); }
 
-  // The checksum of the bytes as they were put.
-  Digest PlainDigest(Slot slot) { return sealed_ ? sealed(slot).plain : (*this)[slot].checksum; }
   // Lets FindIndexed find the slot until it is freed. That takes 40 more bytes.
-  void Index(Slot slot) { index_[PlainDigest(slot)[0]] = slot; }
+  void Index(Slot slot) { index_[(*this)[slot].checksum[0]] = slot; }
   // A slot that may have this digest, or none.
   Slot FindIndexed(Digest digest) const {
     const auto found = index_.find(digest[0]);
@@ -102,14 +96,14 @@ class SlotTable {
 
   void Grow() {
     entries_.push_back(std::make_unique<std::array<Entry, kChunkSlots>>());
-    if (sealed_) seals_.push_back(std::make_unique<std::array<Sealed, kChunkSlots>>());
+    if (sealed_) seals_.push_back(std::make_unique<std::array<Seal, kChunkSlots>>());
     taken_.Grow(kChunkSlots);
   }
 
   const bool sealed_;
   Bitmap taken_;
   Chunks<Entry> entries_;
-  Chunks<Sealed> seals_;
+  Chunks<Seal> seals_;
   std::unordered_map<uint64_t, Slot> index_;
 };
 

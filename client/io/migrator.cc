@@ -230,7 +230,7 @@ void Migrator::PlaceArrivals() {
       next_page_ = 0;
     }
     for (; next_page_ < arrival_->bytes.size() / kPageSize; ++next_page_) {
-      if ((arrival_->lost >> next_page_ & 1) != 0) continue;
+      if (arrival_->IsLost(next_page_)) continue;
       const PageBytes page = arrival_->bytes.subspan(next_page_ * kPageSize).first<kPageSize>();
       if (!Place(reader_.SlotOf(*arrival_, next_page_), page)) return;
     }

@@ -16,21 +16,29 @@ std::string Names(const Extent& extent, PieceSet pieces) {
 
 }  // namespace
 
-Slot PageVerifier::Add(PageBytes& page, Digest digest) {
-  if (!cipher_) return directory_.slots.Add(digest);
-  const Seal seal = cipher_->Close(page, encrypted_);
-  page = encrypted_;
-  const Slot slot = directory_.slots.Add(checksum_(page));
-  directory_.slots.sealed(slot) = {seal, digest};
+Slot PageVerifier::Add(Digest digest) {
+  const Slot slot = directory_.slots.Add(digest);
+  if (cipher_) directory_.slots.seal(slot) = cipher_->NewSeal();
   return slot;
 }
 
-PageVerifier::Verdict PageVerifier::Verify(PageRead& read, PageBytes page, PieceSet pieces,
-                                           bool may_rewrite) {
-  const SlotTable::Entry& entry = directory_.slots[read.slot];
+PageBytes PageVerifier::Encrypt(Slot slot, PageBytes page, PageArray& spare, size_t worker) {
+  if (!cipher_) return page;
+  cipher_->Encrypt(page, spare, directory_.slots.seal(slot), worker);
+  return spare;
+}
+
+bool PageVerifier::IsIntact(Slot slot, std::span<std::byte, kPageSize> page, bool decrypt, size_t worker) {
+  if (!cipher_) return checksum_(page) == directory_.slots[slot].checksum;
+  PageArray spare;
+  return cipher_->Decrypt(page, decrypt ? page : std::span(spare), directory_.slots.seal(slot), worker);
+}
+
+PageVerifier::Verdict PageVerifier::Judge(PageRead& read, PageBytes page, bool intact, PieceSet pieces,
+                                          bool may_rewrite) {
   // If the page has moved during the read, its old place may hold another page.
-  const bool moved = entry.location != read.from;
-  if (checksum_(page) == entry.checksum) {
+  const bool moved = directory_.slots[read.slot].location != read.from;
+  if (intact) {
     if ((read.suspects & ~pieces) != 0 && !moved) Repair(read, page, read.suspects & ~pieces, may_rewrite);
     return Verdict::kGood;
   }
@@ -47,16 +55,9 @@ PageVerifier::Verdict PageVerifier::Verify(PageRead& read, PageBytes page, Piece
   return Verdict::kReadAgain;
 }
 
-bool PageVerifier::VerifyLocal(Slot slot, PageBytes page) {
-  if (checksum_(page) == directory_.slots[slot].checksum) return true;
+bool PageVerifier::VerifyLocal(Slot slot, std::span<std::byte, kPageSize> page, bool decrypt) {
+  if (IsIntact(slot, page, decrypt, 0)) return true;
   directory_.RecordLoss("a page in this host's memory has a wrong checksum; test this host's RAM");
-  return false;
-}
-
-bool PageVerifier::Decrypt(Slot slot, std::span<std::byte, kPageSize> page) {
-  if (!cipher_ || cipher_->Open(page, directory_.slots.sealed(slot).seal)) return true;
-  directory_.RecordLoss(
-      "a sealed page was altered in a way that its checksum missed; trust none of its servers");
   return false;
 }
 

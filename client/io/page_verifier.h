@@ -25,15 +25,21 @@ class PageVerifier {
       : directory_(directory), writer_(writer), cipher_(std::move(cipher)) {}
 
   Digest DigestOf(PageBytes page) const { return checksum_(page); }
-  // Makes a slot for a new page. Points `page` at the bytes to store, which are valid until the next call.
-  Slot Add(PageBytes& page, Digest digest);
-  // Checks a page that was put together from `pieces`. If it is good and an earlier try was not, the page is
-  // also written anew, provided that `may_rewrite`.
-  Verdict Verify(PageRead& read, PageBytes page, PieceSet pieces, bool may_rewrite);
-  // Checks a page that was copied from this process's memory.
-  bool VerifyLocal(Slot slot, PageBytes page);
-  // Decrypts in place, if pages are encrypted. False if the page has been altered.
-  bool Decrypt(Slot slot, std::span<std::byte, kPageSize> page);
+  // Makes a slot for a new page.
+  Slot Add(Digest digest);
+
+  // Workers may call these two, for different slots or only to read one.
+  // Returns the bytes to store for a new slot. They are in `spare` if they are encrypted.
+  PageBytes Encrypt(Slot slot, PageBytes page, PageArray& spare, size_t worker);
+  // Whether the bytes are those that were stored. An encrypted page's tag shows that, and any other's
+  // checksum. With `decrypt` an encrypted page is replaced by its plain bytes, or by garbage if it fails.
+  bool IsIntact(Slot slot, std::span<std::byte, kPageSize> page, bool decrypt, size_t worker);
+
+  // Says what to do about a page that was put together from `pieces`. If it is intact and an earlier try was
+  // not, the page is also written anew, provided that `may_rewrite`. It must then not have been decrypted.
+  Verdict Judge(PageRead& read, PageBytes page, bool intact, PieceSet pieces, bool may_rewrite);
+  // IsIntact, for a page that has not left this process's memory. A failure is a loss.
+  bool VerifyLocal(Slot slot, std::span<std::byte, kPageSize> page, bool decrypt);
   // Gives up on a page that has failed its checksum in every try.
   void MarkLost(const PageRead& read);
 
@@ -45,7 +51,6 @@ class PageVerifier {
   std::optional<PageCipher> cipher_;
   bool warned_of_corruption_ = false;
   Checksum checksum_;
-  alignas(64) PageArray encrypted_{};
 };
 
 }  // namespace farheap::client

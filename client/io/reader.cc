@@ -9,9 +9,6 @@ namespace {
 using Kind = Location::Kind;
 
 constexpr size_t kMaxPieces = Redundancy::kMaxPieces;
-// The lowest cells are kept for fetches that take over from overdue ones, and the next for demand.
-constexpr size_t kFirstDemandCell = Store::kMaxFetchPages;
-constexpr size_t kFirstAheadCell = kFirstDemandCell + 128;
 // Far beyond a healthy server's answer, and short enough that a program hardly notices.
 constexpr Duration kOverdue = std::chrono::milliseconds(10);
 // Reads avoid a slow server for this many times its delay, so that one short delay costs it little.
@@ -34,27 +31,36 @@ PieceSet LeastDeprioritized(const Extent& extent, PieceSet among) {
 
 }  // namespace
 
-Reader::Reader(PageDirectory& directory, ErasureCode& code, Writer& writer, PageVerifier& verifier,
-               std::span<std::byte> buffer, std::span<std::byte> decoded)
+Reader::Reader(PageDirectory& directory, const ErasureCode& code, Writer& writer, PageVerifier& verifier,
+               Workers& workers, std::span<std::byte> buffer, std::span<std::byte> decoded)
     : directory_(directory),
-      code_(code),
+      codes_(directory.redundancy.data > 1 ? Workers::kMost : 0, code),
+      piece_bytes_(code.piece_bytes()),
       writer_(writer),
       verifier_(verifier),
       buffer_(buffer),
-      coded_(directory.redundancy.data > 1),
-      pages_(coded_ ? decoded.data() : buffer.data()) {
-  finished_.reserve(kCells);
-  finished_moves_.reserve(kCells);
+      workers_(workers),
+      pages_(codes_.empty() ? buffer.data() : decoded.data()),
+      cells_(CellsIn(buffer.size(), directory.redundancy, code)),
+      longest_fetch_(
+          std::clamp(std::bit_floor(cells_.size() / 8), Store::kUsualFetchPages, Store::kMaxFetchPages)),
+      free_cells_(cells_.size()),
+      fetches_(cells_.size()),
+      lost_(std::make_unique<bool[]>(cells_.size())) {
+  for (std::vector<uint32_t>* list : {&finished_, &finished_moves_, &landed_}) list->reserve(cells_.size());
+  checked_.reserve(cells_.size());
 }
 
+// The lowest cells are kept for fetches that take over from overdue ones, and the next for demand.
 bool Reader::Start(std::span<const Slot> slots, uint64_t tag, Purpose purpose) {
-  return StartFrom(purpose == Purpose::kDemand ? kFirstDemandCell : kFirstAheadCell, slots, tag, purpose);
+  return StartFrom(longest_fetch_ + (purpose == Purpose::kDemand ? 0 : std::max<size_t>(longest_fetch_, 128)),
+                   slots, tag, purpose);
 }
 
 bool Reader::StartFrom(size_t lowest_cell, std::span<const Slot> slots, uint64_t tag, Purpose purpose) {
   const auto first = free_cells_.TakeRun(slots.size(), lowest_cell);
   if (!first) return false;
-  const auto pages = static_cast<uint8_t>(slots.size());
+  const auto pages = static_cast<uint16_t>(slots.size());
   fetches_[*first] = {.tag = tag, .pages = pages, .unfinished = pages, .purpose = purpose};
   for (size_t i = 0; i < pages; ++i) {
     cells_[*first + i] = {{.slot = slots[i]}, *first};
@@ -70,7 +76,7 @@ size_t Reader::Collect(std::vector<uint32_t>& finished, std::span<Arrival> arriv
     const Fetch& fetch = fetches_[finished[i]];
     arrivals[i] = {.tag = fetch.tag,
                    .bytes = {PageOf(finished[i]).data(), fetch.pages * kPageSize},
-                   .lost = fetch.lost,
+                   .lost = {&lost_[finished[i]], fetch.has_lost ? fetch.pages : 0U},
                    .buffer = finished[i]};
   }
   finished.erase(finished.begin(), finished.begin() + static_cast<ptrdiff_t>(count));
@@ -116,8 +122,7 @@ void Reader::ReadLocal(uint32_t cell) {
   } else {
     std::memcpy(PageOf(cell).data(), directory_.backlog.Held(from).data(), kPageSize);
   }
-  if (verifier_.VerifyLocal(cells_[cell].slot, PageOf(cell))) return Deliver(cell);
-  Finish(cell, true);
+  Finish(cell, !verifier_.VerifyLocal(cells_[cell].slot, PageOf(cell), !InBackground(cell)));
 }
 
 void Reader::ReadSpilled(uint32_t first, size_t pages) {
@@ -165,7 +170,7 @@ void Reader::ReadRemote(uint32_t first, size_t pages) {
   ++extent.transfers;
   const auto priority =
       fetches_[run.fetch].purpose == Purpose::kDemand ? fabric::Priority::kDemand : fabric::Priority::kBulk;
-  std::span<std::byte> into(LandingOf(first), pages * code_.piece_bytes());
+  std::span<std::byte> into(LandingOf(first), pages * piece_bytes_);
   ForEachBit(pieces, [&](size_t piece) {
     extent.pieces[piece].server->Read(directory_.extents.AddressOf(extent, piece, run.from), into,
                                       first * kMaxPieces + piece, priority);
@@ -176,7 +181,7 @@ void Reader::ReadRemote(uint32_t first, size_t pages) {
 void Reader::Open(uint32_t first, size_t pages, PieceSet pieces) {
   Cell& run = cells_[first];
   run.failed = false;
-  run.run_pages = static_cast<uint8_t>(pages);
+  run.run_pages = static_cast<uint16_t>(pages);
   run.pieces = run.waiting = pieces;
   run.seen_open = {};
   ++fetches_[run.fetch].open_runs;
@@ -186,7 +191,7 @@ void Reader::Open(uint32_t first, size_t pages, PieceSet pieces) {
 void Reader::OnRead(uint64_t tag) { Settle(static_cast<uint32_t>(tag / kMaxPieces), 1U << tag % kMaxPieces); }
 
 void Reader::OnBroken(const RemoteServer& server) {
-  for (uint32_t first = 0; first < kCells; ++first) {
+  for (uint32_t first = 0; first < cells_.size(); ++first) {
     Cell& run = cells_[first];
     if (run.waiting == 0 || run.from.kind() != Kind::kRemote) continue;
     const PieceSet failed = run.waiting & directory_.extents.ExtentOf(run.from).On(server);
@@ -197,7 +202,7 @@ void Reader::OnBroken(const RemoteServer& server) {
 }
 
 void Reader::OnHealthChanged() {
-  for (uint32_t cell = 0; cell < kCells; ++cell) {
+  for (uint32_t cell = 0; cell < cells_.size(); ++cell) {
     if (std::exchange(cells_[cell].waits_for_server, false)) Issue(cell, 1);
   }
 }
@@ -206,40 +211,60 @@ void Reader::Settle(uint32_t first, PieceSet pieces) {
   Cell& run = cells_[first];
   run.waiting &= ~pieces;
   if (run.waiting != 0) return;
-  const bool remote = run.from.kind() == Kind::kRemote;
-  if (remote) --directory_.extents.ExtentOf(run.from).transfers;
-  --open_runs_;
-  Fetch& fetch = fetches_[run.fetch];
-  --fetch.open_runs;
-  if (fetch.hedged) {
-    if (fetch.open_runs == 0) Recycle(run.fetch);
-    return;
-  }
-  const size_t pages = run.run_pages;
-  const PieceSet read = run.pieces;
-  if (run.failed) return Issue(first, pages);
-  // All are decoded first, since reading one page again overwrites its neighbours' pieces.
-  for (size_t i = 0; i < pages && remote && coded_; ++i) {
-    code_.Decode(read, LandingOf(first) + i * code_.piece_bytes(), pages * code_.piece_bytes(),
-                 PageOf(first + i));
-  }
-  for (uint32_t cell = first; cell < first + pages; ++cell) {
-    const PageVerifier::Verdict verdict =
-        verifier_.Verify(cells_[cell], PageOf(cell), read, PurposeOf(cell) != Purpose::kMove);
-    if (verdict == PageVerifier::Verdict::kGood) Deliver(cell);
-    if (verdict == PageVerifier::Verdict::kReadAgain) Issue(cell, 1);
-    if (verdict == PageVerifier::Verdict::kLost) Finish(cell, true);
-  }
+  if (run.from.kind() == Kind::kRemote) --directory_.extents.ExtentOf(run.from).transfers;
+  if (!run.failed) return landed_.push_back(first);
+  if (Close(first)) Issue(first, run.run_pages);
 }
 
-void Reader::Deliver(uint32_t cell) {
-  Finish(cell, !InBackground(cell) && !verifier_.Decrypt(cells_[cell].slot, PageOf(cell)));
+bool Reader::Close(uint32_t first) {
+  --open_runs_;
+  Fetch& fetch = fetches_[cells_[first].fetch];
+  if (--fetch.open_runs == 0 && fetch.hedged) Recycle(cells_[first].fetch);
+  return !fetch.hedged;
+}
+
+void Reader::CheckLanded() {
+  checked_.clear();
+  for (const uint32_t first : landed_) {
+    if (!Close(first)) continue;
+    for (uint32_t cell = first; cell < first + cells_[first].run_pages; ++cell)
+      checked_.push_back({cell, first, cells_[first].pieces});
+  }
+  landed_.clear();
+  workers_.ForEachPage(checked_.size(), [this](size_t i, size_t worker) { CheckPage(checked_[i], worker); });
+  // Only now may a page be read again, since that overwrites its neighbours' pieces.
+  for (const Landed& page : checked_) Judge(page);
+}
+
+void Reader::CheckPage(Landed& page, size_t worker) {
+  const Cell& run = cells_[page.run];
+  if (!codes_.empty() && run.from.kind() == Kind::kRemote) {
+    codes_[worker].Decode(page.pieces, LandingOf(page.run) + (page.cell - page.run) * piece_bytes_,
+                          run.run_pages * piece_bytes_, PageOf(page.cell));
+  }
+  page.intact =
+      verifier_.IsIntact(cells_[page.cell].slot, PageOf(page.cell), DecryptsAtOnce(page.cell), worker);
+}
+
+void Reader::Judge(const Landed& page) {
+  const uint32_t cell = page.cell;
+  const bool ready = InBackground(cell) || DecryptsAtOnce(cell);
+  switch (verifier_.Judge(cells_[cell], PageOf(cell), page.intact, page.pieces,
+                          PurposeOf(cell) != Purpose::kMove)) {
+    case PageVerifier::Verdict::kGood:
+      return Finish(cell, !ready && !verifier_.VerifyLocal(cells_[cell].slot, PageOf(cell), true));
+    case PageVerifier::Verdict::kReadAgain:
+      return Issue(cell, 1);
+    case PageVerifier::Verdict::kLost:
+      return Finish(cell, true);
+  }
 }
 
 void Reader::Finish(uint32_t cell, bool lost) {
   const uint32_t first = cells_[cell].fetch;
   Fetch& fetch = fetches_[first];
-  if (lost) fetch.lost |= uint64_t{1} << (cell - first);
+  lost_[cell] = lost;
+  fetch.has_lost = fetch.has_lost || lost;
   if (--fetch.unfinished > 0) return;
   if (fetch.purpose == Purpose::kScrub) return finished_scrubs_.push_back(first);
   (fetch.purpose == Purpose::kMove ? finished_moves_ : finished_).push_back(first);

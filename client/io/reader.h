@@ -18,23 +18,26 @@ class Reader {
     kScrub,  // The same, but it repairs. Its tag is the number of the first piece to read.
   };
 
-  static constexpr size_t kCells = 768;
-  static size_t BufferBytes(Redundancy redundancy, const ErasureCode& code) {
-    return kCells * redundancy.data * code.piece_bytes();
+  // How many cells a buffer of this size has.
+  static size_t CellsIn(size_t bytes, Redundancy redundancy, const ErasureCode& code) {
+    return bytes / (redundancy.data * code.piece_bytes()) / 64 * 64;
   }
 
   // `decoded` has a page for each cell if pages are erasure-coded.
-  Reader(PageDirectory& directory, ErasureCode& code, Writer& writer, PageVerifier& verifier,
-         std::span<std::byte> buffer, std::span<std::byte> decoded);
+  Reader(PageDirectory& directory, const ErasureCode& code, Writer& writer, PageVerifier& verifier,
+         Workers& workers, std::span<std::byte> buffer, std::span<std::byte> decoded);
 
+  size_t longest_fetch() const { return longest_fetch_; }
   // The fetch holds a reference to each slot until it is recycled. False if cells are short.
   bool Start(std::span<const Slot> slots, uint64_t tag, Purpose purpose);
+  // Checks the pages that have come in since the last call, all together.
+  void CheckLanded();
   // Reports the finished fetches of the store's user, the migrator or the scrubber.
   size_t Collect(std::span<Arrival> arrivals) { return Collect(finished_, arrivals); }
   size_t CollectMoves(std::span<Arrival> arrivals) { return Collect(finished_moves_, arrivals); }
   size_t CollectScrubbed(std::span<Arrival> arrivals) { return Collect(finished_scrubs_, arrivals); }
   bool has_scrubbed() const { return !finished_scrubs_.empty(); }
-  bool has_finished() const { return !finished_.empty(); }
+  bool has_finished() const { return !finished_.empty() || !landed_.empty(); }
   bool has_moves() const { return !finished_moves_.empty(); }
   Slot SlotOf(const Arrival& arrival, size_t page) const { return cells_[arrival.buffer + page].slot; }
   void Recycle(uint32_t first);
@@ -52,10 +55,10 @@ class Reader {
  private:
   struct Fetch {
     uint64_t tag = 0;
-    uint64_t lost = 0;
-    uint8_t pages = 0;
-    uint8_t unfinished = 0;
-    uint8_t open_runs = 0;
+    uint16_t pages = 0;
+    uint16_t unfinished = 0;
+    uint16_t open_runs = 0;
+    bool has_lost = false;
     Purpose purpose = Purpose::kDemand;
     // Another fetch has taken over. This one only keeps its cells until no server can write to them.
     bool hedged = false;
@@ -66,10 +69,18 @@ class Reader {
     bool waits_for_server = false;
     // The rest is about a run of cells that are read as one, and is kept in the first.
     bool failed = false;
-    uint8_t run_pages = 0;
+    uint16_t run_pages = 0;
     PieceSet pieces = 0;
     PieceSet waiting = 0;
     Time seen_open;
+  };
+
+  // A page that has come in, as a worker checks it.
+  struct Landed {
+    uint32_t cell;
+    uint32_t run;  // Its first cell.
+    PieceSet pieces;
+    bool intact = false;
   };
 
   size_t Collect(std::vector<uint32_t>& finished, std::span<Arrival> arrivals);
@@ -78,7 +89,7 @@ class Reader {
   }
   // Where a run's pieces land, one after the other. Whole copies land where they are wanted.
   std::byte* LandingOf(uint32_t cell) const {
-    return buffer_.data() + cell * directory_.redundancy.data * code_.piece_bytes();
+    return buffer_.data() + cell * directory_.redundancy.data * piece_bytes_;
   }
 
   bool StartFrom(size_t lowest_cell, std::span<const Slot> slots, uint64_t tag, Purpose purpose);
@@ -93,20 +104,31 @@ class Reader {
   bool InBackground(uint32_t cell) const {
     return PurposeOf(cell) == Purpose::kMove || PurposeOf(cell) == Purpose::kScrub;
   }
-  void Deliver(uint32_t cell);
+  // Ends a run that is open. False if its fetch has been taken over.
+  bool Close(uint32_t first);
+  // A page that has failed before stays encrypted at first, so that it can be written anew.
+  bool DecryptsAtOnce(uint32_t cell) const { return !InBackground(cell) && cells_[cell].suspects == 0; }
+  void CheckPage(Landed& page, size_t worker);
+  void Judge(const Landed& page);
   void Finish(uint32_t cell, bool lost);
   void Hedge(uint32_t first);
 
   PageDirectory& directory_;
-  ErasureCode& code_;
+  std::vector<ErasureCode> codes_;  // One for each worker, if pages are erasure-coded.
+  const size_t piece_bytes_;
   Writer& writer_;
   PageVerifier& verifier_;
   const std::span<std::byte> buffer_;
-  const bool coded_;
+  Workers& workers_;
   std::byte* const pages_;
-  Bitmap free_cells_{kCells};
-  std::vector<Cell> cells_{kCells};
-  std::vector<Fetch> fetches_{kCells};
+  std::vector<Cell> cells_;
+  const size_t longest_fetch_;
+  Bitmap free_cells_;
+  std::vector<Fetch> fetches_;
+  std::unique_ptr<bool[]> lost_;  // By cell.
+  std::vector<uint32_t>
+      landed_;  // Runs whose pieces have all come. They count as open until they are checked.
+  std::vector<Landed> checked_;
   std::vector<uint32_t> finished_;
   std::vector<uint32_t> finished_moves_;
   std::vector<uint32_t> finished_scrubs_;

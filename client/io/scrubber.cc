@@ -29,7 +29,7 @@ void Scrubber::Work(Time now) {
     return;
   }
   next_at_ = now + pace_.between_steps;
-  std::array<Slot, Store::kMaxFetchPages> slots{};
+  std::array<Slot, Store::kUsualFetchPages> slots{};
   size_t found = 0;
   uint32_t next = cursor_;
   for (; next < std::min(directory_.slots.limit(), cursor_ + kSlotsPerStep) && found < slots.size(); ++next) {

@@ -23,27 +23,39 @@ Writer::Writer(PageDirectory& directory, ErasureCode& code, std::span<std::byte>
   unsent_.reserve(cells_.size());
 }
 
-uint32_t Writer::Stage(Slot slot, PageBytes page) {
-  const uint32_t cell = free_cells_.Take();
+void Writer::Fill(uint32_t cell, PageBytes page) const {
   if (coded_) {
     code_.Encode(page, PieceOf(cell, 0), row_bytes_);
   } else {
     std::memcpy(PieceOf(cell, 0), page.data(), code_.piece_bytes());
   }
+}
+
+uint32_t Writer::Stage(Slot slot) {
+  const uint32_t cell = free_cells_.Take();
   directory_.Retain(slot);
   cells_[cell] = {.slot = slot, .to = directory_.extents.Reserve()};
   unsent_.push_back(cell);
   return cell;
 }
 
-void Writer::Put(Slot slot, PageBytes page) {
-  const uint32_t cell = Stage(slot, page);
+uint32_t Writer::Locate(uint32_t cell) {
   cells_[cell].from = {Location::Kind::kStaged, cell};
-  directory_.Relocate(slot, cells_[cell].from);
+  directory_.Relocate(cells_[cell].slot, cells_[cell].from);
+  return cell;
+}
+
+uint32_t Writer::Reserve(Slot slot) { return Locate(Stage(slot)); }
+
+void Writer::Put(Slot slot, PageBytes page) {
+  const uint32_t cell = Stage(slot);
+  Fill(cell, page);
+  Locate(cell);  // This frees a held page.
 }
 
 void Writer::Move(Slot slot, PageBytes page, bool is_repair) {
-  const uint32_t cell = Stage(slot, page);
+  const uint32_t cell = Stage(slot);
+  Fill(cell, page);
   cells_[cell].from = directory_.slots[slot].location;
   cells_[cell].is_repair = is_repair;
   ++moving_;

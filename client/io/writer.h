@@ -12,14 +12,16 @@ namespace farheap::client {
 // if one fails, the page is written again from the start, somewhere else if need be.
 class Writer {
  public:
-  static constexpr size_t kBufferBytes = 2 * kMiB;
-
   Writer(PageDirectory& directory, ErasureCode& code, std::span<std::byte> buffer);
 
   // How many pages Put and Move can take now.
   size_t write_credits() const { return std::min(free_cells_.free(), directory_.extents.available()); }
   // Takes a page that is nowhere else, or is held. Its location is the cell's until it is written.
   void Put(Slot slot, PageBytes page);
+  // The same for a page that is nowhere else, in two steps, with no Flush or CopyOut between them. Workers
+  // may fill different cells.
+  uint32_t Reserve(Slot slot);
+  void Fill(uint32_t cell, PageBytes page) const;
   // Writes anew a page that is stored already, and stays where it is until that has succeeded.
   void Move(Slot slot, PageBytes page, bool is_repair);
   void CopyOut(Location staged, std::span<std::byte, kPageSize> page);
@@ -45,7 +47,9 @@ class Writer {
     PieceSet waiting = 0;
   };
 
-  uint32_t Stage(Slot slot, PageBytes page);
+  uint32_t Stage(Slot slot);
+  // Makes the cell the location of its page.
+  uint32_t Locate(uint32_t cell);
   // The buffer has a row for each distinct piece, so that a run's part for one server is contiguous.
   std::byte* PieceOf(uint32_t cell, size_t piece) const {
     return buffer_.data() + (coded_ ? piece * row_bytes_ : 0) + cell * code_.piece_bytes();

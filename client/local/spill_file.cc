@@ -41,8 +41,8 @@ Result<std::unique_ptr<SpillFile>> SpillFile::Create(const std::string& director
     return SystemError("cannot create a file in the spill directory " + Quoted(directory), code,
                        "give --spill-dir a directory that you can write to");
   }
-  for (std::unique_ptr<Worker>* worker : {&spill->reads_, &spill->writes_}) {
-    auto started = Worker::Start(completions);
+  for (std::unique_ptr<BackgroundThread>* worker : {&spill->reads_, &spill->writes_}) {
+    auto started = BackgroundThread::Start(completions);
     if (!started) return started.error();
     *worker = std::move(*started);
   }

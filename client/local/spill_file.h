@@ -35,8 +35,8 @@ class SpillFile {
   Fd file_;
   Bitmap positions_;
   // Two, so that a fault never waits behind writes.
-  std::unique_ptr<Worker> reads_;
-  std::unique_ptr<Worker> writes_;
+  std::unique_ptr<BackgroundThread> reads_;
+  std::unique_ptr<BackgroundThread> writes_;
 };
 
 }  // namespace farheap::client

@@ -44,8 +44,10 @@ class Bitmap {
     --taken_;
   }
 
-  // Takes up to 64 consecutive numbers from `from` on, which is a multiple of 64, and returns the first.
+  // Takes consecutive numbers from `from` on, which is a multiple of 64, and returns the first. Up to 64 lie
+  // in one word, and more start at a multiple of 64.
   std::optional<uint32_t> TakeRun(size_t count, size_t from) {
+    if (count > 64) return TakeWords(count, from);
     for (size_t word = from / 64; word < words_.size(); ++word) {
       // Bit i stays set while bits i to i + span - 1 are all free.
       uint64_t starts = ~words_[word];
@@ -64,12 +66,25 @@ class Bitmap {
   }
 
   void GiveRun(uint32_t first, size_t count) {
-    words_[first / 64] &= ~(LowBits(count) << (first % 64));
+    for (size_t done = 0; done < count; done += 64)
+      words_[(first + done) / 64] &= ~(LowBits(count - done) << (first % 64));
     first_open_ = std::min<size_t>(first_open_, first / 64);
     taken_ -= count;
   }
 
  private:
+  std::optional<uint32_t> TakeWords(size_t count, size_t from) {
+    for (size_t first = from; first + count <= size(); first += 64) {
+      size_t done = 0;
+      while (done < count && (words_[(first + done) / 64] & LowBits(count - done)) == 0) done += 64;
+      if (done < count) continue;
+      for (done = 0; done < count; done += 64) words_[(first + done) / 64] |= LowBits(count - done);
+      taken_ += count;
+      return static_cast<uint32_t>(first);
+    }
+    return std::nullopt;
+  }
+
   std::vector<uint64_t> words_;
   size_t first_open_ = 0;  // Every word before this one is full.
   size_t taken_ = 0;

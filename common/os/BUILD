@@ -17,3 +17,9 @@ unit_test(
     name = "proc_files_test",
     deps = [":os"],
 )
+
+unit_test(
+    name = "worker_threads_test",
+    tags = ["sanitize"],
+    deps = [":os"],
+)

@@ -57,15 +57,15 @@ Status RunDetached(std::shared_ptr<TaskQueue> completions, std::function<TaskQue
   return {};
 }
 
-Result<std::unique_ptr<Worker>> Worker::Start(TaskQueue& completions) {
-  auto worker = std::make_unique<Worker>(completions);
+Result<std::unique_ptr<BackgroundThread>> BackgroundThread::Start(TaskQueue& completions) {
+  auto worker = std::make_unique<BackgroundThread>(completions);
   auto thread = StartThread([self = worker.get()] { self->Run(); });
   if (!thread) return thread.error();
   worker->thread_ = std::move(*thread);
   return worker;
 }
 
-Worker::~Worker() {
+BackgroundThread::~BackgroundThread() {
   {
     const std::lock_guard lock(mutex_);
     stopping_ = true;
@@ -74,7 +74,7 @@ Worker::~Worker() {
   if (thread_.joinable()) thread_.join();
 }
 
-void Worker::Submit(Work task) {
+void BackgroundThread::Submit(Work task) {
   {
     const std::lock_guard lock(mutex_);
     tasks_.push_back(std::move(task));
@@ -82,7 +82,7 @@ void Worker::Submit(Work task) {
   changed_.notify_one();
 }
 
-void Worker::Run() {
+void BackgroundThread::Run() {
   while (true) {
     Work task;
     {

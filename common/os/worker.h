@@ -45,14 +45,14 @@ Result<std::thread> StartThread(std::function<void()> body);
 Status RunDetached(std::shared_ptr<TaskQueue> completions, std::function<TaskQueue::Task()> work);
 
 // Runs tasks in order on one thread, and posts the tasks that they return.
-class Worker {
+class BackgroundThread {
  public:
   using Work = std::function<TaskQueue::Task()>;
 
-  static Result<std::unique_ptr<Worker>> Start(TaskQueue& completions);
-  explicit Worker(TaskQueue& completions) : completions_(completions) {}
+  static Result<std::unique_ptr<BackgroundThread>> Start(TaskQueue& completions);
+  explicit BackgroundThread(TaskQueue& completions) : completions_(completions) {}
   // Waits for the task under way, and drops the others.
-  ~Worker();
+  ~BackgroundThread();
 
   void Submit(Work task);
 

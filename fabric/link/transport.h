@@ -72,7 +72,7 @@ class Transport {
   }
 };
 
-std::unique_ptr<Transport> MakeShmTransport(std::unique_ptr<StreamChannel> channel);
+std::unique_ptr<Transport> MakeShmTransport(std::unique_ptr<StreamChannel> channel, Workers& workers);
 
 // Demand reads share the control channel; the rest goes by `bulk`, where it delays no demand read.
 std::unique_ptr<Transport> MakeTcpTransport(std::unique_ptr<StreamChannel> control,

@@ -15,7 +15,8 @@ std::unique_ptr<Kind> TakeChannel(Line& line) {
 Result<std::unique_ptr<Transport>> MakeTransport(Line& line, const ConnectOptions& options,
                                                  std::span<std::byte> buffers, ClientRole caller,
                                                  Time deadline) {
-  if (line.reached.scheme == Scheme::kShm) return MakeShmTransport(TakeChannel<StreamChannel>(line));
+  if (line.reached.scheme == Scheme::kShm)
+    return MakeShmTransport(TakeChannel<StreamChannel>(line), *options.workers);
   const bool rdma = line.reached.scheme == Scheme::kRdma;
   // Such a server opens slabs to one queue pair only.
   if (rdma && line.about.revision == 0)

@@ -21,7 +21,8 @@ bool IsWholeForGood(int fd) {
 // Maps each slab, so that a transfer is one copy and the server takes no part in it.
 class ShmTransport final : public Transport {
  public:
-  explicit ShmTransport(std::unique_ptr<StreamChannel> channel) : channel_(std::move(channel)) {}
+  ShmTransport(std::unique_ptr<StreamChannel> channel, Workers& workers)
+      : channel_(std::move(channel)), workers_(workers) {}
 
   ControlChannel& control() override { return *channel_; }
 
@@ -38,17 +39,25 @@ class ShmTransport final : public Transport {
     return {};
   }
 
-  void Start(const Transfer& transfer, const SlabAccess& slab, Inbox& inbox) override {
+  void Start(const Transfer& transfer, const SlabAccess& slab, Inbox& /*inbox*/) override {
     std::byte* remote = slab.mapping->data() + transfer.remote.offset;
-    if (transfer.is_read()) {
-      std::memcpy(transfer.local.data(), remote, transfer.local.size());
-    } else {
-      std::memcpy(remote, transfer.local.data(), transfer.local.size());
+    for (size_t at = 0; at < transfer.local.size(); at += kLongestCopy) {
+      const size_t bytes = std::min(kLongestCopy, transfer.local.size() - at);
+      std::byte* local = &transfer.local[at];
+      copies_.push_back(transfer.is_read() ? Copy{local, remote + at, bytes}
+                                           : Copy{remote + at, local, bytes});
     }
-    inbox.completions.Push(transfer.completion());
+    bytes_ += transfer.local.size();
+    started_.push_back(transfer.completion());
   }
 
   Status Advance(Time /*now*/, bool listen, Inbox& inbox) override {
+    workers_.ForEach(copies_.size(), std::exchange(bytes_, 0) / kPageSize, [this](size_t i, size_t) {
+      std::memcpy(copies_[i].to, copies_[i].from, copies_[i].bytes);
+    });
+    for (const Completion& completion : started_) inbox.completions.Push(completion);
+    copies_.clear();
+    started_.clear();
     Status status = channel_->Flush();
     if (!status || !listen) return status;
     status = channel_->Fill();
@@ -59,13 +68,25 @@ class ShmTransport final : public Transport {
   Result<std::optional<Time>> PrepareToSleep(Poller& /*poller*/) override { return std::optional<Time>(); }
 
  private:
+  struct Copy {
+    std::byte* to;
+    const std::byte* from;
+    size_t bytes;
+  };
+  static constexpr size_t kLongestCopy = Workers::kPagesInAnItem * kPageSize;
+
   std::unique_ptr<StreamChannel> channel_;
+  Workers& workers_;
+  // These three are about the transfers since the last Advance.
+  std::vector<Copy> copies_;
+  std::vector<Completion> started_;
+  size_t bytes_ = 0;
 };
 
 }  // namespace
 
-std::unique_ptr<Transport> MakeShmTransport(std::unique_ptr<StreamChannel> channel) {
-  return std::make_unique<ShmTransport>(std::move(channel));
+std::unique_ptr<Transport> MakeShmTransport(std::unique_ptr<StreamChannel> channel, Workers& workers) {
+  return std::make_unique<ShmTransport>(std::move(channel), workers);
 }
 
 }  // namespace farheap::fabric

@@ -6,7 +6,7 @@ Result<std::unique_ptr<CacheFlusher>> CacheFlusher::Start(Invalidate invalidate)
   auto finished = TaskQueue::Create();
   if (!finished)
     return SystemError("cannot make an eventfd", finished.error().code, "raise the limit on open files");
-  auto worker = Worker::Start(**finished);
+  auto worker = BackgroundThread::Start(**finished);
   if (!worker) return worker.error();
   auto flusher = std::make_unique<CacheFlusher>();
   flusher->invalidate_ = std::move(invalidate);

@@ -24,7 +24,7 @@ class CacheFlusher {
   Invalidate invalidate_;
   size_t open_ = 0;
   std::shared_ptr<TaskQueue> finished_;
-  std::unique_ptr<Worker> worker_;  // Last, so that its thread ends first.
+  std::unique_ptr<BackgroundThread> worker_;  // Last, so that its thread ends first.
 };
 
 }  // namespace farheap::fs

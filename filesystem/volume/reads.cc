@@ -31,8 +31,8 @@ void Reads::Start(const File& file, ByteRange bytes, Done done) {
 bool Reads::Fetch(uint64_t id, Read& read) {
   const Urgency urgency = read.slots.size() <= kMostDemandPages ? Urgency::kDemand : Urgency::kAhead;
   for (; read.started < read.fetches(); ++read.started) {
-    const auto rest = std::span(read.slots).subspan(read.started * Store::kMaxFetchPages);
-    const auto slots = rest.first(std::min(rest.size(), Store::kMaxFetchPages));
+    const auto rest = std::span(read.slots).subspan(read.started * Store::kUsualFetchPages);
+    const auto slots = rest.first(std::min(rest.size(), Store::kUsualFetchPages));
     if (!store_.Fetch(slots, id * kMostFetches + read.started, urgency)) return false;
     pages_fetched_ += slots.size();
   }
@@ -55,7 +55,7 @@ void Reads::Receive(const Arrival& arrival) {
 }
 
 void Reads::Finish(Read& read) {
-  const auto has_loss = [](const Arrival& arrival) { return arrival.lost != 0; };
+  const auto has_loss = [](const Arrival& arrival) { return !arrival.lost.empty(); };
   if (std::any_of(read.arrivals.begin(), read.arrivals.end(), has_loss)) return read.done(false, {});
   parts_.clear();
   uint64_t at = read.bytes.begin;
@@ -64,8 +64,8 @@ void Reads::Finish(Read& read) {
   for (const bool stored : read.stored) {
     const std::byte* page = kZeros.data();
     if (stored) {
-      page =
-          &read.arrivals[fetched / Store::kMaxFetchPages].bytes[fetched % Store::kMaxFetchPages * kPageSize];
+      page = &read.arrivals[fetched / Store::kUsualFetchPages]
+                  .bytes[fetched % Store::kUsualFetchPages * kPageSize];
       ++fetched;
     }
     const std::byte* first = page + at % kPageSize;

@@ -33,7 +33,7 @@ class Reads {
 
  private:
   // A range that is not aligned touches one page more.
-  static constexpr size_t kMostFetches = kMostBytes / kPageSize / Store::kMaxFetchPages + 1;
+  static constexpr size_t kMostFetches = kMostBytes / kPageSize / Store::kUsualFetchPages + 1;
 
   struct Read {
     ByteRange bytes;
@@ -44,7 +44,7 @@ class Reads {
     size_t arrived = 0;
     std::array<Arrival, kMostFetches> arrivals;
 
-    size_t fetches() const { return (slots.size() + Store::kMaxFetchPages - 1) / Store::kMaxFetchPages; }
+    size_t fetches() const { return (slots.size() + Store::kUsualFetchPages - 1) / Store::kUsualFetchPages; }
   };
 
   // False if the store ran short of buffers.

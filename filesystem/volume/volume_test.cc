@@ -16,9 +16,9 @@ class AwkwardStore final : public Store {
   size_t write_credits() const override { return account_; }
   bool Full() const override { return false; }
 
-  Slot Put(PageBytes page) override {
+  Slot Put(const NewPage& page) override {
     REQUIRE(account_-- > 0);
-    pages_[Slot{++last_slot_}] = {Bytes(page.begin(), page.end()), 1};
+    pages_[Slot{++last_slot_}] = {Bytes(page.bytes.begin(), page.bytes.end()), 1};
     return Slot{last_slot_};
   }
   void Retain(Slot slot) override { ++pages_.at(slot).references; }
@@ -28,17 +28,19 @@ class AwkwardStore final : public Store {
   }
 
   bool Fetch(std::span<const Slot> slots, uint64_t tag, Urgency) override {
-    REQUIRE((!slots.empty() && slots.size() <= kMaxFetchPages));
+    REQUIRE((!slots.empty() && slots.size() <= kUsualFetchPages));
     if (slots.size() > free_buffers_) return false;
     free_buffers_ -= slots.size();
     Bytes& bytes = buffers_[++last_buffer_];
-    uint64_t lost = 0;
+    auto& lost = losses_.emplace_back();
     for (size_t i = 0; i < slots.size(); ++i) {
       const Bytes& page = pages_.at(slots[i]).bytes;
       bytes.insert(bytes.end(), page.begin(), page.end());
-      if (slots[i] <= Slot{last_lost_}) lost |= uint64_t{1} << i;
+      lost.at(i) = slots[i] <= Slot{last_lost_};
     }
-    pending_.push_back({tag, bytes, lost, last_buffer_});
+    pending_.push_back({tag, bytes,
+                        std::span(lost).first(std::ranges::count(lost, true) > 0 ? slots.size() : 0),
+                        last_buffer_});
     return true;
   }
 
@@ -75,6 +77,7 @@ class AwkwardStore final : public Store {
   std::mt19937 random_{1};
   std::map<Slot, Stored> pages_;
   std::map<uint32_t, Bytes> buffers_;
+  std::deque<std::array<bool, kUsualFetchPages>> losses_;
   std::vector<Arrival> pending_;
   size_t account_ = 0;
   size_t free_buffers_ = 300;  // Enough for one of the longest reads, and not for two.

@@ -7,8 +7,8 @@ Result<std::unique_ptr<Background>> Background::Start() {
   Result<std::shared_ptr<TaskQueue>> finished = TaskQueue::Create();
   if (!finished) return finished.error();
   background->finished_ = std::move(*finished);
-  for (std::unique_ptr<Worker>& worker : background->workers_) {
-    Result<std::unique_ptr<Worker>> started = Worker::Start(*background->finished_);
+  for (std::unique_ptr<BackgroundThread>& worker : background->workers_) {
+    Result<std::unique_ptr<BackgroundThread>> started = BackgroundThread::Start(*background->finished_);
     if (!started) return started.error();
     worker = std::move(*started);
   }

@@ -28,7 +28,7 @@ class Background {
  private:
   std::array<std::deque<std::function<void()>>, 2> done_;
   std::shared_ptr<TaskQueue> finished_;
-  std::array<std::unique_ptr<Worker>, 2> workers_;
+  std::array<std::unique_ptr<BackgroundThread>, 2> workers_;
 };
 
 }  // namespace farheap::memserver

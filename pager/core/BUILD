@@ -21,3 +21,9 @@ unit_test(
     tags = ["sanitize"],
     deps = [":core"],
 )
+
+unit_test(
+    name = "crowd_test",
+    copts = [],
+    deps = ["//pager/testing"],
+)

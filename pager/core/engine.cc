@@ -6,8 +6,8 @@ using std::chrono::microseconds;
 using std::chrono::milliseconds;
 
 Engine::Engine(Store& store, ReplacementPolicy& replacement, PrefetchPolicy& prefetch, JobPort& port,
-               Statistics& statistics, KernelTraits kernel)
-    : job_(store, replacement, port, statistics, kernel),
+               Workers& workers, Statistics& statistics, KernelTraits kernel)
+    : job_(store, replacement, port, workers, statistics, kernel),
       prefetch_(prefetch),
       evictor_(job_, kernel.can_move),
       hits_(job_),
@@ -88,7 +88,14 @@ Status Engine::Apply(AddressSpace& space, MemoryEvent& event) {
   return {};
 }
 
-Result<bool> Engine::Serve(bool alone) {
+bool Engine::ServeMisses(bool retry) {
+  const bool worked = page_ins_.InstallMissed(retry, !faults_.crowded());
+  faults_.OnPageIns(page_ins_.ended());
+  faults_.Wake();
+  return worked;
+}
+
+Result<bool> Engine::Serve() {
   // The kernel does not say when to ask again after EAGAIN. So that is done after any work, and ever less
   // often.
   const bool retry = job_.now >= retry_at_;
@@ -98,16 +105,18 @@ Result<bool> Engine::Serve(bool alone) {
     worked = (retry && MappingEvents::HasWork(*space) && mappings_.Settle(*space)) || worked;
     worked = (retry && Forks::HasWork(*space) && forks_.Run(*space)) || worked;
   }
-  worked = page_ins_.Run(retry, alone) || worked;
-  worked = faults_.OnPageIns(page_ins_.ended()) || worked;
+  worked = faults_.OnRoom() || worked;
+  worked = ServeMisses(retry) || worked;
   if (read_ahead_.FetchExpected()) {
-    page_ins_.Run(false, alone);
-    faults_.OnPageIns(page_ins_.ended());
+    ServeMisses(false);
     worked = true;
   }
+  worked = page_ins_.InstallAhead(retry) || worked;
+  faults_.OnPageIns(page_ins_.ended());
   worked = faults_.OnRoom() || worked;
   worked = (retry && faults_.retrying() && faults_.Retry()) || worked;
   worked = (retry && requests_.retrying() && requests_.Retry()) || worked;
+  faults_.Wake();
   if (job_.store.LossReason()) job_.failure = job_.store.LossReason();
   if (job_.failure) return *job_.failure;
   if (worked) NoteWork();
@@ -116,6 +125,7 @@ Result<bool> Engine::Serve(bool alone) {
 
 bool Engine::Maintain(bool spinning) {
   faults_.CountStalls();
+  job_.awaited.Expire(job_.now);
   bool worked = evictor_.Run(spinning);
   for (AddressSpace* space : job_.spaces.all()) {
     worked = found_.Run(*space) || worked;

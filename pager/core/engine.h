@@ -25,13 +25,12 @@ class Engine {
   };
 
   Engine(Store& store, ReplacementPolicy& replacement, PrefetchPolicy& prefetch, JobPort& port,
-         Statistics& statistics, KernelTraits kernel);
+         Workers& workers, Statistics& statistics, KernelTraits kernel);
 
   void SetTime(Time now) { job_.now = now; }
   Result<Heard> Read(AddressSpace& space);
-  // Does what waiting threads need. `alone` says that other programs want the cores. True if anything
-  // happened.
-  Result<bool> Serve(bool alone);
+  // Does what waiting threads need. True if anything happened.
+  Result<bool> Serve();
   // Does the rest: evicts, prefetches, and clears up after processes. `spinning` says that the loop keeps a
   // core to itself. True if anything happened.
   bool Maintain(bool spinning);
@@ -87,6 +86,8 @@ class Engine {
   // Reads into `events_`, and applies all but the faults. Returns how many there were.
   Result<size_t> ReadEvents(AddressSpace& space);
   Status Apply(AddressSpace& space, MemoryEvent& event);
+  // Installs the missed pages that have arrived, and wakes their threads. True if anything happened.
+  bool ServeMisses(bool retry);
   bool Retrying() const;
   void NoteWork() { worked_at_ = retry_at_ = job_.now; }
   static bool NeedsProbing(const AddressSpace& space);

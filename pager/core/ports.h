@@ -37,6 +37,7 @@ struct Copy {
   bool wake = true;
   bool one_mapping = false;  // Fill nothing if the pages are not all in one.
 
+  bool by_worker = false;  // Other threads may be filling too.
   PageCount done;
   int error = 0;  // Why the page after `done` was not filled.
 
@@ -95,8 +96,6 @@ class MemoryPort {
 
   virtual int Register(PageRange pages) = 0;
   virtual void Fill(Copy& copy) = 0;
-  // The same for several at once, on as many cores as are free. Returns when all are done.
-  virtual void FillInParallel(std::span<Copy> copies) = 0;
   virtual int Protect(PageRange pages) = 0;
   virtual int Unprotect(PageRange pages, bool wake) = 0;
   virtual void Wake(PageRange pages) = 0;
@@ -107,7 +106,7 @@ class MemoryPort {
   virtual int FindMapping(PageRange pages) = 0;
   int FindMapping(PageNumber number) { return FindMapping(OnePage(number)); }
   // EEXIST if there is a page, or the marker that Protect leaves where there is none. Otherwise it puts the
-  // kernel's page of zeros there, and returns 0.
+  // kernel's page of zeros there, and returns 0. Workers may call it at the same time.
   virtual int ZeroIfEmpty(PageNumber number) = 0;
   // These three ask /proc, which does not wait for events to be read. False or nothing if it does not answer.
   virtual bool ReadEntries(PageNumber first, std::span<PageEntry> entries) = 0;

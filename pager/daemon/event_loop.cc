@@ -71,14 +71,14 @@ Status EventLoop::Serve() {
 Status EventLoop::Loop() {
   for (Time deadline; JobLives();) {
     const Result<bool> heard = Listen(deadline);
-    const Result<bool> served = heard ? engine_->Serve(spin_.CpuContended(now_)) : heard;
+    const Result<bool> served = heard ? engine_->Serve() : heard;
     if (!served) return served.error();
     if (*served) ReadClock();
     const bool worked = engine_->Maintain(spin_.Spinning(now_)) || *heard || *served;
     if (now_ - ticked_at_ >= kTick) Tick();
     if (worked) spin_.NoteWork(now_, *heard);
     deadline = worked || spin_.Spin(now_) ? Time() : PrepareToSleep();
-    wakers_->Run(now_, deadline == Time() && spin_.Spinning(now_));
+    workers_.SetContended(spin_.CpuContended(now_));
   }
   return {};
 }

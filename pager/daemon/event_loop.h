@@ -5,6 +5,7 @@
 
 #include "common/net/control.h"
 #include "common/os/spin_policy.h"
+#include "common/os/worker_threads.h"
 #include "pager/daemon/agent_listener.h"
 #include "pager/daemon/hit_watcher.h"
 #include "pager/daemon/job_control.h"
@@ -97,10 +98,9 @@ class EventLoop final : private JobPort {
   AgentListener listener_;
   std::optional<ControlListener> control_;
   std::optional<MetricsEndpoint> metrics_;
-  Wakers* wakers_ = nullptr;
+  WorkerThreads workers_{WorkerThreads::CountForThisHost()};
   std::unique_ptr<Store> store_;
   std::unique_ptr<AgentAcceptor> acceptor_;
-  std::optional<CopyThreads> copy_threads_;
   std::optional<HeatPolicy> replacement_;
   Prefetcher prefetcher_;
   std::optional<Engine> engine_;

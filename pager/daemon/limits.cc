@@ -4,6 +4,7 @@
 
 #include <cstdlib>
 
+#include "client/settings.h"
 #include "common/base/format.h"
 #include "common/os/read_file.h"
 #include "common/text/size.h"
@@ -61,6 +62,12 @@ Result<std::vector<std::string>> CheckLimits(bool maps_far_memory) {
                       (descriptors - kOwnDescriptors) / kDescriptorsOfAProcess));
   }
   return warnings;
+}
+
+size_t BufferBytesFor(uint64_t budget_bytes) {
+  // RDMA pins them, once for each device, so any limit on locked memory may be too low for more.
+  const bool limited = Limit(RLIMIT_MEMLOCK) != RLIM_INFINITY || Limit(RLIMIT_AS) != RLIM_INFINITY;
+  return std::clamp<uint64_t>(limited ? 0 : budget_bytes / 128, StoreSettings::kLeastBufferBytes, 24 * kMiB);
 }
 
 std::optional<Duration> CpuTimeLimit() {

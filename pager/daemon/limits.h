@@ -20,4 +20,7 @@ Result<std::vector<std::string>> CheckLimits(bool maps_far_memory);
 
 std::optional<Duration> CpuTimeLimit();
 
+// How large the store's buffers should be. Larger ones allow longer fetches, and more at once.
+size_t BufferBytesFor(uint64_t budget_bytes);
+
 }  // namespace farheap

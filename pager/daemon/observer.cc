@@ -50,7 +50,7 @@ Observer::Observer(const JobCredentials& job, pid_t command, Finder::Command kin
 }
 
 void Observer::AddFinder(std::string why_not, Finder::Callbacks callbacks) {
-  callbacks.offload = [this](Worker::Work work) {
+  callbacks.offload = [this](BackgroundThread::Work work) {
     injector_->Submit([this, work = std::move(work)]() -> TaskQueue::Task {
       TaskQueue::Task result = work();
       const std::lock_guard lock(mutex_);
@@ -64,7 +64,7 @@ void Observer::AddFinder(std::string why_not, Finder::Callbacks callbacks) {
 
 Status Observer::Start(TaskQueue::Task on_scanned) {
   if (finder_) {
-    Result<std::unique_ptr<Worker>> injector = Worker::Start(*loop_);
+    Result<std::unique_ptr<BackgroundThread>> injector = BackgroundThread::Start(*loop_);
     if (!injector) return injector.error();
     injector_ = std::move(*injector);
   }

@@ -65,7 +65,7 @@ class Observer : public std::enable_shared_from_this<Observer> {
   Time finder_due_at_ = Time::max();
   Duration finder_cpu_time_{};
   // Injecting waits for the process, which may take any time.
-  std::unique_ptr<Worker> injector_;
+  std::unique_ptr<BackgroundThread> injector_;
   std::atomic<bool> poked_ = false;
 
   std::mutex members_mutex_;

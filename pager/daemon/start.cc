@@ -132,12 +132,11 @@ Status EventLoop::Start(pid_t command, std::optional<JobCredentials>& credential
   LogWithoutBlocking();
   if (CpuTimeLimit()) spin_.NeverSpin();
   if (!FindDeadlyCall({kSliceCalls})) AskForShortSlices();
-  // Never destroyed, because that would wait for threads that may be starved.
-  static Wakers& wakers = *new Wakers(Wakers::UsableCores());
-  wakers_ = &wakers;
 
   settings_.store.client_name = Format("job {}", command);
   settings_.store.owner_pid = command;
+  settings_.store.workers = &workers_;
+  settings_.store.buffer_bytes = BufferBytesFor(*budget);
   // Under `farheap run`, the command's process has not executed the program yet.
   const char* program = std::getenv(kProgramVariable);
   settings_.store.owner_program = program != nullptr ? program : ProcDirectory::Of(command).Name();
@@ -146,10 +145,9 @@ Status EventLoop::Start(pid_t command, std::optional<JobCredentials>& credential
   store_ = std::move(*store);
   acceptor_ = std::make_unique<AgentAcceptor>(credentials_, poller_, [this] { Report(true); });
   engine_.emplace(*store_, replacement_.emplace(PageCount(*budget / kPageSize)), prefetcher_,
-                  static_cast<JobPort&>(*this), statistics(), kernel_.traits());
+                  static_cast<JobPort&>(*this), workers_, statistics(), kernel_.traits());
   kernel_.may_trace = !settings_.preload_only && kernel_.WhyNotWithoutPreload().empty();
-  processes_.emplace(kernel_, poller_, copy_threads_.emplace(CopyThreads::SizeForThisHost()), *wakers_,
-                     *engine_);
+  processes_.emplace(kernel_, poller_, *engine_);
   // Before Linux 6.8, --assume-no-pinning makes the same promise.
   if (kernel->can_move && !settings_.assume_no_refused_facilities) processes_->LookForHazards();
   // Pages pass through this process, and they may be those of a program that its own user cannot read. This

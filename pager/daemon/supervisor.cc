@@ -72,7 +72,7 @@ void HideFromOomKiller() {
   std::ignore = write(score.get(), "-1000", 5);
 }
 
-// The pager's first thread is watched and not its process, because a starved waker can take seconds to end.
+// The pager's first thread is watched and not its process, because another thread may be slow to end.
 void AwaitEndOf(pid_t pager) {
   sigset_t signal;
   sigemptyset(&signal);
@@ -116,7 +116,7 @@ Status StartSupervisor(const JobCredentials& credentials, const SupervisorState&
     return {};
   }
   Supervise(credentials, state, command, stats_file, pager, spare);
-  // The job has ended. A starved waker would keep its ports and its stderr open.
+  // The job has ended. A thread of the pager that is slow to end would keep its ports and its stderr open.
   syscall(SYS_close_range, 0, ~0U, 0);
   _exit(0);
 }

@@ -11,10 +11,10 @@ namespace farheap {
 // Connects the descriptors of the job's processes to the engine.
 class Processes {
  public:
-  Processes(const KernelSupport& kernel, Poller& poller, CopyThreads& threads, Wakers& wakers, Engine& engine)
+  Processes(const KernelSupport& kernel, Poller& poller, Engine& engine)
       : kernel_(kernel),
         poller_(poller),
-        context_{poller, threads, wakers, kernel.fill_replaces_guard, kernel.may_trace},
+        context_{poller, kernel.fill_replaces_guard, kernel.may_trace},
         engine_(engine) {}
 
   // For the processes that are admitted from now on.

@@ -30,7 +30,8 @@ int Probe(int fd, PageRange pages) {
 }
 
 // Returns 0 or an errno value, and sets `bytes` to how many were filled.
-int FillOnce(int fd, const Copy& copy, PageRange pages, bool wake, bool spare_guards, int64_t& bytes) {
+int FillOnce(int fd, const Copy& copy, PageRange pages, bool spare_guards, int64_t& bytes) {
+  const bool wake = copy.wake;
   if (copy.bytes == nullptr && spare_guards) {
     uffdio_zeropage request{Bytes(pages), wake ? 0 : UFFDIO_ZEROPAGE_MODE_DONTWAKE};
     const int error = Control(fd, UFFDIO_ZEROPAGE, request);
@@ -47,11 +48,11 @@ int FillOnce(int fd, const Copy& copy, PageRange pages, bool wake, bool spare_gu
   return error;
 }
 
-void FillPages(int fd, Copy& copy, bool wake, bool spare_guards = false) {
+void FillPages(int fd, Copy& copy, bool spare_guards = false) {
   copy.done = 0;
   for (PageCount step = copy.pages.size(); step > 0;) {
     int64_t bytes = 0;
-    copy.error = FillOnce(fd, copy, {copy.filled().end, copy.filled().end + step}, wake, spare_guards, bytes);
+    copy.error = FillOnce(fd, copy, {copy.filled().end, copy.filled().end + step}, spare_guards, bytes);
     if (bytes > 0) {
       copy.done += PageCount(static_cast<size_t>(bytes) / kPageSize);
       step = std::min(step, copy.pages.size() - copy.done);
@@ -109,7 +110,7 @@ std::unique_ptr<Userfault> Userfault::OpenChild(Fd fd) {
   child->parent_pid_ = FindPid();
   const std::array<uint64_t, kPageSize / sizeof(uint64_t)> contents{child->token_};
   Copy copy{.pages = OnePage(token_page_), .bytes = reinterpret_cast<const std::byte*>(contents.data())};
-  FillPages(child->fd(), copy, true);
+  FillPages(child->fd(), copy);
   return child;
 }
 
@@ -155,7 +156,6 @@ Result<size_t> Userfault::Read(std::span<MemoryEvent> events) {
                      .offset = static_cast<uint16_t>(message.pagefault.address % kPageSize),
                      .write = (message.pagefault.flags & UFFD_PAGEFAULT_FLAG_WRITE) != 0,
                      .write_protected = (message.pagefault.flags & UFFD_PAGEFAULT_FLAG_WP) != 0};
-        context_.wakers.NoteFault(fd(), events[i].pages.begin, events[i].thread);
         break;
       case UFFD_EVENT_FORK:
         events[i] = {.kind = kFork, .child = OpenChild(Fd(static_cast<int>(message.fork.ufd)))};
@@ -186,18 +186,12 @@ int Userfault::Register(PageRange pages) {
 }
 
 void Userfault::Fill(Copy& copy) {
-  Waker* waker = copy.wake ? context_.wakers.Find(fd(), copy.pages) : nullptr;
-  FillPages(fd(), copy, copy.wake && waker == nullptr, context_.spares_guards);
+  FillPages(fd(), copy, context_.spares_guards);
   // The kernel puts no small page into a mapping of hugetlbfs.
-  if (copy.error == EINVAL && FindPid() != 0 &&
+  if (copy.error == EINVAL && !copy.by_worker && FindPid() != 0 &&
       MappingFlags(process_.pid(), AddressOf(copy.filled().end)).value_or("").find(" ht") !=
           std::string::npos)
     LetGoOfMapping(copy.filled().end);
-  if (waker != nullptr && copy.done > 0) waker->Wake(fd(), copy.filled(), Clock::now());
-}
-
-void Userfault::FillInParallel(std::span<Copy> copies) {
-  context_.threads.ForEach(copies, [this](Copy& copy) { FillPages(fd(), copy, copy.wake); });
 }
 
 int Userfault::Protect(PageRange pages) {
@@ -205,11 +199,8 @@ int Userfault::Protect(PageRange pages) {
 }
 
 int Userfault::Unprotect(PageRange pages, bool wake) {
-  Waker* waker = wake ? context_.wakers.Find(fd(), pages) : nullptr;
-  const uint64_t mode = wake && waker == nullptr ? 0 : UFFDIO_WRITEPROTECT_MODE_DONTWAKE;
-  const int error = Control(fd(), UFFDIO_WRITEPROTECT, uffdio_writeprotect{Bytes(pages), mode});
-  if (waker != nullptr && error == 0) waker->Wake(fd(), pages, Clock::now());
-  return error;
+  const uint64_t mode = wake ? 0 : UFFDIO_WRITEPROTECT_MODE_DONTWAKE;
+  return Control(fd(), UFFDIO_WRITEPROTECT, uffdio_writeprotect{Bytes(pages), mode});
 }
 
 void Userfault::Wake(PageRange pages) { Control(fd(), UFFDIO_WAKE, Bytes(pages)); }

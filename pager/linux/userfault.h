@@ -4,11 +4,9 @@
 #include "common/os/poller.h"
 #include "pager/core/ports.h"
 #include "pager/linux/caller_tracer.h"
-#include "pager/linux/copy_threads.h"
 #include "pager/linux/kill_on_close.h"
 #include "pager/linux/process_view.h"
 #include "pager/linux/userfault_holder.h"
-#include "pager/linux/wakers.h"
 
 namespace farheap {
 
@@ -18,8 +16,6 @@ class Userfault final : public MemoryPort {
   // What the address spaces of one job share.
   struct Context {
     Poller& poller;
-    CopyThreads& threads;
-    Wakers& wakers;
     bool spares_guards = false;  // Fills zeros by UFFDIO_ZEROPAGE.
     bool may_trace = false;
   };
@@ -52,7 +48,6 @@ class Userfault final : public MemoryPort {
   Result<size_t> Read(std::span<MemoryEvent> events) override;
   int Register(PageRange pages) override;
   void Fill(Copy& copy) override;
-  void FillInParallel(std::span<Copy> copies) override;
   int Protect(PageRange pages) override;
   int Unprotect(PageRange pages, bool wake) override;
   void Wake(PageRange pages) override;

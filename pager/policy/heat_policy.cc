@@ -14,7 +14,8 @@ constexpr uint32_t kNoLifetimeList = kBuckets + 2;
 constexpr uint32_t kHeldList = kBuckets + 3;
 constexpr uint32_t kWindowList = kBuckets + 4;
 constexpr uint32_t kWindowAgainList = kBuckets + 5;
-constexpr uint32_t kLists = kBuckets + 6;
+constexpr uint32_t kPostponedList = kBuckets + 6;
+constexpr uint32_t kLists = kBuckets + 7;
 constexpr size_t kNodesPerSearch = 16;
 constexpr uint32_t kMostSavedSearches = 256;
 // All pages of a hint may expire together, and a fault must not wait for millions of them.
@@ -54,6 +55,7 @@ FrameId HeatPolicy::Admit(PageKey key, Admission admission, EvictionHistory hist
   Node& node = nodes_[index];
   node.reason = Reason::kOther;
   node.missed = admission == Admission::kMiss;
+  node.postponed = false;
   const uint32_t absence = evictions_ - history.left_at;
   const size_t largest_window = (capacity_ + spare_for_window_) / kTuning.window_divisor;
   // The window grows while a larger one would have kept what the pass needs again.
@@ -148,12 +150,25 @@ std::optional<FrameId> HeatPolicy::TakeVictim() {
     return Take(oldest && ages_.Seen(FrameId{first}) ? static_cast<uint32_t>(*oldest) : first,
                 Reason::kOther);
   }
+  if (!Empty(kPostponedList) && count(Place::kWheel) <= capacity_ / kTuning.unshared_divisor)
+    return TakePostponed();
   if (oldest && duel_.ChooseAge(capacity_)) return Take(static_cast<uint32_t>(*oldest), Reason::kAge);
   const std::optional<FrameId> idle = FindIdle();
   return Take(idle           ? static_cast<uint32_t>(*idle)
               : window_open_ ? NextUnmissed()
                              : NextByHeat(),
               oldest ? Reason::kHeat : Reason::kOther);
+}
+
+bool HeatPolicy::TakeAlong(FrameId victim, FrameId neighbour) {
+  const Node& taken = nodes_[static_cast<uint32_t>(victim)];
+  const Node& node = nodes_[static_cast<uint32_t>(neighbour)];
+  // Where looks show which pages are in use, a neighbour's heat says too little.
+  if (node.place != Place::kWheel || taken.reason != Reason::kOther || ages_.Seen(neighbour) ||
+      node.heat > Heat(taken.heat).AfterHit(kTuning.heat_to_leave_along).packed())
+    return false;
+  Take(static_cast<uint32_t>(neighbour), Reason::kOther);
+  return true;
 }
 
 std::optional<FrameId> HeatPolicy::TakeOldest() {
@@ -236,6 +251,22 @@ void HeatPolicy::Return(FrameId frame) {
   } else {
     Enter(index);
   }
+}
+
+bool HeatPolicy::MayPostpone(FrameId frame) const {
+  const Node& node = nodes_[static_cast<uint32_t>(frame)];
+  return !node.postponed && node.reason != Reason::kWindow;
+}
+
+void HeatPolicy::Postpone(FrameId frame) {
+  const auto index = static_cast<uint32_t>(frame);
+  nodes_[index].postponed = true;
+  Append(kPostponedList, index, Place::kPostponed);
+}
+
+std::optional<FrameId> HeatPolicy::TakePostponed() {
+  return Empty(kPostponedList) ? std::nullopt
+                               : std::optional(Take(nodes_[kPostponedList].next, Reason::kOther));
 }
 
 EvictionHistory HeatPolicy::Evicted(FrameId frame) {

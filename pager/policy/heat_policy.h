@@ -24,9 +24,13 @@ class HeatPolicy final : public ReplacementPolicy {
   void Hold(FrameId frame) override;
   void Demote(FrameId frame) override;
   std::optional<FrameId> TakeVictim() override;
+  bool TakeAlong(FrameId victim, FrameId neighbour) override;
   void Withdraw(FrameId frame) override;
   void TakeSample(FrameId frame) override { Take(static_cast<uint32_t>(frame), Reason::kSample); }
   void Return(FrameId frame) override;
+  bool MayPostpone(FrameId frame) const override;
+  void Postpone(FrameId frame) override;
+  std::optional<FrameId> TakePostponed() override;
   EvictionHistory Evicted(FrameId frame) override;
   void Forget(FrameId frame) override;
   void Rekey(FrameId frame, PageKey key) override;
@@ -70,6 +74,7 @@ class HeatPolicy final : public ReplacementPolicy {
     kWheel,
     kCold,
     kHeld,
+    kPostponed,
     kWindow,
     kWindowAgain,  // The pass has needed the page more than once.
     kCount,
@@ -79,7 +84,8 @@ class HeatPolicy final : public ReplacementPolicy {
   struct Node {
     uint64_t page : 47 = 0;
     bool missed : 1 = false;  // It came in for a miss, and has had no second chance.
-    Reason reason : 8 = Reason::kOther;
+    bool postponed : 1 = false;
+    Reason reason : 7 = Reason::kOther;
     Place place : 8 = Place::kOutside;
     SpaceId space{};
     uint32_t previous = 0;

@@ -63,12 +63,20 @@ class ReplacementPolicy {
   // Makes a candidate the next victim.
   virtual void Demote(FrameId frame) = 0;
   virtual std::optional<FrameId> TakeVictim() = 0;
+  // Takes a victim's neighbour too, if it would leave soon anyway. True if it did.
+  virtual bool TakeAlong(FrameId victim, FrameId neighbour) = 0;
   // Takes this frame as a victim, if it is a candidate.
   virtual void Withdraw(FrameId frame) = 0;
   // The same, to find out whether the pages around it are in use.
   virtual void TakeSample(FrameId frame) = 0;
   // Makes the frame a candidate again, and the last to leave.
   virtual void Return(FrameId frame) = 0;
+  // Makes a victim that is costly to evict a candidate again. TakeVictim then gives it only when there are
+  // few others. Each frame gets that once.
+  virtual bool MayPostpone(FrameId frame) const = 0;
+  virtual void Postpone(FrameId frame) = 0;
+  // Takes the one that was postponed first, if there is any.
+  virtual std::optional<FrameId> TakePostponed() = 0;
   // Frees a victim's frame.
   virtual EvictionHistory Evicted(FrameId frame) = 0;
   // Frees any frame.
@@ -126,7 +134,7 @@ using IsRemote = std::function<bool(PageNumber)>;
 // Names the pages worth fetching along with a missed one.
 class PrefetchPolicy {
  public:
-  static constexpr size_t kMaxPages = 256;
+  static constexpr size_t kMaxPages = 1024;
 
   virtual ~PrefetchPolicy() = default;
 

@@ -152,6 +152,7 @@ TEST_CASE("no sequence of calls loses a frame, repeats one or changes its key") 
     if (action == 4) policy.Demote(one->frame);
     if (action == 5) policy.Rekey(one->frame, one->key = random_key());
     if (action == 6) policy.SetCapacity(PageCount(random() % 2000));
+    if (action == 4 && !std::exchange(one->in_order, true)) policy.Postpone(one->frame);
     if (action == 7 || action == 8) {
       one->in_order = action == 7;
       one->in_order ? policy.Return(one->frame) : policy.Withdraw(one->frame);
@@ -228,6 +229,32 @@ TEST_CASE("a thread's stream outlasts any number of misses by other threads") {
     for (int other = 0; other < 1000; ++other) miss(2 + other % 20, random() >> 30U);
     CHECK((miss(1, page) > 0) == (page == 101));
   }
+}
+
+TEST_CASE("each of a thousand threads keeps its stream") {
+  Prefetcher prefetcher;
+  prefetcher.SetCapacity(16384);
+  std::array<PageNumber, PrefetchPolicy::kMaxPages> out;
+  for (uint64_t step = 0; step < 2; ++step) {
+    for (int thread = 1; thread <= 1000; ++thread) {
+      const PageMiss miss{Key(static_cast<uint64_t>(thread) * 100'000 + step), thread};
+      REQUIRE((prefetcher.OnMiss(
+                   miss, [](PageNumber) { return true; }, out) > 0) == (step == 1));
+    }
+  }
+}
+
+TEST_CASE("a victim takes a neighbour along only if that is neither new nor hot") {
+  HeatPolicy policy(1024);
+  const std::vector<FrameId> frames = AdmitNew(policy, 0, 1000);
+  policy.Touch(frames[2]);
+  const std::vector<FrameId> newest = AdmitNew(policy, 1000, 600);
+  const FrameId victim = policy.TakeVictim().value();
+  CHECK(policy.TakeAlong(victim, frames[400]));
+  CHECK_FALSE(policy.TakeAlong(victim, frames[400]));
+  CHECK_FALSE(policy.TakeAlong(victim, frames[2]));
+  CHECK_FALSE(policy.TakeAlong(victim, newest.back()));
+  CHECK(policy.candidates() == 1598);
 }
 
 TEST_CASE("an array of pointers is fetched along only if the program follows each of them") {

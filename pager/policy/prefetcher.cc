@@ -2,16 +2,20 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <utility>
 
 #include "pager/policy/heat.h"
 
 namespace farheap {
 namespace {
 
-// Beyond this many, the thread that has not missed for longest is forgotten.
-constexpr size_t kMaxThreads = 64;
-// A thread shares in the room for streams for this many misses after it last used it.
-constexpr uint64_t kStreamingMisses = 256;
+// The threads that have not missed for longest are forgotten, beyond one for so many pages of the budget.
+constexpr size_t kPagesForAThread = 8;
+constexpr size_t kLeastThreads = 64;
+constexpr size_t kMostThreads = 4096;
+// A thread shares in the room for streams in the period in which it uses that, and in the next.
+constexpr uint64_t kMissesInAPeriod = 256;
+constexpr size_t kLongestWalkWindow = 128;
 // A repeated step is sought among this many of the nearby misses. More would find it by chance.
 constexpr size_t kMaxNearby = 12;
 
@@ -56,32 +60,45 @@ void Prefetcher::SetCapacity(PageCount budget) {
   // In a small heap, misses fall near each other by chance unless they are close in time too.
   horizon_ = std::clamp<size_t>(budget_pages_ / 192, 16, kRecent);
   spatial_.SetCapacity(budget_pages_);
-  arrays_.SetLongestWindow(std::min(ShortestLifetime(budget_pages_) / 4, kMaxPages / 2));
+  arrays_.SetLongestWindow(std::min(ShortestLifetime(budget_pages_) / 4, kLongestWalkWindow));
   if (thread_ != nullptr) ShareRoom();
 }
 
 void Prefetcher::ShareRoom() {
-  const auto others = std::ranges::count_if(threads_, [&](const auto& thread) {
-    return thread.get() != thread_ && thread->streamed_at != 0 &&
-           misses_ - thread->streamed_at < kStreamingMisses;
-  });
+  const int64_t others = std::max(streaming_in_this_period_ - (thread_->streamed_in == period_ ? 1 : 0),
+                                  streaming_in_last_period_ - (thread_->streamed_in + 1 >= period_ ? 1 : 0));
   const size_t max_window = std::clamp<size_t>(budget_pages_ / 16, 4, kMaxPages - 1);
   // A fetched page must not leave again before its stream gets to it.
   const auto room = static_cast<int64_t>(ShortestLifetime(budget_pages_) * 7 / 8);
   thread_->streams.SetLimits(static_cast<int64_t>(max_window), room / (others + 1), horizon_);
 }
 
+template <typename Predicate>
+void Prefetcher::ForgetThreads(Predicate predicate) {
+  thread_ = nullptr;
+  std::erase_if(threads_, [&](const auto& each) {
+    if (!predicate(each.first, each.second)) return false;
+    used_ += static_cast<double>(each.second.streams.pages_used());
+    return true;
+  });
+}
+
 void Prefetcher::SwitchTo(SpaceId space, int id) {
-  const auto is_it = [&](const Thread* thread) { return thread->space == space && thread->id == id; };
-  if (thread_ != nullptr && is_it(thread_) && misses_ % kStreamingMisses != 0) return;
-  auto found = std::ranges::find_if(threads_, is_it, &std::unique_ptr<Thread>::get);
-  if (found == threads_.end()) {
-    found = threads_.size() < kMaxThreads ? threads_.insert(found, std::make_unique<Thread>())
-                                          : std::ranges::min_element(threads_, {}, &Thread::missed_at);
-    used_ += static_cast<double>((*found)->streams.pages_used());
-    **found = {.space = space, .id = id};
+  const bool new_period = misses_ % kMissesInAPeriod == 0;
+  if (new_period) {
+    ++period_;
+    streaming_in_last_period_ = std::exchange(streaming_in_this_period_, 0);
   }
-  thread_ = found->get();
+  if (std::exchange(thread_key_, {space, id}) == ThreadKey{space, id} && thread_ != nullptr && !new_period)
+    return;
+  if (threads_.size() > std::clamp(budget_pages_ / kPagesForAThread, kLeastThreads, kMostThreads)) {
+    std::vector<uint64_t> times;
+    for (const auto& [key, thread] : threads_) times.push_back(thread.missed_at);
+    const auto oldest_kept = times.begin() + std::ssize(times) / 4;
+    std::ranges::nth_element(times, oldest_kept);
+    ForgetThreads([&](ThreadKey, const Thread& thread) { return thread.missed_at < *oldest_kept; });
+  }
+  thread_ = &threads_[thread_key_];
   ShareRoom();
 }
 
@@ -100,7 +117,11 @@ size_t Prefetcher::OnMiss(const PageMiss& miss, const IsRemote& remote, std::spa
 
   const Steps steps = CompareWithRecent(at);
   in_stream = in_stream || StartStream(at, steps);
-  const size_t index = ++thread_->misses % kRecent;
+  const size_t index = thread_->misses++ % kRecent;
+  if (index == thread_->recent.size()) {
+    thread_->recent.emplace_back();
+    thread_->advised.emplace_back();
+  }
   thread_->recent[index] = at;
   thread_->advised[index].reset();
   if (const Streams::Window ahead = in_stream ? streams.Advise() : Streams::Window{}; ahead.streaming) {
@@ -119,21 +140,17 @@ void Prefetcher::Issued(size_t pages) {
     used_ += static_cast<double>(pages) * chance_;
   } else {
     thread_->streams.Issued(pages);
-    thread_->streamed_at = misses_;
+    if (std::exchange(thread_->streamed_in, period_) != period_) ++streaming_in_this_period_;
   }
 }
 
 void Prefetcher::Forget(SpaceId space) {
-  thread_ = nullptr;
-  std::erase_if(threads_, [&](const auto& thread) {
-    if (thread->space == space) used_ += static_cast<double>(thread->streams.pages_used());
-    return thread->space == space;
-  });
+  ForgetThreads([&](ThreadKey key, const Thread&) { return key.first == space; });
 }
 
 uint64_t Prefetcher::pages_used() const {
   auto used = static_cast<uint64_t>(used_);
-  for (const auto& thread : threads_) used += thread->streams.pages_used();
+  for (const auto& [key, thread] : threads_) used += thread.streams.pages_used();
   return used;
 }
 
@@ -141,8 +158,8 @@ Prefetcher::Steps Prefetcher::CompareWithRecent(Streams::Position at) {
   std::array<int64_t, kMaxNearby> nearby{};
   size_t count = 0;
   Steps steps;
-  for (size_t age = 0; age < horizon_; ++age) {
-    const size_t index = (thread_->misses - age) % kRecent;
+  for (size_t age = 0; age < std::min(horizon_, thread_->recent.size()); ++age) {
+    const size_t index = (thread_->misses - 1 - age) % kRecent;
     const int64_t step = at - thread_->recent[index];
     if (std::abs(step) > 2 * kTuning.max_stride || step == 0) continue;
     if (std::abs(step) <= SpatialPrefetcher::kReach && thread_->advised[index] &&

@@ -3,7 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <memory>
+#include <map>
 #include <optional>
 #include <span>
 
@@ -39,30 +39,36 @@ class Prefetcher final : public PrefetchPolicy {
 
   // What one thread has missed lately.
   struct Thread {
-    SpaceId space{};
-    int id = 0;
     uint64_t misses = 0;
-    uint64_t missed_at = 0;  // Both by the misses of all threads.
-    uint64_t streamed_at = 0;
+    uint64_t missed_at = 0;    // By the misses of all threads.
+    uint64_t streamed_in = 0;  // The period in which it last fetched for a stream.
     Streams streams;
-    std::array<Streams::Position, kRecent> recent{};
-    // Nothing for the misses of streams.
-    std::array<std::optional<SpatialPrefetcher::Prediction>, kRecent> advised{};
+    // Two rings that grow up to kRecent. The second has nothing for the misses of streams.
+    std::vector<Streams::Position> recent;
+    std::vector<std::optional<SpatialPrefetcher::Prediction>> advised;
   };
+  using ThreadKey = std::pair<SpaceId, int>;
 
+  template <typename Predicate>
+  void ForgetThreads(Predicate predicate);
   void SwitchTo(SpaceId space, int id);
   void ShareRoom();
   // Also tells the neighbourhood which lone misses this one follows.
   Steps CompareWithRecent(Streams::Position at);
   bool StartStream(Streams::Position at, Steps steps);
 
-  std::vector<std::unique_ptr<Thread>> threads_;
+  std::map<ThreadKey, Thread> threads_;
+  ThreadKey thread_key_;
   Thread* thread_ = nullptr;  // Of the last miss.
   SpatialPrefetcher spatial_;
   PointerArrays arrays_;
   size_t budget_pages_ = 0;
   size_t horizon_ = 0;  // How many of the recent misses count.
   uint64_t misses_ = 0;
+  // The misses are cut into periods. These count the threads that have fetched for streams.
+  uint64_t period_ = 2;
+  int64_t streaming_in_this_period_ = 0;
+  int64_t streaming_in_last_period_ = 0;
   float chance_ = 0;  // That a page of the last answer is used; zero if that was for a stream.
   double used_ = 0;   // Apart from the present threads' streams.
 };

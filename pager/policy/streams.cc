@@ -56,6 +56,10 @@ bool Streams::Continue(Position at, bool late, uint64_t now) {
 
 void Streams::Start(Position at, int64_t step, bool repeated, uint64_t now) {
   const auto by_expiry = [](const Stream& a, const Stream& b) { return a.expiry < b.expiry; };
+  if (streams_.size() < kCount) {
+    streams_.emplace_back();
+    reaches_.emplace_back();
+  }
   current_ =
       static_cast<size_t>(std::min_element(streams_.begin(), streams_.end(), by_expiry) - streams_.begin());
   Stream& stream = streams_[current_];
@@ -86,7 +90,7 @@ void Streams::Issued(size_t pages) {
 
 bool Streams::Find(Position at, uint64_t now) {
   int64_t widest = -1;
-  for (size_t i = 0; i < kCount; ++i) {
+  for (size_t i = 0; i < reaches_.size(); ++i) {
     if (static_cast<uint64_t>(at - reaches_[i].low) >= reaches_[i].pages) continue;
     const Stream& stream = streams_[i];
     if (stream.expiry <= now || stream.window <= widest || (at - stream.last) % stream.stride != 0) continue;

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <vector>
 
 #include "pager/policy/success_rate.h"
 
@@ -72,8 +73,9 @@ class Streams {
   int64_t WindowLimit() const;
   void Await(uint64_t now);
 
-  std::array<Stream, kCount> streams_{};
-  std::array<Reach, kCount> reaches_{};
+  // Both grow up to kCount. Each thread has these, and most threads have few streams.
+  std::vector<Stream> streams_;
+  std::vector<Reach> reaches_;
   std::array<std::array<SuccessRate, kLevels>, kKinds> going_on_;
   size_t current_ = 0;
   int64_t max_window_ = 0;

@@ -20,6 +20,7 @@ struct Tuning {
   int heat_of_a_write = 40;
   int heat_of_a_hit = 20;
   int similar_heat = 25;
+  int heat_to_leave_along = 20;  // A victim takes along the neighbours that are at most this much hotter.
   int least_refault_score = -40;
   int most_refault_score = 56;
   // Every page stays for this share of the budget, and in a small budget for up to this many pages.
@@ -27,6 +28,11 @@ struct Tuning {
   uint64_t shortest_lifetime = 512;
 
   uint64_t try_other_way_every = 16;
+  // Pages that this many processes share are spared, while the others have more than this share of the
+  // budget.
+  size_t many_sharers = 8;
+  size_t unshared_divisor = 32;
+
   // A page is cold when looks have found it unused for this much of its job's work.
   Duration cold_after = std::chrono::seconds(10);
   // Without hits, more of a region leaves when its samples have stayed away for this long.
@@ -109,7 +115,7 @@ struct Tuning {
     constexpr PageCount Of(PageCount budget) const { return std::clamp(budget / divisor, least, most); }
   };
   Share headroom_for_lone_misses{40, 32, 384};
-  Share most_headroom{8, 128, 768};
+  Share most_headroom{8, 128, 2560};
   PageCount kept_for_faults = 16;
 };
 

@@ -4,6 +4,7 @@
 #include "pager/policy/heat_policy.h"
 #include "pager/testing/fake_agent.h"
 #include "pager/testing/fake_store.h"
+#include "pager/testing/fake_workers.h"
 
 namespace farheap::testing {
 
@@ -12,9 +13,10 @@ class FakeJob final : private JobPort {
  public:
   FakeJob(Scheduler& scheduler, PageCount budget, PrefetchPolicy& prefetch, const Quirks& quirks)
       : store(scheduler),
+        workers(scheduler, quirks.workers),
         statistics{{.budget_bytes = budget.bytes()}},
         policy_(budget),
-        engine(store, policy_, prefetch, *this, statistics,
+        engine(store, policy_, prefetch, *this, workers, statistics,
                {quirks.can_move, quirks.can_move, quirks.fill_replaces_guard}),
         scheduler_(scheduler),
         merges_pages_(quirks.merges_pages) {}
@@ -35,12 +37,13 @@ class FakeJob final : private JobPort {
       if (const Result<Engine::Heard> read = engine.Read(SpaceOf(*memory)); !read) return read.error();
       heard = true;
     }
-    const Result<bool> served = engine.Serve(scheduler_.OneIn(2));
+    const Result<bool> served = engine.Serve();
     if (!served) return served.error();
     return engine.Maintain(scheduler_.OneIn(2)) || *served || heard;
   }
 
   FakeStore store;
+  FakeWorkers workers;
   Statistics statistics;
 
  private:

@@ -25,6 +25,7 @@ struct Quirks {
   uint64_t odds_of_hazard = 0;          // A look at the process takes a while, or keeps pages from leaving.
   bool merges_pages = false;            // KSM lifts write protection.
   bool traceable = true;
+  size_t workers = 1;
 };
 
 // What the kernel keeps of one address space, and what it does for that space's threads. A call that waits
@@ -97,6 +98,7 @@ class FakeMemory : public std::enable_shared_from_this<FakeMemory> {
   uint64_t fills = 0;  // Of fetched pages.
   uint64_t fetched_pages_used = 0;
   uint64_t moves = 0;
+  uint64_t wakes = 0;
 
  private:
   friend class FakeUserfault;

@@ -83,6 +83,7 @@ int FakeUserfault::Unprotect(PageRange pages, bool wake) {
 }
 
 void FakeUserfault::Wake(PageRange pages) {
+  ++memory_.wakes;
   std::erase_if(memory_.faults_, [&](const auto& fault) { return pages.Overlaps(fault.second.event.pages); });
 }
 

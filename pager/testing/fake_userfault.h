@@ -19,9 +19,6 @@ class FakeUserfault final : public MemoryPort, private CallerPort {
   Result<size_t> Read(std::span<MemoryEvent> events) override;
   int Register(PageRange pages) override;
   void Fill(Copy& copy) override;
-  void FillInParallel(std::span<Copy> copies) override {
-    for (Copy& copy : copies) Fill(copy);
-  }
   int Protect(PageRange pages) override;
   int Unprotect(PageRange pages, bool wake) override;
   void Wake(PageRange pages) override;

@@ -26,7 +26,8 @@ Quirks RandomQuirks(Scheduler& dice, const Mode& mode) {
           odds(4),
           can_move ? odds(8) : 0,
           can_move && dice.OneIn(6),
-          mode.traceable};
+          mode.traceable,
+          1 + dice.Below(3)};
 }
 
 std::vector<Call> RandomCalls(Scheduler& dice) {

@@ -50,13 +50,16 @@ void Finder::AttachCommand() {
 Time Finder::Look() {
   Time deadline = Time::max();
   for (auto& [pid, watched] : watched_) {
-    if (!std::exchange(watched.due, false) && !watched.alarm) continue;
+    if (!watched.alarm && Clock::now() < watched.due_at) {
+      deadline = std::min(deadline, watched.due_at);
+      continue;
+    }
     const ProcessSize size = ProcessSize::Read(pid);
     const Time now = Clock::now();
     const Time next = watched.target.token == 0
                           ? ConsiderInjecting(watched, size, now)
                           : std::min(LookForMappings(watched, size, now), WatchRemovals(watched, size, now));
-    watched.due = next != Time::max();
+    watched.due_at = next;
     deadline = std::min(deadline, next);
   }
   return deadline;
@@ -68,16 +71,18 @@ void Finder::SetTargets(const std::vector<Target>& targets) {
     auto known = before.extract(target.process.pid);
     if (known && known.mapped().target.token == target.token) watched_.insert(std::move(known));
     Watched& watched = watched_[target.process.pid];
-    watched.due =
-        watched.due || target.removals != watched.target.removals || target.process != watched.target.process;
+    if (target.removals != watched.target.removals || target.process != watched.target.process)
+      watched.due_at = {};
     watched.target = target;
     if (target.has_found && !watched.alarm) watched.alarm.emplace(target.process.pid);
   }
 }
 
 void Finder::NoteUnmap(pid_t pid) {
-  if (const auto found = watched_.find(pid); found != watched_.end())
-    found->second.unmapped = found->second.due = true;
+  if (const auto found = watched_.find(pid); found != watched_.end()) {
+    found->second.unmapped = true;
+    found->second.due_at = {};
+  }
 }
 
 Time Finder::LookForMappings(Watched& watched, ProcessSize size, Time now) {
@@ -185,7 +190,7 @@ void Finder::OnInjected(pid_t pid, const Result<Duration>& injected) {
   const int error = injected ? 0 : injected.error().code;
   const bool executed = ProcDirectory::Of(pid).Program() != watched.program;
   if (MayPass(error) || error == EBUSY) watched.tried = false;
-  watched.due = MayPass(error) || executed;
+  watched.due_at = MayPass(error) || executed ? Time() : Time::max();
   if (MayPass(error)) {
     // To find an unsafe state takes a stop, which starts the timeout of the thread's call again.
     const std::chrono::seconds longest(error == kUnsafeState ? 600 : 1);

@@ -36,7 +36,7 @@ class Finder {
     std::function<void(uint64_t token, pid_t pid)> identified;
     // Has another thread do the work, which may block. The finder's thread then runs the task that it
     // returns.
-    std::function<void(Worker::Work)> offload;
+    std::function<void(BackgroundThread::Work)> offload;
   };
   enum class Command : uint8_t {
     kPreloaded,
@@ -68,13 +68,13 @@ class Finder {
     Target target;
     std::string program;  // Changes with each exec.
     ProcessSize size;     // At the last look at its mappings.
+    Time due_at;
     Time looked_at;
     Time next_look_at;
     Time next_advice_at;
     Time next_descriptors_at;
     Time retry_at;
     Duration retry_after = std::chrono::microseconds(200);
-    bool due = true;
     bool warned = false;
     bool unmapped = false;
     bool tried = false;

@@ -36,6 +36,7 @@ cc_binary(
     linkopts = linkopts,
 ) for name, linkopts in [
     ("scenarios", ["-pthread"]),
+    ("crowd", ["-pthread"]),
     ("forbid", []),
     ("fork_storm", ["-pthread"]),
     ("kill_workers", ["-pthread"]),
@@ -57,6 +58,7 @@ genrule(
     srcs = [name + ".py"],
     data = [
         "jobs.py",
+        ":crowd",
         ":forbid",
         ":fork_storm",
         ":fork_storm_static",
@@ -107,16 +109,6 @@ cc_test(
     tags = ["sanitize"],
     deps = [
         "//allocator:agent",
-        "//pager/linux",
-        "//tests:catch_main",
-    ],
-)
-
-cc_test(
-    name = "waker_test",
-    srcs = ["waker_test.cc"],
-    tags = ["sanitize"],
-    deps = [
         "//pager/linux",
         "//tests:catch_main",
     ],

@@ -93,27 +93,5 @@ TEST_CASE("Pages stay local while the store is full, and leave when it has room"
   CHECK(rig.Stop().pages_fetched > 0);
 }
 
-TEST_CASE("Copy threads fill each page of a batch once") {
-  Kernel();
-  Mapping memory = std::move(*Mapping::Anonymous(256 * kPageSize));
-  Poller poller = std::move(*Poller::Create());
-  CopyThreads threads(2);
-  Wakers wakers;
-  const Userfault::Context context{poller, threads, wakers};
-  Userfault userfault(std::move(*OpenUserfault()), context, PageNumber());
-  const PageNumber first = PageAt(reinterpret_cast<uintptr_t>(memory.data()));
-  REQUIRE((userfault.Enable(0) == 0 && userfault.Register({first, first + 256}) == 0));
-  const std::vector<std::byte> contents(kPageSize, std::byte{42});
-  for (PageNumber batch = first; batch < first + 256; batch = batch + 8) {
-    std::vector<Copy> copies;
-    for (PageNumber page = batch; page < batch + 8; ++page)
-      copies.push_back({OnePage(page), contents.data()});
-    userfault.FillInParallel(copies);
-    for (const Copy& copy : copies) REQUIRE((copy.done == 1 && copy.error == 0));
-  }
-  CHECK(std::count(memory.data(), memory.data() + memory.size(), std::byte{42}) ==
-        std::ssize(memory.bytes()));
-}
-
 }  // namespace
 }  // namespace farheap

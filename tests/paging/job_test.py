@@ -8,7 +8,7 @@ import time
 import unittest
 from pathlib import Path
 
-from tests.paging.jobs import BUDGET, OUTSIDE_BUDGET, PAGES, SCENARIOS, JobTest, anonymous_bytes, status
+from tests.paging.jobs import BUDGET, CROWD, OUTSIDE_BUDGET, PAGES, SCENARIOS, JobTest, anonymous_bytes, status
 from tests.support.harness import (
     DIST,
     FARHEAP,
@@ -32,6 +32,10 @@ class Traffic(JobTest):
         wait_until(figures_agree, "the kernel and the pager to agree")
         self.assertLessEqual(anonymous_bytes(job.pid), BUDGET + OUTSIDE_BUDGET)
         self.assertEqual(job.communicate(timeout=100), ("ok\n", ""))
+
+    def test_a_crowd_of_threads_gets_its_pages_ahead(self):
+        stats = self.within_budget(CROWD, "threads", "128", processes=2)
+        self.assertLess(stats["demand_misses"], stats["pages_fetched"] / 3)
 
     def test_clean_pages_are_written_once(self):
         stats = self.within_budget(SCENARIOS, "read_often")

@@ -13,6 +13,7 @@ from tests.support.harness import FARHEAP, RUN_FLAGS, SKIP_STATUS, scratch_direc
 
 PROGRAMS = Path("tests/paging").resolve()
 SCENARIOS = str(PROGRAMS / "scenarios")
+CROWD = str(PROGRAMS / "crowd")
 PAGES = 8192  # In a scenario's working set.
 BUDGET = 8 << 20
 # A process's anonymous memory outside the budget: 1.25 MiB of eviction buffers, its stacks and its static data.
@@ -48,7 +49,7 @@ def scenario_bytes(session):
     pids = []
     for entry in Path("/proc").glob("[0-9]*"):
         with contextlib.suppress(OSError):
-            if os.getsid(int(entry.name)) == session and (entry / "exe").samefile(SCENARIOS):
+            if os.getsid(int(entry.name)) == session and any(map((entry / "exe").samefile, (SCENARIOS, CROWD))):
                 pids.append(entry.name)
     # A count takes time, so it can include both a page that left and the page that replaced it.
     return min(sum(map(anonymous_bytes, pids)) for _ in range(3))

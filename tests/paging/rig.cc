@@ -8,6 +8,7 @@
 
 #include "allocator/agent/linux_kernel.h"
 #include "allocator/agent/order_runner.h"
+#include "common/os/worker_threads.h"
 #include "pager/linux/event_source.h"
 #include "pager/policy/heat_policy.h"
 #include "pager/policy/prefetcher.h"
@@ -32,7 +33,7 @@ LocalStore::Entry& LocalStore::Find(Slot slot) {
   return entry;
 }
 
-Slot LocalStore::Put(PageBytes page) {
+Slot LocalStore::Put(const NewPage& page) {
   if (free_.empty()) {
     entries_.emplace_back();
     free_.push_back(static_cast<Slot>(entries_.size()));
@@ -40,7 +41,7 @@ Slot LocalStore::Put(PageBytes page) {
   const Slot slot = free_.back();
   free_.pop_back();
   entries_[static_cast<size_t>(slot) - 1].references = 1;
-  std::copy(page.begin(), page.end(), Find(slot).bytes.begin());
+  std::ranges::copy(page.bytes, Find(slot).bytes.begin());
   ++stored;
   return slot;
 }
@@ -116,12 +117,11 @@ void Rig::Discard(size_t first, size_t count) {
 
 void Rig::RunEngine(KernelSupport kernel, PendingAgent pending) {
   Poller poller = std::move(*Poller::Create());
-  CopyThreads threads(1);
-  Wakers wakers(Wakers::UsableCores());
+  WorkerThreads workers(3);
   HeatPolicy policy(0);
   Prefetcher prefetcher;
-  Engine engine(store_, policy, prefetcher, *this, statistics_, kernel.traits());
-  Processes processes(kernel, poller, threads, wakers, engine);
+  Engine engine(store_, policy, prefetcher, *this, workers, statistics_, kernel.traits());
+  Processes processes(kernel, poller, engine);
   Require(static_cast<bool>(processes.Admit(std::move(pending))), "cannot admit");
   const auto start = reinterpret_cast<uintptr_t>(memory_.data());
   engine.spaces().all()[0]->advice().Assign(PagesOf({start, start + memory_.size()}), {.reported = true});
@@ -134,9 +134,8 @@ void Rig::RunEngine(KernelSupport kernel, PendingAgent pending) {
         Require(static_cast<bool>(processes.OnUserfaultReadable(SpaceId{source.id}, false)), "read");
     }
     engine.SetTime(Clock::now());
-    worked = *engine.Serve(false);
+    worked = *engine.Serve();
     worked = engine.Maintain(true) || worked;
-    wakers.Run(Clock::now(), true);
     local_pages_ = statistics_.local_bytes / kPageSize;
   }
 }

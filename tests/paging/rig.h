@@ -16,7 +16,7 @@ class LocalStore final : public Store {
  public:
   size_t write_credits() const override { return full ? 0 : 1024; }
   bool Full() const override { return full; }
-  Slot Put(PageBytes page) override;
+  Slot Put(const NewPage& page) override;
   void Retain(Slot slot) override { ++Find(slot).references; }
   bool Shared(Slot slot) override { return Find(slot).references > 1; }
   void Release(Slot slot) override;

@@ -33,16 +33,16 @@ void WaitUntilOpenable(const StoreSettings& settings) {
 }
 
 CheckedStore::CheckedStore(const StoreSettings& settings, uint64_t seed) : random_(seed) {
-  auto store = Store::Open(settings);
+  StoreSettings own = settings;
+  own.workers = &workers_;
+  auto store = Store::Open(own);
   if (!store) throw std::runtime_error(store.error().message);
   store_ = std::move(*store);
 }
 
 void CheckedStore::Append(size_t count) {
-  for (size_t i = 0; i < count; ++i) {
-    pages_.emplace_back();
-    Rewrite(pages_.size() - 1);
-  }
+  pages_.resize(size() + count);
+  RewriteFrom(size() - count);
   Until("writes to end", [this] { return store_->Counters().held_bytes == 0 || store_->Full(); });
 }
 
@@ -55,8 +55,24 @@ void CheckedStore::Rewrite(size_t page) {
   pages_[page] = {store_->Put(std::as_bytes(std::span(words))), last_version_};
 }
 
-void CheckedStore::RewriteAll() {
-  for (size_t page = 0; page < size(); ++page) Rewrite(page);
+void CheckedStore::RewriteAll() { RewriteFrom(0); }
+
+void CheckedStore::RewriteFrom(size_t first) {
+  for (size_t page = first; page < size();) {
+    Rewrite(page++);
+    std::vector<PageWords> words(std::min<size_t>({random_() % 200, size() - page, store_->write_credits()}));
+    std::vector<NewPage> batch;
+    for (size_t i = 0; i < words.size(); ++i) {
+      words[i] = PagePattern(last_version_ + 1 + i);
+      batch.emplace_back(std::as_bytes(std::span(words[i])));
+    }
+    store_->StartBatch(batch);
+    for (const NewPage& bytes : batch) {
+      if (pages_[page].slot != Slot::kNone) store_->Release(pages_[page].slot);
+      pages_[page++] = {store_->Put(bytes), ++last_version_};
+    }
+    store_->EndBatch();
+  }
 }
 
 void CheckedStore::Delete(const std::function<bool(size_t)>& doomed) {
@@ -90,8 +106,8 @@ void CheckedStore::FinishReading() {
 size_t CheckedStore::ReadAll() {
   FinishReading();
   lost_ = 0;
-  for (size_t first = 0; first < size(); first += Store::kMaxFetchPages) {
-    StartReading(first, Store::kMaxFetchPages, Urgency::kAhead);
+  for (size_t first = 0; first < size(); first += store_->longest_fetch()) {
+    StartReading(first, store_->longest_fetch(), Urgency::kAhead);
   }
   FinishReading();
   return lost_;
@@ -100,7 +116,7 @@ size_t CheckedStore::ReadAll() {
 void CheckedStore::Churn(size_t operations) {
   for (size_t i = 0; i < operations; ++i) {
     const size_t page = random_() % size();
-    const size_t run = random_() % 4 == 0 ? 1 + random_() % Store::kMaxFetchPages : 1;
+    const size_t run = random_() % 4 == 0 ? 1 + random_() % Store::kUsualFetchPages : 1;
     if (random_() % 2 == 0) {
       StartReading(page, run, run == 1 ? Urgency::kDemand : Urgency::kAhead);
     } else {
@@ -129,9 +145,10 @@ void CheckedStore::Check(const Arrival& arrival) {
   readings_.erase(arrival.tag);
   longest_stall_ = std::max(longest_stall_, Clock::now() - reading.started);
   if (arrival.bytes.size() != reading.versions.size() * kPageSize) throw std::runtime_error("a wrong length");
-  if (arrival.lost != 0 && !store_->LossReason()) throw std::runtime_error("a page was lost for no reason");
+  if (!arrival.lost.empty() && !store_->LossReason())
+    throw std::runtime_error("a page was lost for no reason");
   for (size_t i = 0; i < reading.versions.size(); ++i) {
-    if ((arrival.lost >> i & 1) != 0) {
+    if (arrival.IsLost(i)) {
       ++lost_;
     } else if (std::memcmp(&arrival.bytes[i * kPageSize], PagePattern(reading.versions[i]).data(),
                            kPageSize) != 0) {

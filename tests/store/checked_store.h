@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "client/store.h"
+#include "common/os/worker_threads.h"
 
 namespace farheap::testing {
 
@@ -66,9 +67,12 @@ class CheckedStore {
   };
 
   void Run(const std::string& what, const std::function<bool()>& holds, Duration longest_sleep);
+  // Rewrites the pages from `first` on, in batches.
+  void RewriteFrom(size_t first);
   void Step();
   void Check(const Arrival& arrival);
 
+  WorkerThreads workers_{3};
   std::unique_ptr<Store> store_;
   std::mt19937_64 random_;
   std::vector<Page> pages_;

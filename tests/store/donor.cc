@@ -113,8 +113,7 @@ size_t Donor::FlipBits(size_t most) {
     for (uint64_t at = start; at < end && flipped < most; at += 7 * kPageSize) {
       std::array<uint64_t, 2> words{};
       const auto offset = static_cast<off_t>(at);
-      if (pread(memory.get(), words.data(), sizeof words, offset) != sizeof words || words[0] != kLineMark)
-        continue;
+      if (pread(memory.get(), words.data(), sizeof words, offset) != sizeof words || words[0] == 0) continue;
       words[1] ^= uint64_t{1} << flipped % 64;
       if (pwrite(memory.get(), words.data(), sizeof words, offset) == sizeof words) ++flipped;
     }
@@ -128,7 +127,6 @@ Donors::Donors(const std::string& transport, size_t count, size_t capacity_mib,
 }
 
 StoreSettings Donors::Settings(std::string_view redundancy) const {
-  // FlipBits finds pages by their contents.
   StoreSettings settings{.redundancy = *Redundancy::Parse(redundancy), .no_encrypt = true};
   for (const Donor& donor : *this)
     settings.servers.insert(settings.servers.end(), donor.urls().begin(), donor.urls().end());

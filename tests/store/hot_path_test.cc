@@ -55,7 +55,7 @@ TEST_CASE("once the slabs are granted, putting, fetching and releasing allocate 
   const size_t at_start = allocations;
   const double fetch = Median(times, [&](size_t page) {
     if (!store->Fetch({&slots[page], 1}, 0, Urgency::kDemand) || store->Poll({&arrival, 1}) != 1) return;
-    arrived += arrival.lost == 0 ? 1 : 0;
+    arrived += arrival.lost.empty() ? 1 : 0;
     store->Recycle(arrival);
   });
   const size_t in_fetches = allocations - at_start;

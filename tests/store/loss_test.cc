@@ -149,12 +149,19 @@ TEST_CASE("a stopped server is read from if reads are one-sided, and new slabs c
   CHECK(store.ReadAll() == 0);
 }
 
+// An encrypted page is checked by its tag.
+StoreSettings EncryptedOrNot(StoreSettings settings) {
+  settings.encrypt = GENERATE(false, true);
+  settings.no_encrypt = !settings.encrypt;
+  return settings;
+}
+
 TEST_CASE("a piece with a wrong checksum is replaced from the others") {
   if (!MayFlipBits(Catch::getResultCapture().getCurrentTestName())) return;
   const std::string transport = GENERATE(from_range(Transports()));
   const std::string mode = GENERATE("copies=2", "2+2");
   Donors donors(transport, Redundancy::Parse(mode)->pieces(), 32);
-  CheckedStore store(donors.Settings(mode));
+  CheckedStore store(EncryptedOrNot(donors.Settings(mode)));
   store.Append(4 * kPagesPerMiB);
   // A piece that no read asks for is not found out, so go on until one that is read has been spoilt.
   // Slabs are reused in turn, so donors taken in turn could always be the ones that are not read from.
@@ -175,7 +182,7 @@ TEST_CASE("a spoilt piece that nothing reads is found and replaced in the backgr
   const std::string mode = GENERATE("copies=3", "2+2", "4+1");
   const size_t servers = Redundancy::Parse(mode)->pieces();
   Donors donors("shm", servers, 32);
-  StoreSettings settings = donors.Settings(mode);
+  StoreSettings settings = EncryptedOrNot(donors.Settings(mode));
   settings.scrub = {.first_after = {}, .between_steps = std::chrono::milliseconds(1), .between_passes = {}};
   CheckedStore store(settings);
   store.Append(kPagesPerMiB);
@@ -189,7 +196,7 @@ TEST_CASE("a spoilt piece that nothing reads is found and replaced in the backgr
 TEST_CASE("without redundancy a wrong checksum loses that page and no other") {
   if (!MayFlipBits(Catch::getResultCapture().getCurrentTestName())) return;
   Donors donors(GENERATE(from_range(Transports())), 1, 16);
-  CheckedStore store(donors.Settings());
+  CheckedStore store(EncryptedOrNot(donors.Settings()));
   store.ExpectLosses();
   store.Append(2 * kPagesPerMiB);
   REQUIRE(donors[0].FlipBits(5) == 5);

@@ -161,12 +161,12 @@ class SimulatedJob {
   // Reads every page, and returns how many are lost. A wrong byte fails the test.
   size_t CountLostPages() {
     size_t lost = 0;
-    for (size_t first = 0; first < pages(); first += Store::kMaxFetchPages) {
-      const auto slots = std::span(slots_).subspan(first, std::min(Store::kMaxFetchPages, pages() - first));
+    for (size_t first = 0; first < pages(); first += Store::kUsualFetchPages) {
+      const auto slots = std::span(slots_).subspan(first, std::min(Store::kUsualFetchPages, pages() - first));
       RunUntil([&] { return store_->Fetch(slots, first, Urgency::kDemand); });
       RunUntil([&] { return arrival_.has_value(); });
       for (size_t i = 0; i < slots.size(); ++i) {
-        if ((arrival_->lost >> i & 1) != 0) {
+        if (arrival_->IsLost(i)) {
           ++lost;
         } else if (std::memcmp(&arrival_->bytes[i * kPageSize], Contents(first + i).data(), kPageSize) != 0) {
           FAIL("page " << first + i << " has wrong bytes");

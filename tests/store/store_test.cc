@@ -29,6 +29,7 @@ TEST_CASE("pages come back as they left, in every mode and over every transport"
       CAPTURE(transport, mode, encrypt);
       StoreSettings settings = donors.Settings(mode);
       settings.encrypt = encrypt;
+      settings.no_encrypt = !encrypt;
       CheckedStore store(settings);
       store.Append(6 * kPagesPerMiB);
       store.Churn(300);
@@ -39,6 +40,16 @@ TEST_CASE("pages come back as they left, in every mode and over every transport"
       CHECK(store->Counters().checksum_failures == 0);
     }
   }
+}
+
+TEST_CASE("larger buffers allow fetches of 2 MiB") {
+  const Donors donors(GENERATE("shm", "tcp"), 3, 32);
+  StoreSettings settings = donors.Settings(GENERATE("none", "2+1"));
+  settings.buffer_bytes = 24 * kMiB;
+  CheckedStore store(settings);
+  CHECK(store->longest_fetch() == 2 * kPagesPerMiB);
+  store.Append(16 * kPagesPerMiB + 100);
+  CHECK(store.ReadAll() == 0);
 }
 
 TEST_CASE("over shared memory the next poll reports a fetch, and many may be open") {

@@ -13,7 +13,7 @@ BUILD_PACKAGES=(
   libibverbs-dev:/usr/include/infiniband/verbs.h librdmacm-dev:/usr/include/rdma/rdma_cma.h
   ibverbs-providers:/etc/libibverbs.d libjemalloc-dev:/usr/include/jemalloc/jemalloc.h
   libfuse3-dev:/usr/include/fuse3/fuse_lowlevel.h fuse3:fusermount3 libsodium-dev:/usr/include/sodium.h
-  libisal-dev:/usr/include/isa-l.h libssl-dev:/usr/include/openssl/evp.h
+  libisal-dev:/usr/include/isa-l.h libgcrypt20-dev:/usr/include/gcrypt.h
   nlohmann-json3-dev:/usr/include/nlohmann/json.hpp libfmt-dev:/usr/include/fmt/core.h
   libcurl4-openssl-dev:/usr/include/x86_64-linux-gnu/curl/curl.h libsystemd-dev:/usr/include/systemd/sd-daemon.h
   libbpf-dev:/usr/include/bpf/libbpf.h clang-16:clang-16

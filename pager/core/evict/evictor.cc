@@ -6,7 +6,7 @@ namespace farheap {
 namespace {
 
 constexpr uint32_t kBatch = AgentChannel::kBatch;
-// While there is room, only so many pages are stored before the next look for faults.
+// While there is room and misses come alone, only so many pages are stored before the next look for faults.
 constexpr uint32_t kOrdersBetweenFaults = 4;
 // A frame takes an order in each process that shares it. A batch ends at this many orders, but has enough
 // frames to be worth waking the agents.
@@ -14,6 +14,7 @@ constexpr size_t kMostOrders = 1024;
 constexpr size_t kFewestFrames = 16;
 // In a job with more processes, the buffers that shared pages have passed through are freed at once.
 constexpr size_t kMostAgentsWithBuffers = 32;
+constexpr size_t kMostRunsToAskSingly = 6;
 constexpr Duration kRoomReviewInterval = std::chrono::milliseconds(20);
 // Faults wait this long for the pages of an unmap to be freed, before those count as unevictable.
 constexpr Duration kLongestSettling = std::chrono::seconds(1);
@@ -49,6 +50,8 @@ void Evictor::ReviewRemoteRoom() {
 
 bool Evictor::Collect(bool spinning) {
   const bool low_pressure = job_.budget.free_pages() > job_.budget.headroom() / 4;
+  const bool lone_misses = low_pressure && job_.budget.run() < PageCount(kBatch);
+  const uint32_t most = lone_misses ? kOrdersBetweenFaults : AgentChannel::kOrders;
   bool worked = false;
   for (AddressSpace* space : job_.spaces.all()) {
     if (!space->HasOrders()) continue;
@@ -59,7 +62,7 @@ bool Evictor::Collect(bool spinning) {
       agent.channel().agent_yields = yields;
     worked = gate_.Run(*space) || worked;
     const bool was_stalled = agent.stalled();
-    if (pending_.Collect(*space, low_pressure ? kOrdersBetweenFaults : AgentChannel::kOrders)) {
+    if (pending_.Collect(*space, most)) {
       if (job_.spaces.all().size() > kMostAgentsWithBuffers && !to_merge_.empty()) agent.Rest(job_.now);
       if (was_stalled) RetryRange(*space, kAllPages);
       worked = true;
@@ -101,19 +104,67 @@ void Evictor::ChooseVictims() {
   const size_t wanted = reclaims || job_.budget.shortfall() > 0
                             ? kBatch
                             : std::min<size_t>(retried_.size() + paging_out_, kBatch);
+  // Pages that many processes share get up to half of the orders, in batches of their own. So they cannot
+  // keep the others short of room for ever.
+  const bool takes_postponed = !reclaims && paging_out_ == 0 && orders_owed_ == kMostOrders;
+  bool took_postponed = false;
   size_t taken = 0;
   for (; retried_.size() + taken < wanted &&
          (retried_.size() + taken < most_frames || victims_.size() < kMostOrders);
        ++taken) {
-    const std::optional<FrameId> frame = reclaims ? reclaimer_.TakeVictim() : job_.policy.TakeVictim();
+    const std::optional<FrameId> postponed = takes_postponed ? job_.policy.TakePostponed() : std::nullopt;
+    const std::optional<FrameId> frame = postponed  ? postponed
+                                         : reclaims ? reclaimer_.TakeVictim()
+                                                    : job_.policy.TakeVictim();
     if (!frame) {
       paging_out_ = 0;
       break;
     }
-    Consider(*frame);
+    if (reclaims || paging_out_ > 0) {
+      Consider(*frame);
+    } else if (!Spare(*frame)) {
+      taken += ConsiderNeighbours(*frame, wanted - retried_.size() - taken - 1);
+      Consider(*frame);
+    }
+    took_postponed = took_postponed || postponed;
   }
+  orders_owed_ = took_postponed ? orders_owed_ - static_cast<int64_t>(victims_.size())
+                                : std::min<int64_t>(
+                                      orders_owed_ + static_cast<int64_t>(std::min(taken, victims_.size())),
+                                      kMostOrders);
   retries_.NoteEvictions(taken);
   paging_out_ -= std::min(paging_out_, taken);
+}
+
+bool Evictor::Spare(FrameId frame) {
+  if (job_.awaited.Has(job_.policy.key(frame), job_.now)) {
+    job_.Count(RareBranch::kAwaitedPageKept);
+    job_.frames.Requeue(frame);
+    return progressed_ = true;
+  }
+  if (job_.spaces.all().size() < kTuning.many_sharers || !job_.policy.MayPostpone(frame)) return false;
+  // Each process would have to evict the page, and each that needs it would then fetch a copy of its own.
+  FindHolders(frame);
+  if (holders_.size() < kTuning.many_sharers) return false;
+  job_.policy.Postpone(frame);
+  return progressed_ = true;
+}
+
+// A run of pages leaves by the same calls and the same flush as one.
+size_t Evictor::ConsiderNeighbours(FrameId victim, size_t most) {
+  const PageKey key = job_.policy.key(victim);
+  const AddressSpace* space = job_.spaces.Find(key.space);
+  size_t count = 0;
+  for (const bool up : {true, false}) {
+    for (PageNumber number = key.page; space != nullptr && count < most; ++count) {
+      number = up ? number + 1 : number - 1;
+      if (!job_.HasOwnFrame(*space, number) || job_.awaited.Has({key.space, number}, job_.now)) break;
+      const FrameId frame = space->pages().Find(number)->frame();
+      if (!job_.policy.TakeAlong(victim, frame)) break;
+      Consider(frame);
+    }
+  }
+  return count;
 }
 
 void Evictor::Consider(FrameId frame) {
@@ -182,24 +233,43 @@ void Evictor::MergeTables() {
 
 bool Evictor::OrderVictims() {
   std::ranges::sort(victims_);
-  bool in_one_mapping = false;
-  for (size_t i = 0; i < victims_.size();) {
-    AddressSpace& space = *job_.spaces.Find(victims_[i].space);
-    if (i == 0 || victims_[i - 1].space != space.id()) {
-      const auto last = std::ranges::upper_bound(victims_, space.id(), {}, &PageKey::space) - 1;
-      in_one_mapping = can_move_ && space.memory().FindMapping({victims_[i].page, last->page + 1}) == 0;
-    }
-    PageRange run = OnePage(victims_[i].page);
-    const bool shared = space.pages().Get(run.begin).shared();
-    for (++i; i < victims_.size() && victims_[i] == PageKey{space.id(), run.end}; ++i, ++run.end) {
-      if (space.pages().Get(run.end).shared() != shared) break;
-    }
-    OrderRun(space, run, in_one_mapping);
-    if (i < victims_.size() && victims_[i].space == space.id()) continue;
+  for (std::span<const PageKey> rest = victims_; !rest.empty();) {
+    AddressSpace& space = *job_.spaces.Find(rest.front().space);
+    const std::span<const PageKey> own(rest.begin(),
+                                       std::ranges::upper_bound(rest, space.id(), {}, &PageKey::space));
+    OrderPages(space, own);
     DropEviction::AnswerAboutPins(*space.agent(), job_.now);
     gate_.Run(space);
+    rest = rest.subspan(own.size());
   }
   return progressed_;
+}
+
+// One call shows that many runs are registered, if they lie in one mapping. The widest gap is the likeliest
+// place for a mapping to end.
+void Evictor::OrderPages(AddressSpace& space, std::span<const PageKey> pages) {
+  size_t runs = 1;
+  size_t widest = 1;
+  const auto gap = [&](size_t i) { return pages[i].page - pages[i - 1].page; };
+  for (size_t i = 1; i < pages.size(); ++i) {
+    runs += gap(i) > 1 ? 1 : 0;
+    if (gap(i) > gap(widest)) widest = i;
+  }
+  const int error = can_move_ && runs > 1
+                        ? space.memory().FindMapping({pages.front().page, pages.back().page + 1})
+                        : EINVAL;
+  if (error == ENOENT && runs > kMostRunsToAskSingly) {
+    OrderPages(space, pages.first(widest));
+    return OrderPages(space, pages.subspan(widest));
+  }
+  for (size_t i = 0; i < pages.size();) {
+    PageRange run = OnePage(pages[i].page);
+    const bool shared = space.pages().Get(run.begin).shared();
+    for (++i; i < pages.size() && pages[i].page == run.end && space.pages().Get(run.end).shared() == shared;
+         ++i)
+      ++run.end;
+    OrderRun(space, run, error == 0);
+  }
 }
 
 bool Evictor::NeedsProtection(AddressSpace& space, PageNumber number) const {

@@ -53,11 +53,17 @@ class Evictor {
   bool Collect(bool spinning);
   bool CanOrderBatch() const;
   void ChooseVictims();
+  // Gives a victim back to the policy, if others should make room first. True if it did.
+  bool Spare(FrameId frame);
   // Adds the frame's page in each process to the victims, unless one of them cannot leave now.
   void Consider(FrameId frame);
+  // Considers up to `most` pages that adjoin the victim, and returns how many.
+  size_t ConsiderNeighbours(FrameId victim, size_t most);
   void FindHolders(FrameId frame);
   bool CanLeave(AddressSpace& space, PageNumber number);
   bool OrderVictims();
+  // For the victims of one space, in order.
+  void OrderPages(AddressSpace& space, std::span<const PageKey> pages);
   void MergeTables();
   // Whether the page has to be write-protected before its order.
   bool NeedsProtection(AddressSpace& space, PageNumber number) const;
@@ -78,6 +84,7 @@ class Evictor {
   std::vector<Hold> holds_;
   Time review_room_at_;
   size_t paging_out_ = 0;
+  int64_t orders_owed_ = 0;  // To the frames that the policy has postponed.
   bool store_full_ = false;
   bool trusts_protection_ = true;
   bool progressed_ = false;

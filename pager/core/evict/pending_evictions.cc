@@ -23,7 +23,10 @@ void PendingEvictions::Withhold(AddressSpace& space) {
 
 bool PendingEvictions::Collect(AddressSpace& space, uint32_t most) {
   Agent& agent = *space.agent();
-  return agent.Collect(job_.now, most, [&](uint16_t index) {
+  const uint32_t count = std::min(agent.ready(), most);
+  if (count == 0) return false;
+  StartBatch(space, count);
+  agent.Collect(job_.now, count, [&](uint16_t index) {
     const PageNumber number = agent.record(index).page;
     Finish(space, index, agent.status(index));
     if (agent.status(index) != kKept || space.Unsettled(number) || !job_.HasOwnFrame(space, number)) return;
@@ -31,6 +34,21 @@ bool PendingEvictions::Collect(AddressSpace& space, uint32_t most) {
     const Page& page = space.pages().Get(number);
     if (page.dirty() && !page.shared()) space.memory().Unprotect(OnePage(number), false);
   });
+  job_.store.EndBatch();
+  batch_ = {};
+  return true;
+}
+
+void PendingEvictions::StartBatch(const AddressSpace& space, uint32_t count) {
+  Agent& agent = *space.agent();
+  pages_of_batch_.clear();
+  for (uint32_t i = 0; i < count; ++i) {
+    const uint16_t index = agent.IndexOfReady(i);
+    const Agent::Record& record = agent.record(index);
+    if (record.open && agent.status(index) == kMoved && space.pages().Find(record.page)->dirty())
+      pages_of_batch_.emplace_back(PageBytes(agent.channel().contents[index]));
+  }
+  job_.store.StartBatch(batch_ = pages_of_batch_);
 }
 
 bool PendingEvictions::Cancel(AddressSpace& space, Page& page, Holding holding) {
@@ -127,7 +145,10 @@ void PendingEvictions::Finish(AddressSpace& space, uint16_t index, EvictionStatu
 void PendingEvictions::WriteBack(Agent& agent, uint16_t index, Page& page) {
   Agent::Record& record = agent.record(index);
   if (std::exchange(record.stored, true) || record.discarded) return;
-  job_.pages.WriteBack(page, PageBytes(agent.channel().contents[index]));
+  const PageBytes bytes(agent.channel().contents[index]);
+  const bool in_batch = !batch_.empty() && batch_.front().bytes.data() == bytes.data();
+  job_.pages.WriteBack(page, in_batch ? batch_.front() : bytes);
+  if (in_batch) batch_ = batch_.subspan(1);
 }
 
 }  // namespace farheap

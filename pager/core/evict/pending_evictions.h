@@ -41,12 +41,16 @@ class PendingEvictions {
   void RetryLater(FrameId frame);
 
  private:
+  // Tells the store of the pages that the first `count` ready orders will put.
+  void StartBatch(const AddressSpace& space, uint32_t count);
   void Finish(AddressSpace& space, uint16_t index, EvictionStatus status);
   void WriteBack(Agent& agent, uint16_t index, Page& page);
 
   JobState& job_;
   RetryQueue& retries_;
   DropEviction& drops_;
+  std::vector<NewPage> pages_of_batch_;
+  std::span<NewPage> batch_;  // Those that Collect has not come to yet.
 };
 
 }  // namespace farheap

@@ -12,11 +12,29 @@ constexpr Duration kStarvedAfter = std::chrono::microseconds(500);
 // The other threads of a process that is being killed may still fault.
 constexpr Duration kTimeToDie = std::chrono::milliseconds(200);
 
+constexpr PageCount kFewestZerosToShare = 64;
+// A crowd waits for room to prefetch, but not for longer than this.
+constexpr Duration kLongestWaitForWindow = std::chrono::milliseconds(5);
+
 // Some kernels let a fill replace a guard page.
 bool MayFillAhead(const AddressSpace& space, PageRange run) {
   bool guarded = false;
   space.advice().ForEach(run, [&](PageRange, Advice advice) { guarded = guarded || advice.guard; });
   return !guarded && !space.Unsettled();
+}
+
+// Has the workers fill the pages, and wakes nobody. Returns the copy of the first part.
+Copy FillZerosInParts(JobState& job, AddressSpace& space, PageRange pages) {
+  constexpr PageCount kPart(Workers::kPagesInAnItem);
+  std::array<Copy, Copy::kMostZeros.value() / kPart.value()> parts;
+  size_t count = 0;
+  for (PageNumber at = pages.begin; at < pages.end; at = at + kPart)
+    parts.at(count++) = {.pages = pages.Clip({at, at + kPart}), .wake = false, .by_worker = true};
+  job.workers.ForEach(count, pages.size().value(), [&](size_t i, size_t) { space.memory().Fill(parts[i]); });
+  for (const Copy& part : std::span(parts).first(count)) {
+    for (PageNumber at = part.pages.begin; at < part.filled().end; ++at) job.pages.FillZeros(space, at);
+  }
+  return parts[0];
 }
 
 // Halves the run about its page `number` until it lies in one mapping. Returns what FindMapping does.
@@ -31,6 +49,7 @@ int ShrinkToMapping(MemoryPort& memory, PageRange& run, PageNumber number) {
 
 void FaultHandler::Add(AddressSpace& space, const MemoryEvent& event) {
   ++job_.statistics.faults;
+  job_.awaited.NoteFault(space.id(), event.thread);
   Dispatch({.key = {space.id(), event.pages.begin},
             .since = job_.now,
             .thread = event.thread,
@@ -41,25 +60,36 @@ void FaultHandler::Add(AddressSpace& space, const MemoryEvent& event) {
 }
 
 bool FaultHandler::OnPageIns(std::span<const PageIns::Ended> ended) {
-  if (ended.empty()) return false;
   ready_.clear();
-  std::erase_if(for_page_, [&](const Fault& fault) {
-    const auto own = std::ranges::find_if(ended, [&](const PageIns::Ended& one) {
-      return one.space == fault.key.space && one.pages.Contains(fault.key.page);
-    });
-    if (own == ended.end()) return false;
-    own->woken ? Complete(fault) : ready_.push_back(fault);
-    return true;
-  });
+  for (const PageIns::Ended& one : ended) {
+    const size_t before = ready_.size();
+    waiting_.TakeForPages(one.space, one.pages, ready_);
+    for (; one.woken && ready_.size() > before; ready_.pop_back()) Complete(ready_.back());
+  }
   for (const Fault& fault : ready_) Dispatch(fault);
-  return true;
+  return !ended.empty();
+}
+
+// If each fault of a crowd took the first free page, none could ever prefetch.
+bool FaultHandler::RoomIsShort() const {
+  const Budget& budget = job_.budget;
+  const bool wants_window =
+      waiting_.crowded() && budget.evicting() > 0 && job_.now - had_room_at_ < kLongestWaitForWindow;
+  const PageCount kept =
+      wants_window ? kTuning.kept_for_faults + PageCount(kTuning.window_step) + read_ahead_.expected() : 0;
+  return budget.free_pages() <= kept && evictor_.RoomIsComing();
+}
+
+bool FaultHandler::MustWaitForRoom(const Fault& fault) const {
+  return !fault.by_agent && !fault.has_turn && (waiting_.count_for_room() > 0 || RoomIsShort());
 }
 
 bool FaultHandler::OnRoom() {
   bool served = false;
-  for (; !for_room_.empty() && !MustWaitForRoom(); served = true) {
-    const Fault fault = for_room_.front();
-    for_room_.pop_front();
+  for (; waiting_.count_for_room() > 0 && !RoomIsShort(); served = true) {
+    Fault fault = waiting_.TakeForRoom();
+    fault.has_turn = true;
+    had_room_at_ = job_.now;
     Dispatch(fault);
   }
   return served;
@@ -67,9 +97,7 @@ bool FaultHandler::OnRoom() {
 
 bool FaultHandler::Retry() {
   bool served = false;
-  ready_.clear();
-  ready_.swap(for_retry_);
-  for (const Fault& fault : ready_) served = Dispatch(fault) || served;
+  for (const Fault& fault : waiting_.TakeForRetry()) served = Dispatch(fault) || served;
   return served;
 }
 
@@ -77,15 +105,18 @@ bool FaultHandler::Dispatch(Fault fault) {
   const Wait wait = Serve(*job_.spaces.Find(fault.key.space), fault);
   if (wait == Wait::kDone) Complete(fault);
   fault.waited = true;
-  if (wait == Wait::kForPage) for_page_.push_back(fault);
-  if (wait == Wait::kForRoom) for_room_.push_back(fault);
-  if (wait == Wait::kForRetry) for_retry_.push_back(fault);
+  fault.has_turn = false;
+  if (wait == Wait::kForPage) waiting_.WaitForPage(fault);
+  if (wait == Wait::kForRoom) waiting_.WaitForRoom(fault);
+  if (wait == Wait::kForRetry) waiting_.WaitForRetry(fault);
   return wait != Wait::kForRetry;
 }
 
 void FaultHandler::Complete(const Fault& fault) {
   if (!fault.waited) return;
   completed_.push_back(fault);
+  if (waiting_.crowded() && PageCount(job_.awaited.size()) < job_.budget.pages() / 4)
+    job_.awaited.Add(fault.key, fault.thread, job_.now);
   const Agent* agent = job_.spaces.Find(fault.key.space)->agent();
   if (agent != nullptr && agent->channel().faults_starved) agent->channel().faults_starved = false;
 }
@@ -103,21 +134,10 @@ void FaultHandler::CountStalls() {
 }
 
 bool FaultHandler::Waits(const AddressSpace& space, Duration at_least) const {
-  const auto waits = [&](const Fault& fault) {
-    return fault.key.space == space.id() && job_.now - fault.since >= at_least;
-  };
-  return std::ranges::any_of(for_page_, waits) || std::ranges::any_of(for_room_, waits) ||
-         std::ranges::any_of(for_retry_, waits);
+  return waiting_.WaitsSince(space.id(), job_.now - at_least);
 }
 
 bool FaultHandler::Starved(const AddressSpace& space) const { return Waits(space, kStarvedAfter); }
-
-void FaultHandler::Forget(SpaceId space) {
-  const auto own = [&](const Fault& fault) { return fault.key.space == space; };
-  std::erase_if(for_page_, own);
-  std::erase_if(for_room_, own);
-  std::erase_if(for_retry_, own);
-}
 
 FaultHandler::Wait FaultHandler::Serve(AddressSpace& space, Fault& fault) {
   const PageNumber number = fault.key.page;
@@ -133,13 +153,13 @@ FaultHandler::Wait FaultHandler::Serve(AddressSpace& space, Fault& fault) {
   if (page.is(PageState::kUntouched) && !fault.missed) return FirstTouch(space, fault);
   if (!fault.missed && CheckPresent(space, number, page) != Wait::kDone) return Wait::kForRetry;
   // The page is there, or the page-in that the fault waited for came to nothing. If need be, it faults again.
-  space.memory().Wake(OnePage(number));
+  waiting_.WakeLater({space.id(), number});
   return Wait::kDone;
 }
 
 FaultHandler::Wait FaultHandler::Fetch(AddressSpace& space, Fault& fault, const Page& page) {
   if (page.is(PageState::kRemote)) {
-    if (!fault.by_agent && MustWaitForRoom()) return Wait::kForRoom;
+    if (MustWaitForRoom(fault)) return Wait::kForRoom;
     const std::optional<Pass> pass =
         read_ahead_.OnMiss(space, {fault.key, fault.thread, fault.offset}, fault.write);
     if (!pass) return Wait::kForRetry;
@@ -157,10 +177,10 @@ FaultHandler::Wait FaultHandler::FirstTouch(AddressSpace& space, const Fault& fa
   const PageNumber number = fault.key.page;
   // The fault may be older than the guard. If there is no guard after all, it comes again.
   if (fault.waited && space.advice().At(number).guard) {
-    space.memory().Wake(OnePage(number));
+    waiting_.WakeLater({space.id(), number});
     return Wait::kDone;
   }
-  if (!fault.by_agent && MustWaitForRoom()) return Wait::kForRoom;
+  if (MustWaitForRoom(fault)) return Wait::kForRoom;
   Budget& budget = job_.budget;
   const bool plenty = budget.free_pages() > budget.pages() / 4 + Copy::kMostZeros;
   const PageCount most =
@@ -171,12 +191,16 @@ FaultHandler::Wait FaultHandler::FirstTouch(AddressSpace& space, const Fault& fa
   const bool unverified = space.habits().has_found;
   if (const int error = unverified ? ShrinkToMapping(space.memory(), run, number) : 0; error != 0) {
     if (Transient(error)) return Wait::kForRetry;
-    space.memory().Wake(OnePage(number));
+    waiting_.WakeLater({space.id(), number});
     return Wait::kDone;
   }
   if (!plenty) budget.NoteDemand(run.size());
+  const bool shared_out =
+      !unverified && run.begin == number && run.size() >= kFewestZerosToShare && job_.workers.count() > 1;
+  const bool wake = !waiting_.crowded() && !shared_out;
   const auto fill = [&](PageRange pages, bool one_mapping) {
-    Copy copy{.pages = pages, .one_mapping = one_mapping};
+    if (shared_out) return FillZerosInParts(job_, space, pages);
+    Copy copy{.pages = pages, .wake = wake, .one_mapping = one_mapping};
     space.memory().Fill(copy);
     // A page that is there already is left untouched: it may be one that the kernel is about to drop.
     for (PageNumber at = pages.begin; at < copy.filled().end; ++at) job_.pages.FillZeros(space, at);
@@ -188,8 +212,9 @@ FaultHandler::Wait FaultHandler::FirstTouch(AddressSpace& space, const Fault& fa
     if (copy.done == 0 && Transient(copy.error)) return Wait::kForRetry;
     // A marker may be in the way.
     if (copy.done == 0 && job_.kernel.fill_replaces_guard) space.memory().Unprotect(OnePage(number), false);
-    if (copy.done == 0) space.memory().Wake(OnePage(number));
+    if (copy.done == 0) waiting_.WakeLater({space.id(), number});
   }
+  if (!wake) waiting_.WakeLater(fault.key);
   ++job_.statistics.first_touches;
   return Wait::kDone;
 }
@@ -198,7 +223,7 @@ FaultHandler::Wait FaultHandler::AllowWrite(AddressSpace& space, const Fault& fa
   const PageNumber number = fault.key.page;
   const bool charges = page.is(PageState::kResidentUncharged) && space.agent() != nullptr;
   const bool copies = page.is(PageState::kResident) && !job_.HasOwnFrame(space, number);
-  if ((charges || copies) && !fault.by_agent && MustWaitForRoom()) return Wait::kForRoom;
+  if ((charges || copies) && MustWaitForRoom(fault)) return Wait::kForRoom;
   if (charges) job_.pages.Charge(space, number, page, Admission::kMiss);
   PageRange run = OnePage(number);
   if (page.is(PageState::kResident)) {
@@ -218,9 +243,9 @@ FaultHandler::Wait FaultHandler::AllowWrite(AddressSpace& space, const Fault& fa
   });
   if (copies) read_ahead_.passes().OnCopied(space, run);
   PageStates::MarkPrivate(page);
-  const int error = space.memory().Unprotect(run, true);
+  const int error = space.memory().Unprotect(run, !waiting_.crowded());
   if (Transient(error)) return Wait::kForRetry;
-  if (error != 0) space.memory().Wake(run);
+  if (error != 0 || waiting_.crowded()) waiting_.WakeLater(fault.key);
   return Wait::kDone;
 }
 
@@ -251,7 +276,11 @@ FaultHandler::Wait FaultHandler::CheckPresent(AddressSpace& space, PageNumber nu
 // An orphaned space lives on only in a vfork child, so there a lost page need not stop the job.
 FaultHandler::Wait FaultHandler::Lost(AddressSpace& space, PageNumber number, Page& page) {
   if (page.marked()) {
-    const MarkerCheck::Answer answer = MarkerCheck(job_, space).Check(OnePage(number), true);
+    MarkerCheck marker(job_, space);
+    marker.Read(NearbyPages(number));
+    MarkerCheck::Answer answer = marker.Check(number, true);
+    if (answer == MarkerCheck::Answer::kProbeFirst)
+      answer = MarkerCheck::OnProbe(job_, space, number, space.memory().ZeroIfEmpty(number));
     if (answer != MarkerCheck::Answer::kInstall) return Wait::kForRetry;
   }
   if (!space.orphaned()) job_.NeedLostPage(space, number);
@@ -266,7 +295,7 @@ FaultHandler::Wait FaultHandler::Lost(AddressSpace& space, PageNumber number, Pa
                "job is unharmed",
                space.pid()));
   }
-  space.memory().Wake(OnePage(number));
+  waiting_.WakeLater({space.id(), number});
   return Wait::kDone;
 }
 

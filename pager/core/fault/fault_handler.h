@@ -1,10 +1,10 @@
 #pragma once
 
-#include <deque>
 #include <vector>
 
 #include "pager/core/evict/evictor.h"
 #include "pager/core/fault/read_ahead.h"
+#include "pager/core/fault/waiting_faults.h"
 
 namespace farheap {
 
@@ -13,7 +13,7 @@ namespace farheap {
 class FaultHandler {
  public:
   FaultHandler(JobState& job, Evictor& evictor, ReadAhead& read_ahead)
-      : job_(job), evictor_(evictor), read_ahead_(read_ahead) {}
+      : job_(job), evictor_(evictor), read_ahead_(read_ahead), waiting_(job) {}
 
   void Add(AddressSpace& space, const MemoryEvent& event);
   // Each of these serves the faults that were waiting for it, and returns true if there were any.
@@ -21,7 +21,11 @@ class FaultHandler {
   bool OnRoom();
   bool Retry();
   // Whether Retry has anything to try.
-  bool retrying() const { return !for_retry_.empty(); }
+  bool retrying() const { return waiting_.retrying(); }
+  // Whether threads should be woken together, and not each with its page.
+  bool crowded() const { return waiting_.crowded(); }
+  // Wakes the threads whose faults have been served.
+  void Wake() { waiting_.Wake(); }
 
   // Records how long the faults that were just completed had waited.
   void CountStalls();
@@ -29,7 +33,7 @@ class FaultHandler {
   bool Waits(const AddressSpace& space, Duration at_least = {}) const;
   // Whether one has waited so long that the process has to leave a gap between its mapping calls.
   bool Starved(const AddressSpace& space) const;
-  void Forget(SpaceId space);
+  void Forget(SpaceId space) { waiting_.Forget(space); }
 
  private:
   enum class Wait : uint8_t {
@@ -37,19 +41,6 @@ class FaultHandler {
     kForPage,
     kForRoom,
     kForRetry,  // The kernel or the agent is busy with the address, and neither says when that is over.
-  };
-
-  struct Fault {
-    PageKey key;
-    Time since;
-    pid_t thread = 0;
-    uint16_t offset = 0;
-    bool write = false;
-    bool write_protected = false;
-    bool by_agent = false;
-    bool missed = false;  // It has waited for a remote page.
-    bool waited = false;
-    Pass pass = Pass::kNone;
   };
 
   // Serves the fault, or puts it on the list for what it needs. True unless that is another retry.
@@ -61,14 +52,14 @@ class FaultHandler {
   Wait AllowWrite(AddressSpace& space, const Fault& fault, Page& page);
   Wait CheckPresent(AddressSpace& space, PageNumber number, Page& page);
   Wait Lost(AddressSpace& space, PageNumber number, Page& page);
-  bool MustWaitForRoom() const { return job_.budget.free_pages() == 0 && evictor_.RoomIsComing(); }
+  bool RoomIsShort() const;
+  bool MustWaitForRoom(const Fault& fault) const;
 
   JobState& job_;
   Evictor& evictor_;
   ReadAhead& read_ahead_;
-  std::vector<Fault> for_page_;
-  std::deque<Fault> for_room_;
-  std::vector<Fault> for_retry_;
+  WaitingFaults waiting_;
+  Time had_room_at_;  // When a fault that waited for room was last served.
   std::vector<Fault> ready_;
   std::vector<Fault> completed_;
 };

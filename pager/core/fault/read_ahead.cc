@@ -6,7 +6,8 @@ namespace farheap {
 namespace {
 
 constexpr size_t kMaxQueued = 1024;
-constexpr PageCount kBatch{PageIns::kMaxPages};
+// Pages that are asked for are fetched when there is room for this many.
+constexpr PageCount kBatch = 64;
 // Only a stream earns so long a window.
 constexpr size_t kStreamWindow = 16;
 
@@ -20,7 +21,7 @@ ReadAhead::Prediction ReadAhead::Predict(AddressSpace& space, const PageMiss& mi
       missed.history().reason() == EvictionHistory::Reason::kSample && !remote(miss.key.page + 1);
   const size_t named = lone_sample ? 0 : policy_.OnMiss(miss, remote, predicted_);
   job_.budget.NoteDemand(PageCount(named));
-  const size_t most = job_.budget.spare_pages().value();
+  const size_t most = job_.budget.spare_pages().Less(expected()).value();
   size_t count = 0;
   for (size_t i = 0; i < named && count < most; ++i) {
     const PageNumber page = predicted_[i];
@@ -42,8 +43,8 @@ std::optional<Pass> ReadAhead::OnMiss(AddressSpace& space, const PageMiss& miss,
   for (; !ahead.empty() && run.size() < longest && (ahead[0] == run.end || ahead[0] + 1 == run.begin);
        ahead = ahead.subspan(1))
     run = {std::min(run.begin, ahead[0]), std::max(run.end, ahead[0] + 1)};
-  std::array<PageNumber, PageIns::kMaxPages> buffer;
-  const std::span<PageNumber> pages(buffer.data(), run.size().value());
+  batch_.resize(run.size().value());
+  const std::span<PageNumber> pages(batch_);
   std::iota(pages.begin(), pages.end(), run.begin);
   PageIns::Purpose for_fault = purpose;
   for_fault.missed = number;
@@ -85,32 +86,29 @@ bool ReadAhead::FetchExpected() {
 
 void ReadAhead::FetchAhead(AddressSpace& space, std::span<PageNumber> pages, PageIns::Purpose purpose) {
   while (!pages.empty()) {
-    std::array<PageNumber, PageIns::kMaxPages> batch;
-    size_t count = 0;
-    for (; !pages.empty() && count < batch.size(); pages = pages.subspan(1)) {
-      if (space.pages().StateOf(pages[0]) == PageState::kRemote) batch[count++] = pages[0];
+    batch_.clear();
+    for (; !pages.empty() && PageCount(batch_.size()) < page_ins_.longest(); pages = pages.subspan(1)) {
+      if (space.pages().StateOf(pages[0]) == PageState::kRemote) batch_.push_back(pages[0]);
     }
-    if (count == 0) break;
     // Rising neighbours go in by one system call.
-    std::sort(batch.begin(), batch.begin() + count);
-    count = static_cast<size_t>(std::unique(batch.begin(), batch.begin() + count) - batch.begin());
-    if (!page_ins_.Start(space, {batch.data(), count}, purpose)) break;
+    std::ranges::sort(batch_);
+    batch_.erase(std::unique(batch_.begin(), batch_.end()), batch_.end());
+    if (batch_.empty() || !page_ins_.Start(space, batch_, purpose)) break;
   }
 }
 
 PageCount ReadAhead::FetchNext(AddressSpace& space, PageRange& pages, PageCount most, bool hinted) {
-  std::array<PageNumber, PageIns::kMaxPages> batch;
-  size_t count = 0;
+  batch_.clear();
+  most = std::min(most, page_ins_.longest());
   const PageNumber next = space.pages().VisitWhile(pages, [&](PageNumber number, const Page& page) {
     if (!page.is(PageState::kRemote)) return true;
-    if (PageCount(count) == std::min(kBatch, most)) return false;
-    batch[count++] = number;
+    if (PageCount(batch_.size()) == most) return false;
+    batch_.push_back(number);
     return true;
   });
-  if (count > 0 && !page_ins_.Start(space, {batch.data(), count}, {.hinted = hinted, .required = !hinted}))
-    return 0;
+  if (!batch_.empty() && !page_ins_.Start(space, batch_, {.hinted = hinted, .required = !hinted})) return 0;
   pages.begin = next;
-  return PageCount(count);
+  return PageCount(batch_.size());
 }
 
 void ReadAhead::FetchNow(AddressSpace& space, PageRange pages, PageCount most) {
@@ -142,7 +140,8 @@ bool ReadAhead::RunQueue() {
   job_.budget.NoteDemand(kBatch);
   if (job_.budget.spare_pages() < kBatch) return false;
   Queued& next = queue_.front();
-  const PageCount count = FetchNext(*job_.spaces.Find(next.space), next.pages, kBatch, true);
+  const PageCount count =
+      FetchNext(*job_.spaces.Find(next.space), next.pages, job_.budget.spare_pages(), true);
   if (!next.pages.empty()) return count > 0;
   queue_.pop_front();
   return true;

@@ -26,6 +26,7 @@ class ReadAhead {
   // Fetches the rest of what those faults led the policy to expect. The caller first serves the faults, so
   // that they do not wait for this. True if there was any.
   bool FetchExpected();
+  PageCount expected() const { return PageCount(expected_pages_.size()); }
   // Fetches the remote pages of a range as room allows, and has the policy hold it, up to half the budget.
   void QueuePrefetch(AddressSpace& space, PageRange pages);
   // Starts to fetch up to `most` remote pages of a range, whatever the budget, until buffers are short.
@@ -65,6 +66,7 @@ class ReadAhead {
   Passes passes_;
   Refill refill_;
   std::array<PageNumber, PrefetchPolicy::kMaxPages> predicted_{};
+  std::vector<PageNumber> batch_;
   std::vector<Expected> expected_;
   std::vector<PageNumber> expected_pages_;
   std::deque<Queued> queue_;

@@ -3,7 +3,7 @@
 namespace farheap {
 namespace {
 
-constexpr PageCount kBatch{PageIns::kMaxPages};
+constexpr PageCount kBatch{Store::kUsualFetchPages};
 // No fault should wait for a longer search, or behind more pages.
 constexpr PageCount kMostVisited = 16384;
 constexpr PageCount kMostUnderWay = kBatch * 8;
@@ -32,7 +32,7 @@ bool Refill::Run() {
 }
 
 bool Refill::Continue(AddressSpace& space, Progress& progress) {
-  std::array<PageNumber, PageIns::kMaxPages> batch;
+  std::array<PageNumber, Store::kUsualFetchPages> batch;
   size_t count = 0;
   PageCount visited;
   const PageNumber next = space.pages().VisitWhile({progress.next, kAllPages.end}, [&](PageNumber number,

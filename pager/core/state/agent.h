@@ -60,19 +60,23 @@ class Agent {
   // True the first time for each verdict.
   bool NoteWarning(Clearance::Verdict verdict);
 
-  // Calls `finish(index)` for the open ones among at most `most` orders that the agent is through with.
-  template <typename Finish>
-  bool Collect(Time now, uint32_t most, Finish finish) {
+  // How many orders the agent is through with, and the index of one of them.
+  uint32_t ready() const {
     const uint32_t ready = channel_.finished.load(std::memory_order_acquire) - collected_;
-    if (ready == 0 || ready > issued_ - collected_) return false;
-    for (uint32_t i = 0; i < std::min(ready, most); ++i) {
+    return ready <= issued_ - collected_ ? ready : 0;
+  }
+  uint16_t IndexOfReady(uint32_t number) const { return (collected_ + number) % AgentChannel::kOrders; }
+
+  // Calls `finish(index)` for the open ones among the first `count` of those.
+  template <typename Finish>
+  void Collect(Time now, uint32_t count, Finish finish) {
+    for (uint32_t i = 0; i < count; ++i) {
       const auto index = static_cast<uint16_t>(collected_++ % AgentChannel::kOrders);
       Check(kOrderEnded.Contains(status(index)), "an order that the agent is through with has ended");
       if (records_[index].open) finish(index);
     }
     progress_at_ = now;
     stalled_ = false;
-    return true;
   }
 
   // Calls `visit(index)` for each open order.

@@ -39,6 +39,9 @@ class Budget {
   void SetExcess(PageCount pages) { excess_ = pages; }
   // A fault would like to bring in this many pages.
   void NoteDemand(PageCount pages) { run_ = std::max(pages, run_.Less(1)); }
+  // How many pages faults have lately brought in at once.
+  PageCount run() const { return run_; }
+
   // For pages that are being fetched.
   void Reserve(PageCount pages) { incoming_ += pages; }
   void Unreserve(PageCount pages) { incoming_ -= pages; }

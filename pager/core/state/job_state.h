@@ -1,5 +1,6 @@
 #pragma once
 
+#include "pager/core/state/awaited_pages.h"
 #include "pager/core/state/page_states.h"
 #include "pager/core/state/rare_branch.h"
 
@@ -7,12 +8,13 @@ namespace farheap {
 
 // What every part of the core works on.
 struct JobState {
-  JobState(Store& store, ReplacementPolicy& policy, JobPort& port, Statistics& statistics,
+  JobState(Store& store, ReplacementPolicy& policy, JobPort& port, Workers& workers, Statistics& statistics,
            KernelTraits kernel)
       : kernel(kernel),
         store(store),
         policy(policy),
         port(port),
+        workers(workers),
         statistics(statistics),
         budget(statistics),
         frames(budget, policy),
@@ -33,11 +35,13 @@ struct JobState {
   Store& store;
   ReplacementPolicy& policy;
   JobPort& port;
+  Workers& workers;
   Statistics& statistics;
   Budget budget;
   Frames frames;
   PageStates pages;
   AddressSpaces spaces;
+  AwaitedPages awaited;
   bool all_local = false;  // Every page is to come home, and none is to leave.
   // Until then, pages that were found are not charged, so that looks can show which of them are in use.
   Time charge_from;

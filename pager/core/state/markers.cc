@@ -4,7 +4,7 @@ namespace farheap {
 namespace {
 
 // Reading the kernel's entries costs about as much as asking about this many pages.
-constexpr PageCount kShortestRunToRead = 3;
+constexpr PageCount kFewestPagesToRead = 2;
 
 // Returns what Protect does.
 int MarkRun(JobState& job, AddressSpace& space, PageRange run) {
@@ -41,29 +41,36 @@ bool MarkPages(JobState& job, AddressSpace& space) {
   return marked;
 }
 
-MarkerCheck::Answer MarkerCheck::Check(PageRange run, bool needed) {
-  const PageNumber number = run.begin;
+MarkerCheck::Answer MarkerCheck::OnProbe(JobState& job, AddressSpace& space, PageNumber number, int error) {
+  if (error != 0) return AllowsInstall(error) ? Answer::kInstall : Answer::kNotYet;
+  job.Count(RareBranch::kMarkerGone);
+  job.pages.Discard(space, space.pages().Get(number));
+  job.pages.Adopt(space, space.pages().Get(number), nullptr);
+  return Answer::kDiscarded;
+}
+
+void MarkerCheck::Read(const NearbyPages& pages) {
+  if (!job_.kernel.fill_replaces_guard && (!job_.kernel.has_markers || pages.count() < kFewestPagesToRead))
+    return;
+  const PageRange range = pages.range();
+  const bool read = space_.memory().ReadEntries(range.begin, std::span(entries_).first(range.size().value()));
+  read_ = read ? range : PageRange();
+}
+
+MarkerCheck::Answer MarkerCheck::Check(PageNumber number, bool needed) {
   const bool spares_guards = job_.kernel.fill_replaces_guard;
   const bool marked = space_.pages().Find(number)->marked();
   if (!marked && !spares_guards) return Answer::kInstall;
   // Another guard could come between the look and the fill.
   if (spares_guards && !needed && space_.habits().guards_far_pages && !space_.Reported(number))
     return Answer::kLeaveFar;
-  if (!read_.Contains(number) && (run.size() >= kShortestRunToRead || spares_guards))
-    read_ = space_.memory().ReadEntries(number, std::span(entries_).first(run.size().value())) ? run
-                                                                                               : PageRange();
   const bool known = read_.Contains(number);
   const PageEntry entry = known ? entries_.at((number - read_.begin).value()) : PageEntry::kNone;
   if (known && entry == (marked ? PageEntry::kMarker : PageEntry::kNone)) return Answer::kInstall;
+  if (marked && !known && !spares_guards) return Answer::kProbeFirst;
   if (marked) {
-    const int error = space_.memory().ZeroIfEmpty(number);
-    if (Transient(error)) return Answer::kNotYet;
-    if (error == 0) {
-      job_.Count(RareBranch::kMarkerGone);
-      job_.pages.Discard(space_, space_.pages().Get(number));
-      job_.pages.Adopt(space_, space_.pages().Get(number), nullptr);
-      return Answer::kDiscarded;
-    }
+    const Answer answer = OnProbe(job_, space_, number, space_.memory().ZeroIfEmpty(number));
+    if (answer != Answer::kInstall) return answer;
   }
   if (entry == PageEntry::kGuard) {
     if (space_.memory().Changing()) return Answer::kNotYet;

@@ -17,11 +17,40 @@ inline bool IsUnmarked(const Page& page) {
 // Marks the pages that the agent could not. True if it marked any.
 bool MarkPages(JobState& job, AddressSpace& space);
 
+// Rising pages that lie so close together that one read of the kernel's entries pays for them.
+class NearbyPages {
+ public:
+  static constexpr size_t kLongest = 512;
+
+  explicit NearbyPages(PageNumber first) : range_(OnePage(first)) {}
+
+  // False if it is too far away.
+  bool Add(PageNumber number) {
+    if (number < range_.end || number - range_.end > kLongestGap ||
+        number - range_.begin >= PageCount(kLongest))
+      return false;
+    range_.end = number + 1;
+    count_ += 1;
+    return true;
+  }
+
+  PageRange range() const { return range_; }
+  PageCount count() const { return count_; }
+
+ private:
+  // Reading this many entries costs about as much as asking about one page.
+  static constexpr PageCount kLongestGap = 16;
+
+  PageRange range_;
+  PageCount count_ = 1;
+};
+
 // Checks that pages still have their markers, just before they are installed. One object serves one batch.
 class MarkerCheck {
  public:
   enum class Answer : uint8_t {
     kInstall,
+    kProbeFirst,  // The same, unless ZeroIfEmpty then succeeds or has to be tried again.
     kNotYet,
     kDiscarded,  // The page was wiped or replaced, and has been forgotten.
     kLeaveFar,   // A guard may have taken its place, and a fill would replace that.
@@ -29,15 +58,20 @@ class MarkerCheck {
 
   MarkerCheck(JobState& job, AddressSpace& space) : job_(job), space_(space) {}
 
-  // The pages that follow in `run` are about to be checked too. `needed` says that a thread waits for this
-  // one.
-  Answer Check(PageRange run, bool needed);
+  bool HasRead(PageNumber number) const { return read_.Contains(number); }
+  // Reads the kernel's entries for pages that are about to be checked, if that saves calls or is needed.
+  void Read(const NearbyPages& pages);
+  // `needed` says that a thread waits for the page.
+  Answer Check(PageNumber number, bool needed);
+  // What ZeroIfEmpty has returned for a marked page.
+  static Answer OnProbe(JobState& job, AddressSpace& space, PageNumber number, int error);
+  static bool AllowsInstall(int probe_error) { return probe_error != 0 && !Transient(probe_error); }
 
  private:
   JobState& job_;
   AddressSpace& space_;
   PageRange read_;
-  std::array<PageEntry, Store::kMaxFetchPages> entries_;
+  std::array<PageEntry, NearbyPages::kLongest> entries_;
 };
 
 }  // namespace farheap

@@ -219,9 +219,9 @@ void PageStates::NoteFirstWrite(AddressSpace& space, Page& page) {
   if (!frames_.unevictable(page.frame())) policy_.Touch(page.frame());
 }
 
-void PageStates::WriteBack(Page& page, PageBytes bytes) {
+void PageStates::WriteBack(Page& page, const NewPage& bytes) {
   Check(page.is(kEvicting), "a page that is written back is being evicted");
-  if (page.dirty() && IsAllZero(bytes)) return MarkDirty(page);
+  if (page.dirty() && IsAllZero(bytes.bytes)) return MarkDirty(page);
   std::optional<Slot> written;
   if (page.shared_ && page.dirty() && has_forked_) {
     const Store::Stored stored = store_.PutOnce(page.slot_, bytes);

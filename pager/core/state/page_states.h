@@ -48,7 +48,7 @@ class PageStates final : public PageTableOwner {
   // The same while a fetch still holds the slot, so that the store cannot say whether a fork has shared it.
   void MarkWritable(Page& page, bool shared_copy);
   void NoteFirstWrite(AddressSpace& space, Page& page);
-  void WriteBack(Page& page, PageBytes bytes);
+  void WriteBack(Page& page, const NewPage& bytes);
   // Gives a resident page a frame of its own, if it shares one.
   void Separate(PageKey key, Page& page, Admission admission);
   static void MarkShared(Page& page) { page.shared_ = true; }

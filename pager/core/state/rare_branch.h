@@ -21,6 +21,8 @@ enum class RareBranch : uint8_t {
   kLeftOutPageDiscarded,
   kHeldForStarvedFault,
   kStaleAreaSkipped,
+  kWokenTogether,
+  kAwaitedPageKept,
 };
 
 inline constexpr std::array kRareBranchNames = {
@@ -37,6 +39,8 @@ inline constexpr std::array kRareBranchNames = {
     "a page that a fork left out is discarded",
     "callers are held because faults starve",
     "an area has changed since it was found",
+    "one call wakes threads on several pages",
+    "a page stays until its thread has run",
 };
 
 }  // namespace farheap

@@ -56,6 +56,16 @@ def heap_rows(rounds: int) -> list[list[str]]:
     ]
 
 
+def crowd_row(what: str, few: tuple[int, int], many: tuple[int, int], rounds: int) -> list[str]:
+    """Each size is a count of threads or children, and a budget in MiB."""
+
+    def time_of(count: int, mib: int) -> float:
+        return seconds([*under_farheap(mib * MIB), "bazel-bin/tests/paging/crowd", what, str(count)])
+
+    ratio = median(time_of(*many) / time_of(*few) for _ in range(rounds))
+    return [f"the time of {many[0]:,} {what}, relative to {few[0]}, each with the same work", f"{ratio:.1f}"]
+
+
 def cpu_nanoseconds(pids: list[int]) -> int:
     files = [path for pid in pids for path in Path(f"/proc/{pid}/task").glob("*/schedstat")]
     if not files:
@@ -88,6 +98,8 @@ def overheads(options: Options) -> Blocks:
         beside_native("a shell loop of 1,000 `/bin/true`", shell_loop, rounds),
         two_threads_row(options.rounds),
         threads_row(min(options.rounds, 3)),
+        crowd_row("threads", (100, 6), (1000, 62), options.rounds),
+        crowd_row("children", (10, 32), (100, 32), options.rounds),
         *heap_rows(min(options.rounds, 3)),
         idle_row(),
     ]

@@ -1,0 +1,138 @@
+// Jobs with many threads or processes, on the fake kernel, where each call can be counted.
+
+#include <catch2/catch.hpp>
+#include <ranges>
+
+#include "pager/policy/prefetcher.h"
+#include "pager/testing/fake_agent.h"
+#include "pager/testing/fake_job.h"
+
+namespace farheap::testing {
+namespace {
+
+constexpr size_t kBudget = 2048;
+constexpr size_t kPages = 4 * kBudget;
+
+// A process that has written all of its pages once. Its threads run only when a test says so.
+class Job {
+ public:
+  Job() {
+    memories_.push_back(std::make_shared<FakeMemory>(scheduler_, quirks_, PageCount(kPages)));
+    first().ForEach(first().area(),
+                    [](FakePage& page) { page.mapping = {.mapped = true, .registered = true}; });
+    job_.Add(first());
+    job_.SpaceOf(first()).advice().Assign(first().area(), {.reported = true});
+    AddAgent(first());
+    for (size_t page = 0; page < kPages; ++page) {
+      while (!Try(1, page, true)) Run();
+      first()[Number(page)].entry.value = page + 1;
+    }
+    Run();
+  }
+
+  FakeMemory& first() { return *memories_[0]; }
+  const Statistics& statistics() const { return job_.statistics; }
+  void Wait(Duration time) { scheduler_.Advance(time); }
+
+  // False if the thread faults.
+  bool Try(pid_t thread, size_t page, bool write = false) {
+    if (first().Try(thread, Number(page), write) == FakeMemory::Access::kFaulted) return false;
+    REQUIRE((write || first()[Number(page)].entry.value == page + 1));
+    return true;
+  }
+
+  void Read(pid_t thread, size_t begin, size_t end) {
+    for (size_t page = begin; page < end; ++page) {
+      while (!Try(thread, page)) Run();
+    }
+  }
+
+  // Until the pager and the agents have nothing to do.
+  void Run() {
+    for (bool worked = true; worked;) {
+      worked = *job_.Turn(memories_ | std::views::transform(&std::shared_ptr<FakeMemory>::get));
+      for (const auto& agent : agents_) worked = agent->RunBatch() || worked;
+    }
+  }
+
+  void Fork() {
+    std::shared_ptr<FakeMemory> child = first().Fork(true);
+    scheduler_.Spawn(this, [&] { first().AnnounceFork(1, *child); });
+    while (scheduler_.RunOne() || first().Readable()) Run();
+    memories_.push_back(child);
+    Wait(std::chrono::milliseconds(50));
+    Run();
+    AddAgent(*child);
+  }
+
+  size_t PagesOfLastChild() {
+    size_t pages = 0;
+    memories_.back()->ForEach(first().area(), [&](FakePage& page) { pages += page.entry.present ? 1 : 0; });
+    return pages;
+  }
+
+ private:
+  static PageNumber Number(size_t page) { return FakeMemory::kFirstPage + PageCount(page); }
+
+  void AddAgent(FakeMemory& memory) {
+    agents_.push_back(std::make_shared<FakeAgent>(scheduler_, memory, mapping_lock_));
+    job_.engine.AttachAgent(job_.SpaceOf(memory), agents_.back()->Connect(), false);
+  }
+
+  Scheduler scheduler_{1};
+  Quirks quirks_;
+  bool mapping_lock_ = false;
+  Prefetcher prefetcher_;
+  std::vector<std::shared_ptr<FakeMemory>> memories_;
+  std::vector<std::shared_ptr<FakeAgent>> agents_;
+  FakeJob job_{scheduler_, PageCount(kBudget), prefetcher_, quirks_};
+};
+
+TEST_CASE("Threads that wait together are woken by few calls, and still get their pages ahead") {
+  constexpr size_t kThreads = 128;
+  constexpr size_t kShare = (kPages - kBudget) / kThreads;
+  Job job;
+  const uint64_t faults_before = job.statistics().faults;
+  job.first().wakes = 0;
+  std::vector<size_t> done(kThreads);
+  while (std::ranges::min(done) < kShare) {
+    for (size_t thread = 0; thread < kThreads; ++thread) {
+      while (done[thread] < kShare && job.Try(static_cast<pid_t>(thread) + 1, thread * kShare + done[thread]))
+        ++done[thread];
+    }
+    job.Run();
+  }
+  const uint64_t faults = job.statistics().faults - faults_before;
+  CHECK(job.statistics().pages_fetched >= kThreads * kShare);
+  CHECK(faults < kThreads * kShare / 4);
+  CHECK(job.first().wakes < faults / 3);
+  CHECK(job.statistics().peak_local_bytes <= kBudget * kPageSize);
+}
+
+TEST_CASE("A page stays until the thread that asked for it has had time to run") {
+  constexpr pid_t kThreads = 24;
+  const bool time_is_up = GENERATE(false, true);
+  Job job;
+  for (pid_t thread = 1; thread <= kThreads; ++thread) REQUIRE_FALSE(job.Try(thread, thread * thread));
+  job.Run();
+  if (time_is_up) job.Wait(AwaitedPages::kLongestWait);
+  for (int round = 0; round < 2; ++round) job.Read(100, 1024, kPages);
+  pid_t served = 0;
+  for (pid_t thread = 1; thread <= kThreads; ++thread) served += job.Try(thread, thread * thread) ? 1 : 0;
+  CHECK((time_is_up ? served < kThreads / 2 : served == kThreads));
+}
+
+TEST_CASE("Pages that many processes share make room slowly, but in the end they all do") {
+  Job job;
+  for (int child = 0; child < 20; ++child) job.Fork();
+  const size_t shared = job.PagesOfLastChild();
+  REQUIRE(shared > kBudget * 3 / 4);
+  job.Read(1, 0, 2 * kBudget);
+  CHECK(job.PagesOfLastChild() > shared / 3);
+  for (int round = 0; round < 12; ++round) job.Read(1, 0, 2 * kBudget);
+  CHECK(job.PagesOfLastChild() == 0);
+  CHECK(job.statistics().peak_local_bytes <= kBudget * kPageSize);
+}
+
+}  // namespace
+}  // namespace farheap::testing
