@@ -30,13 +30,14 @@ inline NhSums PortableNhSums(std::span<const std::byte> bytes, const uint32_t* k
 
 [[gnu::target("avx2")]] inline NhSums Avx2NhSums(std::span<const std::byte> bytes, const uint32_t* key) {
   static_assert(kNhShift * sizeof *key == sizeof(__m256i));
-  const auto* words = reinterpret_cast<const __m256i_u*>(bytes.data());
-  const auto* keys = reinterpret_cast<const __m256i_u*>(key);
+  const auto* words = reinterpret_cast<const __m256i*>(bytes.data());
+  const auto* keys = reinterpret_cast<const __m256i*>(key);
   __m256i lanes[4] = {};
   for (size_t i = 0; i < bytes.size() / sizeof *words; ++i) {
 #pragma GCC unroll 4
     for (size_t sum = 0; sum < 4; ++sum) {
-      const __m256i pairs = _mm256_add_epi32(words[i], keys[i + sum]);
+      const __m256i pairs =
+          _mm256_add_epi32(_mm256_loadu_si256(words + i), _mm256_loadu_si256(keys + i + sum));
       lanes[sum] = _mm256_add_epi64(lanes[sum], _mm256_mul_epu32(pairs, _mm256_srli_epi64(pairs, 32)));
     }
   }

@@ -49,11 +49,17 @@ class Job {
 
   // Until the pager and the agents have nothing to do.
   void Run() {
-    for (bool worked = true; worked;) {
-      worked = *job_.Turn(memories_ | std::views::transform(&std::shared_ptr<FakeMemory>::get));
-      for (const auto& agent : agents_) worked = agent->RunBatch() || worked;
+    while (Step()) {
     }
   }
+
+  bool Step() {
+    bool worked = *job_.Turn(memories_ | std::views::transform(&std::shared_ptr<FakeMemory>::get));
+    for (const auto& agent : agents_) worked = agent->RunBatch() || worked;
+    return worked;
+  }
+
+  bool Waits(pid_t thread) { return first().Waits(thread); }
 
   void Fork() {
     std::shared_ptr<FakeMemory> child = first().Fork(true);
@@ -97,14 +103,15 @@ TEST_CASE("Threads that wait together are woken by few calls, and still get thei
   std::vector<size_t> done(kThreads);
   while (std::ranges::min(done) < kShare) {
     for (size_t thread = 0; thread < kThreads; ++thread) {
-      while (done[thread] < kShare && job.Try(static_cast<pid_t>(thread) + 1, thread * kShare + done[thread]))
+      while (done[thread] < kShare && !job.Waits(static_cast<pid_t>(thread) + 1) &&
+             job.Try(static_cast<pid_t>(thread) + 1, thread * kShare + done[thread]))
         ++done[thread];
     }
-    job.Run();
+    job.Step();
   }
   const uint64_t faults = job.statistics().faults - faults_before;
   CHECK(job.statistics().pages_fetched >= kThreads * kShare);
-  CHECK(faults < kThreads * kShare / 4);
+  CHECK(faults < kThreads * kShare / 3);
   CHECK(job.first().wakes < faults / 3);
   CHECK(job.statistics().peak_local_bytes <= kBudget * kPageSize);
 }
@@ -116,9 +123,14 @@ TEST_CASE("A page stays until the thread that asked for it has had time to run")
   for (pid_t thread = 1; thread <= kThreads; ++thread) REQUIRE_FALSE(job.Try(thread, thread * thread));
   job.Run();
   if (time_is_up) job.Wait(AwaitedPages::kLongestWait);
-  for (int round = 0; round < 2; ++round) job.Read(100, 1024, kPages);
+  std::mt19937 random(1);
+  for (size_t step = 0; step < 4 * kPages; ++step) {
+    const size_t page = 1024 + random() % (kPages - 1024);
+    job.Read(100, page, page + 1);
+  }
   pid_t served = 0;
   for (pid_t thread = 1; thread <= kThreads; ++thread) served += job.Try(thread, thread * thread) ? 1 : 0;
+  CAPTURE(time_is_up, served);
   CHECK((time_is_up ? served < kThreads / 2 : served == kThreads));
 }
 

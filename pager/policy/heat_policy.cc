@@ -163,10 +163,10 @@ std::optional<FrameId> HeatPolicy::TakeVictim() {
 bool HeatPolicy::TakeAlong(FrameId victim, FrameId neighbour) {
   const Node& taken = nodes_[static_cast<uint32_t>(victim)];
   const Node& node = nodes_[static_cast<uint32_t>(neighbour)];
-  // Where looks show which pages are in use, a neighbour's heat says too little.
-  if (node.place != Place::kWheel || taken.reason != Reason::kOther || ages_.Seen(neighbour) ||
-      node.heat > Heat(taken.heat).AfterHit(kTuning.heat_to_leave_along).packed())
-    return false;
+  // Where looks show which pages are in use, a neighbour's lifetime says too little.
+  if (node.place != Place::kWheel || taken.reason != Reason::kOther || ages_.Seen(neighbour)) return false;
+  const uint32_t ticks_left = node.lifetime == 0 ? 0 : (node.due + kBuckets - hand_) % kBuckets;
+  if (ticks_left > node.lifetime / kTuning.nearly_due_divisor) return false;
   Take(static_cast<uint32_t>(neighbour), Reason::kOther);
   return true;
 }
@@ -355,7 +355,8 @@ void HeatPolicy::Enter(uint32_t index) {
 void HeatPolicy::Schedule(uint32_t index) {
   Unlink(index);
   const uint16_t lifetime = nodes_[index].lifetime;
-  Append(lifetime == 0 ? kNoLifetimeList : (hand_ + lifetime) % kBuckets, index, Place::kWheel);
+  nodes_[index].due = (hand_ + lifetime) % kBuckets;
+  Append(lifetime == 0 ? kNoLifetimeList : static_cast<uint32_t>(nodes_[index].due), index, Place::kWheel);
 }
 
 }  // namespace farheap

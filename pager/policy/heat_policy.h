@@ -82,11 +82,12 @@ class HeatPolicy final : public ReplacementPolicy {
 
   // A frame, or the head of a circular list of frames.
   struct Node {
-    uint64_t page : 47 = 0;
+    uint64_t page : kPageNumberBits = 0;
     bool missed : 1 = false;  // It came in for a miss, and has had no second chance.
+    Reason reason : 3 = Reason::kOther;
+    Place place : 4 = Place::kOutside;
     bool postponed : 1 = false;
-    Reason reason : 7 = Reason::kOther;
-    Place place : 8 = Place::kOutside;
+    uint64_t due : 11 = 0;  // On the wheel: the tick at which its lifetime ends.
     SpaceId space{};
     uint32_t previous = 0;
     uint32_t next = 0;

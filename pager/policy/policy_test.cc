@@ -244,7 +244,7 @@ TEST_CASE("each of a thousand threads keeps its stream") {
   }
 }
 
-TEST_CASE("a victim takes a neighbour along only if that is neither new nor hot") {
+TEST_CASE("a victim takes a neighbour along only if that is nearly due") {
   HeatPolicy policy(1024);
   const std::vector<FrameId> frames = AdmitNew(policy, 0, 1000);
   policy.Touch(frames[2]);

@@ -74,8 +74,8 @@ class Streams {
   void Await(uint64_t now);
 
   // Both grow up to kCount. Each thread has these, and most threads have few streams.
-  std::vector<Stream> streams_;
-  std::vector<Reach> reaches_;
+  std::vector<Stream> streams_{1};
+  std::vector<Reach> reaches_{1};
   std::array<std::array<SuccessRate, kLevels>, kKinds> going_on_;
   size_t current_ = 0;
   int64_t max_window_ = 0;

@@ -20,13 +20,14 @@ struct Tuning {
   int heat_of_a_write = 40;
   int heat_of_a_hit = 20;
   int similar_heat = 25;
-  int heat_to_leave_along = 20;  // A victim takes along the neighbours that are at most this much hotter.
   int least_refault_score = -40;
   int most_refault_score = 56;
   // Every page stays for this share of the budget, and in a small budget for up to this many pages.
   uint64_t shortest_lifetime_divisor = 32;
   uint64_t shortest_lifetime = 512;
 
+  // A victim takes along the neighbours that have at most this share of their lifetime left.
+  uint32_t nearly_due_divisor = 4;
   uint64_t try_other_way_every = 16;
   // Pages that this many processes share are spared, while the others have more than this share of the
   // budget.

@@ -82,6 +82,7 @@ class FakeMemory : public std::enable_shared_from_this<FakeMemory> {
     FakePage::Entry& entry = (*this)[number].entry;
     if (std::exchange(entry.shared, false)) entry.frame = NewFrame();
   }
+  bool Waits(pid_t thread) const { return faults_.contains(thread); }
   // Whether the thread is inside madvise.
   bool Advising(pid_t thread) const;
   // The threads have been killed. An agent that waited for its remove event drops the pages all the same.

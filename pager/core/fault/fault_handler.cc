@@ -14,7 +14,7 @@ constexpr Duration kTimeToDie = std::chrono::milliseconds(200);
 
 constexpr PageCount kFewestZerosToShare = 64;
 // A crowd waits for room to prefetch, but not for longer than this.
-constexpr Duration kLongestWaitForWindow = std::chrono::milliseconds(5);
+constexpr Duration kLongestWaitForWindow = std::chrono::milliseconds(50);
 
 // Some kernels let a fill replace a guard page.
 bool MayFillAhead(const AddressSpace& space, PageRange run) {
@@ -61,9 +61,11 @@ void FaultHandler::Add(AddressSpace& space, const MemoryEvent& event) {
 
 bool FaultHandler::OnPageIns(std::span<const PageIns::Ended> ended) {
   ready_.clear();
+  const bool crowded = waiting_.crowded();
   for (const PageIns::Ended& one : ended) {
     const size_t before = ready_.size();
     waiting_.TakeForPages(one.space, one.pages, ready_);
+    for (Fault& fault : std::span(ready_).subspan(before)) fault.in_crowd = fault.in_crowd || crowded;
     for (; one.woken && ready_.size() > before; ready_.pop_back()) Complete(ready_.back());
   }
   for (const Fault& fault : ready_) Dispatch(fault);
@@ -106,6 +108,7 @@ bool FaultHandler::Dispatch(Fault fault) {
   if (wait == Wait::kDone) Complete(fault);
   fault.waited = true;
   fault.has_turn = false;
+  fault.in_crowd = fault.in_crowd || waiting_.crowded();
   if (wait == Wait::kForPage) waiting_.WaitForPage(fault);
   if (wait == Wait::kForRoom) waiting_.WaitForRoom(fault);
   if (wait == Wait::kForRetry) waiting_.WaitForRetry(fault);
@@ -115,7 +118,7 @@ bool FaultHandler::Dispatch(Fault fault) {
 void FaultHandler::Complete(const Fault& fault) {
   if (!fault.waited) return;
   completed_.push_back(fault);
-  if (waiting_.crowded() && PageCount(job_.awaited.size()) < job_.budget.pages() / 4)
+  if (fault.in_crowd && PageCount(job_.awaited.size()) < job_.budget.pages() / 4)
     job_.awaited.Add(fault.key, fault.thread, job_.now);
   const Agent* agent = job_.spaces.Find(fault.key.space)->agent();
   if (agent != nullptr && agent->channel().faults_starved) agent->channel().faults_starved = false;

@@ -18,6 +18,7 @@ struct Fault {
   bool missed = false;  // It has waited for a remote page.
   bool waited = false;
   bool has_turn = false;  // It is the first of those that wait for room.
+  bool in_crowd = false;  // Several others have waited along with it.
   Pass pass = Pass::kNone;
 };
 

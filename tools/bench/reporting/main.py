@@ -1,6 +1,6 @@
 """Measures farheap on this machine, and rewrites the tables and plots of docs/reference/performance.md.
 
-It takes about an hour on two cores, which should have nothing else to do. It needs the right to use userfaultfd and
+It takes most of an hour on two cores, which should have nothing else to do. It needs the right to use userfaultfd and
 to pin 2 GiB. A section that is left out keeps the table that it has.
 """
 
@@ -13,7 +13,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from tools.bench.reporting import overheads, patterns, programs, simulation, swap
+from tools.bench.reporting import cpu, overheads, patterns, programs, simulation, swap
 from tools.bench.reporting.document import Blocks, rewrite
 from tools.bench.reporting.jobs import Options
 
@@ -37,6 +37,7 @@ SECTIONS: dict[str, Callable[[Options], Blocks]] = {
     "redundancy": patterns.redundancy,
     "encryption": patterns.encryption,
     "programs": programs.programs,
+    "cpu": cpu.cpu,
     "umap": patterns.beside_umap,
     "traces": simulation.recorded,
     "swap": swap.beside_swap,

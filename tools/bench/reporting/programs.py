@@ -14,7 +14,7 @@ from tools.bench.reporting.jobs import MIB, TOUCH, Options, output_of, page
 
 PROGRAMS = ["gxx", "java", "memcached", "node", "python", "redis", "sort", "sqlite"]
 # The policy's constants were not fitted to these.
-HELD_OUT = ["heat", "perl"]
+HELD_OUT = ["heat", "perl", "xz"]
 FITS = 200  # A budget, in percent of the native peak, that nothing reaches.
 
 Stats = dict[str, Any]
@@ -39,6 +39,11 @@ def slowdown(rows: list[dict[str, Any]]) -> float:
     return float(median(row["trial"]["seconds"] / row["native"]["seconds"] for row in rows))
 
 
+def added_for_a_miss(row: dict[str, Any]) -> float:
+    """In microseconds."""
+    return float((row["trial"]["seconds"] - row["native"]["seconds"]) * 1e6 / row["trial"]["stats"]["demand_misses"])
+
+
 def slowdown_table(results: dict[str, Trials], percents: list[int]) -> str:
     rows = []
     for name, trials in results.items():
@@ -50,12 +55,17 @@ def slowdown_table(results: dict[str, Trials], percents: list[int]) -> str:
                 f"{native['peak_rss'] / MIB:.0f}",
                 *(f"{slowdown(trials[percent]):.2f}" if percent in trials else "" for percent in percents),
                 *(f"{stats[key]:,}" for key in ("demand_misses", "pages_fetched")),
+                f"{median(added_for_a_miss(row) for row in trials[50]):.0f}",
             ]
         )
-    means = {percent: geometric_mean(slowdown(results[name][percent]) for name in PROGRAMS) for percent in percents}
-    rows.append(["geometric mean of the first eight", "", "", *(f"{mean:.2f}" for mean in means.values()), "", ""])
+    mean = ["geometric mean", "", ""]
+    for percent in percents:
+        slowdowns = [slowdown(trials[percent]) for trials in results.values() if percent in trials]
+        mean.append(f"{geometric_mean(slowdowns):.2f}" if len(slowdowns) == len(results) else "")
+    rows.append([*mean, "", "", ""])
     shares = ["all fits" if percent == FITS else f"{percent}% local" for percent in percents]
-    return table(["program", "native, s", "peak, MiB", *shares, "misses at 50%", "pages fetched at 50%"], rows)
+    at_half = ["misses at 50%", "pages fetched at 50%", "µs added for a miss"]
+    return table(["program", "native, s", "peak, MiB", *shares, *at_half], rows)
 
 
 def estimate(stats: Stats, budget: int) -> float:
@@ -86,10 +96,11 @@ def curve_table(results: dict[str, Trials], percents: list[int]) -> str:
 
 def programs(options: Options) -> Blocks:
     percents = [50, 75, FITS] if options.short else [25, 50, 60, 75, FITS]
-    results = {name: run_program(name, percents, min(options.rounds, 3)) for name in PROGRAMS}
+    results = {name: run_program(name, percents, 1) for name in PROGRAMS}
     if not options.short:
-        results |= {name: run_program(name, [50, 75, FITS], 3) for name in HELD_OUT}
-        results["xz"] = run_program("xz", [50, 75, FITS], 1)
+        results |= {name: run_program(name, [50, 75, FITS], 1) for name in HELD_OUT}
+        for name, trials in results.items():
+            trials[50] += run_program(name, [50], 2)[50]
     curves = {name: {min(share, 100): slowdown(rows) for share, rows in runs.items()} for name, runs in results.items()}
     options.document.with_name("slowdown.svg").write_text(plot.slowdowns(curves))
     return {"programs": slowdown_table(results, percents), "miss-curve": curve_table(results, percents)}
