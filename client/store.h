@@ -39,7 +39,7 @@ enum class Urgency : uint8_t {
 // The outcome of one Fetch.
 struct Arrival {
   uint64_t tag = 0;
-  // The pages in the order asked for, each checked against its checksum. Valid until Recycle.
+  // The pages in the order asked for, each checked by its checksum or its tag. Valid until Recycle.
   std::span<const std::byte> bytes;
   // For each page, whether it is gone for good; Store::LossReason says why. Its bytes then mean nothing.
   // Empty if none is.

@@ -34,7 +34,7 @@ struct ConnectOptions {
   // A local IP address to connect from, which also picks the RDMA device. Empty follows the routes.
   std::string source_address;
   Owner owner;
-  // They do the copies over shm, during Poll.
+  // They do the copies over shm. Connecting makes none, so only the thread that polls ever calls them.
   Workers* workers = &Workers::OfCallingThread();
   // If this is set, Resume stores the time there whenever the server hands a slab back.
   std::shared_ptr<std::atomic<Time>> progress;

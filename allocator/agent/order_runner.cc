@@ -4,8 +4,11 @@ namespace farheap {
 
 bool OrderRunner::RunBatch() {
   const uint32_t first = finished_ % AgentChannel::kOrders;
+  const uint32_t waiting = channel_.issued - finished_;
+  // The orders of a batch follow each other, and so do their buffers.
+  const uint32_t first_buffer = (first - channel_.first_buffer_of) % AgentChannel::kOrders;
   const uint32_t count =
-      std::min({channel_.issued - finished_, AgentChannel::kBatch, AgentChannel::kOrders - first});
+      std::min({waiting, AgentChannel::kBatch, AgentChannel::kOrders - std::max(first, first_buffer)});
   if (count == 0) return false;
   // The limit may have been raised since the last batch.
   kernel_.ForbidDumps();

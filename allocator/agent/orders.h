@@ -34,7 +34,8 @@ inline void TakeEach(Orders orders, const AgentTransition& transition) {
 }
 
 inline std::byte* ContentsOf(AgentChannel& channel, const Order& order) {
-  return channel.contents[&order - channel.orders];
+  return channel.contents[(static_cast<uint32_t>(&order - channel.orders) - channel.first_buffer_of) %
+                          AgentChannel::kOrders];
 }
 
 }  // namespace farheap

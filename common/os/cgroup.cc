@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <sstream>
 #include <tuple>
 
 #include "common/os/fd.h"
@@ -87,6 +88,13 @@ std::vector<MemoryCgroup> MemoryCgroup::OfProcess(const std::string& root, const
   }
   groups.push_back({top, member->version1});
   return groups;
+}
+
+std::optional<uint64_t> MemoryCgroup::Cores() const {
+  uint64_t quota = 0;
+  uint64_t period = 0;
+  std::istringstream(ReadTrimmed(directory_ + "/cpu.max")) >> quota >> period;
+  return period == 0 ? std::nullopt : std::optional((quota + period - 1) / period);
 }
 
 void LeaveCgroupUnlessShared(pid_t other) {

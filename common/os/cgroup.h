@@ -25,6 +25,8 @@ class MemoryCgroup {
   bool KeptOutOfSwap() const {
     return ReadNumber("memory.swap.max") == 0 && ReadNumber("memory.swap.current") == 0;
   }
+  // How many cores' worth of time the group may use, rounded up, if version 2 limits that.
+  std::optional<uint64_t> Cores() const;
   // Where the kernel reports this group's stalls on memory. Version 1 has no such file.
   std::string PressureFile() const { return directory_ + "/memory.pressure"; }
 

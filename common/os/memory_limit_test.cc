@@ -2,6 +2,7 @@
 
 #include <catch2/catch.hpp>
 
+#include "common/os/worker_threads.h"
 #include "tests/support/scratch_directory.h"
 
 namespace farheap {
@@ -44,6 +45,15 @@ TEST_CASE_METHOD(Machine, "The limit is the least of RAM, the group's limits and
   CHECK(LimitMib() == 1024);
   Write(app + "memory.high", Mib(512));
   CHECK(LimitMib() == 512);
+}
+
+TEST_CASE_METHOD(Machine, "A quota of one core allows one worker") {
+  Write(app + "cpu.max", "max 100000\n");
+  Write(pod + "cpu.max", "250000 100000\n");
+  CHECK(MemoryCgroup::OfProcess(path())[0].Cores() == std::nullopt);
+  CHECK(MemoryCgroup::OfProcess(path())[1].Cores() == 3);
+  Write(pod + "cpu.max", "50000 100000\n");
+  CHECK(WorkerThreads::CountForThisHost(path()) == 1);
 }
 
 TEST_CASE_METHOD(Machine, "A container finds its limit at the top of what it sees") {

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "common/base/clock.h"
+#include "common/os/cgroup.h"
 #include "common/os/worker.h"
 
 namespace farheap {
@@ -18,11 +19,14 @@ constexpr Duration kSpin = std::chrono::microseconds(50);
 
 }  // namespace
 
-size_t WorkerThreads::CountForThisHost() {
-  cpu_set_t cores;
-  if (sched_getaffinity(0, sizeof cores, &cores) != 0 || CPU_COUNT(&cores) < 2) return 1;
+size_t WorkerThreads::CountForThisHost(const std::string& root) {
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) return 1;
+  auto cores = static_cast<size_t>(CPU_COUNT(&allowed));
+  for (const MemoryCgroup& group : MemoryCgroup::OfProcess(root))
+    cores = std::min(cores, group.Cores().value_or(cores));
   // Even a second core pays, since a program that waits for a long run leaves its own idle.
-  return static_cast<size_t>(std::max(CPU_COUNT(&cores) / 2, 2));
+  return cores < 2 ? 1 : std::max<size_t>(cores / 2, 2);
 }
 
 WorkerThreads::~WorkerThreads() {

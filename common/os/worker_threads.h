@@ -2,6 +2,7 @@
 
 #include <array>
 #include <atomic>
+#include <string>
 #include <thread>
 #include <vector>
 
@@ -13,8 +14,9 @@ namespace farheap {
 // needed, so a small job has none.
 class WorkerThreads final : public Workers {
  public:
-  // Half of the cores that this process may use, but two if it may use two or three.
-  static size_t CountForThisHost();
+  // Half of the cores that this process may use, but two if it may use two or three. `root` is put before
+  // every path.
+  static size_t CountForThisHost(const std::string& root = "");
 
   explicit WorkerThreads(size_t count) : count_(std::min(count, kMost)), spins_(count > 2) {}
   WorkerThreads(const WorkerThreads&) = delete;

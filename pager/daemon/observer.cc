@@ -23,18 +23,20 @@ uint64_t Activity(const std::vector<ProcessStat>& processes) {
   return sum;
 }
 
-// False if the deadline came first.
-bool AwaitSignal(Time deadline) {
+// Adds the processes whose alarms have rung. False if the deadline came first.
+bool AwaitSignal(Time deadline, std::vector<pid_t>& active) {
   sigset_t alarm;
   sigemptyset(&alarm);
   sigaddset(&alarm, GrowthAlarm::Signal());
   const Time now = Clock::now();
   const auto wait = std::chrono::nanoseconds{std::max(deadline, now) - now}.count();
   timespec timeout{wait / 1'000'000'000, wait % 1'000'000'000};
-  if (sigtimedwait(&alarm, nullptr, &timeout) < 0) return false;
-  for (timeout = {}; sigtimedwait(&alarm, nullptr, &timeout) > 0;) {
+  bool signalled = false;
+  for (siginfo_t info{}; sigtimedwait(&alarm, &info, &timeout) > 0; timeout = {}) {
+    if (info.si_code == SI_TIMER) active.push_back(info.si_value.sival_int);
+    signalled = true;
   }
-  return true;
+  return signalled;
 }
 
 }  // namespace
@@ -113,13 +115,15 @@ std::vector<ProcessStat> Observer::Scan(bool thorough, const std::function<void(
 }
 
 void Observer::ServeFinder(Time deadline) {
-  if (!AwaitSignal(std::min(deadline, finder_due_at_)) && Clock::now() < finder_due_at_) return;
+  std::vector<pid_t> active;
+  if (!AwaitSignal(std::min(deadline, finder_due_at_), active) && Clock::now() < finder_due_at_) return;
   std::unique_lock lock(mutex_);
   const Inbox inbox = std::exchange(inbox_, {});
   lock.unlock();
   if (!finder_) return;
   const Duration before = CpuTime(CLOCK_THREAD_CPUTIME_ID);
   if (inbox.targets) finder_->SetTargets(*inbox.targets);
+  for (const pid_t pid : active) finder_->NoteActivity(pid);
   for (const pid_t pid : inbox.unmapped) finder_->NoteUnmap(pid);
   for (const TaskQueue::Task& task : inbox.tasks) task();
   finder_due_at_ = finder_->Look();

@@ -150,8 +150,10 @@ std::optional<FrameId> HeatPolicy::TakeVictim() {
     return Take(oldest && ages_.Seen(FrameId{first}) ? static_cast<uint32_t>(*oldest) : first,
                 Reason::kOther);
   }
-  if (!Empty(kPostponedList) && count(Place::kWheel) <= capacity_ / kTuning.unshared_divisor)
-    return TakePostponed();
+  if (!Empty(kPostponedList)) {
+    if (count(Place::kWheel) + in_window() <= capacity_ / kTuning.unshared_divisor) return TakePostponed();
+    if (count(Place::kWheel) == 0) return Take(NextOfWindow(), Reason::kWindow);
+  }
   if (oldest && duel_.ChooseAge(capacity_)) return Take(static_cast<uint32_t>(*oldest), Reason::kAge);
   const std::optional<FrameId> idle = FindIdle();
   return Take(idle           ? static_cast<uint32_t>(*idle)
@@ -246,6 +248,7 @@ void HeatPolicy::Withdraw(FrameId frame) {
 void HeatPolicy::Return(FrameId frame) {
   const auto index = static_cast<uint32_t>(frame);
   Withdraw(frame);
+  nodes_[index].postponed = false;
   if (nodes_[index].reason == Reason::kWindow) {
     Append(kWindowList, index, Place::kWindow);
   } else {

@@ -72,7 +72,7 @@ class ReplacementPolicy {
   // Makes the frame a candidate again, and the last to leave.
   virtual void Return(FrameId frame) = 0;
   // Makes a victim that is costly to evict a candidate again. TakeVictim then gives it only when there are
-  // few others. Each frame gets that once.
+  // few others. It is not postponed again, unless it has been returned.
   virtual bool MayPostpone(FrameId frame) const = 0;
   virtual void Postpone(FrameId frame) = 0;
   // Takes the one that was postponed first, if there is any.

@@ -135,7 +135,9 @@ TEST_CASE("no sequence of calls loses a frame, repeats one or changes its key") 
     bool in_order;
   };
   std::mt19937_64 random(GENERATE(1, 2, 3));
-  const auto random_key = [&] { return PageKey{static_cast<SpaceId>(random()), PageNumber{random() >> 19}}; };
+  const auto random_key = [&] {
+    return PageKey{static_cast<SpaceId>(random()), PageNumber{random() >> (64 - kPageNumberBits)}};
+  };
   HeatPolicy policy(64);
   std::vector<Held> held;
   EvictionHistory history;

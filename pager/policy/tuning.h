@@ -33,6 +33,8 @@ struct Tuning {
   // budget.
   size_t many_sharers = 8;
   size_t unshared_divisor = 32;
+  // A miss costs about as much as this many processes pay to evict a shared page.
+  uint64_t orders_for_a_miss = 4;
 
   // A page is cold when looks have found it unused for this much of its job's work.
   Duration cold_after = std::chrono::seconds(10);

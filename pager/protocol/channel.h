@@ -115,6 +115,9 @@ struct AgentChannel {
 
   // Order number N lies at N % kOrders.
   alignas(64) std::atomic<uint32_t> issued;
+  // This order has the first of `contents`, and the later ones follow it. It changes only while no order is
+  // under way. So an agent that keeps up uses the same few buffers again and again.
+  std::atomic<uint32_t> first_buffer_of;
   std::atomic<bool> pager_asleep;
   std::atomic<bool> pager_wants_lock;
   alignas(64) std::atomic<uint32_t> finished;

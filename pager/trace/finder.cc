@@ -50,7 +50,7 @@ void Finder::AttachCommand() {
 Time Finder::Look() {
   Time deadline = Time::max();
   for (auto& [pid, watched] : watched_) {
-    if (!watched.alarm && Clock::now() < watched.due_at) {
+    if (Clock::now() < watched.due_at) {
       deadline = std::min(deadline, watched.due_at);
       continue;
     }
@@ -74,8 +74,15 @@ void Finder::SetTargets(const std::vector<Target>& targets) {
     if (target.removals != watched.target.removals || target.process != watched.target.process)
       watched.due_at = {};
     watched.target = target;
-    if (target.has_found && !watched.alarm) watched.alarm.emplace(target.process.pid);
+    if (target.has_found && !watched.alarm) {
+      watched.alarm.emplace(target.process.pid);
+      watched.due_at = {};
+    }
   }
+}
+
+void Finder::NoteActivity(pid_t pid) {
+  if (const auto found = watched_.find(pid); found != watched_.end()) found->second.due_at = {};
 }
 
 void Finder::NoteUnmap(pid_t pid) {

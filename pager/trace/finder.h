@@ -57,6 +57,8 @@ class Finder {
   void SetTargets(const std::vector<Target>& targets);
   // Makes a look at this process's mappings due.
   void NoteUnmap(pid_t pid);
+  // The process's GrowthAlarm has rung.
+  void NoteActivity(pid_t pid);
   // Does what is due, and returns when it has to be called again at the latest.
   Time Look();
   // No process is traced from now on. False while one still is, and the event loop then has to go on. Any

@@ -105,7 +105,7 @@ bool MayFlipBits(std::string_view what) {
   return geteuid() == 0;
 }
 
-size_t Donor::FlipBits(size_t most) {
+size_t Donor::FlipBits(size_t most, bool only_plain) {
   const Fd memory(open(("/proc/" + std::to_string(process_->pid()) + "/mem").c_str(), O_RDWR | O_CLOEXEC));
   size_t flipped = 0;
   for (const auto& [start, end] : SlabRanges(process_->pid())) {
@@ -113,7 +113,9 @@ size_t Donor::FlipBits(size_t most) {
     for (uint64_t at = start; at < end && flipped < most; at += 7 * kPageSize) {
       std::array<uint64_t, 2> words{};
       const auto offset = static_cast<off_t>(at);
-      if (pread(memory.get(), words.data(), sizeof words, offset) != sizeof words || words[0] == 0) continue;
+      if (pread(memory.get(), words.data(), sizeof words, offset) != sizeof words ||
+          (only_plain ? words[0] != kLineMark : words[0] == 0))
+        continue;
       words[1] ^= uint64_t{1} << flipped % 64;
       if (pwrite(memory.get(), words.data(), sizeof words, offset) == sizeof words) ++flipped;
     }

@@ -42,7 +42,7 @@ class Donor {
   void Fill();
   void Unfill() { filler_.reset(); }
   // Flips a bit in its memory in up to `most` pieces of a CheckedStore's pages, and returns in how many.
-  size_t FlipBits(size_t most);
+  size_t FlipBits(size_t most, bool only_plain = false);
 
  private:
   std::vector<std::string> flags_;

@@ -185,7 +185,7 @@ TEST_CASE("a server sees nothing of a sealed page") {
   settings.encrypt = GENERATE(true, false);
   CheckedStore store(settings);
   store.Append(kPagesPerMiB);
-  const bool found_plain_text = donors[0].FlipBits(1) == 1;
+  const bool found_plain_text = donors[0].FlipBits(1, true) == 1;
   CHECK(found_plain_text == !settings.encrypt);
 }
 

@@ -10,10 +10,9 @@ constexpr uint32_t kBatch = AgentChannel::kBatch;
 constexpr uint32_t kOrdersBetweenFaults = 4;
 // A frame takes an order in each process that shares it. A batch ends at this many orders, but has enough
 // frames to be worth waking the agents.
-constexpr size_t kMostOrders = 1024;
+constexpr size_t kMostOrders = 4096;
+constexpr int64_t kMostOwed = 1024;
 constexpr size_t kFewestFrames = 16;
-// In a job with more processes, the buffers that shared pages have passed through are freed at once.
-constexpr size_t kMostAgentsWithBuffers = 32;
 constexpr size_t kMostRunsToAskSingly = 6;
 constexpr Duration kRoomReviewInterval = std::chrono::milliseconds(20);
 // Faults wait this long for the pages of an unmap to be freed, before those count as unevictable.
@@ -63,7 +62,6 @@ bool Evictor::Collect(bool spinning) {
     worked = gate_.Run(*space) || worked;
     const bool was_stalled = agent.stalled();
     if (pending_.Collect(*space, most)) {
-      if (job_.spaces.all().size() > kMostAgentsWithBuffers && !to_merge_.empty()) agent.Rest(job_.now);
       if (was_stalled) RetryRange(*space, kAllPages);
       worked = true;
     } else if (agent.DetectStall(job_.now)) {
@@ -104,10 +102,9 @@ void Evictor::ChooseVictims() {
   const size_t wanted = reclaims || job_.budget.shortfall() > 0
                             ? kBatch
                             : std::min<size_t>(retried_.size() + paging_out_, kBatch);
-  // Pages that many processes share get up to half of the orders, in batches of their own. So they cannot
-  // keep the others short of room for ever.
-  const bool takes_postponed = !reclaims && paging_out_ == 0 && orders_owed_ == kMostOrders;
-  bool took_postponed = false;
+  // Postponed pages leave in batches of their own, which cost about as much as the paging of the others has
+  // cost meanwhile. So they cannot keep the others short of room for ever.
+  const bool takes_postponed = !reclaims && paging_out_ == 0 && orders_owed_ == kMostOwed;
   size_t taken = 0;
   for (; retried_.size() + taken < wanted &&
          (retried_.size() + taken < most_frames || victims_.size() < kMostOrders);
@@ -126,14 +123,18 @@ void Evictor::ChooseVictims() {
       taken += ConsiderNeighbours(*frame, wanted - retried_.size() - taken - 1);
       Consider(*frame);
     }
-    took_postponed = took_postponed || postponed;
   }
-  orders_owed_ = took_postponed ? orders_owed_ - static_cast<int64_t>(victims_.size())
-                                : std::min<int64_t>(
-                                      orders_owed_ + static_cast<int64_t>(std::min(taken, victims_.size())),
-                                      kMostOrders);
+  NoteMisses();
   retries_.NoteEvictions(taken);
   paging_out_ -= std::min(paging_out_, taken);
+}
+
+void Evictor::NoteMisses() {
+  const uint64_t misses = job_.statistics.demand_misses;
+  orders_owed_ +=
+      static_cast<int64_t>((misses - std::exchange(misses_counted_, misses)) * kTuning.orders_for_a_miss);
+  // A long debt would keep them from leaving long after the job has changed.
+  orders_owed_ = std::clamp<int64_t>(orders_owed_, -4 * kMostOwed, kMostOwed);
 }
 
 bool Evictor::Spare(FrameId frame) {
@@ -192,6 +193,8 @@ void Evictor::Consider(FrameId frame) {
       victims_.push_back({space->id(), number});
     }
   }
+  const auto orders = static_cast<int64_t>(holders_.size());
+  orders_owed_ += holders_.size() < kTuning.many_sharers ? orders : -orders;
   if (holders_.size() > 2) to_merge_.push_back(number);
   progressed_ = true;
 }

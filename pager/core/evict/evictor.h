@@ -53,6 +53,8 @@ class Evictor {
   bool Collect(bool spinning);
   bool CanOrderBatch() const;
   void ChooseVictims();
+  // Adds the cost of the latest misses to `orders_owed_`.
+  void NoteMisses();
   // Gives a victim back to the policy, if others should make room first. True if it did.
   bool Spare(FrameId frame);
   // Adds the frame's page in each process to the victims, unless one of them cannot leave now.
@@ -85,6 +87,7 @@ class Evictor {
   Time review_room_at_;
   size_t paging_out_ = 0;
   int64_t orders_owed_ = 0;  // To the frames that the policy has postponed.
+  uint64_t misses_counted_ = 0;
   bool store_full_ = false;
   bool trusts_protection_ = true;
   bool progressed_ = false;

@@ -46,7 +46,7 @@ void MoveEviction::FinishInterrupted(Agent& agent) {
     if (order.dirty && agent.port().ReadMemory(order.staging, bytes)) {
       const bool zeros = IsAllZero(bytes);
       if (zeros) order.may_be_zeros = true;
-      if (!zeros) std::ranges::copy(bytes, agent.channel().contents[index]);
+      if (!zeros) std::ranges::copy(bytes, agent.contents(index).begin());
       transition = zeros ? by_pager::kRevoke : by_pager::kRecover;
     }
     agent.Take(index, transition);

@@ -45,8 +45,9 @@ void PendingEvictions::StartBatch(const AddressSpace& space, uint32_t count) {
   for (uint32_t i = 0; i < count; ++i) {
     const uint16_t index = agent.IndexOfReady(i);
     const Agent::Record& record = agent.record(index);
-    if (record.open && agent.status(index) == kMoved && space.pages().Find(record.page)->dirty())
-      pages_of_batch_.emplace_back(PageBytes(agent.channel().contents[index]));
+    if (record.open && !record.stored && !record.discarded && agent.status(index) == kMoved &&
+        space.pages().Find(record.page)->dirty())
+      pages_of_batch_.emplace_back(PageBytes(agent.contents(index)));
   }
   job_.store.StartBatch(batch_ = pages_of_batch_);
 }
@@ -145,7 +146,7 @@ void PendingEvictions::Finish(AddressSpace& space, uint16_t index, EvictionStatu
 void PendingEvictions::WriteBack(Agent& agent, uint16_t index, Page& page) {
   Agent::Record& record = agent.record(index);
   if (std::exchange(record.stored, true) || record.discarded) return;
-  const PageBytes bytes(agent.channel().contents[index]);
+  const PageBytes bytes(agent.contents(index));
   const bool in_batch = !batch_.empty() && batch_.front().bytes.data() == bytes.data();
   job_.pages.WriteBack(page, in_batch ? batch_.front() : bytes);
   if (in_batch) batch_ = batch_.subspan(1);

@@ -75,8 +75,7 @@ bool FaultHandler::OnPageIns(std::span<const PageIns::Ended> ended) {
 // If each fault of a crowd took the first free page, none could ever prefetch.
 bool FaultHandler::RoomIsShort() const {
   const Budget& budget = job_.budget;
-  const bool wants_window =
-      waiting_.crowded() && budget.evicting() > 0 && job_.now - had_room_at_ < kLongestWaitForWindow;
+  const bool wants_window = waiting_.crowded() && job_.now - had_room_at_ < kLongestWaitForWindow;
   const PageCount kept =
       wants_window ? kTuning.kept_for_faults + PageCount(kTuning.window_step) + read_ahead_.expected() : 0;
   return budget.free_pages() <= kept && evictor_.RoomIsComing();

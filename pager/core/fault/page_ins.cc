@@ -89,7 +89,10 @@ bool PageIns::Install(bool missed, bool retry, bool wake, Allowance allowance) {
   }
   // A system call costs about as much as a page.
   size_t pages = planned_.size();
-  for (const Planned& planned : planned_) pages += planned.copy.pages.size().value();
+  for (Planned& planned : planned_) {
+    pages += planned.copy.pages.size().value();
+    planned.copy.by_worker = planned_.size() > 1;
+  }
   job_.workers.ForEach(planned_.size(), pages, [this](size_t i, size_t) { Run(planned_[i]); });
   for (const Planned& planned : planned_) Apply(planned);
   std::erase_if(arrived_, [&](PageIn* page_in) {
@@ -152,11 +155,7 @@ void PageIns::Plan(PageIn& page_in, bool wake, Allowance& allowance) {
     if (!adjoins || probes) {
       planned_.push_back({&page_in,
                           i,
-                          {.pages = {number, number},
-                           .bytes = bytes,
-                           .writable = writable,
-                           .wake = false,
-                           .by_worker = true},
+                          {.pages = {number, number}, .bytes = bytes, .writable = writable, .wake = false},
                           probes});
       --allowance.copies;
     }

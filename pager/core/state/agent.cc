@@ -37,7 +37,9 @@ Agent::Agent(std::unique_ptr<AgentPort> port) : port_(std::move(port)), channel_
 }
 
 uint16_t Agent::Add(PageNumber page, bool dirty, bool unshare, bool move_only) {
+  if (!busy()) channel_.first_buffer_of = first_buffer_of_ = issued_;
   const auto index = static_cast<uint16_t>(issued_++ % AgentChannel::kOrders);
+  buffers_used_ = std::clamp(issued_ - first_buffer_of_, buffers_used_, AgentChannel::kOrders);
   records_[index] = {.page = page, .open = true};
   Order& added = order(index);
   added.address = AddressOf(page);
@@ -74,8 +76,7 @@ bool Agent::DetectStall(Time now) {
 }
 
 void Agent::Rest(Time idle_since) {
-  if (!busy() && progress_at_ <= idle_since && std::exchange(rested_at_, issued_) != issued_)
-    port_->FreeBuffers();
+  if (!busy() && progress_at_ <= idle_since && std::exchange(buffers_used_, 0) > 0) port_->FreeBuffers();
 }
 
 bool Agent::PrepareToSleep() const {

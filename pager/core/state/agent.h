@@ -42,6 +42,9 @@ class Agent {
   AgentChannel& channel() const { return channel_; }
   Record& record(uint16_t index) { return records_[index]; }
   Order& order(uint16_t index) const { return channel_.orders[index]; }
+  std::span<std::byte, kPageSize> contents(uint16_t index) const {
+    return channel_.contents[(index - first_buffer_of_) % AgentChannel::kOrders];
+  }
   EvictionStatus status(uint16_t index) const { return order(index).status.get(); }
   bool Take(uint16_t index, const PagerTransition& transition) const {
     return order(index).status.Take(transition);
@@ -104,10 +107,7 @@ class Agent {
   // Frees the buffers of an agent that has had no order since then.
   void Rest(Time idle_since);
   // The most memory that the channel can be using.
-  size_t channel_bytes() const {
-    return offsetof(AgentChannel, contents) +
-           std::min(issued_ - rested_at_, AgentChannel::kOrders) * kPageSize;
-  }
+  size_t channel_bytes() const { return offsetof(AgentChannel, contents) + buffers_used_ * kPageSize; }
   // Asks the agent for a message when it finishes an order. False if it has finished one already.
   bool PrepareToSleep() const;
 
@@ -122,7 +122,8 @@ class Agent {
   uint32_t issued_ = 0;
   uint32_t published_ = 0;
   uint32_t collected_ = 0;
-  uint32_t rested_at_ = 0;
+  uint32_t first_buffer_of_ = 0;
+  uint32_t buffers_used_ = 0;  // Since they were last freed.
   std::optional<Look> look_;
   unsigned warnings_ = 0;
   Time progress_at_;

@@ -121,7 +121,9 @@ Clearance ProcessHazards::Scan(DescriptorScan::Subject subject) {
   const bool may_skip = was_safe_ && !scans_every_time_;
   if (may_skip && pause < kPauseAfterChange * scan_cost_) return {};
   const size_t descriptors = thread_.DescriptorCount();
-  if (may_skip && descriptors == descriptors_ && pause < kPauseWithoutChange * scan_cost_) return {};
+  // Many processes share the time that ten may take.
+  const Duration longest_pause = kPauseWithoutChange * scan_cost_ * std::max(host_.processes, 10) / 10;
+  if (may_skip && descriptors == descriptors_ && pause < longest_pause) return {};
   descriptors_ = descriptors;
 
   const bool is_short = descriptors <= kMostDescriptorsInLoop;

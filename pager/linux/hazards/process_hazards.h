@@ -15,12 +15,18 @@ struct HostHazards {
   const bool may_copy_descriptors;
   const bool has_soft_dirty_bits;
   MountTables mounts;
+  int processes = 0;
 };
 
 // Answers AgentPort::LookForHazards for one process. docs/internals/correctness.md has the reasons.
 class ProcessHazards {
  public:
-  ProcessHazards(pid_t pid, HostHazards& host) : pid_(pid), host_(host), thread_(ProcDirectory::Of(pid)) {}
+  ProcessHazards(pid_t pid, HostHazards& host) : pid_(pid), host_(host), thread_(ProcDirectory::Of(pid)) {
+    ++host_.processes;
+  }
+  ProcessHazards(const ProcessHazards&) = delete;
+  ProcessHazards& operator=(const ProcessHazards&) = delete;
+  ~ProcessHazards() { --host_.processes; }
 
   Clearance Look();
   // False if the last look found no file system that does not pin, and no receiver of kernel TLS.
