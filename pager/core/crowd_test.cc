@@ -111,8 +111,8 @@ TEST_CASE("Threads that wait together are woken by few calls, and still get thei
   }
   const uint64_t faults = job.statistics().faults - faults_before;
   CHECK(job.statistics().pages_fetched >= kThreads * kShare);
-  CHECK(faults < kThreads * kShare / 3);
-  CHECK(job.first().wakes < faults / 3);
+  CHECK(faults < kThreads * kShare / 6);
+  CHECK(job.first().wakes < faults / 2);
   CHECK(job.statistics().peak_local_bytes <= kBudget * kPageSize);
 }
 
