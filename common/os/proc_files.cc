@@ -108,6 +108,7 @@ std::optional<ProcessStat> ProcessStat::Read(pid_t pid, pid_t tid) {
                    .threads = field(20),
                    .started_at = field(22),
                    .cpu_ticks = field(14) + field(15),
+                   .mapped_bytes = field(23),
                    .resident_pages = field(24),
                    .exit_status = static_cast<int>(field(52))};
   if ((stat.state == 'Z' || stat.state == 'X') && stat.threads <= 1) return std::nullopt;

@@ -31,6 +31,7 @@ struct ProcessStat {
   uint64_t threads = 0;
   uint64_t started_at = 0;  // In clock ticks. With the pid, it tells processes apart.
   uint64_t cpu_ticks = 0;
+  uint64_t mapped_bytes = 0;
   uint64_t resident_pages = 0;
   int exit_status = 0;  // Of the first thread, if that has exited.
 

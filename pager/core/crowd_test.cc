@@ -36,8 +36,9 @@ class Job {
 
   // False if the thread faults.
   bool Try(pid_t thread, size_t page, bool write = false) {
-    if (first().Try(thread, Number(page), write) == FakeMemory::Access::kFaulted) return false;
-    REQUIRE((write || first()[Number(page)].entry.value == page + 1));
+    FakeMemory& memory = *memories_[stopped_];
+    if (memory.Try(thread, Number(page), write) == FakeMemory::Access::kFaulted) return false;
+    REQUIRE((write || memory[Number(page)].entry.value == page + 1));
     return true;
   }
 
@@ -55,8 +56,20 @@ class Job {
 
   bool Step() {
     bool worked = *job_.Turn(memories_ | std::views::transform(&std::shared_ptr<FakeMemory>::get));
-    for (const auto& agent : agents_) worked = agent->RunBatch() || worked;
+    for (const auto& agent : std::span(agents_).subspan(stopped_)) worked = agent->RunBatch() || worked;
     return worked;
+  }
+
+  // Stops the first process while its agent is moving pages. From then on Try is for the second process.
+  size_t StopFirstProcess() {
+    stopped_ = 1;
+    job_.engine.SetBudget(kBudget / 2 * kPageSize);
+    Run();
+    size_t moving = 0;
+    for (Order& order : agents_[0]->channel().orders)
+      moving += order.status.Take(by_agent::kStartMove) ? 1 : 0;
+    Wait(std::chrono::seconds(4));
+    return moving;
   }
 
   bool Waits(pid_t thread) { return first().Waits(thread); }
@@ -88,6 +101,7 @@ class Job {
   Scheduler scheduler_{1};
   Quirks quirks_;
   bool mapping_lock_ = false;
+  size_t stopped_ = 0;  // How many processes are.
   Prefetcher prefetcher_;
   std::vector<std::shared_ptr<FakeMemory>> memories_;
   std::vector<std::shared_ptr<FakeAgent>> agents_;
@@ -144,6 +158,21 @@ TEST_CASE("Pages that many processes share make room slowly, but in the end they
   for (int round = 0; round < 12; ++round) job.Read(1, 0, 2 * kBudget);
   CHECK(job.PagesOfLastChild() == 0);
   CHECK(job.statistics().peak_local_bytes <= kBudget * kPageSize);
+}
+
+TEST_CASE("A process that is stopped in the middle of an eviction does not hold up the others") {
+  Job job;
+  job.Fork();
+  for (int round = 0; round < 4; ++round) job.Read(1, 0, 2 * kBudget);
+  REQUIRE(job.StopFirstProcess() >= AgentChannel::kBatch);
+  for (size_t page = 0; page < kPages; ++page) {
+    for (int tries = 0; !job.Try(2, page); ++tries) {
+      CAPTURE(page);
+      REQUIRE(tries < 10);
+      job.Wait(std::chrono::milliseconds(100));
+      job.Run();
+    }
+  }
 }
 
 }  // namespace

@@ -158,7 +158,7 @@ bool Engine::Retrying() const {
 Time Engine::PrepareToSleep() {
   const std::optional<Duration> store_limit = job_.store.PrepareToSleep();
   Time deadline = std::min({store_limit ? job_.now + *store_limit : Time::max(), evictor_.Deadline(),
-                            inherited_.Deadline(), hits_.Deadline()});
+                            inherited_.Deadline(), hits_.Deadline(), faults_.Deadline()});
   if (Retrying()) deadline = std::min(deadline, std::max(retry_at_, job_.now + microseconds(100)));
   for (const AddressSpace* space : job_.spaces.all()) {
     if (NeedsProbing(*space)) deadline = std::min(deadline, probe_at_);

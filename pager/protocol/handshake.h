@@ -8,7 +8,8 @@
 
 namespace farheap {
 
-inline constexpr uint32_t kAgentProtocolVersion = 4;
+// Any change to the layout or the meaning of these messages or of AgentChannel needs a new version.
+inline constexpr uint32_t kAgentProtocolVersion = 5;
 
 // With the process's stderr, if it has one.
 struct AgentHello {

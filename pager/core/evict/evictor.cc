@@ -8,8 +8,8 @@ namespace {
 constexpr uint32_t kBatch = AgentChannel::kBatch;
 // While there is room and misses come alone, only so many pages are stored before the next look for faults.
 constexpr uint32_t kOrdersBetweenFaults = 4;
-// A frame takes an order in each process that shares it. A batch ends at this many orders, but has enough
-// frames to be worth waking the agents.
+// A frame takes an order in each process that shares it, and each order takes a buffer. A batch ends at this
+// many orders, or at a quarter of the budget, but has enough frames to be worth waking the agents.
 constexpr size_t kMostOrders = 4096;
 constexpr int64_t kMostOwed = 1024;
 constexpr size_t kFewestFrames = 16;
@@ -52,6 +52,7 @@ bool Evictor::Collect(bool spinning) {
   const bool lone_misses = low_pressure && job_.budget.run() < PageCount(kBatch);
   const uint32_t most = lone_misses ? kOrdersBetweenFaults : AgentChannel::kOrders;
   bool worked = false;
+  PageCount stuck;
   for (AddressSpace* space : job_.spaces.all()) {
     if (!space->HasOrders()) continue;
     Agent& agent = *space->agent();
@@ -68,7 +69,9 @@ bool Evictor::Collect(bool spinning) {
       pending_.CancelRange(*space, kAllPages);
       worked = true;
     }
+    if (agent.stalled()) agent.ForEachOpen([&](uint16_t) { stuck += 1; });
   }
+  job_.budget.SetStuck(stuck);
   return worked;
 }
 
@@ -87,9 +90,10 @@ void Evictor::ChooseVictims() {
   retried_.clear();
   progressed_ = false;
   trusts_protection_ = !job_.port.MayLoseWriteProtection();
+  const size_t most_orders = std::clamp<size_t>(job_.budget.pages().value() / 4, kBatch, kMostOrders);
   // Retries get half of a batch at most, so that many pinned pages cannot hold up the pages that can leave.
   const size_t most_frames =
-      std::clamp<size_t>(kMostOrders / std::max<size_t>(job_.spaces.all().size(), 1), kFewestFrames, kBatch);
+      std::clamp<size_t>(most_orders / std::max<size_t>(job_.spaces.all().size(), 1), kFewestFrames, kBatch);
   while (retried_.size() < most_frames / 2) {
     const std::optional<FrameId> frame = retries_.Next(job_.now);
     if (!frame) break;
@@ -107,7 +111,7 @@ void Evictor::ChooseVictims() {
   const bool takes_postponed = !reclaims && paging_out_ == 0 && orders_owed_ == kMostOwed;
   size_t taken = 0;
   for (; retried_.size() + taken < wanted &&
-         (retried_.size() + taken < most_frames || victims_.size() < kMostOrders);
+         (retried_.size() + taken < most_frames || victims_.size() < most_orders);
        ++taken) {
     const std::optional<FrameId> postponed = takes_postponed ? job_.policy.TakePostponed() : std::nullopt;
     const std::optional<FrameId> frame = postponed  ? postponed

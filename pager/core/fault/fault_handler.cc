@@ -81,6 +81,11 @@ bool FaultHandler::RoomIsShort() const {
   return budget.free_pages() <= kept && evictor_.RoomIsComing();
 }
 
+Time FaultHandler::Deadline() const {
+  const Time end = had_room_at_ + kLongestWaitForWindow;
+  return waiting_.count_for_room() > 0 && end > job_.now ? end : Time::max();
+}
+
 bool FaultHandler::MustWaitForRoom(const Fault& fault) const {
   return !fault.by_agent && !fault.has_turn && (waiting_.count_for_room() > 0 || RoomIsShort());
 }

@@ -22,6 +22,8 @@ class FaultHandler {
   bool Retry();
   // Whether Retry has anything to try.
   bool retrying() const { return waiting_.retrying(); }
+  // When OnRoom has to be called, although no room has come.
+  Time Deadline() const;
   // Whether threads should be woken together, and not each with its page.
   bool crowded() const { return waiting_.crowded(); }
   // Wakes the threads whose faults have been served.

@@ -31,12 +31,16 @@ class Budget {
                     kTuning.most_headroom.Of(pages()));
   }
   // How many more pages must be evicted to restore the headroom.
-  PageCount shortfall() const { return (resident_ + incoming_ - evicting_ + headroom()).Less(limit()); }
+  PageCount shortfall() const {
+    return (resident_ + incoming_ - evicting_.Less(stuck_) + headroom()).Less(limit());
+  }
 
   // Zero makes the budget fixed.
   void SetCeiling(PageCount pages) { ceiling_ = pages; }
   // Passes hold this many more pages than they should.
   void SetExcess(PageCount pages) { excess_ = pages; }
+  // This many of the pages being evicted wait for an agent that is stopped.
+  void SetStuck(PageCount pages) { stuck_ = pages; }
   // A fault would like to bring in this many pages.
   void NoteDemand(PageCount pages) { run_ = std::max(pages, run_.Less(1)); }
   // How many pages faults have lately brought in at once.
@@ -52,7 +56,7 @@ class Budget {
   PageCount limit() const {
     const PageCount most = elastic() ? ceiling_ : pages();
     // Pages that cannot leave take at most three quarters of the budget from the others.
-    const PageCount limit = std::max(most, unevictable_ + most / 4);
+    const PageCount limit = std::max(most, unevictable_ + stuck_ + most / 4);
     if (!elastic() || excess_ == 0) return limit;
     return std::min(limit, (resident_ + incoming_ + headroom() * 2).Less(excess_ + evicting_));
   }
@@ -67,6 +71,7 @@ class Budget {
   PageCount resident_;
   PageCount incoming_;
   PageCount evicting_;
+  PageCount stuck_;
   PageCount unevictable_;
   PageCount run_;
   PageCount ceiling_;
