@@ -140,8 +140,9 @@ long Unmap(void* address, size_t size, Caller caller) {
 long Remap(void* address, size_t old_size, size_t new_size, int flags, void* target, Caller caller) {
   const ByteRange before = PagesAround(address, old_size);
   MappingCall call;
-  // Growth raises no event, so the pager must have settled every unmap before it.
-  if (this_process.mute() && new_size > old_size) this_process.link().CatchUp();
+  // Growth raises no event, so the pager must have settled every unmap before it. It also could not tell
+  // whether an unannounced discard came before a move.
+  if (this_process.mute()) this_process.link().CatchUp();
   if (this_process.has_unreported_holes() && new_size > old_size && this_process.FarBytes(before) > 0)
     return -ENOMEM;
   const TraitMap source = this_process.ranges().Slice(before);

@@ -75,7 +75,7 @@ TEST_CASE("A batch of events gives every place where pages may be, and no other"
        "10-14:50 14-20:14? 50-54:gone"},
       {"the same events from unknown callers, who may have kept the source and then unmapped it",
        {Remap(10, 20, 50), Unmap(14, 20), Unmap(10, 14)},
-       "10-14:50? 14-20:14|54? 50-54:gone"},
+       "10-14:50? 14-20:14|54? 50-54:gone 54-60:54"},
       {"a move into a range whose own move is heard of later",
        {Remap(30, 40, 10), Unmap(30, 40), Remap(10, 20, 50), Unmap(10, 20)},
        "10-20:50 30-40:10|50 50-60:gone"},

@@ -134,7 +134,7 @@ void FakeProgram::Make(Call call, Caller caller, PageRange pages) {
     case Call::kRequest:
       return Request(caller.thread, block);
     case Call::kFork:
-      return process_.Fork(caller.thread, caller.raw);
+      return Fork(caller);
   }
 }
 
@@ -145,10 +145,16 @@ void FakeProgram::MakeHardCall(Caller caller, PageRange pages) {
   if (!mapping.mapped || mapping.file || mapping.in_transit) return;
   if (may_make(Call::kFork) && may_make(Call::kProtect) && world_.HasRoomForProcess()) {
     Protect(caller, FirstBlock(pages), !mapping.read_only);
-    process_.Fork(caller.thread, caller.raw);
+    Fork(caller);
   } else if (may_make(Call::kUnmap)) {
     Unmap(caller, FirstBlock(pages), false);
   }
+}
+
+// Nothing could show whether the child has the unmarked page, or the mapping that has grown in its place.
+void FakeProgram::Fork(Caller caller) {
+  if (memory_.changing == 0) grown_over_unmarked_ = {};
+  if (grown_over_unmarked_.empty()) process_.Fork(caller.thread, caller.raw);
 }
 
 // Also mmap(MAP_FIXED).
@@ -174,7 +180,8 @@ void FakeProgram::Unmap(Caller caller, PageRange pages, bool replaces) {
   if (replaces && scheduler_.OneIn(2)) Access(caller.thread, pages, true);
 }
 
-// The preload refuses growth where the pager may still have pages that a fork left out.
+// Without an agent, the preload lets the pager catch up before each mremap. It refuses growth where the pager
+// may still have pages that a fork left out.
 bool FakeProgram::MayGrow(Caller caller) {
   if (caller.raw || preload_.HasAgent()) return true;
   preload_.CatchUp(caller.thread);
@@ -194,7 +201,7 @@ void FakeProgram::Move(Caller caller, PageRange from) {
   to.end = to.begin + (keep_source || scheduler_.OneIn(2) ? from.size() : other_size);
   if (!Claim(caller.thread, to)) return;
   const Lock lock(preload_, !caller.raw, MappingCall{from, to});
-  if (to.size() > from.size() && !MayGrow(caller)) return;
+  if (!MayGrow(caller) && to.size() > from.size()) return;
   if (world_.HasVacatedUnmarkedPage(memory_, to) ||
       (memory_.changing > 0 && from.Overlaps(grown_over_unmarked_)))
     return;

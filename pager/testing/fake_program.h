@@ -56,6 +56,7 @@ class FakeProgram {
   // The start of the range, as far as the program knows it to be one mapping.
   PageRange FirstBlock(PageRange pages);
   void Make(Call call, Caller caller, PageRange pages);
+  void Fork(Caller caller);
   void MakeHardCall(Caller caller, PageRange pages);
   void Unmap(Caller caller, PageRange pages, bool replaces);
   void Move(Caller caller, PageRange from);

@@ -155,8 +155,12 @@ void ChangePlan::Finish() {
     fates_.Update(pages, [](Fate& fate) { fate.places.clear(); });
   });
   histories_.ForEach(kAllPages, [&](PageRange pages, const History& history) {
-    for (const Occupant& occupant : history.now)
-      fates_.Update(OriginOf(pages, occupant), [&](Fate& fate) { fate.places.push_back(occupant); });
+    for (const Occupant& occupant : history.now) {
+      fates_.Update(OriginOf(pages, occupant), [&](Fate& fate) {
+        fate.places.push_back(occupant);
+        fate.may_be_replaced = fate.may_be_replaced || (occupant == Occupant() && history.now.size() > 1);
+      });
+    }
   });
   // What a call did at an address says nothing certain about pages that have been elsewhere too.
   fates_.Slice(kAllPages).ForEach(kAllPages, [&](PageRange pages, Fate fate) {

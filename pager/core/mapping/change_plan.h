@@ -38,6 +38,7 @@ class ChangePlan {
     Removal removal = Removal::kNone;
     // If a mapping is at the one place that is not inherited, they are there.
     bool stay_if_mapped = true;
+    bool may_be_replaced = false;  // Other pages may have moved to their address.
 
     bool operator==(const Fate&) const = default;
   };

@@ -172,11 +172,15 @@ void PageMoves::MoveRecords() {
         to_scan.push_back(pages);
       if (run.fate.places != ChangePlan::Fate().places) {
         earlier_doubts.ForEach(run.pages, [&](PageRange part, const Doubt& doubt) {
-          doubts.Update(place.Of(part),
-                        [&](Doubt& each) { each.Add({.run = doubt.run, .has_uncertain = true}); });
+          doubts.Update(place.Of(part), [&](Doubt& each) {
+            each.Add(
+                {.run = doubt.run, .has_uncertain = true, .is_mixed = doubt.is_mixed || !IsAlone(pages)});
+          });
         });
       }
-      if (run.fate.doubt.run != 0) doubts.Update(pages, [&](Doubt& each) { each.Add(run.fate.doubt); });
+      Doubt doubt = run.fate.doubt;
+      doubt.is_mixed = !IsAlone(pages);
+      if (doubt.run != 0) doubts.Update(pages, [&](Doubt& each) { each.Add(doubt); });
     }
   }
   for (const PageRange pages : to_scan) scans.wanted.Assign(pages, true);

@@ -45,8 +45,9 @@ bool Proofs::SettleUnmaps(AddressSpace& space, PageRange refused) {
 
 Proofs::Outcome Proofs::ExamineUnmap(AddressSpace& space, PageRange pages, bool refused) {
   const Doubt doubt = space.changes().doubts.At(pages.begin);
-  if (space.fork_duties().may_have_left_out_pages && !DiscardUnregistered(space, pages))
+  if ((doubt.is_mixed || space.fork_duties().may_have_left_out_pages) && !DiscardUnregistered(space, pages))
     return Outcome::kNotYet;
+  if (doubt.is_mixed) return Outcome::kUnknown;
   // A page was in a registered mapping before the call, so its address can show that the call worked.
   const PageRange touched = TouchedPart(space, pages);
   if (!touched.empty()) pages = touched;

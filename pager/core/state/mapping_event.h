@@ -42,6 +42,7 @@ struct Doubt {
   bool has_unheld = false;       // Only the preload can say what became of some of the calls.
   bool has_unannounced = false;  // Not even the preload knows of some of those.
   bool has_uncertain = false;    // Some event may have meant other pages that were at these addresses.
+  bool is_mixed = false;  // Other pages may be here instead, so the run need not be all gone or all there.
 
   void Add(const Doubt& other) {
     // A sum of different numbers could equal a neighbour's, but a mix of their bits will not.
@@ -50,6 +51,7 @@ struct Doubt {
     has_unheld = has_unheld || other.has_unheld;
     has_unannounced = has_unannounced || other.has_unannounced;
     has_uncertain = has_uncertain || other.has_uncertain;
+    is_mixed = is_mixed || other.is_mixed;
   }
   bool operator==(const Doubt&) const = default;
 };

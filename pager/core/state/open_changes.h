@@ -52,7 +52,7 @@ class OpenChanges {
     child.OpenBatch(now);
     child.parent_ = parent;
     doubts.ForEach(kAllPages, [&](PageRange pages, const Doubt& doubt) {
-      child.doubts.Assign(pages, {.run = doubt.run, .has_uncertain = true});
+      child.doubts.Assign(pages, {.run = doubt.run, .has_uncertain = true, .is_mixed = doubt.is_mixed});
     });
     return child;
   }
