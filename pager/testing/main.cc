@@ -14,6 +14,7 @@ constexpr uint64_t kStepsOfASeed = 20'000;
 constexpr uint64_t kMostExtraSteps = 10'000'000;
 
 uint64_t seed = 1;
+std::string_view mode_name;
 
 struct Options {
   uint64_t steps = 1'000'000;
@@ -54,7 +55,12 @@ int Fuzz(const Options& options) {
   for (; done < options.steps ||
          (options.reach_all && !reached_all() && done < options.steps + kMostExtraSteps);
        ++seed) {
-    const Mode& mode = options.mode != nullptr ? *options.mode : kModes.at(seed % kModes.size());
+    // Some branches are very rare unless the pager cannot hold callers.
+    const bool debugged = done >= options.steps && seed % 4 == 0;
+    const Mode& mode = options.mode != nullptr ? *options.mode
+                       : debugged              ? kDebuggedMode
+                                               : kModes.at(seed % kModes.size());
+    mode_name = mode.name;
     const auto world = std::make_unique<World>(seed, mode, options.calls);
     done += world->Run(kStepsOfASeed);
     reached[Format("a page leaves in mode {}", mode.name)] += world->job.statistics.pages_evicted;
@@ -87,8 +93,9 @@ int Main(std::span<const std::string> args) {
   flags.Switch("reach-all", "go on until every mode, situation and rare branch is reached, or else fail",
                options.reach_all);
   if (const std::optional<int> status = flags.ParseOrExplain(args, 2)) return *status;
-  SetCheckHandler(
-      [](std::string_view message) { Log(Format("{}; replay it with --seed {} --steps 1", message, seed)); });
+  SetCheckHandler([](std::string_view message) {
+    Log(Format("{}; replay it with --seed {} --mode {} --steps 1", message, seed, mode_name));
+  });
   return Fuzz(options);
 }
 
