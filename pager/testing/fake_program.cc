@@ -159,7 +159,8 @@ void FakeProgram::Fork(Caller caller) {
 
 // Also mmap(MAP_FIXED).
 void FakeProgram::Unmap(Caller caller, PageRange pages, bool replaces) {
-  const bool refused = scheduler_.OneIn(pages == memory_.last_unmarked ? 2 : 6);
+  const bool refused =
+      scheduler_.OneIn(pages == memory_.last_unmarked ? 2 : 6) && world_.MayRefuseUnmap(memory_, pages);
   const bool file = replaces && pages.size() < 8 && scheduler_.OneIn(8);
   {
     const Lock lock(preload_, !caller.raw, MappingCall{pages});

@@ -188,6 +188,17 @@ bool World::MayGuardUnseen(FakeMemory& memory, PageNumber number) const {
          !(quirks.fill_replaces_guard && (pager_running_ || quirks.odds_of_hidden_entries != 0));
 }
 
+// A pager that holds no callers believes the preload's word on a failed call only for memory that it was told
+// of.
+bool World::MayRefuseUnmap(FakeMemory& memory, PageRange pages) const {
+  if (mode.finds || !quirks.can_move || !memory.id) return true;
+  const AddressSpace& space = job.SpaceOf(memory);
+  const auto decidable = [&](PageNumber number, const Page&) {
+    return space.agent() == nullptr || space.Reported(number);
+  };
+  return space.pages().VisitWhile(pages, decidable) == pages.end;
+}
+
 // An unmarked page leaves no trace. So nothing shows whether a second call on its old address came before
 // the remap that has taken it away.
 bool World::HasVacatedUnmarkedPage(FakeMemory& memory, PageRange pages) const {

@@ -49,6 +49,7 @@ class World {
   bool resting() const { return resting_; }
   // False in the cases that docs/internals/fuzzer.md lists as not covered.
   bool MayGuardUnseen(FakeMemory& memory, PageNumber number) const;
+  bool MayRefuseUnmap(FakeMemory& memory, PageRange pages) const;
   bool HasVacatedUnmarkedPage(FakeMemory& memory, PageRange pages) const;
   // A thread has just written to a page that it shared.
   void CheckCopyIsCharged(FakeMemory& memory, PageNumber number);
