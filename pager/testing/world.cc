@@ -212,6 +212,8 @@ bool World::HasVacatedUnmarkedPage(FakeMemory& memory, PageRange pages) const {
 void World::CheckCopyIsCharged(FakeMemory& memory, PageNumber number) {
   // The pager may be in the middle of a change, or not have heard of the sharing yet.
   if (pager_running_ || !mode.follows_forks || mode.finds || !memory.id || memory.changing > 0) return;
+  // KSM may have taken the protection that would have shown the write.
+  if (quirks.merges_pages) return;
   const AddressSpace& space = job.SpaceOf(memory);
   const Page* own = space.pages().Find(number);
   if (Forks::HasWork(space) || space.Unsettled() || own == nullptr || !own->is(PageState::kResident)) return;
