@@ -1,5 +1,8 @@
 workspace(name = "farheap")
 
-load("//:offline.bzl", "offline_repositories")
+load("//tools/bazel:dependencies.bzl", "dependencies")
+load("//tools/bazel:offline.bzl", "offline_repositories")
 
 offline_repositories()
+
+dependencies()

@@ -1,3 +1,5 @@
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
+
 # All of this runs inside other people's programs, so it uses neither libstdc++ nor libm.
 COPTS = [
     "-fno-exceptions",
@@ -13,6 +15,7 @@ LINKOPTS = [
 ]
 
 exports_files([
+    "heap/jemalloc/state_hooks.c",
     "include/farheap.h",
     "include/farheap.hpp",
 ])
@@ -74,48 +77,52 @@ cc_library(
     deps = [":agent"],
 )
 
-cc_binary(
-    name = "detach_tls",
-    srcs = [
-        "heap/prepare/detach_tls.cc",
-        "heap/thread_state_layout.h",
-    ],
-    # Bazel builds a tool without the flags in .bazelrc.
-    copts = ["-std=c++20"],
-)
-
-genrule(
-    name = "jemalloc",
-    outs = ["jemalloc.pic.o"],
-    cmd = "$(location heap/prepare/rename_jemalloc.sh) $(location :detach_tls) $@",
-    tools = [
-        "heap/prepare/rename_jemalloc.sh",
-        ":detach_tls",
-    ],
+cc_library(
+    name = "jemalloc_hooks",
+    hdrs = ["heap/jemalloc/state_hooks.h"],
+    textual_hdrs = ["heap/jemalloc/tsd_tls.h"],
+    visibility = ["//visibility:public"],
 )
 
 cc_library(
     name = "heap",
-    srcs = glob(["heap/*.cc"]) + [
-        "heap/thread_state_stubs.S",
-        ":jemalloc",
-    ],
+    srcs = glob(["heap/*.cc"]),
     hdrs = glob(["heap/*.h"]),
     copts = COPTS,
     linkstatic = True,
     alwayslink = True,
-    deps = [":runtime"],
+    deps = [
+        ":jemalloc_hooks",
+        ":runtime",
+        "@jemalloc",
+    ],
 )
 
 cc_binary(
     name = "libfarheap_preload.so",
+    srcs = ["preload_stub.cc"],
+    copts = COPTS + ["-fno-stack-protector"],
+    features = ["-supports_start_end_lib"],
+    linkopts = [
+        "-fuse-ld=bfd",
+        "-nostdlib",
+        "-Wl,--as-needed,-soname,libfarheap_preload.so,-z,noseparate-code",
+        "-Wl,--auxiliary=$$ORIGIN/libfarheap_glibc.so",
+    ],
+    linkshared = True,
+    visibility = ["//:__pkg__"],
+    deps = ["//common/arch"],
+)
+
+cc_binary(
+    name = "libfarheap_glibc.so",
     srcs = glob([
-        "preload/*.cc",
-        "preload/*.h",
+        "preload/**/*.cc",
+        "preload/**/*.h",
     ]),
     copts = COPTS,
     linkopts = LINKOPTS + [
-        "-Wl,-soname,libfarheap_preload.so",
+        "-Wl,-soname,libfarheap_glibc.so",
         "-Wl,--entry=farheap_attach_thread",
         # The preload changes its own bindings, which must therefore have been made.
         "-Wl,-z,now",

@@ -1,9 +1,20 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
 load("//tools:rules.bzl", "folder_library")
 
-folder_library(
+cc_library(
     name = "interface",
-    exclude = ["store.cc"],
-    deps = ["//fabric/discovery"],
+    hdrs = ["store.h"],
+    visibility = ["//visibility:public"],
+    deps = ["//common/base"],
+)
+
+folder_library(
+    name = "settings",
+    exclude = ["store.*"],
+    deps = [
+        ":interface",
+        "//fabric/discovery",
+    ],
 )
 
 cc_library(

@@ -1,10 +1,9 @@
-#include "client/store.h"
-
 #include <algorithm>
 
 #include "client/cluster/cluster.h"
 #include "client/io/migrator.h"
 #include "client/io/scrubber.h"
+#include "client/open_store.h"
 #include "common/base/check.h"
 #include "common/base/log.h"
 #include "common/os/mapping.h"
@@ -318,7 +317,7 @@ Result<std::unique_ptr<Store>> OpenStore(const StoreSettings& settings, const St
 
 }  // namespace client
 
-Result<std::unique_ptr<Store>> Store::Open(const StoreSettings& settings) {
+Result<std::unique_ptr<Store>> OpenStore(const StoreSettings& settings) {
   return client::OpenStore(settings, {});
 }
 

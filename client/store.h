@@ -9,7 +9,6 @@
 #include <string>
 #include <vector>
 
-#include "client/settings.h"
 #include "common/base/clock.h"
 #include "common/base/page.h"
 #include "common/base/result.h"
@@ -67,17 +66,13 @@ struct ServerReport {
   uint64_t stored_bytes = 0;
 };
 
-// Keeps pages on memory servers. Not thread-safe: one event loop owns it, and no call but Open blocks.
+// Keeps pages on memory servers. Not thread-safe: one event loop owns it, and no call blocks.
 // Warnings go to Log, once each.
 class Store {
  public:
   static constexpr size_t kMaxFetchPages = 512;
   // Every store takes fetches of this length.
   static constexpr size_t kUsualFetchPages = 64;
-
-  // Reaches the servers named, or starts a private one if there are none. The store has threads, so it is of
-  // no use after a fork.
-  static Result<std::unique_ptr<Store>> Open(const StoreSettings& settings);
 
   virtual ~Store() = default;
 

@@ -2,8 +2,10 @@ load("//tools:rules.bzl", "folder_library", "unit_test")
 
 folder_library(
     name = "fabric",
-    linkopts = ["-lsodium"],
-    deps = ["//common/net"],
+    deps = [
+        "//common/net",
+        "@libsodium//:linked",
+    ],
 )
 
 unit_test(

@@ -55,8 +55,8 @@ struct ServerState {
   // False while a grant or a release has gone unanswered for `silence`. Over shm and RDMA the slabs
   // of such a server can still be read and written.
   bool responsive = true;
-  bool cannot_lend = false;       // It refused the last grant although it has the memory. Its log says why.
-  std::optional<Duration> grace;  // Release 0.1.0 does not say.
+  bool cannot_lend = false;  // It refused the last grant although it has the memory. Its log says why.
+  Duration grace = kDefaultGrace;
 };
 
 // All that is needed to take up a session again. Immutable, so any thread may hold it.

@@ -61,7 +61,7 @@ Result<Key> Key::FromFile(const std::string& path) {
   const std::string step = Format("cannot use key file '{}'", path);
   // Opening a FIFO that nobody writes would otherwise wait for ever.
   const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
-  struct stat facts {};
+  struct stat facts{};
   if (!file || fstat(file.get(), &facts) != 0 || fcntl(file.get(), F_SETFL, 0) != 0)
     return SystemError(step, errno, Format("check the path and its owner, or {}", kHowToMakeOne));
   if (S_ISDIR(facts.st_mode)) return SystemError(step, EISDIR, "name the file itself");

@@ -2,14 +2,11 @@
 
 #include <sys/stat.h>
 
-#include <catch2/catch.hpp>
-
+#include "tests/catch.h"
 #include "tests/support/scratch_directory.h"
 
 namespace farheap::fabric {
 namespace {
-
-using Catch::Contains;
 
 TEST_CASE("one final newline or CRLF is no part of a key, and every other byte is") {
   const testing::ScratchDirectory scratch;
@@ -29,13 +26,14 @@ TEST_CASE("a key file that cannot be trusted is refused with the cure") {
   for (const mode_t mode : {0400, 0440, 0640})
     CHECK(Key::FromFile(scratch.Write("mine" + std::to_string(mode), good, mode)));
   for (const mode_t mode : {0604, 0660, 0620})
-    CHECK_THAT(refusal(scratch.Write("open", good, mode)), Contains("chmod 600"));
-  CHECK_THAT(refusal(scratch.Write("short", good.substr(1) + "\n")), Contains("15 bytes"));
-  CHECK_THAT(refusal(scratch.Write("long", std::string(Key::kMaxFileBytes + 1, 'k'))), Contains("64 KiB"));
-  CHECK_THAT(refusal(scratch.Path("absent")), Contains("no such file"));
-  CHECK_THAT(refusal(scratch.Path(".")), Contains("directory"));
+    CHECK_THAT(refusal(scratch.Write("open", good, mode)), ContainsSubstring("chmod 600"));
+  CHECK_THAT(refusal(scratch.Write("short", good.substr(1) + "\n")), ContainsSubstring("15 bytes"));
+  CHECK_THAT(refusal(scratch.Write("long", std::string(Key::kMaxFileBytes + 1, 'k'))),
+             ContainsSubstring("64 KiB"));
+  CHECK_THAT(refusal(scratch.Path("absent")), ContainsSubstring("no such file"));
+  CHECK_THAT(refusal(scratch.Path(".")), ContainsSubstring("directory"));
   REQUIRE(mkfifo(scratch.Path("fifo").c_str(), 0600) == 0);
-  CHECK_THAT(refusal(scratch.Path("fifo")), Contains("0 bytes"));
+  CHECK_THAT(refusal(scratch.Path("fifo")), ContainsSubstring("0 bytes"));
 }
 
 }  // namespace

@@ -1,6 +1,6 @@
 #include "fabric/url.h"
 
-#include <catch2/catch.hpp>
+#include "tests/catch.h"
 
 namespace farheap::fabric {
 namespace {
@@ -40,7 +40,7 @@ TEST_CASE("a malformed URL is refused in one short line that says what is wrong"
   }));
   const Result<Url> url = ParseUrl(text);
   REQUIRE_FALSE(url);
-  CHECK_THAT(url.error().message, Catch::Contains(cause));
+  CHECK_THAT(url.error().message, ContainsSubstring(cause));
   CHECK(url.error().message.size() < 400);
 }
 

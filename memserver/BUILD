@@ -1,3 +1,4 @@
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
 load("//tools:rules.bzl", "folder_library", "unit_test")
 
 folder_library(
@@ -12,9 +13,11 @@ folder_library(
 cc_binary(
     name = "memserver",
     srcs = ["main.cc"],
-    linkopts = ["-lsystemd"],
     visibility = ["//visibility:public"],
-    deps = [":server"],
+    deps = [
+        ":server",
+        "@libsystemd//:on_demand",
+    ],
 )
 
 unit_test(

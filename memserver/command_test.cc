@@ -9,7 +9,6 @@
 namespace farheap::fabric::test {
 namespace {
 
-using Catch::Contains;
 using Words = std::vector<std::string>;
 
 // Runs a command that must fail, and returns its one line.
@@ -17,7 +16,7 @@ std::string Refusal(const Words& command) {
   Process process(command);
   CHECK(process.Wait() != 0);
   std::string output = process.Output();
-  CHECK_THAT(output, Catch::StartsWith("memserver: ") && Contains("; "));
+  CHECK_THAT(output, Catch::Matchers::StartsWith("memserver: ") && ContainsSubstring("; "));
   CHECK(output.find('\n') == output.size() - 1);
   return output;
 }
@@ -31,28 +30,29 @@ Words Command(const Words& flags) {
 TEST_CASE("a bad command line gets one line with the cause and the cure") {
   const ScratchDirectory scratch;
   const std::string file = scratch.Write("file", std::string(16, 'k'));
-  CHECK_THAT(Refusal({MemserverProgram()}), Contains("--listen"));
-  CHECK_THAT(Refusal(Command({"--capacty=1G"})), Contains("--capacity"));
-  CHECK_THAT(Refusal(Command({"--capacity=1,5G"})), Contains("comma"));
-  CHECK_THAT(Refusal(Command({"--quota=1M"})), Contains("at least 2 MiB"));
-  CHECK_THAT(Refusal(Command({"--capacity=1000T"})), Contains("lower --capacity"));
-  CHECK_THAT(Refusal(Command({"--listen=udp://a"})), Contains("scheme"));
+  CHECK_THAT(Refusal({MemserverProgram()}), ContainsSubstring("--listen"));
+  CHECK_THAT(Refusal(Command({"--capacty=1G"})), ContainsSubstring("--capacity"));
+  CHECK_THAT(Refusal(Command({"--capacity=1,5G"})), ContainsSubstring("comma"));
+  CHECK_THAT(Refusal(Command({"--quota=1M"})), ContainsSubstring("at least 2 MiB"));
+  CHECK_THAT(Refusal(Command({"--capacity=1000T"})), ContainsSubstring("lower --capacity"));
+  CHECK_THAT(Refusal(Command({"--listen=udp://a"})), ContainsSubstring("scheme"));
   CHECK_THAT(Refusal(Command({"--listen=tcp://0.0.0.0:0"})),
-             Contains("--key-file") && Contains("--insecure"));
+             ContainsSubstring("--key-file") && ContainsSubstring("--insecure"));
   CHECK_THAT(Refusal(Command({"--listen=rdma://127.0.0.1:0"})),
-             Contains("--key-file") && Contains("--insecure"));
-  CHECK_THAT(Refusal(Command({"--key-file", file, "--insecure"})), Contains("contradict"));
-  CHECK_THAT(Refusal(Command({"--key-file="})), Contains("--key-file"));
-  CHECK_THAT(Refusal(Command({"--etcd=ftp://a"})), Contains("malformed etcd URL"));
-  CHECK_THAT(Refusal(Command({"--listen=shm://" + file})), Contains("in use"));
+             ContainsSubstring("--key-file") && ContainsSubstring("--insecure"));
+  CHECK_THAT(Refusal(Command({"--key-file", file, "--insecure"})), ContainsSubstring("contradict"));
+  CHECK_THAT(Refusal(Command({"--key-file="})), ContainsSubstring("--key-file"));
+  CHECK_THAT(Refusal(Command({"--etcd=ftp://a"})), ContainsSubstring("malformed etcd URL"));
+  CHECK_THAT(Refusal(Command({"--listen=shm://" + file})), ContainsSubstring("in use"));
   CHECK(ReadTrimmed(file) == std::string(16, 'k'));
-  CHECK_THAT(Refusal({MemserverProgram(), "--private"}), Contains("--help"));
+  CHECK_THAT(Refusal({MemserverProgram(), "--private"}), ContainsSubstring("--help"));
 }
 
 TEST_CASE("an address that another server has is not taken from it") {
   FOR_EACH_TRANSPORT();
   const Memserver first(scheme);
-  CHECK_THAT(Refusal(Command({"--insecure", "--listen", first.url().ToString()})), Contains("in use"));
+  CHECK_THAT(Refusal(Command({"--insecure", "--listen", first.url().ToString()})),
+             ContainsSubstring("in use"));
   CHECK(Driver(first.url()).TryGrant());
 }
 
@@ -60,15 +60,15 @@ TEST_CASE("a server that cannot pin names the limit to raise") {
   Words command = Command({"--capacity=16M"});
   command.insert(command.begin(), {"prlimit", "--memlock=65536"});
   if (geteuid() == 0) command.insert(command.begin(), {"setpriv", "--bounding-set=-ipc_lock"});
-  CHECK_THAT(Refusal(command), Contains("cannot pin 16 MiB") && Contains("ulimit -l"));
+  CHECK_THAT(Refusal(command), ContainsSubstring("cannot pin 16 MiB") && ContainsSubstring("ulimit -l"));
 }
 
 TEST_CASE("help has examples, and the version needs no other flag") {
   Process help({MemserverProgram(), "--help"});
   Process version({MemserverProgram(), "--version"});
   CHECK((help.Wait() == 0 && version.Wait() == 0));
-  CHECK_THAT(help.Output(), Contains("memserver --listen rdma://"));
-  CHECK_THAT(version.Output(), Catch::Matches("memserver [0-9.]+\n"));
+  CHECK_THAT(help.Output(), ContainsSubstring("memserver --listen rdma://"));
+  CHECK_THAT(version.Output(), Catch::Matchers::Matches("memserver [0-9.]+\n"));
 }
 
 TEST_CASE("listeners of different kinds lend from one pinned capacity") {
@@ -143,9 +143,9 @@ TEST_CASE("metrics count what is lent, and keep a client's name as text") {
                   "print(web.build_opener(web.ProxyHandler({})).open(sys.argv[1]).read().decode())",
                   log.substr(start, log.find('\n', start) - start)});
   REQUIRE(scrape.Wait() == 0);
-  CHECK_THAT(scrape.Output(), Contains("\nfarheap_memserver_used_bytes 2097152\n") &&
-                                  Contains("\nfarheap_memserver_tcp_written_bytes_total 4096\n") &&
-                                  Contains(R"(client="a\"b"} 2097152)"));
+  CHECK_THAT(scrape.Output(), ContainsSubstring("\nfarheap_memserver_used_bytes 2097152\n") &&
+                                  ContainsSubstring("\nfarheap_memserver_tcp_written_bytes_total 4096\n") &&
+                                  ContainsSubstring(R"(client="a\"b"} 2097152)"));
 }
 
 }  // namespace

@@ -67,6 +67,13 @@ TEST_CASE_METHOD(Bystander, "a client of another version is told which one the s
   CHECK(Await<wire::HandshakeReply>(channel, InAMinute())->outcome == wire::HandshakeResult::kWrongVersion);
 }
 
+TEST_CASE_METHOD(Bystander, "a client of an earlier revision learns that the versions differ") {
+  StreamChannel channel(
+      ConnectAndSend(server.url(), wire::Codec().Encode(wire::Hello{.revision = 0}).bytes()));
+  CHECK_THAT(AwaitMessage(channel, InAMinute()).error().message,
+             ContainsSubstring("speaks protocol version"));
+}
+
 TEST_CASE_METHOD(Bystander, "an oversized write is hung up on before its bytes are read") {
   const Line line = OpenWithSlab(server.url());
   line.channel->Send(wire::Write{{0, 1, UINT32_MAX}});

@@ -67,7 +67,7 @@ class RdmaListener final : public Listener {
 
 // A killed server leaves its socket file behind.
 bool IsAbandonedSocket(const std::string& path) {
-  struct stat facts {};
+  struct stat facts{};
   if (lstat(path.c_str(), &facts) != 0 || !S_ISSOCK(facts.st_mode)) return false;
   const Result<Fd> probe = ConnectUnix(path, Clock::now());
   return !probe && probe.error().code == ECONNREFUSED;

@@ -103,7 +103,7 @@ Status Serve(const Settings& settings, Frontend frontend, SessionTable& sessions
   LogWithoutBlocking();
   for (const fabric::Url& url : urls) std::printf("listening on %s\n", url.ToString().c_str());
   std::fflush(stdout);
-  sd_notify(0, "READY=1");
+  if (std::getenv("NOTIFY_SOCKET") != nullptr) sd_notify(0, "READY=1");  // The call would load libsystemd.
   while (true) {
     server.Turn(shutdown.deadline());
     if (std::optional<Status> outcome = shutdown.Check()) return *outcome;

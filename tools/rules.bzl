@@ -1,11 +1,13 @@
-"""The two rules that most folders need."""
+"""The rules that most folders need."""
+
+load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
 
 def folder_library(name, exclude = [], **settings):
     """Every source and header of the folder and those below it, less the tests."""
-    native.cc_library(
+    cc_library(
         name = name,
-        srcs = native.glob(["**/*.cc"], exclude = ["**/*_test.cc", "**/*_fuzzer.cc", "main.cc"] + exclude),
-        hdrs = native.glob(["**/*.h"], exclude = exclude),
+        srcs = native.glob(["**/*.cc"], exclude = ["**/*_test.cc", "**/*_fuzzer.cc", "main.cc"] + exclude, allow_empty = True),
+        hdrs = native.glob(["**/*.h"], exclude = exclude, allow_empty = True),
         # tools/lint checks which folder may use which.
         visibility = ["//visibility:public"],
         **settings
@@ -13,7 +15,7 @@ def folder_library(name, exclude = [], **settings):
 
 def unit_test(name, deps, srcs = None, copts = ["-O0"], **settings):
     """A Catch2 test, from NAME.cc unless `srcs` says otherwise."""
-    native.cc_test(
+    cc_test(
         name = name,
         srcs = srcs or [name + ".cc"],
         copts = copts,
@@ -29,5 +31,5 @@ def c_programs(programs):
             srcs = [source, "//tests/compat:headers"],
             outs = [name],
             visibility = ["//tests:__subpackages__"],
-            cmd = "gcc -O2 -Wall -Werror -pthread -iquote tests/compat %s $(location %s) -o $@" % (" ".join(flags), source),
+            cmd = "gcc -O2 -Wall $(WERROR) -pthread -iquote tests/compat %s $(location %s) -o $@" % (" ".join(flags), source),
         )

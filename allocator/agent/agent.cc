@@ -14,7 +14,7 @@
 #include "allocator/agent/linux_kernel.h"
 #include "allocator/agent/log_line.h"
 #include "allocator/agent/order_runner.h"
-#include "common/arch/x86_64.h"
+#include "common/arch/instructions.h"
 
 namespace farheap {
 namespace {
@@ -45,7 +45,7 @@ long Join(AgentStart& start, int program_stderr, const UserfaultHold& hold, Agen
   Welcome welcome{};
   int lent[kMaxPassedDescriptors];
   const auto& [memory, log, device] = lent;
-  result = Send(own.socket, AgentHello{kAgentProtocolVersion, false, start.credentials.agent_secret},
+  result = Send(own.socket, AgentHello{kAgentProtocolVersion, 0, start.credentials.agent_secret},
                 {&program_stderr, 1});
   RawSyscall(SYS_close, program_stderr);
   if (result == 0) result = Receive(own.socket, welcome, lent);

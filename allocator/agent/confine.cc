@@ -1,7 +1,6 @@
 #include "allocator/agent/confine.h"
 
 #include <fcntl.h>
-#include <linux/audit.h>
 #include <linux/filter.h>
 #include <linux/futex.h>
 #include <linux/seccomp.h>
@@ -13,6 +12,7 @@
 #include <csignal>
 #include <initializer_list>
 
+#include "common/arch/machine.h"
 #include "common/arch/raw_syscall.h"
 #include "pager/protocol/capabilities.h"
 #include "pager/protocol/uffd_abi.h"
@@ -32,7 +32,7 @@ class Filter {
 
   Filter() {
     Add(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, arch));
-    Add(BPF_JMP | BPF_JEQ | BPF_K, AUDIT_ARCH_X86_64, 1, 0);
+    Add(BPF_JMP | BPF_JEQ | BPF_K, kAuditArch, 1, 0);
     Add(BPF_RET | BPF_K, kDeny);
   }
 

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "common/arch/x86_64.h"
+#include "common/arch/instructions.h"
 
 namespace farheap {
 namespace {

@@ -16,7 +16,7 @@ int main() {
   std::iota(numbers.begin(), numbers.end(), 0);
   const long sum = std::accumulate(numbers.begin(), numbers.end(), 0L);
 
-  struct far_stats stats {};
+  struct far_stats stats{};
   far_stats(&stats);
   std::printf("the sum is %ld; %lu pages went out and %lu came back\n", sum, stats.pages_written,
               stats.pages_fetched);

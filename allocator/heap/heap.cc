@@ -12,7 +12,7 @@ namespace farheap {
 namespace {
 
 // jemalloc's counters of the calling thread's bytes.
-struct Use {
+struct ThreadUse {
   const uint64_t* allocated = nullptr;
   const uint64_t* freed = nullptr;
   int64_t peak = 0;
@@ -20,7 +20,7 @@ struct Use {
   int64_t Now() const { return static_cast<int64_t>(*allocated - *freed); }
 };
 
-[[gnu::tls_model("initial-exec")]] constinit thread_local Use use;
+[[gnu::tls_model("initial-exec")]] constinit thread_local ThreadUse use;
 [[gnu::tls_model("initial-exec")]] constinit thread_local int freeing = 0;
 
 // glibc gives memory back only where some is freed. A library that hooks madvise relies on that: it may call
@@ -53,7 +53,7 @@ constexpr int kZeroed = 0x40;
 
 // How jemalloc maps its memory. The kernel joins only mappings that are alike.
 std::atomic<int> mapping_flags = 0;
-// Until then, free need not look a block up to see whether it has to be mended.
+// Until then, free need not look a block up to see whether its mappings have to be joined.
 std::atomic<bool> has_moved_pages = false;
 
 void* OrNoMemory(void* block) {
@@ -117,7 +117,7 @@ void FreeAndTrim(void* block) {
   Restore(block);
   // A block that is spoiled stays allocated, so that the heap never uses its addresses again.
   if (const size_t size = has_moved_pages ? MovableSize(block) : 0;
-      size != 0 && !heap_services->mend(block, size, mapping_flags))
+      size != 0 && !heap_services->join(block, size, mapping_flags))
     return;
   const auto limit = static_cast<int64_t>(heap_services->idle_heap_limit());
   if (limit == 0 || (use.freed == nullptr && !FindCounters())) return farheap_je_free(block);

@@ -1,6 +1,6 @@
 #pragma once
 
-// Debian's jemalloc under the names that prepare/rename_jemalloc.sh gives it.
+// jemalloc, under the names that tools/bazel/jemalloc.bzl gives it.
 
 #include <sys/types.h>
 
@@ -30,14 +30,11 @@ int farheap_je_mallctlbymib(const size_t* mib, size_t mib_size, void* old_value,
                             void* new_value, size_t new_size);
 void farheap_je_malloc_stats_print(void (*write)(void*, const char*), void* context, const char* options);
 
-// What it calls in place of libc and libm.
+// What it calls in place of libc.
 void* farheap_je_mmap(void* address, size_t size, int protection, int flags, int fd, off_t offset);
 int farheap_je_munmap(void* address, size_t size);
 int farheap_je_madvise(void* address, size_t size, int advice);
 long farheap_je_syscall(long number, long first, long second, long third);
 int farheap_je_sched_yield();
 int farheap_je_pthread_atfork(void (*before)(), void (*parent)(), void (*child)());
-double farheap_je_exp(double x);
-double farheap_je_log(double x);
-double farheap_je_round(double x);
 }

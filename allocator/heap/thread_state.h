@@ -2,17 +2,20 @@
 
 // What the heap keeps for each thread. It would not fit into static thread-local storage, of which glibc has
 // little to spare for a library that is loaded late or beside an audit library. Dynamic thread-local storage
-// comes from malloc. So a thread keeps only the way to its state.
+// comes from malloc. So a thread keeps only a pointer to its state.
 
 #include <cstddef>
 
-#include "allocator/heap/thread_state_layout.h"
 #include "pager/protocol/text_buffer.h"
+
+extern "C" {
+#include "allocator/heap/jemalloc/state_hooks.h"
+}
 
 namespace farheap {
 
 struct ThreadState {
-  alignas(FARHEAP_STATE_ALIGNMENT) std::byte jemalloc[FARHEAP_STATE_BYTES];
+  alignas(64) std::byte jemalloc[kJemallocStateBytes];
   TextBuffer<320> last_error;
 };
 

@@ -7,7 +7,7 @@
 
 #include "allocator/agent/agent.h"
 #include "common/arch/injected_code.h"
-#include "common/arch/x86_64.h"
+#include "common/arch/instructions.h"
 #include "pager/protocol/injection.h"
 
 namespace farheap {

@@ -3,8 +3,6 @@
 #include <dlfcn.h>
 #include <pthread.h>
 
-#include <cstring>
-
 #include "allocator/heap/heap.h"
 #include "allocator/heap/thread_state.h"
 #include "allocator/runtime/mapping_call.h"
@@ -51,12 +49,6 @@ int Start(const far_settings* settings, Reason& reason) {
   FindLibcFunctions([](const char* name) { return NextFunction{dlsym(RTLD_NEXT, name), false}; }, nullptr);
   if (const void* preload = dlsym(RTLD_DEFAULT, kServicesSymbol)) {
     heap_services = *static_cast<const Services* const*>(preload);
-  } else if (const void* older = dlsym(RTLD_DEFAULT, kFirstServicesSymbol)) {
-    // With that preload, realloc copies.
-    static constinit Services services{};
-    std::memcpy(&services, *static_cast<const Services* const*>(older), offsetof(Services, move));
-    services.move = [](void* /*from*/, void* /*to*/, size_t /*size*/) { return HeapMove{}; };
-    heap_services = &services;
   } else if (JobSetup& job = this_process.job(); !job.known()) {
     job.Locate();
     if (settings != nullptr || !job.Inherit()) {

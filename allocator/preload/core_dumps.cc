@@ -8,7 +8,7 @@
 #include <charconv>
 #include <csignal>
 
-#include "allocator/preload/next.h"
+#include "allocator/preload/loader/next.h"
 #include "allocator/runtime/mappings.h"
 #include "allocator/runtime/process.h"
 #include "allocator/runtime/sandbox.h"
@@ -21,6 +21,7 @@ constexpr int kDumpingSignals[] = {SIGQUIT, SIGILL,  SIGTRAP, SIGABRT, SIGBUS,
                                    SIGFPE,  SIGSEGV, SIGXCPU, SIGXFSZ};
 
 constinit Next<int(int, const struct sigaction*, struct sigaction*)> next_sigaction("sigaction");
+constinit Next<void()> next_abort("abort");
 constinit Onward onward_getrlimit("getrlimit");
 constinit Onward onward_getrlimit64("getrlimit64");
 constinit Onward onward_setrlimit("setrlimit");
@@ -89,7 +90,7 @@ void FetchAndRaise(int number, siginfo_t* about, void* context) {
       OwnLimit().Forbid();
     }
   }
-  const struct sigaction by_default {};
+  const struct sigaction by_default{};
   next_sigaction.get()(number, &by_default, nullptr);
   // The signal comes when this returns, so the dump shows where it first did. It may have come in a call that
   // unblocks it only for a while, such as ppoll.
@@ -132,7 +133,7 @@ void AfterLimitCall(pid_t pid, int resource, bool changed, rlimit* old) {
   if (old != nullptr) old->rlim_cur = OwnLimit().Intended(*old);
   // A vfork child shares its parent's record, and is about to execute a program.
   if (!changed || (MayCall(ExtraCall::kGetPid) && this_process.attached() && !this_process.owned() &&
-                   !this_process.mute()))
+                   !this_process.agentless()))
     return;
   const rlim_t limit = CoreLimit::Read(0).rlim_cur;
   this_process.job().PassOnCoreLimit(limit);
@@ -151,7 +152,7 @@ bool IsDumpHandler(void (*handler)(int)) {
 }
 
 void CatchIfItDumps(int number) {
-  struct sigaction action {};
+  struct sigaction action{};
   if (!fetching || std::ranges::count(kDumpingSignals, number) == 0 ||
       next_sigaction.get()(number, nullptr, &action) != 0 || action.sa_handler != SIG_DFL)
     return;
@@ -177,9 +178,9 @@ void PrepareForDumps() {
 
 void StopFetchingBeforeDumps() {
   if (!std::exchange(fetching, false)) return;
-  const struct sigaction by_default {};
+  const struct sigaction by_default{};
   for (const int number : kDumpingSignals) {
-    struct sigaction action {};
+    struct sigaction action{};
     if (next_sigaction.get()(number, nullptr, &action) == 0 && IsDumpHandler(action.sa_handler))
       next_sigaction.get()(number, &by_default, nullptr);
   }
@@ -188,6 +189,15 @@ void StopFetchingBeforeDumps() {
 }  // namespace farheap
 
 extern "C" {
+
+// From glibc 2.41 on, abort resets the handler before it unblocks the signal.
+void abort() noexcept {
+  using namespace farheap;
+  const uint64_t signals = 1 << (SIGABRT - 1);
+  if (fetching) RawSyscall(SYS_rt_sigprocmask, SIG_UNBLOCK, &signals, nullptr, sizeof signals);
+  next_abort.get()();
+  __builtin_trap();
+}
 
 int getrlimit(int resource, rlimit* old) noexcept {
   return farheap::GetLimit(farheap::onward_getrlimit, resource, old);

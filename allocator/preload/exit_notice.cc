@@ -5,7 +5,7 @@
 
 #include "allocator/agent/agent.h"
 #include "allocator/preload/core_dumps.h"
-#include "allocator/preload/next.h"
+#include "allocator/preload/loader/next.h"
 #include "allocator/runtime/process.h"
 #include "allocator/runtime/sandbox.h"
 
@@ -21,7 +21,7 @@ void TellPagerOverSocket() {
   const timeval patience{2, 0};
   RawSyscall(SYS_setsockopt, socket, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
   Welcome never_sent{};
-  if (Send(static_cast<int>(socket), AgentHello{kAgentProtocolVersion, true, credentials.agent_secret}) == 0)
+  if (Send(static_cast<int>(socket), AgentHello{kAgentProtocolVersion, 1, credentials.agent_secret}) == 0)
     Receive(static_cast<int>(socket), never_sent);
   RawSyscall(SYS_close, socket);
 }

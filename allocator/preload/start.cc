@@ -7,11 +7,11 @@
 
 #include "allocator/heap/jemalloc.h"
 #include "allocator/heap/thread_state.h"
+#include "allocator/preload/calls/signal_calls.h"
 #include "allocator/preload/core_dumps.h"
-#include "allocator/preload/next.h"
-#include "allocator/preload/one_heap.h"
-#include "allocator/preload/own_calls.h"
-#include "allocator/preload/signal_calls.h"
+#include "allocator/preload/loader/next.h"
+#include "allocator/preload/loader/own_calls.h"
+#include "allocator/preload/malloc/one_heap.h"
 #include "allocator/runtime/descriptors.h"
 #include "allocator/runtime/mapping_call.h"
 #include "allocator/runtime/services.h"
@@ -29,7 +29,6 @@ extern "C" {
   farheap::RawSyscall(SYS_exit, 0);
 }
 
-const farheap::Services* farheap_services_1 = &farheap::kOwnServices;
 const farheap::Services* farheap_services_2 = &farheap::kOwnServices;
 }
 

@@ -46,7 +46,7 @@ long AdviseOnForks(void* address, size_t size, int advice) {
   const ProcessLock lock;
   return InParts(address, size, advice, [&](ByteRange part, bool far) {
     // With no way to tell the pager, a grandchild would get the wrong bytes.
-    if (far && this_process.mute() && advice != MADV_DONTFORK) return this_process.RefuseWhileMute();
+    if (far && this_process.agentless() && advice != MADV_DONTFORK) return this_process.RefuseWithoutAgent();
     const long result = AdviseKernel(part, advice);
     if (!far || !Applied(result)) return result;
     this_process.ChangeFar(part,
@@ -79,7 +79,8 @@ long InstallGuard(void* address, size_t size) {
   ByteRange guarded = PagesAround(address, size);
   if (const long invalid = Validate(address, kAdviceGuardInstall); invalid != 0) return invalid;
   const MappingCall call;
-  if (this_process.mute() && this_process.FarBytes(guarded) > 0) return this_process.RefuseWhileMute();
+  if (this_process.agentless() && this_process.FarBytes(guarded) > 0)
+    return this_process.RefuseWithoutAgent();
   const long result = RawSyscall(SYS_madvise, address, size, kAdviceGuardInstall);
   // The kernel has stopped at the first mapping that refuses, and does not say which.
   for (uint64_t at = guarded.begin; !Applied(result) && at < guarded.end; at += kPageSize) {
@@ -171,7 +172,7 @@ long AdviseProcess(int pidfd, const iovec* ranges, size_t count, int advice, uns
 
 long SetMemoryMerge(const Arguments& a) {
   const ProcessLock lock;
-  if (this_process.mute() && a[1] != 0) return this_process.RefuseWhileMute();
+  if (this_process.agentless() && a[1] != 0) return this_process.RefuseWithoutAgent();
   // No page may be taken for clean while it could have been merged.
   this_process.link().Ask(RequestKind::kPause);
   const long result = RawSyscall(SYS_prctl, a[0], a[1], a[2], a[3], a[4]);

@@ -102,7 +102,7 @@ HeapMove MoveHeapPages(void* from, void* to, size_t size) {
   return move;
 }
 
-bool MendHeap(void* address, size_t size, int flags) {
+bool JoinHeapMappings(void* address, size_t size, int flags) {
   if (has_failed || !MayCall(ExtraCall::kAdviseFar) || !MayCall(ExtraCall::kDiscard)) return true;
   for (ByteRange rest = PagesAround(address, size); !rest.empty();) {
     const ByteRange pieces = FirstPieces(rest);

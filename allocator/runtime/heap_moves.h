@@ -21,6 +21,6 @@ HeapMove MoveHeapPages(void* from, void* to, size_t size);
 // Each move splits the kernel's mappings, of which a process may have only so many. This joins them again, in
 // whole pages whose contents are no longer needed. `flags` are those that the heap maps with. False if it has
 // spoiled the range, as a move can.
-bool MendHeap(void* address, size_t size, int flags);
+bool JoinHeapMappings(void* address, size_t size, int flags);
 
 }  // namespace farheap

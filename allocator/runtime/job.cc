@@ -61,6 +61,9 @@ bool JobSetup::Adopt(std::string_view value) {
   credentials_ = *credentials;
   facts_ = JobFacts::Parse(value);
   variable_.Clear().Add(kJobVariable).Add('=').Add(value);
+  const char* preloads = secure_getenv("LD_PRELOAD");
+  under_valgrind_ =
+      preloads != nullptr && std::string_view(preloads).find("/vgpreload_core-") != std::string_view::npos;
   Mark();
   return known_ = true;
 }
@@ -113,7 +116,7 @@ bool JobSetup::Revive(Reason& reason) {
 
 bool JobSetup::Launch(std::span<const char* const> flags, char* const* environment, Reason& reason) {
   TextBuffer<PATH_MAX> program;
-  // The second is for lib/x86_64-linux-gnu, and the first again makes the best error.
+  // The second is for Debian's directory inside lib, and the first again makes the best error.
   for (const char* relative : {"../", "../../", "../"}) {
     program.Clear().Add({library_.c_str(), library_.view().rfind('/') + 1}).Add(relative).Add(kPagerProgram);
     if (RawSyscall(SYS_access, program.c_str(), X_OK) == 0) break;

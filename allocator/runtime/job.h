@@ -23,6 +23,9 @@ class JobSetup {
   // Starts another pager for a job whose pager has ended.
   bool Revive(Reason& reason);
 
+  // Valgrind would abort at the start of an agent, so the process stays local. The pager warns of that.
+  bool under_valgrind() const { return under_valgrind_; }
+  const char* library() const { return library_.c_str(); }
   bool known() const { return known_; }
   const JobCredentials& credentials() const { return credentials_; }
   const JobFacts& facts() const { return facts_; }
@@ -45,6 +48,7 @@ class JobSetup {
   bool Launch(std::span<const char* const> flags, char* const* environment, Reason& reason);
 
   bool known_ = false;
+  bool under_valgrind_ = false;
   JobCredentials credentials_{};
   JobFacts facts_;
   TextBuffer<PATH_MAX> library_;

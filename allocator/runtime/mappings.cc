@@ -49,7 +49,10 @@ void NoteRemap(const TraitMap& source, ByteRange before, ByteRange after, int fl
     this_process.ChangeFar(before, [](Traits& traits) { traits.guard = traits.unmapping = false; });
   }
   const ByteRange grown{after.begin + kept, after.end};
-  ranges.Assign(grown, {.far = last.far, .dont_fork = last.dont_fork, .wipe_on_fork = last.wipe_on_fork});
+  ranges.Assign(grown, {.far = last.far,
+                        .dont_fork = last.dont_fork,
+                        .wipe_on_fork = last.wipe_on_fork,
+                        .reserved = last.reserved});
   const bool grew = !grown.empty() && last.far;
   const bool asked = grew && this_process.link().Ask(RequestKind::kGrown, grown) == 0;
   if (grew) this_process.ReportTraits(grown);
@@ -79,7 +82,7 @@ void NoteAlteration(ByteRange addresses) {
 
 void NoteRefusal(ByteRange addresses) {
   if (this_process.FarBytes(addresses) == 0) return;
-  if (this_process.mute()) this_process.link().CatchUp();
+  if (this_process.agentless()) this_process.link().CatchUp();
   this_process.link().Ask(RequestKind::kUnmapRefused, addresses);
   if (!MayCall(ExtraCall::kProbeMapping)) return;
   // Some kernels unmap first and fail afterwards.
@@ -109,7 +112,8 @@ long Map(void* address, size_t size, int protection, int flags, int fd, off_t of
     if (SyscallFailed(result) && replaces) NoteRefusal(PagesAround(address, size));
     if (SyscallFailed(result)) return result;
     if (far) {
-      this_process.Add(Addresses(result, size), locking_future, caller == Caller::kHeap);
+      this_process.Add(Addresses(result, size), locking_future,
+                       {.heap = caller == Caller::kHeap, .reserved = protection == PROT_NONE});
     } else {
       this_process.ranges().Assign(Addresses(result, size), {});
     }
@@ -142,7 +146,7 @@ long Remap(void* address, size_t old_size, size_t new_size, int flags, void* tar
   MappingCall call;
   // Growth raises no event, so the pager must have settled every unmap before it. It also could not tell
   // whether an unannounced discard came before a move.
-  if (this_process.mute()) this_process.link().CatchUp();
+  if (this_process.agentless()) this_process.link().CatchUp();
   if (this_process.has_unreported_holes() && new_size > old_size && this_process.FarBytes(before) > 0)
     return -ENOMEM;
   const TraitMap source = this_process.ranges().Slice(before);
@@ -164,10 +168,11 @@ long Remap(void* address, size_t old_size, size_t new_size, int flags, void* tar
 
 long Protect(void* address, size_t size, int protection, int key) {
   const ProcessLock lock;
+  const ByteRange addresses = PagesAround(address, size);
+  if (key > 0) uses_protection_keys = true;
+  if (protection != PROT_NONE) this_process.Commit(addresses);
   AgentChannel* channel = this_process.link().channel();
   if (channel != nullptr && (protection & PROT_WRITE) == 0) ++channel->protections;
-  if (key > 0) uses_protection_keys = true;
-  const ByteRange addresses = PagesAround(address, size);
   const size_t far_bytes = this_process.FarBytes(addresses);
   if (far_bytes == addresses.size()) protection = Readable(protection);
   if (channel != nullptr && protection == PROT_NONE) channel->hidden_bytes += far_bytes;
@@ -176,9 +181,9 @@ long Protect(void* address, size_t size, int protection, int key) {
   return RawSyscall(SYS_pkey_mprotect, address, size, protection, key);
 }
 
-void BeforeLocking(const void* address, size_t size) {
+void BeforeLocking(uintptr_t address, size_t size) {
   const ProcessLock lock;
-  NoteAlteration(PagesAround(address, size));
+  NoteAlteration(PagesAround(reinterpret_cast<void*>(address), size));
 }
 
 long AttachShared(int segment, const void* address, int flags) {
@@ -244,7 +249,7 @@ void NoteBreak(uintptr_t before, uintptr_t after) {
   if (!grown.empty() && !locking_future) {
     if (this_process.MayPage() && MayCall(ExtraCall::kAdviseFar))
       RawSyscall(SYS_madvise, grown.begin, grown.size(), MADV_NOHUGEPAGE);
-    this_process.Add(grown, false, false);
+    this_process.Add(grown, false, {});
   }
   this_process.ranges().Assign({grown.end, grown.begin}, {});
 }

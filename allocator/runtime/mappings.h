@@ -24,7 +24,7 @@ long UnlockAll();
 // The program has protected, locked or advised a range. The caller holds the process's lock.
 void NoteAlteration(ByteRange addresses);
 // The same for mlock, and takes the lock.
-void BeforeLocking(const void* address, size_t size);
+void BeforeLocking(uintptr_t address, size_t size);
 // Whether the program has ever protected, locked or advised a part of the heap.
 bool HeapAltered();
 // Undoes all that for a block of the heap.

@@ -101,8 +101,8 @@ TraitMap& Process::ranges() {
   return *ranges_;
 }
 
-long Process::RefuseWhileMute() {
-  if (!std::exchange(said_mute_, true))
+long Process::RefuseWithoutAgent() {
+  if (!std::exchange(said_agentless_, true))
     Warn(" is refused fork advice, guard pages and merging on far memory: ",
          "it has no agent to report them; make children with libc's fork");
   return -EINVAL;
@@ -151,6 +151,7 @@ void Process::ExpectThreadExit(int status) {
 }
 
 bool Process::Attach(Reason& reason) {
+  if (job_.under_valgrind()) return true;
   if (state_ != State::kSmall || !job_.known() || agents_forbidden_ || !owned()) {
     if (!attached()) reason.Clear().Add("this process cannot join its job");
     return attached();
@@ -160,6 +161,7 @@ bool Process::Attach(Reason& reason) {
   const bool opened = !deadly && link_.Open(job_, forked_, reason);
   state_ = opened ? State::kAttached : State::kGivenUp;
   if (!opened) return false;
+  ChangeFar(kAllBytes, [](Traits& traits) { traits.reserved = false; });
   if (held_mapping_lock_ == nullptr) {
     held_mapping_lock_ = link_.mapping_lock();
     held_mapping_lock_->Lock();
@@ -176,7 +178,7 @@ bool Process::Attach(Reason& reason) {
 }
 
 void Process::AttachOrWarn() {
-  if (state_ != State::kSmall || !job_.known()) return;
+  if (state_ != State::kSmall || !job_.known() || job_.under_valgrind()) return;
   CheckInheritedDescriptors();
   Reason reason;
   if (kept_local() && owned()) {
@@ -194,8 +196,9 @@ void Process::AttachIfLarge(uint64_t more_bytes, bool more_heap) {
   uint64_t heap = 0;
   uint64_t other = 0;
   (more_heap ? heap : other) = more_bytes;
-  ranges().ForEach(kAllBytes,
-                   [&](ByteRange part, Traits traits) { (traits.heap ? heap : other) += part.size(); });
+  ranges().ForEach(kAllBytes, [&](ByteRange part, Traits traits) {
+    if (!traits.reserved) (traits.heap ? heap : other) += part.size();
+  });
   const uint64_t worth =
       std::clamp(job_.credentials().budget_bytes / 8, kLeastWorthAttaching, kAlwaysWorthAttaching);
   if (heap - std::min(heap, kHeapTables) + other > worth) AttachOrWarn();
@@ -208,16 +211,25 @@ void Process::Warn(std::string_view consequence, std::string_view reason) const 
   job_.Say(line.view());
 }
 
-void Process::Add(ByteRange addresses, bool populated, bool heap) {
+// Chromium reserves its pools, and then ends if it finds a second thread.
+void Process::Commit(ByteRange addresses) {
+  if (state_ != State::kSmall) return;
+  bool was_reserved = false;
+  ChangeFar(addresses,
+            [&](Traits& traits) { was_reserved = std::exchange(traits.reserved, false) || was_reserved; });
+  if (was_reserved) AttachIfLarge();
+}
+
+void Process::Add(ByteRange addresses, bool populated, Traits kind) {
   ranges().Assign(addresses, {});
-  AttachIfLarge(addresses.size(), heap);
+  if (!kind.reserved) AttachIfLarge(addresses.size(), kind.heap);
   if (state_ != State::kSmall && (link_.channel() == nullptr || link_.orphaned())) return;
   if (!MayCall(ExtraCall::kAdviseFar)) {
     if (!std::exchange(said_unadvised_, true))
       Warn(" keeps new memory local, outside the budget: ", "its seccomp filter would kill it for madvise");
     return;
   }
-  ranges().Assign(addresses, {.far = true, .heap = heap});
+  ranges().Assign(addresses, {.far = true, .heap = kind.heap, .reserved = kind.reserved && !attached()});
   if (attached()) Track(addresses, populated);
 }
 
@@ -237,7 +249,7 @@ void Process::Track(ByteRange addresses, bool populated) {
 }
 
 void Process::ReportTraits(ByteRange addresses) {
-  has_unreported_traits_ = has_unreported_traits_ || mute();
+  has_unreported_traits_ = has_unreported_traits_ || agentless();
   ranges().ForEach(addresses, [&](ByteRange part, Traits traits) {
     if (traits.dont_fork) link_.Ask(RequestKind::kDontFork, part);
     if (traits.wipe_on_fork) link_.Ask(RequestKind::kWipeOnFork, part);

@@ -16,6 +16,7 @@ struct Traits {
   bool guard = false;
   bool stack = false;
   bool heap = false;
+  bool reserved = false;   // It has never been accessible. Kept only until the process attaches.
   bool altered = false;    // Heap that the program has protected, locked or advised.
   bool unmapping = false;  // A call that runs without the lock may unmap it.
   // Not zero for heap that realloc has moved here. Each move is a mapping of its own, and has its own number.
@@ -55,14 +56,14 @@ class Process {
   // Whether the pager serves this address space, with an agent or without.
   bool attached() const { return state_ == State::kAttached; }
   // Attached, but with no way to tell the pager anything.
-  bool mute() const { return attached() && link_.channel() == nullptr; }
+  bool agentless() const { return attached() && link_.channel() == nullptr; }
   // False once it is certain that no page will ever leave. Needs no lock.
   bool MayPage() const { return state_ != State::kGivenUp && job_.known(); }
   uint64_t FarBytes(ByteRange addresses);
   // For a call that the pager would have to hear of. Says so once, and returns -EINVAL.
-  long RefuseWhileMute();
+  long RefuseWithoutAgent();
   // Whether the pager may still have pages where a fork has left a mapping out.
-  bool has_unreported_holes() const { return has_unreported_holes_ && mute(); }
+  bool has_unreported_holes() const { return has_unreported_holes_ && agentless(); }
 
   // Around a call that may unmap or discard memory, and the report of its outcome.
   void BeginMappingCall();
@@ -86,7 +87,10 @@ class Process {
   void AttachIfLarge(uint64_t more_bytes = 0, bool more_heap = false);
 
   // Makes a new private anonymous mapping far. `populated` says that it may have pages already.
-  void Add(ByteRange addresses, bool populated, bool heap);
+  // `kind` may have `heap` and `reserved`.
+  void Add(ByteRange addresses, bool populated, Traits kind);
+  // The range is about to become accessible, so it counts towards attaching.
+  void Commit(ByteRange addresses);
   // Tells the pager what it cannot learn from the kernel about the far parts of a range.
   void ReportTraits(ByteRange addresses);
   void ReportGuard(ByteRange addresses);
@@ -149,7 +153,7 @@ class Process {
   TraitMap* ranges_ = nullptr;
   bool has_unreported_holes_ = false;
   bool has_unreported_traits_ = false;
-  bool said_mute_ = false;
+  bool said_agentless_ = false;
   bool said_unadvised_ = false;
   PagerLink link_;
   JobSetup job_;

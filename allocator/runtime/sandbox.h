@@ -24,6 +24,7 @@ enum class ExtraCall : uint8_t {
   kOtherAdvice,
   kMovePages,
   kOpenLog,
+  kAccess,
   kWrite,
 };
 

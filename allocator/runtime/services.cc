@@ -53,8 +53,9 @@ uint64_t IdleHeapLimit() {
 
 }  // namespace
 
-constinit const Services kOwnServices = {MapAnonymous,  UnmapUnused, AdviseForHeap, Attach,        Ask,
-                                         IdleHeapLimit, HeapAltered, RestoreHeap,   MoveHeapPages, MendHeap};
+constinit const Services kOwnServices = {MapAnonymous,  UnmapUnused,     AdviseForHeap, Attach,
+                                         Ask,           IdleHeapLimit,   HeapAltered,   RestoreHeap,
+                                         MoveHeapPages, JoinHeapMappings};
 
 void WatchForks(int (*register_handlers)(void (*)(), void (*)(), void (*)())) {
   register_handlers([] { this_process.BeforeFork(); }, [] { this_process.AfterForkInParent(); },

@@ -20,12 +20,10 @@ struct Services {
   uint64_t (*idle_heap_limit)();
   bool (*heap_altered)();
   void (*restore)(const void* address, size_t size);
-  // The table under kFirstServicesSymbol ends here.
   HeapMove (*move)(void* from, void* to, size_t size);
-  bool (*mend)(void* address, size_t size, int flags);
+  bool (*join)(void* address, size_t size, int flags);
 };
 
-inline constexpr char kFirstServicesSymbol[] = "farheap_services_1";
 inline constexpr char kServicesSymbol[] = "farheap_services_2";
 
 // Those of the runtime that is linked into the caller's library.

@@ -5,7 +5,7 @@
 
 #include "cli/bench/figures.h"
 #include "cli/bench/pattern.h"
-#include "client/store.h"
+#include "client/open_store.h"
 #include "common/base/format.h"
 #include "common/text/size.h"
 
@@ -67,7 +67,7 @@ Result<Figures> TimeReads(Store& store, std::span<const Slot> slots, size_t run,
 }  // namespace
 
 Result<TransportFigures> MeasureTransport(const StoreSettings& settings, size_t bytes, Duration duration) {
-  Result<std::unique_ptr<Store>> opened = Store::Open(settings);
+  Result<std::unique_ptr<Store>> opened = OpenStore(settings);
   if (!opened) return opened.error();
   Store& store = **opened;
   const Result<std::vector<Slot>> slots =

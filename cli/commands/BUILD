@@ -5,11 +5,12 @@ folder_library(
     deps = [
         "//cli/bench",
         "//cli/doctor",
-        "//cli/host",
         "//cli/status",
         "//cli/survey",
         "//filesystem/fuse",
+        "//host/service",
         "//pager/daemon:settings",
         "//pager/trace",
+        "@libsystemd//:on_demand",
     ],
 )

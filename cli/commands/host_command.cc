@@ -5,14 +5,14 @@
 #include <csignal>
 
 #include "cli/commands/command.h"
-#include "cli/host/lending.h"
-#include "cli/host/metrics.h"
-#include "cli/host/service.h"
 #include "common/base/format.h"
 #include "common/base/log.h"
 #include "common/base/page.h"
 #include "common/os/worker.h"
 #include "common/text/size.h"
+#include "host/service/lending.h"
+#include "host/service/metrics.h"
+#include "host/service/service.h"
 
 namespace farheap {
 namespace {

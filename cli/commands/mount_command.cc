@@ -28,7 +28,7 @@ void FillStandardDescriptors() {
 // Whoever reads the command's output through a pipe waits for its end, so only a terminal or a file is kept.
 void LeaveCaller() {
   const Fd null(open("/dev/null", O_RDWR | O_CLOEXEC));
-  struct stat status {};
+  struct stat status{};
   const bool lasting =
       isatty(STDERR_FILENO) || (fstat(STDERR_FILENO, &status) == 0 && S_ISREG(status.st_mode));
   dup2(null.get(), STDIN_FILENO);

@@ -4,7 +4,7 @@ folder_library(
     name = "doctor",
     deps = [
         "//fabric/session",
-        "//pager/host",
+        "//host/client",
     ],
 )
 

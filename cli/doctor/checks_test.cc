@@ -3,16 +3,13 @@
 #include <linux/dcbnl.h>
 #include <linux/rtnetlink.h>
 
-#include <catch2/catch.hpp>
-
 #include "cli/doctor/flow_control.h"
 #include "common/base/page.h"
+#include "tests/catch.h"
 #include "tests/support/scratch_directory.h"
 
 namespace farheap::doctor {
 namespace {
-
-using Catch::Contains;
 
 // A host with nothing wrong: a RoCE adapter laid out as the kernel's sysfs ABI describes it.
 struct HealthyHost : testing::ScratchDirectory {
@@ -50,8 +47,8 @@ struct HealthyHost : testing::ScratchDirectory {
     INFO(Text());
     REQUIRE(problems.size() == 1);
     CHECK(problems[0].severity == severity);
-    CHECK_THAT(problems[0].message, Contains(message));
-    CHECK_THAT(problems[0].fix, Contains(fix));
+    CHECK_THAT(problems[0].message, ContainsSubstring(message));
+    CHECK_THAT(problems[0].fix, ContainsSubstring(fix));
     CHECK(AnyBlocker(All()) == (severity == Severity::kBlocker));
   }
 
@@ -75,12 +72,13 @@ TEST_CASE_METHOD(HealthyHost, "EFA is not taken for RoCE") {
   Write(device + "device/uevent", "DRIVER=efa\nPCI_CLASS=20000\n");
   Write(port + "link_layer", "Unknown\n");
   Expect(kWarning, "(EFA) has no reliable connections", "tcp://");
-  CHECK_THAT(Text(), !Contains("RoCE"));
+  CHECK_THAT(Text(), !ContainsSubstring("RoCE"));
 }
 
 TEST_CASE_METHOD(HealthyHost, "A healthy host has nothing to fix") {
-  CHECK_THAT(Text(), Contains("mlx5_0 port 1 (RoCE) is active at 100 Gb/sec") &&
-                         Contains("192.0.2.7 on eth2") && Contains("priority 3") && !Contains("fix:"));
+  CHECK_THAT(Text(), ContainsSubstring("mlx5_0 port 1 (RoCE) is active at 100 Gb/sec") &&
+                         ContainsSubstring("192.0.2.7 on eth2") && ContainsSubstring("priority 3") &&
+                         !ContainsSubstring("fix:"));
   CHECK(Verdict(All()) == "0 errors, 0 warnings: ready for jobs.\n");
 }
 
@@ -103,7 +101,8 @@ TEST_CASE_METHOD(HealthyHost, "No userfaultfd blocks use, and the fix fits the c
     host.kernel = Error{"this kernel lacks it", ENOSYS};
     Expect(kBlocker, "lacks it", "linux-image");
   }
-  CHECK_THAT(FindingsJson(All()), Contains(R"("ok": false)") && Contains(R"("status": "error")"));
+  CHECK_THAT(FindingsJson(All()),
+             ContainsSubstring(R"("ok": false)") && ContainsSubstring(R"("status": "error")"));
 }
 
 TEST_CASE_METHOD(HealthyHost, "What limits a host without blocking it is a warning") {
@@ -190,7 +189,7 @@ TEST_CASE_METHOD(HealthyHost, "A RoCE port's faults are told apart") {
     host.addresses = {{"eth2.7", {"192.0.2.7"}}};
     Expect(kWarning, "no IP address", "dev eth2");
     Write(port + "gid_attrs/ndevs/1", "eth2.7\n");
-    CHECK_THAT(Text(), Contains("on eth2.7") && !Contains("fix:"));
+    CHECK_THAT(Text(), ContainsSubstring("on eth2.7") && !ContainsSubstring("fix:"));
   }
   SECTION("a small MTU") {
     Write("/sys/class/net/eth2/mtu", "1500\n");
@@ -198,7 +197,7 @@ TEST_CASE_METHOD(HealthyHost, "A RoCE port's faults are told apart") {
   }
   SECTION("version 1 only") {
     Remove(port + "gid_attrs/types/1");
-    CHECK_THAT(Text(), Contains("RoCE v1 only"));
+    CHECK_THAT(Text(), ContainsSubstring("RoCE v1 only"));
   }
   SECTION("lossy") {
     host.flow_control["eth2"] = 0;
@@ -218,7 +217,7 @@ TEST_CASE_METHOD(HealthyHost, "InfiniBand needs a subnet manager and IPoIB") {
   Write(port + "link_layer", "InfiniBand\n");
   Remove(port + "gid_attrs");
   host.flow_control.clear();
-  CHECK_THAT(Text(), Contains("(InfiniBand) is active") && !Contains("fix:"));
+  CHECK_THAT(Text(), ContainsSubstring("(InfiniBand) is active") && !ContainsSubstring("fix:"));
   SECTION("no subnet manager") {
     Write(port + "state", "2: INIT\n");
     Expect(kWarning, "subnet manager", "opensm");
@@ -238,7 +237,7 @@ TEST_CASE_METHOD(HealthyHost, "iWARP needs neither flow control nor a large MTU"
   Write(device + "node_type", "4: RNIC\n");
   Write("/sys/class/net/eth2/mtu", "1500\n");
   host.flow_control["eth2"] = 0;
-  CHECK_THAT(Text(), Contains("(iWARP) is active") && !Contains("fix:"));
+  CHECK_THAT(Text(), ContainsSubstring("(iWARP) is active") && !ContainsSubstring("fix:"));
 }
 
 template <typename T>

@@ -23,7 +23,7 @@
 #include "common/os/read_file.h"
 #include "common/text/text.h"
 #include "fabric/rdma/verbs.h"
-#include "pager/host/borrow.h"
+#include "host/client/borrow.h"
 
 namespace farheap::doctor {
 namespace {

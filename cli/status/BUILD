@@ -5,7 +5,8 @@ folder_library(
     deps = [
         "//fabric/discovery",
         "//fabric/session",
-        "//pager/host",
+        "//host/client",
+        "//host/jobs",
     ],
 )
 

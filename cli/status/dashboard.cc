@@ -49,7 +49,7 @@ void Dashboard::Record(std::span<const JobInfo> jobs, Time now) {
     if (const auto known = histories_.find(socket); known != histories_.end() && now > known->second.time) {
       history = std::move(known->second);
       const double seconds = std::chrono::duration<double>(now - history.time).count();
-      const auto rate = [&, &after = report](uint64_t Report::*count) {
+      const auto rate = [&, &after = report](uint64_t Report::* count) {
         return static_cast<double>(after.*count - std::min(history.last.*count, after.*count)) / seconds;
       };
       history.rates.push_back({rate(&Report::faults), rate(&Report::demand_misses), rate(&Report::stall_ns),
@@ -80,7 +80,7 @@ std::string Dashboard::Panel(const History& history, size_t columns) const {
   const size_t width = columns - std::min(columns, kBeforeGraph);
   const Report& report = history.last;
   Table table("ll");
-  const auto add_graph = [&](const char* label, double Rates::*rate, std::string (*format)(double)) {
+  const auto add_graph = [&](const char* label, double Rates::* rate, std::string (*format)(double)) {
     // A steady width keeps the graphs from jumping as the figures change.
     std::string figure = history.rates.empty() ? "-" : format(history.latest().*rate);
     figure.resize(std::max<size_t>(figure.size(), 12), ' ');
@@ -136,7 +136,7 @@ std::string Dashboard::Rows() const {
 }
 
 // Scaled to its own highest point. Only zero gets the lowest mark.
-std::string Dashboard::Graph(const History& history, double Rates::*rate, size_t width) const {
+std::string Dashboard::Graph(const History& history, double Rates::* rate, size_t width) const {
   const auto end = history.rates.end();
   const auto first = end - static_cast<ptrdiff_t>(std::min(width, history.rates.size()));
   double highest = 0;

@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "cli/status/job_discovery.h"
-#include "cli/status/report.h"
 #include "common/base/clock.h"
+#include "host/jobs/job_discovery.h"
+#include "host/jobs/report.h"
 
 namespace farheap {
 
@@ -39,7 +39,7 @@ class Dashboard {
 
   std::string Panel(const History& history, size_t columns) const;
   std::string Rows() const;
-  std::string Graph(const History& history, double Rates::*rate, size_t width) const;
+  std::string Graph(const History& history, double Rates::* rate, size_t width) const;
   std::string Gauge(uint64_t part, uint64_t whole, size_t width) const;
 
   bool utf8_;

@@ -4,10 +4,10 @@
 #include <span>
 #include <string>
 
-#include "cli/status/job_discovery.h"
-#include "cli/status/report.h"
 #include "fabric/session/admin.h"
-#include "pager/host/message.h"
+#include "host/client/message.h"
+#include "host/jobs/job_discovery.h"
+#include "host/jobs/report.h"
 
 namespace farheap {
 

@@ -1,14 +1,12 @@
-#include <catch2/catch.hpp>
-
 #include "cli/status/dashboard.h"
 #include "cli/status/status_text.h"
 #include "common/base/page.h"
 #include "common/text/json.h"
+#include "tests/catch.h"
 
 namespace farheap {
 namespace {
 
-using Catch::Contains;
 using std::chrono::seconds;
 
 JobInfo From(const std::string& socket, const Json& status) {
@@ -39,7 +37,7 @@ TEST_CASE("A report of another shape is read as far as it goes, and junk is refu
   REQUIRE(odd);
   CHECK(odd->faults == 0);
   CHECK(odd->miss_latency_ns.p50 == 2);
-  CHECK_THAT(DetailText(*odd), Contains("Job 0"));
+  CHECK_THAT(DetailText(*odd), ContainsSubstring("Job 0"));
   CHECK_FALSE(Report::Parse("[]"));
   CHECK_FALSE(Report::Parse("{"));
   CHECK_FALSE(Report::Parse("{\"a\":" + std::string(100'000, '[') + std::string(100'000, ']') + "}"));
@@ -47,13 +45,15 @@ TEST_CASE("A report of another shape is read as far as it goes, and junk is refu
 }
 
 TEST_CASE("Advice names the smallest budgets that help") {
-  CHECK_THAT(AdviceFor({1000, 700, 500, 200, 100, 0}),
-             Contains("--local 192M would halve") && Contains("--local 320M would avoid nine"));
-  CHECK_THAT(AdviceFor({1000, 1000, 0}), Contains("--local 192M would avoid nine") && !Contains("halve"));
-  CHECK_THAT(AdviceFor({1000, 900}), Contains("no budget up to 128 MiB"));
-  CHECK_THAT(AdviceFor({0, 0}), Contains("would not help"));
+  CHECK_THAT(
+      AdviceFor({1000, 700, 500, 200, 100, 0}),
+      ContainsSubstring("--local 192M would halve") && ContainsSubstring("--local 320M would avoid nine"));
+  CHECK_THAT(AdviceFor({1000, 1000, 0}),
+             ContainsSubstring("--local 192M would avoid nine") && !ContainsSubstring("halve"));
+  CHECK_THAT(AdviceFor({1000, 900}), ContainsSubstring("no budget up to 128 MiB"));
+  CHECK_THAT(AdviceFor({0, 0}), ContainsSubstring("would not help"));
   CHECK_THAT(SizingAdvice(*Report::Parse(R"({"peak_local_bytes": 1048576})")),
-             Contains("fits") && Contains("1 MiB"));
+             ContainsSubstring("fits") && ContainsSubstring("1 MiB"));
 }
 
 TEST_CASE("Status shows how far repair has come, and which server is lost") {
@@ -63,15 +63,15 @@ TEST_CASE("Status shows how far repair has come, and which server is lost") {
   const Report report =
       From("a", Job(7, 0).Set("pages_repaired", 300).Set("pages_degraded", 100).Set("servers", servers))
           .report;
-  CHECK_THAT(DetailText(report), Contains("75% done") && Contains("tcp://a:1  lost"));
+  CHECK_THAT(DetailText(report), ContainsSubstring("75% done") && ContainsSubstring("tcp://a:1  lost"));
   CHECK(HealthText(report) == "1 up, 1 lost, 100 pages degraded");
 }
 
 TEST_CASE("A mount that has lost data says so in the list, and says why") {
   const std::vector<JobInfo> mounts = {
       From("a", Json::Object().Set("kind", "mount").Set("mount_point", "/far").Set("loss", "a is gone"))};
-  CHECK_THAT(OverviewText(mounts), Contains("data lost  /far") && !Contains("COMMAND"));
-  CHECK_THAT(DetailText(mounts[0].report), Contains("a is gone"));
+  CHECK_THAT(OverviewText(mounts), ContainsSubstring("data lost  /far") && !ContainsSubstring("COMMAND"));
+  CHECK_THAT(DetailText(mounts[0].report), ContainsSubstring("a is gone"));
 }
 
 TEST_CASE("No view lets a job's words drive the terminal") {
@@ -85,7 +85,8 @@ TEST_CASE("No view lets a job's words drive the terminal") {
   const fabric::ServerStatus status{.clients = {{.name = words + "\x9b"}}};
   for (const std::string& text : {OverviewText(all), DetailText(all[0].report), DetailText(all[1].report),
                                   dashboard.Text(100, 80), dashboard.Text(3, 80), ServerText("u", status)}) {
-    CHECK_THAT(text, Contains("a\\x1b[2J") && !Contains("\x1b") && !Contains("\x9b"));
+    CHECK_THAT(text,
+               ContainsSubstring("a\\x1b[2J") && !ContainsSubstring("\x1b") && !ContainsSubstring("\x9b"));
   }
 }
 
@@ -95,11 +96,12 @@ TEST_CASE("The dashboard turns counts into rates and graphs") {
   for (const uint64_t faults : {5000, 5000, 7000, 21000}) {
     dashboard.Record(std::vector{From("a", Job(7, faults))}, now += seconds(2));
   }
-  CHECK_THAT(dashboard.Text(24, 80), Contains("Job 7: sort big") && Contains("7.00k/s     _.#") &&
-                                         Contains("70% ") && Contains("27.3 MiB/s") &&
-                                         Contains("[##########..........] 32 MiB of 64 MiB"));
+  CHECK_THAT(dashboard.Text(24, 80), ContainsSubstring("Job 7: sort big") &&
+                                         ContainsSubstring("7.00k/s     _.#") && ContainsSubstring("70% ") &&
+                                         ContainsSubstring("27.3 MiB/s") &&
+                                         ContainsSubstring("[##########..........] 32 MiB of 64 MiB"));
   dashboard.Record({}, now);
-  CHECK_THAT(dashboard.Text(24, 80), Contains("No jobs"));
+  CHECK_THAT(dashboard.Text(24, 80), ContainsSubstring("No jobs"));
 }
 
 TEST_CASE("Jobs that do not fit the screen get a row each, the busiest first") {

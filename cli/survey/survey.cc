@@ -17,7 +17,7 @@ namespace {
 class SharedMemoryTest {
  public:
   explicit SharedMemoryTest(pid_t pid) {
-    struct stat own {};
+    struct stat own{};
     if (fstat(Fd(memfd_create("farheap-survey", MFD_CLOEXEC)).get(), &own) == 0) devices_.insert(own.st_dev);
     for (const Mount& mount : ReadMounts(ProcDirectory::OfLiveThread(pid).Open("mountinfo", O_RDONLY))) {
       if (mount.type == "tmpfs") devices_.insert(mount.device);

@@ -3,7 +3,7 @@ load("//tools:rules.bzl", "folder_library")
 folder_library(
     name = "cluster",
     deps = [
-        "//client:interface",
+        "//client:settings",
         "//fabric/discovery",
         "//fabric/session",
     ],

@@ -2,7 +2,7 @@
 
 #include <random>
 
-#include "client/store.h"
+#include "client/open_store.h"
 #include "common/os/mapping.h"
 #include "common/os/worker.h"
 #include "fabric/connection.h"
@@ -32,7 +32,7 @@ struct StoreEnvironment {
   uint64_t placement_seed = std::random_device()();
 };
 
-// Store::Open, in any environment.
+// A store in any environment.
 Result<std::unique_ptr<Store>> OpenStore(const StoreSettings& settings, const StoreEnvironment& environment);
 
 }  // namespace farheap::client

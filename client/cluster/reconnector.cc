@@ -82,8 +82,7 @@ void Reconnector::OnBroken(const fabric::Connection& connection, const Error& er
                            Time now) {
   resume_token_ = connection.resume_token();
   failure_ = error;
-  patience_ = context_.patience.value_or(connection.server().grace.value_or(fabric::kDefaultGrace) +
-                                         kServerNoticesWithin);
+  patience_ = context_.patience.value_or(connection.server().grace + kServerNoticesWithin);
   // A path that lets handshakes through and no pages, as a wrong MTU does, must use up the patience too.
   if (!had_transfers || !OnTrial(now)) {
     patience_left_ = patience_;

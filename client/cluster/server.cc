@@ -186,13 +186,12 @@ void RemoteServer::Warn() {
   if (const std::string cause = std::exchange(broke_, {}); !cause.empty() && url_ != worked_at_)
     Log(Format("{}; going on through {}", cause, name_));
   const Duration patience = context_.dial.patience.value_or(Duration());
-  if (!reported_.grace || patience <= *reported_.grace || context_.private_server ||
-      std::exchange(context_.warned_of_grace, true))
+  if (patience <= reported_.grace || context_.private_server || std::exchange(context_.warned_of_grace, true))
     return;
   Log(
       Format("--patience is {}, but memory server {} keeps a disconnected client's pages for only {}; raise "
              "its --grace",
-             FormatDuration(patience), name_, FormatDuration(*reported_.grace)));
+             FormatDuration(patience), name_, FormatDuration(reported_.grace)));
 }
 
 void RemoteServer::Disconnect(const Error& error, Time now) {

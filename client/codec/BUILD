@@ -2,13 +2,11 @@ load("//tools:rules.bzl", "folder_library", "unit_test")
 
 folder_library(
     name = "codec",
-    linkopts = [
-        "-lisal",
-        "-lgcrypt",
-    ],
     deps = [
-        "//client:interface",
+        "//client:settings",
         "//common/arch",
+        "@libgcrypt//:on_demand",
+        "@libisal//:on_demand",
     ],
 )
 

@@ -1,4 +1,3 @@
-#include <catch2/catch.hpp>
 #include <random>
 #include <set>
 
@@ -8,6 +7,7 @@
 #include "client/codec/piece_search.h"
 #include "common/arch/nh_sums.h"
 #include "common/base/bitmap.h"
+#include "tests/catch.h"
 
 namespace farheap::client {
 namespace {

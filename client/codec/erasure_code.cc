@@ -31,6 +31,8 @@ ErasureCode::ErasureCode(Redundancy redundancy)
       matrix_(redundancy.pieces() * redundancy.data),
       parity_tables_(redundancy.data * redundancy.spare * kTableBytesPerCoefficient),
       rebuilt_(redundancy.spare * piece_bytes_) {
+  // Whole copies are never encoded, and a job that has them should not load the library.
+  if (redundancy.data == 1) return;
   const int data = static_cast<int>(redundancy.data);
   // Unlike a Vandermonde matrix, a Cauchy matrix can be inverted whichever rows are left.
   gf_gen_cauchy1_matrix(matrix_.data(), static_cast<int>(redundancy.pieces()), data);

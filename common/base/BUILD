@@ -1,3 +1,4 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
 load("//tools:rules.bzl", "folder_library")
 
 # What code inside other programs may use: it needs nothing at link time.
@@ -23,5 +24,8 @@ folder_library(
         "units.h",
     ],
     linkopts = ["-pthread"],
-    deps = [":headers"],
+    deps = [
+        ":headers",
+        "@fmt//:headers",
+    ],
 )

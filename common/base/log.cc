@@ -152,7 +152,7 @@ void LogWithoutBlocking() {
 }
 
 void LogTimeToFile() {
-  struct stat facts {};
+  struct stat facts{};
   with_time = fstat(STDERR_FILENO, &facts) == 0 && S_ISREG(facts.st_mode);
 }
 

@@ -4,19 +4,18 @@
 
 #include <algorithm>
 #include <array>
-#include <catch2/catch.hpp>
 #include <future>
 
 #include "common/base/page.h"
 #include "common/net/address.h"
 #include "common/net/control.h"
 #include "common/net/metrics_endpoint.h"
+#include "tests/catch.h"
 
 namespace farheap {
 namespace {
 
-using Catch::Contains;
-using Catch::StartsWith;
+using Catch::Matchers::StartsWith;
 using std::chrono_literals::operator""ms;
 
 constexpr Duration kAmple = std::chrono::seconds(60);
@@ -100,10 +99,12 @@ TEST_CASE("Asking a job that is stopped or gone fails instead of hanging") {
 }
 
 TEST_CASE_METHOD(Scraped, "The metrics endpoint speaks HTTP") {
-  CHECK_THAT(Request("GET /metrics?x=1 HTTP/1.1\r\nHost: x\r\n\r\n"),
-             StartsWith("HTTP/1.1 200") &&
-                 Catch::EndsWith("\r\n\r\n# HELP a_total As.\n# TYPE a_total counter\na_total 3\n"));
-  CHECK_THAT(Request("HEAD /metrics HTTP/1.0\r\n\r\n"), StartsWith("HTTP/1.1 200") && !Contains("a_total"));
+  CHECK_THAT(
+      Request("GET /metrics?x=1 HTTP/1.1\r\nHost: x\r\n\r\n"),
+      StartsWith("HTTP/1.1 200") &&
+          Catch::Matchers::EndsWith("\r\n\r\n# HELP a_total As.\n# TYPE a_total counter\na_total 3\n"));
+  CHECK_THAT(Request("HEAD /metrics HTTP/1.0\r\n\r\n"),
+             StartsWith("HTTP/1.1 200") && !ContainsSubstring("a_total"));
   CHECK_THAT(Request("GET /other HTTP/1.1\r\n\r\n"), StartsWith("HTTP/1.1 404"));
   CHECK_THAT(Request("POST /metrics HTTP/1.1\r\n\r\n"), StartsWith("HTTP/1.1 405"));
   CHECK_THAT(Request("\r\n\r\n"), StartsWith("HTTP/1.1 400"));
@@ -150,13 +151,13 @@ TEST_CASE_METHOD(Scraped, "An address that is malformed or in use is refused") {
     CHECK_FALSE(MetricsEndpoint::CheckAddress(address));
   }
   CHECK(MetricsEndpoint::CheckAddress("[::1]:9470"));
-  CHECK_THAT(MetricsEndpoint::Open(endpoint.address()).error().message, Contains("another port"));
+  CHECK_THAT(MetricsEndpoint::Open(endpoint.address()).error().message, ContainsSubstring("another port"));
 }
 
 TEST_CASE("A label cannot drive a terminal") {
   MetricsText metrics;
   metrics.Gauge("g", "G.", 1, {{"a", "\x1b[2J\xe2\x80\xae\u00e9"}});  // NOLINT(misc-misleading-bidirectional)
-  CHECK_THAT(metrics.text(), Contains("{a=\"\\\\x1b[2J\\\\xe2\\\\x80\\\\xae\u00e9\"}"));
+  CHECK_THAT(metrics.text(), ContainsSubstring("{a=\"\\\\x1b[2J\\\\xe2\\\\x80\\\\xae\u00e9\"}"));
 }
 
 TEST_CASE("Labels stay text, and a metric is described once") {

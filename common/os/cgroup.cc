@@ -21,7 +21,7 @@ struct CgroupEntry {
   bool version1 = false;
 };
 
-struct Mount {
+struct CgroupMount {
   std::string shown;  // The group that appears at the mount point.
   std::string point;
 };
@@ -59,15 +59,15 @@ std::string Unescape(std::string_view field) {
 }
 
 // The last mount that shows the group, since a later mount hides an earlier one in the same place.
-std::optional<Mount> FindMount(std::string_view table, const CgroupEntry& member) {
-  std::optional<Mount> found;
+std::optional<CgroupMount> FindMount(std::string_view table, const CgroupEntry& member) {
+  std::optional<CgroupMount> found;
   for (const std::string_view line : Split(table, '\n')) {
     const std::vector<std::string_view> fields = Split(line, ' ');
     const auto dash = std::find(fields.begin(), fields.end(), "-");
     if (dash - fields.begin() < 5 || fields.end() - dash < 3) continue;
     if (member.version1 ? dash[1] != "cgroup" || !ListsMemory(fields.back()) : dash[1] != "cgroup2") continue;
     const std::string shown = fields[3] == "/" ? "" : Unescape(fields[3]);
-    if ((member.path + "/").starts_with(shown + "/")) found = Mount{shown, Unescape(fields[4])};
+    if ((member.path + "/").starts_with(shown + "/")) found = CgroupMount{shown, Unescape(fields[4])};
   }
   return found;
 }
@@ -78,7 +78,7 @@ std::vector<MemoryCgroup> MemoryCgroup::OfProcess(const std::string& root, const
   const std::optional<CgroupEntry> member = FindMembership(ReadTrimmed(root + "/proc/" + pid + "/cgroup"));
   const Result<std::string> mounts = ReadFile(root + "/proc/self/mountinfo", 64 * kMiB);
   if (!member || !mounts) return {};
-  const std::optional<Mount> mount = FindMount(*mounts, *member);
+  const std::optional<CgroupMount> mount = FindMount(*mounts, *member);
   if (!mount) return {};
   const std::string top = root + mount->point;
   std::vector<MemoryCgroup> groups;
@@ -104,7 +104,7 @@ void LeaveCgroupUnlessShared(pid_t other) {
     return table.substr(line, table.find('\n', line + 1) - line);
   };
   if (group_of("self") == group_of(std::to_string(other))) return;
-  const std::optional<Mount> mount =
+  const std::optional<CgroupMount> mount =
       FindMount(ReadFile("/proc/self/mountinfo", 64 * kMiB).value_or(""), {"/"});
   if (!mount) return;
   const std::string group = mount->point + "/farheap";
@@ -114,7 +114,7 @@ void LeaveCgroupUnlessShared(pid_t other) {
 }
 
 uint64_t MemoryCgroup::Id() const {
-  struct stat about {};
+  struct stat about{};
   stat(directory_.c_str(), &about);
   return about.st_ino;
 }

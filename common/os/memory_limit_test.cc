@@ -1,8 +1,7 @@
 #include "common/os/memory_limit.h"
 
-#include <catch2/catch.hpp>
-
 #include "common/os/worker_threads.h"
+#include "tests/catch.h"
 #include "tests/support/scratch_directory.h"
 
 namespace farheap {

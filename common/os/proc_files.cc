@@ -246,7 +246,7 @@ ProcFields ProcDirectory::DescriptorInfo(int number) const {
 }
 
 size_t ProcDirectory::DescriptorCount() const {
-  struct stat status {};
+  struct stat status{};
   return stat(Path("fd").c_str(), &status) == 0 ? static_cast<size_t>(status.st_size) : 0;
 }
 

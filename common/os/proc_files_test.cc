@@ -8,8 +8,9 @@
 #include <unistd.h>
 
 #include <atomic>
-#include <catch2/catch.hpp>
 #include <thread>
+
+#include "tests/catch.h"
 
 namespace farheap {
 namespace {
@@ -80,7 +81,7 @@ TEST_CASE("Mounts are read with their type, whatever optional fields they have")
 }
 
 TEST_CASE("A namespace is named by its inode") {
-  struct stat status {};
+  struct stat status{};
   REQUIRE(stat("/proc/self/ns/mnt", &status) == 0);
   CHECK(ProcDirectory::Self().Namespace("mnt") == status.st_ino);
   CHECK(ProcDirectory::Of(0).Namespace("mnt") == 0);

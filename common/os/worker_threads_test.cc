@@ -1,9 +1,10 @@
 #include "common/os/worker_threads.h"
 
-#include <catch2/catch.hpp>
+#include <numeric>
 #include <set>
 
 #include "common/os/proc_files.h"
+#include "tests/catch.h"
 
 namespace farheap {
 namespace {

@@ -2,7 +2,10 @@ load("//tools:rules.bzl", "folder_library", "unit_test")
 
 folder_library(
     name = "text",
-    deps = ["//common/base"],
+    deps = [
+        "//common/base",
+        "@nlohmann_json//:headers",
+    ],
 )
 
 unit_test(

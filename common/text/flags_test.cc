@@ -2,15 +2,14 @@
 
 #include <unistd.h>
 
-#include <catch2/catch.hpp>
 #include <cstdlib>
 
 #include "common/text/size.h"
+#include "tests/catch.h"
 
 namespace farheap {
 namespace {
 
-using Catch::Contains;
 using Words = std::vector<std::string>;
 
 struct Command {
@@ -88,25 +87,25 @@ TEST_CASE_METHOD(Command,
   CHECK(again.servers == Words{"a", "b"});
   CHECK(again.encrypt);
   CHECK(again.key_file == key_file);
-  CHECK_THAT(key_file, Catch::StartsWith("/") && Catch::EndsWith("/my,key"));
+  CHECK_THAT(key_file, Catch::Matchers::StartsWith("/") && Catch::Matchers::EndsWith("/my,key"));
   CHECK_FALSE(flags.Given("local"));
 }
 
 TEST_CASE_METHOD(Command, "A mistake is named, with its cure") {
   flags.UseVariables();
-  SECTION("mistyped") { CHECK_THAT(Refusal({"--lcoal=1G"}), Contains("did you mean '--local'?")); }
-  SECTION("one dash") { CHECK_THAT(Refusal({"-local"}), Contains("did you mean '--local'?")); }
-  SECTION("unknown") { CHECK_THAT(Refusal({"--banana"}), Contains("farheap try --help")); }
-  SECTION("no value") { CHECK_THAT(Refusal({"--local", "--", "ls"}), Contains("--local SIZE")); }
-  SECTION("empty list") { CHECK_THAT(Refusal({"--server="}), Contains("--server: ")); }
-  SECTION("stray word") { CHECK_THAT(Refusal({"stray"}), Contains("unexpected argument 'stray'")); }
+  SECTION("mistyped") { CHECK_THAT(Refusal({"--lcoal=1G"}), ContainsSubstring("did you mean '--local'?")); }
+  SECTION("one dash") { CHECK_THAT(Refusal({"-local"}), ContainsSubstring("did you mean '--local'?")); }
+  SECTION("unknown") { CHECK_THAT(Refusal({"--banana"}), ContainsSubstring("farheap try --help")); }
+  SECTION("no value") { CHECK_THAT(Refusal({"--local", "--", "ls"}), ContainsSubstring("--local SIZE")); }
+  SECTION("empty list") { CHECK_THAT(Refusal({"--server="}), ContainsSubstring("--server: ")); }
+  SECTION("stray word") { CHECK_THAT(Refusal({"stray"}), ContainsSubstring("unexpected argument 'stray'")); }
   SECTION("required") {
     flags.Require("local");
-    CHECK_THAT(Refusal({}), Contains("FARHEAP_LOCAL"));
+    CHECK_THAT(Refusal({}), ContainsSubstring("FARHEAP_LOCAL"));
   }
   SECTION("in a variable") {
     setenv("FARHEAP_ENCRYPT", "maybe", 1);
-    CHECK_THAT(Refusal({}), Contains("FARHEAP_ENCRYPT: 'maybe'"));
+    CHECK_THAT(Refusal({}), ContainsSubstring("FARHEAP_ENCRYPT: 'maybe'"));
   }
 }
 
@@ -115,7 +114,8 @@ TEST_CASE_METHOD(Command, "Help needs no other flag, and shows the examples") {
   flags.Example("Try it", "farheap try --local 1G");
   REQUIRE(flags.Parse(Words{"--help"}));
   CHECK(flags.help_wanted());
-  CHECK_THAT(flags.Help(), Contains("--key-file FILE") && Contains("farheap try --local 1G"));
+  CHECK_THAT(flags.Help(),
+             ContainsSubstring("--key-file FILE") && ContainsSubstring("farheap try --local 1G"));
 }
 
 }  // namespace

@@ -3,11 +3,11 @@
 #include <fcntl.h>
 
 #include <array>
-#include <catch2/catch.hpp>
 #include <cstdlib>
 
 #include "common/base/page.h"
 #include "common/os/fd.h"
+#include "tests/catch.h"
 
 namespace farheap {
 namespace {
@@ -44,8 +44,9 @@ TEST_CASE("On a terminal, progress is a bar that is erased at the end") {
   setenv("TERM", "xterm", 1);
   const Fd screen(posix_openpt(O_RDWR | O_NOCTTY));
   REQUIRE(unlockpt(screen.get()) == 0);
-  CHECK_THAT(Shown(Fd(open(ptsname(screen.get()), O_RDWR | O_NOCTTY)), screen),
-             Catch::Contains("pinning [#####...............] 1 GiB") && Catch::EndsWith("\r\x1b[K$"));
+  CHECK_THAT(
+      Shown(Fd(open(ptsname(screen.get()), O_RDWR | O_NOCTTY)), screen),
+      ContainsSubstring("pinning [#####...............] 1 GiB") && Catch::Matchers::EndsWith("\r\x1b[K$"));
 }
 
 }  // namespace

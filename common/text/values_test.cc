@@ -1,4 +1,3 @@
-#include <catch2/catch.hpp>
 #include <cmath>
 
 #include "common/base/page.h"
@@ -7,11 +6,11 @@
 #include "common/text/size.h"
 #include "common/text/table.h"
 #include "common/text/text.h"
+#include "tests/catch.h"
 
 namespace farheap {
 namespace {
 
-using Catch::Contains;
 using std::chrono_literals::operator""ms;
 
 TEST_CASE("Every spelling of a size means the same bytes") {
@@ -56,7 +55,7 @@ TEST_CASE("What is not a size is refused") {
     CAPTURE(text);
     CHECK_FALSE(ParseSize(text));
   }
-  CHECK_THAT(ParseSize("1,5G").error().message, Contains("comma"));
+  CHECK_THAT(ParseSize("1,5G").error().message, ContainsSubstring("comma"));
   CHECK(ParseSize(std::string(kMiB, '9')).error().message.size() < 400);
 }
 

@@ -2,8 +2,10 @@ load("//tools:rules.bzl", "folder_library", "unit_test")
 
 folder_library(
     name = "discovery",
-    linkopts = ["-lcurl"],
-    deps = ["//fabric/link"],
+    deps = [
+        "//fabric/link",
+        "@libcurl//:on_demand",
+    ],
 )
 
 unit_test(

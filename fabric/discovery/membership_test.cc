@@ -1,11 +1,11 @@
 #include "fabric/discovery/membership.h"
 
-#include <catch2/catch.hpp>
 #include <csignal>
 #include <mutex>
 
 #include "common/net/address.h"
 #include "common/net/socket.h"
+#include "tests/catch.h"
 #include "tests/support/memserver.h"
 #include "tests/support/scratch_directory.h"
 
@@ -111,7 +111,7 @@ TEST_CASE("a watch sees the servers of its cluster come, leave and die") {
 TEST_CASE("servers and watches outlast an etcd that is down and then rebuilt") {
   Etcd etcd;
   CHECK_THAT(ListServers({etcd.url()}).error().message,
-             Catch::Contains("cannot reach etcd at " + etcd.url()));
+             ContainsSubstring("cannot reach etcd at " + etcd.url()));
   const Memserver early(Scheme::kTcp, {"--etcd", etcd.url()});
   etcd.Start();
   Observer observer({etcd.url()});
@@ -169,7 +169,7 @@ TEST_CASE("a login is used, and a missing or wrong one is named") {
         {.url = etcd.url(), .user = "root", .password_file = scratch.Write("wrong", "x")}}) {
     const Error error = ListServers(wrong).error();
     CHECK(error.code == EACCES);
-    CHECK_THAT(error.message, Catch::Contains("--etcd-user"));
+    CHECK_THAT(error.message, ContainsSubstring("--etcd-user"));
   }
 }
 
@@ -189,13 +189,14 @@ TEST_CASE("over TLS each side checks the other's certificate") {
                                         certificate, "--etcd-key", key});
   WaitUntil([&] { return observer.Sees({server.url()}); });
   CHECK_FALSE(ListServers({etcd.url(), certificate}));
-  CHECK_THAT(ListServers({etcd.url(), "", certificate, key}).error().message, Catch::Contains("certificate"));
+  CHECK_THAT(ListServers({etcd.url(), "", certificate, key}).error().message,
+             ContainsSubstring("certificate"));
 }
 
 TEST_CASE("an etcd without its JSON gateway is told from one that is down") {
   Etcd etcd;
   etcd.Start({"--enable-grpc-gateway=false"});
-  CHECK_THAT(ListServers({etcd.url()}).error().message, Catch::Contains("enable-grpc-gateway"));
+  CHECK_THAT(ListServers({etcd.url()}).error().message, ContainsSubstring("enable-grpc-gateway"));
 }
 
 TEST_CASE("a malformed etcd URL is refused") {

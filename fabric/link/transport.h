@@ -78,7 +78,7 @@ std::unique_ptr<Transport> MakeShmTransport(std::unique_ptr<StreamChannel> chann
 std::unique_ptr<Transport> MakeTcpTransport(std::unique_ptr<StreamChannel> control,
                                             std::unique_ptr<StreamChannel> bulk, Duration silence);
 
-// The same, with queue pairs. Without `bulk`, all goes by `control`.
+// The same, with queue pairs.
 Result<std::unique_ptr<Transport>> MakeVerbsTransport(std::unique_ptr<VerbsChannel> control,
                                                       std::unique_ptr<VerbsChannel> bulk,
                                                       std::span<std::byte> buffers, Duration silence);

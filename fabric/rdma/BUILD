@@ -2,9 +2,9 @@ load("//tools:rules.bzl", "folder_library")
 
 folder_library(
     name = "rdma",
-    linkopts = [
-        "-libverbs",
-        "-lrdmacm",
+    deps = [
+        "//fabric/link",
+        "@libibverbs//:on_demand",
+        "@librdmacm//:on_demand",
     ],
-    deps = ["//fabric/link"],
 )

@@ -11,7 +11,7 @@ namespace {
 
 using Domains = std::map<ibv_context*, std::weak_ptr<ibv_pd>>;
 
-struct Chain {
+struct KnownChain {
   Ticket last;
   Domains domains;
 };
@@ -19,7 +19,7 @@ struct Chain {
 struct Known {
   std::mutex mutex;
   Domains own;
-  std::map<wire::Nonce, Chain> chains;
+  std::map<wire::Nonce, KnownChain> chains;
 };
 
 // Never destroyed: a thread may still be connecting while the process exits.
@@ -69,7 +69,7 @@ Result<verbs::Domain> ServerDomain(ibv_context* device, const Ticket& ticket) {
     return std::ranges::all_of(chain.second.domains, [](const auto& each) { return each.second.expired(); });
   });
   const auto [found, is_new] = known.chains.try_emplace(ticket.chain);
-  Chain& chain = found->second;
+  KnownChain& chain = found->second;
   if (!is_new && !Follows(ticket, chain.last)) return verbs::CreateDomain(device);
   chain.last = ticket;
   return FindOrCreate(chain.domains, device);

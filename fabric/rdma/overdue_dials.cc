@@ -12,7 +12,7 @@ namespace {
 
 // A dial that keeps to its deadline needs a moment to clean up.
 constexpr Duration kSlack = std::chrono::milliseconds(100);
-// The kernel repeats an old dial ever less often, so a new one finds a mended path sooner.
+// The kernel repeats an old dial ever less often, so a new one finds a repaired path sooner.
 constexpr Duration kRecent = std::chrono::seconds(10);
 
 struct OverdueDial {

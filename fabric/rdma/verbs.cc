@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 
 #include "common/base/format.h"
+#include "common/os/on_demand.h"
 #include "common/os/proc_files.h"
 #include "common/os/read_file.h"
 #include "common/text/number.h"
@@ -44,6 +45,7 @@ Error NoDevice(const std::string& which) {
 }
 
 Result<EventChannel> CreateEventChannel() {
+  if (const Status loaded = LoadLibrary(FARHEAP_LIBRDMACM); !loaded) return loaded.error();
   EventChannel channel(rdma_create_event_channel());
   if (!channel) {
     if (errno == ENODEV || errno == ENOENT || errno == ENOSYS) return NoDevice("is present");

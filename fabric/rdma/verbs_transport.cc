@@ -17,8 +17,6 @@ constexpr size_t kBulkWindowBytes = 256 * kKiB;
 // Half the window, so that one chain is on the wire while the next is posted.
 constexpr size_t kChainBytes = kBulkWindowBytes / 2;
 constexpr size_t kChainLength = 32;
-// Send queue entries that bulk transfers leave free.
-constexpr size_t kDemandReserve = 32;
 
 // The caller's buffers, registered in one protection domain.
 struct Buffers {
@@ -71,7 +69,7 @@ struct Request {
 };
 
 // Work requests that are posted in one call.
-class Chain {
+class WorkChain {
  public:
   size_t size() const { return size_; }
   std::span<ibv_send_wr> requests() { return std::span(requests_).first(size_); }
@@ -102,22 +100,22 @@ class Chain {
   size_t size_ = 0;
 };
 
-// One queue pair. If it carries both kinds of transfer, demand reads are posted first.
-class Lane {
+// One queue pair, with at most `window` bytes of transfers posted.
+class VerbsLane {
  public:
-  Lane(std::unique_ptr<VerbsChannel> channel, std::shared_ptr<Buffers> buffers, bool iwarp, Duration silence)
+  VerbsLane(std::unique_ptr<VerbsChannel> channel, std::shared_ptr<Buffers> buffers, bool iwarp,
+            Duration silence, size_t window)
       : buffers_(std::move(buffers)),
         channel_(std::move(channel)),
         iwarp_(iwarp),
-        demand_reserve_(std::min(kDemandReserve, channel_->free_requests() / 4)),
+        window_(window),
         silence_(silence) {}
 
   VerbsChannel& channel() { return *channel_; }
   std::optional<Time> deadline() const { return silence_.deadline(); }
 
   void Start(const Transfer& transfer, const SlabAccess& slab) {
-    (transfer.priority == Priority::kDemand ? demand_ : bulk_)
-        .Push({transfer, slab.address + transfer.remote.offset, slab.remote_key});
+    waiting_.Push({transfer, slab.address + transfer.remote.offset, slab.remote_key});
   }
 
   Status Advance(Time now, bool listen, Inbox& inbox) {
@@ -125,32 +123,29 @@ class Lane {
     if (!status) return status;
     while (!in_flight_.empty() && in_flight_.front().retired_at <= channel_->retired()) {
       const Transfer transfer = in_flight_.Pop().transfer;
-      if (transfer.priority == Priority::kBulk) bulk_bytes_ -= transfer.local.size();
+      posted_bytes_ -= transfer.local.size();
       inbox.completions.Push(transfer.completion());
     }
-    while (status && !demand_.empty() && channel_->free_requests() > 1)
-      status = PostChain(demand_, channel_->free_requests());
-    while (status && !bulk_.empty() && bulk_bytes_ < kBulkWindowBytes &&
-           channel_->free_requests() > demand_reserve_ + 1) {
-      status = PostChain(bulk_, channel_->free_requests() - demand_reserve_);
-    }
+    while (status && !waiting_.empty() && posted_bytes_ < window_ && channel_->free_requests() > 1)
+      status = PostChain();
     if (status) status = channel_->Flush();
     if (status && silence_.Expired(now, !channel_->idle(), channel_->progress())) return silence_.error();
     return status;
   }
 
  private:
-  Status PostChain(Fifo<Request>& queue, size_t most) {
-    const size_t length = std::min(most, kChainLength) - 1;  // One is kept for a confirming READ.
+  Status PostChain() {
+    const size_t length =
+        std::min(channel_->free_requests(), kChainLength) - 1;  // One is kept for a confirming READ.
     const size_t first = in_flight_.size();
-    Chain chain;
-    for (size_t bytes = 0; !queue.empty() && chain.size() < length && bytes < kChainBytes;) {
-      const Request request = queue.Pop();
+    WorkChain chain;
+    for (size_t bytes = 0; !waiting_.empty() && chain.size() < length && bytes < kChainBytes;) {
+      const Request request = waiting_.Pop();
       const std::span<std::byte> local = request.transfer.local;
       chain.Add(request.transfer.is_read() ? IBV_WR_RDMA_READ : IBV_WR_RDMA_WRITE,
                 Describe(local, *buffers_->region), request.remote_address, request.remote_key);
       bytes += local.size();
-      if (request.transfer.priority == Priority::kBulk) bulk_bytes_ += local.size();
+      posted_bytes_ += local.size();
       in_flight_.Push(request);
     }
     // iWARP completes a WRITE when it has left, but answers a READ only after placing the WRITEs before it.
@@ -170,45 +165,44 @@ class Lane {
   std::shared_ptr<Buffers> buffers_;  // Outlives the queue pair.
   std::unique_ptr<VerbsChannel> channel_;
   bool iwarp_;
-  size_t demand_reserve_;
+  size_t window_;
   SilenceTimer silence_;
-  Fifo<Request> demand_;
-  Fifo<Request> bulk_;
+  Fifo<Request> waiting_;
   Fifo<Request> in_flight_;
-  size_t bulk_bytes_ = 0;
+  size_t posted_bytes_ = 0;
 };
 
 // Moves bytes by one-sided READ and WRITE, in which the server's CPU takes no part.
 class VerbsTransport final : public Transport {
  public:
-  VerbsTransport(Lane first, std::optional<Lane> bulk) : first_(std::move(first)), bulk_(std::move(bulk)) {}
+  VerbsTransport(VerbsLane demand, VerbsLane bulk) : demand_(std::move(demand)), bulk_(std::move(bulk)) {}
 
-  ControlChannel& control() override { return first_.channel(); }
+  ControlChannel& control() override { return demand_.channel(); }
 
   void Start(const Transfer& transfer, const SlabAccess& slab, Inbox& /*inbox*/) override {
-    (bulk_ && transfer.priority == Priority::kBulk ? *bulk_ : first_).Start(transfer, slab);
+    (transfer.priority == Priority::kBulk ? bulk_ : demand_).Start(transfer, slab);
   }
 
   Status Advance(Time now, bool listen, Inbox& inbox) override {
-    Status status = first_.Advance(now, listen, inbox);
+    Status status = demand_.Advance(now, listen, inbox);
     if (status) status = Collect(inbox);
-    return status && bulk_ ? bulk_->Advance(now, listen, inbox) : status;
+    return status ? bulk_.Advance(now, listen, inbox) : status;
   }
 
   Status Enrol(Poller& poller) override {
-    Status status = poller.Add(first_.channel().fd());
-    return status && bulk_ ? poller.Add(bulk_->channel().fd()) : status;
+    Status status = poller.Add(demand_.channel().fd());
+    return status ? poller.Add(bulk_.channel().fd()) : status;
   }
 
   Result<std::optional<Time>> PrepareToSleep(Poller& /*poller*/) override {
-    return Earlier(first_.deadline(), bulk_ ? bulk_->deadline() : std::nullopt);
+    return Earlier(demand_.deadline(), bulk_.deadline());
   }
 
-  void Finish() override { first_.channel().Linger(Clock::now() + std::chrono::seconds(1)); }
+  void Finish() override { demand_.channel().Linger(Clock::now() + std::chrono::seconds(1)); }
 
  private:
-  Lane first_;
-  std::optional<Lane> bulk_;
+  VerbsLane demand_;
+  VerbsLane bulk_;
 };
 
 }  // namespace
@@ -216,15 +210,13 @@ class VerbsTransport final : public Transport {
 Result<std::unique_ptr<Transport>> MakeVerbsTransport(std::unique_ptr<VerbsChannel> control,
                                                       std::unique_ptr<VerbsChannel> bulk,
                                                       std::span<std::byte> buffers, Duration silence) {
-  if (bulk && bulk->domain() != control->domain())
-    return Error{"the route changed to another RDMA device", EAGAIN};
+  if (bulk->domain() != control->domain()) return Error{"the route changed to another RDMA device", EAGAIN};
   const bool iwarp = control->id().verbs->device->transport_type == IBV_TRANSPORT_IWARP;
   const Result<std::shared_ptr<Buffers>> registered = RegisterOnce(control->domain(), buffers, iwarp);
   if (!registered) return registered.error();
-  std::optional<Lane> second;
-  if (bulk) second.emplace(std::move(bulk), *registered, iwarp, silence);
   return std::unique_ptr<Transport>(std::make_unique<VerbsTransport>(
-      Lane(std::move(control), *registered, iwarp, silence), std::move(second)));
+      VerbsLane(std::move(control), *registered, iwarp, silence, SIZE_MAX),
+      VerbsLane(std::move(bulk), *registered, iwarp, silence, kBulkWindowBytes)));
 }
 
 }  // namespace farheap::fabric

@@ -32,8 +32,7 @@ Result<ServerStatus> Inspect(const Line& line, bool drain, Duration timeout) {
                       .grace_seconds = summary->grace_seconds,
                       .uptime_seconds = summary->uptime_seconds,
                       .draining = summary->draining,
-                      // No other release has revision 0.
-                      .version = line.about.revision == 0 ? "0.1.0" : line.about.version.str()};
+                      .version = line.about.version.str()};
 }
 
 Status ListClients(const Line& line, Duration timeout, std::vector<ClientStatus>& clients) {
@@ -44,8 +43,7 @@ Status ListClients(const Line& line, Duration timeout, std::vector<ClientStatus>
     serial = entry->serial;
     if (serial == 0) return {};
     clients.push_back({entry->name.str(), entry->used_bytes, entry->connected, entry->stuck});
-    if (line.about.revision == 0) continue;
-    const Result<wire::Owner> owner = Await<wire::Owner>(*line.channel, Clock::now() + timeout);
+    const Result<wire::StatedOwner> owner = Await<wire::StatedOwner>(*line.channel, Clock::now() + timeout);
     if (!owner) return owner.error();
     clients.back().owner = {owner->host.str(), owner->user.str(), owner->program.str(), owner->pid};
   }

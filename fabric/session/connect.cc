@@ -17,17 +17,13 @@ Result<std::unique_ptr<Transport>> MakeTransport(Line& line, const ConnectOption
                                                  Time deadline) {
   if (line.reached.scheme == Scheme::kShm)
     return MakeShmTransport(TakeChannel<StreamChannel>(line), *options.workers);
-  const bool rdma = line.reached.scheme == Scheme::kRdma;
-  // Such a server opens slabs to one queue pair only.
-  if (rdma && line.about.revision == 0)
-    return MakeVerbsTransport(TakeChannel<VerbsChannel>(line), nullptr, buffers, options.silence);
   caller.purpose = wire::Purpose::kJoin;
   Result<Line> bulk = Dial(line.reached, options, caller, deadline);
   // The first channel has just found the session, so the second one reached another server.
   if (!bulk && bulk.error().code == ESTALE)
     return Error{"the address leads to more than one server; name each by its own", EAGAIN};
   if (!bulk) return bulk.error();
-  if (rdma)
+  if (line.reached.scheme == Scheme::kRdma)
     return MakeVerbsTransport(TakeChannel<VerbsChannel>(line), TakeChannel<VerbsChannel>(*bulk), buffers,
                               options.silence);
   return MakeTcpTransport(TakeChannel<StreamChannel>(line), TakeChannel<StreamChannel>(*bulk),
@@ -49,11 +45,11 @@ Result<std::unique_ptr<Connection>> Establish(const Url& url, const ConnectOptio
   Result<std::unique_ptr<Transport>> transport = MakeTransport(*line, options, buffers, caller, deadline);
   if (!transport) return transport.error();
   if (const Status enrolled = (*transport)->Enrol(*poller); !enrolled) return enrolled.error();
-  if (const Owner& owner = options.owner; line->about.revision > 0 && owner.pid != 0) {
+  if (const Owner& owner = options.owner; owner.pid != 0) {
     (*transport)
         ->control()
-        .Send(wire::Owner{wire::Text<64>(owner.host), wire::Text<32>(owner.user),
-                          wire::Text<48>(owner.program), owner.pid});
+        .Send(wire::StatedOwner{wire::Text<64>(owner.host), wire::Text<32>(owner.user),
+                                wire::Text<48>(owner.program), owner.pid});
   }
 
   auto session = std::make_unique<Session>(std::move(*transport), std::move(*poller), resume_token,

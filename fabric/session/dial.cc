@@ -51,12 +51,12 @@ Status CheckReply(const wire::Handshake& handshake, const wire::HandshakeReply& 
 Result<Line> Greet(std::unique_ptr<ControlChannel> channel, Url reached, const ConnectOptions& options,
                    const ClientRole& caller, Time deadline) {
   if (options.reached) *options.reached = true;
-  wire::Hello hello{.purpose = caller.purpose,
-                    .traffic_class = options.traffic_class.value_or(0),
-                    .nonce = wire::RandomNonce(),
-                    .session = caller.identity.public_key(),
-                    .epoch = caller.epoch};
-  hello.SetName(options.name.empty() ? DefaultName() : options.name);
+  const wire::Hello hello{.purpose = caller.purpose,
+                          .traffic_class = options.traffic_class.value_or(0),
+                          .nonce = wire::RandomNonce(),
+                          .session = caller.identity.public_key(),
+                          .epoch = caller.epoch,
+                          .name = wire::Text<94>(options.name.empty() ? DefaultName() : options.name)};
   channel->Send(hello);
   const Result<wire::Challenge> challenge = Await<wire::Challenge>(*channel, deadline);
   if (!challenge) return challenge.error();
@@ -74,16 +74,13 @@ Result<Line> Greet(std::unique_ptr<ControlChannel> channel, Url reached, const C
   if (!verdict) return verdict.error();
   if (const Status judged = CheckReply(handshake, *verdict, options.key); !judged) return judged.error();
   channel->codec().Rekey(handshake.ClientKeys());
-  Result<wire::Message> next = AwaitMessage(*channel, deadline);
-  wire::About about;
-  if (next && std::holds_alternative<wire::About>(*next)) {
-    about = std::get<wire::About>(*next);
-    next = AwaitMessage(*channel, deadline);
-  }
-  if (!next) return next.error();
-  const auto* notice = std::get_if<wire::Notice>(&*next);
-  if (notice == nullptr) return UnexpectedMessage();
-  return Line{std::move(channel), std::move(reached), challenge->incarnation, *notice, about};
+  const Result<wire::Message> first = AwaitMessage(*channel, deadline);
+  if (!first) return first.error();
+  const auto* about = std::get_if<wire::About>(&*first);
+  if (about == nullptr) return Error{wire::kEarlierProtocol, EPROTONOSUPPORT};
+  const Result<wire::Notice> notice = Await<wire::Notice>(*channel, deadline);
+  if (!notice) return notice.error();
+  return Line{std::move(channel), std::move(reached), challenge->incarnation, *notice, *about};
 }
 
 Result<std::unique_ptr<ControlChannel>> Open(Scheme scheme, const Address& address,

@@ -26,7 +26,7 @@ struct Line {
   Url reached;                              // By address.
   uint64_t incarnation = 0;
   wire::Capacity capacity;
-  wire::About about;  // All zeros from a server of revision 0.
+  wire::About about;
 };
 
 // Tries each of the host's addresses in turn.

@@ -71,7 +71,7 @@ TEST_CASE("a private server admits no other user") {
 
 TEST_CASE("a missing memserver program is named") {
   CHECK_THAT(PrivateServer::Start("/absent/memserver").error().message,
-             Catch::Contains("/absent/memserver: no such file"));
+             ContainsSubstring("/absent/memserver: no such file"));
 }
 
 }  // namespace

@@ -20,8 +20,7 @@ Session::Session(std::unique_ptr<Transport> transport, Poller poller, ResumeToke
     : poller_(std::move(poller)),
       transport_(std::move(transport)),
       resume_token_(std::move(resume_token)),
-      access_still_valid_(about.revision > 0 &&
-                          (about.access_id == 0 || about.access_id == resume_token_.access_id)),
+      access_still_valid_(about.access_id == 0 || about.access_id == resume_token_.access_id),
       server_{.incarnation = incarnation},
       silence_(silence) {
   for (uint32_t id = 0; id < resume_token_.slabs.size(); ++id) {
@@ -30,8 +29,7 @@ Session::Session(std::unique_ptr<Transport> transport, Poller poller, ResumeToke
     unused_ids_.push_back(id);
   }
   resume_token_.access_id = about.access_id;
-  if (about.revision > 0)
-    server_.grace = std::chrono::milliseconds(std::min<uint64_t>(about.grace_ms, UINT64_C(1) << 40U));
+  server_.grace = std::chrono::milliseconds(std::min<uint64_t>(about.grace_ms, UINT64_C(1) << 40U));
   Note(capacity);
   transport_->control().Send(wire::Watch{});
 }

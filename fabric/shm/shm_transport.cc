@@ -13,7 +13,7 @@ namespace {
 
 // A file that is short, or could be shortened, would raise SIGBUS in the middle of a copy.
 bool IsWholeForGood(int fd) {
-  struct stat facts {};
+  struct stat facts{};
   const int seals = fcntl(fd, F_GET_SEALS);
   return seals >= 0 && (seals & F_SEAL_SHRINK) != 0 && fstat(fd, &facts) == 0 && facts.st_size == kSlabBytes;
 }

@@ -6,17 +6,17 @@ namespace farheap::fabric {
 namespace {
 
 // One socket with any number of transfers in flight, which the server answers in order.
-class Lane {
+class TcpLane {
  public:
-  Lane(std::unique_ptr<StreamChannel> channel, Duration silence)
+  TcpLane(std::unique_ptr<StreamChannel> channel, Duration silence)
       : channel_(std::move(channel)), silence_(silence) {}
 
   StreamChannel& channel() { return *channel_; }
   std::optional<Time> deadline() const { return silence_.deadline(); }
 
   void Start(const Transfer& transfer) {
-    const wire::Range range{static_cast<uint32_t>(transfer.remote.slab), transfer.remote.offset,
-                            static_cast<uint32_t>(transfer.local.size())};
+    const wire::SlabRange range{static_cast<uint32_t>(transfer.remote.slab), transfer.remote.offset,
+                                static_cast<uint32_t>(transfer.local.size())};
     if (transfer.is_read()) {
       channel_->Send(wire::Read{range});
     } else {
@@ -67,7 +67,7 @@ class Lane {
 
 class TcpTransport final : public Transport {
  public:
-  TcpTransport(Lane demand, Lane bulk) : demand_(std::move(demand)), bulk_(std::move(bulk)) {}
+  TcpTransport(TcpLane demand, TcpLane bulk) : demand_(std::move(demand)), bulk_(std::move(bulk)) {}
 
   ControlChannel& control() override { return demand_.channel(); }
 
@@ -89,15 +89,15 @@ class TcpTransport final : public Transport {
   }
 
   Result<std::optional<Time>> PrepareToSleep(Poller& poller) override {
-    for (Lane* lane : {&demand_, &bulk_}) {
+    for (TcpLane* lane : {&demand_, &bulk_}) {
       if (const Status status = lane->PrepareToSleep(poller); !status) return status.error();
     }
     return Earlier(demand_.deadline(), bulk_.deadline());
   }
 
  private:
-  Lane demand_;
-  Lane bulk_;
+  TcpLane demand_;
+  TcpLane bulk_;
   bool bulk_deferred_ = false;
 };
 
@@ -105,7 +105,8 @@ class TcpTransport final : public Transport {
 
 std::unique_ptr<Transport> MakeTcpTransport(std::unique_ptr<StreamChannel> control,
                                             std::unique_ptr<StreamChannel> bulk, Duration silence) {
-  return std::make_unique<TcpTransport>(Lane(std::move(control), silence), Lane(std::move(bulk), silence));
+  return std::make_unique<TcpTransport>(TcpLane(std::move(control), silence),
+                                        TcpLane(std::move(bulk), silence));
 }
 
 }  // namespace farheap::fabric

@@ -35,13 +35,13 @@ constexpr size_t FrameBytes(const std::tuple<Field&...>* /*fields*/) {
   return ((kHeaderBytes + kTagBytes) + ... + sizeof(Field));
 }
 
-struct Layout {
+struct FrameLayout {
   size_t frame_bytes;
   Message (*load)(const std::byte* fields);
 };
 
 template <typename Type>
-constexpr Layout LayoutOf() {
+constexpr FrameLayout LayoutOf() {
   constexpr size_t kBytes = FrameBytes(static_cast<decltype(Type().Fields())*>(nullptr));
   static_assert(kBytes <= kMaxFrameBytes);
   return {kBytes, [](const std::byte* in) -> Message {
@@ -52,7 +52,7 @@ constexpr Layout LayoutOf() {
 }
 
 template <typename... Type>
-constexpr std::array<Layout, sizeof...(Type)> LayoutsOf(const std::variant<Type...>* /*message*/) {
+constexpr std::array<FrameLayout, sizeof...(Type)> LayoutsOf(const std::variant<Type...>* /*message*/) {
   return {LayoutOf<Type>()...};
 }
 
@@ -75,7 +75,7 @@ Error Damaged() { return {"a message arrived damaged", EBADMSG}; }
 Frame Codec::Encode(const Message& message) {
   Frame frame;
   std::byte* out = frame.storage.data();
-  Store(std::array<uint8_t, kHeaderBytes>{'F', 'H', kVersion, static_cast<uint8_t>(message.index())}, out);
+  Store(std::array<uint8_t, kHeaderBytes>{'F', 'H', version_, static_cast<uint8_t>(message.index())}, out);
   std::visit([&](auto copy) { std::apply([&](auto&... field) { (Store(field, out), ...); }, copy.Fields()); },
              message);
   Store(TagOf({frame.storage.data(), out}, sent_++, keys_.send), out);
@@ -95,7 +95,7 @@ Result<std::optional<Message>> Codec::Decode(std::span<const std::byte>& input) 
     return FormatError(EPROTONOSUPPORT, "it speaks protocol version {}, not {}", version, kVersion);
   }
   if (type >= kLayouts.size()) return Damaged();
-  const Layout& layout = kLayouts[type];
+  const FrameLayout& layout = kLayouts[type];
   if (input.size() < layout.frame_bytes) return std::optional<Message>();
 
   const std::span<const std::byte> untagged = input.first(layout.frame_bytes - kTagBytes);

@@ -34,12 +34,16 @@ class Codec {
   // Until then the keys are zeros, and a tag is only a checksum.
   void Rekey(const TagKeys& keys) { keys_ = keys; }
 
+  // Later frames claim this version.
+  void set_version(uint8_t version) { version_ = version; }
+
   Frame Encode(const Message& message);
   // Takes one frame off the front of `input`, or nothing if it is not all there yet.
   Result<std::optional<Message>> Decode(std::span<const std::byte>& input);
 
  private:
   TagKeys keys_;
+  uint8_t version_ = kVersion;
   uint64_t sent_ = 0;
   uint64_t received_ = 0;
 };

@@ -13,9 +13,11 @@
 namespace farheap::fabric::wire {
 
 inline constexpr uint8_t kVersion = 1;
-// Messages that were added to this version are sent only to a side that has stated their revision.
+// A later revision only adds messages, so a peer may have one. A peer with an earlier one is refused.
 inline constexpr uint8_t kRevision = 1;
 
+inline constexpr char kEarlierProtocol[] =
+    "it speaks an earlier version of the protocol; upgrade it to farheap 0.2.0 or later";
 // The most requests about slabs that a client may leave unanswered. It sizes RDMA's receive queues.
 inline constexpr size_t kMaxOpenRequests = 16;
 
@@ -47,15 +49,10 @@ struct Hello {
   Nonce nonce{};
   PublicKey session{};
   uint64_t epoch = 0;  // Grows with each attempt to resume. A lane that joins repeats it.
-  Name name{};
-  auto Fields() { return std::tie(purpose, traffic_class, nonce, session, epoch, name); }
-
-  // The revision lies behind the zero that ends the name, where a server of revision 0 does not look.
-  void SetName(std::string_view text) {
-    name = Name(text.substr(0, name.size() - 2));
-    name.back() = kRevision;
-  }
-  uint8_t revision() const { return name[name.size() - 2] == 0 ? name.back() : 0; }
+  Text<94> name;
+  uint8_t zero = 0;
+  uint8_t revision = kRevision;
+  auto Fields() { return std::tie(purpose, traffic_class, nonce, session, epoch, name, zero, revision); }
 };
 
 struct Challenge {
@@ -122,15 +119,15 @@ struct Notice : Capacity {};
 
 // Transfers, over TCP only. The bytes follow a Write and a Data.
 
-struct Range {
+struct SlabRange {
   uint32_t slab = 0;
   uint32_t offset = 0;
   uint32_t length = 0;
   auto Fields() { return std::tie(slab, offset, length); }
 };
 
-struct Read : Range {};
-struct Write : Range {};
+struct Read : SlabRange {};
+struct Write : SlabRange {};
 struct Data : NoFields {};
 struct Written : NoFields {};
 
@@ -167,8 +164,6 @@ struct ClientEntry {
   auto Fields() { return std::tie(serial, used_bytes, connected, stuck, name); }
 };
 
-// Revision 1.
-
 // Comes before the first Notice.
 struct About {
   uint8_t revision = 0;
@@ -180,7 +175,7 @@ struct About {
 };
 
 // Whose memory it is. A client sends it unasked, and an administrator gets it after each ClientEntry.
-struct Owner {
+struct StatedOwner {
   Text<64> host;
   Text<32> user;
   Text<48> program;
@@ -203,6 +198,6 @@ struct ReclaimMany {
 // A message's place in this list is its type on the wire.
 using Message = std::variant<Hello, Challenge, Proof, HandshakeReply, Grant, Reclaim, Release, ReclaimedAll,
                              Goodbye, Stuck, Answer, Watch, Notice, Read, Write, Data, Written, Inspect,
-                             Summary, NextClient, ClientEntry, About, Owner, ReclaimMany>;
+                             Summary, NextClient, ClientEntry, About, StatedOwner, ReclaimMany>;
 
 }  // namespace farheap::fabric::wire

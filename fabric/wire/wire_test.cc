@@ -1,8 +1,8 @@
-#include <catch2/catch.hpp>
 #include <cstring>
 
 #include "fabric/wire/codec.h"
 #include "fabric/wire/handshake.h"
+#include "tests/catch.h"
 
 namespace farheap::fabric::wire {
 namespace {
@@ -59,7 +59,7 @@ TEST_CASE("another version of the protocol is named") {
   std::span<const std::byte> bytes = frame.bytes();
   const Error error = Codec().Decode(bytes).error();
   CHECK(error.code == EPROTONOSUPPORT);
-  CHECK_THAT(error.message, Catch::Contains("version 9"));
+  CHECK_THAT(error.message, ContainsSubstring("version 9"));
 }
 
 TEST_CASE("a proof holds only for its key, its session, its challenge and its direction") {

@@ -7,6 +7,7 @@
 #include <array>
 #include <csignal>
 
+#include "client/open_store.h"
 #include "common/base/log.h"
 #include "common/net/control.h"
 #include "common/os/poller.h"
@@ -131,7 +132,7 @@ Status RunDaemon(const MountSettings& settings, const std::function<void()>& rea
   StoreSettings store_settings = settings.store;
   store_settings.client_name = Format("mount {}", getpid());
   store_settings.spills_at_half = !settings.size_bytes && !store_settings.spill_dir.empty();
-  const Result<std::unique_ptr<Store>> store = Store::Open(store_settings);
+  const Result<std::unique_ptr<Store>> store = OpenStore(store_settings);
   if (!store) return store.error();
   Result<ControlListener> control = ControlListener::Open();
   if (!control) return control.error();

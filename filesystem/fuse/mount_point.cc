@@ -41,8 +41,8 @@ Status UseMountPoint(const std::string& directory, MountSettings& settings) {
   const std::string step = "cannot mount on " + Quoted(directory);
   const auto failure = [&step](int code) { return SystemError(step, code, CureFor(code)); };
   char path[PATH_MAX];
-  struct statfs system {};
-  struct statx status {};
+  struct statfs system{};
+  struct statx status{};
   if (realpath(directory.c_str(), path) == nullptr || statfs(path, &system) != 0 ||
       statx(AT_FDCWD, path, 0, STATX_BASIC_STATS, &status) != 0) {
     return failure(errno);

@@ -54,7 +54,7 @@ Status MountQuietly(fuse_session* session, const std::string& directory) {
 
 // Zero if there is no such directory. Sends no request to the file system, which may be this one.
 dev_t DeviceAt(const std::string& directory) {
-  struct statx status {};
+  struct statx status{};
   if (statx(AT_FDCWD, directory.c_str(), AT_STATX_DONT_SYNC, 0, &status) != 0) return 0;
   return makedev(status.stx_dev_major, status.stx_dev_minor);
 }

@@ -2,7 +2,7 @@ load("//tools:rules.bzl", "folder_library", "unit_test")
 
 folder_library(
     name = "volume",
-    deps = ["//client:interface"],
+    deps = ["//client:settings"],
 )
 
 unit_test(

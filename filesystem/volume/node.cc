@@ -31,7 +31,7 @@ timespec Now() {
 }
 
 struct stat StatusOf(const Node& node) {
-  struct stat status {};
+  struct stat status{};
   status.st_ino = node.number;
   status.st_mode = node.mode;
   status.st_nlink = node.links;

@@ -119,7 +119,7 @@ void SpaceAccount::Drop(FilePage page) {
 
 uint64_t SpaceAccount::Room() const {
   uint64_t free = store_.FreePages();
-  struct statvfs disk {};
+  struct statvfs disk{};
   if (spill_dir_ && fstatvfs(spill_dir_.get(), &disk) == 0) free += disk.f_bavail * disk.f_frsize / kPageSize;
   return free;
 }

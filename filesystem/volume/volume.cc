@@ -51,7 +51,7 @@ std::optional<Duration> Volume::PrepareToSleep() {
 }
 
 struct statvfs Volume::Usage() const {
-  struct statvfs usage {};
+  struct statvfs usage{};
   usage.f_bsize = usage.f_frsize = kPageSize;
   usage.f_bfree = usage.f_bavail = account_.FreePages();
   usage.f_blocks = account_.used_pages() + usage.f_bfree;

@@ -1,8 +1,9 @@
 #include "filesystem/volume/volume.h"
 
-#include <catch2/catch.hpp>
 #include <cstring>
 #include <random>
+
+#include "tests/catch.h"
 
 namespace farheap::fs {
 namespace {

@@ -83,8 +83,8 @@ Status Peer::TakeMessages() {
 
 Status Peer::Transfer(const wire::Message& message) {
   const auto* read = std::get_if<wire::Read>(&message);
-  const wire::Range range =
-      read != nullptr ? wire::Range(*read) : wire::Range(std::get<wire::Write>(message));
+  const wire::SlabRange range =
+      read != nullptr ? wire::SlabRange(*read) : wire::SlabRange(std::get<wire::Write>(message));
   const Slab* slab = session_->memory.Find(range.slab);
   if (slab == nullptr || range.length == 0 || uint64_t{range.offset} + range.length > fabric::kSlabBytes) {
     return Error{"it reached outside its slabs", EPROTO};
@@ -100,7 +100,7 @@ Status Peer::Control(const wire::Message& message) {
     watching_ = true;
     return {};
   }
-  if (const auto* owner = std::get_if<wire::Owner>(&message)) {
+  if (const auto* owner = std::get_if<wire::StatedOwner>(&message)) {
     session_->stated_owner = *owner;
     return {};
   }
@@ -203,7 +203,7 @@ Status Peer::Administer(const wire::Message& message) {
   const ClientSession& session = found->second;
   Send(wire::ClientEntry{session.serial, session.used_bytes(), session.connected(), session.stuck,
                          wire::Name(session.name)});
-  if (hello_.revision() > 0) Send(session.stated_owner);
+  Send(session.stated_owner);
   return {};
 }
 

@@ -15,6 +15,13 @@ Status Peer::Greet(const wire::Message& message) {
     return Verify(*proof);
   const auto* hello = std::get_if<wire::Hello>(&message);
   if (hello == nullptr || handshake_ || hello->purpose > Purpose::kAdmin) return fabric::UnexpectedMessage();
+  if (hello->revision < wire::kRevision) {
+    // The client reports a frame of another version as just that.
+    link_->channel().codec().set_version(wire::kVersion + 1);
+    Send(wire::HandshakeReply{HandshakeResult::kWrongVersion});
+    refusal_ = {wire::kEarlierProtocol, EPROTONOSUPPORT};
+    return {};
+  }
   hello_ = *hello;
   const wire::Challenge challenge{wire::RandomNonce(), host_.incarnation, host_.key.has_value()};
   handshake_.emplace(host_.key, hello_, challenge);
@@ -41,11 +48,9 @@ Status Peer::Verify(const wire::Proof& proof) {
   link_->Admit(hello_);
   link_->channel().codec().Rekey(handshake_->ServerKeys());
   handshake_.reset();
-  if (hello_.revision() > 0) {
-    Send(wire::About{wire::kRevision, wire::Text<32>(kVersion),
-                     static_cast<uint64_t>(host_.sessions.grace() / std::chrono::milliseconds(1)),
-                     session_ != nullptr ? session_->memory.access_id() : 0});
-  }
+  Send(wire::About{wire::kRevision, wire::Text<32>(kVersion),
+                   static_cast<uint64_t>(host_.sessions.grace() / std::chrono::milliseconds(1)),
+                   session_ != nullptr ? session_->memory.access_id() : 0});
   told_ = host_.sessions.CapacityFor(session_);
   Send(wire::Notice{told_});
   return {};

@@ -30,7 +30,7 @@ struct ClientSession {
   uint64_t serial = 0;
   wire::PublicKey owner{};
   std::string name;
-  wire::Owner stated_owner;
+  wire::StatedOwner stated_owner;
   uint64_t epoch = 0;
   SessionMemory memory;
   bool stuck = false;

@@ -2,9 +2,8 @@
 
 #include "pager/core/mapping/change_plan.h"
 
-#include <catch2/catch.hpp>
-
 #include "common/base/format.h"
+#include "tests/catch.h"
 
 namespace farheap {
 namespace {

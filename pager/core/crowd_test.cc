@@ -1,11 +1,11 @@
 // Jobs with many threads or processes, on the fake kernel, where each call can be counted.
 
-#include <catch2/catch.hpp>
 #include <ranges>
 
 #include "pager/policy/prefetcher.h"
 #include "pager/testing/fake_agent.h"
 #include "pager/testing/fake_job.h"
+#include "tests/catch.h"
 
 namespace farheap::testing {
 namespace {
@@ -84,6 +84,15 @@ class Job {
     AddAgent(*child);
   }
 
+  // A thread discards a page without the preload, and waits for its event to be read.
+  void StartRawDiscard(pid_t thread, size_t page) {
+    Habits& habits = job_.SpaceOf(first()).habits();
+    habits.may_find = habits.discards_unannounced = true;
+    scheduler_.Spawn(this, [this, thread, page] { first().DontNeed(thread, OnePage(Number(page))); });
+    while (scheduler_.RunOne()) {
+    }
+  }
+
   size_t PagesOfLastChild() {
     size_t pages = 0;
     memories_.back()->ForEach(first().area(), [&](FakePage& page) { pages += page.entry.present ? 1 : 0; });
@@ -128,6 +137,18 @@ TEST_CASE("Threads that wait together are woken by few calls, and still get thei
   CHECK(faults < kThreads * kShare / 6);
   CHECK(job.first().wakes < faults / 2);
   CHECK(job.statistics().peak_local_bytes <= kBudget * kPageSize);
+}
+
+TEST_CASE("The caller of a mapping call is not searched for once for each fault of a crowd") {
+  Job job;
+  job.StartRawDiscard(200, kPages - 1);
+  job.Step();
+  job.StartRawDiscard(201, kPages - 2);
+  job.Wait(std::chrono::milliseconds(10));
+  for (pid_t thread = 1; thread <= 24; ++thread) REQUIRE_FALSE(job.Try(thread, thread * thread));
+  job.first().searches_for_callers = 0;
+  job.Step();
+  CHECK(job.first().searches_for_callers == 1);
 }
 
 TEST_CASE("A page stays until the thread that asked for it has had time to run") {

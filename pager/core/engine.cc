@@ -53,8 +53,8 @@ Result<Engine::Heard> Engine::Read(AddressSpace& space) {
 // Reading an event lets its caller go on, so where a caller may have to be held, they are read one at a time.
 Result<size_t> Engine::ReadEvents(AddressSpace& space) {
   for (size_t count = 0;;) {
-    const bool hold =
-        callers_.Wanted(space, space.habits().makes_unannounced_calls() && faults_.Starved(space));
+    const bool hold = callers_.Wanted(
+        space, space.habits().makes_unannounced_calls() && faults_.Starved(space), count == 0);
     if (hold && !callers_.Hold(space)) return count;
     const bool singly = hold || (space.habits().may_find && space.habits().makes_unannounced_calls());
     const std::span<MemoryEvent> free =
@@ -73,6 +73,7 @@ Result<size_t> Engine::ReadEvents(AddressSpace& space) {
 
 Status Engine::Apply(AddressSpace& space, MemoryEvent& event) {
   using enum MemoryEvent::Kind;
+  callers_.NoteEvent(space);
   if (space.agent() != nullptr) space.agent()->channel().faults_starved = faults_.Starved(space);
   if (event.kind == kRemove) mappings_.Add(space, {MappingEvent::Kind::kRemove, event.pages});
   if (event.kind == kUnmap) mappings_.Add(space, {MappingEvent::Kind::kUnmap, event.pages});

@@ -1,6 +1,5 @@
 // The parts of the pager that need no kernel.
 
-#include <catch2/catch.hpp>
 #include <random>
 
 #include "common/os/read_file.h"
@@ -10,6 +9,7 @@
 #include "pager/protocol/credentials.h"
 #include "pager/protocol/kernel_release.h"
 #include "pager/testing/fake_job.h"
+#include "tests/catch.h"
 
 namespace farheap {
 namespace {
@@ -93,18 +93,18 @@ TEST_CASE("A transition from the wrong state fails its check") {
   table.Touch(0, 1);
   SetCheckHandler([](std::string_view message) { throw std::runtime_error(std::string(message)); });
   CHECK_THROWS_WITH(table.states.FinishEviction(table.pages.Get({})),
-                    Catch::Contains("FinishEviction can start from a page that is uncharged"));
-  CHECK_THROWS_WITH(table.space.Pause(), Catch::Contains("has an agent"));
+                    ContainsSubstring("FinishEviction can start from a page that is uncharged"));
+  CHECK_THROWS_WITH(table.space.Pause(), ContainsSubstring("has an agent"));
 }
 
 TEST_CASE("The manual has the table of transitions") {
   CHECK_THAT(ReadTrimmed("docs/internals/page-states.md"),
-             Catch::Contains("| --- |\n" + PageStates::TransitionTable() + "\n"));
+             ContainsSubstring("| --- |\n" + PageStates::TransitionTable() + "\n"));
 }
 
 TEST_CASE("The manual has the table of an order's transitions") {
   CHECK_THAT(ReadTrimmed("docs/internals/agent-protocol.md"),
-             Catch::Contains("| --- |\n" + Agent::TransitionTable() + "\n"));
+             ContainsSubstring("| --- |\n" + Agent::TransitionTable() + "\n"));
 }
 
 TEST_CASE("Of two transitions from one state of an order, only the first is taken") {

@@ -1,3 +1,4 @@
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
 load("//tools:rules.bzl", "folder_library")
 
 cc_library(
@@ -6,8 +7,8 @@ cc_library(
     hdrs = ["settings.h"],
     visibility = ["//cli:__subpackages__"],
     deps = [
-        "//client:interface",
-        "//pager/host",
+        "//client:settings",
+        "//host/client",
     ],
 )
 

@@ -5,8 +5,8 @@
 #include "common/base/log.h"
 #include "common/os/proc_files.h"
 #include "common/text/text.h"
-#include "pager/daemon/detached_jobs.h"
-#include "pager/linux/process_scan.h"
+#include "pager/daemon/startup/detached_jobs.h"
+#include "pager/linux/proc/process_scan.h"
 
 namespace farheap {
 namespace {

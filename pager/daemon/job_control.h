@@ -4,7 +4,7 @@
 
 #include "common/os/memory_limit.h"
 #include "pager/core/engine.h"
-#include "pager/daemon/budget_source.h"
+#include "pager/daemon/budget/budget_source.h"
 
 namespace farheap {
 

@@ -15,7 +15,7 @@
 #include "common/os/proc_files.h"
 #include "common/os/read_file.h"
 #include "pager/daemon/event_loop.h"
-#include "pager/daemon/limits.h"
+#include "pager/daemon/startup/limits.h"
 #include "pager/protocol/core_limit.h"
 #include "pager/protocol/launch.h"
 

@@ -8,7 +8,7 @@
 #include "client/settings.h"
 #include "common/os/memory_limit.h"
 #include "common/text/flags.h"
-#include "pager/host/message.h"
+#include "host/client/message.h"
 
 namespace farheap {
 

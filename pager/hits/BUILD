@@ -1,3 +1,5 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
 # The hook runs in the kernel, so it is compiled for BPF and linked in as an array of bytes.
 genrule(
     name = "hook_object",
@@ -7,7 +9,8 @@ genrule(
     ],
     outs = ["hook_object.c"],
     cmd = """
-        clang-16 -target bpf -O2 -Wall -Werror -I. -idirafter /usr/include/$$(g++ -print-multiarch) \
+        clang -target bpf -O2 -Wall $(WERROR) -I. $$(pkg-config --cflags libbpf) \
+            -idirafter /usr/include/$$(g++ -print-multiarch) \
             -c $(location hook.bpf.c) -o $@.o
         {
             echo 'const unsigned char farheap_hook_object[] = {'
@@ -31,11 +34,11 @@ cc_library(
         "hit_reader.h",
         "hook_memory.h",
     ],
-    linkopts = ["-lbpf"],
     visibility = ["//visibility:public"],
     deps = [
         "//common/arch",
         "//common/os",
         "//pager/policy",
+        "@libbpf//:on_demand",
     ],
 )

@@ -7,6 +7,7 @@
 #include <mutex>
 
 #include "common/os/mapping.h"
+#include "common/os/on_demand.h"
 #include "pager/hits/hit_reader.h"
 #include "pager/hits/hook_memory.h"
 
@@ -61,6 +62,7 @@ class BpfHook final : public HitReader {
 }  // namespace
 
 Result<std::unique_ptr<HitReader>> OpenBpfHook() {
+  if (const Status loaded = LoadLibrary(FARHEAP_LIBBPF); !loaded) return loaded.error();
   libbpf_set_print(nullptr);
   Object object(bpf_object__open_mem(farheap_hook_object, farheap_hook_object_size, nullptr),
                 bpf_object__close);

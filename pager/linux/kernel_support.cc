@@ -11,7 +11,7 @@
 #include "common/os/mapping.h"
 #include "common/os/read_file.h"
 #include "pager/linux/filter_probe.h"
-#include "pager/linux/process_view.h"
+#include "pager/linux/userfault/process_view.h"
 #include "pager/protocol/capabilities.h"
 #include "pager/protocol/uffd_abi.h"
 

@@ -5,7 +5,6 @@
 
 #include <thread>
 
-#include "pager/linux/agent_link.h"
 #include "pager/linux/event_source.h"
 #include "pager/protocol/uffd_abi.h"
 
@@ -13,8 +12,6 @@ namespace farheap {
 namespace {
 
 constexpr size_t kReadsBeforeBusyPolling = 8;
-
-Userfault& UserfaultOf(const AddressSpace& space) { return static_cast<Userfault&>(space.memory()); }
 
 }  // namespace
 
@@ -95,9 +92,9 @@ Status Processes::Admit(PendingAgent pending) {
   reply.follows_forks = UserfaultOf(space).follows_forks();
   reply.held_by_ring = UserfaultOf(space).Hold();
   reply.space = static_cast<uint32_t>(space.id()) + 1;
-  engine_.AttachAgent(
-      space, std::make_unique<AgentLink>(std::move(pending), std::move(own_end), poller_, hazards_, kernel_),
-      forked);
+  auto link = std::make_unique<AgentLink>(std::move(pending), std::move(own_end), poller_, hazards_, kernel_);
+  agents_[space.id()] = link.get();
+  engine_.AttachAgent(space, std::move(link), forked);
   const int granted[] = {UserfaultOf(space).fd(), agents_end.get()};
   // An exec ends the agent. So if the agent gets the reply, the view is of its address space.
   ProcessView process(space.pid());
@@ -121,7 +118,7 @@ Status Processes::OnUserfaultReadable(SpaceId id, bool spinning) {
 void Processes::OnAgentReadable(SpaceId id) {
   AddressSpace* space = engine_.spaces().Find(id);
   if (space == nullptr || space->agent() == nullptr) return;
-  if (!static_cast<AgentLink&>(space->agent()->port()).Listen()) engine_.DetachAgent(*space);
+  if (!agents_.at(id)->Listen()) engine_.DetachAgent(*space);
 }
 
 bool Processes::Detach() {

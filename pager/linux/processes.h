@@ -1,10 +1,13 @@
 #pragma once
 
+#include <map>
+#include <vector>
+
 #include "pager/core/engine.h"
-#include "pager/linux/agent_acceptor.h"
+#include "pager/linux/agent/agent_link.h"
 #include "pager/linux/hazards/process_hazards.h"
 #include "pager/linux/kernel_support.h"
-#include "pager/linux/userfault.h"
+#include "pager/linux/userfault/userfault.h"
 
 namespace farheap {
 
@@ -14,7 +17,7 @@ class Processes {
   Processes(const KernelSupport& kernel, Poller& poller, Engine& engine)
       : kernel_(kernel),
         poller_(poller),
-        context_{poller, kernel.fill_replaces_guard, kernel.may_trace},
+        context_{poller, userfaults_, kernel.fill_replaces_guard, kernel.may_trace},
         engine_(engine) {}
 
   // For the processes that are admitted from now on.
@@ -39,11 +42,17 @@ class Processes {
  private:
   Result<AddressSpace*> FindOrAddSpace(PendingAgent& pending, AttachReply& reply);
   Status AddHolder(Userfault& userfault, PendingAgent& pending);
+  Userfault& UserfaultOf(const AddressSpace& space) const {
+    return *userfaults_[static_cast<size_t>(space.id())];
+  }
   AddressSpace* BusyPolled() const;
   Result<bool> Read(AddressSpace& space, bool spinning);
 
   KernelSupport kernel_;
   Poller& poller_;
+  // The engine owns both kinds, and knows them only as ports.
+  std::vector<Userfault*> userfaults_;
+  std::map<SpaceId, const AgentLink*> agents_;
   Userfault::Context context_;
   Engine& engine_;
   std::optional<HostHazards> hazards_;

@@ -1,14 +1,15 @@
 #include <algorithm>
-#include <catch2/catch.hpp>
 #include <map>
 #include <numeric>
 #include <random>
 #include <set>
+#include <utility>
 #include <vector>
 
 #include "pager/policy/heat_policy.h"
 #include "pager/policy/prefetcher.h"
 #include "pager/policy/write_guess.h"
+#include "tests/catch.h"
 
 namespace farheap {
 namespace {
@@ -33,8 +34,7 @@ Pages TakeAll(HeatPolicy& policy) {
 
 Pages Miss(Prefetcher& prefetcher, PageKey key, bool late = false, size_t room = Prefetcher::kMaxPages) {
   std::vector<PageNumber> named(room);
-  named.resize(prefetcher.OnMiss(
-      {.key = key, .late = late}, [](PageNumber) { return true; }, named));
+  named.resize(prefetcher.OnMiss({.key = key, .late = late}, [](PageNumber) { return true; }, named));
   prefetcher.Issued(named.size());
   Pages pages;
   std::ranges::transform(named, std::back_inserter(pages), Index);
@@ -173,7 +173,7 @@ TEST_CASE("no sequence of calls loses a frame, repeats one or changes its key") 
     if (one.in_order) expected.push_back(Index(one.key.page));
   }
   CHECK(policy.candidates() == expected.size());
-  CHECK_THAT(TakeAll(policy), Catch::UnorderedEquals(expected));
+  CHECK_THAT(TakeAll(policy), Catch::Matchers::UnorderedEquals(expected));
 }
 
 TEST_CASE("a job that never missed has a miss curve of zeros from its budget upward") {
@@ -223,8 +223,7 @@ TEST_CASE("a thread's stream outlasts any number of misses by other threads") {
   prefetcher.SetCapacity(16384);
   std::array<PageNumber, PrefetchPolicy::kMaxPages> out;
   const auto miss = [&](int thread, uint64_t page) {
-    return prefetcher.OnMiss(
-        {Key(page), thread}, [](PageNumber) { return true; }, out);
+    return prefetcher.OnMiss({Key(page), thread}, [](PageNumber) { return true; }, out);
   };
   std::mt19937_64 random(1);
   for (uint64_t page = 100; page < 102; ++page) {
@@ -240,8 +239,7 @@ TEST_CASE("each of a thousand threads keeps its stream") {
   for (uint64_t step = 0; step < 2; ++step) {
     for (int thread = 1; thread <= 1000; ++thread) {
       const PageMiss miss{Key(static_cast<uint64_t>(thread) * 100'000 + step), thread};
-      REQUIRE((prefetcher.OnMiss(
-                   miss, [](PageNumber) { return true; }, out) > 0) == (step == 1));
+      REQUIRE((prefetcher.OnMiss(miss, [](PageNumber) { return true; }, out) > 0) == (step == 1));
     }
   }
 }

@@ -20,15 +20,15 @@ StallController::Decision StallController::Update(const PagingPeriod& period) {
   const double seconds = Seconds(period.length);
   CountStalls(period, seconds);
   // The job has shown that it comes back from such a sleep, and needs its memory then.
-  if (period.worked && last_.kind == Reclaim::Kind::kAny)
+  if (period.worked && last_.kind == ReclaimOrder::Kind::kAny)
     pause_seconds_ = std::clamp(2 * asleep_seconds_, pause_seconds_, kLongestPauseSeconds);
   asleep_seconds_ = period.worked ? 0 : asleep_seconds_ + seconds;
   if (period.worked) unproven_pages_ *= std::exp(-seconds / Seconds(kTuning.cold_after));
-  if (last_.kind == Reclaim::Kind::kAny) unproven_pages_ += Pages(period.reclaimed);
+  if (last_.kind == ReclaimOrder::Kind::kAny) unproven_pages_ += Pages(period.reclaimed);
   // After a long period, the next one is not known to be long too.
   const double step = std::min(seconds, 0.25);
   AdjustPaces(period, step);
-  last_ = credit_ > 0 && slack() > 0 && !refilling_ ? Choose(period, step * slack()) : Reclaim();
+  last_ = credit_ > 0 && slack() > 0 && !refilling_ ? Choose(period, step * slack()) : ReclaimOrder();
   last_.pages = std::min(last_.pages, period.spare);
   return {last_, refilling_};
 }
@@ -58,9 +58,9 @@ void StallController::AdjustPaces(const PagingPeriod& period, double seconds) {
   const double excess = std::max(slack() - kTuning.slack_to_keep, -4.0);
   // A pace that has taken nothing has not shown that it is safe.
   const bool used = last_.pages > 0 && period.reclaimed * 2 >= last_.pages;
-  if (last_.kind == Reclaim::Kind::kCold && used && (excess < 0 || last_.pages < period.cold))
+  if (last_.kind == ReclaimOrder::Kind::kCold && used && (excess < 0 || last_.pages < period.cold))
     cold_pace_ *= std::exp(kTuning.cold_pace_gain * excess * seconds);
-  if ((last_.kind == Reclaim::Kind::kTrial && used) || slack() < 0)
+  if ((last_.kind == ReclaimOrder::Kind::kTrial && used) || slack() < 0)
     trial_pace_ *= std::exp(kTuning.trial_pace_gain * excess * seconds);
   if (refilling_) cold_pace_ = trial_pace_ = 0;
 
@@ -71,16 +71,17 @@ void StallController::AdjustPaces(const PagingPeriod& period, double seconds) {
   cold_pace_ = std::max(std::min(cold_pace_, fastest), allowed_misses * 4);
 }
 
-Reclaim StallController::Choose(const PagingPeriod& period, double seconds) {
+ReclaimOrder StallController::Choose(const PagingPeriod& period, double seconds) {
   const auto pages = [](double count) { return PageCount(static_cast<uint64_t>(std::ceil(count))); };
   const PageCount cold = pages(cold_pace_ * seconds);
   const PageCount trials =
       pages(std::min(trial_pace_, Pages(period.spare) * kTuning.unproven_share_each_second) * seconds);
   // A trial takes the cold pages first, so a few of those need not hold the trials up.
-  if (period.cold > (period.worked ? trials : 0)) return {Reclaim::Kind::kCold, std::min(cold, period.cold)};
-  if (period.worked) return {Reclaim::Kind::kTrial, trials};
+  if (period.cold > (period.worked ? trials : 0))
+    return {ReclaimOrder::Kind::kCold, std::min(cold, period.cold)};
+  if (period.worked) return {ReclaimOrder::Kind::kTrial, trials};
   if (asleep_seconds_ < pause_seconds_ || !TakesWhileAsleep()) return {};
-  return {Reclaim::Kind::kAny,
+  return {ReclaimOrder::Kind::kAny,
           pages(std::min(Pages(period.spare) * kTuning.unproven_share_each_second * seconds,
                          kMostUnprovenPages - unproven_pages_))};
 }

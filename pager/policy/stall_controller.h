@@ -23,7 +23,7 @@ struct PagingPeriod {
 };
 
 // An order to evict pages although there is room for them.
-struct Reclaim {
+struct ReclaimOrder {
   enum class Kind : uint8_t {
     kCold,   // Only pages that are known to be cold.
     kTrial,  // Pages that may come back, which then shows what is in use.
@@ -43,7 +43,7 @@ struct Reclaim {
 class StallController {
  public:
   struct Decision {
-    Reclaim reclaim;
+    ReclaimOrder reclaim;
     bool refill = false;  // Pages should come back in bulk.
   };
 
@@ -56,7 +56,7 @@ class StallController {
  private:
   void CountStalls(const PagingPeriod& period, double seconds);
   void AdjustPaces(const PagingPeriod& period, double seconds);
-  Reclaim Choose(const PagingPeriod& period, double seconds);
+  ReclaimOrder Choose(const PagingPeriod& period, double seconds);
   double aim() const;
   // The part of the aim that the stalls have left unused lately.
   double slack() const { return 1 - recent_share_ / aim(); }
@@ -71,7 +71,7 @@ class StallController {
   double asleep_seconds_ = 0;
   double pause_seconds_ = 10;  // A shorter sleep is part of the job's work.
   double unproven_pages_ = 0;  // Taken while the job slept.
-  Reclaim last_;
+  ReclaimOrder last_;
   bool refilling_ = false;
 };
 

@@ -1,8 +1,7 @@
 #include "pager/policy/stall_controller.h"
 
-#include <catch2/catch.hpp>
-
 #include "pager/policy/budget_history.h"
+#include "tests/catch.h"
 
 namespace farheap {
 namespace {
@@ -29,8 +28,8 @@ TEST_CASE("Cold pages leave far faster than trials") {
     for (int i = 0; i < 300; ++i) last = controller.Update(Working(last, {}, cold));
     return last.reclaim;
   };
-  CHECK(settled_order(0).kind == Reclaim::Kind::kTrial);
-  CHECK(settled_order(kLocal).kind == Reclaim::Kind::kCold);
+  CHECK(settled_order(0).kind == ReclaimOrder::Kind::kTrial);
+  CHECK(settled_order(kLocal).kind == ReclaimOrder::Kind::kCold);
   CHECK(settled_order(kLocal).pages > settled_order(0).pages * 20);
 }
 

@@ -1,12 +1,13 @@
 #include "pager/protocol/filter_scan.h"
 
-#include <linux/audit.h>
 #include <linux/seccomp.h>
 
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+
+#include "common/arch/machine.h"
 
 namespace farheap {
 namespace {
@@ -26,7 +27,7 @@ bool CanBeDeadly(const sock_fprog& filter, uint32_t call, std::optional<uint32_t
   for (uint32_t value = 0; at < end; ++at) {
     if (at->code == (BPF_RET | BPF_K)) return Deadly(at->k);
     if (at->code == (BPF_LD | BPF_W | BPF_ABS) && at->k <= offsetof(seccomp_data, arch)) {
-      value = at->k == offsetof(seccomp_data, nr) ? call : AUDIT_ARCH_X86_64;
+      value = at->k == offsetof(seccomp_data, nr) ? call : kAuditArch;
     } else if (at->code == (BPF_LD | BPF_W | BPF_ABS) && third && (at->k == kThird || at->k == kThird + 4)) {
       value = at->k == kThird ? *third : 0;
     } else if (at->code == (BPF_ALU | BPF_AND | BPF_K)) {
@@ -45,9 +46,10 @@ bool CanBeDeadly(const sock_fprog& filter, uint32_t call, std::optional<uint32_t
       break;
     }
   }
-  return at < end && std::any_of(at, end, [](const sock_filter& step) {
-           return BPF_CLASS(step.code) == BPF_RET && Deadly(step.k);
-         });
+  return at < end &&
+         std::any_of(
+             at, end,
+             [](const sock_filter& step) { return BPF_CLASS(step.code) == BPF_RET && Deadly(step.k); });
 }
 
 }  // namespace

@@ -14,7 +14,9 @@ inline constexpr uint32_t kAgentProtocolVersion = 5;
 // With the process's stderr, if it has one.
 struct AgentHello {
   uint32_t version;
-  bool exits;  // This is no agent, but the command, which waits until the pager has written its statistics.
+  // 1 if this is no agent, but the command, which waits until the pager has written its statistics. It is no
+  // bool, because valgrind would warn of the padding.
+  uint32_t exits;
   uint64_t agent_secret;
 };
 

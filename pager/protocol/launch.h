@@ -19,6 +19,7 @@ inline constexpr char kStaticCommand[] = "static";
 inline constexpr int kLaunchReportFd = 3;
 inline constexpr size_t kMaxLaunchFlags = 256;
 
+inline constexpr std::string_view kPreloadName = "libfarheap_preload.so";
 // From the prefix of an installation.
 inline constexpr char kPagerProgram[] = "libexec/farheap/farheap-pager";
 

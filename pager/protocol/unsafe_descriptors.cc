@@ -30,7 +30,7 @@ constexpr long kSafeFileSystems[] = {EXT4_SUPER_MAGIC,     XFS_SUPER_MAGIC,     
 }  // namespace
 
 long FileSystemOf(int fd) {
-  struct statfs about {};
+  struct statfs about{};
   RawSyscall(SYS_fstatfs, fd, &about);
   return about.f_type;
 }
@@ -44,7 +44,7 @@ bool DirectIoIsSafe(int fd, bool fuse_pins) {
   if (type == FUSE_SUPER_MAGIC) return fuse_pins;
   if (std::ranges::find(kSafeFileSystems, type) == std::end(kSafeFileSystems)) return false;
   // 9p gives the type of its server's file system, but has neither a block device nor inode flags.
-  struct stat about {};
+  struct stat about{};
   long flags = 0;
   RawSyscall(SYS_newfstatat, fd, "", &about, AT_EMPTY_PATH);
   return !S_ISREG(about.st_mode) || major(about.st_dev) != 0 ||
@@ -58,7 +58,7 @@ bool IsUnsafeFuseFile(int fd, bool fuse_pins) {
 }
 
 std::string_view WhyUnsafe(int fd, bool fuse_pins) {
-  struct stat about {};
+  struct stat about{};
   if (RawSyscall(SYS_newfstatat, fd, "", &about, AT_EMPTY_PATH) != 0) return {};
   if (S_ISSOCK(about.st_mode)) {
     tls_crypto_info keys{};

@@ -1,3 +1,4 @@
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_test")
 load("//tools:rules.bzl", "folder_library")
 
 folder_library(

@@ -100,6 +100,7 @@ class FakeMemory : public std::enable_shared_from_this<FakeMemory> {
   uint64_t fetched_pages_used = 0;
   uint64_t moves = 0;
   uint64_t wakes = 0;
+  uint64_t searches_for_callers = 0;
 
  private:
   friend class FakeUserfault;

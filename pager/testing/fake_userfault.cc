@@ -136,6 +136,7 @@ std::optional<bool> FakeUserfault::WipedOnFork(PageNumber number) {
 std::optional<std::vector<HeldCall>> FakeUserfault::Hold() {
   scheduler_.Preempt();
   if (!memory_.Readable()) return std::nullopt;
+  ++memory_.searches_for_callers;
   std::vector<HeldCall> calls;
   for (auto& [thread, call] : memory_.calls_) {
     if (!memory_.quirks.traceable || call.waits_until <= memory_.events_read_) continue;

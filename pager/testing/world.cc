@@ -229,7 +229,7 @@ void World::ActAsStallController() {
       job.statistics.budget_bytes,
       scheduler.OneIn(2) ? 0 : std::max(job.statistics.budget_bytes, PageCount(400).bytes()));
   job.engine.NoteActivity(std::chrono::seconds(scheduler.Below(6)));
-  job.engine.Follow({{static_cast<Reclaim::Kind>(scheduler.Below(3)), PageCount(scheduler.Below(200))},
+  job.engine.Follow({{static_cast<ReclaimOrder::Kind>(scheduler.Below(3)), PageCount(scheduler.Below(200))},
                      scheduler.OneIn(2)});
   pager_wakes_at_ = {};
 }

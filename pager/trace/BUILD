@@ -1,3 +1,4 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
 load("//tools:rules.bzl", "folder_library")
 
 cc_library(

@@ -26,9 +26,10 @@ bool IsLarge(const MapsLine& line) {
              : line.permissions.starts_with("rw") && line.addresses.size() >= kSmallest;
 }
 
-class Layout {
+class ProcessLayout {
  public:
-  Layout(std::span<const MapsLine> maps, std::span<const PageRange> thread_blocks, const JobCredentials& job)
+  ProcessLayout(std::span<const MapsLine> maps, std::span<const PageRange> thread_blocks,
+                const JobCredentials& job)
       : maps_(maps), thread_blocks_(thread_blocks) {
     for (const MapsLine& line : maps) {
       if (line.name.find(job.MemoryName().view()) == std::string::npos) continue;
@@ -83,7 +84,7 @@ class Layout {
 
 std::vector<FoundArea> ChooseAreas(std::span<const MapsLine> maps, std::span<const PageRange> thread_blocks,
                                    const JobCredentials& job, bool has_preload) {
-  const Layout layout(maps, thread_blocks, job);
+  const ProcessLayout layout(maps, thread_blocks, job);
   std::vector<FoundArea> areas;
   for (size_t begin = 0, end = 0; begin < maps.size(); begin = end + 1) {
     FoundArea area;

@@ -6,8 +6,8 @@
 #include "common/base/format.h"
 #include "common/base/log.h"
 #include "common/os/proc_files.h"
-#include "pager/linux/job_members.h"
-#include "pager/linux/process_scan.h"
+#include "pager/linux/proc/job_members.h"
+#include "pager/linux/proc/process_scan.h"
 #include "pager/trace/areas.h"
 #include "pager/trace/injector.h"
 #include "pager/trace/refusals.h"
@@ -26,6 +26,15 @@ constexpr Duration kLookAtLeastEvery = milliseconds(250);
 // Reading a process's mappings takes at most this share of a core.
 constexpr int kShare = 5;
 constexpr Duration kPatience = std::chrono::seconds(3);
+
+// The loader's changes to a program's own files count as anonymous, but cannot be paged. Chromium has over 12
+// MiB.
+uint64_t PagesCopiedFromFiles(pid_t pid) {
+  uint64_t bytes = 0;
+  for (const MappingUse& use : ReadMappingUses(pid))
+    bytes += use.line.file.inode != 0 ? use.anonymous_bytes : 0;
+  return bytes / kPageSize;
+}
 
 bool MayPass(int error) { return error == EAGAIN || error == kUnsafeState; }
 
@@ -150,11 +159,14 @@ Time Finder::ConsiderInjecting(Watched& watched, ProcessSize size, Time now) {
   const std::string program = ProcDirectory::Of(process.pid).Program();
   // The loader takes a moment to bring in the preload, so a process that has none is looked at again as it
   // grows.
-  if (std::exchange(watched.program, program) != program) watched.tried = watched.has_preload = false;
+  if (std::exchange(watched.program, program) != program) {
+    watched.tried = watched.has_preload = false;
+    watched.copied_pages = 0;
+  }
   if (watched.tried) return Time::max();
   if (!watched.has_preload && size.mapped != std::exchange(watched.size, size).mapped) {
     const JobTraces traces(job_, ReadMaps(process.pid));
-    watched.has_preload = traces.preload != 0;
+    watched.has_preload = traces.preload != 0 && CheckProgram(program);
     watched.has_marker = traces.marker != 0;
   }
   if (watched.has_preload || !why_not_.empty()) {
@@ -169,7 +181,10 @@ Time Finder::ConsiderInjecting(Watched& watched, ProcessSize size, Time now) {
       return [this, pid, token = ReadToken(pid, job_)] { callbacks_.identified(token, pid); };
     });
   }
-  const bool large = size.anonymous >= kLargePages;
+  // Counting walks the page tables, and cannot matter in a process that is far larger.
+  if (size.anonymous >= kLargePages + watched.copied_pages && size.anonymous < 16 * kLargePages)
+    watched.copied_pages = PagesCopiedFromFiles(process.pid);
+  const bool large = size.anonymous >= kLargePages + watched.copied_pages;
   const bool is_static_command = kind_ == Command::kStatic && process.pid == command_;
   // `farheap run` has yet to execute the command.
   if (is_static_command && program.ends_with("/farheap")) return now + std::chrono::microseconds(500);
@@ -207,14 +222,16 @@ void Finder::OnInjected(pid_t pid, const Result<Duration>& injected) {
   const bool harmless = (MayPass(error) && watched.retry_after < std::chrono::seconds(1)) || executed ||
                         error == ESRCH || error == EEXIST || error == ECANCELED ||
                         ProcessSize::Read(pid).mapped == 0;
-  if (!injected && !harmless && !watched.has_preload && !std::exchange(watched.warned, true))
-    Log(Format("process {} ({}) is not paged, so it may exceed the budget: {}", pid,
-               ProcDirectory::Of(pid).Name(), injected.error().message));
+  if (injected || harmless || watched.has_preload || std::exchange(watched.warned, true)) return;
+  has_warned_ = true;
+  Log(Format("process {} ({}) is not paged, so it may exceed the budget: {}", pid,
+             ProcDirectory::Of(pid).Name(), injected.error().message));
 }
 
 Result<Duration> Finder::Inject(pid_t pid) {
   const std::lock_guard lock(tracing_);
   if (stopped_) return Error{"the job is ending", ECANCELED};
+  if (const Status program = CheckProgram(ProcDirectory::Of(pid).Program()); !program) return program.error();
   if (!why_not_.empty()) return Error{why_not_};
   return InjectAgent(pid, job_);
 }

@@ -64,12 +64,15 @@ class Finder {
   // No process is traced from now on. False while one still is, and the event loop then has to go on. Any
   // thread may call this.
   bool Stop();
+  // Whether it has warned that a process is not paged. Any thread may call this.
+  bool has_warned() const { return has_warned_; }
 
  private:
   struct Watched {
     Target target;
     std::string program;  // Changes with each exec.
     ProcessSize size;     // At the last look at its mappings.
+    uint64_t copied_pages = 0;
     Time due_at;
     Time looked_at;
     Time next_look_at;
@@ -107,6 +110,7 @@ class Finder {
   std::map<pid_t, Watched> watched_;
   std::mutex tracing_;
   std::atomic<bool> stopped_ = false;
+  std::atomic<bool> has_warned_ = false;
 };
 
 }  // namespace farheap

@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "common/arch/injected_code.h"
+#include "common/arch/machine.h"
 #include "common/arch/raw_syscall.h"
 #include "common/base/check.h"
 #include "pager/linux/filter_probe.h"
@@ -46,7 +47,7 @@ std::vector<std::byte> LoadAgent(uint64_t address) {
     const auto section = FromAgentFile<Elf64_Shdr>(elf.e_shoff + i * sizeof(Elf64_Shdr));
     for (uint64_t at = 0; section.sh_type == SHT_RELA && at < section.sh_size; at += sizeof(Elf64_Rela)) {
       const auto relocation = FromAgentFile<Elf64_Rela>(section.sh_offset + at);
-      Check(relocation.r_info == R_X86_64_RELATIVE, "the injected agent refers only to itself");
+      Check(relocation.r_info == kRelativeRelocation, "the injected agent refers only to itself");
       const uint64_t value = address + static_cast<uint64_t>(relocation.r_addend);
       std::memcpy(&image.at(relocation.r_offset), &value, sizeof value);
     }

@@ -14,7 +14,7 @@
 #include <algorithm>
 #include <climits>
 
-#include "pager/linux/process_scan.h"
+#include "pager/linux/proc/process_scan.h"
 
 namespace farheap {
 namespace {
@@ -37,7 +37,7 @@ struct OpenFile {
 
   OpenFile(pid_t pid, pid_t tid, uint64_t descriptor) {
     const Fd copy = CopyDescriptor(pid, tid, static_cast<int>(descriptor));
-    struct stat status {};
+    struct stat status{};
     if (fstat(copy.get(), &status) != 0) return;
     blocks = (fcntl(copy.get(), F_GETFL) & O_NONBLOCK) == 0;
     const auto option = [&](int name) {

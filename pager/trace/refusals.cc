@@ -5,9 +5,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "common/arch/machine.h"
 #include "common/base/format.h"
 #include "common/os/proc_files.h"
-#include "pager/linux/process_scan.h"
+#include "pager/linux/proc/process_scan.h"
 #include "pager/protocol/filter_scan.h"
 #include "pager/protocol/kernel_release.h"
 #include "pager/protocol/unsafe_descriptors.h"
@@ -52,8 +53,16 @@ Status CheckOwnMemoryFile(pid_t pid, std::span<const OpenDescriptor> descriptors
   return {};
 }
 
+Status CheckProgram(std::string_view program) {
+  if (program.find("/valgrind/") == std::string_view::npos ||
+      !program.ends_with(Format("-{}-linux", kDebianMachineName)))
+    return {};
+  return Error{"it runs under valgrind, which lets no agent in"};
+}
+
 Status CheckAttachable(pid_t pid, const ProcessMemory& memory) {
   const ProcDirectory directory = ProcDirectory::OfLiveThread(pid);
+  if (const Status program = CheckProgram(directory.Program()); !program) return program;
   const ProcFields status = directory.Status();
   // The pager itself holds threads for a moment.
   if (const uint64_t tracer = status.Number("TracerPid").value_or(0); tracer != 0)
@@ -67,7 +76,7 @@ Status CheckAttachable(pid_t pid, const ProcessMemory& memory) {
   Elf64_Ehdr program{};
   if (ReadProcessFile(pid, "exe", 0, std::as_writable_bytes(std::span(&program, 1))) &&
       program.e_ident[EI_CLASS] != ELFCLASS64)
-    return Error{"it is not an x86-64 program; use a 64-bit build"};
+    return Error{Format("it is not an {} program; use a 64-bit build", kMachineName)};
   // The kernel notes this late in exec.
   if (memory.Auxiliary(AT_EXECFN) == 0) return Error{"it is starting; try again", EAGAIN};
   if (memory.Auxiliary(AT_SECURE) != 0)

@@ -8,6 +8,9 @@
 
 namespace farheap {
 
+// Fails if `program`, the path of a process's executable, is one of valgrind's tools.
+Status CheckProgram(std::string_view program);
+
 // All that can be found out while the process runs.
 Status CheckAttachable(pid_t pid, const ProcessMemory& memory);
 // Whether the thread's seccomp filters let it make these calls.

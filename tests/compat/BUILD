@@ -1,3 +1,6 @@
+load("@rules_cc//cc:defs.bzl", "cc_binary")
+load("@rules_shell//shell:sh_test.bzl", "sh_test")
+
 package(default_testonly = True)
 
 # The cases in limits/ pass natively and show what farheap cannot do; see docs/reference/compatibility.md.
@@ -19,6 +22,7 @@ STATIC_CASES = [case for case in CASES if not case.startswith("limits/") and cas
     "ignored_signal_interrupts_nothing",  # A thread that the pager holds keeps the signal from being dropped.
     "libc_handle_reaches_wrappers",
     "openat2_is_screened",
+    "reservation_starts_no_thread",  # A static command gets its agent at its start.
     "code_written_through_proc",  # Without the preload it is not paged.
     "patched_libc_hears_of_unmaps",
     "wrapped_clock_allocates",

@@ -26,8 +26,9 @@ class UncheckedClient {
       transport_ = MakeTcpTransport(Take<StreamChannel>(std::move(line)),
                                     Take<StreamChannel>(Open(url, wire::Purpose::kJoin)), Patient().silence);
     } else {
-      transport_ = std::move(
-          *MakeVerbsTransport(Take<VerbsChannel>(std::move(line)), nullptr, page_, Patient().silence));
+      transport_ = std::move(*MakeVerbsTransport(Take<VerbsChannel>(std::move(line)),
+                                                 Take<VerbsChannel>(Open(url, wire::Purpose::kJoin)), page_,
+                                                 Patient().silence));
     }
   }
 
@@ -47,7 +48,7 @@ class UncheckedClient {
 
  private:
   Line Open(const Url& url, wire::Purpose purpose) {
-    Result<Line> line = Dial(url, Patient(), {purpose, identity_}, deadline_);
+    Result<Line> line = Dial(url, Patient(), {purpose, identity_, 0, &tickets_}, deadline_);
     REQUIRE(line);
     return std::move(*line);
   }
@@ -57,6 +58,7 @@ class UncheckedClient {
     return std::unique_ptr<Kind>(static_cast<Kind*>(line.channel.release()));
   }
 
+  TicketChain tickets_;
   Time deadline_ = Clock::now() + std::chrono::minutes(1);
   wire::Identity identity_;
   std::vector<std::byte> page_{kPageSize};
@@ -93,7 +95,7 @@ TEST_CASE("a refused key is explained by what an editor has added to its file") 
                                                     {key + "\r\n\r\n", "blank line"}}));
   ConnectOptions options = Patient();
   options.key = *Key::FromFile(scratch.Write("odd", text));
-  CHECK_THAT(QueryStatus(server.url(), options).error().message, Catch::Contains(oddity));
+  CHECK_THAT(QueryStatus(server.url(), options).error().message, ContainsSubstring(oddity));
 
   Memserver odd(Scheme::kTcp, {"--key-file", scratch.Path("odd")});
   CHECK_FALSE(QueryStatus(odd.url(), WithKey(key)));

@@ -16,7 +16,6 @@
 namespace farheap::fabric::test {
 namespace {
 
-using Catch::Contains;
 using memserver::Listener;
 
 // A server on a thread of the test. Its memory is not pinned, and costs nothing until it is touched.
@@ -70,14 +69,17 @@ std::vector<SlabId> Borrow(Driver& client, uint64_t bytes) {
 // Whether a new queue pair that comes with this ticket can read the slab.
 bool CanRead(const Url& url, const Ticket& ticket, const SlabAccess& slab) {
   std::vector<std::byte> page(kPageSize);
-  auto channel = ConnectVerbs(
-      LookUp(url.host, url.port)->front(), Patient(), [&] { return ticket; },
-      Clock::now() + std::chrono::minutes(1));
-  REQUIRE(channel);
-  const auto transport =
-      std::move(*MakeVerbsTransport(std::move(*channel), nullptr, page, Patient().silence));
+  const auto connect = [&] {
+    auto channel = ConnectVerbs(
+        LookUp(url.host, url.port)->front(), Patient(), [&] { return ticket; },
+        Clock::now() + std::chrono::minutes(1));
+    REQUIRE(channel);
+    return std::move(*channel);
+  };
+  std::unique_ptr<VerbsChannel> first = connect();
+  const auto transport = std::move(*MakeVerbsTransport(std::move(first), connect(), page, Patient().silence));
   Inbox inbox;
-  transport->Start({.local = page}, slab, inbox);
+  transport->Start({.priority = Priority::kDemand, .local = page}, slab, inbox);
   WaitUntil([&] { return !transport->Advance(Clock::now(), true, inbox) || !inbox.completions.empty(); });
   return !inbox.completions.empty();
 }
@@ -144,7 +146,7 @@ TEST_CASE("a failed registration is counted, and its cause is given once") {
   CHECK_FALSE(client->server().cannot_lend);
   CHECK(donor.Stop().refusals == 2 + 8);
   REQUIRE(log.Lines().size() == 1);
-  CHECK_THAT(log.Lines()[0], Contains("memory regions") && !Contains("memlock"));
+  CHECK_THAT(log.Lines()[0], ContainsSubstring("memory regions") && !ContainsSubstring("memlock"));
 }
 
 TEST_CASE("a slab in a region that its client can still reach is lent to nobody else") {

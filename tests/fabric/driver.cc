@@ -1,9 +1,8 @@
 #include "tests/fabric/driver.h"
 
-#include <catch2/catch.hpp>
-
 #include "common/os/poller.h"
 #include "fabric/session/admin.h"
+#include "tests/catch.h"
 #include "tests/support/process.h"
 
 namespace farheap::fabric::test {

@@ -11,8 +11,6 @@
 namespace farheap::fabric::test {
 namespace {
 
-using Catch::Contains;
-
 TEST_CASE("a server lends exactly its capacity, and says when there is room again") {
   FOR_EACH_TRANSPORT();
   const Memserver server(scheme, {"--capacity", "48M"});
@@ -62,7 +60,7 @@ TEST_CASE("a slab that cannot be mapped is given back and refused, and the limit
   setrlimit(RLIMIT_AS, &usual);
   CHECK_FALSE(granted);
   REQUIRE(log.Lines().size() == 1);
-  CHECK_THAT(log.Lines()[0], Contains("raise 'ulimit -v', which is"));
+  CHECK_THAT(log.Lines()[0], ContainsSubstring("raise 'ulimit -v', which is"));
   client.WritePage({client.Grant(), 0}, 1);
   CHECK(server.Query().used_bytes == kSlabBytes);
 }
@@ -163,7 +161,7 @@ TEST_CASE("a server that is not there is an error that names it") {
   const Result<std::unique_ptr<Connection>> connection = Connect(server.url(), Patient(), buffers);
   REQUIRE_FALSE(connection);
   CHECK_THAT(connection.error().message,
-             Contains(server.url().ToString()) && Contains("; check that a memserver"));
+             ContainsSubstring(server.url().ToString()) && ContainsSubstring("; check that a memserver"));
 }
 
 }  // namespace

@@ -435,7 +435,7 @@ void rdma_destroy_qp(rdma_cm_id* id) {
 
 ibv_context** rdma_get_devices(int* /*count*/) {
   const auto lock = Lock();
-  return new ibv_context* [2] { &the.contexts.back(), nullptr };
+  return new ibv_context*[2]{&the.contexts.back(), nullptr};
 }
 
 void rdma_free_devices(ibv_context** list) { delete[] list; }

@@ -1,7 +1,6 @@
 #pragma once
 
-#include <catch2/catch.hpp>
-
+#include "tests/catch.h"
 #include "tests/fabric/driver.h"
 #include "tests/support/memserver.h"
 #include "tests/support/scratch_directory.h"

@@ -76,7 +76,7 @@ TEST_CASE("a source address that cannot be used is named") {
   const Memserver server(Scheme::kTcp);
   const Result<ServerStatus> status = QueryStatus(server.url(), Marked("::1"));
   REQUIRE_FALSE(status);
-  CHECK_THAT(status.error().message, Catch::Contains("source address ::1"));
+  CHECK_THAT(status.error().message, ContainsSubstring("source address ::1"));
 }
 
 TEST_CASE("packets in both directions carry the traffic class") {

@@ -1,9 +1,12 @@
+load("@rules_cc//cc:defs.bzl", "cc_binary")
+load("@rules_shell//shell:sh_test.bzl", "sh_test")
+
 package(default_testonly = True)
 
 PROGRAMS = {
-    "direct_fuse": ["-lfuse3"],
+    "direct_fuse": ["@fuse3//:linked"],
     "held_pages": [],
-    "libfabric_sends_from_reused_block": ["-lfabric"],
+    "libfabric_sends_from_reused_block": ["@libfabric//:linked"],
     "merged_pages_keep_writes": [],
     "migrating": [],
     "migration_during_eviction": [],
@@ -19,11 +22,12 @@ PROGRAMS = {
         "//tests/compat:headers",
     ],
     copts = ["-iquotetests/compat"],
-    linkopts = ["-pthread"] + libraries,
+    linkopts = ["-pthread"],
+    deps = libraries,
 ) for name, libraries in PROGRAMS.items()]
 
 STATIC_PROGRAMS = {
-    "incremental_collector": "-lgc",
+    "incremental_collector": "$$(pkg-config --cflags --libs bdw-gc)",
     "unseen_facilities": "",
 }
 

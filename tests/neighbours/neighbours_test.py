@@ -12,7 +12,7 @@ from tests.paging.jobs import JobTest
 from tests.support.harness import DIST, require_userfaultfd, wait_for_stats
 
 HERE = Path("tests/neighbours")
-JEMALLOC, TCMALLOC, MIMALLOC = ALLOCATORS = "libjemalloc.so.2", "libtcmalloc_minimal.so.4", "libmimalloc.so.2"
+JEMALLOC, TCMALLOC, MIMALLOC = ALLOCATORS = "libjemalloc.so", "libtcmalloc_minimal.so", "libmimalloc.so"
 
 
 class Neighbours(JobTest):
@@ -57,6 +57,16 @@ class Neighbours(JobTest):
                 self.need_library(library)
                 self.run_paged(program, prefix, LD_PRELOAD=library)
 
+    def test_sized_free_reaches_the_heap_that_made_the_block(self):
+        program = self.build("sized_free.c")
+        for library in self.build("strict_allocator.c", "-shared", "-fPIC"), *ALLOCATORS:
+            with self.subTest(library=library):
+                self.need_library(library)
+                self.run_paged(program, LD_PRELOAD=library)
+
+    def test_settings_for_another_jemalloc_are_left_alone(self):
+        self.run_paged(self.build("grow.c"), MALLOC_CONF="abort_conf:true,lg_dirty_mult:8")
+
     def test_a_later_preload_gets_the_calls_that_farheap_replaces(self):
         self.run_paged(self.build("passed_on.c"), LD_PRELOAD=self.build("later_preload.c", "-shared", "-fPIC"))
 
@@ -83,7 +93,7 @@ class Neighbours(JobTest):
         self.run_paged(self.build("grow.c"), LD_AUDIT=self.build(source, "-shared", "-fPIC"))
 
     def test_both_libraries_keep_their_thread_local_storage_small(self):
-        for library in "libfarheap.so", "libfarheap_preload.so":
+        for library in "libfarheap.so", "libfarheap_glibc.so":
             headers = subprocess.check_output(["readelf", "-lW", DIST / "lib" / library], text=True)
             self.assertLessEqual(int(re.search(r"TLS +(?:\S+ +){4}(\S+)", headers)[1], 16), 64)
 

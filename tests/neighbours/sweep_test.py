@@ -16,7 +16,7 @@ from pathlib import Path
 
 from tests.support import harness
 
-ALLOCATORS = ["", "libjemalloc.so.2", "libtcmalloc_minimal.so.4", "libmimalloc.so.2"]
+ALLOCATORS = ["", "libjemalloc.so", "libtcmalloc_minimal.so", "libmimalloc.so"]
 NOBODY = 65534
 # A program that takes longer natively is waiting for something, and does not answer.
 NATIVE_SECONDS = 5

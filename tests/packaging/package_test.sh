@@ -3,6 +3,7 @@
 # With --boot, also installs it in a clean Debian root that boots in the test VM.
 source tests/support/harness.sh
 source tests/packaging/check_tree.sh
+source tests/packaging/debian_root.sh
 require_programs dpkg-deb lintian
 
 package=$(tools/package "$SCRATCH")
@@ -23,12 +24,5 @@ fi
 
 # The root has only what the package says that it depends on, and an init system.
 included=systemd,udev,$(dpkg-deb -f "$package" Depends | sed 's/ *([^)]*)//g; s/ //g')
-root=${XDG_CACHE_HOME:-$HOME/.cache}/farheap/root-$(cksum <<<"$included" | cut -d' ' -f1)
-if [[ ! -d $root ]]; then
-  mkdir -p "$root.new"
-  # In a mount namespace of its own, so that nothing stays mounted in the root if it is interrupted.
-  unshare --mount debootstrap --variant=minbase --include="$included" bookworm "$root.new" >"$SCRATCH/log" ||
-    { rm -rf --one-file-system "$root.new"; fail "debootstrap: $(tail -n 3 "$SCRATCH/log")"; }
-  mv "$root.new" "$root"
-fi
+root=$(debian_root "$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)" "$included")
 tools/vm-run --kernel 6.12 --cpus 1 --timeout 1200 -- tests/packaging/boot_root.sh "$root" "$package"

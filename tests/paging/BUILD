@@ -1,3 +1,6 @@
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_test")
+load("@rules_shell//shell:sh_test.bzl", "sh_test")
+
 package(default_testonly = True)
 
 exports_files(["jobs.py"])
@@ -33,14 +36,16 @@ cc_binary(
         "//tests/compat:headers",
     ],
     copts = ["-iquotetests/compat"],
-    linkopts = linkopts,
-) for name, linkopts in [
-    ("scenarios", ["-pthread"]),
-    ("crowd", ["-pthread"]),
-    ("forbid", []),
-    ("fork_storm", ["-pthread"]),
-    ("kill_workers", ["-pthread"]),
-    ("registered_memory", ["-libverbs"]),
+    linkopts = ["-pthread"],
+    deps = ["@libibverbs//:linked"] if name == "registered_memory" else [],
+    visibility = ["//tests:__subpackages__"],
+) for name in [
+    "crowd",
+    "forbid",
+    "fork_storm",
+    "kill_workers",
+    "registered_memory",
+    "scenarios",
 ]]
 
 genrule(

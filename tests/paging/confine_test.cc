@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 
-#include <catch2/catch.hpp>
+#include "tests/catch.h"
 #include <functional>
 #include <thread>
 

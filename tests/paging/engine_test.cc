@@ -1,6 +1,6 @@
 #include <sys/mman.h>
 
-#include <catch2/catch.hpp>
+#include "tests/catch.h"
 #include <random>
 
 #include "tests/paging/rig.h"

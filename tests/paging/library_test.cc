@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <catch2/catch.hpp>
+#include "tests/catch.h"
 #include <chrono>
 #include <cstring>
 #include <numeric>
@@ -24,7 +24,7 @@ void Start() {
     const char* const flags[] = {"--assume-no-pinning", nullptr};
     far_settings settings{.size = sizeof settings, .local_bytes = kPageSize, .flags = flags};
     CHECK(far_init(&settings) == -1);
-    CHECK_THAT(far_last_error(), Catch::Contains("--local"));
+    CHECK_THAT(far_last_error(), ContainsSubstring("--local"));
     settings.local_bytes = kBudget;
     const bool worked = far_init(&settings) == 0;
     CHECK((far_init(&settings) == -1 && errno == EALREADY));
@@ -34,7 +34,7 @@ void Start() {
 }
 
 struct far_stats Stats() {
-  struct far_stats stats {};
+  struct far_stats stats{};
   REQUIRE(far_stats(&stats) == 0);
   return stats;
 }
@@ -118,7 +118,7 @@ TEST_CASE("Pinning a far block makes room for it first") {
   CHECK(Stats().pages_fetched > before.pages_fetched);
   CHECK(Stats().peak_local_bytes <= std::max<uint64_t>(before.peak_local_bytes, kBudget));
   CHECK((far_unpin(block, kBudget) == -1 && errno == EINVAL));
-  CHECK_THAT(far_last_error(), Catch::Contains("not pinned"));
+  CHECK_THAT(far_last_error(), ContainsSubstring("not pinned"));
   REQUIRE(far_unpin(block, kBudget / 2) == 0);
   CHECK(far_unpin(block, kBudget / 2) == -1);
   CHECK(Holds(block, 4 * kBudget, 'p'));
@@ -157,7 +157,7 @@ TEST_CASE("Failures come back as errno and a sentence, and malloc is left alone"
   CHECK((far_aligned_alloc(24, 8) == nullptr && errno == EINVAL));
   std::vector<char> ordinary(kMiB);
   CHECK((far_pin(ordinary.data(), ordinary.size()) == -1 && errno == EINVAL));
-  CHECK_THAT(far_last_error(), Catch::Contains("not far memory"));
+  CHECK_THAT(far_last_error(), ContainsSubstring("not far memory"));
   char* block = static_cast<char*>(far_realloc(Filled(kPageSize, 'z'), kMiB));
   CHECK(far_usable_size(block) >= kMiB);
   CHECK(Holds(block, kPageSize, 'z'));

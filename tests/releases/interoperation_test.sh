@@ -1,22 +1,22 @@
 #!/usr/bin/env bash
-# A job of release 0.1.0 pages to this tree's memserver, and a job of this tree to 0.1.0's, over shm and TCP.
+# A job of release 0.2.0 pages to this tree's memserver, and a job of this tree to 0.2.0's, over shm and TCP.
 # It then does the same over Soft-RoCE, in the test VM.
 #
-# It builds 0.1.0 from the git history, once, and keeps the result under ~/.cache/farheap. To build nothing, name
-# built trees: FARHEAP_TEST_OLD_DIST for 0.1.0, and FARHEAP_DIST for this one.
+# It builds 0.2.0 from the git history, once, and keeps the result under ~/.cache/farheap. To build nothing, name
+# built trees: FARHEAP_TEST_OLD_DIST for 0.2.0, and FARHEAP_DIST for this one.
 source tests/support/harness.sh
 source tools/lib/setup.sh
 
-RELEASE=0.1.0
-COMMIT=eaf7c98e047bec33af2e050ca34d3670b11c8e9a
+RELEASE=0.2.0
+COMMIT=e053b6825ed4e96baf3c31d90d175b115c0a73cf
 CACHED=${XDG_CACHE_HOME:-$HOME/.cache}/farheap/releases/$COMMIT
 
 build_release() {
   local status=0 partial
   mkdir -p "$SCRATCH/source" "${CACHED%/*}"
   git archive "$COMMIT" | tar -x -C "$SCRATCH/source"
-  need "${BUILD_PACKAGES[@]}" libxxhash-dev:/usr/include/xxhash.h # Only the release uses xxHash.
-  configure_bazel
+  need "${BUILD_PACKAGES[@]}" libssl-dev:libssl.pc libjemalloc-dev:jemalloc.pc # The release uses these too.
+  FARHEAP_TEST_WERROR='' configure_bazel
   # Not by the release's own tools/install, which would empty the build cache that this tree shares with it.
   say "building release $RELEASE, once; this takes a few minutes"
   (cd "$SCRATCH/source" && bazel build "${BAZEL_FLAGS[@]}" --show_result=0 //:dist &&
@@ -25,7 +25,7 @@ build_release() {
   ((status == 0)) || fail "release $RELEASE did not build; see Bazel's message above"
   # The rename keeps an interrupted copy out of the cache. It fails if another run was first.
   partial=$(mktemp -d "$CACHED.XXXXXX")
-  cp -a "$SCRATCH/release"/{bin,lib} "$partial"
+  cp -a "$SCRATCH/release"/{bin,lib,libexec} "$partial"
   mv -T "$partial" "$CACHED" 2>/dev/null || rm -rf "$partial"
 }
 
@@ -50,6 +50,7 @@ require_memlock
 old=${FARHEAP_TEST_OLD_DIST:-$CACHED}
 if [[ -z ${FARHEAP_TEST_OLD_DIST-} && ! -d $CACHED ]]; then
   git cat-file -e "$COMMIT^{commit}" 2>/dev/null || skip "this clone lacks the commit of release $RELEASE"
+  grep -qx VERSION_CODENAME=bookworm /etc/os-release || skip "release $RELEASE builds only on Debian 12"
   build_release
 fi
 [[ $("$old/bin/farheap" --version) == "farheap $RELEASE" ]] || fail "$old does not hold release $RELEASE"

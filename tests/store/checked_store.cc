@@ -28,14 +28,14 @@ std::string Describe(const Store& store) {
 }  // namespace
 
 void WaitUntilOpenable(const StoreSettings& settings) {
-  for (const Time end = Clock::now() + kHang; Clock::now() < end && !Store::Open(settings);)
+  for (const Time end = Clock::now() + kHang; Clock::now() < end && !OpenStore(settings);)
     poll(nullptr, 0, 100);
 }
 
 CheckedStore::CheckedStore(const StoreSettings& settings, uint64_t seed) : random_(seed) {
   StoreSettings own = settings;
   own.workers = &workers_;
-  auto store = Store::Open(own);
+  auto store = OpenStore(own);
   if (!store) throw std::runtime_error(store.error().message);
   store_ = std::move(*store);
 }

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "client/store.h"
+#include "client/open_store.h"
 #include "common/os/worker_threads.h"
 
 namespace farheap::testing {

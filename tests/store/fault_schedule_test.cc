@@ -4,12 +4,12 @@
 //   FARHEAP_TEST_SEED    which schedule
 //   FARHEAP_TEST_LINK    in the test VM, the network device that leads to the RDMA servers
 
-#include <catch2/catch.hpp>
 #include <csignal>
 #include <cstdlib>
 #include <map>
 
 #include "common/text/number.h"
+#include "tests/catch.h"
 #include "tests/store/checked_store.h"
 #include "tests/store/donor.h"
 
@@ -37,7 +37,7 @@ std::string PathInUse(CheckedStore& store, const Donor& donor) {
   return "";
 }
 
-// Cuts the path in use, and mends it once the session has moved to the other.
+// Cuts the path in use, and repairs it once the session has moved to the other.
 Fault PathCut(CheckedStore& store) {
   const auto cut = [&store](Donor& donor) {
     const std::string used = PathInUse(store, donor);

@@ -1,6 +1,6 @@
-#include <catch2/catch.hpp>
 #include <cstdlib>
 
+#include "tests/catch.h"
 #include "tests/store/checked_store.h"
 #include "tests/store/donor.h"
 #include "tests/store/page_pattern.h"

@@ -1,17 +1,16 @@
-#include <catch2/catch.hpp>
 #include <csignal>
 #include <filesystem>
 #include <fstream>
 #include <random>
 
 #include "common/text/number.h"
+#include "tests/catch.h"
 #include "tests/store/checked_store.h"
 #include "tests/store/donor.h"
 
 namespace farheap::testing {
 namespace {
 
-using Catch::Contains;
 using std::chrono::milliseconds;
 
 constexpr size_t kPagesPerMiB = kMiB / kPageSize;
@@ -112,8 +111,9 @@ TEST_CASE("without redundancy a dead server is named, and the other servers' pag
   const size_t at_stake = store.Report(donors[0].url()).stored_bytes / kPageSize;
   restarts ? donors[0].Restart() : donors[0].Kill();
   store.Until("the loss", [&] { return store->LossReason().has_value(); });
-  CHECK_THAT(store->LossReason()->message, Contains(donors[0].url()) && Contains("; use --redundancy") &&
-                                               Contains(restarts ? "restarted" : "--patience"));
+  CHECK_THAT(store->LossReason()->message, ContainsSubstring(donors[0].url()) &&
+                                               ContainsSubstring("; use --redundancy") &&
+                                               ContainsSubstring(restarts ? "restarted" : "--patience"));
   CHECK(store.ReadAll() == at_stake);
   store.RewriteAll();
   CHECK(store.ReadAll() == 0);
@@ -130,7 +130,7 @@ TEST_CASE("the death of the private server is a loss at once") {
   REQUIRE(server > 0);
   kill(server, SIGKILL);
   store.Until("the loss", [&] { return store->LossReason().has_value(); });
-  CHECK_THAT(store->LossReason()->message, Contains("has died"));
+  CHECK_THAT(store->LossReason()->message, ContainsSubstring("has died"));
 }
 
 TEST_CASE("a stopped server is read from if reads are one-sided, and new slabs come from elsewhere") {
@@ -201,7 +201,8 @@ TEST_CASE("without redundancy a wrong checksum loses that page and no other") {
   store.Append(2 * kPagesPerMiB);
   REQUIRE(donors[0].FlipBits(5) == 5);
   CHECK(store.ReadAll() == 5);
-  CHECK_THAT(store->LossReason()->message, Contains("checksum") && Contains(donors[0].url()));
+  CHECK_THAT(store->LossReason()->message,
+             ContainsSubstring("checksum") && ContainsSubstring(donors[0].url()));
 }
 
 }  // namespace

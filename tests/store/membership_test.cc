@@ -1,15 +1,12 @@
 #include <netinet/in.h>
 #include <sys/mount.h>
 
-#include <catch2/catch.hpp>
-
+#include "tests/catch.h"
 #include "tests/store/checked_store.h"
 #include "tests/store/donor.h"
 
 namespace farheap::testing {
 namespace {
-
-using Catch::Contains;
 
 constexpr size_t kPagesPerMiB = kMiB / kPageSize;
 
@@ -39,9 +36,9 @@ TEST_CASE("a job takes up servers that register in etcd, and outlives etcd") {
   CheckedStore store(settings);
   store.Append(8 * kPagesPerMiB);
 
-  const auto elsewhere = Store::Open({.etcd = {url + "/another-cluster"}});
+  const auto elsewhere = OpenStore({.etcd = {url + "/another-cluster"}});
   REQUIRE_FALSE(elsewhere);
-  CHECK_THAT(elsewhere.error().message, Contains("lists no memory server"));
+  CHECK_THAT(elsewhere.error().message, ContainsSubstring("lists no memory server"));
 
   donors[0].Kill();
   store.Until("the loss of a copy", [&] { return store->Counters().pages_degraded > 0; });
@@ -64,12 +61,12 @@ TEST_CASE("a job starts without a server or an etcd that is down, and takes the 
   const CapturedLog log;
   CheckedStore store(settings);
   REQUIRE(log.Lines().size() == 2);
-  CHECK_THAT(log.Lines()[0], Contains(donors[1].url()) && Contains("starting without it"));
-  CHECK_THAT(log.Lines()[1], Contains("etcd") && Contains("starting without it"));
+  CHECK_THAT(log.Lines()[0], ContainsSubstring(donors[1].url()) && ContainsSubstring("starting without it"));
+  CHECK_THAT(log.Lines()[1], ContainsSubstring("etcd") && ContainsSubstring("starting without it"));
   store.Append(4 * kPagesPerMiB);
 
   settings.redundancy = {1, 2};
-  CHECK_THAT(Store::Open(settings).error().message, Contains(donors[1].url()));
+  CHECK_THAT(OpenStore(settings).error().message, ContainsSubstring(donors[1].url()));
   donors[1].Restart();
   store.UntilState(donors[1].url(), "up");
   CHECK(store.ReadAll() == 0);
@@ -79,11 +76,11 @@ TEST_CASE("a patience that is longer than a server's grace gets one warning") {
   const Donors donors("tcp", 2, 16, {"--grace=10"});
   const CapturedLog log;
   StoreSettings settings = donors.Settings();
-  CHECK(Store::Open(settings));
+  CHECK(OpenStore(settings));
   settings.patience = std::chrono::seconds(30);
-  CHECK(Store::Open(settings));
+  CHECK(OpenStore(settings));
   REQUIRE(log.Lines().size() == 1);
-  CHECK_THAT(log.Lines()[0], Contains("--patience is 30") && Contains("--grace"));
+  CHECK_THAT(log.Lines()[0], ContainsSubstring("--patience is 30") && ContainsSubstring("--grace"));
 }
 
 TEST_CASE("a name stands for all its addresses, and is resolved again") {
@@ -112,7 +109,7 @@ TEST_CASE("a name stands for all its addresses, and is resolved again") {
   store.Append(16 * kPagesPerMiB);
   CHECK(store->Counters().remote_bytes == 40 * kMiB);
   CHECK(store.ReadAll() == 0);
-  CHECK_FALSE(Store::Open({.servers = {"tcp://donors.test" + port}}));
+  CHECK_FALSE(OpenStore({.servers = {"tcp://donors.test" + port}}));
   umount2("/etc/hosts", MNT_DETACH);
   umount2("/etc/nsswitch.conf", MNT_DETACH);
 }

@@ -1,14 +1,13 @@
-#include <catch2/catch.hpp>
 #include <csignal>
 
 #include "common/text/number.h"
+#include "tests/catch.h"
 #include "tests/store/checked_store.h"
 #include "tests/store/donor.h"
 
 namespace farheap::testing {
 namespace {
 
-using Catch::Contains;
 using Link = Proxy::Link;
 using std::chrono::milliseconds;
 
@@ -41,7 +40,7 @@ TEST_CASE("a server's other address takes over, again and again") {
     donors[0].ProxyOf(urls[used])->Set(Link::kUp);
   }
   REQUIRE(log.Lines().size() == rounds);
-  CHECK_THAT(log.Lines()[0], Contains("going on through"));
+  CHECK_THAT(log.Lines()[0], ContainsSubstring("going on through"));
 }
 
 TEST_CASE("an address that has passed to another server does not lose the first one's pages") {
@@ -160,7 +159,7 @@ TEST_CASE("a path that carries handshakes but no pages uses up the patience") {
   store.Append(64);
   donors[0].proxy().LimitReplies(kPageSize);
   CHECK(store.ReadAll() == 64);
-  CHECK_THAT(store->LossReason()->message, Contains("--patience"));
+  CHECK_THAT(store->LossReason()->message, ContainsSubstring("--patience"));
 }
 
 TEST_CASE("a session whose grace has run out is not taken for the old one") {
@@ -172,7 +171,7 @@ TEST_CASE("a session whose grace has run out is not taken for the old one") {
   store.UntilOutside("the grace to end", [&] { return donors.UsedBytes() == 0; });
   donors[0].proxy().Set(Link::kUp);
   CHECK(store.ReadAll() == 64);
-  CHECK_THAT(store->LossReason()->message, Contains("--grace"));
+  CHECK_THAT(store->LossReason()->message, ContainsSubstring("--grace"));
 }
 
 }  // namespace

@@ -1,17 +1,15 @@
 #include <sys/mount.h>
 
-#include <catch2/catch.hpp>
 #include <csignal>
 #include <filesystem>
 #include <future>
 
+#include "tests/catch.h"
 #include "tests/store/checked_store.h"
 #include "tests/store/donor.h"
 
 namespace farheap::testing {
 namespace {
-
-using Catch::Contains;
 
 constexpr size_t kPagesPerMiB = kMiB / kPageSize;
 
@@ -44,7 +42,7 @@ TEST_CASE("when servers are full, pages stay local with one warning and go out o
   CHECK_FALSE(store->Full());
   CHECK(store.ReadAll() == 0);
   REQUIRE(log.Lines().size() == 1);
-  CHECK_THAT(log.Lines()[0], Contains("full") && Contains("--spill-dir"));
+  CHECK_THAT(log.Lines()[0], ContainsSubstring("full") && ContainsSubstring("--spill-dir"));
 }
 
 TEST_CASE("a quota is a full server to its client") {
@@ -96,7 +94,7 @@ TEST_CASE("a full disk loses nothing, and is used again once it has room") {
   CHECK(store.ReadAll() == 0);
   umount2(disk.path().c_str(), MNT_DETACH);
   REQUIRE(log.Lines().size() == 1);
-  CHECK_THAT(log.Lines()[0], Contains("No space left", Catch::CaseSensitive::No));
+  CHECK_THAT(log.Lines()[0], ContainsSubstring("No space left", Catch::CaseSensitive::No));
 }
 
 TEST_CASE("SIGTERM moves a server's pages away while the job runs") {

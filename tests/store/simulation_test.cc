@@ -1,11 +1,11 @@
 // Large clusters. The first test uses the product's Placement alone, and counts the losses that it allows.
 // The others run the whole Store on simulated servers, under a simulated clock.
 
-#include <catch2/catch.hpp>
 #include <cstring>
 
 #include "client/directory/placement.h"
 #include "client/testing/simulated_cluster.h"
+#include "tests/catch.h"
 
 namespace farheap::testing {
 namespace {

@@ -1,6 +1,6 @@
 #include <array>
-#include <catch2/catch.hpp>
 
+#include "tests/catch.h"
 #include "tests/store/checked_store.h"
 #include "tests/store/donor.h"
 #include "tests/store/page_pattern.h"
@@ -8,16 +8,14 @@
 namespace farheap::testing {
 namespace {
 
-using Catch::Contains;
-
 constexpr size_t kPagesPerMiB = kMiB / kPageSize;
 
 StoreSettings Private() { return {.memserver_path = MemserverProgram()}; }
 
 std::string Refusal(const StoreSettings& settings) {
-  const auto store = Store::Open(settings);
+  const auto store = OpenStore(settings);
   REQUIRE_FALSE(store);
-  CHECK_THAT(store.error().message, Contains("; ") && !Contains("\n"));
+  CHECK_THAT(store.error().message, ContainsSubstring("; ") && !ContainsSubstring("\n"));
   return store.error().message;
 }
 
@@ -195,30 +193,30 @@ TEST_CASE("a store that cannot start says why and what to do") {
   Donors donors("tcp", 2, 16, {"--key-file", key});
   StoreSettings settings = donors.Settings();
   settings.key_file = key;
-  CHECK(Store::Open(settings));
+  CHECK(OpenStore(settings));
 
   SECTION("a server that its redundancy needs is down") {
     settings.redundancy = {1, 1};
     donors[1].Kill();
-    CHECK_THAT(Refusal(settings), Contains(donors[1].url()));
+    CHECK_THAT(Refusal(settings), ContainsSubstring(donors[1].url()));
   }
   SECTION("the key is another") {
     settings.key_file = scratch.Write("other", "the key of another cluster\n");
-    CHECK_THAT(Refusal(settings), Contains("key"));
+    CHECK_THAT(Refusal(settings), ContainsSubstring("key"));
   }
   SECTION("there are too few servers") {
     settings.redundancy = {4, 2};
-    CHECK_THAT(Refusal(settings), Contains("needs 6 different servers, but only 2"));
-    CHECK_THAT(Refusal({.redundancy = {1, 1}}), Contains("none is named"));
+    CHECK_THAT(Refusal(settings), ContainsSubstring("needs 6 different servers, but only 2"));
+    CHECK_THAT(Refusal({.redundancy = {1, 1}}), ContainsSubstring("none is named"));
   }
   SECTION("two URLs lead to one server") {
     settings.servers = {donors[0].url(), "tcp://localhost:" + std::to_string(donors[0].proxy().port())};
     settings.redundancy = {1, 1};
-    CHECK_THAT(Refusal(settings), Contains("but only 1"));
+    CHECK_THAT(Refusal(settings), ContainsSubstring("but only 1"));
   }
   SECTION("the spill directory is missing") {
     settings.spill_dir = scratch.path() + "/missing";
-    CHECK_THAT(Refusal(settings), Contains("--spill-dir"));
+    CHECK_THAT(Refusal(settings), ContainsSubstring("--spill-dir"));
   }
 }
 

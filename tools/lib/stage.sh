@@ -12,7 +12,7 @@ stage() {
   install -D -m 755 -t "$prefix/bin" "$dist"/bin/{farheap,memserver}
   install -D -m 755 -t "$prefix/libexec/farheap" "$dist/libexec/farheap/farheap-pager"
   install -D -m 644 -t "$prefix/include" "$dist"/include/farheap.{h,hpp}
-  install -D -m 644 -t "$lib" "$dist/lib/libfarheap_preload.so"
+  install -D -m 644 -t "$lib" "$dist"/lib/libfarheap_{preload,glibc}.so
   install -m 644 "$dist/lib/libfarheap.so" "$lib/libfarheap.so.$version"
   ln -sf "libfarheap.so.$version" "$lib/libfarheap.so.0"
   ln -sf libfarheap.so.0 "$lib/libfarheap.so"

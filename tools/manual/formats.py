@@ -20,14 +20,16 @@ def code(text: str) -> str:
 
 
 def markdown(commands: list[Command]) -> Iterator[str]:
+    """A flag is described under the first command that has it with that meaning."""
+    described: list[Flag] = []
     for command in commands:
-        yield from ("", f"## {command.name}", "", "```", command.usage, "```", "", code(command.summary), "")
-        yield from ("| flag | meaning |", "| --- | --- |")
-        for flag in command.flags:
-            cells = [f"`{f'{flag.name} {flag.value}'.strip()}`", code(sentence(flag.meaning))]
-            yield "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
-        if command.variables:
-            yield from ("", code(command.variables))
+        yield from ("", f"## {command.name}", "", "```", command.usage, "```", "", code(command.summary))
+        if new := [flag for flag in command.flags if flag not in described]:
+            yield ""
+            yield from (f"- `{f'{flag.name} {flag.value}'.strip()}`: {code(flag.meaning)}." for flag in new)
+        if known := [f"`{flag.name}`" for flag in command.flags if flag in described]:
+            yield from ("", f"As above: {', '.join(known)}.")
+        described += new
         if command.examples:
             yield from ("", "```sh", *command.examples, "```")
     yield ""

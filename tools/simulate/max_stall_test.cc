@@ -1,10 +1,10 @@
 // --max-stall on the product's pager, over simulated time.
 
-#include <catch2/catch.hpp>
 #include <random>
 #include <span>
 
 #include "pager/policy/tuning.h"
+#include "tests/catch.h"
 #include "tools/simulate/replay.h"
 
 namespace farheap::simulate {

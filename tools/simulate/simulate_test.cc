@@ -1,6 +1,5 @@
-#include <catch2/catch.hpp>
-
 #include "pager/policy/tuning.h"
+#include "tests/catch.h"
 #include "tools/simulate/baselines.h"
 #include "tools/simulate/replay.h"
 #include "tools/simulate/synthetic.h"

@@ -8,7 +8,7 @@ import time
 from tools.testing import bazel, guest
 from tools.testing.report import Report
 
-SECONDS_FOR_A_SCRIPT = 2400
+SECONDS_FOR_A_SCRIPT = 5400
 
 
 class Stages:
@@ -63,6 +63,8 @@ class Stages:
         self.script("tests/packaging/install_test.sh")
         self.script("tests/packaging/package_test.sh", *(["--boot"] if self.full else []))
         self.script("tests/releases/interoperation_test.sh")
+        if self.full:
+            self.script("tests/packaging/debian_13_test.sh")
 
 
 def main() -> int:

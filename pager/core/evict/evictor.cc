@@ -184,14 +184,14 @@ void Evictor::Consider(FrameId frame) {
   if (std::ranges::any_of(holders_, settling)) return job_.frames.Requeue(frame);
   // Waiting for a process that starts or ends would stop all eviction in a job that forks without pause. If
   // the process stays, it is charged for the page later.
-  const auto passing = [&](const AddressSpace* space) { return space->StartingOrEnding(job_.now); };
-  if (!std::ranges::all_of(holders_,
-                           [&](AddressSpace* space) { return passing(space) || CanLeave(*space, number); })) {
+  const auto short_lived = [&](const AddressSpace* space) { return space->StartingOrEnding(job_.now); };
+  if (!std::ranges::all_of(
+          holders_, [&](AddressSpace* space) { return short_lived(space) || CanLeave(*space, number); })) {
     progressed_ = progressed_ || !job_.frames.unevictable(frame);
     return pending_.RetryLater(frame);
   }
   for (AddressSpace* space : holders_) {
-    if (passing(space)) {
+    if (short_lived(space)) {
       job_.pages.Uncharge(*space, space->pages().Get(number));
     } else {
       victims_.push_back({space->id(), number});

@@ -12,7 +12,7 @@ class Reclaimer {
   explicit Reclaimer(JobState& job) : job_(job), sampler_(job) {}
 
   // Replaces what is left of the last order.
-  void SetOrder(Reclaim order) { order_ = order; }
+  void SetOrder(ReclaimOrder order) { order_ = order; }
   bool has_order() const { return order_.pages > 0; }
   // Withdraws the next victim from the policy. If there is none, the order ends.
   std::optional<FrameId> TakeVictim() {
@@ -31,7 +31,7 @@ class Reclaimer {
 
  private:
   std::optional<FrameId> Choose() {
-    using enum Reclaim::Kind;
+    using enum ReclaimOrder::Kind;
     ReplacementPolicy& policy = job_.policy;
     if (order_.kind != kCold || policy.cold_pages() > 0) {
       if (const std::optional<FrameId> oldest = policy.TakeOldest()) return oldest;
@@ -46,7 +46,7 @@ class Reclaimer {
 
   JobState& job_;
   RegionSampler sampler_;
-  Reclaim order_;
+  ReclaimOrder order_;
 };
 
 }  // namespace farheap

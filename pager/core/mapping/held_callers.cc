@@ -10,24 +10,40 @@ constexpr Duration kTimeForFaults = std::chrono::milliseconds(2);
 
 }  // namespace
 
-bool HeldCallers::Wanted(const AddressSpace& space, bool starved) {
+bool HeldCallers::Wanted(const AddressSpace& space, bool starved, bool first_read) {
   const Habits& habits = space.habits();
   const OpenChanges& changes = space.changes();
   if (!habits.may_find) return false;
   if (changes.moves_far_pages) return true;
   if (!space.unmarked().numbers.empty()) return habits.makes_unannounced_calls() || !space.InMappingCall();
-  if (!habits.makes_unannounced_calls()) return false;
+  // The other reasons are about fairness. Finding callers costs too much to do that for each of a crowd's
+  // faults.
+  if (!habits.makes_unannounced_calls() || !first_read) return false;
   if (starved) job_.Count(RareBranch::kHeldForStarvedFault);
   return starved || (changes.batch_open() && job_.now - changes.batch_since() > kLongBatch);
 }
 
 bool HeldCallers::Hold(AddressSpace& space) {
+  // Events come in order. A search that began while a held caller's event was waiting has found all older
+  // ones.
+  if (const auto found = holds_.find(space.id()); found != holds_.end() && found->second.event_waits) {
+    if (std::exchange(found->second.searched_again, true)) return true;
+  }
   const std::optional<std::vector<HeldCall>> calls = space.memory().callers().Hold();
   if (!calls || calls->empty()) return calls.has_value();
   Held& held = holds_[space.id()];
   held.calls.insert(held.calls.end(), calls->begin(), calls->end());
   held.releasing = false;
+  // A fork may be waiting at its gate instead.
+  held.event_waits = held.event_waits || std::ranges::any_of(*calls, [](const HeldCall& call) {
+                       return call.kind != HeldCall::Kind::kFork;
+                     });
   return true;
+}
+
+void HeldCallers::NoteEvent(const AddressSpace& space) {
+  if (const auto found = holds_.find(space.id()); found != holds_.end())
+    found->second.event_waits = found->second.searched_again = false;
 }
 
 // A call can end as soon as its event is read, so this cannot be asked afterwards.

@@ -36,9 +36,8 @@ class AwaitedPages {
     if (by_thread_.empty() || now < expire_at_) return;
     expire_at_ = now + kLongestWait;
     std::erase_if(until_, [&](const auto& each) { return each.second <= now; });
-    std::erase_if(by_thread_, [&](const auto& each) {
-      return !until_.contains({each.first.first, each.second});
-    });
+    std::erase_if(by_thread_,
+                  [&](const auto& each) { return !until_.contains({each.first.first, each.second}); });
   }
 
  private:

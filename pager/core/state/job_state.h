@@ -1,5 +1,6 @@
 #pragma once
 
+#include "common/base/workers.h"
 #include "pager/core/state/awaited_pages.h"
 #include "pager/core/state/page_states.h"
 #include "pager/core/state/rare_branch.h"

@@ -10,7 +10,7 @@
 #include <thread>
 
 #include "common/text/text.h"
-#include "pager/linux/process_scan.h"
+#include "pager/linux/proc/process_scan.h"
 #include "pager/protocol/kernel_release.h"
 #include "pager/protocol/unsafe_descriptors.h"
 

@@ -1,6 +1,6 @@
 #include "pager/linux/hazards/mount_table.h"
 
-#include <catch2/catch.hpp>
+#include "tests/catch.h"
 
 namespace farheap {
 namespace {

@@ -9,7 +9,7 @@
 
 #include "common/base/format.h"
 #include "common/os/worker.h"
-#include "pager/linux/process_scan.h"
+#include "pager/linux/proc/process_scan.h"
 
 namespace farheap {
 namespace {

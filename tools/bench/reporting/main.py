@@ -18,6 +18,8 @@ from tools.bench.reporting.document import Blocks, rewrite
 from tools.bench.reporting.jobs import Options
 
 DOCUMENT = Path("docs/reference/performance.md")
+SIMULATED = {"synthetic", "traces"}
+SIMULATOR_DOCUMENT = Path("docs/internals/simulator.md")
 
 
 def machine(_: Options) -> Blocks:
@@ -52,20 +54,21 @@ def main() -> int:
     add("--short", action="store_true", help="fewer rounds and budgets, and neither traces nor swap: some 7 minutes")
     add("--only", nargs="+", choices=list(SECTIONS), metavar="SECTION", help=f"of: {', '.join(SECTIONS)}")
     add("--umap", type=Path, metavar="LIBRARY", help="the absolute path of libumap.so; without it, UMap is left out")
-    add("--document", type=Path, default=DOCUMENT, metavar="FILE", help="rewrite this copy instead")
+    add("--document", type=Path, metavar="FILE", help="rewrite this copy instead")
     args = parser.parse_args()
     if "umap" in (args.only or []) and not args.umap:
         parser.error("the section 'umap' needs --umap")
-    if not args.document.is_file():
+    if args.document and not args.document.is_file():
         parser.error(f"{args.document} is not a file; give a copy of {DOCUMENT}")
     left_out = (LEFT_OUT_IF_SHORT if args.short else set()) | (set() if args.umap else {"umap"})
 
     failed = False
     for name in args.only or [name for name in SECTIONS if name not in left_out]:
         print(f"measuring: {name}", file=sys.stderr)
+        document = args.document or (SIMULATOR_DOCUMENT if name in SIMULATED else DOCUMENT)
         try:
-            blocks = SECTIONS[name](Options(args.short, args.document, args.umap))
-            rewrite(args.document, blocks)
+            blocks = SECTIONS[name](Options(args.short, document, args.umap))
+            rewrite(document, blocks)
             print(*blocks.values(), sep="\n\n", end="\n\n", flush=True)
         except (OSError, RuntimeError, subprocess.SubprocessError) as error:
             print(f"report: '{name}' keeps its old table: {error}", file=sys.stderr)

@@ -81,21 +81,21 @@ def curve_row(name: str, runs: dict[int, Stats], steps: list[tuple[int, int]]) -
     for small, large in steps:
         real = runs[large]["demand_misses"]
         guess = estimate(runs[small], runs[large]["budget_bytes"])
-        cells.append(f"{guess:,.0f} for {real:,} ({guess / real - 1:+.0%})" if real else f"{guess:,.0f} for 0")
+        cells.append(f"{guess / real - 1:+.0%}" if real else f"{guess:,.0f} for 0")
     return cells
 
 
 def curve_table(results: dict[str, Trials], percents: list[int]) -> str:
-    steps = [(small, large) for small, large in ((25, 50), (50, 60), (50, 75)) if {small, large} <= set(percents)]
+    steps = [(small, large) for small, large in ((25, 50), (50, 75)) if {small, large} <= set(percents)]
     zipf = {percent: page([TOUCH, "zipf-read", "256M"], 256 * MIB * percent // 100).stats for percent in percents[:-1]}
     rows = [curve_row("zipf-read", zipf, steps)]
     for name in PROGRAMS:
         rows.append(curve_row(name, {share: runs[0]["trial"]["stats"] for share, runs in results[name].items()}, steps))
-    return table(["estimate for real misses", *(f"{large}% from a run at {small}%" for small, large in steps)], rows)
+    return table(["error of the estimate", *(f"{large}% from a run at {small}%" for small, large in steps)], rows)
 
 
 def programs(options: Options) -> Blocks:
-    percents = [50, 75, FITS] if options.short else [25, 50, 60, 75, FITS]
+    percents = [50, 75, FITS] if options.short else [25, 50, 75, FITS]
     results = {name: run_program(name, percents, 1) for name in PROGRAMS}
     if not options.short:
         results |= {name: run_program(name, [50, 75, FITS], 1) for name in HELD_OUT}

@@ -1,0 +1,10 @@
+load("//tools:rules.bzl", "folder_library")
+
+folder_library(
+    name = "client",
+    deps = [
+        "//common/net",
+        "//pager/hits",
+        "//pager/linux",
+    ],
+)

@@ -1,0 +1,16 @@
+load("//tools:rules.bzl", "folder_library", "unit_test")
+
+folder_library(
+    name = "service",
+    deps = [
+        "//host/client",
+        "//host/jobs",
+    ],
+)
+
+unit_test(
+    name = "pool_test",
+    copts = [],
+    tags = ["sanitize"],
+    deps = [":service"],
+)

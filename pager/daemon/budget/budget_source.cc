@@ -1,0 +1,147 @@
+#include "pager/daemon/budget/budget_source.h"
+
+#include "common/base/format.h"
+
+namespace farheap {
+namespace {
+
+using std::chrono::milliseconds;
+
+constexpr Duration kReportInterval = milliseconds(250);
+constexpr Duration kIdleTick = milliseconds(1000);
+
+}  // namespace
+
+Result<uint64_t> BudgetSource::Open(Poller& poller, uint64_t token) {
+  poller_ = &poller;
+  token_ = token;
+  if (in_named_pool()) {
+    pool_.emplace(settings_.host,
+                  HostMessage{.kind = HostMessage::kJoinPool,
+                              .pool = {settings_.pool},
+                              .min_bytes = settings_.min_bytes,
+                              .weight = settings_.weight},
+                  poller, token);
+    if (const Status granted = pool_->AwaitGrant(); !granted) return granted.error();
+    ceiling_ = UINT64_MAX;
+    return pool_->granted_bytes();
+  }
+  Result<uint64_t> bytes = limit_.Resolve(local_);
+  if (bytes) ceiling_ = *bytes;
+  return bytes;
+}
+
+void BudgetSource::Start(Engine& engine, Statistics& statistics, Time now) {
+  engine_ = &engine;
+  statistics_ = &statistics;
+  statistics.pool.Add(settings_.pool);
+  if (settings_.max_stall > 0)
+    stall_limit_.emplace(engine, statistics, settings_.max_stall, PageCount(least() / kPageSize));
+  ticked_ = reported_ = {statistics, now};
+  LinkToCgroup();
+  Apply();
+  Report(now);
+}
+
+void BudgetSource::LinkToCgroup() {
+  if (in_named_pool() || automatic() == pool_.has_value()) return;
+  pool_.reset();
+  if (!automatic()) return;
+  pool_.emplace(settings_.host,
+                HostMessage{.kind = HostMessage::kJoinCgroup,
+                            .pool = {limit_.Name()},
+                            .min_bytes = settings_.min_bytes,
+                            .weight = settings_.weight},
+                *poller_, token_);
+}
+
+Status BudgetSource::Resize(const BudgetSetting& local) {
+  if (in_named_pool())
+    return Error{
+        Format("its budget is a share of the pool '{}'; detach it and attach it with --local instead",
+               settings_.pool)};
+  const Result<uint64_t> bytes = limit_.Resolve(local, statistics_->local_bytes);
+  if (!bytes) return bytes.error();
+  local_ = local;
+  ceiling_ = *bytes;
+  LinkToCgroup();
+  Apply();
+  return {};
+}
+
+void BudgetSource::Tick(Time now) {
+  const PeriodMeter before = std::exchange(ticked_, {*statistics_, now});
+  PagingPeriod period = ticked_.Since(before);
+  history_.Add(statistics_->budget_bytes, period);
+  if (automatic()) ceiling_ = limit_.AutoBudget(statistics_->local_bytes);
+  if (stall_limit_) {
+    period.worked = activity_.Worked(engine_->spaces(), period.length, period.reclaimed);
+    stall_limit_->Tick(period);
+  }
+  Apply();
+  // A job that is giving memory up says so at once, because another waits for that.
+  const bool was_over = pool_ && report_.local_bytes > pool_->granted_bytes();
+  if (pool_ && (was_over || now - reported_.at >= kReportInterval)) Report(now);
+}
+
+Time BudgetSource::Deadline() const {
+  if (stall_limit_ && stall_limit_->HasWork()) return ticked_.at + milliseconds(250);
+  if (in_named_pool() && (!pool_->connected() || report_.local_bytes != statistics_->local_bytes))
+    return ticked_.at + kReportInterval;
+  // Nothing tells the pager when a job that sleeps begins to work.
+  return automatic() || stall_limit_ ? ticked_.at + kIdleTick : Time::max();
+}
+
+void BudgetSource::OnHostReadable(Time now) {
+  if (!pool_) return;
+  const bool granted = pool_->OnReadable();
+  Apply();
+  if (granted) Report(now);
+}
+
+uint64_t BudgetSource::Most() const {
+  // Without the service, --local auto goes by the memory limit alone.
+  const bool shares = pool_ && (in_named_pool() || pool_->has_grant());
+  return std::min(ceiling_, shares ? pool_->granted_bytes() : UINT64_MAX);
+}
+
+// Under --max-stall a job asks its pool for some room to grow into, and for much more once it has used that.
+uint64_t BudgetSource::Wanted() const {
+  if (!stall_limit_) return UINT64_MAX;
+  const uint64_t needed = stall_limit_->needed_bytes();
+  return std::min(ceiling_,
+                  engine_->CanGrow() ? needed + needed / 8 + kSmallestBudget : 2 * needed + kSmallestBudget);
+}
+
+void BudgetSource::Apply() {
+  using enum BudgetMode;
+  statistics_->budget_mode = in_named_pool() ? kPool : stall_limit_ ? kStall : automatic() ? kAuto : kFixed;
+  if (stall_limit_) return engine_->SetBudget(std::min(Most(), stall_limit_->needed_bytes()), Most());
+  engine_->SetBudget(Most());
+}
+
+void BudgetSource::Report(Time now) {
+  if (!pool_) return;
+  // The rates of a very short period would mean nothing, so the last ones stand.
+  if (now - reported_.at >= kReportInterval) {
+    const PeriodMeter before = std::exchange(reported_, {*statistics_, now});
+    const PagingPeriod period = reported_.Since(before);
+    const auto misses = static_cast<double>(period.misses);
+    // A job that stalls without a miss is waiting for room for new pages.
+    const double saved_by_a_page =
+        misses > 0 ? (reported_.misses_saved_by_a_page - before.misses_saved_by_a_page) / misses
+                   : static_cast<double>(kPageSize) / static_cast<double>(statistics_->budget_bytes);
+    report_.stalled_ppm = static_cast<uint64_t>(period.stalled_share() * 1e6);
+    report_.gain =
+        static_cast<uint64_t>(static_cast<double>(report_.stalled_ppm) * saved_by_a_page * kGiB / kPageSize);
+    report_.evicted_bytes = static_cast<uint64_t>(
+        static_cast<double>((reported_.pages_evicted - before.pages_evicted) * kPageSize) /
+        std::chrono::duration<double>(period.length).count());
+  }
+  report_.local_bytes = statistics_->local_bytes;
+  report_.wanted_bytes = Wanted();
+  report_.room_bytes = automatic() ? ceiling_ : 0;
+  pool_->Report(report_, now);
+}
+
+}  // namespace farheap

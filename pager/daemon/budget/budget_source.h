@@ -1,0 +1,60 @@
+#pragma once
+
+#include "common/os/memory_limit.h"
+#include "pager/core/stall_limit.h"
+#include "pager/daemon/budget/pool_link.h"
+#include "pager/daemon/observe/activity_meter.h"
+#include "pager/daemon/settings.h"
+#include "pager/policy/budget_history.h"
+
+namespace farheap {
+
+// Works out a job's budget. --local or a pool gives the ceiling, and --max-stall may choose less.
+class BudgetSource {
+ public:
+  BudgetSource(const JobSettings& settings, const MemoryLimit& limit)
+      : settings_(settings), limit_(limit), local_(settings.budget) {}
+
+  // Returns the first budget. `token` is the poller's for the host service.
+  Result<uint64_t> Open(Poller& poller, uint64_t token);
+  void Start(Engine& engine, Statistics& statistics, Time now);
+  // The most that the budget can become, as far as that is known.
+  uint64_t largest_bytes() const { return pool_ && in_named_pool() ? pool_->pool_bytes() : ceiling_; }
+
+  Status Resize(const BudgetSetting& local);
+  // Call about ten times a second while the job pages, and by Deadline otherwise.
+  void Tick(Time now);
+  Time Deadline() const;
+  void OnHostReadable(Time now);
+
+  const BudgetHistory& history() const { return history_; }
+
+ private:
+  bool in_named_pool() const { return !settings_.pool.empty(); }
+  bool automatic() const { return !in_named_pool() && local_.kind == BudgetSetting::Kind::kAuto; }
+  uint64_t least() const { return std::max(settings_.min_bytes, kSmallestBudget); }
+  void LinkToCgroup();
+  // The most that --local and the pool allow.
+  uint64_t Most() const;
+  uint64_t Wanted() const;
+  void Apply();
+  void Report(Time now);
+
+  const JobSettings& settings_;
+  const MemoryLimit& limit_;
+  BudgetSetting local_;
+  Poller* poller_ = nullptr;
+  uint64_t token_ = 0;
+  Engine* engine_ = nullptr;
+  Statistics* statistics_ = nullptr;
+  uint64_t ceiling_ = 0;  // By --local.
+  std::optional<StallLimit> stall_limit_;
+  ActivityMeter activity_;
+  std::optional<PoolLink> pool_;
+  BudgetHistory history_;
+  PeriodMeter ticked_;
+  PeriodMeter reported_;
+  PoolReport report_;
+};
+
+}  // namespace farheap

@@ -1,0 +1,42 @@
+#include "pager/daemon/observe/outside_meter.h"
+
+#include "common/base/format.h"
+#include "common/base/log.h"
+#include "common/text/size.h"
+#include "pager/linux/proc/process_scan.h"
+
+namespace farheap {
+
+void OutsideMeter::Update(const std::vector<ProcessStat>& processes,
+                          const std::function<std::set<pid_t>()>& paged, Time now) {
+  uint64_t state = statistics_.local_bytes + statistics_.budget_bytes;
+  for (const ProcessStat& process : processes)
+    state += static_cast<uint64_t>(process.pid) + process.resident_pages + process.cpu_ticks;
+  if (now < next_at_ || (std::exchange(measured_state_, state) == state && (warned_ || !was_over_))) return;
+  const Status started =
+      RunDetached(tasks_,
+                  [this, processes, paged = paged(),
+                   local = statistics_.local_bytes + statistics_.uncharged_bytes]() -> TaskQueue::Task {
+                    const JobMemory memory = JobMemory::Measure(processes, paged);
+                    return [this, memory, local, took = CpuTime(CLOCK_THREAD_CPUTIME_ID)] {
+                      Finish(memory, local, took);
+                    };
+                  });
+  if (started) next_at_ = Time::max();
+}
+
+void OutsideMeter::Finish(const JobMemory& memory, uint64_t local_before, Duration took) {
+  next_at_ = Clock::now() + std::max<Duration>(std::chrono::milliseconds(500), 100 * took);
+  const uint64_t local = std::max(local_before, statistics_.local_bytes + statistics_.uncharged_bytes);
+  statistics_.outside_bytes = memory.Outside(local);
+  // Under --max-stall the budget is not the user's figure, and may be tiny.
+  if (statistics_.budget_mode == BudgetMode::kStall) return;
+  // One measurement may catch a process that is just attaching or ending.
+  const bool over = statistics_.outside_bytes > statistics_.budget_bytes;
+  if (!std::exchange(was_over_, over) || !over || std::exchange(warned_, true)) return;
+  Log(Format("the job has {} of RAM outside its budget of {}: {}; leave room for that on this host",
+             FormatSize(statistics_.outside_bytes), FormatSize(statistics_.budget_bytes),
+             memory.DescribeOutside(local)));
+}
+
+}  // namespace farheap

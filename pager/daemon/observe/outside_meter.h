@@ -1,0 +1,36 @@
+#pragma once
+
+#include <functional>
+
+#include "common/os/worker.h"
+#include "pager/core/statistics.h"
+#include "pager/linux/proc/outside_memory.h"
+
+namespace farheap {
+
+// Keeps `outside_bytes` up to date, with a hundredth of a core at most, and warns once when it exceeds the
+// budget.
+class OutsideMeter {
+ public:
+  OutsideMeter(Statistics& statistics, std::shared_ptr<TaskQueue> tasks)
+      : statistics_(statistics), tasks_(std::move(tasks)) {}
+
+  // Starts a measurement on another thread, if the processes have changed and one is due.
+  void Update(const std::vector<ProcessStat>& processes, const std::function<std::set<pid_t>()>& paged,
+              Time now);
+
+  // The user has been told already that the job may exceed its budget.
+  void SkipWarning() { warned_ = true; }
+
+ private:
+  void Finish(const JobMemory& memory, uint64_t local_before, Duration took);
+
+  Statistics& statistics_;
+  std::shared_ptr<TaskQueue> tasks_;
+  Time next_at_ = Clock::now() + std::chrono::milliseconds(200);
+  uint64_t measured_state_ = 0;
+  bool was_over_ = false;
+  bool warned_ = false;
+};
+
+}  // namespace farheap

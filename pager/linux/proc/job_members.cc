@@ -1,0 +1,97 @@
+#include "pager/linux/proc/job_members.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "common/os/proc_files.h"
+
+namespace farheap {
+namespace {
+
+// On a host where processes start without pause, there is always one that has not been seen.
+constexpr int kMostScans = 4;
+
+// Pagers are started by processes of jobs, and may have the job's variable.
+bool IsFarheapsOwn(const ProcessStat& process) {
+  return process.name == "farheap-pager" || process.name == "farheap-keeper" || process.parent == getpid() ||
+         process.pid == getppid();
+}
+
+}  // namespace
+
+bool IsInOtherJob(const JobCredentials& own, pid_t pid) {
+  const std::optional<JobCredentials> other =
+      JobCredentials::Parse(ProcDirectory::Of(pid).Variable(kJobVariable).value_or(""));
+  return other && other->name != own.name && access(other->DetachedPath().c_str(), F_OK) != 0;
+}
+
+JobMembers::JobMembers(const JobCredentials& credentials, pid_t command, bool running)
+    : credentials_(credentials) {
+  const std::optional<ProcessStat> process = ProcessStat::Read(command);
+  if (!process) return;
+  started_at_ = process->started_at;
+  // The children that a running process has already stay outside the job.
+  if (running) started_at_ = ProcessStat::Read(getpid()).value_or(*process).started_at;
+  members_[command] = *process;
+}
+
+std::vector<ProcessStat> JobMembers::Find(bool thorough, const std::function<void()>& between) {
+  if (thorough) strangers_.clear();
+  for (int scans = 1; Scan(between) && thorough && members_.empty() && scans < kMostScans;) ++scans;
+  std::vector<ProcessStat> found;
+  for (const auto& [pid, process] : members_) found.push_back(process);
+  return found;
+}
+
+bool JobMembers::Scan(const std::function<void()>& between) {
+  for (auto member = members_.begin(); member != members_.end();) {
+    between();
+    const std::optional<ProcessStat> now = ProcessStat::Read(member->first);
+    const bool stays = now && now->started_at == member->second.started_at && now->name != "farheap-pager" &&
+                       (now->name == member->second.name || !IsInOtherJob(credentials_, now->pid));
+    if (stays) member->second = *now;
+    member = stays ? std::next(member) : members_.erase(member);
+  }
+  std::set<pid_t> strangers;
+  std::vector<ProcessStat> unseen;
+  bool any_unseen = false;
+  for (const pid_t pid : ListProcesses()) {
+    if (members_.contains(pid)) continue;
+    strangers.insert(pid);
+    if (strangers_.contains(pid)) continue;
+    any_unseen = true;
+    between();
+    const std::optional<ProcessStat> process = ProcessStat::Read(pid);
+    if (process && process->started_at >= started_at_ && !IsFarheapsOwn(*process)) unseen.push_back(*process);
+  }
+  // Parents come before their children.
+  std::ranges::sort(unseen, {},
+                    [](const ProcessStat& process) { return std::pair(process.started_at, process.pid); });
+  for (const ProcessStat& process : unseen) {
+    between();
+    if (!Belongs(process)) continue;
+    members_[process.pid] = process;
+    strangers.erase(process.pid);
+  }
+  strangers_ = std::move(strangers);
+  return any_unseen;
+}
+
+bool JobMembers::Belongs(const ProcessStat& process) const {
+  if (members_.contains(process.parent)) return !IsInOtherJob(credentials_, process.pid);
+  const auto has_variable = [&] {
+    return ProcDirectory::Of(process.pid)
+        .Variable(kJobVariable)
+        .value_or("")
+        .starts_with(credentials_.Text().view());
+  };
+  const auto is_mark = [&](const MapsLine& line) {
+    return line.offset == credentials_.MarkOffset() ||
+           line.name.find(credentials_.MemoryName().view()) != std::string::npos;
+  };
+  // In the middle of exec a process has neither. The second look at the variable is for that moment.
+  return has_variable() || std::ranges::any_of(ReadMaps(process.pid), is_mark) || has_variable();
+}
+
+}  // namespace farheap
