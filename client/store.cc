@@ -5,6 +5,7 @@
 #include "client/io/scrubber.h"
 #include "client/open_store.h"
 #include "common/base/check.h"
+#include "common/base/less.h"
 #include "common/base/log.h"
 #include "common/os/mapping.h"
 #include "common/text/text.h"
@@ -79,8 +80,7 @@ class ClusterStore final : public Store, private ServerEvents {
 
   size_t write_credits() const override {
     if (directory_.extents.Exhausted()) return directory_.backlog.spill_credits();
-    const size_t room = writer_.write_credits();
-    return room - std::min(room, directory_.backlog.waiting());
+    return Less(writer_.write_credits(), directory_.backlog.waiting());
   }
 
   bool Full() const override {
@@ -182,8 +182,7 @@ class ClusterStore final : public Store, private ServerEvents {
   const std::optional<Error>& LossReason() const override { return directory_.loss; }
 
   uint64_t FreePages() const override {
-    const uint64_t free = directory_.extents.FreePages();
-    return free - std::min<uint64_t>(free, directory_.backlog.waiting());
+    return Less(directory_.extents.FreePages(), directory_.backlog.waiting());
   }
 
   StoreCounters Counters() const override {
@@ -275,8 +274,7 @@ class ClusterStore final : public Store, private ServerEvents {
 
   std::string DescribeFullness() const {
     const LocalBacklog& backlog = directory_.backlog;
-    const bool failing =
-        std::ranges::any_of(cluster_.servers(), [](const auto& server) { return server->cannot_lend(); });
+    const bool failing = std::ranges::any_of(cluster_.servers(), &RemoteServer::cannot_lend);
     const std::string what =
         failing ? "no memory server can lend more" : "the memory servers are full or out of reach";
     if (backlog.file() == nullptr) {

@@ -6,15 +6,6 @@
 #include "fabric/url.h"
 
 namespace farheap {
-namespace {
-
-Result<uint8_t> ParseTrafficClass(std::string_view text) {
-  const auto value = ParseCount(text, 0, UINT8_MAX);
-  if (!value) return value.error();
-  return static_cast<uint8_t>(*value);
-}
-
-}  // namespace
 
 void AddServerFlags(Flags& flags, StoreSettings& settings) {
   flags.List("server", "URL", "a memory server: rdma://HOST[:PORT], tcp://HOST[:PORT] or shm:///PATH",
@@ -31,7 +22,8 @@ void AddServerFlags(Flags& flags, StoreSettings& settings) {
 void AddConnectFlags(Flags& flags, StoreSettings& settings) {
   flags.Path("key-file", "FILE", "the key that the servers were started with", StoreInto(settings.key_file));
   flags.Value("traffic-class", "BYTE", "the IP traffic class, four times the DSCP: 104 is DSCP 26",
-              ParseInto(settings.traffic_class, ParseTrafficClass));
+              ParseInto(settings.traffic_class,
+                        [](std::string_view text) { return ParseCount(text, 0, UINT8_MAX); }));
   flags.Value("source-address", "IP", "connect from this local address, which also picks the RDMA device",
               ParseInto(settings.source_address, ParseIpAddress));
 }

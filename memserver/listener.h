@@ -16,9 +16,8 @@ class Listener {
  public:
   // How clients are restricted.
   enum class Guard : uint8_t {
-    kKey,
     kLocality,  // Only TCP on loopback is allowed, and a socket file has the permissions of the umask.
-    kNone,
+    kNone,      // Anybody may connect, though a key may then be asked for.
   };
 
   static Result<std::unique_ptr<Listener>> Open(const fabric::Url& url, Guard guard);

@@ -55,8 +55,7 @@ Result<Frontend> OpenFrontend(const Settings& settings) {
     if (!key) return key.error();
     frontend.key = *key;
   }
-  Listener::Guard guard = settings.insecure ? Listener::Guard::kNone : Listener::Guard::kLocality;
-  if (frontend.key) guard = Listener::Guard::kKey;
+  const auto guard = settings.insecure || frontend.key ? Listener::Guard::kNone : Listener::Guard::kLocality;
   for (const fabric::Url& url : settings.listen) {
     Result<std::unique_ptr<Listener>> listener = Listener::Open(url, guard);
     if (!listener) return listener.error();
@@ -164,7 +163,7 @@ Status RunPrivate() {
 
 int Main(const std::vector<std::string>& args) {
   SetLogName("memserver");
-  if (std::find(args.begin(), args.end(), "--version") != args.end()) {
+  if (std::ranges::count(args, "--version") > 0) {
     std::printf("memserver %s\n", std::string(kVersion).c_str());
     return 0;
   }

@@ -4,7 +4,6 @@
 #include "common/net/metrics_endpoint.h"
 #include "common/text/number.h"
 #include "common/text/size.h"
-#include "fabric/connection.h"
 
 namespace farheap::memserver {
 namespace {

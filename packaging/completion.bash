@@ -1,198 +1,5 @@
 # shellcheck shell=bash
-# Completes farheap and memserver.
-
-# Each flag is listed as NAME=VALUE, where VALUE names its kind of value and is empty for a switch.
-# begin flags: written by tools/manual/generate
-_farheap_commands="run attach detach survey mount status top resize fetch host drain doctor bench"
-declare -gA _farheap_flags=(
-  [run]="
-    --local=SIZE
-    --pool=NAME
-    --max-stall=PERCENT
-    --min=SIZE
-    --weight=N
-    --host=PATH
-    --server=URL
-    --etcd=URL
-    --etcd-cacert=FILE
-    --etcd-cert=FILE
-    --etcd-key=FILE
-    --etcd-user=NAME
-    --etcd-password-file=FILE
-    --key-file=FILE
-    --traffic-class=BYTE
-    --source-address=IP
-    --redundancy=MODE
-    --encrypt=
-    --no-encrypt=
-    --spill-dir=DIR
-    --patience=SECONDS
-    --assume-no-pinning=
-    --assume-no-refused-facilities=
-    --preload-only=
-    --misses-only=
-    --fetch-before-dump=
-    --stats=FILE
-    --log=FILE
-    --metrics=HOST:PORT
-  "
-  [attach]="
-    --local=SIZE
-    --pool=NAME
-    --max-stall=PERCENT
-    --min=SIZE
-    --weight=N
-    --host=PATH
-    --server=URL
-    --etcd=URL
-    --etcd-cacert=FILE
-    --etcd-cert=FILE
-    --etcd-key=FILE
-    --etcd-user=NAME
-    --etcd-password-file=FILE
-    --key-file=FILE
-    --traffic-class=BYTE
-    --source-address=IP
-    --redundancy=MODE
-    --encrypt=
-    --no-encrypt=
-    --spill-dir=DIR
-    --patience=SECONDS
-    --assume-no-pinning=
-    --assume-no-refused-facilities=
-    --preload-only=
-    --misses-only=
-    --fetch-before-dump=
-    --stats=FILE
-    --log=FILE
-    --metrics=HOST:PORT
-  "
-  [detach]="
-  "
-  [survey]="
-    --json=
-    --seconds=N
-  "
-  [mount]="
-    --size=SIZE
-    --mode=OCTAL
-    --allow-other=
-    --foreground=
-    --log=FILE
-    --server=URL
-    --etcd=URL
-    --etcd-cacert=FILE
-    --etcd-cert=FILE
-    --etcd-key=FILE
-    --etcd-user=NAME
-    --etcd-password-file=FILE
-    --key-file=FILE
-    --traffic-class=BYTE
-    --source-address=IP
-    --redundancy=MODE
-    --encrypt=
-    --no-encrypt=
-    --spill-dir=DIR
-    --patience=SECONDS
-  "
-  [status]="
-    --json=
-    --pools=
-    --key-file=FILE
-    --traffic-class=BYTE
-    --source-address=IP
-    --etcd=URL
-    --etcd-cacert=FILE
-    --etcd-cert=FILE
-    --etcd-key=FILE
-    --etcd-user=NAME
-    --etcd-password-file=FILE
-  "
-  [top]="
-    --interval=SECONDS
-    --count=N
-    --key-file=FILE
-    --traffic-class=BYTE
-    --source-address=IP
-    --etcd=URL
-    --etcd-cacert=FILE
-    --etcd-cert=FILE
-    --etcd-key=FILE
-    --etcd-user=NAME
-    --etcd-password-file=FILE
-  "
-  [resize]="
-    --local=SIZE
-  "
-  [fetch]="
-    --resume=
-  "
-  [host]="
-    --socket=PATH
-    --group=NAME
-    --pool=NAME=SIZE
-    --metrics=HOST:PORT
-    --config=FILE
-  "
-  [drain]="
-    --timeout=SECONDS
-    --key-file=FILE
-    --traffic-class=BYTE
-    --source-address=IP
-  "
-  [doctor]="
-    --json=
-    --server=URL
-    --key-file=FILE
-    --traffic-class=BYTE
-    --source-address=IP
-    --etcd=URL
-    --etcd-cacert=FILE
-    --etcd-cert=FILE
-    --etcd-key=FILE
-    --etcd-user=NAME
-    --etcd-password-file=FILE
-  "
-  [bench]="
-    --server=URL
-    --etcd=URL
-    --etcd-cacert=FILE
-    --etcd-cert=FILE
-    --etcd-key=FILE
-    --etcd-user=NAME
-    --etcd-password-file=FILE
-    --key-file=FILE
-    --traffic-class=BYTE
-    --source-address=IP
-    --redundancy=MODE
-    --encrypt=
-    --no-encrypt=
-    --spill-dir=DIR
-    --patience=SECONDS
-    --size=SIZE
-    --pattern=NAME
-    --seconds=SECONDS
-    --json=
-  "
-  [memserver]="
-    --listen=URL
-    --capacity=SIZE
-    --key-file=FILE
-    --insecure=
-    --quota=SIZE
-    --grace=SECONDS
-    --metrics=HOST:PORT
-    --etcd=URL
-    --etcd-cacert=FILE
-    --etcd-cert=FILE
-    --etcd-key=FILE
-    --etcd-user=NAME
-    --etcd-password-file=FILE
-    --advertise=URL
-    --version=
-  "
-)
-# end
+# Completes farheap and memserver, by what their --help lists.
 
 _farheap_offer() { mapfile -t COMPREPLY < <(compgen -W "$1" -- "$cur"); }
 
@@ -208,15 +15,16 @@ _farheap() {
     fi
   done
 
-  local command=memserver flag names=--help value=
+  local command=("$1") flag names='' value=
   if [[ ${1##*/} == farheap ]]; then
     if ((cword == 1)); then
-      _farheap_offer "--help --version $_farheap_commands"
+      _farheap_offer "--help --version $("$1" --help 2>/dev/null | sed -nE 's/^  ([a-z]+)  .*/\1/p')"
       return
     fi
-    command=${words[1]}
+    command+=("${words[1]}")
   fi
-  for flag in ${_farheap_flags[$command]-}; do
+  # Each flag becomes NAME=VALUE, where VALUE names its kind of value and is empty for a switch.
+  for flag in $("${command[@]}" --help 2>/dev/null | sed -nE 's/^  (--[a-z-]+) ([A-Z]*).*/\1=\2/p'); do
     names+=" ${flag%%=*}"
     [[ ${flag%%=*} != "$prev" ]] || value=${flag#*=}
   done
@@ -230,6 +38,6 @@ _farheap() {
       __ltrim_colon_completions "$cur"
       compopt -o nospace 2>/dev/null
       ;;
-    "") if [[ $cur != -* && $command == mount ]]; then _filedir -d; else _farheap_offer "$names"; fi ;;
+    "") if [[ $cur != -* && ${command[1]-} == mount ]]; then _filedir -d; else _farheap_offer "$names"; fi ;;
   esac
 } && complete -F _farheap farheap memserver

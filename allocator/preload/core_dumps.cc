@@ -103,6 +103,16 @@ void FetchAndRaise(int number, siginfo_t* about, void* context) {
     RawSyscall(SYS_kill, pid, number);
 }
 
+// From glibc 2.41 on, abort resets the handler before it unblocks the signal.
+[[noreturn]] void Abort() {
+  const uint64_t signals = 1 << (SIGABRT - 1);
+  struct sigaction action{};
+  if (fetching && next_sigaction.get()(SIGABRT, nullptr, &action) == 0 && IsDumpHandler(action.sa_handler))
+    RawSyscall(SYS_rt_sigprocmask, SIG_UNBLOCK, &signals, nullptr, sizeof signals);
+  next_abort.get()();
+  __builtin_trap();
+}
+
 int ChangeLimit(Onward& onward, const Arguments& a, pid_t pid, int resource, const rlimit* wanted,
                 rlimit* old) {
   const long result =
@@ -190,14 +200,7 @@ void StopFetchingBeforeDumps() {
 
 extern "C" {
 
-// From glibc 2.41 on, abort resets the handler before it unblocks the signal.
-void abort() noexcept {
-  using namespace farheap;
-  const uint64_t signals = 1 << (SIGABRT - 1);
-  if (fetching) RawSyscall(SYS_rt_sigprocmask, SIG_UNBLOCK, &signals, nullptr, sizeof signals);
-  next_abort.get()();
-  __builtin_trap();
-}
+void abort() noexcept { farheap::Abort(); }
 
 int getrlimit(int resource, rlimit* old) noexcept {
   return farheap::GetLimit(farheap::onward_getrlimit, resource, old);

@@ -10,7 +10,6 @@
 #include "allocator/preload/calls/signal_calls.h"
 #include "allocator/preload/core_dumps.h"
 #include "allocator/preload/loader/next.h"
-#include "allocator/preload/loader/own_calls.h"
 #include "allocator/preload/malloc/one_heap.h"
 #include "allocator/runtime/descriptors.h"
 #include "allocator/runtime/mapping_call.h"
@@ -47,6 +46,19 @@ bool changed_tables = false;
 NextFunction FindNext(const char* name) {
   Next<void()> next(name);
   return {reinterpret_cast<void*>(next.get()), next.replaced()};
+}
+
+// Binds the preload's calls of libc to libc's own functions. A library that replaces one, as faketime does
+// clock_gettime, may allocate in it, and the heap would then wait for itself.
+void BindOwnCallsToLibc() {
+  const LoadedObject preload(*LoadedObject::Preload());
+  const LoadedObject libc(*LoadedObject::Libc());
+  preload.ForEachBinding([&](const char* name, void** slot) {
+    // These two act on what is the program's: its stream and its environment.
+    if (libc.Contains(*slot) || SameName(name, "fclose") || SameName(name, "putenv")) return;
+    void* original = libc.Find(name);
+    if (original != nullptr && original != *slot) preload.Rebind(slot, original);
+  });
 }
 
 void WatchForksOnce() {

@@ -46,8 +46,7 @@ TextBuffer<PATH_MAX> LogPath(std::string_view job) {
 void JobSetup::Locate() {
   Dl_info library{};
   if (dladdr(this, &library) == 0 || library.dli_fname == nullptr) return;
-  const std::string_view path = library.dli_fname;
-  library_.Clear().Add(path);
+  library_.Clear().Add(library.dli_fname);
 }
 
 bool JobSetup::Inherit() {

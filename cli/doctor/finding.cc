@@ -22,8 +22,7 @@ const Style& StyleOf(Severity severity) {
 }
 
 size_t CountOf(std::span<const Finding> findings, Severity severity) {
-  return std::count_if(findings.begin(), findings.end(),
-                       [&](const Finding& each) { return each.severity == severity; });
+  return std::ranges::count(findings, severity, &Finding::severity);
 }
 
 std::string Plural(size_t count, const std::string& noun) {

@@ -47,8 +47,7 @@ std::optional<uint64_t> MemlockLimit() {
 bool IsInstalled(const std::string& program) {
   const char* path = std::getenv("PATH");
   const std::string search = std::string("/usr/bin:/bin:") + (path != nullptr ? path : "");
-  const std::vector<std::string_view> directories = Split(search, ':');
-  return std::any_of(directories.begin(), directories.end(), [&](std::string_view directory) {
+  return std::ranges::any_of(Split(search, ':'), [&](std::string_view directory) {
     return access(Format("{}/{}", directory, program).c_str(), X_OK) == 0;
   });
 }

@@ -119,9 +119,9 @@ std::string Dashboard::Panel(const History& history, size_t columns) const {
 std::string Dashboard::Rows() const {
   std::vector<const History*> busiest;
   for (const std::string& socket : order_) busiest.push_back(&histories_.at(socket));
-  std::stable_sort(busiest.begin(), busiest.end(), [](const History* a, const History* b) {
-    return a->latest().fetched > b->latest().fetched;
-  });
+  std::ranges::sort(busiest, {},
+                    [](const History* each) { return std::pair(-each->latest().fetched, each->last.pid); });
+
   Table table("rrrrrrrll");
   table.Add({"PID", "LOCAL", "OUTSIDE", "REMOTE", "FAULTS", "STALL", "FETCHED", "SERVERS", "NAME"});
   for (const History* history : busiest) {

@@ -8,6 +8,7 @@
 #include <set>
 
 #include "common/base/format.h"
+#include "common/base/less.h"
 
 namespace farheap {
 namespace {
@@ -31,8 +32,6 @@ class SharedMemoryTest {
  private:
   std::set<dev_t> devices_;
 };
-
-uint64_t Less(uint64_t whole, uint64_t part) { return whole - std::min(whole, part); }
 
 }  // namespace
 

@@ -54,8 +54,7 @@ Status Cluster::AddServers(const StoreSettings& settings) {
   if (!settings.etcd.url.empty()) return membership_.Watch(settings.etcd);
   if (!context_.private_server) return {};
   if (settings.redundancy.spare > 0) return *Shortfall(settings, Missing());
-  auto started = settings.memserver_path.empty() ? fabric::PrivateServer::Start()
-                                                 : fabric::PrivateServer::Start(settings.memserver_path);
+  auto started = fabric::PrivateServer::Start(settings.memserver_path);
   if (!started) return started.error();
   private_server_ = std::move(*started);
   membership_.Add(private_server_->url());
@@ -84,9 +83,8 @@ Status Cluster::Reach(const StoreSettings& settings) {
 }
 
 bool Cluster::StillTrying() const {
-  const auto& names = membership_.names();
-  return std::any_of(names.begin(), names.end(), [](const auto& name) { return name.resolving; }) ||
-         std::any_of(servers().begin(), servers().end(), [](const auto& server) {
+  return std::ranges::any_of(membership_.names(), &Membership::Name::resolving) ||
+         std::ranges::any_of(servers(), [](const auto& server) {
            return server->state() == RemoteServer::State::kReconnecting ||
                   (!HasSession(*server) && !server->failure());
          });
@@ -148,8 +146,7 @@ std::optional<Error> Cluster::Shortfall(const StoreSettings& settings,
 }
 
 RemoteServer* Cluster::Find(const fabric::Url& url) const {
-  const auto found = std::find_if(servers().begin(), servers().end(),
-                                  [&](const auto& server) { return server->url() == url; });
+  const auto found = std::ranges::find(servers(), url, &RemoteServer::url);
   return found == servers().end() ? nullptr : found->get();
 }
 
@@ -177,8 +174,7 @@ void Cluster::Reconcile(Time now) {
 void Cluster::Tick(Time now) {
   membership_.Tick(now);
   if (membership_.TakeChange()) Reconcile(now);
-  dialing_ =
-      std::count_if(servers().begin(), servers().end(), [](const auto& server) { return server->dialing(); });
+  dialing_ = std::ranges::count_if(servers(), &RemoteServer::dialing);
   for (const auto& server : servers()) {
     if (server->up()) server->Poll(now);
     const bool was_dialing = server->dialing();

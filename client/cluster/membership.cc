@@ -38,9 +38,7 @@ void Membership::Tick(Time now) {
 }
 
 Time Membership::deadline() const {
-  const bool fixed =
-      std::all_of(names_.begin(), names_.end(), [](const Name& name) { return name.literal(); });
-  return fixed ? Time::max() : resolve_at_;
+  return std::ranges::all_of(names_, &Name::literal) ? Time::max() : resolve_at_;
 }
 
 void Membership::Resolve(size_t index) {

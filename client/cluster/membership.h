@@ -2,10 +2,9 @@
 
 #include <memory>
 #include <optional>
-#include <string>
 #include <vector>
 
-#include "client/settings.h"
+#include "common/base/clock.h"
 #include "common/os/worker.h"
 #include "fabric/discovery/membership.h"
 

@@ -6,6 +6,7 @@
 #include "client/directory/extent.h"
 #include "client/directory/slab_supply.h"
 #include "client/directory/slot_table.h"
+#include "common/base/less.h"
 
 namespace farheap::client {
 
@@ -53,9 +54,7 @@ class ExtentAllocator {
   // How many pieces a page gets if it is written now.
   size_t width() const { return width_; }
   // How many extents could be emptied into the holes of the others.
-  size_t SurplusExtents() const {
-    return (available_ - std::min(available_, 2 * Lookahead())) / extent_pages_;
-  }
+  size_t SurplusExtents() const { return Less(available_, 2 * Lookahead()) / extent_pages_; }
   size_t extent_pages() const { return extent_pages_; }
   // Call after changing which extents are being migrated.
   void Reoffer();

@@ -22,8 +22,7 @@ SlabSupply::SlabSupply(const ServerList& servers, const StoreSettings& settings,
       placement_(seed) {}
 
 size_t SlabSupply::Width() const {
-  const size_t lending =
-      std::count_if(servers_.begin(), servers_.end(), [](const auto& server) { return server->lending(); });
+  const size_t lending = std::ranges::count_if(servers_, &RemoteServer::lending);
   return std::clamp(lending, redundancy_.data, redundancy_.pieces());
 }
 
@@ -86,8 +85,7 @@ SlabSupply::Outlook SlabSupply::Ask(size_t sets, Time now) {
     if (time > now) outlook.review_at = std::min(outlook.review_at, time);
     return time > now;
   };
-  const size_t accepting =
-      std::count_if(servers_.begin(), servers_.end(), [](const auto& server) { return server->accepting(); });
+  const size_t accepting = std::ranges::count_if(servers_, &RemoteServer::accepting);
   for (const auto& server : servers_) {
     if (server->state() == RemoteServer::State::kReconnecting) {
       // If nothing can be written without it, it gets its whole patience.

@@ -6,7 +6,6 @@
 #include <unordered_map>
 #include <vector>
 
-#include "client/codec/checksum.h"
 #include "client/codec/page_cipher.h"
 #include "client/store.h"
 #include "common/base/bitmap.h"

@@ -39,8 +39,7 @@ bool Migrator::CanUnspill() const {
   // Pages that left a draining server for the file must not come back with less redundancy.
   return spilled > 0 && directory_.extents.available() >= std::min(spilled, kRoomWorthUnspilling) &&
          (directory_.extents.width() == directory_.redundancy.pieces() ||
-          std::none_of(servers_.begin(), servers_.end(),
-                       [](const auto& server) { return server->draining(); }));
+          std::ranges::none_of(servers_, &RemoteServer::draining));
 }
 
 size_t Migrator::ToleratedExtents() const {
@@ -114,9 +113,7 @@ size_t Migrator::PlanRescue(size_t most) {
     if (server->up()) server->ReportStuck(blocked.contains(server.get()));
   }
   // Extents with the fewest pieces go first.
-  std::stable_sort(urgent.begin(), urgent.end(), [](const auto& a, const auto& b) {
-    return Count(a.first->reachable) < Count(b.first->reachable);
-  });
+  std::ranges::sort(urgent, {}, [](const auto& each) { return Count(each.first->reachable); });
   urgent.resize(std::min(urgent.size(), most));
   for (const auto& [extent, migration] : urgent) extent->migration = migration;
   return urgent.size();
@@ -155,12 +152,11 @@ size_t Migrator::PlanCompaction(size_t most, Time now) {
   if (surplus <= (now >= last_put_ + kQuiet ? 0 : ToleratedExtents())) return 0;
   std::vector<Extent*> sparse;
   for (const auto& extent : directory_.extents.extents()) {
-    if (extent && extent->offered) sparse.push_back(extent.get());
+    if (!extent || !extent->offered) continue;
+    // An extent stays if its pages would get fewer pieces elsewhere.
+    if (extent->stored == 0 || Count(extent->present) <= directory_.extents.width())
+      sparse.push_back(extent.get());
   }
-  // An extent stays if its pages would get fewer pieces elsewhere.
-  std::erase_if(sparse, [&](Extent* extent) {
-    return extent->stored > 0 && Count(extent->present) > directory_.extents.width();
-  });
   std::sort(sparse.begin(), sparse.end(), [](Extent* a, Extent* b) { return a->stored < b->stored; });
   sparse.resize(std::min({sparse.size(), surplus, most}));
   for (Extent* extent : sparse) {

@@ -41,7 +41,7 @@ Reader::Reader(PageDirectory& directory, const ErasureCode& code, Writer& writer
       buffer_(buffer),
       workers_(workers),
       pages_(codes_.empty() ? buffer.data() : decoded.data()),
-      cells_(CellsIn(buffer.size(), directory.redundancy, code)),
+      cells_(buffer.size() / (directory.redundancy.data * piece_bytes_) / 64 * 64),
       longest_fetch_(
           std::clamp(std::bit_floor(cells_.size() / 8), Store::kUsualFetchPages, Store::kMaxFetchPages)),
       free_cells_(cells_.size()),

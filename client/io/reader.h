@@ -18,11 +18,6 @@ class Reader {
     kScrub,  // The same, but it repairs. Its tag is the number of the first piece to read.
   };
 
-  // How many cells a buffer of this size has.
-  static size_t CellsIn(size_t bytes, Redundancy redundancy, const ErasureCode& code) {
-    return bytes / (redundancy.data * code.piece_bytes()) / 64 * 64;
-  }
-
   // `decoded` has a page for each cell if pages are erasure-coded.
   Reader(PageDirectory& directory, const ErasureCode& code, Writer& writer, PageVerifier& verifier,
          Workers& workers, std::span<std::byte> buffer, std::span<std::byte> decoded);

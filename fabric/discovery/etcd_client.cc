@@ -108,10 +108,7 @@ Result<bool> Client::RenewLease(uint64_t lease) {
   return reply->time_to_live > 0;
 }
 
-Status Client::RevokeLease(uint64_t lease) {
-  const Result<Reply> reply = Call("lease/revoke", Field("ID", lease));
-  return reply ? Status() : reply.error();
-}
+void Client::RevokeLease(uint64_t lease) { static_cast<void>(Call("lease/revoke", Field("ID", lease))); }
 
 Result<Reply> Client::Get(const std::string& name) {
   return Call("kv/range", Field("key", ToBase64(access_.prefix + name)));

@@ -24,8 +24,8 @@ class Client {
 
   Result<uint64_t> GrantLease(std::chrono::seconds time_to_live);
   // False if the lease has lapsed.
-  Result<bool> RenewLease(uint64_t lease);
-  Status RevokeLease(uint64_t lease);
+  Result<bool> RenewLease(uint64_t lease);  // If this fails, the lease lapses by itself.
+  void RevokeLease(uint64_t lease);
   Result<Reply> Get(const std::string& name);
   Status Put(const std::string& name, const std::string& value, uint64_t lease);
 

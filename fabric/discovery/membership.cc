@@ -172,7 +172,7 @@ Result<std::unique_ptr<EtcdTask>> RegisterServer(const EtcdSettings& settings,
   static_cast<void>(step(hasty));
   return Repeater::Start(*access, step, "new jobs cannot find this server until it is back", false,
                          [hasty, lease]() mutable {
-                           if (*lease != 0) static_cast<void>(hasty.RevokeLease(*lease));
+                           if (*lease != 0) hasty.RevokeLease(*lease);
                          });
 }
 

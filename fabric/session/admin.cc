@@ -50,10 +50,7 @@ Status ListClients(const Line& line, Duration timeout, std::vector<ClientStatus>
   return UnexpectedMessage();
 }
 
-bool AllAreStuck(const std::vector<ClientStatus>& clients) {
-  return std::all_of(clients.begin(), clients.end(),
-                     [](const auto& each) { return each.used_bytes == 0 || each.stuck; });
-}
+bool IsEmptyOrStuck(const ClientStatus& client) { return client.used_bytes == 0 || client.stuck; }
 
 }  // namespace
 
@@ -78,7 +75,7 @@ Result<ServerStatus> Drain(const Url& url, const ConnectOptions& options, std::o
     const Status listed = status ? ListClients(*line, options.timeout, status->clients) : status.error();
     if (!listed) return Explain("cannot drain", url, listed.error());
     const Time now = Clock::now();
-    if (!AllAreStuck(status->clients)) last_not_stuck = now;
+    if (!std::ranges::all_of(status->clients, IsEmptyOrStuck)) last_not_stuck = now;
     if (timeout ? now - start >= *timeout : now - last_not_stuck >= kStuckLimit) return status;
     if (progress) progress(*status);
     std::this_thread::sleep_for(kProgressInterval);

@@ -5,8 +5,8 @@
 #include <sys/wait.h>
 
 #include <array>
-#include <climits>
 #include <csignal>
+#include <filesystem>
 
 #include "common/base/format.h"
 #include "common/net/socket.h"
@@ -49,17 +49,14 @@ int Spawn(const std::string& program, const Fd& listener, const Fd& lifeline, pi
 
 }  // namespace
 
-Result<PrivateServer> PrivateServer::Start() {
-  std::array<char, PATH_MAX> path{};
-  if (readlink("/proc/self/exe", path.data(), path.size() - 1) < 0) {
-    return SystemError("cannot find the memserver program", errno,
-                       "mount /proc, or name a server with --server");
+Result<PrivateServer> PrivateServer::Start(std::string program) {
+  if (program.empty()) {
+    std::error_code error;
+    program = std::filesystem::read_symlink("/proc/self/exe", error).replace_filename("memserver");
+    if (error)
+      return SystemError("cannot find the memserver program", error.value(),
+                         "mount /proc, or name a server with --server");
   }
-  const std::string_view self(path.data());
-  return Start(Format("{}/memserver", self.substr(0, self.rfind('/'))));
-}
-
-Result<PrivateServer> PrivateServer::Start(const std::string& program) {
   const auto failure = [&](int code) {
     return SystemError("cannot start a private " + program, code,
                        "install it there, or name a server with --server");

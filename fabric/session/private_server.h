@@ -17,9 +17,8 @@ class PrivateServer {
   static constexpr int kListenerFd = 3;
   static constexpr int kLifelineFd = 4;
 
-  // Starts the `memserver` that is next to this program.
-  static Result<PrivateServer> Start();
-  static Result<PrivateServer> Start(const std::string& program);
+  // An empty `program` means the `memserver` that is next to this one.
+  static Result<PrivateServer> Start(std::string program);
 
   // Connect with no key. Only this user may.
   const Url& url() const { return url_; }

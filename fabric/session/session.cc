@@ -53,9 +53,8 @@ void Session::AskForSlabsAgain() {
 }
 
 Status Session::Reclaim(const ConnectOptions& options) {
-  const Duration timeout = options.timeout;
   AskForSlabsAgain();
-  SilenceTimer patience(timeout);
+  SilenceTimer patience(options.timeout);
   while (true) {
     server_changed_ = false;
     const uint64_t answers = answers_;
@@ -66,7 +65,7 @@ Status Session::Reclaim(const ConnectOptions& options) {
     const Time now = Clock::now();
     if (patience.Expired(now, true, answers_)) Fail(patience.error());
     static_cast<void>(
-        WaitFor(wake_fd(), EPOLLIN, std::min(now + longest.value_or(timeout), *patience.deadline())));
+        WaitFor(wake_fd(), EPOLLIN, std::min(now + longest.value_or(options.timeout), *patience.deadline())));
   }
 }
 

@@ -139,12 +139,12 @@ Status RunDaemon(const MountSettings& settings, const std::function<void()>& rea
   Result<Poller> poller = Poller::Create();
   if (!poller) return poller.error();
   Volume volume(**store, settings);
-  const Result<std::unique_ptr<FuseSession>> session = FuseSession::Mount(volume, settings);
-  if (!session) return session.error();
-  (*watchdog)->Guard((*session)->device());
+  FuseSession session(volume);
+  if (Status mounted = session.Mount(settings); !mounted) return mounted;
+  (*watchdog)->Guard(session.device());
   ready();
   LogWithoutBlocking();
-  return Loop(**store, volume, **session, *control, *signals, std::move(*poller)).Run();
+  return Loop(**store, volume, session, *control, *signals, std::move(*poller)).Run();
 }
 
 }  // namespace farheap::fs

@@ -61,13 +61,7 @@ dev_t DeviceAt(const std::string& directory) {
 
 }  // namespace
 
-Result<std::unique_ptr<FuseSession>> FuseSession::Mount(Volume& volume, const MountSettings& settings) {
-  std::unique_ptr<FuseSession> session(new FuseSession(volume));
-  if (const Status started = session->Start(settings); !started) return started.error();
-  return session;
-}
-
-Status FuseSession::Start(const MountSettings& settings) {
+Status FuseSession::Mount(const MountSettings& settings) {
   fuse_lowlevel_ops operations{.init = Negotiate};
   AddNameOperations(operations);
   AddAttributeOperations(operations);

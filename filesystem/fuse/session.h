@@ -1,6 +1,5 @@
 #pragma once
 
-#include <memory>
 #include <string>
 
 #include "filesystem/fuse/operations.h"
@@ -13,11 +12,13 @@ class FuseSession {
  public:
   enum class Outcome { kServed, kIdle, kUnmounted };
 
-  // Both must outlive the session.
-  static Result<std::unique_ptr<FuseSession>> Mount(Volume& volume, const MountSettings& settings);
+  // The volume must outlive the session.
+  explicit FuseSession(Volume& volume) : context_{.volume = volume} {}
   FuseSession(const FuseSession&) = delete;
   ~FuseSession();
 
+  // The calls below need this to have succeeded.
+  Status Mount(const MountSettings& settings);
   // Takes one request, if there is one. Never blocks.
   Result<Outcome> Serve();
   // Readable when there is a request.
@@ -26,9 +27,6 @@ class FuseSession {
   CacheFlusher& flusher() { return *context_.flusher; }
 
  private:
-  explicit FuseSession(Volume& volume) : context_{.volume = volume} {}
-  Status Start(const MountSettings& settings);
-
   Context context_;
   fuse_buf request_{};
   std::string directory_;

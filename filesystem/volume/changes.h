@@ -4,7 +4,6 @@
 #include <functional>
 #include <list>
 #include <memory>
-#include <span>
 #include <unordered_map>
 #include <vector>
 

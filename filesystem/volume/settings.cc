@@ -20,10 +20,6 @@ constexpr std::string_view kIdleOptions[] = {
     "owner",         "group",    "comment",    "relatime",
     "nostrictatime", "lazytime", "nolazytime", "default_permissions"};
 
-bool IsAmong(std::span<const std::string_view> names, std::string_view name) {
-  return std::find(names.begin(), names.end(), name) != names.end();
-}
-
 Result<uint64_t> ParseMountSize(std::string_view text) {
   Result<uint64_t> bytes = ParseSize(text);
   if (!bytes || *bytes >= kPageSize) return bytes;
@@ -42,13 +38,13 @@ void Expand(std::string_view options, MountSettings& settings, std::vector<std::
     std::string name(option.substr(0, option.find('=')));
     // mount.fuse3 adds these whether or not the line has them.
     if (settings.from_fstab && (option == "suid" || option == "dev")) continue;
-    if (IsAmong(kKernelOptions, option)) {
+    if (std::ranges::count(kKernelOptions, option) > 0) {
       settings.kernel_options.emplace_back(option);
     } else if (option == "allow-suid" || option == "allow-dev") {
       settings.kernel_options.emplace_back(option.substr(option.find('-') + 1));
     } else if (option == "diratime" || option == "nodiratime") {
       settings.directory_access_times = option == "diratime";
-    } else if (!IsAmong(kIdleOptions, name) && !Lowercase(name).starts_with("x-")) {
+    } else if (std::ranges::count(kIdleOptions, name) == 0 && !Lowercase(name).starts_with("x-")) {
       std::replace(name.begin(), name.end(), '_', '-');
       words.push_back(Format("--{}{}", name, option.substr(name.size())));
     }

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <optional>
-#include <string>
 
 #include "client/store.h"
 #include "common/os/fd.h"

@@ -81,7 +81,8 @@ void Tree::Collect(Node& node) {
   nodes_[node.number].reset();
 }
 
-void Tree::Adopt(Node& parent, Node& node) {
+void Tree::Attach(Node& parent, std::string_view name, Node& node) {
+  parent.directory().Set(name, node);
   ++names_;
   ++node.links;
   if (node.is_directory()) {
@@ -101,16 +102,6 @@ void Tree::Disown(Node& parent, Node& node) {
     node.directory().parent = nullptr;
   }
   parent.modified = parent.changed = node.changed = Now();
-}
-
-void Tree::Attach(Node& parent, std::string_view name, Node& node) {
-  parent.directory().Set(name, node);
-  Adopt(parent, node);
-}
-
-void Tree::Detach(Node& parent, std::string_view name, Node& node) {
-  parent.directory().Remove(name);
-  Disown(parent, node);
 }
 
 Result<Node*> Tree::MakeUnnamed(const Node& parent, const NewNode& what) {
@@ -141,7 +132,8 @@ int Tree::Remove(Node& parent, std::string_view name) {
   Node* node = parent.directory().Find(name);
   if (node == nullptr) return ENOENT;
   if (HasChildren(*node)) return ENOTEMPTY;
-  Detach(parent, name, *node);
+  parent.directory().Remove(name);
+  Disown(parent, *node);
   Collect(*node);
   return 0;
 }

@@ -56,9 +56,7 @@ class Tree {
  private:
   Node& Allocate(const NewNode& what);
   void Attach(Node& parent, std::string_view name, Node& node);
-  void Detach(Node& parent, std::string_view name, Node& node);
-  // Counts what a name in `parent` means for the links of both, whatever its text.
-  void Adopt(Node& parent, Node& node);
+  // Takes back the links that Attach has counted, and leaves the name in the directory.
   void Disown(Node& parent, Node& node);
 
   const uint64_t most_nodes_;

@@ -116,8 +116,8 @@ JobDiscovery JobDiscovery::Run(Duration timeout) {
     if (answer) found_jobs.jobs.push_back(std::move(*answer));
     if (!answer && answer.error().code == ETIMEDOUT) ++found_jobs.silent;
   }
-  std::stable_sort(found_jobs.jobs.begin(), found_jobs.jobs.end(),
-                   [](const JobInfo& a, const JobInfo& b) { return a.report.pid < b.report.pid; });
+  std::ranges::sort(found_jobs.jobs, {},
+                    [](const JobInfo& job) { return std::tie(job.report.pid, job.socket); });
   return found_jobs;
 }
 

@@ -141,8 +141,8 @@ std::vector<Pool::Grant> Pool::Run(Time now) {
     if (job.reachable && (job.target != job.granted || job.grants == 0)) order.emplace_back(id, &job);
   }
   // New jobs come first, and nobody else gets what they wait for, unless they would wait in vain.
-  std::ranges::stable_sort(order, std::greater(), [](const auto& each) {
-    return std::pair(each.second->granted == 0, each.second->gain);
+  std::ranges::sort(order, std::greater(), [](const auto& each) {
+    return std::tuple(each.second->granted == 0, each.second->gain, UINT64_MAX - each.first);
   });
   for (const auto& [id, job] : order) {
     if (job->granted == 0 && job->min_bytes > free + coming) continue;

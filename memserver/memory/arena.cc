@@ -7,7 +7,6 @@
 
 #include <algorithm>
 
-#include "common/os/mapping.h"
 #include "common/os/memory_limit.h"
 #include "common/os/read_file.h"
 #include "common/text/progress.h"

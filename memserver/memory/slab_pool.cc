@@ -89,6 +89,4 @@ void SlabPool::TakeBack(std::unique_ptr<Block> block, FreeRuns::Run run) {
   });
 }
 
-void SlabPool::Retire() { arena_.reset(); }
-
 }  // namespace farheap::memserver

@@ -32,7 +32,7 @@ class SlabPool {
   Background& background() { return *background_; }
 
   // Gives all memory back to the system, for good, as soon as no block is left.
-  void Retire();
+  void Retire() { arena_.reset(); }
 
   uint64_t capacity_bytes() const { return capacity_bytes_; }
   // What is in no client's blocks.

@@ -71,7 +71,9 @@ void AgeOrder::Unlink(uint32_t index) {
   node.unused_looks = 0;
 }
 
-void AgeOrder::Clear(uint32_t index) {
+void AgeOrder::Remove(FrameId frame) {
+  const auto index = static_cast<uint32_t>(frame);
+  if (index >= nodes_.size()) return;
   Unlink(index);
   if (nodes_[index].seen) seen_ -= 1;
   nodes_[index].seen = false;

@@ -21,9 +21,7 @@ class AgeOrder {
   void Add(FrameId frame) {
     if (!nodes_.empty()) Append(kRecentList, Grow(frame));
   }
-  void Remove(FrameId frame) {
-    if (static_cast<size_t>(frame) < nodes_.size()) Clear(static_cast<uint32_t>(frame));
-  }
+  void Remove(FrameId frame);
 
   bool Seen(FrameId frame) const {
     const auto index = static_cast<size_t>(frame);
@@ -64,7 +62,6 @@ class AgeOrder {
   std::optional<FrameId> First(uint32_t list) const;
   void Append(uint32_t list, uint32_t index);
   void Unlink(uint32_t index);
-  void Clear(uint32_t index);
 
   std::vector<Node> nodes_;
   Duration worked_{};

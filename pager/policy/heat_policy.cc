@@ -1,7 +1,6 @@
 #include "pager/policy/heat_policy.h"
 
 #include <algorithm>
-#include <utility>
 
 namespace farheap {
 namespace {
@@ -63,9 +62,7 @@ FrameId HeatPolicy::Admit(PageKey key, Admission admission, EvictionHistory hist
   if (again && window_limit_ < largest_window) ++window_limit_;
   if (history.left_at != 0) curve_.Returned(absence, admission == Admission::kMiss);
   if (history.left_at == 0 || admission == Admission::kPass || admission == Admission::kRefill) {
-    const Heat heat = history.left_at == 0 ? Heat::OfNewPage() : Heat(history.heat());
-    node.heat = heat.packed();
-    node.lifetime = heat.Lifetime();
+    node.SetHeat(history.left_at == 0 ? Heat::OfNewPage() : Heat(history.heat()));
   } else {
     Reheat(node, admission == Admission::kMiss, history);
   }
@@ -87,17 +84,14 @@ FrameId HeatPolicy::Admit(PageKey key, Admission admission, EvictionHistory hist
 
 void HeatPolicy::Inherit(FrameId frame, FrameId original) {
   Node& node = nodes_[static_cast<uint32_t>(frame)];
-  node.heat = std::max(node.heat, nodes_[static_cast<uint32_t>(original)].heat);
-  node.lifetime = Heat(node.heat).Lifetime();
+  node.SetHeat(Heat(std::max(node.heat, nodes_[static_cast<uint32_t>(original)].heat)));
 }
 
 void HeatPolicy::Touch(FrameId frame) {
   Node& node = nodes_[static_cast<uint32_t>(frame)];
   // A write soon after the page came in is part of the use that brought it.
   if (node.place != Place::kWheel && node.place != Place::kCold) return;
-  const Heat heat = Heat(node.heat).AfterHit(kTuning.heat_of_a_write);
-  node.heat = heat.packed();
-  node.lifetime = heat.Lifetime();
+  node.SetHeat(Heat(node.heat).AfterHit(kTuning.heat_of_a_write));
   Return(frame);
 }
 
@@ -106,9 +100,7 @@ void HeatPolicy::OnLook(FrameId frame, bool used) {
   Node& node = nodes_[index];
   if (node.place != Place::kEntry && node.place != Place::kWheel && node.place != Place::kCold) return;
   if (!ages_.OnLook(frame, used)) return;
-  const Heat heat = Heat(node.heat).AfterHit(kTuning.heat_of_a_hit);
-  node.heat = heat.packed();
-  node.lifetime = heat.Lifetime();
+  node.SetHeat(Heat(node.heat).AfterHit(kTuning.heat_of_a_hit));
   if (node.place != Place::kEntry) Schedule(index);
 }
 
@@ -199,8 +191,7 @@ uint32_t HeatPolicy::NextUnmissed() {
     Node& node = nodes_[index];
     if (!node.missed || node.place != Place::kWheel) return index;
     node.missed = false;
-    node.heat = std::max(node.heat, Heat::OfNewPage().AfterHit(kTuning.heat_of_a_hit).packed());
-    node.lifetime = Heat(node.heat).Lifetime();
+    node.SetHeat(Heat(std::max(node.heat, Heat::OfNewPage().AfterHit(kTuning.heat_of_a_hit).packed())));
     Schedule(index);
   }
   return NextByHeat();

@@ -82,6 +82,11 @@ class HeatPolicy final : public ReplacementPolicy {
 
   // A frame, or the head of a circular list of frames.
   struct Node {
+    void SetHeat(Heat to) {
+      heat = to.packed();
+      lifetime = to.Lifetime();
+    }
+
     uint64_t page : kPageNumberBits = 0;
     bool missed : 1 = false;  // It came in for a miss, and has had no second chance.
     Reason reason : 3 = Reason::kOther;

@@ -55,13 +55,11 @@ bool Streams::Continue(Position at, bool late, uint64_t now) {
 }
 
 void Streams::Start(Position at, int64_t step, bool repeated, uint64_t now) {
-  const auto by_expiry = [](const Stream& a, const Stream& b) { return a.expiry < b.expiry; };
   if (streams_.size() < kCount) {
     streams_.emplace_back();
     reaches_.emplace_back();
   }
-  current_ =
-      static_cast<size_t>(std::min_element(streams_.begin(), streams_.end(), by_expiry) - streams_.begin());
+  current_ = static_cast<size_t>(std::ranges::min_element(streams_, {}, &Stream::expiry) - streams_.begin());
   Stream& stream = streams_[current_];
   stream = {.kind = step > 0 ? kUp : kDown, .last = at, .stride = step > 0 ? 1 : -1};
   if (std::abs(step) > kDenseStride && repeated) {

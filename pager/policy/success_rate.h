@@ -1,7 +1,5 @@
 #pragma once
 
-#include <cstdint>
-
 namespace farheap {
 
 // The share of recent trials that succeeded.

@@ -222,7 +222,7 @@ class MaxStall(HostTest):
         job = self.hot_set("--local 64M --max-stall 5%", 56).ask(8)
         wait_until(lambda: job.local_bytes() < 32 * MIB, "the cold memory to leave", 200)
         # A budget is listed once the job has had it for a second.
-        wait_until(lambda: any(past["budget_bytes"] < 40 * MIB for past in status(job.pid)["budget_history"]), "history")
+        wait_until(lambda: any(old["budget_bytes"] < 40 * MIB for old in status(job.pid)["budget_history"]), "that")
         job.ask(48)
         wait_until(lambda: job.local_bytes() > 46 * MIB, "the budget to grow", 60)
         self.assertEqual(status(job.pid)["budget_mode"], "stall")

@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 
 # debian_mirror [-security]: prints the address, with a slash at its end, at which apt reaches that archive of Debian's.
+# shellcheck disable=SC2120  # The argument is optional.
 debian_mirror() {
   local suite found=
   suite=$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)${1-}

@@ -1,4 +1,4 @@
-"""The flags as Markdown, as roff and as a table for bash."""
+"""The flags as Markdown and as roff."""
 
 import re
 from collections.abc import Iterator
@@ -56,14 +56,3 @@ def roff_commands(commands: list[Command]) -> Iterator[str]:
         yield from (f".SS {command.name}", roff(command.summary), *roff_flags(command.flags))
         if command.variables:
             yield from (".PP", roff(command.variables))
-
-
-def bash(commands: list[Command]) -> Iterator[str]:
-    names = [command.name.split()[-1] for command in commands]
-    yield f'_farheap_commands="{" ".join(name for name in names if name != "memserver")}"'
-    yield "declare -gA _farheap_flags=("
-    for name, command in zip(names, commands):
-        yield f'  [{name}]="'
-        yield from (f"    {flag.name}={flag.value}" for flag in command.flags)
-        yield '  "'
-    yield ")"

@@ -54,14 +54,16 @@ bool RemovePreload(char* variable) {
 // allocates only on the stack.
 template <typename Start>
 auto WithEnvironment(Words environment, Start start) {
-  const char* own_file = this_process.job().library();
-  if (*own_file == '\0' || !IsHidden(own_file)) return start(environment);
   size_t count = 0;
   size_t found = SIZE_MAX;
   for (; environment != nullptr && environment[count] != nullptr; ++count) {
     if (std::string_view(environment[count]).starts_with(kVariable)) found = count;
   }
-  if (found == SIZE_MAX) return start(environment);
+  const char* own_file = this_process.job().library();
+  if (found == SIZE_MAX ||
+      std::string_view(environment[found]).find(kPreloadName) == std::string_view::npos ||
+      *own_file == '\0' || !IsHidden(own_file))
+    return start(environment);
   const size_t size = std::string_view(environment[found]).size() + 1;
   auto* variable = static_cast<char*>(alloca(size));
   std::copy_n(environment[found], size, variable);

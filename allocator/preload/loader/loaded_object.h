@@ -26,6 +26,10 @@ class LoadedObject {
 
   // Has the loader bind every version of the name to `function` from now on. Needs WritableTables.
   void Redefine(const char* name, void* function) const;
+  template <typename Function>
+  void Redefine(const char* name, Function* function) const {
+    Redefine(name, reinterpret_cast<void*>(function));
+  }
 
   // Calls `visit(name, function)` for each. The object must have a GNU hash table.
   template <typename Visit>

@@ -53,7 +53,7 @@ bool AdoptForeignHeap(const LoadedObject& object) {
   return false;
 }
 
-void VisitForeignStandIns(StandInVisitor& visit) {
+void InstallForeignStandIns(const LoadedObject& allocator) {
   // The arguments after the block only say what free can find out.
   static constexpr const char* kFreeing[] = {"tc_free",
                                              "tc_cfree",
@@ -76,14 +76,14 @@ void VisitForeignStandIns(StandInVisitor& visit) {
                                              "mi_free_aligned",
                                              "mi_free_size_aligned",
                                              "vfree"};
-  for (const char* name : kFreeing) visit(name, free);
+  for (const char* name : kFreeing) allocator.Redefine(name, free);
   for (const char* name : {"malloc_size", "tc_malloc_size", "MallocExtension_GetAllocatedSize",
                            "mi_usable_size", "mi_malloc_size", "mi_malloc_usable_size"})
-    visit(name, malloc_usable_size);
-  visit("tc_realloc", TcRealloc);
-  visit("mi_realloc", MiRealloc);
-  for (const char* name : {"mi_reallocn", "mi_reallocarray"}) visit(name, MiReallocArray);
-  for (const char* name : {"reallocf", "mi_reallocf"}) visit(name, MiReallocOrFree);
+    allocator.Redefine(name, malloc_usable_size);
+  allocator.Redefine("tc_realloc", TcRealloc);
+  allocator.Redefine("mi_realloc", MiRealloc);
+  for (const char* name : {"mi_reallocn", "mi_reallocarray"}) allocator.Redefine(name, MiReallocArray);
+  for (const char* name : {"reallocf", "mi_reallocf"}) allocator.Redefine(name, MiReallocOrFree);
 }
 
 }  // namespace farheap

@@ -117,46 +117,47 @@ int ReallocArrayInPlace(void** block, size_t count, size_t size) {
 
 }  // namespace
 
-#define FARHEAP_VISIT(name) visit(#name, name)
+#define FARHEAP_INSTALL(name) allocator.Redefine(#name, name)
 
-void VisitLibcStandIns(StandInVisitor& visit) {
-  FARHEAP_VISIT(malloc);
-  FARHEAP_VISIT(calloc);
-  FARHEAP_VISIT(realloc);
-  FARHEAP_VISIT(free);
-  FARHEAP_VISIT(cfree);
-  FARHEAP_VISIT(memalign);
-  FARHEAP_VISIT(aligned_alloc);
-  FARHEAP_VISIT(posix_memalign);
-  FARHEAP_VISIT(valloc);
-  FARHEAP_VISIT(pvalloc);
-  FARHEAP_VISIT(malloc_usable_size);
-  FARHEAP_VISIT(malloc_trim);
-  FARHEAP_VISIT(__libc_malloc);
-  FARHEAP_VISIT(__libc_calloc);
-  FARHEAP_VISIT(__libc_realloc);
-  FARHEAP_VISIT(__libc_free);
-  FARHEAP_VISIT(__libc_memalign);
-  FARHEAP_VISIT(__libc_valloc);
-  FARHEAP_VISIT(__libc_pvalloc);
+void InstallLibcStandIns(const LoadedObject& allocator) {
+  FARHEAP_INSTALL(malloc);
+  FARHEAP_INSTALL(calloc);
+  FARHEAP_INSTALL(realloc);
+  FARHEAP_INSTALL(free);
+  FARHEAP_INSTALL(cfree);
+  FARHEAP_INSTALL(memalign);
+  FARHEAP_INSTALL(aligned_alloc);
+  FARHEAP_INSTALL(posix_memalign);
+  FARHEAP_INSTALL(valloc);
+  FARHEAP_INSTALL(pvalloc);
+  FARHEAP_INSTALL(malloc_usable_size);
+  FARHEAP_INSTALL(malloc_trim);
+  FARHEAP_INSTALL(__libc_malloc);
+  FARHEAP_INSTALL(__libc_calloc);
+  FARHEAP_INSTALL(__libc_realloc);
+  FARHEAP_INSTALL(__libc_free);
+  FARHEAP_INSTALL(__libc_memalign);
+  FARHEAP_INSTALL(__libc_valloc);
+  FARHEAP_INSTALL(__libc_pvalloc);
 }
 
-void VisitAllocatorStandIns(StandInVisitor& visit) {
-  visit("reallocarray", ReallocArray);
-  visit("reallocarr", ReallocArrayInPlace);
-  for (const char* name : {"__libc_cfree", "free_sized", "free_aligned_sized"}) visit(name, free);
-  visit("__posix_memalign", posix_memalign);
-  FARHEAP_VISIT(mallocx);
-  FARHEAP_VISIT(rallocx);
-  FARHEAP_VISIT(xallocx);
-  FARHEAP_VISIT(sallocx);
-  FARHEAP_VISIT(nallocx);
-  FARHEAP_VISIT(dallocx);
-  FARHEAP_VISIT(sdallocx);
-  FARHEAP_VISIT(mallctl);
-  FARHEAP_VISIT(mallctlnametomib);
-  FARHEAP_VISIT(mallctlbymib);
-  FARHEAP_VISIT(malloc_stats_print);
+void InstallAllocatorStandIns(const LoadedObject& allocator) {
+  allocator.Redefine("reallocarray", ReallocArray);
+  allocator.Redefine("reallocarr", ReallocArrayInPlace);
+  for (const char* name : {"__libc_cfree", "free_sized", "free_aligned_sized"})
+    allocator.Redefine(name, free);
+  allocator.Redefine("__posix_memalign", posix_memalign);
+  FARHEAP_INSTALL(mallocx);
+  FARHEAP_INSTALL(rallocx);
+  FARHEAP_INSTALL(xallocx);
+  FARHEAP_INSTALL(sallocx);
+  FARHEAP_INSTALL(nallocx);
+  FARHEAP_INSTALL(dallocx);
+  FARHEAP_INSTALL(sdallocx);
+  FARHEAP_INSTALL(mallctl);
+  FARHEAP_INSTALL(mallctlnametomib);
+  FARHEAP_INSTALL(mallctlbymib);
+  FARHEAP_INSTALL(malloc_stats_print);
 }
 
 }  // namespace farheap

@@ -7,17 +7,6 @@
 namespace farheap {
 namespace {
 
-// Changes an allocator's symbol table, which decides what the loader binds from now on.
-class Redefiner final : public StandInVisitor {
- public:
-  explicit Redefiner(const LoadedObject& allocator) : allocator_(allocator) {}
-
- private:
-  void Visit(const char* name, void* function) override { allocator_.Redefine(name, function); }
-
-  const LoadedObject& allocator_;
-};
-
 // Repeats the bindings that the loader has made to an allocator before its table changed.
 bool BindAgain(const LoadedObject& allocator) {
   const LoadedObject preload(*LoadedObject::Preload());
@@ -37,13 +26,12 @@ bool TakeOver(const LoadedObject& allocator, bool is_libc) {
   {
     const LoadedObject::WritableTables tables(allocator);
     if (!tables.ok()) return false;
-    Redefiner redefine(allocator);
-    VisitLibcStandIns(redefine);
+    InstallLibcStandIns(allocator);
     // The preload exports these names, so nothing is bound to libc's yet.
     if (is_libc) return true;
-    VisitOperatorStandIns(redefine);
-    VisitAllocatorStandIns(redefine);
-    if (AdoptForeignHeap(allocator)) VisitForeignStandIns(redefine);
+    InstallOperatorStandIns(allocator);
+    InstallAllocatorStandIns(allocator);
+    if (AdoptForeignHeap(allocator)) InstallForeignStandIns(allocator);
   }
   return BindAgain(allocator);
 }

@@ -49,18 +49,18 @@ void* New(size_t size, size_t second, size_t third) {
 }
 
 template <size_t kIndex>
-void VisitNew(StandInVisitor& visit) {
-  visit(kForms[kIndex].name, New<kIndex>);
-  visit(kForms[kIndex].array_name, New<kIndex>);
+void InstallNew(const LoadedObject& allocator) {
+  allocator.Redefine(kForms[kIndex].name, New<kIndex>);
+  allocator.Redefine(kForms[kIndex].array_name, New<kIndex>);
 }
 
 }  // namespace
 
-void VisitOperatorStandIns(StandInVisitor& visit) {
-  VisitNew<0>(visit);
-  VisitNew<1>(visit);
-  VisitNew<2>(visit);
-  VisitNew<3>(visit);
+void InstallOperatorStandIns(const LoadedObject& allocator) {
+  InstallNew<0>(allocator);
+  InstallNew<1>(allocator);
+  InstallNew<2>(allocator);
+  InstallNew<3>(allocator);
   // The arguments after the block only say what free can find out.
   static constexpr const char* kDeleting[] = {"_ZdlPv",
                                               "_ZdlPvm",
@@ -74,7 +74,7 @@ void VisitOperatorStandIns(StandInVisitor& visit) {
                                               "_ZdaPvSt11align_val_t",
                                               "_ZdaPvmSt11align_val_t",
                                               "_ZdaPvSt11align_val_tRKSt9nothrow_t"};
-  for (const char* name : kDeleting) visit(name, free);
+  for (const char* name : kDeleting) allocator.Redefine(name, free);
 }
 
 }  // namespace farheap

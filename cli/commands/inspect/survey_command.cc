@@ -128,7 +128,8 @@ int SurveyCommand(std::span<const std::string> args) {
     if (finding) findings.push_back(*finding);
     if (!finding) Log(finding.error().message);
   }
-  std::ranges::stable_sort(findings, std::greater(), &Survey::Finding::cold_bytes);
+  std::ranges::sort(findings, std::greater(),
+                    [](const Survey::Finding& each) { return std::pair(each.cold_bytes, -each.pid); });
   const int printed = Print(json ? FindingsJson(findings) : FindingsText(findings));
   return findings.size() < named.size() ? kExitFailure : printed;
 }

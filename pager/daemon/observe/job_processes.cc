@@ -49,7 +49,7 @@ void JobProcesses::KillWithPager(uint64_t token, pid_t pid) {
 void JobProcesses::OnSeen() {
   const std::vector<ProcessStat> processes = observer_->processes();
   engine_.UpdateStatistics();
-  if (observer_->has_warned()) outside_.SkipWarning();
+  if (observer_->has_warned()) outside_.NoteUnpagedWarning();
   outside_.Update(
       processes,
       [this] {

@@ -32,7 +32,8 @@ void OutsideMeter::Finish(const JobMemory& memory, uint64_t local_before, Durati
   // Under --max-stall the budget is not the user's figure, and may be tiny.
   if (statistics_.budget_mode == BudgetMode::kStall) return;
   // One measurement may catch a process that is just attaching or ending.
-  const bool over = statistics_.outside_bytes > statistics_.budget_bytes;
+  const bool over =
+      statistics_.outside_bytes - (knows_of_unpaged_ ? memory.unpaged : 0) > statistics_.budget_bytes;
   if (!std::exchange(was_over_, over) || !over || std::exchange(warned_, true)) return;
   Log(Format("the job has {} of RAM outside its budget of {}: {}; leave room for that on this host",
              FormatSize(statistics_.outside_bytes), FormatSize(statistics_.budget_bytes),

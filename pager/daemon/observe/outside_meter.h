@@ -19,8 +19,8 @@ class OutsideMeter {
   void Update(const std::vector<ProcessStat>& processes, const std::function<std::set<pid_t>()>& paged,
               Time now);
 
-  // The user has been told already that the job may exceed its budget.
-  void SkipWarning() { warned_ = true; }
+  // The user has been told already that a process is not paged.
+  void NoteUnpagedWarning() { knows_of_unpaged_ = true; }
 
  private:
   void Finish(const JobMemory& memory, uint64_t local_before, Duration took);
@@ -31,6 +31,7 @@ class OutsideMeter {
   uint64_t measured_state_ = 0;
   bool was_over_ = false;
   bool warned_ = false;
+  bool knows_of_unpaged_ = false;
 };
 
 }  // namespace farheap
