@@ -100,17 +100,17 @@ class ClusterStore final : public Store, private ServerEvents {
     return Put(page, digest);
   }
 
-  Stored PutOnce(Slot slot, const NewPage& page) override {
+  Stored PutOnce(Slot slot, const NewPage& page, uint32_t place) override {
     const Digest digest = DigestOf(page);
     if (Holds(slot, digest)) return {slot, false};
     if (slot != Slot::kNone) Release(slot);
-    slot = directory_.slots.FindIndexed(digest);
+    slot = directory_.slots.FindIndexed(digest, place);
     if (Holds(slot, digest)) {
       Retain(slot);
       return {slot, false};
     }
     slot = Put(page, digest);
-    directory_.slots.Index(slot);
+    directory_.slots.Index(slot, place);
     return {slot, true};
   }
 

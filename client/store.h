@@ -94,8 +94,9 @@ class Store {
     bool written;
   };
   // For a page that other processes may have too. It is like Replace, or Put if there is no slot, but any
-  // slot that this call has filled with the same bytes will do too.
-  virtual Stored PutOnce(Slot slot, const NewPage& page) {
+  // slot that this call has filled with the same bytes for the same `place` will do too. So the slots in use
+  // count the pages of RAM that they stand for.
+  virtual Stored PutOnce(Slot slot, const NewPage& page, uint32_t /*place*/) {
     const std::optional<Slot> written = slot == Slot::kNone ? Put(page) : Replace(slot, page);
     return {written.value_or(slot), written.has_value()};
   }

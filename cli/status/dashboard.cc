@@ -44,7 +44,7 @@ std::string ServersText(const Report& report) {
 void Dashboard::Record(std::span<const JobInfo> jobs, Time now) {
   std::map<std::string, History> current;
   order_.clear();
-  for (const auto& [socket, uid, listener, report] : jobs) {
+  for (const auto& [socket, uid, listener, report, network] : jobs) {
     History history;
     if (const auto known = histories_.find(socket); known != histories_.end() && now > known->second.time) {
       history = std::move(known->second);
@@ -93,6 +93,7 @@ std::string Dashboard::Panel(const History& history, size_t columns) const {
     table.Add({"local", Format("{} {} of {}{}", Gauge(report.local_bytes, report.budget_bytes, kGaugeWidth),
                                FormatSize(report.local_bytes), FormatSize(report.budget_bytes),
                                BudgetModeText(report))});
+    if (CgroupText(report) != "-") table.Add({"cgroup", Shortened(report.cgroup, width)});
     table.Add({"outside", OutsideText(report)});
     table.Add({"saved", FormatSize(report.saved_bytes)});
   }
@@ -121,16 +122,15 @@ std::string Dashboard::Rows() const {
   for (const std::string& socket : order_) busiest.push_back(&histories_.at(socket));
   std::ranges::sort(busiest, {},
                     [](const History* each) { return std::pair(-each->latest().fetched, each->last.pid); });
-
-  Table table("rrrrrrrll");
-  table.Add({"PID", "LOCAL", "OUTSIDE", "REMOTE", "FAULTS", "STALL", "FETCHED", "SERVERS", "NAME"});
+  Table table("rrrrrrrlll");
+  table.Add({"PID", "LOCAL", "OUTSIDE", "REMOTE", "FAULTS", "STALL", "FETCHED", "SERVERS", "CGROUP", "NAME"});
   for (const History* history : busiest) {
     const Report& report = history->last;
     const auto for_jobs = [&report](const std::string& cell) { return report.is_mount ? "-" : cell; };
     table.Add({std::to_string(report.pid), for_jobs(FormatSize(report.local_bytes)),
                for_jobs(FormatSize(report.outside_bytes)), FormatSize(report.remote_bytes),
                for_jobs(EventRate(history->latest().faults)), for_jobs(StallRate(history->latest().stall_ns)),
-               PageRate(history->latest().fetched), HealthText(report), report.title});
+               PageRate(history->latest().fetched), HealthText(report), CgroupText(report), report.title});
   }
   return table.Text();
 }

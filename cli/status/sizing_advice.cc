@@ -3,6 +3,7 @@
 #include "cli/status/status_text.h"
 #include "common/base/format.h"
 #include "common/base/page.h"
+#include "common/os/memory_limit.h"
 #include "common/text/number.h"
 #include "common/text/size.h"
 #include "common/text/table.h"
@@ -79,6 +80,8 @@ std::string LargerBudgets(const Report& job) {
   if (job.budget_mode == "stall")
     return "Sizing: the budget follows what the job needs, up to --local. For fewer misses, lower "
            "--max-stall.\n";
+  if (job.pages_evicted == 0 && job.outside_bytes > job.local_bytes + kSmallestBudget)
+    return "Sizing: most of the job's memory cannot be paged, so no budget would save much.\n";
   if (job.pages_evicted == 0)
     return Format("Sizing: the job fits its budget so far, with a peak of {}.\n",
                   FormatSize(job.peak_local_bytes));

@@ -24,6 +24,7 @@ std::string Pages(uint64_t count) {
 
 void AddJobRows(const Report& job, Table& rows) {
   rows.Add({"running", Format("{}, {} attached", UptimeText(job.elapsed_seconds), job.pids.size())});
+  if (!job.cgroup.empty()) rows.Add({"cgroup", Shortened(job.cgroup, 4 * kLongestTitle)});
   rows.Add({"local", Format("{} of {}{}, peak {}", FormatSize(job.local_bytes), FormatSize(job.budget_bytes),
                             BudgetModeText(job), FormatSize(job.peak_local_bytes))});
   if (job.all_local) rows.Add({"eviction", "stopped by 'farheap fetch'"});
@@ -78,9 +79,9 @@ std::string_view StateOf(const fabric::ClientStatus& client) {
 }  // namespace
 
 std::string OverviewText(std::span<const JobInfo> jobs) {
-  Table job_rows("rrrrrrrlll");
-  job_rows.Add(
-      {"PID", "LOCAL", "BUDGET", "OUTSIDE", "REMOTE", "MISSES", "STALLED", "POOL", "SERVERS", "COMMAND"});
+  Table job_rows("rrrrrrrllll");
+  job_rows.Add({"PID", "LOCAL", "BUDGET", "OUTSIDE", "REMOTE", "MISSES", "STALLED", "POOL", "SERVERS",
+                "CGROUP", "COMMAND"});
   Table mounts("rrrrll");
   mounts.Add({"PID", "FILES", "USED", "REMOTE", "SERVERS", "MOUNT POINT"});
   size_t mount_count = 0;
@@ -95,7 +96,7 @@ std::string OverviewText(std::span<const JobInfo> jobs) {
                     FormatSize(each.outside_bytes), FormatSize(each.remote_bytes), Count(each.demand_misses),
                     Nanoseconds(each.stall_ns),
                     each.pool.empty() ? "-" : Shortened(each.pool, kLongestPoolName), HealthText(each),
-                    Shortened(each.title, kLongestTitle)});
+                    CgroupText(each), Shortened(each.title, kLongestTitle)});
     }
   }
   std::vector<std::string> parts;
@@ -192,6 +193,11 @@ std::string HealthText(const Report& report) {
   if (report.pages_degraded > 0) parts.push_back(Count(report.pages_degraded) + " pages degraded");
   if (!report.loss.empty()) parts.emplace_back("data lost");
   return parts.empty() ? "-" : Join(parts, ", ");
+}
+
+std::string CgroupText(const Report& job) {
+  const std::string last = job.cgroup.substr(job.cgroup.rfind('/') + 1);
+  return last.empty() ? "-" : Shortened(last, kLongestTitle / 2);
 }
 
 std::string BudgetModeText(const Report& job) {

@@ -29,6 +29,8 @@ std::string HealthText(const Report& report);
 
 // "p50 12 us, p90 ...", or "-" before the first miss.
 std::string LatencyText(const Report& job);
+// The last part of its path.
+std::string CgroupText(const Report& job);
 std::string OutsideText(const Report& job);
 // Empty for a fixed budget.
 std::string BudgetModeText(const Report& job);

@@ -61,8 +61,10 @@ class SlotTable {
   // Drops a reference. True if it was the last, and then the entry's location is still there to be freed.
   bool Drop(Slot slot) {
     if (--(*this)[slot].references > 0) return false;
-    if (!index_.empty() && FindIndexed((*this)[slot].checksum) == slot)
-      index_.erase((*this)[slot].checksum[0]);
+    if (static_cast<size_t>(slot) < places_.size()) {
+      const auto found = index_.find((*this)[slot].checksum[0] ^ places_[static_cast<size_t>(slot)]);
+      if (found != index_.end() && found->second == slot) index_.erase(found);
+    }
     taken_.Give(static_cast<uint32_t>(slot));
     return true;
   }
@@ -70,11 +72,15 @@ class SlotTable {
   Entry& operator[](Slot slot) { return At(entries_, slot); }
   Seal& seal(Slot slot) { return At(seals_, slot); }
 
-  // Lets FindIndexed find the slot until it is freed. That takes 40 more bytes.
-  void Index(Slot slot) { index_[(*this)[slot].checksum[0]] = slot; }
-  // A slot that may have this digest, or none.
-  Slot FindIndexed(Digest digest) const {
-    const auto found = index_.find(digest[0]);
+  // Lets FindIndexed find the slot until it is freed. That takes 44 more bytes.
+  void Index(Slot slot, uint32_t place) {
+    places_.resize(limit());
+    places_[static_cast<size_t>(slot)] = place;
+    index_[(*this)[slot].checksum[0] ^ place] = slot;
+  }
+  // A slot that may have this digest and place, or none.
+  Slot FindIndexed(Digest digest, uint32_t place) const {
+    const auto found = index_.find(digest[0] ^ place);
     return found != index_.end() ? found->second : Slot::kNone;
   }
   size_t used() const { return taken_.size() - taken_.free() - 1; }
@@ -104,6 +110,7 @@ class SlotTable {
   Chunks<Entry> entries_;
   Chunks<Seal> seals_;
   std::unordered_map<uint64_t, Slot> index_;
+  std::vector<uint32_t> places_;  // By slot.
 };
 
 static_assert(sizeof(SlotTable::Entry) == 24);

@@ -60,7 +60,7 @@ Result<ControlListener> ControlListener::Open(std::string_view name) {
 }
 
 std::vector<std::string> ListControlSockets() {
-  const Result<std::string> table = ReadFile("/proc/net/unix", 256 * kMiB);
+  const Result<std::string> table = ReadFile("/proc/thread-self/net/unix", 256 * kMiB);
   if (!table) return {};
   const std::string marker = Format(" {}", kPrefix);
   std::vector<std::string> names;

@@ -17,7 +17,8 @@ namespace farheap {
 //
 // A request is one line, and the reply is one JSON object:
 //   status         the object of --stats
-//   resize SIZE    {"budget_bytes":N} or {"error":"..."}
+//   resize SIZE    {"budget_bytes":N} or {"error":"..."}. Packed flags may follow SIZE, or replace it.
+//   resized        the same, for a resize whose reply had "resizing"
 //   fetch          stops eviction and brings every page home; the same, with "remote_bytes" still to come
 //   resume         undoes that
 //   detach         once every page is home, ends the job and leaves its processes running
@@ -47,7 +48,7 @@ struct ControlReply {
   pid_t pid = 0;
 };
 
-// The names of the control sockets in this network namespace, whoever owns them.
+// The names of the control sockets in this thread's network namespace, whoever owns them.
 std::vector<std::string> ListControlSockets();
 
 // Fails with EACCES, having sent nothing, if the socket is another user's and the caller is not root;

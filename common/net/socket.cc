@@ -1,12 +1,15 @@
 #include "common/net/socket.h"
 
+#include <fcntl.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <sched.h>
 #include <sys/un.h>
 
 #include <thread>
 
 #include "common/os/poller.h"
+#include "common/os/worker.h"
 #include "common/text/text.h"
 
 namespace farheap {
@@ -40,10 +43,17 @@ Result<Fd> ConnectUnix(const std::string& path, Time deadline, int type) {
   Fd fd = StreamSocket(AF_UNIX, type);
   if (!fd) return SystemReason();
   while (AtPath(connect, fd.get(), path) != 0) {
-    // A full backlog gives no event to wait for.
-    if (errno != EAGAIN || Clock::now() >= deadline) return SystemReason();
-    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+    const Time now = Clock::now();
+    if ((errno != EAGAIN && errno != EINTR) || now >= deadline) return SystemReason();
+    // A full backlog gives no event. A blocking call queues for the next free place.
+    const auto wait = std::chrono::ceil<std::chrono::microseconds>(deadline - now).count();
+    const timeval limit{wait / 1'000'000, wait % 1'000'000};
+    setsockopt(fd.get(), SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);
+    fcntl(fd.get(), F_SETFL, 0);
   }
+  const timeval unlimited{};
+  setsockopt(fd.get(), SOL_SOCKET, SO_SNDTIMEO, &unlimited, sizeof unlimited);
+  fcntl(fd.get(), F_SETFL, O_NONBLOCK);
   return fd;
 }
 
@@ -51,6 +61,17 @@ Result<Fd> ListenUnix(const std::string& path, int backlog, int type) {
   Fd fd = StreamSocket(AF_UNIX, type);
   if (!fd || AtPath(bind, fd.get(), path) != 0 || listen(fd.get(), backlog) != 0) return SystemReason();
   return fd;
+}
+
+Status RunInNetwork(const Fd& network, const std::function<void()>& work) {
+  int error = 0;
+  Result<std::thread> thread = StartThread([&] {
+    error = setns(network.get(), CLONE_NEWNET) == 0 ? 0 : errno;
+    if (error == 0) work();
+  });
+  if (!thread) return thread.error();
+  thread->join();
+  return error == 0 ? Status() : SystemError("cannot enter its network namespace", error, "use sudo");
 }
 
 std::optional<ucred> PeerOf(int socket) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -19,6 +20,8 @@ struct TcpOptions {
 
 Result<Fd> ConnectUnix(const std::string& path, Time deadline, int type = SOCK_STREAM);
 Result<Fd> ListenUnix(const std::string& path, int backlog = 4096, int type = SOCK_STREAM);
+// Waits while another thread does `work` in a network namespace. The sockets that it makes stay there.
+Status RunInNetwork(const Fd& network, const std::function<void()>& work);
 // The process at the other end of a unix socket.
 std::optional<ucred> PeerOf(int socket);
 

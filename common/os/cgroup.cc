@@ -90,6 +90,19 @@ std::vector<MemoryCgroup> MemoryCgroup::OfProcess(const std::string& root, const
   return groups;
 }
 
+std::vector<MemoryCgroup> MemoryCgroup::At(const std::string& directory) {
+  const auto exists = [](const std::string& path) { return access(path.c_str(), F_OK) == 0; };
+  std::vector<MemoryCgroup> groups;
+  for (std::string path = directory; path.starts_with('/') && exists(path + "/cgroup.procs");
+       path.resize(path.rfind('/')))
+    groups.push_back({path, exists(path + "/tasks")});
+  return groups;
+}
+
+std::string CgroupNameOf(pid_t pid) {
+  return FindMembership(ReadTrimmed(Format("/proc/{}/cgroup", pid))).value_or(CgroupEntry()).path;
+}
+
 std::optional<uint64_t> MemoryCgroup::Cores() const {
   uint64_t quota = 0;
   uint64_t period = 0;

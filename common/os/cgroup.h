@@ -15,6 +15,10 @@ class MemoryCgroup {
   // A process's group, then its ancestors as far as they are visible. `root` is put before every path.
   static std::vector<MemoryCgroup> OfProcess(const std::string& root, const std::string& pid = "self");
 
+  // The same for the group that has this directory.
+  static std::vector<MemoryCgroup> At(const std::string& directory);
+
+  const std::string& directory() const { return directory_; }
   // The number of its directory, which is the same in every namespace.
   uint64_t Id() const;
   // The least of the limits at which the kernel kills or throttles, if any is set.
@@ -38,6 +42,9 @@ class MemoryCgroup {
   std::string directory_;
   bool version1_;
 };
+
+// The path of the process's group, as /proc shows it. Empty if the process has ended.
+std::string CgroupNameOf(pid_t pid);
 
 // A service manager ends a session or a unit by killing all processes of its cgroup. So unless this process
 // is in the same cgroup as `other`, it moves to one that nobody manages: "farheap", at the top of version 2's

@@ -37,6 +37,7 @@ class MemoryLimit {
 
   // `root` is put before every path under /proc and /sys. With `pid`, it is that process's memory instead.
   explicit MemoryLimit(std::string root = "", int pid = 0);
+  explicit MemoryLimit(std::vector<MemoryCgroup> groups) : groups_(std::move(groups)) {}
 
   // The least limit of this process's cgroup and its ancestors, or else the host's RAM.
   uint64_t Bytes() const;

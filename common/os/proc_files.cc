@@ -110,6 +110,7 @@ std::optional<ProcessStat> ProcessStat::Read(pid_t pid, pid_t tid) {
                    .cpu_ticks = field(14) + field(15),
                    .mapped_bytes = field(23),
                    .resident_pages = field(24),
+                   .stack_start = field(28),
                    .exit_status = static_cast<int>(field(52))};
   if ((stat.state == 'Z' || stat.state == 'X') && stat.threads <= 1) return std::nullopt;
   return stat;
@@ -290,9 +291,9 @@ std::vector<MapsLine> ReadMaps(pid_t pid) {
 
 std::vector<MappingUse> ReadMappingUses(pid_t pid) {
   constexpr std::pair<std::string_view, uint64_t MappingUse::*> kFields[] = {
-      {"Rss", &MappingUse::resident_bytes},
-      {"Anonymous", &MappingUse::anonymous_bytes},
-      {"AnonHugePages", &MappingUse::huge_bytes},
+      {"Rss", &MappingUse::resident_bytes},           {"Anonymous", &MappingUse::anonymous_bytes},
+      {"Pss", &MappingUse::proportional_bytes},       {"Private_Hugetlb", &MappingUse::hugetlb_bytes},
+      {"Shared_Hugetlb", &MappingUse::hugetlb_bytes}, {"AnonHugePages", &MappingUse::huge_bytes},
       {"Referenced", &MappingUse::used_bytes}};
   std::vector<MappingUse> mappings;
   std::ifstream smaps(ProcDirectory::OfLiveThread(pid).Path("smaps"));
@@ -305,6 +306,15 @@ std::vector<MappingUse> ReadMappingUses(pid_t pid) {
     }
   }
   return mappings;
+}
+
+std::optional<uint64_t> BytesOfMappedFile(pid_t pid, ByteRange mapping) {
+  const std::string link =
+      ProcDirectory::Of(pid).Path(Format("map_files/{:x}-{:x}", mapping.begin, mapping.end));
+  struct statx about{};
+  // The file may be one whose server does not answer.
+  if (statx(AT_FDCWD, link.c_str(), AT_STATX_DONT_SYNC, STATX_BLOCKS, &about) != 0) return std::nullopt;
+  return about.stx_blocks * S_BLKSIZE;
 }
 
 Status ClearAccessedBits(pid_t pid) {

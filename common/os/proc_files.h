@@ -33,6 +33,8 @@ struct ProcessStat {
   uint64_t cpu_ticks = 0;
   uint64_t mapped_bytes = 0;
   uint64_t resident_pages = 0;
+  // Where its first stack began, or 0 if it may not be traced. A fork keeps this, and an exec draws it anew.
+  uint64_t stack_start = 0;
   int exit_status = 0;  // Of the first thread, if that has exited.
 
   bool operator==(const ProcessStat&) const = default;
@@ -82,6 +84,8 @@ struct MappingUse {
   MapsLine line;
   uint64_t resident_bytes = 0;
   uint64_t anonymous_bytes = 0;
+  uint64_t proportional_bytes = 0;  // Each page is divided among the mappings that have it.
+  uint64_t hugetlb_bytes = 0;       // The other figures leave these out.
   uint64_t huge_bytes = 0;
   uint64_t used_bytes = 0;  // Since ClearAccessedBits.
 };
@@ -183,6 +187,8 @@ class ProcDirectory {
 std::vector<MapsLine> ReadMaps(pid_t pid);
 // The same, and it walks the page tables.
 std::vector<MappingUse> ReadMappingUses(pid_t pid);
+// The memory or disk that the file of a mapping takes. It needs CAP_SYS_ADMIN.
+std::optional<uint64_t> BytesOfMappedFile(pid_t pid, ByteRange mapping);
 // The process's mapping calls wait meanwhile, for about 15 ms for each resident GiB.
 Status ClearAccessedBits(pid_t pid);
 // From the start of an open mountinfo.

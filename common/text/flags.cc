@@ -104,6 +104,11 @@ void Flags::Require(std::string_view name) {
   for (Flag& flag : flags_) flag.required = flag.required || flag.name == name;
 }
 
+void Flags::UseVariables() {
+  use_variables_ = true;
+  for (Flag& flag : flags_) flag.has_variable = true;
+}
+
 void Flags::UseVariable(std::string_view name) {
   for (Flag& flag : flags_) flag.has_variable = flag.has_variable || flag.name == name;
 }
@@ -131,7 +136,7 @@ Status Flags::Parse(std::span<const std::string> args) {
     if (Status set = Assign(*flag, value, "--" + flag->name); !set) return set;
   }
   for (Flag& flag : flags_) {
-    if (flag.given || !(use_variables_ || flag.has_variable)) continue;
+    if (flag.given || !flag.has_variable) continue;
     const std::string variable = VariableName(flag.name);
     const char* value = std::getenv(variable.c_str());
     if (value == nullptr || Trim(value).empty()) continue;
@@ -281,11 +286,15 @@ std::string Flags::Help() const {
             flag.help + (flag.kind == Kind::kList ? " (repeatable)" : ""));
   }
   add_row("  --help", "show this text");
-  if (use_variables_)
-    help += "\nEach flag --some-name is also the variable FARHEAP_SOME_NAME. The flag wins.\n";
   std::vector<std::string> variables;
+  std::vector<std::string> others;
   for (const Flag& flag : flags_) {
+    if (!flag.has_variable) others.push_back("--" + flag.name);
     if (flag.has_variable && !use_variables_) variables.push_back(VariableName(flag.name));
+  }
+  if (use_variables_) {
+    help += Format("\nEach flag --some-name is also the variable FARHEAP_SOME_NAME. The flag wins.\n{}",
+                   others.empty() ? "" : Format("These have no variable: {}.\n", Join(others, ", ")));
   }
   if (!variables.empty()) help += "\nVariables: " + Join(variables, ", ") + ". The flag wins.\n";
   if (!examples_.empty()) help += "\nExamples:\n";

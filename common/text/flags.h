@@ -42,8 +42,9 @@ class Flags {
   void Opposites(std::string one, std::string other) {
     opposites_.emplace_back(std::move(one), std::move(other));
   }
-  // Reads FARHEAP_SOME_NAME for each `--some-name` that is not given. An empty variable is unset.
-  void UseVariables() { use_variables_ = true; }
+  // Reads FARHEAP_SOME_NAME for each `--some-name` that has been declared so far, unless it is given. An
+  // empty variable is unset.
+  void UseVariables();
   // The same for one flag, already declared.
   void UseVariable(std::string_view name);
   // How many words that are not flags may be given; by default none. `what` names a missing one.

@@ -1,6 +1,8 @@
 #include "host/client/client.h"
 
+#include <grp.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -9,6 +11,7 @@
 #include "common/base/format.h"
 #include "common/net/socket.h"
 #include "common/os/poller.h"
+#include "pager/linux/proc/process_scan.h"
 #include "pager/protocol/handshake.h"
 
 namespace farheap {
@@ -16,17 +19,24 @@ namespace {
 
 Time InASecond() { return Clock::now() + std::chrono::seconds(1); }
 
-Result<HostClient> Ask(const std::string& path, const HostMessage& request) {
-  Result<HostClient> client = HostClient::Connect(path);
+Result<HostClient> Ask(const std::string& path, const HostMessage& request, int descriptor = -1) {
+  Result<HostClient> client = HostClient::Connect(path, Clock::now() + kPatienceForRestart);
   // A service that refuses the caller closes at once, and has said why.
-  if (client) std::ignore = client->Send(request);
+  if (client) std::ignore = client->Send(request, descriptor);
   return client;
 }
 
 }  // namespace
 
-Result<HostClient> HostClient::Connect(const std::string& path) {
-  Result<Fd> socket = ConnectUnix(path, Time(), SOCK_SEQPACKET);
+Result<HostClient> HostClient::Connect(const std::string& path, Time deadline) {
+  Result<Fd> socket = ConnectUnix(path, deadline, SOCK_SEQPACKET);
+  if (struct stat about{}; !socket && socket.error().code == EACCES && stat(path.c_str(), &about) == 0) {
+    const group* admitted = (about.st_mode & S_IWGRP) != 0 ? getgrgid(about.st_gid) : nullptr;
+    return Error{Format("the host service admits only root and the group '{0}'; join it with 'sudo adduser "
+                        "$USER {0}', and log in again",
+                        admitted != nullptr ? admitted->gr_name : kDefaultHostGroup),
+                 EPERM};
+  }
   if (!socket) {
     return Error{
         Format("cannot reach the host service at {}: {}; start it with 'sudo systemctl start farheap-host'",
@@ -77,6 +87,15 @@ Result<Fd> BorrowDescriptor(const std::string& path, HostMessage::Kind request) 
   const Result<HostMessage> reply = client ? client->Receive(InASecond(), &lent) : client.error();
   if (!reply) return reply.error();
   return lent;
+}
+
+Result<uint64_t> AskBytesOfMappedFile(const std::string& path, pid_t pid, ByteRange mapping) {
+  const HostMessage request{
+      .kind = HostMessage::kMeasureFile, .mapping_begin = mapping.begin, .mapping_end = mapping.end};
+  const Result<HostClient> client = Ask(path, request, OpenProcess(pid).get());
+  const Result<HostMessage> reply = client ? client->Receive(InASecond()) : client.error();
+  if (!reply) return reply.error();
+  return reply->file_bytes;
 }
 
 Result<std::vector<HostMessage>> ListPools(const std::string& path) {

@@ -4,6 +4,8 @@
 #include <vector>
 
 #include "common/base/clock.h"
+#include "common/base/page.h"
+#include "common/base/range.h"
 #include "common/os/fd.h"
 #include "host/client/message.h"
 
@@ -15,9 +17,9 @@ inline constexpr Duration kPatienceForRestart = std::chrono::seconds(3);
 // A connection to the host service.
 class HostClient {
  public:
-  // Never waits. Fails with ENOENT or ECONNREFUSED if no service runs, and refuses one that is another
-  // user's.
-  static Result<HostClient> Connect(const std::string& path);
+  // Waits only while the service's queue is full. Fails with ENOENT or ECONNREFUSED if no service runs, and
+  // with EPERM if it does not admit this user. It refuses a service that is another user's.
+  static Result<HostClient> Connect(const std::string& path, Time deadline);
 
   int fd() const { return socket_.get(); }
   // Never waits.
@@ -31,7 +33,8 @@ class HostClient {
 
 // FARHEAP_HOST, or else the default.
 std::string HostSocketPath();
-// Each of these waits a second at most.
+// Each of these waits a second at most for its answer.
+Result<uint64_t> AskBytesOfMappedFile(const std::string& path, pid_t pid, ByteRange mapping);
 Result<Fd> BorrowDescriptor(const std::string& path, HostMessage::Kind request);
 Result<std::vector<HostMessage>> ListPools(const std::string& path);
 

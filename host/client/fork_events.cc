@@ -16,7 +16,7 @@ constexpr Duration kPatienceForAnswer = std::chrono::seconds(1);
 // A process keeps what it gets for life, so it is worth waiting for a service that is restarting.
 Result<HostClient> ForkEvents::Connect() {
   for (;; std::this_thread::sleep_for(std::chrono::milliseconds(50))) {
-    Result<HostClient> client = HostClient::Connect(path_);
+    Result<HostClient> client = HostClient::Connect(path_, Clock::now() + kPatienceForAnswer);
     const std::lock_guard lock(mutex_);
     if (client) missing_since_.reset();
     if (client || (client.error().code != ECONNREFUSED && client.error().code != EAGAIN)) return client;

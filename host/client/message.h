@@ -12,6 +12,7 @@
 namespace farheap {
 
 inline constexpr char kDefaultHostSocket[] = "/run/farheap/host";
+inline constexpr char kDefaultHostGroup[] = "farheap";
 inline constexpr size_t kLongestPoolName = 63;
 inline constexpr uint64_t kMostWeight = 1'000'000;
 
@@ -43,6 +44,8 @@ struct HostMessage {
     kPool,
     kDone,
     kReadHits,  // The reply has a socket for HitRequests.
+    kLeavePool,
+    kMeasureFile,  // With a pidfd. The reply has `file_bytes`.
   };
   template <size_t kSize>
   struct Text {
@@ -62,7 +65,11 @@ struct HostMessage {
   uint64_t jobs = 0;
   PoolReport report;  // A grant has only its budget. In a kPool, the figures are sums over the jobs.
   Text<256> reason;
-  std::array<uint64_t, 11> unused{};
+  uint64_t new_terms = 0;  // 1 if a job that has a budget joins by `farheap resize`, and may be refused.
+  uint64_t mapping_begin = 0;
+  uint64_t mapping_end = 0;
+  uint64_t file_bytes = 0;
+  std::array<uint64_t, 7> unused{};
 };
 static_assert(sizeof(HostMessage) == 512);
 

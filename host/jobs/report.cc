@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "common/os/cgroup.h"
 #include "common/text/text.h"
 
 namespace farheap {
@@ -62,6 +63,9 @@ Result<Report> Report::Parse(std::string_view reply) {
   report.budget_mode = TextOf(Member(object, "budget_mode"));
   report.hit_source = TextOf(Member(object, "hit_source"));
   report.pool = TextOf(Member(object, "pool"));
+  report.cgroup = TextOf(Member(object, "cgroup"));
+  report.scope = TextOf(Member(object, "scope"));
+  report.resizing = Member(object, "resizing") == true;
   report.loss = TextOf(Member(object, "loss"));
   report.pid = static_cast<pid_t>(CountOf(Member(object, "pid")));
   for (const auto& [key, number] : kNumbers) report.*number = CountOf(Member(object, key));
@@ -92,6 +96,26 @@ Result<Report> Report::Parse(std::string_view reply) {
   report.miss_curve = CurveOf(Member(object, "miss_curve"));
   report.smaller_miss_curve = CurveOf(Member(object, "smaller_miss_curve"));
   return report;
+}
+
+void Report::Translate(const std::function<pid_t(pid_t)>& own_pid, pid_t listener) {
+  const auto translated = [&](std::vector<pid_t> list) {
+    std::ranges::transform(list, list.begin(), own_pid);
+    std::erase(list, 0);
+    return list;
+  };
+  Value object = Value::parse(json);
+  // A command that has ended leaves its number to others, so the pager's stands in.
+  const pid_t command = own_pid(pid) != 0 ? own_pid(pid) : listener;
+  object["pid"] = command;
+  if (!is_mount) {
+    object["pager_pid"] = listener;
+    object["pids"] = translated(pids);
+    object["all_pids"] = translated(all_pids);
+    if (const std::string name = CgroupNameOf(command); scope != "cgroup" && !name.empty())
+      object["cgroup"] = name;
+  }
+  if (Result<Report> parsed = Parse(object.dump())) *this = std::move(*parsed);
 }
 
 }  // namespace farheap

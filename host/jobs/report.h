@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -35,16 +36,22 @@ struct Report {
   // A reply with an "error" is that error.
   static Result<Report> Parse(std::string_view reply);
 
+  // Puts in the pids and the cgroup that another namespace sees. `own_pid` returns 0 for a pid that it lacks.
+  void Translate(const std::function<pid_t(pid_t)>& own_pid, pid_t listener);
+
   std::string json;  // The whole object, on one line of ASCII.
   pid_t pid = 0;
   bool is_mount = false;
   std::string budget_mode;
   std::string hit_source;
   std::string pool;
+  std::string cgroup;
+  std::string scope;
   std::string program;  // Without its directory.
   bool all_local = false;
-  std::string title;  // The command line or the mount point.
-  std::string loss;   // Why some of a mount's data is gone, if it is.
+  bool resizing = false;  // Only in the reply to a change.
+  std::string title;      // The command line or the mount point.
+  std::string loss;       // Why some of a mount's data is gone, if it is.
   std::vector<pid_t> pids;
   std::vector<pid_t> all_pids;
   std::vector<Server> servers;

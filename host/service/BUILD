@@ -5,6 +5,8 @@ folder_library(
     deps = [
         "//host/client",
         "//host/jobs",
+        "//pager/daemon:settings",
+        "//pager/trace",
     ],
 )
 

@@ -1,5 +1,6 @@
 #include "host/service/hit_lending.h"
 
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
@@ -12,6 +13,7 @@
 #include "common/os/proc_files.h"
 #include "common/os/worker.h"
 #include "host/client/borrowed_hits.h"
+#include "host/service/lending.h"
 #include "pager/linux/proc/process_scan.h"
 #include "pager/protocol/handshake.h"
 
@@ -28,18 +30,6 @@ HitReader* SharedReader() {
     return opened ? opened->release() : nullptr;
   }();
   return reader;
-}
-
-// The process's pid, if it is wholly this user's and not closed to them, as one is after a setuid.
-std::optional<pid_t> OwnProcess(const Fd& process, uid_t user) {
-  const std::optional<uint64_t> number = ProcDirectory::Self().DescriptorInfo(process.get()).Number("Pid");
-  if (number.value_or(0) == 0) return std::nullopt;
-  const auto pid = static_cast<pid_t>(number.value_or(0));
-  const ProcDirectory directory = ProcDirectory::Of(pid);
-  struct stat memory{};
-  const bool own = std::ranges::count(directory.Status().Numbers("Uid"), user) == 4 &&
-                   stat(directory.Path("mem").c_str(), &memory) == 0 && memory.st_uid == user;
-  return own || user == 0 ? std::optional(pid) : std::nullopt;
 }
 
 HitReply Answer(HitReader& reader, const HitRequest& request, const Fd& process, uid_t user) {
@@ -60,6 +50,7 @@ struct Readers {
 };
 
 void Serve(const Fd& socket, uid_t user, std::mutex& reading) {
+  setpriority(PRIO_PROCESS, 0, 0);  // Only the service's loop is urgent.
   HitReader* reader = SharedReader();
   if (reader == nullptr) return void(Send(socket.get(), HitReply()));
   for (HitReply reply{.source = reader->source()}; Send(socket.get(), reply) == 0;) {

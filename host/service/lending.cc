@@ -1,16 +1,21 @@
 #include "host/service/lending.h"
 
+#include <fcntl.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <map>
 #include <mutex>
 #include <vector>
 
 #include "common/net/socket.h"
 #include "common/os/proc_files.h"
 #include "common/os/worker.h"
+#include "host/client/message.h"
 #include "pager/linux/kernel_support.h"
+#include "pager/protocol/handshake.h"
 #include "pager/protocol/uffd_abi.h"
 
 namespace farheap {
@@ -23,15 +28,43 @@ bool IsUserfault(const Fd& descriptor) {
 
 }  // namespace
 
-bool MayUseService(int socket, std::optional<gid_t> group) {
-  const std::optional<ucred> peer = PeerOf(socket);
-  if (!peer) return false;
-  if (peer->uid == 0 || peer->uid == geteuid() || peer->gid == group) return true;
-  socklen_t size = 0;
-  getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS, nullptr, &size);
-  std::vector<gid_t> groups(size / sizeof(gid_t));
-  return group && getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS, groups.data(), &size) == 0 &&
-         std::ranges::count(groups, *group) > 0;
+std::optional<pid_t> OwnProcess(const Fd& process, uid_t user) {
+  const std::optional<uint64_t> number = ProcDirectory::Self().DescriptorInfo(process.get()).Number("Pid");
+  if (number.value_or(0) == 0) return std::nullopt;
+  const auto pid = static_cast<pid_t>(number.value_or(0));
+  const ProcDirectory directory = ProcDirectory::Of(pid);
+  struct stat memory{};
+  const bool own = std::ranges::count(directory.Status().Numbers("Uid"), user) == 4 &&
+                   stat(directory.Path("mem").c_str(), &memory) == 0 && memory.st_uid == user;
+  return own || user == 0 ? std::optional(pid) : std::nullopt;
+}
+
+// The process can hold up whoever looks at its mappings.
+Status MeasureFileFor(uid_t user, const Fd& socket, const Fd& process, ByteRange mapping) {
+  constexpr size_t kMostThreadsOfAUser = 16;
+  static std::mutex mutex;
+  static std::map<uid_t, size_t> threads;
+  const std::lock_guard lock(mutex);
+  if (threads[user] >= kMostThreadsOfAUser) return Error{"the host service is busy with this user's files"};
+  const auto copy = [](const Fd& fd) { return std::make_shared<Fd>(fcntl(fd.get(), F_DUPFD_CLOEXEC, 0)); };
+  Result<std::thread> thread = StartThread([user, mapping, socket = copy(socket), process = copy(process)] {
+    const std::optional<pid_t> pid = OwnProcess(*process, user);
+    const std::optional<uint64_t> bytes = pid ? BytesOfMappedFile(*pid, mapping) : std::nullopt;
+    // It may have executed a setuid program meanwhile.
+    if (bytes && OwnProcess(*process, user) == pid) {
+      Send(socket->get(), HostMessage{.kind = HostMessage::kDone, .file_bytes = *bytes});
+    } else {
+      Send(socket->get(), HostMessage{.reason = {"that is no mapped file of a process of yours"}});
+    }
+    socket->Reset(-1);
+    process->Reset(-1);
+    const std::lock_guard own_lock(mutex);
+    --threads[user];
+  });
+  if (!thread) return thread.error();
+  thread->detach();
+  ++threads[user];
+  return {};
 }
 
 Status CheckCanLend() {

@@ -7,13 +7,20 @@
 #include <cstdint>
 #include <optional>
 
+#include "common/base/page.h"
+#include "common/base/range.h"
 #include "common/base/result.h"
 #include "common/os/fd.h"
 
 namespace farheap {
 
-// Whether the process that connected was then root, the service's own user, or in the group.
-bool MayUseService(int socket, std::optional<gid_t> group);
+// The pid behind a pidfd, if the process is wholly this user's and not closed to them, as one is after a
+// setuid.
+std::optional<pid_t> OwnProcess(const Fd& process, uid_t user);
+
+// Has another thread answer a kMeasureFile on `socket`.
+Status MeasureFileFor(uid_t user, const Fd& socket, const Fd& process, ByteRange mapping);
+
 // Fails if this process lacks the privilege itself.
 Status CheckCanLend();
 // Calls UFFDIO_API with fork events on a caller's descriptor, if that is a userfaultfd.

@@ -19,6 +19,8 @@ constexpr JobFigure kJobFigures[] = {
     {"farheap_local_bytes", &Report::local_bytes, "Far-capable memory that is local."},
     {"farheap_outside_bytes", &Report::outside_bytes, "Resident memory that is not paged."},
     {"farheap_saved_bytes", &Report::saved_bytes, "RAM that paging saves."},
+    {"farheap_pending_bytes", &Report::pending_bytes,
+     "Local memory that waits to leave or to fit the budget."},
     {"farheap_remote_bytes", &Report::remote_bytes, "Memory on servers, redundancy included."},
     {"farheap_unevictable_bytes", &Report::unevictable_bytes, "Local memory that could not be evicted."},
     {"farheap_spilled_bytes", &Report::spilled_bytes, "Memory in the spill file."},
@@ -46,7 +48,8 @@ void WriteJobs(std::span<const JobInfo> all, MetricsText& metrics) {
                      {{"pid", std::to_string(job->report.pid)},
                       {"uid", std::to_string(job->uid)},
                       {"program", Shortened(job->report.program, 64)},
-                      {"pool", Shortened(job->report.pool, 64)}});
+                      {"pool", Shortened(job->report.pool, 64)},
+                      {"cgroup", Shortened(job->report.cgroup, 512)}});
     }
   };
   for (const JobFigure& figure : kJobFigures)

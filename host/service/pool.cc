@@ -60,9 +60,9 @@ std::map<uid_t, UserSums> SumByUser(const std::map<Pool::JobId, Job>& jobs,
 Status Pool::Join(JobId id, Terms terms, const PoolReport& report, Time now) {
   terms.min_bytes = std::max(RoundUpToPage(std::min(terms.min_bytes, UINT64_MAX / 2)), kSmallestBudget);
   terms.weight = std::clamp<uint64_t>(terms.weight, 1, kMostWeight);
-  if (report.budget_bytes == 0 && !follows_limit_) {
+  if ((report.budget_bytes == 0 || terms.are_new) && !follows_limit_) {
     std::map<uid_t, uint64_t> promised{{terms.user, 0}};
-    for (const auto& [other, job] : jobs_) promised[job.user] += job.min_bytes;
+    for (const auto& [other, job] : jobs_) promised[job.user] += other != id ? job.min_bytes : 0;
     uint64_t left = bytes_;
     // Another user's minimums hold only up to an equal share, or anybody could keep everybody out.
     for (const auto& [user, bytes] : promised)

@@ -25,6 +25,7 @@ class Pool {
     uid_t user = 0;
     uint64_t min_bytes = 0;
     uint64_t weight = 1;
+    bool are_new = false;
   };
   struct Grant {
     JobId job;
@@ -48,7 +49,8 @@ class Pool {
   // A pool of no size stands for a cgroup, and is as large as its jobs report that to be.
   explicit Pool(uint64_t bytes) : follows_limit_(bytes == 0), bytes_(bytes) {}
 
-  // Fails if a new job's minimum does not fit. A job with a budget has it from before, and is always taken.
+  // Fails if a new job's minimum does not fit. A job with a budget has it from before, and is taken unless
+  // its terms are new.
   Status Join(JobId id, Terms terms, const PoolReport& report, Time now);
   // The job keeps what it holds, and gets no grants until it joins again.
   void Disconnect(JobId id) { jobs_.at(id).reachable = false; }

@@ -68,14 +68,13 @@ void Pools::Save() {
 
 Status Pools::Join(pid_t pager, uid_t user, const HostMessage& join, Time now) {
   const Key key{join.pool.view(), join.kind == HostMessage::kJoinCgroup ? std::optional(user) : std::nullopt};
-  if (const auto known = members_.find(pager); known != members_.end()) {
-    Pool& before = pools_.at(known->second.pool);
-    if (before.jobs().at(pager).reachable) return Error{"this process is in a pool already"};
-    before.Leave(pager);
-    members_.erase(known);
+  const auto known = members_.find(pager);
+  if (known != members_.end()) {
+    const Pool::Job& job = pools_.at(known->second.pool).jobs().at(pager);
+    if (job.reachable && (job.user != user || pager == 0)) return Error{"this process is in a pool already"};
   }
   const auto is_users = [&](const std::pair<const pid_t, Member>& member) {
-    return pools_.at(member.second.pool).jobs().at(member.first).user == user;
+    return member.first != pager && pools_.at(member.second.pool).jobs().at(member.first).user == user;
   };
   if (user != 0 && std::ranges::count_if(members_, is_users) >= std::ptrdiff_t{kMostJobsOfAUser})
     return Error{Format("the host service takes at most {} jobs of one user; end some", kMostJobsOfAUser)};
@@ -92,9 +91,11 @@ Status Pools::Join(pid_t pager, uid_t user, const HostMessage& join, Time now) {
         Format("the host service has no such pool; add it to the service's settings and restart that{}",
                names.empty() ? "" : ", or use one of: " + farheap::Join(names, ", "))};
   }
-  if (Status joined = pool->second.Join(pager, {user, join.min_bytes, join.weight}, join.report, now);
+  if (Status joined = pool->second.Join(pager, {user, join.min_bytes, join.weight, join.new_terms != 0},
+                                        join.report, now);
       !joined)
     return joined;
+  if (known != members_.end() && known->second.pool != key) Leave(pager);
   members_[pager] = {key, StartOf(pager)};
   return {};
 }
@@ -107,8 +108,13 @@ void Pools::Disconnect(pid_t pager) {
   const Key& key = members_.at(pager).pool;
   Pool& pool = pools_.at(key);
   if (!key.second && pool.jobs().at(pager).granted != 0) return pool.Disconnect(pager);
-  pool.Leave(pager);
-  members_.erase(pager);
+  Leave(pager);
+}
+
+void Pools::Leave(pid_t pager) {
+  const Key key = members_.extract(pager).mapped().pool;
+  pools_.at(key).Leave(pager);
+  record_is_stale_ = record_is_stale_ || !key.second;
 }
 
 void Pools::ForgetEnded() {
@@ -126,7 +132,6 @@ Time Pools::Run(Time now, const std::function<void(pid_t, const HostMessage&)>& 
   ForgetEnded();
   std::vector<std::pair<pid_t, HostMessage>> grants;
   bool moving = false;
-  bool named = false;
   for (auto& [key, pool] : pools_) {
     for (const Pool::Grant& grant : pool.Run(now)) {
       grants.emplace_back(static_cast<pid_t>(grant.job),
@@ -134,12 +139,12 @@ Time Pools::Run(Time now, const std::function<void(pid_t, const HostMessage&)>& 
                                       .grant = grant.number,
                                       .pool_bytes = pool.bytes(),
                                       .report = {.budget_bytes = grant.bytes}});
-      named = named || !key.second;
+      record_is_stale_ = record_is_stale_ || !key.second;
     }
     moving = moving || pool.Moving(now);
   }
   // The record has every grant before its job does.
-  if (named) Save();
+  if (std::exchange(record_is_stale_, false)) Save();
   for (const auto& [pager, grant] : grants) send(pager, grant);
   return members_.empty() ? Time::max() : now + (moving ? kWhileMoving : Pool::kRound);
 }

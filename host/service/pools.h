@@ -17,9 +17,11 @@ class Pools {
  public:
   explicit Pools(const HostSettings& settings);
 
+  // Replaces the terms that the job has, if it is in a pool already.
   Status Join(pid_t pager, uid_t user, const HostMessage& join, Time now);
   void OnReport(pid_t pager, const HostMessage& report, Time now);
   void Disconnect(pid_t pager);
+  void Leave(pid_t pager);
   // Moves memory, and calls `send` for each grant. Returns when it has to be called again.
   Time Run(Time now, const std::function<void(pid_t pager, const HostMessage& grant)>& send);
   // One kPool for each. With a user, the pools of other users' cgroups are left out.
@@ -40,6 +42,7 @@ class Pools {
   const std::string record_path_;
   std::map<Key, Pool> pools_;
   std::map<pid_t, Member> members_;
+  bool record_is_stale_ = false;
   bool warned_ = false;
 };
 

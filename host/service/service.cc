@@ -12,6 +12,7 @@
 #include <thread>
 
 #include "common/base/format.h"
+#include "common/base/log.h"
 #include "common/net/socket.h"
 #include "host/service/hit_lending.h"
 #include "host/service/lending.h"
@@ -23,6 +24,8 @@ namespace {
 
 // A caller that floods the service gets no more of a turn than this.
 constexpr int kMostMessagesAtOnce = 16;
+// Taking many at once frees places in the queue faster than a flood takes them.
+constexpr int kMostCallersAtOnce = 256;
 constexpr Duration kPatienceForRequest = std::chrono::seconds(5);
 
 bool Refuse(int socket, std::string_view reason) {
@@ -61,12 +64,13 @@ Status HostService::Listen() {
   if (struct stat about{}; lstat(path.c_str(), &about) == 0 && !S_ISSOCK(about.st_mode))
     return Error{Format("cannot listen on {}: it exists, and is not a socket; give another --socket", path)};
   unlink(path.c_str());
-  // Anybody may connect, and so be told why they are refused.
-  umask(0);
+  // The kernel turns other users away, so they cannot fill the queue.
+  umask(0177);
   Result<Fd> listener = ListenUnix(path, SOMAXCONN, SOCK_SEQPACKET);
   umask(022);
   if (!listener) return failure(listener.error().code);
   listener_ = std::move(*listener);
+  OpenToGroup();
   sigset_t stops;
   sigemptyset(&stops);
   for (const int signal : {SIGTERM, SIGINT}) sigaddset(&stops, signal);
@@ -79,12 +83,16 @@ Status HostService::Listen() {
 
 // The socket stays when the service ends, which tells a job that is starting to wait a moment for the next.
 void HostService::Serve() {
+  // A flood must not take the processor from this thread. Only root can have that.
+  setpriority(PRIO_PROCESS, 0, -10);
   while (!stopping_) {
-    const bool waits = by_socket_.size() > socket_of_job_.size();
-    const Time deadline = std::min(run_at_, waits ? Clock::now() + kPatienceForRequest : Time::max());
+    const bool waits = by_socket_.size() > socket_of_job_.size() || awaits_group_;
+    if (waits) run_at_ = std::min(run_at_, Clock::now() + kPatienceForRequest);
+    const Time deadline = run_at_;
     HearAll(callers_, deadline == Time::max() ? std::nullopt : std::optional(deadline));
     const Time now = Clock::now();
-    if (now < deadline && now < run_at_) continue;
+    if (now < run_at_) continue;
+    if (awaits_group_) OpenToGroup();
     HearAll(jobs_, Time());
     std::vector<int> dropped;
     for (const auto& [socket, caller] : by_socket_) {
@@ -116,34 +124,37 @@ void HostService::HearAll(Poller& poller, std::optional<Time> deadline) {
   if (accept) Accept(now);
 }
 
-std::optional<gid_t> HostService::Group() {
+void HostService::OpenToGroup() {
+  // Jobs trust a service that is not root's only if it is their own user's.
+  if (geteuid() != 0) return;
+  const group* found = getgrnam(settings_.group.empty() ? kDefaultHostGroup : settings_.group.c_str());
   // The default group may be made while the service runs.
-  const group* found =
-      group_ ? nullptr : getgrnam(settings_.group.empty() ? "farheap" : settings_.group.c_str());
-  if (found != nullptr) group_ = found->gr_gid;
-  return group_;
+  awaits_group_ = found == nullptr;
+  const char* path = settings_.socket.c_str();
+  if (found != nullptr &&
+      (lchown(path, 0, found->gr_gid) != 0 || fchmodat(AT_FDCWD, path, 0660, AT_SYMLINK_NOFOLLOW) != 0))
+    Log(SystemError("only root can use the host service, because it cannot give its socket to the group",
+                    errno, "allow it CAP_CHOWN")
+            .message);
 }
 
 void HostService::Accept(Time now) {
-  Fd socket(accept4(listener_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
-  if (!socket && (errno == EMFILE || errno == ENFILE))
-    std::this_thread::sleep_for(std::chrono::milliseconds(10));
-  const std::optional<ucred> peer = PeerOf(socket.get());
-  if (!peer) return;
-  const int fd = socket.get();
-  if (!MayUseService(fd, peer->uid == 0 ? std::nullopt : Group())) {
-    const std::string group = settings_.group.empty() ? "farheap" : settings_.group;
-    Refuse(fd, Format("the host service admits only root and the group '{0}'; join it with 'sudo adduser "
-                      "$USER {0}', and log in again",
-                      group));
-  } else if (peer->uid != 0 && callers_of_user_[peer->uid] >= kMostJobsOfAUser) {
-    Refuse(fd, Format("the host service takes at most {} jobs of one user; end some", kMostJobsOfAUser));
-  } else if (callers_.Add(fd, static_cast<uint64_t>(fd))) {
-    ++callers_of_user_[peer->uid];
-    by_socket_[fd] = {std::move(socket), peer->pid, peer->uid, false, now};
-    return;
+  for (int i = 0; i < kMostCallersAtOnce; ++i) {
+    Fd socket(accept4(listener_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
+    if (!socket && (errno == EMFILE || errno == ENFILE))
+      std::this_thread::sleep_for(std::chrono::milliseconds(10));
+    const std::optional<ucred> peer = PeerOf(socket.get());
+    if (!peer) return;
+    const int fd = socket.get();
+    if (peer->uid != 0 && callers_of_user_[peer->uid] >= kMostJobsOfAUser) {
+      Refuse(fd, Format("the host service takes at most {} jobs of one user; end some", kMostJobsOfAUser));
+    } else if (callers_.Add(fd, static_cast<uint64_t>(fd))) {
+      ++callers_of_user_[peer->uid];
+      by_socket_[fd] = {.socket = std::move(socket), .pid = peer->pid, .user = peer->uid, .since = now};
+      continue;
+    }
+    HangUp(std::move(socket));
   }
-  HangUp(std::move(socket));
 }
 
 bool HostService::Hear(Caller& caller, Time now) {
@@ -164,8 +175,12 @@ bool HostService::Answer(Caller& caller, const HostMessage& request, const Fd& d
   const int socket = caller.socket.get();
   const std::lock_guard lock(mutex_);
   if (caller.joined) {
+    if (caller.retired) return true;
     if (request.kind == HostMessage::kReport) pools_->OnReport(caller.pid, request, now);
-    return true;
+    if (request.kind != HostMessage::kLeavePool) return true;
+    pools_->Leave(caller.pid);
+    Retire(caller.pid);
+    return false;
   }
   Status status;
   Fd to_lend;
@@ -184,6 +199,11 @@ bool HostService::Answer(Caller& caller, const HostMessage& request, const Fd& d
     case HostMessage::kEnableForks:
       status = EnableForksFor(descriptor, request.features);
       break;
+    case HostMessage::kMeasureFile:
+      status = MeasureFileFor(caller.user, caller.socket, descriptor,
+                              {request.mapping_begin, request.mapping_end});
+      if (status) return true;
+      break;
     case HostMessage::kListPools:
       for (uint64_t index = 0; const HostMessage& pool : pools_->List(caller.user)) {
         if (index++ - request.jobs < kPoolsInAnAnswer) Send(socket, pool);
@@ -193,6 +213,7 @@ bool HostService::Answer(Caller& caller, const HostMessage& request, const Fd& d
     case HostMessage::kJoinCgroup:
       status = pools_->Join(caller.pid, caller.user, request, now);
       if (!status) break;
+      Retire(caller.pid);
       caller.joined = true;
       socket_of_job_[caller.pid] = socket;
       callers_.Remove(socket);
@@ -207,12 +228,16 @@ bool HostService::Answer(Caller& caller, const HostMessage& request, const Fd& d
   return false;
 }
 
+void HostService::Retire(pid_t pager) {
+  if (const auto known = socket_of_job_.extract(pager)) by_socket_.at(known.mapped()).retired = true;
+}
+
 void HostService::Drop(int socket) {
   auto node = by_socket_.extract(socket);
   if (!node) return;
   Caller& caller = node.mapped();
   (caller.joined ? jobs_ : callers_).Remove(socket);
-  if (caller.joined) {
+  if (caller.joined && !caller.retired) {
     const std::lock_guard lock(mutex_);
     pools_->Disconnect(caller.pid);
     socket_of_job_.erase(caller.pid);

@@ -25,6 +25,7 @@ class HostService {
     pid_t pid = 0;
     uid_t user = 0;
     bool joined = false;
+    bool retired = false;  // It had joined, and no longer speaks for its job.
     Time since;
   };
 
@@ -32,13 +33,15 @@ class HostService {
       : settings_(settings), callers_(std::move(callers)), jobs_(std::move(jobs)) {}
 
   Status Listen();
+  void OpenToGroup();
   void Accept(Time now);
   // These return false if the caller is to be dropped.
   bool Hear(Caller& caller, Time now);
   bool Answer(Caller& caller, const HostMessage& request, const Fd& descriptor, Time now);
   void HearAll(Poller& poller, std::optional<Time> deadline);
   void Drop(int socket);
-  std::optional<gid_t> Group();
+  // Ignores the connection of a job from now on, if it has one.
+  void Retire(pid_t pager);
 
   const HostSettings settings_;
   Poller callers_;
@@ -54,7 +57,7 @@ class HostService {
   std::optional<Pools> pools_;  // Guarded by mutex_.
   std::vector<epoll_event> events_;
   Time run_at_;
-  std::optional<gid_t> group_;
+  bool awaits_group_ = false;
   bool stopping_ = false;
 };
 

@@ -33,8 +33,8 @@ Status AddPool(HostSettings& settings, std::string_view text) {
 }
 
 std::string_view Unquoted(std::string_view value) {
-  const bool quoted =
-      value.size() >= 2 && value.front() == value.back() && (value[0] == '"' || value[0] == '\'');
+  const bool quoted = value.size() >= 2 && (value[0] == '"' || value[0] == '\'') &&
+                      value.find(value[0], 1) == value.size() - 1;
   return quoted ? value.substr(1, value.size() - 2) : value;
 }
 
@@ -59,6 +59,18 @@ void AddHostFlags(Flags& flags, HostSettings& settings) {
               });
   flags.List("pool", "NAME=SIZE", "keep a pool of this much RAM, or this percentage of the host's",
              [&settings](std::string_view text) { return AddPool(settings, text); });
+  const auto add_rule = [&settings](bool names_units) {
+    return [&settings, names_units](std::string_view text) -> Status {
+      Result<AttachRule> rule = AttachRule::Parse(text, names_units);
+      if (!rule) return rule.error();
+      settings.rules.push_back(std::move(*rule));
+      return {};
+    };
+  };
+  flags.Value("unit", "RULE", "page systemd units whenever they run: a name or pattern, then flags of attach",
+              add_rule(true));
+  flags.Value("cgroup", "RULE", "the same for cgroups; the flag --program NAME picks those that run NAME",
+              add_rule(false));
   flags.Value("metrics", "HOST:PORT", "serve the Prometheus metrics of every job and pool here",
               [&settings](std::string_view text) {
                 settings.metrics = text;

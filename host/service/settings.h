@@ -5,6 +5,7 @@
 
 #include "common/text/flags.h"
 #include "host/client/message.h"
+#include "host/service/attach_rule.h"
 
 namespace farheap {
 
@@ -13,6 +14,7 @@ struct HostSettings {
   std::string group;  // Empty for the group "farheap", which need not exist.
   std::map<std::string, uint64_t, std::less<>> pools;
   std::string metrics;
+  std::vector<AttachRule> rules;
 };
 
 // The flags that are also the names in a settings file.

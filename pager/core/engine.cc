@@ -1,5 +1,7 @@
 #include "pager/core/engine.h"
 
+#include "common/base/less.h"
+
 namespace farheap {
 
 using std::chrono::microseconds;
@@ -252,10 +254,13 @@ void Engine::UpdateStatistics() {
   statistics.uncharged_bytes = 0;
   for (const AddressSpace* space : job_.spaces.all())
     statistics.uncharged_bytes += space->agent() != nullptr ? space->uncharged().bytes() : 0;
-  statistics.saved_bytes =
-      PageCount(statistics.store.pages)
-          .Less(job_.frames.stored() + PageCount(statistics.store.held_bytes / kPageSize))
-          .bytes();
+  // A page that several processes share has been counted for each.
+  if (job_.spaces.all().size() > 1)
+    statistics.uncharged_bytes = std::min(statistics.uncharged_bytes, statistics.most_uncharged_bytes);
+  const uint64_t still_held =
+      std::min(PageCount(statistics.found_shared_pages_evicted).bytes(), statistics.relatives_bytes);
+  statistics.saved_bytes = Less(PageCount(statistics.store.pages).Less(job_.frames.stored()).bytes(),
+                                still_held + statistics.pager_bytes);
   statistics.misses_saved_by_a_page = job_.policy.misses_saved_by_a_page();
   statistics.miss_curve = job_.policy.miss_curve();
   statistics.smaller_miss_curve = job_.policy.smaller_miss_curve();

@@ -71,6 +71,9 @@ class Engine {
   void OnHits(std::span<const PageUse> uses) { hits_.OnHits(uses); }
   // Until two rounds of looks are over, or `time` has come, the pages that are found stay.
   void AwaitHitsUntil(Time time) { job_.charge_from = time; }
+  // They also stay until this time.
+  void AwaitProcessesUntil(Time time) { job_.attached_at = time; }
+
   // While this is on, every page is fetched and none leaves, whatever the budget.
   void KeepAllLocal(bool on);
   bool AllHome() const { return job_.all_local && fetch_all_.done(); }

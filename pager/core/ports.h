@@ -108,8 +108,10 @@ class MemoryPort {
   // EEXIST if there is a page, or the marker that Protect leaves where there is none. Otherwise it puts the
   // kernel's page of zeros there, and returns 0. Workers may call it at the same time.
   virtual int ZeroIfEmpty(PageNumber number) = 0;
-  // These three ask /proc, which does not wait for events to be read. False or nothing if it does not answer.
+  // These four ask /proc, which does not wait for events to be read. False or nothing if it does not answer.
   virtual bool ReadEntries(PageNumber first, std::span<PageEntry> entries) = 0;
+  // For each page, whether it is there and another process has the same one.
+  virtual bool ReadSharing(PageNumber first, std::span<bool> shared) = 0;
   // The mapping that has this page or else the next one, registered or not. Empty if there is none.
   virtual std::optional<PageRange> MappingFrom(PageNumber number) = 0;
   // Whether the page's mapping has MADV_WIPEONFORK. It takes long in a large process.

@@ -30,6 +30,12 @@ class StallLimit {
     engine.SetMostStalled(most_stalled);
   }
 
+  // Takes back what it has told the engine.
+  void Stop() {
+    engine_.SetMostStalled(1);
+    engine_.Follow({});
+  }
+
   // Call about ten times a second.
   void Tick(PagingPeriod period);
   // The budget that the job needs now.

@@ -51,6 +51,7 @@ struct Statistics : JobCounts {
   uint64_t attach_stop_ns = 0;
   uint64_t pages_reclaimed = 0;
   uint64_t pages_refilled = 0;
+  uint64_t found_shared_pages_evicted = 0;
   PassCosts scans;
   PassCosts snapshots;
   LatencyHistogram miss_latency;
@@ -66,6 +67,11 @@ struct Statistics : JobCounts {
   StoreCounters store;
   MissCurve::Points miss_curve{};
   MissCurve::SmallerPoints smaller_miss_curve{};
+
+  // By the kernel's count, when it was last asked:
+  uint64_t pager_bytes = 0;
+  uint64_t most_uncharged_bytes = UINT64_MAX;
+  uint64_t relatives_bytes = UINT64_MAX;  // See JobMemory.
 
   pid_t command_pid = 0;
   pid_t pager_pid = 0;

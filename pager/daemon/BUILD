@@ -5,7 +5,10 @@ cc_library(
     name = "settings",
     srcs = ["settings.cc"],
     hdrs = ["settings.h"],
-    visibility = ["//cli:__subpackages__"],
+    visibility = [
+        "//cli:__subpackages__",
+        "//host/service:__pkg__",
+    ],
     deps = [
         "//client:settings",
         "//host/client",

@@ -26,12 +26,15 @@ uint64_t OwnMemory(const AddressSpaces& spaces) {
 
 }  // namespace
 
-void EventLoop::OnAttached(const Result<Duration>& stopped_for) {
-  if (stopped_for)
-    statistics().attach_stop_ns = static_cast<uint64_t>(std::chrono::nanoseconds(*stopped_for).count());
-  const bool heard = report_attached_(stopped_for ? Status() : stopped_for.error());
-  // If `farheap attach` was interrupted, the process is left as it was.
-  if (!stopped_for || !heard) job_control_->DetachWhenHome();
+void EventLoop::OnAttached(const Result<Finder::Attached>& attached) {
+  if (attached)
+    statistics().attach_stop_ns =
+        static_cast<uint64_t>(std::chrono::nanoseconds(attached->longest_stop).count());
+  // The finder has yet to look at the last of them.
+  if (scope_.several()) engine_->AwaitProcessesUntil(now_ + std::chrono::milliseconds(300));
+  const bool heard = report_attached_(attached);
+  // If `farheap attach` was interrupted, the processes are left as they were.
+  if (!attached || !heard) job_control_->DetachWhenHome();
 }
 
 bool EventLoop::GoOnDetaching() {
@@ -212,7 +215,7 @@ std::string EventLoop::AnswerControl(std::string_view request) {
         .text();
   }
   if (request != "status") {
-    std::string answer = job_control_->Answer(request);
+    std::string answer = job_control_->Answer(request, now_);
     if (request == "fetch" && engine_->AllHome()) AllowDumpsOfAll();
     return answer;
   }
@@ -285,10 +288,10 @@ bool EventLoop::JobLives() {
 void EventLoop::Warn(const std::string& message) { Log(message); }
 
 void EventLoop::Report(bool exiting) {
+  statistics().pager_bytes = OwnMemory(engine_->spaces());
+  statistics().pager_peak_rss_bytes = std::max(statistics().pager_peak_rss_bytes, statistics().pager_bytes);
   engine_->UpdateStatistics();
   if (settings_.store.uses_private_server()) statistics().saved_bytes = 0;
-  uint64_t& peak = statistics().pager_peak_rss_bytes;
-  peak = std::max(peak, OwnMemory(engine_->spaces()));
   const auto outlives_command = [this](const AddressSpace* space) {
     return space->pid() != statistics().command_pid && space->memory().Alive();
   };
@@ -308,12 +311,23 @@ void EventLoop::WriteStatistics() {
 }
 
 JobDetails EventLoop::Details() {
-  if (command_running_) {
+  // The job of a cgroup goes by its oldest process.
+  const std::optional<ProcessStat> oldest =
+      scope_.cgroup && !command_running_ ? scope_.cgroup->OldestProcess() : std::nullopt;
+  if (oldest) statistics().command_pid = oldest->pid;
+  if (command_running_ || oldest) {
     std::vector<std::string> words = ProcDirectory::Of(statistics().command_pid).CommandLine();
     if (!words.empty()) command_line_ = std::move(words);
   }
-  return {command_line_, job_processes_->AttachedPids(), job_processes_->AllPids(), store_->Servers(),
-          budget_.history().Points()};
+  return {command_line_,
+          job_processes_->AttachedPids(),
+          job_processes_->AllPids(),
+          store_->Servers(),
+          budget_.history().Points(),
+          cgroup_,
+          scope_.cgroup ? "cgroup"
+          : scope_.tree ? "tree"
+                        : "process"};
 }
 
 }  // namespace farheap

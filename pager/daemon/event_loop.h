@@ -25,26 +25,33 @@ namespace farheap {
 // The event loop of one job's pager process.
 class EventLoop final : private JobPort {
  public:
+  using AttachReport = std::function<bool(const Result<Finder::Attached>&)>;
+
   // Checks the kernel, starts the supervisor and reaches the servers. Picks new credentials if given none.
   // Fails with EADDRINUSE, and `credentials` set, if the job has a pager already. For a running command,
   // `report` is called from Serve with the outcome of attaching. It returns false if nobody waits for that
   // any more.
   static Result<std::unique_ptr<EventLoop>> Open(JobSettings settings, StatisticsFile stats_file,
                                                  JobFacts facts, pid_t command, Finder::Command kind,
-                                                 std::optional<JobCredentials>& credentials,
-                                                 std::function<bool(Status)> report);
+                                                 JobScope scope, std::optional<JobCredentials>& credentials,
+                                                 AttachReport report);
   // Returns when the job has ended. After a failure the process must end without destroying this
   // object, and the supervisor then stops the job.
   Status Serve();
 
  private:
-  EventLoop(JobSettings settings, pid_t command, Poller poller)
-      : settings_(std::move(settings)), poller_(std::move(poller)), memory_limit_("", command) {}
+  EventLoop(JobSettings settings, pid_t command, JobScope scope, Poller poller)
+      : settings_(std::move(settings)),
+        scope_(std::move(scope)),
+        poller_(std::move(poller)),
+        memory_limit_(scope_.cgroup ? MemoryLimit(MemoryCgroup::At(scope_.cgroup->directory))
+                                    : MemoryLimit("", command)) {}
 
   Status Start(pid_t command, std::optional<JobCredentials>& credentials);
   Status StartWatch();
   void WatchHits();
-  void OnAttached(const Result<Duration>& stopped_for);
+  void OnAttached(const Result<Finder::Attached>& attached);
+  Result<Fd> ListenBeside(pid_t pid);
   // False once the job has been detached.
   bool GoOnDetaching();
   Status OpenEndpoints();
@@ -75,6 +82,7 @@ class EventLoop final : private JobPort {
   Statistics& statistics() const { return supervisor_->statistics; }
 
   JobSettings settings_;
+  const JobScope scope_;
   StatisticsFile stats_file_;
   // They were written as the command exited, and no process has joined since. Their reader may have removed
   // them.
@@ -95,6 +103,7 @@ class EventLoop final : private JobPort {
   bool command_running_ = true;
   Fd survivor_;  // One of the job's processes, while the command has ended and none is attached.
   std::vector<std::string> command_line_;
+  std::string cgroup_;
   AgentListener listener_;
   std::optional<ControlListener> control_;
   std::optional<MetricsEndpoint> metrics_;
@@ -112,7 +121,7 @@ class EventLoop final : private JobPort {
   std::optional<JobProcesses> job_processes_;
   std::optional<HitWatcher> hits_;
   Finder::Command kind_ = Finder::Command::kPreloaded;
-  std::function<bool(Status)> report_attached_;
+  AttachReport report_attached_;
   uint64_t job_began_at_ = 0;  // As ProcessStat counts it.
   std::optional<Time> detached_at_;
   Time now_;

@@ -7,7 +7,7 @@
 
 namespace farheap {
 
-std::string JobControl::Answer(std::string_view request) {
+std::string JobControl::Answer(std::string_view request, Time now) {
   constexpr std::string_view kResize = "resize ";
   Status status;
   if (detaching_) {
@@ -16,7 +16,9 @@ std::string JobControl::Answer(std::string_view request) {
     status = engine_.AllHome() ? Status() : Error{"its pages are leaving again; try again"};
     if (status) DetachWhenHome();
   } else if (request.starts_with(kResize)) {
-    status = Resize(request.substr(kResize.size()));
+    status = Resize(request.substr(kResize.size()), now);
+  } else if (request == "resized") {
+    status = budget_.last_resize();
   } else if (request == "fetch") {
     status = Fetch();
   } else if (request == "resume") {
@@ -26,6 +28,8 @@ std::string JobControl::Answer(std::string_view request) {
   }
   if (!status) return Json::Object().Set("error", status.error().message).text();
   Json reply = Json::Object().Set("budget_bytes", statistics_.budget_bytes);
+  if (budget_.resizing()) reply.Set("resizing", true);
+  if (statistics_.budget_mode == BudgetMode::kPool) reply.Set("pool", statistics_.pool.view());
   if (statistics_.budget_mode == BudgetMode::kStall) reply.Set("ceiling_bytes", budget_.largest_bytes());
   if (statistics_.all_local) {
     const uint64_t away =
@@ -35,10 +39,12 @@ std::string JobControl::Answer(std::string_view request) {
   return reply.text();
 }
 
-Status JobControl::Resize(std::string_view size) {
-  const Result<BudgetSetting> budget = ParseBudget(size);
-  if (!budget) return budget.error();
-  if (Status resized = budget_.Resize(*budget); !resized) return resized;
+Status JobControl::Resize(std::string_view words, Time now) {
+  std::vector<std::string> flags = UnpackFlags(words);
+  if (!words.starts_with(',')) flags.push_back(Format("--local={}", words.substr(0, words.find(','))));
+  const Result<BudgetTerms> terms = ChangeTerms(budget_.terms(), flags);
+  if (!terms) return terms.error();
+  if (Status resized = budget_.Resize(*terms, now); !resized) return resized;
   engine_.KeepAllLocal(false);
   return {};
 }

@@ -14,7 +14,7 @@ class JobControl {
   JobControl(Engine& engine, Statistics& statistics, const MemoryLimit& limit, BudgetSource& budget)
       : engine_(engine), statistics_(statistics), limit_(limit), budget_(budget) {}
 
-  std::string Answer(std::string_view request);
+  std::string Answer(std::string_view request, Time now);
   // Starts to bring every page home, unless they would not fit.
   Status Fetch();
   // Brings every page home, after which the event loop ends the job and leaves its processes running.
@@ -25,7 +25,7 @@ class JobControl {
   bool detaching() const { return detaching_; }
 
  private:
-  Status Resize(std::string_view size);
+  Status Resize(std::string_view words, Time now);
 
   Engine& engine_;
   Statistics& statistics_;

@@ -7,8 +7,10 @@
 #include <csignal>
 #include <cstdlib>
 #include <filesystem>
+#include <ranges>
 
 #include "client/variables.h"
+#include "common/base/format.h"
 #include "common/base/log.h"
 #include "common/os/cgroup.h"
 #include "common/os/log_file.h"
@@ -73,7 +75,27 @@ CoreLimit ReadCoreLimit(pid_t command) {
 Finder::Command KindOfCommand() {
   const char* entry = std::getenv(kEntryVariable);
   if (entry == nullptr) return Finder::Command::kPreloaded;
-  return entry == std::string_view(kRunningCommand) ? Finder::Command::kRunning : Finder::Command::kStatic;
+  return entry == std::string_view(kStaticCommand) ? Finder::Command::kStatic : Finder::Command::kRunning;
+}
+
+Result<JobScope> ScopeOfJob() {
+  const char* entry = std::getenv(kEntryVariable);
+  if (entry == nullptr || entry[0] != '/')
+    return JobScope{.tree = entry != nullptr && entry == std::string_view(kRunningTree)};
+  const Result<CgroupTree> cgroup = CgroupTree::Find(entry);
+  if (!cgroup) return cgroup.error();
+  return JobScope{.cgroup = *cgroup};
+}
+
+bool ReportAttached(const Result<Finder::Attached>& attached) {
+  constexpr size_t kMostRefusals = 50;
+  if (!attached) return Send('-', attached.error().message);
+  std::string text;
+  for (const std::string& refusal : attached->refusals | std::views::take(kMostRefusals))
+    text += kNextRefusal + refusal;
+  if (attached->refusals.size() > kMostRefusals)
+    text += Format("{}nor are {} more processes", kNextRefusal, attached->refusals.size() - kMostRefusals);
+  return Send('+', text);
 }
 
 int Main(std::span<const std::string> args) {
@@ -115,11 +137,10 @@ int Main(std::span<const std::string> args) {
   const Finder::Command kind = KindOfCommand();
   // The session that has attached the process may end before the process does.
   if (kind == Finder::Command::kRunning) LeaveCgroupUnlessShared(command);
-  const auto report_attached = [](const Status& attached) {
-    return attached ? Send('+', "") : Send('-', attached.error().message);
-  };
-  Result<std::unique_ptr<EventLoop>> pager = EventLoop::Open(std::move(settings), std::move(*stats), facts,
-                                                             command, kind, credentials, report_attached);
+  const Result<JobScope> scope = ScopeOfJob();
+  if (!scope) return Report('-', scope.error().message);
+  Result<std::unique_ptr<EventLoop>> pager = EventLoop::Open(
+      std::move(settings), std::move(*stats), facts, command, kind, *scope, credentials, ReportAttached);
   // Another straggler was first, and its pager will do.
   if (!pager && pager.error().code != EADDRINUSE) return Report('-', pager.error().message);
   if (kind != Finder::Command::kRunning) Report('+', std::string(credentials.value().Text().view()) + packed);

@@ -10,27 +10,64 @@
 
 namespace farheap {
 
-void AddJobFlags(Flags& flags, JobSettings& settings) {
+namespace {
+
+// `typed` says whether the user has named a flag just now.
+Status CheckTerms(const BudgetTerms& terms, const std::function<bool(std::string_view)>& typed) {
+  if (terms.shares()) return {};
+  if (typed("weight"))
+    return Error{"--weight has no effect on a budget that is not shared; add --pool, or use --local auto",
+                 EINVAL};
+  if (terms.max_stall == 0 && typed("min"))
+    return Error{"--min has no effect on a fixed budget; add --pool or --max-stall", EINVAL};
+  if (terms.max_stall > 0 && terms.budget.kind == BudgetSetting::Kind::kFixed &&
+      terms.min_bytes > terms.budget.bytes)
+    return Error{"--min is more than --local; lower it", EINVAL};
+  return {};
+}
+
+Error LocalAndPool() { return {"--local and --pool both set the budget; give only one", EINVAL}; }
+
+}  // namespace
+
+void AddBudgetFlags(Flags& flags, BudgetTerms& terms) {
   flags.Value("local", "SIZE", "memory that may stay local: a size, a share such as 50%, or auto",
-              ParseInto(settings.budget, ParseBudget));
+              ParseInto(terms.budget, ParseBudget));
   flags.Value("pool", "NAME", "in place of --local, take a moving share of this pool of the host service",
-              [&settings](std::string_view text) {
-                settings.pool = Trim(text);
-                return CheckPoolName(settings.pool);
+              [&terms](std::string_view text) {
+                terms.pool = Trim(text);
+                return CheckPoolName(terms.pool);
               });
   flags.Value("max-stall", "PERCENT",
-              "take cold memory while faults hold the job up for less than this share of the time",
-              ParseInto(settings.max_stall, [](std::string_view text) -> Result<double> {
+              "take cold memory while faults hold the job up for less than this share of the time, or off",
+              ParseInto(terms.max_stall, [](std::string_view text) -> Result<double> {
+                if (Lowercase(Trim(text)) == "off") return 0.0;
                 Result<double> share = ParsePercentage(text);
                 if (share && *share < 0.01 && text.find('%') == std::string_view::npos)
                   return Error{"it may be a fraction or a percentage; write it with a sign, like 5%", EINVAL};
                 return share;
               }));
   flags.Value("min", "SIZE", "the least that a pool or --max-stall leaves the job (default: 4M)",
-              ParseInto(settings.min_bytes, ParseSize));
+              ParseInto(terms.min_bytes, ParseSize));
   flags.Value(
       "weight", "N", "how much the job's stalls count in its pool (default: 1)",
-      ParseInto(settings.weight, [](std::string_view text) { return ParseCount(text, 1, kMostWeight); }));
+      ParseInto(terms.weight, [](std::string_view text) { return ParseCount(text, 1, kMostWeight); }));
+}
+
+Result<BudgetTerms> ChangeTerms(BudgetTerms terms, std::span<const std::string> words) {
+  Flags flags("farheap resize", "", "");
+  AddBudgetFlags(flags, terms);
+  if (const Status parsed = flags.Parse(words); !parsed) return parsed.error();
+  if (flags.Given("local") && flags.Given("pool")) return LocalAndPool();
+  if (flags.Given("local")) terms.pool.clear();
+  if (flags.Given("local") && words.size() == 1) terms.max_stall = 0;
+  const Status checked = CheckTerms(terms, [&](std::string_view name) { return flags.Given(name); });
+  if (!checked) return checked.error();
+  return terms;
+}
+
+void AddJobFlags(Flags& flags, JobSettings& settings) {
+  AddBudgetFlags(flags, settings);
   flags.Path("host", "PATH", "the host service's socket (default: /run/farheap/host)",
              StoreInto(settings.host));
   AddStoreFlags(flags, settings.store);
@@ -65,29 +102,18 @@ Result<std::vector<std::string>> CheckJobFlags(const Flags& flags, JobSettings& 
     return Error{"--local is missing; give --local SIZE or set FARHEAP_LOCAL, or give --pool NAME", EINVAL};
   if (flags.Given("local") && flags.Given("pool")) {
     // A flag overrides the other's variable.
-    if (flags.FromVariable("local") == flags.FromVariable("pool"))
-      return Error{"--local and --pool both set the budget; give only one", EINVAL};
+    if (flags.FromVariable("local") == flags.FromVariable("pool")) return LocalAndPool();
     const std::string unused = flags.FromVariable("local") ? "--local=" : "--pool=";
     std::erase_if(words, [&](const std::string& word) { return word.starts_with(unused); });
     if (flags.FromVariable("pool")) settings.pool.clear();
   }
-  const bool shares = !settings.pool.empty() || settings.budget.kind == BudgetSetting::Kind::kAuto;
   const auto typed = [&](std::string_view name) { return flags.Given(name) && !flags.FromVariable(name); };
+  if (const Status checked = CheckTerms(settings, typed); !checked) return checked.error();
   const auto drop = [&](std::string_view start) {
     std::erase_if(words, [&](const std::string& word) { return word.starts_with(start); });
   };
-  if (!shares && typed("weight"))
-    return Error{"--weight has no effect on a budget that is not shared; add --pool, or use --local auto",
-                 EINVAL};
-  if (!shares) drop("--weight=");
-  if (!shares && settings.max_stall == 0) {
-    if (typed("min"))
-      return Error{"--min has no effect on a fixed budget; add --pool or --max-stall", EINVAL};
-    drop("--min=");
-  } else if (!shares && settings.budget.kind == BudgetSetting::Kind::kFixed &&
-             settings.min_bytes > settings.budget.bytes) {
-    return Error{"--min is more than --local; lower it", EINVAL};
-  }
+  if (!settings.shares()) drop("--weight=");
+  if (!settings.shares() && settings.max_stall == 0) drop("--min=");
   return words;
 }
 

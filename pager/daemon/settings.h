@@ -12,12 +12,19 @@
 
 namespace farheap {
 
-struct JobSettings {
+// How a job's budget is chosen.
+struct BudgetTerms {
   BudgetSetting budget;
   std::string pool;
   uint64_t min_bytes = 0;
   uint64_t weight = 1;
   double max_stall = 0;
+
+  bool automatic() const { return pool.empty() && budget.kind == BudgetSetting::Kind::kAuto; }
+  bool shares() const { return !pool.empty() || automatic(); }
+};
+
+struct JobSettings : BudgetTerms {
   std::string host = kDefaultHostSocket;
   StoreSettings store;
   bool assume_no_pinning = false;
@@ -29,6 +36,11 @@ struct JobSettings {
   std::string log_file;
   std::string metrics_address;
 };
+
+// The flags of `farheap resize`.
+void AddBudgetFlags(Flags& flags, BudgetTerms& terms);
+// What `terms` become with these of those flags.
+Result<BudgetTerms> ChangeTerms(BudgetTerms terms, std::span<const std::string> words);
 
 // The flags of `farheap run`, which are also FARHEAP_* variables.
 void AddJobFlags(Flags& flags, JobSettings& settings);

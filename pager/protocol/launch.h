@@ -9,14 +9,19 @@ namespace farheap {
 
 // Tells the pager the name of the program that the job will run.
 inline constexpr char kProgramVariable[] = "FARHEAP_JOB_PROGRAM";
-// Tells the pager that the command has no preload. It is kRunningCommand or kStaticCommand.
+// Tells the pager that the command has no preload. It is one of the next three, or the directory of a cgroup
+// to attach.
 inline constexpr char kEntryVariable[] = "FARHEAP_JOB_ENTRY";
 // The pager reports only once it has attached to the process.
 inline constexpr char kRunningCommand[] = "running";
+// The same, with the descendants that the process has.
+inline constexpr char kRunningTree[] = "tree";
 // The pager attaches once the process has executed the program.
 inline constexpr char kStaticCommand[] = "static";
-// A starting pager writes one line here: '+' and the value of kJobVariable, or '-' and why it failed.
+// A starting pager writes one line here: '+' and the value of kJobVariable, or '-' and why it failed. After
+// attaching, the '+' is followed by the reasons for processes that it has refused, each after kNextRefusal.
 inline constexpr int kLaunchReportFd = 3;
+inline constexpr char kNextRefusal = '|';
 inline constexpr size_t kMaxLaunchFlags = 256;
 
 inline constexpr std::string_view kPreloadName = "libfarheap_preload.so";

@@ -43,11 +43,11 @@ class FakeStore final : public Store {
   std::optional<Slot> Replace(Slot slot, const NewPage& page) override {
     return values_[Live(slot)] == Condense(page.bytes.data()) ? std::nullopt : Store::Replace(slot, page);
   }
-  Stored PutOnce(Slot slot, const NewPage& page) override {
+  Stored PutOnce(Slot slot, const NewPage& page, uint32_t place) override {
     const uint64_t value = Condense(page.bytes.data());
     if (slot != Slot::kNone && values_[Live(slot)] == value) return {slot, false};
     if (slot != Slot::kNone) Release(slot);
-    Slot& known = put_once_[value];
+    Slot& known = put_once_[value ^ (uint64_t{place} << 32U)];
     if (references_[static_cast<size_t>(known)] == 0 || values_[Live(known)] != value)
       return {known = Put(page), true};
     Retain(known);

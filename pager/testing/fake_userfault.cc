@@ -117,6 +117,16 @@ bool FakeUserfault::ReadEntries(PageNumber first, std::span<PageEntry> entries) 
   return !memory_.ended && !scheduler_.OneIn(memory_.quirks.odds_of_hidden_entries);
 }
 
+bool FakeUserfault::ReadSharing(PageNumber first, std::span<bool> shared) {
+  scheduler_.Preempt();
+  for (size_t i = 0; i < shared.size(); ++i) {
+    const PageNumber number = first + PageCount(i);
+    shared[i] =
+        memory_.area().Contains(number) && memory_[number].entry.present && memory_[number].entry.shared;
+  }
+  return !memory_.ended && !scheduler_.OneIn(memory_.quirks.odds_of_hidden_entries);
+}
+
 std::optional<PageRange> FakeUserfault::MappingFrom(PageNumber number) {
   scheduler_.Preempt();
   const PageRange area = memory_.area();

@@ -26,6 +26,7 @@ class FakeUserfault final : public MemoryPort, private CallerPort {
   int FindMapping(PageRange pages) override { return Enter(pages); }
   int ZeroIfEmpty(PageNumber number) override;
   bool ReadEntries(PageNumber first, std::span<PageEntry> entries) override;
+  bool ReadSharing(PageNumber first, std::span<bool> shared) override;
   std::optional<PageRange> MappingFrom(PageNumber number) override;
   std::optional<bool> WipedOnFork(PageNumber number) override;
   CallerPort& callers() override { return *this; }

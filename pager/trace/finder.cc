@@ -47,13 +47,38 @@ bool Finder::Stop() {
   return std::unique_lock(tracing_, std::try_to_lock).owns_lock();
 }
 
-void Finder::AttachCommand() {
-  Result<Duration> stopped_for = Inject(command_);
-  for (const Time end = Clock::now() + kPatience;
-       !stopped_for && MayPass(stopped_for.error().code) && Clock::now() < end;
-       stopped_for = Inject(command_))
-    std::this_thread::sleep_for(milliseconds(20));
-  callbacks_.attached(stopped_for);
+bool Finder::IsLarge(pid_t pid) { return ProcessSize::Read(pid).anonymous >= kLargePages; }
+
+void Finder::AttachRunning(std::span<const ProcessStat> processes, const JobScope& scope) {
+  std::vector<pid_t> left;
+  if (!scope.cgroup) left.push_back(command_);
+  for (const ProcessStat& process : processes) {
+    if ((scope.cgroup || process.pid != command_) && IsLarge(process.pid) &&
+        !SharesMemory(process.pid, process.parent))
+      left.push_back(process.pid);
+  }
+  std::map<pid_t, Result<Duration>> outcomes;
+  for (const Time end = Clock::now() + kPatience;; std::this_thread::sleep_for(milliseconds(20))) {
+    std::erase_if(left, [&](pid_t pid) {
+      const Result<Duration>& outcome = outcomes.insert_or_assign(pid, Inject(pid)).first->second;
+      return outcome || !MayPass(outcome.error().code);
+    });
+    if (left.empty() || Clock::now() >= end) break;
+  }
+  Attached attached;
+  bool any = false;
+  for (const auto& [pid, outcome] : outcomes) {
+    if (!outcome && !scope.several()) return callbacks_.attached(outcome.error());
+    if (outcome) {
+      any = true;
+      attached.longest_stop = std::max(attached.longest_stop, *outcome);
+    } else if (outcome.error().code != ESRCH) {
+      attached.refusals.push_back(Format("process {} ({}) is not paged: {}", pid,
+                                         ProcDirectory::Of(pid).Name(), outcome.error().message));
+    }
+  }
+  if (!any && !attached.refusals.empty()) return callbacks_.attached(Error{attached.refusals[0]});
+  callbacks_.attached(attached);
 }
 
 Time Finder::Look() {
@@ -233,7 +258,12 @@ Result<Duration> Finder::Inject(pid_t pid) {
   if (stopped_) return Error{"the job is ending", ECANCELED};
   if (const Status program = CheckProgram(ProcDirectory::Of(pid).Program()); !program) return program.error();
   if (!why_not_.empty()) return Error{why_not_};
-  return InjectAgent(pid, job_);
+  if (const Status other = kind_ == Command::kRunning ? CheckNotFarheap(pid) : Status(); !other)
+    return other.error();
+  // Without this socket the agent may still reach the pager through /dev/shm.
+  const Result<Fd> listener = callbacks_.listen(pid);
+  Result<Duration> injected = InjectAgent(pid, job_);
+  return !listener && !injected && injected.error().code == ECONNREFUSED ? listener.error() : injected;
 }
 
 }  // namespace farheap

@@ -7,6 +7,7 @@
 #include "common/os/proc_files.h"
 #include "common/os/worker.h"
 #include "pager/core/mapping/found_memory.h"
+#include "pager/linux/proc/job_members.h"
 #include "pager/protocol/credentials.h"
 #include "pager/trace/growth_alarm.h"
 #include "pager/trace/threads.h"
@@ -26,14 +27,22 @@ class Finder {
     bool has_found = false;
     uint64_t removals = 0;
   };
+  // What became of the processes that were running before the job.
+  struct Attached {
+    Duration longest_stop{};
+    std::vector<std::string> refusals;
+  };
+
   // A token names an address space.
   struct Callbacks {
     std::function<void(uint64_t token, std::vector<FoundArea>, std::vector<PageRange> thread_blocks)> found;
     std::function<void(uint64_t token, uint64_t removals)> removals_over;
-    // Only for the command.
-    std::function<void(Result<Duration> stopped_for)> attached;
+    std::function<void(Result<Attached>)> attached;
     // A fork event carries no pid, so this says which process has the address space.
     std::function<void(uint64_t token, pid_t pid)> identified;
+    // Lets agents call from the network namespace of this process, for as long as the socket is open. It is
+    // empty if the namespace is the pager's. Any thread may call it.
+    std::function<Result<Fd>(pid_t)> listen;
     // Has another thread do the work, which may block. The finder's thread then runs the task that it
     // returns.
     std::function<void(BackgroundThread::Work)> offload;
@@ -52,8 +61,11 @@ class Finder {
         why_not_(std::move(why_not)),
         callbacks_(std::move(callbacks)) {}
 
-  // Gives a running command its agent. Blocks.
-  void AttachCommand();
+  // Whether a process is large enough to get an agent without being named.
+  static bool IsLarge(pid_t pid);
+
+  // Gives agents to a running command, and to the large ones among the job's other processes. Blocks.
+  void AttachRunning(std::span<const ProcessStat> processes, const JobScope& scope);
   void SetTargets(const std::vector<Target>& targets);
   // Makes a look at this process's mappings due.
   void NoteUnmap(pid_t pid);

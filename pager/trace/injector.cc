@@ -116,6 +116,17 @@ Result<std::unique_ptr<StoppedThread>> StopOneOf(std::span<const pid_t> threads,
   return error;
 }
 
+// A child of another job's process has no agent at first. The marker of a job that has ended may stay too,
+// but then its signal pages are no longer registered.
+bool IsServedByOtherJob(pid_t pid, const JobCredentials& job, std::span<const MapsLine> maps) {
+  return std::ranges::any_of(maps, [&](const MapsLine& line) {
+    const uint64_t signals = line.addresses.begin - offsetof(InjectedRegion::Anchor, marker);
+    return line.permissions == "---p" && line.name.starts_with("/memfd:farheap-job-") &&
+           line.name.find(job.MemoryName().view()) == std::string::npos &&
+           MappingFlags(pid, signals).value_or("").find(" um") != std::string::npos;
+  });
+}
+
 // A thread may enter a call between the last look at it and its stop.
 void FinishInterruptedCall(pid_t pid, StoppedThread& thread, const ProcessMemory& memory) {
   const std::vector<Continuation> rest =
@@ -146,10 +157,10 @@ Status AwaitAgent(const ProcessMemory& memory, uint64_t start) {
   }
   if (outcome == InjectedStart::kJoined) return {};
   memory.Put(start + offsetof(InjectedStart, outcome_seen), true);
-  return SystemError(
-      "its agent cannot join the job", outcome,
-      outcome == ECONNREFUSED ? "run farheap in its network namespace, as with 'nsenter -n -t PID'"
-      : outcome == EPERM ? "its forks cannot be followed while the host service is away; see 'farheap doctor'"
+  return SystemError("its agent cannot join the job", outcome,
+                     outcome == ECONNREFUSED ? "its threads may be in several network namespaces"
+                     : outcome == EPERM
+                         ? "its forks cannot be followed while the host service is away; see 'farheap doctor'"
                          : "check its limits and seccomp filter, or see 'farheap doctor'");
 }
 
@@ -179,7 +190,10 @@ Result<Duration> InjectAgent(pid_t pid, const JobCredentials& job) {
   // Two agents in one process would take each other's pages for missing.
   if (!memory->Lock()) return Error{"another job is attaching to it; see 'farheap status'", EEXIST};
   if (const Status attachable = CheckAttachable(pid, *memory); !attachable) return attachable.error();
-  const JobTraces traces(job, ReadMaps(pid));
+  const std::vector<MapsLine> maps = ReadMaps(pid);
+  if (IsServedByOtherJob(pid, job, maps))
+    return Error{"it has pages of another job; see 'farheap status'", EEXIST};
+  const JobTraces traces(job, maps);
   const uint64_t preload_entry = traces.preload != 0 ? memory->Get<Elf64_Ehdr>(traces.preload).e_entry : 0;
   if (traces.preload != 0 && preload_entry == 0)
     return Error{"it uses libfarheap.so without the preload; start it with LD_PRELOAD set"};

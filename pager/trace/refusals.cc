@@ -60,6 +60,12 @@ Status CheckProgram(std::string_view program) {
   return Error{"it runs under valgrind, which lets no agent in"};
 }
 
+Status CheckNotFarheap(pid_t pid) {
+  const std::string name = ProcDirectory::Of(pid).Name();
+  if (!name.starts_with("farheap") && name != "memserver") return {};
+  return Error{"it is part of farheap, whose own memory has to stay local"};
+}
+
 Status CheckAttachable(pid_t pid, const ProcessMemory& memory) {
   const ProcDirectory directory = ProcDirectory::OfLiveThread(pid);
   if (const Status program = CheckProgram(directory.Program()); !program) return program;

@@ -11,6 +11,8 @@ namespace farheap {
 // Fails if `program`, the path of a process's executable, is one of valgrind's tools.
 Status CheckProgram(std::string_view program);
 
+// Fails for a program that paging depends on.
+Status CheckNotFarheap(pid_t pid);
 // All that can be found out while the process runs.
 Status CheckAttachable(pid_t pid, const ProcessMemory& memory);
 // Whether the thread's seccomp filters let it make these calls.

@@ -2,7 +2,6 @@
 # A pure-Go HTTP service as a profile store, with four clients.
 # Pattern: bulk load, then Zipf reads and writes. The collector walks the heap,
 #   and the runtime maps and frees memory by its own system calls.
-# Allowance: 64 MiB
 # Usage: go.sh [PREFIX...]
 # shellcheck source=tests/apps/workload.bash
 source "$(dirname "$0")/workload.bash" go /usr/bin/python3

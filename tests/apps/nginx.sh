@@ -3,7 +3,6 @@
 # Pattern: the master builds a large table and forks. The workers only read it,
 #   with Zipf requests whose hot keys are scattered. The digest covers every reply.
 # Memory: tree
-# Allowance: 16 MiB
 # Usage: nginx.sh [PREFIX...]
 PATH=$PATH:/usr/sbin
 # shellcheck source=tests/apps/workload.bash

@@ -3,7 +3,6 @@
 # Pattern: a Map of long-lived objects on V8 heap chunks that are mapped, trimmed,
 #   protected and unmapped as it runs; Zipf reads and rewrites; steady garbage,
 #   with collection and JIT compilation on background threads.
-# Allowance: 64 MiB (the executable and its libraries alone keep 38 MiB resident)
 # Usage: node.sh [PREFIX...]
 # shellcheck source=tests/apps/workload.bash
 source "$(dirname "$0")/workload.bash" node

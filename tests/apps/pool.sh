@@ -3,7 +3,6 @@
 # Pattern: the parent loads the documents and forks. The workers read them at
 #   random, and reference counts make each copy the pages that it reads.
 # Memory: tree
-# Allowance: 24 MiB
 # Usage: pool.sh [PREFIX...]
 # shellcheck source=tests/apps/workload.bash
 source "$(dirname "$0")/workload.bash" /usr/bin/python3

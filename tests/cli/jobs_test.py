@@ -15,7 +15,7 @@ import unittest
 from pathlib import Path
 
 from tests.cli.commands import MIB, NOBODY, CommandTest, farheap, farheap_json, running_job
-from tests.support.harness import FARHEAP, isolate_network, require_userfaultfd, wait_until
+from tests.support.harness import FARHEAP, isolate_network, isolate_processes, require_userfaultfd, wait_until
 
 IMPOSTOR = """
 import socket, sys
@@ -190,6 +190,7 @@ class Top(CommandTest):
 
 
 if __name__ == "__main__":
+    isolate_processes()
     require_userfaultfd()
     ISOLATED = isolate_network()
     unittest.main()

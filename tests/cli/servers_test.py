@@ -13,7 +13,7 @@ import unittest
 from pathlib import Path
 
 from tests.cli.commands import MIB, CommandTest, farheap, farheap_json, running_job
-from tests.support.harness import Memserver, isolate_network, require_userfaultfd, wait_until
+from tests.support.harness import Memserver, isolate_network, isolate_processes, require_userfaultfd, wait_until
 
 KEY = b"sixteen or more bytes"
 
@@ -151,6 +151,7 @@ class Doctor(CommandTest):
 
 
 if __name__ == "__main__":
+    isolate_processes()
     require_userfaultfd()
     isolate_network()
     unittest.main()

@@ -9,7 +9,7 @@ import unittest
 from pathlib import Path
 
 from tests.cli.commands import CommandTest, farheap
-from tests.support.harness import RUN_FLAGS, isolate_network, require_userfaultfd
+from tests.support.harness import RUN_FLAGS, isolate_network, isolate_processes, require_userfaultfd
 
 
 def subcommands():
@@ -103,6 +103,7 @@ class RunRefuses(CommandTest):
 
 
 if __name__ == "__main__":
+    isolate_processes()
     require_userfaultfd()
     isolate_network()
     unittest.main()

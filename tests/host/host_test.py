@@ -74,7 +74,6 @@ class Pools(HostTest):
         seen = status(jobs[0].pid)
         self.assertEqual((seen["pool"], seen["budget_mode"]), ("work", "pool"))
         self.assertGreater(min(seen["pages_written"], seen["pages_fetched"]), 0)
-        self.assertIn("a share of the pool", farheap("resize", jobs[0].pid, "--local=1G").stderr)
         for job in jobs:
             job.finish()
 
@@ -128,7 +127,8 @@ class Pools(HostTest):
         server = self.enterContext(Memserver("tcp://127.0.0.1:0", "--capacity=128M"))
         pooled = self.hot_set(f"--pool work --server {server.url}", 64)
         alone = self.hot_set("--local 32M", 16)
-        self.assertIn(status(pooled.pid)["saved_bytes"] // MIB, range(44, 64))
+        seen = status(pooled.pid)
+        self.assertIn((seen["saved_bytes"] + seen["pager_bytes"]) // MIB, range(44, 64))
         self.assertIsNone(status(alone.pid)["pool"])
         for command in "status", "top":
             self.assertRegex(farheap(command).stdout, r"(?s)POOL +SIZE.*\nwork +20 MiB.*These jobs save")
@@ -136,7 +136,7 @@ class Pools(HostTest):
         self.assertIn('farheap_pool_size_bytes{pool="work"} 20971520\n', text)
         for job, pool in (pooled, "work"), (alone, ""):
             labels = f'pid="{job.pid}",uid="{os.getuid()}",program="hot_set",pool="{pool}"'
-            self.assertIn(f"farheap_local_bytes{{{labels}}} ", text)
+            self.assertIn(f'farheap_local_bytes{{{labels},cgroup="{seen["cgroup"]}"}} ', text)
         subprocess.run(["promtool", "check", "metrics"], input=text, text=True, check=True)
 
 
@@ -203,7 +203,9 @@ class Settings(HostTest):
 
     def test_a_mistake_is_named_by_its_line(self):
         file = self.scratch / "host.conf"
-        for line in "pol = a=8M", "pool = a", "pool = a=1K", "pool = ok=8M", "group = no-such", "metrics = x", "pool":
+        rules = "unit = --local 8M", "unit = a --local 8M", "unit = a --server tcp://b", "cgroup = /a --lcoal 8M"
+        pools = "pol = a=8M", "pool = a", "pool = a=1K", "pool = ok=8M", "pool"
+        for line in *pools, *rules, "group = no-such", "metrics = x":
             file.write_text(f"# comment\npool = ok=8M\n{line}\n")
             result = farheap("host", "--socket", self.path, "--config", file)
             self.assertEqual(result.returncode, 125)

@@ -4,7 +4,7 @@ set -euo pipefail
 [[ ${FARHEAP_TEST_VM-} ]] || { echo "this runs only in the test VM" >&2; exit 1; }
 root=$1
 cp "$2" "$root/farheap.deb"
-cp tests/packaging/first_day.sh docs/guide/pools.md "$root/"
+cp tests/packaging/{first_day.sh,fleet_day.sh,container.json} docs/guide/pools.md "$root/"
 cat >"$root/etc/systemd/system/first-day.service" <<UNIT
 [Unit]
 SuccessAction=exit-force

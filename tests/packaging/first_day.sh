@@ -46,6 +46,7 @@ farheap status | grep -E '^work +64 MiB .* 2$' || fail "status does not show the
 as_alice farheap doctor | grep "fetches nothing" || fail "the confined service does not lend fork events"
 echo "PASS the pools guide leads to two services that share a pool"
 systemctl stop cache@a cache@b
+/fleet_day.sh
 rm /etc/farheap/client.key
 dpkg --purge farheap
 [[ ! -e /etc/farheap && ! -e /etc/default/memserver && ! -e /usr/bin/farheap ]] || fail "purging left files"

@@ -22,7 +22,7 @@ if ((EUID != 0)); then
   exit 0
 fi
 
-# The root has only what the package says that it depends on, and an init system.
-included=systemd,udev,$(dpkg-deb -f "$package" Depends | sed 's/ *([^)]*)//g; s/ //g')
+# The root has only what the package says that it depends on, and an init system and a container runtime.
+included=systemd,udev,crun,$(dpkg-deb -f "$package" Depends | sed 's/ *([^)]*)//g; s/ //g')
 root=$(debian_root "$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)" "$included")
-tools/vm-run --kernel 6.12 --cpus 1 --timeout 1200 -- tests/packaging/boot_root.sh "$root" "$package"
+tools/vm-run --kernel 6.12 --cpus 1 --timeout 1800 -- tests/packaging/boot_root.sh "$root" "$package"

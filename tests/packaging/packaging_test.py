@@ -48,16 +48,26 @@ class Packaging(unittest.TestCase):
 
     def test_manifests_use_only_flags_and_variables_that_exist(self):
         files = Path("packaging/kubernetes").glob("*.yaml")
-        specs = [item["spec"] for file in files for item in yaml.safe_load_all(file.read_text())]
+        specs = [item.get("spec", {}) for file in files for item in yaml.safe_load_all(file.read_text())]
         containers = [spec["template"]["spec"]["containers"][0] for spec in specs if "template" in spec]
-        self.assertEqual(len(containers), 2)
+        self.assertEqual(len(containers), 3)
         for container in containers:
             words = " ".join(container["command"]).split()
-            command = words[words.index("farheap"):words.index("--")] if "farheap" in words else words
+            command = words[words.index("farheap"):words.index("--")] if "--" in words else words
             used = {word for word in command if re.fullmatch(r"--[a-z-]+", word)}
             for variable in container.get("env", []):
-                used.add("--" + variable["name"].removeprefix("FARHEAP_").lower().replace("_", "-"))
+                flag = "--" + variable["name"].removeprefix("FARHEAP_").lower().replace("_", "-")
+                self.assertIn(flag, flags_of("farheap", "run"))
             self.assertLessEqual(used, flags_of(*command[: 2 if command[0] == "farheap" else 1]))
+
+    def test_the_host_service_takes_the_settings_of_its_manifest(self):
+        settings, daemons = yaml.safe_load_all(Path("packaging/kubernetes/host.yaml").read_text())
+        variables = {each["name"]: each["value"] for each in daemons["spec"]["template"]["spec"]["containers"][0]["env"]}
+        # It reads them, and then finds the next flag wrong.
+        command = ["farheap", "host", "--config=/dev/stdin", "--only=nothing"]
+        result = subprocess.run(command, env=ENVIRONMENT | variables, input=settings["data"]["host.conf"],
+                                capture_output=True, text=True)
+        self.assertIn("'nothing' is no part", result.stderr)
 
     def test_every_flag_of_a_job_has_a_variable_that_gets_no_warning(self):
         flags = set().union(*(flags_of("farheap", command) for command in ("run", "mount", "bench")))

@@ -219,5 +219,5 @@ class Homes(JobTest):
 
 if __name__ == "__main__":
     require_userfaultfd()
-    isolate_network()  # Or the `farheap status` of other tests wakes the pagers of this one.
+    isolate_network()  # Or each `farheap status PID` of other tests wakes the pagers of this one.
     unittest.main(verbosity=2)

@@ -101,16 +101,17 @@ TEST_CASE("a page that several processes put is stored once, for as long as any 
       return store->Counters().held_bytes == 0 && store->Counters().remote_bytes == pages * kPageSize;
     });
   };
-  const Slot first = store->PutOnce(Slot::kNone, page).slot;
-  CHECK(store->PutOnce(Slot::kNone, page).slot == first);
+  const Slot first = store->PutOnce(Slot::kNone, page, 7).slot;
+  CHECK(store->PutOnce(Slot::kNone, page, 7).slot == first);
   stored(1);
   page.back() = std::byte{1};
-  const Store::Stored changed = store->PutOnce(first, page);
+  const Store::Stored changed = store->PutOnce(first, page, 7);
   CHECK(changed.written);
   stored(2);
   store->Release(changed.slot);
   stored(1);
-  CHECK(store->PutOnce(Slot::kNone, page).written);
+  CHECK(store->PutOnce(Slot::kNone, page, 7).written);
+  CHECK(store->PutOnce(Slot::kNone, page, 8).written);
 }
 
 TEST_CASE("pages put beyond the room wait in memory and can be fetched at once") {

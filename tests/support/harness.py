@@ -59,6 +59,14 @@ def isolate_network() -> bool:
     return True
 
 
+def isolate_processes() -> None:
+    """Start this program again in a PID namespace, if this user may. Root finds the jobs of every network in /proc."""
+    unshare = ["unshare", "--pid", "--fork", "--kill-child", "--mount-proc"]
+    if os.getppid() != 1 and subprocess.call([*unshare, "true"], stderr=subprocess.DEVNULL) == 0:
+        # The shell stays, and reaps the pagers.
+        os.execvp("unshare", [*unshare, "bash", "-c", '"$@"; exit', "bash", sys.executable, "-B", *sys.argv])
+
+
 def scratch_directory() -> "tempfile.TemporaryDirectory[str]":
     """Short enough for a unix socket. A pager may write its statistics there after its job has been waited for."""
     return tempfile.TemporaryDirectory(prefix="farheap-test.", dir="/tmp", ignore_cleanup_errors=True)

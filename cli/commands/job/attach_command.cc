@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <thread>
 
 #include "cli/commands/command.h"
@@ -9,10 +10,13 @@
 #include "cli/commands/job/start_pager.h"
 #include "cli/status/target.h"
 #include "common/base/format.h"
+#include "common/base/log.h"
+#include "common/os/cgroup_tree.h"
 #include "common/os/poller.h"
 #include "common/os/proc_files.h"
 #include "common/text/progress.h"
 #include "common/text/size.h"
+#include "common/text/text.h"
 #include "pager/daemon/settings.h"
 #include "pager/linux/proc/process_scan.h"
 #include "pager/protocol/launch.h"
@@ -21,21 +25,57 @@
 namespace farheap {
 namespace {
 
-Status CheckProcess(pid_t pid) {
+// What is to be attached.
+struct Subject {
+  pid_t pid = 0;
+  std::string entry;  // For kEntryVariable.
+  std::string name;   // For messages.
+};
+
+// The pager finds out which processes of a tree have to be refused.
+Status CheckProcess(pid_t pid, bool tree) {
   const std::optional<uint64_t> process = ProcDirectory::Of(pid).Status().Number("Tgid");
   if (!process) return Error{"there is no such process; check the number with 'ps'"};
   if (*process != static_cast<uint64_t>(pid))
     return Error{Format("it is a thread; give its process, {}", *process)};
-  const std::string name = ProcDirectory::Of(pid).Name();
-  if (name.starts_with("farheap") || name == "memserver")
-    return Error{"it is part of farheap, whose own memory has to stay local"};
-  const Result<ProcessMemory> memory = ProcessMemory::Open(pid);
-  if (!memory) return memory.error();
-  if (Status attachable = CheckAttachable(pid, *memory); !attachable) return attachable;
+  if (Status other = CheckNotFarheap(pid); !other) return other;
+  if (!tree) {
+    const Result<ProcessMemory> memory = ProcessMemory::Open(pid);
+    if (!memory) return memory.error();
+    if (Status attachable = CheckAttachable(pid, *memory); !attachable) return attachable;
+  }
   if (const std::optional<pid_t> job = FindJobThatLists(pid))
     return Error{Format(
         "it is in job {} already; change that with 'farheap resize', or end it with 'farheap detach'", *job)};
   return {};
+}
+
+Result<Subject> SubjectOf(pid_t pid, bool tree) {
+  if (const Status checked = CheckProcess(pid, tree); !checked)
+    return Error{Format("cannot attach to {}: {}", pid, checked.error().message)};
+  return Subject{pid, tree ? kRunningTree : kRunningCommand, std::to_string(pid)};
+}
+
+Result<Subject> SubjectOf(const Result<CgroupTree>& cgroup) {
+  if (!cgroup) return cgroup.error();
+  const std::optional<ProcessStat> oldest = cgroup->OldestProcess();
+  if (!oldest) return Error{Format("cannot attach to {}: it has no process; start one first", cgroup->name)};
+  if (const std::optional<Report> job = FindJobOfCgroup(*cgroup)) {
+    return Error{
+        Format("cannot attach to {}: job {} has {} already; change that with 'farheap resize', or end it "
+               "with 'farheap detach'",
+               cgroup->name, job->pid, job->cgroup)};
+  }
+  return Subject{oldest->pid, cgroup->directory, cgroup->name};
+}
+
+// Whether the process has forked children that still run its program.
+bool HasWorkers(pid_t pid) {
+  const uint64_t stack = ProcessStat::Read(pid).value_or(ProcessStat()).stack_start;
+  return std::ranges::any_of(ListProcesses(), [&](pid_t other) {
+    const std::optional<ProcessStat> child = ProcessStat::Read(other);
+    return child && child->parent == pid && child->stack_start == stack;
+  });
 }
 
 // Shows the pages leaving, for as long as they do.
@@ -59,29 +99,55 @@ void ShowEviction(pid_t pid) {
 
 int AttachCommand(std::span<const std::string> args) {
   JobSettings settings;
-  Flags flags("farheap attach", "PID (--local SIZE | --pool NAME) [--server URL]... [FLAG]...",
-              "Makes a job of the running process PID and its later descendants, with at most SIZE of\n"
-              "their memory on this host. It needs Linux 6.8, and the right to trace the process.");
+  Flags flags(
+      "farheap attach",
+      "(PID [--tree] | --cgroup PATH | --unit NAME) (--local SIZE | --pool NAME) [--server URL]... [FLAG]...",
+      "Makes a job of the running process PID and its later descendants, or of a whole service,\n"
+      "with at most SIZE of their memory on this host. It needs Linux 6.8, and the right to trace them.");
   AddJobFlags(flags, settings);
   flags.UseVariables();
-  flags.Positionals(1, 1, "the process's PID");
+  bool tree = false;
+  std::string cgroup;
+  std::string unit;
+  flags.Switch("tree", "also take the descendants that PID has already", tree);
+  flags.Value("cgroup", "PATH", "take every process in and below this cgroup, now and later",
+              StoreInto(cgroup));
+  flags.Value("unit", "NAME", "the same for the cgroup of a systemd unit", StoreInto(unit));
+  flags.Positionals(0, 1, "the process's PID");
   flags.Example("Page a process that is about to outgrow this host",
                 "sudo farheap attach 4242 --local 8G --server rdma://donor --key-file key");
+  flags.Example(
+      "Take the cold memory of a service",
+      "sudo farheap attach --unit php-fpm --local 8G --max-stall 1% --server rdma://donor --key-file key");
   if (const std::optional<int> exit_status = flags.ParseOrExplain(args, kExitUsage)) return *exit_status;
-
-  const Result<pid_t> pid = ParsePid(flags.positionals()[0]);
+  const bool by_pid = !flags.positionals().empty();
+  if (int{by_pid} + int{flags.Given("cgroup")} + int{flags.Given("unit")} != 1 || (tree && !by_pid))
+    return Fail({"give the process's PID, or else one of --cgroup and --unit; see 'farheap attach --help'"},
+                kExitUsage);
+  const Result<pid_t> pid = by_pid ? ParsePid(flags.positionals()[0]) : 0;
   if (!pid) return Fail(pid.error(), kExitUsage);
-  const Result<std::vector<std::string>> job_flags = CheckJobFlags(flags, settings);
+  Result<std::vector<std::string>> job_flags = CheckJobFlags(flags, settings);
   if (!job_flags) return Fail(job_flags.error(), kExitUsage);
-  const Status checked = CheckProcess(*pid);
-  const Result<std::string> started =
-      checked ? StartPager(*job_flags, *pid, ProcDirectory::Of(*pid).Name(), kRunningCommand)
-              : checked.error();
-  if (!started) return Fail({Format("cannot attach to {}: {}", *pid, started.error().message)});
-  const int printed = Print(Format(
-      "Process {0} is being paged. 'farheap status {0}' shows it, and 'farheap detach {0}' ends that.\n",
-      *pid));
-  if (IsTerminal(STDERR_FILENO)) ShowEviction(*pid);
+  std::erase_if(*job_flags, [](const std::string& word) {
+    return word.starts_with("--tree") || word.starts_with("--cgroup=") || word.starts_with("--unit=");
+  });
+
+  const Result<Subject> subject =
+      by_pid ? SubjectOf(*pid, tree)
+             : SubjectOf(flags.Given("unit") ? CgroupTree::OfUnit(unit) : CgroupTree::Find(cgroup));
+  if (!subject) return Fail(subject.error());
+  const bool leaves_workers = by_pid && !tree && HasWorkers(*pid);
+  const Result<std::string> refusals =
+      StartPager(*job_flags, subject->pid, ProcDirectory::Of(subject->pid).Name(), subject->entry.c_str());
+  if (!refusals) return Fail({Format("cannot attach to {}: {}", subject->name, refusals.error().message)});
+  for (const std::string_view refusal : Split(*refusals, kNextRefusal)) Log(refusal);
+  const int printed = Print(
+      Format("{1} is being paged. 'farheap status {0}' shows it, and 'farheap detach {0}' ends that.\n{2}",
+             subject->pid, Printable((by_pid ? "Process " : "Cgroup ") + subject->name),
+             leaves_workers ? "Its children stay outside the job, and keep the pages that they share with "
+                              "it. To take them too, use --tree.\n"
+                            : ""));
+  if (IsTerminal(STDERR_FILENO)) ShowEviction(subject->pid);
   return printed;
 }
 

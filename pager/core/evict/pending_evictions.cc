@@ -148,7 +148,7 @@ void PendingEvictions::WriteBack(Agent& agent, uint16_t index, Page& page) {
   if (std::exchange(record.stored, true) || record.discarded) return;
   const PageBytes bytes(agent.contents(index));
   const bool in_batch = !batch_.empty() && batch_.front().bytes.data() == bytes.data();
-  job_.pages.WriteBack(page, in_batch ? batch_.front() : bytes);
+  job_.pages.WriteBack(record.page, page, in_batch ? batch_.front() : bytes);
   if (in_batch) batch_ = batch_.subspan(1);
 }
 

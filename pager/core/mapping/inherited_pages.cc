@@ -1,5 +1,7 @@
 #include "pager/core/mapping/inherited_pages.h"
 
+#include "pager/core/mapping/earlier_forks.h"
+
 namespace farheap {
 namespace {
 
@@ -46,6 +48,7 @@ void InheritedPages::Adopt(AddressSpace& space, PageRange pages, std::span<const
 }
 
 bool InheritedPages::Run() {
+  if (job_.now < job_.attached_at) return false;
   for (AddressSpace* space : job_.spaces.all()) {
     if (!HasPagesToCharge(*space) || job_.now - space->since() < kGrace) continue;
     if (job_.now < job_.charge_from && space->uncharged() > job_.budget.free_pages()) continue;
@@ -56,11 +59,11 @@ bool InheritedPages::Run() {
     if (next_.space != space->id() || next_.page == kAllPages.end) next_ = {space->id(), {}};
     PageCount left = space->habits().has_found ? std::min(PageCount(4 * AgentChannel::kBatch), free / 2)
                                                : std::min(PageCount(AgentChannel::kBatch), free);
+    EarlierForks forks(job_);
     next_.page =
         space->pages().VisitWhile({next_.page, kAllPages.end}, [&](PageNumber number, const Page& page) {
           if (!page.is(PageState::kResidentUncharged)) return true;
-          job_.pages.Charge(*space, number, space->pages().Get(number),
-                            page.in_use() ? Admission::kFirstTouch : Admission::kCold);
+          forks.Charge(*space, number, page.in_use() ? Admission::kFirstTouch : Admission::kCold);
           return (left -= 1) > 0;
         });
     return true;
@@ -69,6 +72,7 @@ bool InheritedPages::Run() {
 }
 
 Time InheritedPages::Deadline() const {
+  if (job_.now < job_.attached_at) return job_.attached_at;
   if (job_.now < job_.charge_from) return job_.charge_from;
   Time deadline = Time::max();
   for (const AddressSpace* space : job_.spaces.all()) {

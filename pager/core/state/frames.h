@@ -21,6 +21,10 @@ class Frames {
   // An eviction has failed, and it waits in the RetryQueue.
   bool unevictable(FrameId id) const { return At(id).unevictable; }
 
+  // The kernel showed it as shared when it was found, perhaps with a process outside the job.
+  bool found_shared(FrameId id) const { return At(id).found_shared; }
+  void NoteFoundShared(FrameId id) { At(id).found_shared = true; }
+
   // A frame with one entry, which is a candidate for eviction.
   FrameId Take(PageKey key, Admission admission, EvictionHistory history) {
     const FrameId id = policy_.Admit(key, admission, history);
@@ -55,6 +59,7 @@ class Frames {
     bool evicting = false;
     bool unevictable = false;
     bool stored = false;
+    bool found_shared = false;
   };
 
   Frame& At(FrameId id) { return frames_[static_cast<size_t>(id)]; }
@@ -64,6 +69,7 @@ class Frames {
   }
   bool Drop(FrameId id) {
     if (--At(id).entries > 0) return false;
+    At(id).found_shared = false;
     SetStored(id, false);
     SetEvicting(id, false);
     SetUnevictable(id, false);

@@ -46,6 +46,8 @@ struct JobState {
   bool all_local = false;  // Every page is to come home, and none is to leave.
   // Until then, pages that were found are not charged, so that looks can show which of them are in use.
   Time charge_from;
+  // Nor until then, when all the processes that may share them have joined the job.
+  Time attached_at;
   Time now;  // As the event loop last said.
   std::optional<Error> failure;
   std::array<uint64_t, kRareBranchNames.size()> rare_branches{};

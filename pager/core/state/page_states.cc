@@ -33,8 +33,9 @@ constexpr Transition kAdopt{
 constexpr Transition kInherit{
     "Inherit", Set(kUntouched), Set(kRemote, kLost),
     "a fork copies a page that is coming or going, or a remap may have moved a far page"};
-constexpr Transition kCharge{"Charge", Set(kResidentUncharged), Set(kResident),
-                             "the process writes the page, or there is room for it"};
+constexpr Transition kCharge{
+    "Charge", Set(kResidentUncharged), Set(kResident),
+    "the process writes the page, there is room for it, or another process has its frame"};
 constexpr Transition kUncharge{
     "Uncharge", Set(kResident), Set(kResidentUncharged),
     "its frame is to be freed while its process starts or ends, or it leaves a shared frame by `mremap`"};
@@ -121,6 +122,15 @@ void PageStates::Charge(AddressSpace& space, PageNumber number, Page& page, Admi
   TakeFrame(page, {space.id(), number}, admission, {});
 }
 
+void PageStates::Join(AddressSpace& space, Page& page, FrameId frame) {
+  page.state_ = Take(kCharge, page, kResident);
+  page.looked_at_ = page.in_use_ = false;
+  page.shared_ = true;
+  page.wide_ = static_cast<uint32_t>(frame);
+  space.uncharged() -= 1;
+  frames_.AddEntry(frame);
+}
+
 void PageStates::Uncharge(AddressSpace& space, Page& page) {
   page.state_ = Take(kUncharge, page, kResidentUncharged);
   frames_.DropEntry(page.frame());
@@ -144,12 +154,14 @@ void PageStates::CancelEviction(PageKey key, Page& page) {
 void PageStates::FinishEviction(Page& page) {
   Check(!page.writable_, "a page that has left was written back");
   page.state_ = Take(kFinishEviction, page, page.stored() ? kRemote : kUntouched);
+  const bool found_shared = frames_.found_shared(page.frame());
   const std::optional<EvictionHistory> history = frames_.DropEvictedEntry(page.frame());
   page.wide_ = history ? history->left_at : 0;
   page.narrow_ = history ? history->heat_and_reason : 0;
   page.shared_ = false;
   if (!page.stored()) page = Page();
   if (history) ++statistics_.pages_evicted;
+  if (history && found_shared && page.stored()) ++statistics_.found_shared_pages_evicted;
 }
 
 void PageStates::StartFetch(Page& page) { page.state_ = Take(kStartFetch, page, kFetching); }
@@ -219,12 +231,12 @@ void PageStates::NoteFirstWrite(AddressSpace& space, Page& page) {
   if (!frames_.unevictable(page.frame())) policy_.Touch(page.frame());
 }
 
-void PageStates::WriteBack(Page& page, const NewPage& bytes) {
+void PageStates::WriteBack(PageNumber number, Page& page, const NewPage& bytes) {
   Check(page.is(kEvicting), "a page that is written back is being evicted");
   if (page.dirty() && IsAllZero(bytes.bytes)) return MarkDirty(page);
   std::optional<Slot> written;
   if (page.shared_ && page.dirty() && has_forked_) {
-    const Store::Stored stored = store_.PutOnce(page.slot_, bytes);
+    const Store::Stored stored = store_.PutOnce(page.slot_, bytes, static_cast<uint32_t>(Index(number)));
     page.rewritten_ = page.writable_ = false;
     page.slot_ = stored.slot;
     if (stored.written) written = stored.slot;

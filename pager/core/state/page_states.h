@@ -26,6 +26,8 @@ class PageStates final : public PageTableOwner {
   // is `stored`.
   void Inherit(const Page& original, bool stored, bool marked, Page& page);
   void Charge(AddressSpace& space, PageNumber number, Page& page, Admission admission);
+  // The same for a page whose frame another process has been charged for.
+  void Join(AddressSpace& space, Page& page, FrameId frame);
   void Uncharge(AddressSpace& space, Page& page);
   // The page is no candidate of the policy's.
   void StartEviction(Page& page, uint16_t order);
@@ -48,7 +50,7 @@ class PageStates final : public PageTableOwner {
   // The same while a fetch still holds the slot, so that the store cannot say whether a fork has shared it.
   void MarkWritable(Page& page, bool shared_copy);
   void NoteFirstWrite(AddressSpace& space, Page& page);
-  void WriteBack(Page& page, const NewPage& bytes);
+  void WriteBack(PageNumber number, Page& page, const NewPage& bytes);
   // Gives a resident page a frame of its own, if it shares one.
   void Separate(PageKey key, Page& page, Admission admission);
   static void MarkShared(Page& page) { page.shared_ = true; }

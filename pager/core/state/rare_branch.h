@@ -23,6 +23,7 @@ enum class RareBranch : uint8_t {
   kStaleAreaSkipped,
   kWokenTogether,
   kAwaitedPageKept,
+  kFoundPageJoinsFrame,
 };
 
 inline constexpr std::array kRareBranchNames = {
@@ -41,6 +42,7 @@ inline constexpr std::array kRareBranchNames = {
     "an area has changed since it was found",
     "one call wakes threads on several pages",
     "a page stays until its thread has run",
+    "a found page joins the frame of another process",
 };
 
 }  // namespace farheap

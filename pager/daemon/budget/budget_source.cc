@@ -16,17 +16,12 @@ Result<uint64_t> BudgetSource::Open(Poller& poller, uint64_t token) {
   poller_ = &poller;
   token_ = token;
   if (in_named_pool()) {
-    pool_.emplace(settings_.host,
-                  HostMessage{.kind = HostMessage::kJoinPool,
-                              .pool = {settings_.pool},
-                              .min_bytes = settings_.min_bytes,
-                              .weight = settings_.weight},
-                  poller, token);
+    pool_ = LinkFor(terms_);
     if (const Status granted = pool_->AwaitGrant(); !granted) return granted.error();
     ceiling_ = UINT64_MAX;
     return pool_->granted_bytes();
   }
-  Result<uint64_t> bytes = limit_.Resolve(local_);
+  Result<uint64_t> bytes = limit_.Resolve(terms_.budget);
   if (bytes) ceiling_ = *bytes;
   return bytes;
 }
@@ -34,42 +29,78 @@ Result<uint64_t> BudgetSource::Open(Poller& poller, uint64_t token) {
 void BudgetSource::Start(Engine& engine, Statistics& statistics, Time now) {
   engine_ = &engine;
   statistics_ = &statistics;
-  statistics.pool.Add(settings_.pool);
-  if (settings_.max_stall > 0)
-    stall_limit_.emplace(engine, statistics, settings_.max_stall, PageCount(least() / kPageSize));
   ticked_ = reported_ = {statistics, now};
-  LinkToCgroup();
+  if (automatic()) pool_ = LinkFor(terms_);
+  Restart(now);
+}
+
+std::unique_ptr<PoolLink> BudgetSource::LinkFor(const BudgetTerms& terms) const {
+  const HostMessage join{.kind = terms.automatic() ? HostMessage::kJoinCgroup : HostMessage::kJoinPool,
+                         .pool = {terms.automatic() ? limit_.Name() : terms.pool},
+                         .min_bytes = terms.min_bytes,
+                         .weight = terms.weight};
+  return std::make_unique<PoolLink>(host_, join, *poller_, token_);
+}
+
+void BudgetSource::Restart(Time now) {
+  statistics_->pool.Clear().Add(terms_.pool);
+  if (stall_limit_) stall_limit_->Stop();
+  stall_limit_.reset();
+  if (terms_.max_stall > 0) {
+    stall_limit_.emplace(*engine_, *statistics_, terms_.max_stall,
+                         PageCount(std::max(terms_.min_bytes, kSmallestBudget) / kPageSize));
+  }
   Apply();
   Report(now);
 }
 
-void BudgetSource::LinkToCgroup() {
-  if (in_named_pool() || automatic() == pool_.has_value()) return;
-  pool_.reset();
-  if (!automatic()) return;
-  pool_.emplace(settings_.host,
-                HostMessage{.kind = HostMessage::kJoinCgroup,
-                            .pool = {limit_.Name()},
-                            .min_bytes = settings_.min_bytes,
-                            .weight = settings_.weight},
-                *poller_, token_);
-}
-
-Status BudgetSource::Resize(const BudgetSetting& local) {
-  if (in_named_pool())
-    return Error{
-        Format("its budget is a share of the pool '{}'; detach it and attach it with --local instead",
-               settings_.pool)};
-  const Result<uint64_t> bytes = limit_.Resolve(local, statistics_->local_bytes);
+Status BudgetSource::Resize(const BudgetTerms& terms, Time now) {
+  if (next_) return Error{"another resize is under way; try again"};
+  const bool same_link = terms.pool == terms_.pool && terms.automatic() == automatic() &&
+                         terms.min_bytes == terms_.min_bytes && terms.weight == terms_.weight;
+  // The pool would keep the job's share for it.
+  if (!same_link && in_named_pool() && !pool_->connected())
+    return Error{"the host service is away, so its terms in the pool cannot change; start the service"};
+  last_resize_ = {};
+  if (!same_link && !terms.pool.empty()) {
+    std::unique_ptr<PoolLink> pool = LinkFor(terms);
+    if (Status asked = pool->JoinWith(statistics_->local_bytes); !asked) return asked;
+    next_ = {terms, std::move(pool), now + kPatienceForRestart};
+    return {};
+  }
+  const Result<uint64_t> bytes =
+      terms.pool.empty() ? limit_.Resolve(terms.budget, statistics_->local_bytes) : UINT64_MAX;
   if (!bytes) return bytes.error();
-  local_ = local;
   ceiling_ = *bytes;
-  LinkToCgroup();
-  Apply();
+  terms_ = terms;
+  if (!same_link && pool_) pool_->Leave();
+  if (!same_link) pool_ = automatic() ? LinkFor(terms_) : nullptr;
+  Restart(now);
   return {};
 }
 
+void BudgetSource::ContinueResize(Time now) {
+  if (!next_) return;
+  const Status heard = next_->pool->Receive(Time());
+  const bool silent = !heard && heard.error().code == ETIMEDOUT;
+  if (silent && now < next_->deadline) return;
+  Change change = std::move(*next_);
+  next_.reset();
+  if (heard) {
+    terms_ = change.terms;
+    ceiling_ = UINT64_MAX;
+    pool_ = std::move(change.pool);
+    return Restart(now);
+  }
+  last_resize_ = Error{Format("cannot join the pool '{}': {}", change.terms.pool, heard.error().message)};
+  if (!silent) return;
+  // The service may yet act on the request. So that is taken back, and the job joins its old pool afresh.
+  change.pool->Leave();
+  if (pool_ && pool_->connected()) pool_->Disconnect();
+}
+
 void BudgetSource::Tick(Time now) {
+  ContinueResize(now);
   const PeriodMeter before = std::exchange(ticked_, {*statistics_, now});
   PagingPeriod period = ticked_.Since(before);
   history_.Add(statistics_->budget_bytes, period);
@@ -85,6 +116,7 @@ void BudgetSource::Tick(Time now) {
 }
 
 Time BudgetSource::Deadline() const {
+  if (next_) return ticked_.at + kReportInterval;
   if (stall_limit_ && stall_limit_->HasWork()) return ticked_.at + milliseconds(250);
   if (in_named_pool() && (!pool_->connected() || report_.local_bytes != statistics_->local_bytes))
     return ticked_.at + kReportInterval;
@@ -93,6 +125,7 @@ Time BudgetSource::Deadline() const {
 }
 
 void BudgetSource::OnHostReadable(Time now) {
+  ContinueResize(now);
   if (!pool_) return;
   const bool granted = pool_->OnReadable();
   Apply();

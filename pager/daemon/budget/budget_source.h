@@ -13,7 +13,7 @@ namespace farheap {
 class BudgetSource {
  public:
   BudgetSource(const JobSettings& settings, const MemoryLimit& limit)
-      : settings_(settings), limit_(limit), local_(settings.budget) {}
+      : host_(settings.host), terms_(settings), limit_(limit) {}
 
   // Returns the first budget. `token` is the poller's for the host service.
   Result<uint64_t> Open(Poller& poller, uint64_t token);
@@ -21,7 +21,11 @@ class BudgetSource {
   // The most that the budget can become, as far as that is known.
   uint64_t largest_bytes() const { return pool_ && in_named_pool() ? pool_->pool_bytes() : ceiling_; }
 
-  Status Resize(const BudgetSetting& local);
+  const BudgetTerms& terms() const { return terms_; }
+  // New terms in a pool hold only once the host service has accepted them. Until then, `resizing` is true.
+  Status Resize(const BudgetTerms& terms, Time now);
+  bool resizing() const { return next_.has_value(); }
+  const Status& last_resize() const { return last_resize_; }
   // Call about ten times a second while the job pages, and by Deadline otherwise.
   void Tick(Time now);
   Time Deadline() const;
@@ -30,19 +34,28 @@ class BudgetSource {
   const BudgetHistory& history() const { return history_; }
 
  private:
-  bool in_named_pool() const { return !settings_.pool.empty(); }
-  bool automatic() const { return !in_named_pool() && local_.kind == BudgetSetting::Kind::kAuto; }
-  uint64_t least() const { return std::max(settings_.min_bytes, kSmallestBudget); }
-  void LinkToCgroup();
+  // A resize that waits for the host service.
+  struct Change {
+    BudgetTerms terms;
+    std::unique_ptr<PoolLink> pool;
+    Time deadline;
+  };
+
+  bool in_named_pool() const { return !terms_.pool.empty(); }
+  bool automatic() const { return terms_.automatic(); }
+  std::unique_ptr<PoolLink> LinkFor(const BudgetTerms& terms) const;
+  // Goes by `terms_` from now on.
+  void Restart(Time now);
+  void ContinueResize(Time now);
   // The most that --local and the pool allow.
   uint64_t Most() const;
   uint64_t Wanted() const;
   void Apply();
   void Report(Time now);
 
-  const JobSettings& settings_;
+  const std::string host_;
+  BudgetTerms terms_;
   const MemoryLimit& limit_;
-  BudgetSetting local_;
   Poller* poller_ = nullptr;
   uint64_t token_ = 0;
   Engine* engine_ = nullptr;
@@ -50,7 +63,9 @@ class BudgetSource {
   uint64_t ceiling_ = 0;  // By --local.
   std::optional<StallLimit> stall_limit_;
   ActivityMeter activity_;
-  std::optional<PoolLink> pool_;
+  std::unique_ptr<PoolLink> pool_;
+  std::optional<Change> next_;
+  Status last_resize_;
   BudgetHistory history_;
   PeriodMeter ticked_;
   PeriodMeter reported_;

@@ -16,8 +16,8 @@ constexpr Duration kPatienceForMemory = std::chrono::seconds(30);
 
 }  // namespace
 
-Status PoolLink::Join(const PoolReport& report) {
-  Result<HostClient> client = HostClient::Connect(path_);
+Status PoolLink::Join(const PoolReport& report, Time deadline) {
+  Result<HostClient> client = HostClient::Connect(path_, deadline);
   if (!client) return client.error();
   client_ = std::move(*client);
   last_grant_ = 0;
@@ -25,6 +25,20 @@ Status PoolLink::Join(const PoolReport& report) {
   // If this fails, the service has closed the connection, and Receive gives its reason.
   std::ignore = client_->Send(join_);
   return poller_.Add(client_->fd(), token_);
+}
+
+Status PoolLink::JoinWith(uint64_t local_bytes) {
+  const uint64_t held = std::max(local_bytes, kSmallestBudget);
+  join_.new_terms = 1;
+  Status joined = Join({.budget_bytes = held, .local_bytes = local_bytes, .wanted_bytes = UINT64_MAX});
+  join_.new_terms = 0;
+  return joined;
+}
+
+void PoolLink::Leave() {
+  if (!connected()) return;
+  std::ignore = client_->Send({.kind = HostMessage::kLeavePool});
+  Disconnect();
 }
 
 Status PoolLink::Receive(Time deadline) {
@@ -47,7 +61,7 @@ void PoolLink::Disconnect() {
 Status PoolLink::AwaitGrant() {
   const Time began = Clock::now();
   while (granted_bytes_ == 0) {
-    Status status = connected() ? Status() : Join({.wanted_bytes = UINT64_MAX});
+    Status status = connected() ? Status() : Join({.wanted_bytes = UINT64_MAX}, began + kPatienceForRestart);
     if (status) status = Receive(began + kPatienceForMemory);
     if (status) continue;
     const int code = status.error().code;

@@ -17,6 +17,14 @@ class PoolLink {
 
   // Joins as a new job, and waits for the first grant.
   Status AwaitGrant();
+  // Asks to join as a job that has been running with this much, in place of any earlier connection. Never
+  // waits.
+  Status JoinWith(uint64_t local_bytes);
+  // Takes one message.
+  Status Receive(Time deadline);
+  // Gives the job's share back. A job that only disconnects keeps it.
+  void Leave();
+  void Disconnect();
   // Takes the grants that have come. True if there was any.
   bool OnReadable();
   // Sends a report, or tries to join with it if that is due.
@@ -28,9 +36,7 @@ class PoolLink {
   uint64_t pool_bytes() const { return pool_bytes_; }
 
  private:
-  Status Join(const PoolReport& report);
-  Status Receive(Time deadline);
-  void Disconnect();
+  Status Join(const PoolReport& report, Time deadline = {});
 
   const std::string path_;
   HostMessage join_;

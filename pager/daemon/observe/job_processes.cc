@@ -2,15 +2,15 @@
 
 namespace farheap {
 
-Status JobProcesses::Start(const JobCredentials& credentials, const KernelSupport& kernel, Options options) {
-  observer_ = std::make_shared<Observer>(credentials, options.command, options.kind, tasks_);
-  if (!options.preload_only)
-    observer_->AddFinder(kernel.WhyNotWithoutPreload(), FinderCallbacks(std::move(options.on_attached)));
+Status JobProcesses::Start(const JobCredentials& credentials, const KernelSupport& kernel,
+                           const Options& options) {
+  observer_ = std::make_shared<Observer>(credentials, options.command, options.kind, options.scope, tasks_);
+  if (!options.preload_only) observer_->AddFinder(kernel.WhyNotWithoutPreload(), FinderCallbacks(options));
   if (options.kind == Finder::Command::kStatic) UpdateTargets();
   return observer_->Start([this] { OnSeen(); });
 }
 
-Finder::Callbacks JobProcesses::FinderCallbacks(std::function<void(Result<Duration>)> on_attached) {
+Finder::Callbacks JobProcesses::FinderCallbacks(const Options& options) {
   const auto found = [this, tasks = tasks_](uint64_t token, std::vector<FoundArea> areas,
                                             std::vector<PageRange> blocks) {
     tasks->Post([this, token, areas = std::move(areas), blocks = std::move(blocks)] {
@@ -23,13 +23,13 @@ Finder::Callbacks JobProcesses::FinderCallbacks(std::function<void(Result<Durati
     });
   };
   const auto attached = [tasks = tasks_,
-                         on_attached = std::move(on_attached)](const Result<Duration>& outcome) {
+                         on_attached = options.on_attached](const Result<Finder::Attached>& outcome) {
     tasks->Post([on_attached, outcome] { on_attached(outcome); });
   };
   const auto identified = [this, tasks = tasks_](uint64_t token, pid_t pid) {
     tasks->Post([this, token, pid] { KillWithPager(token, pid); });
   };
-  return {found, removals_over, attached, identified};
+  return {found, removals_over, attached, identified, options.listen};
 }
 
 AddressSpace* JobProcesses::FindSpace(uint64_t token) const {

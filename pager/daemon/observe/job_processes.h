@@ -15,14 +15,16 @@ class JobProcesses {
     pid_t command = 0;
     Finder::Command kind = Finder::Command::kPreloaded;
     bool preload_only = false;
-    // Called once for a running command, with how long it was stopped.
-    std::function<void(Result<Duration>)> on_attached;
+    JobScope scope;
+    // Called once for a running command.
+    std::function<void(Result<Finder::Attached>)> on_attached;
+    std::function<Result<Fd>(pid_t)> listen;  // As in Finder::Callbacks.
   };
 
-  JobProcesses(Engine& engine, Statistics& statistics, std::shared_ptr<TaskQueue> tasks)
-      : engine_(engine), tasks_(std::move(tasks)), outside_(statistics, tasks_) {}
+  JobProcesses(Engine& engine, Statistics& statistics, std::shared_ptr<TaskQueue> tasks, std::string host)
+      : engine_(engine), tasks_(std::move(tasks)), outside_(statistics, tasks_, std::move(host)) {}
 
-  Status Start(const JobCredentials& credentials, const KernelSupport& kernel, Options options);
+  Status Start(const JobCredentials& credentials, const KernelSupport& kernel, const Options& options);
   // Asks for a look soon.
   void Poke() { observer_->Poke(); }
   // These tell the finder at once what it would otherwise learn from the next look.
@@ -40,7 +42,7 @@ class JobProcesses {
   void OnSeen();
   void UpdateTargets();
   void KillWithPager(uint64_t token, pid_t pid);
-  Finder::Callbacks FinderCallbacks(std::function<void(Result<Duration>)> on_attached);
+  Finder::Callbacks FinderCallbacks(const Options& options);
   AddressSpace* FindSpace(uint64_t token) const;
 
   Engine& engine_;

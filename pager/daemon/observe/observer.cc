@@ -41,13 +41,14 @@ bool AwaitSignal(Time deadline, std::vector<pid_t>& active) {
 
 }  // namespace
 
-Observer::Observer(const JobCredentials& job, pid_t command, Finder::Command kind,
+Observer::Observer(const JobCredentials& job, pid_t command, Finder::Command kind, const JobScope& scope,
                    std::shared_ptr<TaskQueue> loop)
     : job_(job),
       command_(command),
       kind_(kind),
+      scope_(scope),
       loop_(std::move(loop)),
-      members_(job, command, kind == Finder::Command::kRunning) {
+      members_(job, command, kind == Finder::Command::kRunning, scope) {
   if (const std::optional<ProcessStat> process = ProcessStat::Read(command)) processes_ = {*process};
 }
 
@@ -132,7 +133,8 @@ void Observer::ServeFinder(Time deadline) {
 
 void Observer::Run(const TaskQueue::Task& on_scanned) {
   prctl(PR_SET_NAME, "farheap-observe");
-  if (finder_ && kind_ == Finder::Command::kRunning) finder_->AttachCommand();
+  if (finder_ && kind_ == Finder::Command::kRunning)
+    finder_->AttachRunning(scope_.several() ? FindAll() : processes(), scope_);
   const auto scan_cpu_time = [this] { return CpuTime(CLOCK_THREAD_CPUTIME_ID) - finder_cpu_time_; };
   Duration pause = kShortestPause;
   Time paid_until;

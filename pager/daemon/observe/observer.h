@@ -18,7 +18,8 @@ namespace farheap {
 class Observer : public std::enable_shared_from_this<Observer> {
  public:
   // `loop` is the event loop's queue.
-  Observer(const JobCredentials& job, pid_t command, Finder::Command kind, std::shared_ptr<TaskQueue> loop);
+  Observer(const JobCredentials& job, pid_t command, Finder::Command kind, const JobScope& scope,
+           std::shared_ptr<TaskQueue> loop);
 
   // Before Start. The observer supplies the callback `offload`.
   void AddFinder(std::string why_not, Finder::Callbacks callbacks);
@@ -61,6 +62,7 @@ class Observer : public std::enable_shared_from_this<Observer> {
   const JobCredentials job_;
   const pid_t command_;
   const Finder::Command kind_;
+  const JobScope scope_;
   const std::shared_ptr<TaskQueue> loop_;
   std::optional<Finder> finder_;
   Time finder_due_at_ = Time::max();

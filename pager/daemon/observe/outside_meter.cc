@@ -1,27 +1,46 @@
 #include "pager/daemon/observe/outside_meter.h"
 
 #include "common/base/format.h"
+#include "common/base/less.h"
 #include "common/base/log.h"
 #include "common/text/size.h"
+#include "host/client/client.h"
 #include "pager/linux/proc/process_scan.h"
 
 namespace farheap {
+
+namespace {
+
+constexpr Duration kWhileAsleep = std::chrono::seconds(5);
+
+}  // namespace
 
 void OutsideMeter::Update(const std::vector<ProcessStat>& processes,
                           const std::function<std::set<pid_t>()>& paged, Time now) {
   uint64_t state = statistics_.local_bytes + statistics_.budget_bytes;
   for (const ProcessStat& process : processes)
     state += static_cast<uint64_t>(process.pid) + process.resident_pages + process.cpu_ticks;
-  if (now < next_at_ || (std::exchange(measured_state_, state) == state && (warned_ || !was_over_))) return;
-  const Status started =
-      RunDetached(tasks_,
-                  [this, processes, paged = paged(),
-                   local = statistics_.local_bytes + statistics_.uncharged_bytes]() -> TaskQueue::Task {
-                    const JobMemory memory = JobMemory::Measure(processes, paged);
-                    return [this, memory, local, took = CpuTime(CLOCK_THREAD_CPUTIME_ID)] {
-                      Finish(memory, local, took);
-                    };
-                  });
+  // Relatives may end, and others may write to shared memory, while the job sleeps.
+  const bool due = now - kWhileAsleep >= next_at_ || (was_over_ && !warned_);
+  if (now < next_at_ || (std::exchange(measured_state_, state) == state && !due)) return;
+  const Status started = RunDetached(
+      tasks_,
+      [this, processes, paged = paged(), host = host_,
+       has_relatives = statistics_.found_shared_pages_evicted > 0, local = statistics_.local_bytes,
+       pending = statistics_.uncharged_bytes]() -> TaskQueue::Task {
+        bool answers = true;
+        const JobMemory memory = JobMemory::Measure(processes, paged, [&](pid_t pid, ByteRange mapping) {
+          const Result<uint64_t> bytes = answers ? AskBytesOfMappedFile(host, pid, mapping) : Error{};
+          answers = bytes || bytes.error().code == EPERM;
+          return bytes ? std::optional(*bytes) : std::nullopt;
+        });
+        const uint64_t relatives = has_relatives ? JobMemory::MeasureRelatives(processes, paged) : UINT64_MAX;
+        return [this, memory, local, pending, relatives, took = CpuTime(CLOCK_THREAD_CPUTIME_ID)] {
+          statistics_.relatives_bytes = relatives;
+          statistics_.most_uncharged_bytes = Less(memory.paged, std::min(local, statistics_.local_bytes));
+          Finish(memory, local + pending, took);
+        };
+      });
   if (started) next_at_ = Time::max();
 }
 

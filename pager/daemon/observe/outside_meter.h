@@ -8,12 +8,12 @@
 
 namespace farheap {
 
-// Keeps `outside_bytes` up to date, with a hundredth of a core at most, and warns once when it exceeds the
-// budget.
+// Keeps the figures that come from the kernel up to date, with a hundredth of a core at most. It warns once
+// when `outside_bytes` exceeds the budget.
 class OutsideMeter {
  public:
-  OutsideMeter(Statistics& statistics, std::shared_ptr<TaskQueue> tasks)
-      : statistics_(statistics), tasks_(std::move(tasks)) {}
+  OutsideMeter(Statistics& statistics, std::shared_ptr<TaskQueue> tasks, std::string host)
+      : statistics_(statistics), tasks_(std::move(tasks)), host_(std::move(host)) {}
 
   // Starts a measurement on another thread, if the processes have changed and one is due.
   void Update(const std::vector<ProcessStat>& processes, const std::function<std::set<pid_t>()>& paged,
@@ -27,6 +27,7 @@ class OutsideMeter {
 
   Statistics& statistics_;
   std::shared_ptr<TaskQueue> tasks_;
+  const std::string host_;
   Time next_at_ = Clock::now() + std::chrono::milliseconds(200);
   uint64_t measured_state_ = 0;
   bool was_over_ = false;

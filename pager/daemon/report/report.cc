@@ -37,9 +37,10 @@ std::vector<Figure> Figures(const Statistics& s) {
       {"pending_bytes", s.uncharged_bytes, false,
        "Local memory that was found, and waits to be evicted or to fit the budget."},
       {"outside_bytes", s.outside_bytes, false, "Resident anonymous and shared memory that is not paged."},
-      {"saved_bytes", s.saved_bytes, false, "RAM that the job would take besides, if it were not paged."},
+      {"saved_bytes", s.saved_bytes, false, "RAM that paging saves, after the pager's own."},
       {"remote_bytes", s.remote_bytes, false, "Memory on servers, redundancy included."},
       {"spilled_bytes", s.store.spilled_bytes, false, "Memory in the spill file."},
+      {"pager_bytes", s.pager_bytes, false, "The pager's own memory, less mapped slabs."},
       {"pager_peak_rss_bytes", s.pager_peak_rss_bytes, false,
        "The pager's own peak memory, less mapped slabs."},
   };
@@ -96,6 +97,7 @@ Json JobJson(const Statistics& statistics, const JobDetails& details) {
       .Set("pids", details.pids)
       .Set("all_pids", details.all_pids);
   job.Set("command", details.command).Set("pager_pid", statistics.pager_pid);
+  job.Set("cgroup", details.cgroup).Set("scope", details.scope);
   job.Set("elapsed_seconds", std::chrono::duration<double>(Clock::now() - statistics.started_at).count());
   constexpr const char* kModes[] = {"fixed", "auto", "stall", "pool"};
   job.Set("budget_mode", kModes[static_cast<size_t>(statistics.budget_mode)]);

@@ -17,6 +17,8 @@ struct JobDetails {
   std::vector<pid_t> all_pids;
   std::vector<ServerReport> servers;
   std::vector<BudgetHistory::Point> budgets;
+  std::string cgroup;
+  std::string scope;
 };
 
 // The object of --stats and of `farheap status --json PID`.

@@ -1,10 +1,13 @@
 #include "pager/daemon/startup/agent_listener.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include <cstdlib>
 #include <cstring>
 
+#include "common/net/socket.h"
+#include "common/os/proc_files.h"
 #include "common/os/read_file.h"
 
 namespace farheap {
@@ -12,11 +15,8 @@ namespace {
 
 Result<Fd> Listen(const SocketAddress& at) {
   Fd listener(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
-  // A process of the job may have become any user. The job's secret is what lets it in.
-  const mode_t mask = umask(0);
   const bool bound =
       listener && bind(listener.get(), reinterpret_cast<const sockaddr*>(&at.address), at.size) == 0;
-  umask(mask);
   if (!bound || listen(listener.get(), SOMAXCONN) != 0) return SystemError("cannot open the pager's socket");
   return listener;
 }
@@ -52,8 +52,22 @@ Result<AgentListener> AgentListener::Open(const JobCredentials& credentials) {
   if (!abstract) return abstract.error();
   RemoveStaleSockets();
   Unlink(credentials);
+  // A process of the job may have become any user. The job's secret is what lets it in.
+  const mode_t mask = umask(0);
   Result<Fd> path = Listen(credentials.Address(SocketKind::kPath));
+  umask(mask);
   return AgentListener{std::move(*abstract), path ? std::move(*path) : Fd()};
+}
+
+Result<Fd> AgentListener::OpenBeside(const JobCredentials& credentials, pid_t pid) {
+  const ProcDirectory process = ProcDirectory::OfLiveThread(pid);
+  if (process.Namespace("net") == ProcDirectory::Self().Namespace("net")) return Fd();
+  if (geteuid() != 0) return Error{"it is in another network namespace; use sudo"};
+  Result<Fd> listener = Fd();
+  const Status entered = RunInNetwork(process.Open("ns/net", O_RDONLY),
+                                      [&] { listener = Listen(credentials.Address(SocketKind::kAbstract)); });
+  if (!entered) return entered.error();
+  return listener;
 }
 
 void AgentListener::Unlink(const JobCredentials& credentials) {

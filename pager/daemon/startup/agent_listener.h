@@ -10,6 +10,8 @@ namespace farheap {
 struct AgentListener {
   // Fails with EADDRINUSE if the job has a pager already.
   static Result<AgentListener> Open(const JobCredentials& credentials);
+  // One more at the abstract address, in the network namespace of a process. Empty if that is this one's.
+  static Result<Fd> OpenBeside(const JobCredentials& credentials, pid_t pid);
   // Takes the path out of the file system.
   static void Unlink(const JobCredentials& credentials);
   // Whether `socket` is one of the job's listening sockets, or a connection that came through one.

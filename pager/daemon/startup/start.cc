@@ -84,11 +84,12 @@ void StopJobOnInternalFailure(SupervisorState& state) {
 
 Result<std::unique_ptr<EventLoop>> EventLoop::Open(JobSettings settings, StatisticsFile stats_file,
                                                    JobFacts facts, pid_t command, Finder::Command kind,
-                                                   std::optional<JobCredentials>& credentials,
-                                                   std::function<bool(Status)> report) {
+                                                   JobScope scope, std::optional<JobCredentials>& credentials,
+                                                   AttachReport report) {
   Result<Poller> poller = Poller::Create();
   if (!poller) return poller.error();
-  std::unique_ptr<EventLoop> pager(new EventLoop(std::move(settings), command, std::move(*poller)));
+  std::unique_ptr<EventLoop> pager(
+      new EventLoop(std::move(settings), command, std::move(scope), std::move(*poller)));
   pager->stats_file_ = std::move(stats_file);
   pager->facts_ = facts;
   pager->kind_ = kind;
@@ -121,6 +122,8 @@ Status EventLoop::Start(pid_t command, std::optional<JobCredentials>& credential
   if (!shared) return shared.error();
   shared_ = std::move(*shared);
   supervisor_ = new (shared_.data()) SupervisorState;
+  supervisor_->stops_command = !scope_.several();
+  cgroup_ = scope_.cgroup ? scope_.cgroup->name : CgroupNameOf(command);
   statistics().budget_bytes = *budget;
   statistics().command_pid = command;
   statistics().pager_pid = getpid();
@@ -160,6 +163,7 @@ Status EventLoop::Start(pid_t command, std::optional<JobCredentials>& credential
   Result<std::shared_ptr<TaskQueue>> tasks = TaskQueue::Create();
   if (!tasks) return tasks.error();
   tasks_ = *tasks;
+  if (scope_.several()) engine_->AwaitProcessesUntil(Time::max());
   if (!settings_.misses_only) WatchHits();
   if (Status opened = OpenEndpoints(); !opened) return Error{opened.error().message};
   if (Status watching = StartWatch(); !watching) return Error{watching.error().message};
@@ -182,10 +186,20 @@ void EventLoop::WatchHits() {
 }
 
 Status EventLoop::StartWatch() {
-  return job_processes_.emplace(*engine_, statistics(), tasks_)
+  return job_processes_.emplace(*engine_, statistics(), tasks_, settings_.host)
       .Start(credentials_, kernel_,
-             {statistics().command_pid, kind_, settings_.preload_only,
-              [this](const Result<Duration>& outcome) { OnAttached(outcome); }});
+             {statistics().command_pid, kind_, settings_.preload_only, scope_,
+              [this](const Result<Finder::Attached>& outcome) { OnAttached(outcome); },
+              [this](pid_t pid) { return ListenBeside(pid); }});
+}
+
+// Another thread calls this, and closes the socket. A late event for it makes the loop accept in vain.
+Result<Fd> EventLoop::ListenBeside(pid_t pid) {
+  Result<Fd> listener = AgentListener::OpenBeside(credentials_, pid);
+  if (!listener || !*listener) return listener;
+  const EventSource source{EventSource::kListener, static_cast<uint32_t>(listener->get())};
+  if (const Status added = poller_.Add(listener->get(), source.token()); !added) return added.error();
+  return listener;
 }
 
 Status EventLoop::OpenEndpoints() {

@@ -95,7 +95,8 @@ void Supervise(const JobCredentials& credentials, const SupervisorState& state, 
   const bool say_first = LogIsReady();
   if (say_first) Log(ReasonToStop(state));
   AgentListener::Unlink(credentials);
-  StopJob(credentials, command);
+  const Fd nobody;
+  StopJob(credentials, state.stops_command ? command : nobody);
   if (!say_first) Log(ReasonToStop(state));
   stats_file.Write(JobJson(state.statistics, {}));
 }

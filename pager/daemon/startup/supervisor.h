@@ -26,6 +26,8 @@ struct SupervisorState {
   }
 
   std::atomic<Ending> ending = Ending::kJobOver;
+  // Otherwise only the processes that depend on the pager are stopped, and the command may be none of them.
+  bool stops_command = true;
   TextBuffer<2048> reason;
   Duration cpu_time{};  // The pager's, a moment ago.
   Statistics statistics{};

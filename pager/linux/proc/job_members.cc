@@ -26,13 +26,13 @@ bool IsInOtherJob(const JobCredentials& own, pid_t pid) {
   return other && other->name != own.name && access(other->DetachedPath().c_str(), F_OK) != 0;
 }
 
-JobMembers::JobMembers(const JobCredentials& credentials, pid_t command, bool running)
-    : credentials_(credentials) {
+JobMembers::JobMembers(const JobCredentials& credentials, pid_t command, bool running, JobScope scope)
+    : credentials_(credentials), scope_(std::move(scope)) {
   const std::optional<ProcessStat> process = ProcessStat::Read(command);
   if (!process) return;
   started_at_ = process->started_at;
-  // The children that a running process has already stay outside the job.
-  if (running) started_at_ = ProcessStat::Read(getpid()).value_or(*process).started_at;
+  // The children that a running process has already stay outside the job, unless it is a tree's.
+  if (running && !scope_.tree) started_at_ = ProcessStat::Read(getpid()).value_or(*process).started_at;
   members_[command] = *process;
 }
 
@@ -45,11 +45,13 @@ std::vector<ProcessStat> JobMembers::Find(bool thorough, const std::function<voi
 }
 
 bool JobMembers::Scan(const std::function<void()>& between) {
+  if (scope_.cgroup) in_cgroup_ = scope_.cgroup->Processes();
   for (auto member = members_.begin(); member != members_.end();) {
     between();
     const std::optional<ProcessStat> now = ProcessStat::Read(member->first);
     const bool stays = now && now->started_at == member->second.started_at && now->name != "farheap-pager" &&
-                       (now->name == member->second.name || !IsInOtherJob(credentials_, now->pid));
+                       (now->name == member->second.name || !IsInOtherJob(credentials_, now->pid)) &&
+                       (!scope_.cgroup || in_cgroup_.contains(now->pid) || HasMark(now->pid));
     if (stays) member->second = *now;
     member = stays ? std::next(member) : members_.erase(member);
   }
@@ -59,11 +61,13 @@ bool JobMembers::Scan(const std::function<void()>& between) {
   for (const pid_t pid : ListProcesses()) {
     if (members_.contains(pid)) continue;
     strangers.insert(pid);
-    if (strangers_.contains(pid)) continue;
+    if (strangers_.contains(pid) && !in_cgroup_.contains(pid)) continue;
     any_unseen = true;
     between();
     const std::optional<ProcessStat> process = ProcessStat::Read(pid);
-    if (process && process->started_at >= started_at_ && !IsFarheapsOwn(*process)) unseen.push_back(*process);
+    if (process && (process->started_at >= started_at_ || in_cgroup_.contains(pid)) &&
+        !IsFarheapsOwn(*process))
+      unseen.push_back(*process);
   }
   // Parents come before their children.
   std::ranges::sort(unseen, {},
@@ -79,19 +83,23 @@ bool JobMembers::Scan(const std::function<void()>& between) {
 }
 
 bool JobMembers::Belongs(const ProcessStat& process) const {
-  if (members_.contains(process.parent)) return !IsInOtherJob(credentials_, process.pid);
+  if (scope_.cgroup && !in_cgroup_.contains(process.pid)) return HasMark(process.pid);
+  if (scope_.cgroup || members_.contains(process.parent)) return !IsInOtherJob(credentials_, process.pid);
   const auto has_variable = [&] {
     return ProcDirectory::Of(process.pid)
         .Variable(kJobVariable)
         .value_or("")
         .starts_with(credentials_.Text().view());
   };
-  const auto is_mark = [&](const MapsLine& line) {
+  // In the middle of exec a process has neither. The second look at the variable is for that moment.
+  return has_variable() || HasMark(process.pid) || has_variable();
+}
+
+bool JobMembers::HasMark(pid_t pid) const {
+  return std::ranges::any_of(ReadMaps(pid), [&](const MapsLine& line) {
     return line.offset == credentials_.MarkOffset() ||
            line.name.find(credentials_.MemoryName().view()) != std::string::npos;
-  };
-  // In the middle of exec a process has neither. The second look at the variable is for that moment.
-  return has_variable() || std::ranges::any_of(ReadMaps(process.pid), is_mark) || has_variable();
+  });
 }
 
 }  // namespace farheap

@@ -1,36 +1,65 @@
 #include "pager/linux/proc/outside_memory.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 
 #include "common/base/format.h"
+#include "common/base/page.h"
 #include "common/os/proc_files.h"
 #include "common/text/size.h"
 #include "common/text/text.h"
 
 namespace farheap {
 
-JobMemory JobMemory::Measure(std::span<const ProcessStat> processes, const std::set<pid_t>& paged) {
+namespace {
+
+uint64_t PrivateHugetlbBytes(pid_t pid) {
+  uint64_t bytes = 0;
+  for (const MappingUse& use : ReadMappingUses(pid))
+    bytes += use.line.permissions.ends_with('p') ? use.hugetlb_bytes : 0;
+  return bytes;
+}
+
+}  // namespace
+
+JobMemory JobMemory::Measure(std::span<const ProcessStat> processes, const std::set<pid_t>& paged,
+                             SharedMemory::Helper helper) {
   JobMemory memory;
+  SharedMemory shared(std::move(helper));
   uint64_t largest = 0;
-  uint64_t shared_huge = 0;
   for (const ProcessStat& process : processes) {
+    shared.Add(process.pid);
     const ProcDirectory directory = ProcDirectory::OfLiveThread(process.pid);
-    // A lone process shares nothing, and is spared the walk, which holds up its mapping calls.
-    ProcFields fields = processes.size() > 1 ? directory.MemoryTotals() : ProcFields("");
-    // Of another user's process there are only the totals, in which shared pages count in full.
-    const bool exact = !fields.empty();
-    if (!exact) fields = directory.Status();
-    memory.shared += fields.Bytes(exact ? "Pss_Shmem" : "RssShmem");
-    shared_huge = std::max(shared_huge, fields.Bytes("Shared_Hugetlb"));
-    const uint64_t own = fields.Bytes(exact ? "Pss_Anon" : "RssAnon") +
-                         fields.Bytes(exact ? "Private_Hugetlb" : "HugetlbPages");
+    const ProcFields status = directory.Status();
+    // A lone process is spared the walk, which holds up its mapping calls. Another user's is closed to it.
+    const ProcFields totals = processes.size() > 1 ? directory.MemoryTotals() : ProcFields("");
+    uint64_t own = totals.empty() ? status.Bytes("RssAnon") : totals.Bytes("Pss_Anon");
+    if (status.Bytes("HugetlbPages") > 0) own += PrivateHugetlbBytes(process.pid);
     (paged.contains(process.pid) ? memory.paged : memory.unpaged) += own;
     if (paged.contains(process.pid) || own <= largest) continue;
     largest = own;
     memory.largest_unpaged = process;
   }
-  memory.shared += shared_huge;
+  memory.shared = shared.Bytes();
   return memory;
+}
+
+uint64_t JobMemory::MeasureRelatives(std::span<const ProcessStat> processes, const std::set<pid_t>& paged) {
+  std::set<uint64_t> stacks;
+  for (const ProcessStat& process : processes) {
+    if (paged.contains(process.pid) && process.stack_start != 0) stacks.insert(process.stack_start);
+  }
+  const uint64_t began_at = ProcessStat::Read(getpid()).value_or(ProcessStat()).started_at;
+  std::map<uint64_t, uint64_t> largest;
+  for (const pid_t pid : ListProcesses()) {
+    const std::optional<ProcessStat> other = paged.contains(pid) ? std::nullopt : ProcessStat::Read(pid);
+    if (!other || other->started_at > began_at || !stacks.contains(other->stack_start)) continue;
+    largest[other->stack_start] = std::max(largest[other->stack_start], ProcessSize::Read(pid).anonymous);
+  }
+  uint64_t pages = 0;
+  for (const auto& [stack, anonymous] : largest) pages += anonymous;
+  return pages * kPageSize;
 }
 
 std::string JobMemory::DescribeOutside(uint64_t local_bytes) const {

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "common/os/proc_files.h"
+#include "pager/linux/proc/shared_memory.h"
 
 namespace farheap {
 
@@ -12,7 +13,11 @@ namespace farheap {
 // processes that share it.
 struct JobMemory {
   // Takes about 10 ms for each GiB that a process has resident. `paged` are those that have an agent.
-  static JobMemory Measure(std::span<const ProcessStat> processes, const std::set<pid_t>& paged);
+  static JobMemory Measure(std::span<const ProcessStat> processes, const std::set<pid_t>& paged,
+                           SharedMemory::Helper helper);
+  // A relative is a process that is not paged, and that an earlier fork connects with one that is. It keeps
+  // its copy of a page that leaves the job. Returns the most that relatives can be holding.
+  static uint64_t MeasureRelatives(std::span<const ProcessStat> processes, const std::set<pid_t>& paged);
 
   // What is outside the budget, given that `local_bytes` are inside.
   uint64_t Outside(uint64_t local_bytes) const { return shared + unpaged + Unregistered(local_bytes); }

@@ -28,13 +28,26 @@ bool ProcessView::Holds(uint64_t address, uint64_t word) const {
   return ReadProcessFile(pid_, "mem", address, std::as_writable_bytes(std::span(&found, 1))) && found == word;
 }
 
+bool ProcessView::ReadWords(PageNumber first, size_t count) {
+  words_.resize(count);
+  const size_t bytes = count * sizeof(uint64_t);
+  return page_map_ &&
+         pread(page_map_.get(), words_.data(), bytes, static_cast<off_t>(Index(first) * sizeof(uint64_t))) ==
+             static_cast<ssize_t>(bytes);
+}
+
 bool ProcessView::ReadEntries(PageNumber first, std::span<PageEntry> entries) {
-  words_.resize(entries.size());
-  const size_t bytes = words_.size() * sizeof(uint64_t);
-  if (!page_map_ || pread(page_map_.get(), words_.data(), bytes,
-                          static_cast<off_t>(Index(first) * sizeof(uint64_t))) != static_cast<ssize_t>(bytes))
-    return false;
+  if (!ReadWords(first, entries.size())) return false;
   std::ranges::transform(words_, entries.begin(), EntryOf);
+  return true;
+}
+
+bool ProcessView::ReadSharing(PageNumber first, std::span<bool> shared) {
+  constexpr uint64_t kPresent = uint64_t{1} << 63U;
+  constexpr uint64_t kExclusive = uint64_t{1} << 56U;
+  if (!ReadWords(first, shared.size())) return false;
+  std::ranges::transform(words_, shared.begin(),
+                         [](uint64_t word) { return (word & (kPresent | kExclusive)) == kPresent; });
   return true;
 }
 

@@ -19,10 +19,13 @@ class ProcessView {
   bool Holds(uint64_t address, uint64_t word) const;
   // As MemoryPort has them.
   bool ReadEntries(PageNumber first, std::span<PageEntry> entries);
+  bool ReadSharing(PageNumber first, std::span<bool> shared);
   std::optional<PageRange> MappingFrom(PageNumber number) const;
   std::optional<bool> WipedOnFork(PageNumber number) const;
 
  private:
+  bool ReadWords(PageNumber first, size_t count);
+
   pid_t pid_ = 0;
   Fd page_map_;
   std::vector<uint64_t> words_;

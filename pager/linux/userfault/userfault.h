@@ -56,6 +56,9 @@ class Userfault final : public MemoryPort {
   int Poison(PageNumber number) override;
   int FindMapping(PageRange pages) override;
   int ZeroIfEmpty(PageNumber number) override;
+  bool ReadSharing(PageNumber first, std::span<bool> shared) override {
+    return process_.ReadSharing(first, shared);
+  }
   bool ReadEntries(PageNumber first, std::span<PageEntry> entries) override {
     return process_.ReadEntries(first, entries);
   }

@@ -52,7 +52,8 @@ def profile(command: Sequence[str]) -> Counter[str]:
 def of_program(name: str) -> list[float]:
     with tempfile.NamedTemporaryFile() as report:
         flags = [f"--flag={flag}" for flag in RUN_FLAGS]
-        parts = profile(["tests/apps/run", f"--farheap={FARHEAP}", *flags, f"--json={report.name}", "--only", name])
+        parts = profile(["tests/apps/run", "--timing", f"--farheap={FARHEAP}", *flags, f"--json={report.name}",
+                         "--only", name])
         pages = json.loads(Path(report.name).read_text())[0]["trial"]["stats"]["pages_fetched"]
     return [parts[part] / pages for part in PARTS]
 

@@ -25,7 +25,7 @@ Trials = dict[int, list[dict[str, Any]]]
 def run_program(name: str, percents: list[int], rounds: int) -> Trials:
     trials: Trials = defaultdict(list)
     with tempfile.NamedTemporaryFile() as report:
-        command = ["tests/apps/run", f"--farheap={FARHEAP}", *(f"--flag={flag}" for flag in RUN_FLAGS)]
+        command = ["tests/apps/run", "--timing", f"--farheap={FARHEAP}", *(f"--flag={flag}" for flag in RUN_FLAGS)]
         for _ in range(rounds):
             output_of([*command, f"--json={report.name}", "--only", name, "--percent", *map(str, percents)])
             for row in json.loads(Path(report.name).read_text()):

@@ -1,0 +1,61 @@
+#include "host/service/attacher.h"
+
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <thread>
+
+#include "common/base/log.h"
+#include "host/jobs/job_discovery.h"
+
+namespace farheap {
+
+void Attacher::Run() {
+  for (;; std::this_thread::sleep_for(std::chrono::seconds(1))) {
+    std::map<std::string, Life> before = std::exchange(lives_, {});
+    std::set<std::string> taken;
+    for (const AttachRule& rule : settings_.rules) {
+      for (const CgroupTree& group : rule.Groups()) {
+        lives_.insert(before.extract(group.directory));
+        // Of the rules that apply to a group, the first holds.
+        if (!taken.contains(group.directory) && rule.AppliesTo(group)) {
+          taken.insert(group.directory);
+          Look(rule, group, lives_[group.directory]);
+        }
+      }
+    }
+  }
+}
+
+void Attacher::Look(const AttachRule& rule, const CgroupTree& group, Life& life) const {
+  const std::optional<ProcessStat> oldest = group.OldestProcess();
+  if (!oldest) return;
+  if (const std::pair now(oldest->pid, oldest->started_at); now != life.oldest_process) life = {now};
+  if (life.attached || Clock::now() < life.retry_at) return;
+  life.attached = FindJobOfCgroup(group) || Attach(rule, group);
+  life.retry_after = std::min<Duration>(2 * life.retry_after, std::chrono::minutes(5));
+  life.retry_at = Clock::now() + life.retry_after;
+}
+
+// The command says what there is to say.
+bool Attacher::Attach(const AttachRule& rule, const CgroupTree& group) const {
+  std::vector<std::string> words = {program_, "attach", "--cgroup=" + group.directory,
+                                    "--host=" + settings_.socket};
+  words.insert(words.end(), rule.flags.begin(), rule.flags.end());
+  std::vector<char*> arguments(words.size() + 1);
+  std::ranges::transform(words, arguments.begin(), [](std::string& word) { return word.data(); });
+  posix_spawnattr_t attributes{};
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);  // To none.
+  pid_t child = 0;
+  if (const int error = posix_spawn(&child, arguments[0], nullptr, &attributes, arguments.data(), environ);
+      error != 0) {
+    Log(SystemError("cannot start " + program_, error).message);
+    return false;
+  }
+  int status = 0;
+  return waitpid(child, &status, 0) == child && status == 0;
+}
+
+}  // namespace farheap
