@@ -17,6 +17,7 @@
 #include "cli/commands/job/resize_command.h"
 #include "cli/commands/job/run_command.h"
 #include "cli/commands/mount_command.h"
+#include "cli/commands/swap_command.h"
 #include "client/variables.h"
 #include "common/base/log.h"
 #include "common/base/version.h"
@@ -42,7 +43,8 @@ std::vector<Command> Commands() {
       {"mount", MountCommand, "mount a scratch file system whose data is on servers"},
       // mount(8) passes the first field of a line of /etc/fstab as the command.
       {"farheap", FstabCommand, ""},
-      {"status", StatusCommand, "show the jobs and mounts on this host, one job, or servers"},
+      {"swap", SwapCommand, "make a swap device of servers' memory, for shared memory too"},
+      {"status", StatusCommand, "show the jobs, mounts and swap devices here, one job, or servers"},
       {"top", TopCommand, "show the same, live"},
       {"resize", ResizeCommand, "change the budget of a running job"},
       {"fetch", FetchCommand, "bring a job's pages home, for a debugger or a core dump"},
@@ -91,7 +93,7 @@ int Main(std::span<const std::string> args) {
   if (first == "--version" || first == "version") return Print("farheap " + std::string(kVersion) + "\n");
   if (first == "help" && args.size() > 1) return Dispatch(args[1], std::vector<std::string>{"--help"});
   if (first == "--help" || first == "-h" || first == "help") return Print(Help());
-  if (first == "run" || first == "attach" || first == "mount" || first == "farheap") {
+  if (first == "run" || first == "attach" || first == "mount" || first == "swap" || first == "farheap") {
     if (const Status checked = CheckVariables(); !checked) return Fail(checked.error(), kExitUsage);
   } else {
     for (const UnknownVariable& variable : FindUnknownVariables()) {

@@ -57,6 +57,10 @@ struct StoreSettings {
   std::string spill_dir;
   // Once the store holds half of the servers' room, further pages go to the spill file.
   bool spills_at_half = false;
+  // The servers keep room for this many pages from the start, or the store does not open.
+  uint64_t reserved_pages = 0;
+  // Without this, Replace and PutOnce must not be used, and an encrypted page costs 16 bytes less.
+  bool compares_pages = true;
   // How long a broken connection is retried before its server counts as lost. If this is empty, it is
   // retried for as long as the server may keep the pages.
   std::optional<Duration> patience;

@@ -8,6 +8,7 @@
 #include "common/base/less.h"
 #include "common/base/log.h"
 #include "common/os/mapping.h"
+#include "common/text/size.h"
 #include "common/text/text.h"
 
 namespace farheap {
@@ -76,7 +77,10 @@ class ClusterStore final : public Store, private ServerEvents {
         migrator_(directory_, cluster_.servers(), reader_, writer_),
         scrubber_(directory_, reader_, settings.scrub) {}
 
-  Status Reach(const StoreSettings& settings) { return cluster_.Reach(settings); }
+  Status Reach(const StoreSettings& settings) {
+    const Status reached = cluster_.Reach(settings);
+    return reached && settings.reserved_pages > 0 ? AwaitReservation(settings.reserved_pages) : reached;
+  }
 
   size_t write_credits() const override {
     if (directory_.extents.Exhausted()) return directory_.backlog.spill_credits();
@@ -186,13 +190,15 @@ class ClusterStore final : public Store, private ServerEvents {
   }
 
   StoreCounters Counters() const override {
+    const Reservation* reservation = directory_.extents.reservation();
     return {.remote_bytes = directory_.extents.remote_bytes(),
             .spilled_bytes = directory_.backlog.spilled_pages() * kPageSize,
             .held_bytes = (directory_.backlog.held_pages() + writer_.staged_pages()) * kPageSize,
             .pages_degraded = directory_.extents.degraded_pages(),
             .pages_repaired = directory_.pages_repaired,
             .checksum_failures = directory_.checksum_failures,
-            .pages = directory_.slots.used()};
+            .pages = directory_.slots.used(),
+            .reserved = reservation != nullptr && reservation->state() == Reservation::State::kKept};
   }
 
   std::vector<ServerReport> Servers() const override {
@@ -215,8 +221,30 @@ class ClusterStore final : public Store, private ServerEvents {
     PageBytes bytes;
   };
 
+  Status AwaitReservation(uint64_t pages) {
+    const Reservation& reservation = *directory_.extents.reservation();
+    const Time deadline = Clock::now() + std::chrono::seconds(10);
+    for (Poll({}); reservation.state() == Reservation::State::kAsking; Poll({})) {
+      if (Clock::now() > deadline) return Error{"a memory server does not answer; see 'farheap status URL'"};
+      const Duration longest = PrepareToSleep().value_or(kTick);
+      std::ignore = WaitFor(wake_fd(), EPOLLIN, Clock::now() + std::min(longest, kTick));
+    }
+    if (reservation.state() == Reservation::State::kKept) return {};
+    for (const auto& server : cluster_.servers()) {
+      if (server->up() && !server->can_reserve())
+        return Error{
+            Format("memory server {} cannot reserve room; upgrade it to farheap 0.3.0", server->name())};
+    }
+    const uint64_t room = Less(pages, reservation.missing_extents() * directory_.extents.extent_pages());
+    return Error{
+        Format("with --redundancy {}, the servers have room for a size of {} and not {}; lower --size, add a "
+               "server, or raise a server's --capacity or --quota",
+               directory_.redundancy.ToString(), FormatSize(room * kPageSize), FormatSize(pages * kPageSize)),
+        ENOSPC};
+  }
+
   bool Holds(Slot slot, Digest digest) {
-    return slot != Slot::kNone && digest == directory_.slots[slot].checksum &&
+    return slot != Slot::kNone && digest == directory_.slots.checksum(slot) &&
            directory_.slots[slot].location != Location::Nowhere();
   }
 

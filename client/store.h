@@ -56,7 +56,8 @@ struct StoreCounters {
   uint64_t pages_degraded = 0;
   uint64_t pages_repaired = 0;
   uint64_t checksum_failures = 0;
-  uint64_t pages = 0;  // Slots in use.
+  uint64_t pages = 0;     // Slots in use.
+  bool reserved = false;  // The servers keep room for all of StoreSettings::reserved_pages.
 };
 
 struct ServerReport {

@@ -13,8 +13,8 @@ namespace farheap {
 namespace {
 
 constexpr std::string_view kPrefix = "FARHEAP_";
-// One for each flag of `run`, `mount` and `bench`, which a test checks. `run` itself sets those that start
-// with `job`.
+// One for each flag of `run`, `mount`, `swap` and `bench`, which a test checks. `run` itself sets those that
+// start with `job`.
 constexpr std::string_view kKnown[] = {"allow-other",
                                        "assume-no-pinning",
                                        "assume-no-refused-facilities",
@@ -45,10 +45,12 @@ constexpr std::string_view kKnown[] = {"allow-other",
                                        "pattern",
                                        "pool",
                                        "preload-only",
+                                       "priority",
                                        "redundancy",
                                        "seconds",
                                        "server",
                                        "size",
+                                       "socket",
                                        "source-address",
                                        "spill-dir",
                                        "stats",

@@ -38,7 +38,8 @@ struct Completion {
     kRead,
     kWritten,  // The bytes are in the slab: any later read sees them.
     kGranted,
-    kRefused,  // The server is full or draining, the quota is used up, or the slab cannot be mapped.
+    kRefused,   // The server is full or draining, the quota is used up, or the slab cannot be mapped.
+    kReserved,  // The server has answered a Reserve. ServerState says how.
   };
   Kind kind = Kind::kRead;
   SlabId slab{};  // Only for kGranted.
@@ -57,6 +58,8 @@ struct ServerState {
   bool responsive = true;
   bool cannot_lend = false;  // It refused the last grant although it has the memory. Its log says why.
   Duration grace = kDefaultGrace;
+  bool can_reserve = false;
+  uint64_t reserved_slabs = 0;  // As it has last confirmed on this connection.
 };
 
 // All that is needed to take up a session again. Immutable, so any thread may hold it.
@@ -77,6 +80,9 @@ class Connection {
   virtual void Read(RemoteAddress from, std::span<std::byte> into, uint64_t tag, Priority priority) = 0;
   virtual void Write(RemoteAddress to, std::span<const std::byte> from, uint64_t tag) = 0;
   virtual void Grant(uint64_t tag) = 0;
+  // Has the server keep this many slabs for the session, those that it holds included. Only if it
+  // `can_reserve`.
+  virtual void Reserve(uint32_t slabs) = 0;
   // No operation on the slab may be open. There is no completion.
   virtual void Release(SlabId slab) = 0;
   // Tells a draining server whether this client has nowhere to move its pages, so the drain can say so.

@@ -1,5 +1,7 @@
 #include "memserver/metrics.h"
 
+#include "common/base/less.h"
+
 namespace farheap::memserver {
 
 void WriteMetrics(const SessionTable& sessions, MetricsText& out) {
@@ -7,7 +9,9 @@ void WriteMetrics(const SessionTable& sessions, MetricsText& out) {
   out.Gauge("farheap_memserver_capacity_bytes", "Memory donated.", summary.capacity_bytes);
   out.Gauge("farheap_memserver_used_bytes", "Memory granted to clients.", summary.used_bytes);
   out.Gauge("farheap_memserver_free_bytes", "Memory that is neither granted nor set aside for a client.",
-            sessions.pool().free_bytes());
+            Less(sessions.pool().free_bytes(), sessions.PromisedBytes(nullptr)));
+  out.Gauge("farheap_memserver_reserved_bytes", "Memory that is kept for swap devices, and not yet granted.",
+            sessions.PromisedBytes(nullptr));
   out.Gauge("farheap_memserver_blocks", "Runs of slabs that clients hold. Over RDMA each is a memory region.",
             sessions.pool().blocks());
   out.Gauge("farheap_memserver_clients", "Sessions, connected or within their grace.",

@@ -11,6 +11,7 @@ folder_library(
         "//host/service",
         "//pager/daemon:settings",
         "//pager/trace",
+        "//swap",
         "@libsystemd//:on_demand",
     ],
 )

@@ -14,9 +14,9 @@ namespace {
 // A host with nothing wrong: a RoCE adapter laid out as the kernel's sysfs ABI describes it.
 struct HealthyHost : testing::ScratchDirectory {
   HealthyHost() {
-    for (const char* file :
-         {"/dev/fuse", "/dev/userfaultfd", "/dev/infiniband/rdma_cm", "/dev/infiniband/uverbs0",
-          "/etc/libibverbs.d/mlx5.driver", "/sys/class/infiniband_verbs/uverbs0/ibdev"}) {
+    for (const char* file : {"/dev/fuse", "/sys/module/nbd", "/dev/userfaultfd", "/dev/infiniband/rdma_cm",
+                             "/dev/infiniband/uverbs0", "/etc/libibverbs.d/mlx5.driver",
+                             "/sys/class/infiniband_verbs/uverbs0/ibdev"}) {
       Write(file, "");
     }
     Write(device + "node_type", "1: CA\n");
@@ -142,6 +142,10 @@ TEST_CASE_METHOD(HealthyHost, "What limits a host without blocking it is a warni
   SECTION("no FUSE device") {
     Remove("/dev/fuse");
     Expect(kWarning, "/dev/fuse", "modprobe fuse");
+  }
+  SECTION("no nbd driver") {
+    Remove("/sys/module/nbd");
+    Expect(kNote, "no nbd driver", "kernel");
   }
   SECTION("no fusermount3") {
     host.has_fusermount = false;

@@ -110,6 +110,16 @@ Finding CheckFuse(const Host& host) {
   return {kOk, "fuse", "'farheap mount' can be used"};
 }
 
+Finding CheckNbd(const Host& host) {
+  const auto is_driver = [](const std::string& name) { return name.starts_with("nbd.ko"); };
+  if (host.Has("/sys/module/nbd") ||
+      std::ranges::any_of(host.List(Format("/lib/modules/{}/kernel/drivers/block", host.kernel_release)),
+                          is_driver))
+    return {kOk, "nbd", "root can use 'farheap swap'"};
+  return {kNote, "nbd", "the kernel has no nbd driver, so 'farheap swap' can only serve a --socket",
+          "use your distribution's kernel, with all of its modules"};
+}
+
 Finding CheckMemoryLimit(const Host& host) {
   const MemoryLimit limit(host.root);
   return {kOk, "memory",
@@ -126,7 +136,8 @@ Findings CheckSystem(const Host& host) {
     std::ranges::copy(CheckSwap(host), std::back_inserter(findings));
     std::ranges::copy(CheckTracing(host), std::back_inserter(findings));
   }
-  findings.insert(findings.end(), {CheckMemlock(host), CheckMemoryLimit(host), CheckFuse(host)});
+  findings.insert(findings.end(),
+                  {CheckMemlock(host), CheckMemoryLimit(host), CheckFuse(host), CheckNbd(host)});
   return findings;
 }
 

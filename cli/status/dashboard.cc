@@ -87,7 +87,7 @@ std::string Dashboard::Panel(const History& history, size_t columns) const {
     table.Add({label, figure + Graph(history, rate, width)});
   };
 
-  if (report.is_mount) {
+  if (!report.is_job()) {
     table.Add({"used", UsageText(report)});
   } else {
     table.Add({"local", Format("{} {} of {}{}", Gauge(report.local_bytes, report.budget_bytes, kGaugeWidth),
@@ -101,20 +101,20 @@ std::string Dashboard::Panel(const History& history, size_t columns) const {
       {"remote",
        FormatSize(report.remote_bytes) +
            (report.spilled_bytes > 0 ? Format(", and {} spilled", FormatSize(report.spilled_bytes)) : "")});
-  if (!report.is_mount) {
+  if (report.is_job()) {
     add_graph("faults", &Rates::faults, EventRate);
     add_graph("misses", &Rates::misses, EventRate);
     add_graph("stalled", &Rates::stall_ns, StallRate);
   }
   add_graph("fetched", &Rates::fetched, PageRate);
   add_graph("written", &Rates::written, PageRate);
-  if (!report.is_mount) {
+  if (report.is_job()) {
     table.Add({"latency", LatencyText(report)});
     table.Add({"prefetch", PrefetchText(report)});
   }
   table.Add({"servers", ServersText(report)});
-  return Format("{}{}: {}\n{}", report.is_mount ? "Mount " : "Job ", report.pid,
-                Printable(Shortened(report.title, columns)), table.Text("  "));
+  return Format("{} {}: {}\n{}", KindText(report), report.pid, Printable(Shortened(report.title, columns)),
+                table.Text("  "));
 }
 
 std::string Dashboard::Rows() const {
@@ -126,7 +126,7 @@ std::string Dashboard::Rows() const {
   table.Add({"PID", "LOCAL", "OUTSIDE", "REMOTE", "FAULTS", "STALL", "FETCHED", "SERVERS", "CGROUP", "NAME"});
   for (const History* history : busiest) {
     const Report& report = history->last;
-    const auto for_jobs = [&report](const std::string& cell) { return report.is_mount ? "-" : cell; };
+    const auto for_jobs = [&report](const std::string& cell) { return !report.is_job() ? "-" : cell; };
     table.Add({std::to_string(report.pid), for_jobs(FormatSize(report.local_bytes)),
                for_jobs(FormatSize(report.outside_bytes)), FormatSize(report.remote_bytes),
                for_jobs(EventRate(history->latest().faults)), for_jobs(StallRate(history->latest().stall_ns)),

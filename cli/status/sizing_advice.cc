@@ -81,7 +81,8 @@ std::string LargerBudgets(const Report& job) {
     return "Sizing: the budget follows what the job needs, up to --local. For fewer misses, lower "
            "--max-stall.\n";
   if (job.pages_evicted == 0 && job.outside_bytes > job.local_bytes + kSmallestBudget)
-    return "Sizing: most of the job's memory cannot be paged, so no budget would save much.\n";
+    return "Sizing: most of the job's memory cannot be paged, so no budget would save much. If that is "
+           "shared memory, see 'farheap swap --help'.\n";
   if (job.pages_evicted == 0)
     return Format("Sizing: the job fits its budget so far, with a peak of {}.\n",
                   FormatSize(job.peak_local_bytes));

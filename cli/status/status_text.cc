@@ -61,6 +61,8 @@ void AddMountRows(const Report& mount, Table& rows) {
 
 void AddTroubleRows(const Report& report, Table& rows) {
   if (!report.loss.empty()) rows.Add({"data lost", report.loss});
+  if (report.kind == Report::Kind::kSwap && !report.reserved)
+    rows.Add({"room", "the servers do not keep room for all of it, so writes may fail; add a server"});
   if (report.spilled_bytes > 0) rows.Add({"spilled", FormatSize(report.spilled_bytes) + " on disk"});
   const uint64_t repaired = report.pages_repaired;
   const uint64_t degraded = report.pages_degraded;
@@ -84,11 +86,14 @@ std::string OverviewText(std::span<const JobInfo> jobs) {
                 "CGROUP", "COMMAND"});
   Table mounts("rrrrll");
   mounts.Add({"PID", "FILES", "USED", "REMOTE", "SERVERS", "MOUNT POINT"});
-  size_t mount_count = 0;
+  Table devices("rrrrll");
+  devices.Add({"PID", "SIZE", "USED", "REMOTE", "SERVERS", "SWAP DEVICE"});
   for (const JobInfo& job : jobs) {
     const Report& each = job.report;
-    if (each.is_mount) {
-      ++mount_count;
+    if (each.kind == Report::Kind::kSwap) {
+      devices.Add({std::to_string(each.pid), FormatSize(each.size_bytes), FormatSize(each.used_bytes),
+                   FormatSize(each.remote_bytes), HealthText(each), each.title});
+    } else if (each.kind == Report::Kind::kMount) {
       mounts.Add({std::to_string(each.pid), Count(each.files), FormatSize(each.used_bytes),
                   FormatSize(each.remote_bytes), HealthText(each), each.title});
     } else {
@@ -100,14 +105,17 @@ std::string OverviewText(std::span<const JobInfo> jobs) {
     }
   }
   std::vector<std::string> parts;
-  if (mount_count < jobs.size()) parts.push_back(job_rows.Text());
-  if (mount_count > 0) parts.push_back(mounts.Text());
+  using enum Report::Kind;
+  for (const auto& [kind, table] : {std::pair(kJob, &job_rows), {kMount, &mounts}, {kSwap, &devices}}) {
+    if (std::ranges::count(jobs, kind, [](const JobInfo& job) { return job.report.kind; }) > 0)
+      parts.push_back(table->Text());
+  }
   return parts.empty() ? "No jobs or mounts are running.\n" : Join(parts, "\n");
 }
 
 std::string DetailText(const Report& report) {
   Table rows("ll");
-  if (report.is_mount) {
+  if (!report.is_job()) {
     AddMountRows(report, rows);
   } else {
     AddJobRows(report, rows);
@@ -119,10 +127,10 @@ std::string DetailText(const Report& report) {
     servers.Add(
         {server.url, server.state, FormatSize(server.granted_bytes), FormatSize(server.stored_bytes)});
   }
-  std::string text = Format("{}{}: {}\n{}", report.is_mount ? "Mount " : "Job ", report.pid,
+  std::string text = Format("{} {}: {}\n{}", KindText(report), report.pid,
                             Printable(Shortened(report.title, 4 * kLongestTitle)), rows.Text("  "));
   if (!report.servers.empty()) text += "\n" + servers.Text("  ");
-  if (!report.is_mount) text += "\n" + SizingAdvice(report);
+  if (report.is_job()) text += "\n" + SizingAdvice(report);
   return text;
 }
 
@@ -191,8 +199,13 @@ std::string HealthText(const Report& report) {
     parts.insert(state == "up" ? parts.begin() : parts.end(), Format("{} {}", count, state));
   }
   if (report.pages_degraded > 0) parts.push_back(Count(report.pages_degraded) + " pages degraded");
+  if (report.kind == Report::Kind::kSwap && !report.reserved) parts.emplace_back("short of room");
   if (!report.loss.empty()) parts.emplace_back("data lost");
   return parts.empty() ? "-" : Join(parts, ", ");
+}
+
+std::string_view KindText(const Report& report) {
+  return report.is_job() ? "Job" : report.kind == Report::Kind::kMount ? "Mount" : "Swap device";
 }
 
 std::string CgroupText(const Report& job) {
@@ -250,6 +263,8 @@ std::string LatencyText(const Report& job) {
 }
 
 std::string UsageText(const Report& mount) {
+  if (mount.kind == Report::Kind::kSwap)
+    return Format("{} of {}", FormatSize(mount.used_bytes), FormatSize(mount.size_bytes));
   const uint64_t files = mount.files;
   return Format("{} in {}{}", FormatSize(mount.used_bytes), files, files == 1 ? " file" : " files");
 }

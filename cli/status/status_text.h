@@ -29,6 +29,7 @@ std::string HealthText(const Report& report);
 
 // "p50 12 us, p90 ...", or "-" before the first miss.
 std::string LatencyText(const Report& job);
+std::string_view KindText(const Report& report);
 // The last part of its path.
 std::string CgroupText(const Report& job);
 std::string OutsideText(const Report& job);

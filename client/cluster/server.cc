@@ -27,6 +27,11 @@ void RemoteServer::AskForSlab() {
   connection_->Grant(0);
 }
 
+void RemoteServer::Reserve(size_t slabs) {
+  reserving_ = unsent_ = true;
+  connection_->Reserve(static_cast<uint32_t>(slabs));
+}
+
 void RemoteServer::ReportStuck(bool stuck) {
   if (std::exchange(stuck_, stuck) == stuck) return;
   connection_->ReportStuck(stuck);
@@ -71,6 +76,10 @@ void RemoteServer::Complete(const fabric::Completion& completion, Time now) {
     reconnector_.OnTransferDone();
     if (completion.kind == Kind::kRead) return context_.events.OnRead(completion.tag);
     return context_.events.OnWritten(completion.tag);
+  }
+  if (completion.kind == Kind::kReserved) {
+    reserving_ = false;
+    return context_.events.OnCapacityChanged();
   }
   --asked_slabs_;
   if (completion.kind == Kind::kGranted) {
@@ -200,7 +209,7 @@ void RemoteServer::Disconnect(const Error& error, Time now) {
   connection_.reset();
   state_ = State::kReconnecting;
   asked_slabs_ = 0;
-  unsent_ = false;
+  unsent_ = reserving_ = false;
   troubled_since_ = now;
   warned_of_break_ = false;
   context_.events.OnHealthChanged();

@@ -90,11 +90,16 @@ class RemoteServer {
   }
   void AskForSlab();
   void ReportStuck(bool stuck);
+  void Reserve(size_t slabs);
 
   // Slabs that are granted and not yet used, and those asked for.
   size_t spare_slabs() const { return spares_.size(); }
   size_t asked_slabs() const { return asked_slabs_; }
   size_t granted_slabs() const { return granted_slabs_; }
+  bool can_reserve() const { return reported_.can_reserve; }
+  bool reserving() const { return reserving_; }
+  // Those in use included.
+  size_t reserved_slabs() const { return accepting() ? reported_.reserved_slabs : 0; }
   fabric::SlabId TakeSpare();
   void Release(fabric::SlabId slab);
   // What it says that it could grant beyond the slabs asked for, in whole slabs.
@@ -103,7 +108,7 @@ class RemoteServer {
   // After a refusal it is not asked again before this.
   Time ask_after() const { return ask_after_; }
 
-  bool busy() const { return open_transfers_ + asked_slabs_ > 0 || unsent_; }
+  bool busy() const { return open_transfers_ + asked_slabs_ > 0 || unsent_ || reserving_; }
   void Poll(Time now);
   // Does what is due by `now`. Opens a new session only if `may_connect`.
   void Tick(Time now, bool may_connect);
@@ -148,6 +153,7 @@ class RemoteServer {
   size_t open_transfers_ = 0;
   bool unsent_ = false;
   bool stuck_ = false;
+  bool reserving_ = false;
   std::optional<Time> deprioritized_until_;
 
   std::vector<fabric::SlabId> spares_;

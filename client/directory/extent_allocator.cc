@@ -20,7 +20,10 @@ ExtentAllocator::ExtentAllocator(const ServerList& servers, const StoreSettings&
       extent_pages_(fabric::kSlabBytes / piece_bytes / 64 * 64),
       position_bits_(std::bit_width(extent_pages_ - 1)),
       spills_at_half_(settings.spills_at_half),
+      // A page that is overwritten may keep its old position for a moment.
+      reserved_extents_(settings.reserved_pages == 0 ? 0 : (settings.reserved_pages - 1) / extent_pages_ + 3),
       supply_(servers, settings, seed),
+      reservation_(servers),
       width_(redundancy_.pieces()) {}
 
 Location ExtentAllocator::Reserve() {
@@ -97,12 +100,14 @@ void ExtentAllocator::Reoffer() {
   }
 }
 
-void ExtentAllocator::Classify(Extent& extent) const {
+void ExtentAllocator::Classify(Extent& extent) {
+  writable_extents_ -= extent.writable ? 1 : 0;
   extent.present = extent.Where([](const RemoteServer&) { return true; });
   extent.reachable = extent.Where([](const RemoteServer& server) { return server.up(); });
   extent.writable =
       Count(extent.present) >= width_ &&
       extent.present == extent.Where([](const RemoteServer& server) { return server.accepting(); });
+  writable_extents_ += extent.writable ? 1 : 0;
 }
 
 void ExtentAllocator::Review() {
@@ -149,6 +154,7 @@ void ExtentAllocator::Grow(Time now) {
     if (pieces.empty()) break;
     Add(std::move(pieces));
   }
+  if (reserved_extents_ > 0) reservation_.Review(Less(reserved_extents_, writable_extents_), width_);
   starved_ = false;
   capacity_changed_ = false;
   ask_at_ = {};

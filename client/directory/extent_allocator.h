@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "client/directory/extent.h"
+#include "client/directory/reservation.h"
 #include "client/directory/slab_supply.h"
 #include "client/directory/slot_table.h"
 #include "common/base/less.h"
@@ -61,6 +62,9 @@ class ExtentAllocator {
   // Has the extent given back if it is empty already.
   void NoteUnwanted(const Extent& extent) { emptied_.push_back(extent.id); }
 
+  // Null unless the store has a `reserved_pages`.
+  const Reservation* reservation() const { return reserved_extents_ > 0 ? &reservation_ : nullptr; }
+
   uint64_t stored_pages() const { return stored_pages_; }
   uint64_t degraded_pages() const { return degraded_pages_; }
   uint64_t remote_bytes() const { return stored_pieces_ * piece_bytes_; }
@@ -75,7 +79,7 @@ class ExtentAllocator {
   void Add(std::vector<Extent::Piece> pieces);
   void Trim();
   void ReleaseSlabs(Extent& extent);
-  void Classify(Extent& extent) const;
+  void Classify(Extent& extent);
   void Offer(Extent& extent);
   void Withdraw(const Extent& extent);
   void CountPages(const Extent& extent, int64_t pages);
@@ -85,7 +89,10 @@ class ExtentAllocator {
   const size_t extent_pages_;
   const int position_bits_;
   const bool spills_at_half_;
+  const size_t reserved_extents_;
   SlabSupply supply_;
+  Reservation reservation_;
+  size_t writable_extents_ = 0;
   std::vector<std::unique_ptr<Extent>> extents_;
   Bitmap extent_ids_;
   size_t width_;

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "client/directory/reservation.h"
+#include "common/base/less.h"
+
 namespace farheap::client {
 namespace {
 
@@ -44,6 +47,20 @@ std::vector<Extent::Piece> SlabSupply::TakeSet() {
   return pieces;
 }
 
+// Any other choice could leave the reserved room on too few servers to make a set.
+std::vector<size_t> SlabSupply::MostReserved(std::span<const Placement::FreeSpace> room, size_t count) const {
+  const auto left = [&](size_t i) {
+    return Less(Reservation::UnusedOn(*servers_[i]), Expected(*servers_[i]));
+  };
+  std::vector<size_t> chosen;
+  for (size_t i = 0; i < room.size(); ++i) {
+    if (room[i].free_bytes > 0 && left(i) > 0) chosen.push_back(i);
+  }
+  std::ranges::sort(chosen, std::greater(), left);
+  chosen.resize(std::min(chosen.size(), count));
+  return chosen;
+}
+
 bool SlabSupply::AskForSet(size_t set, size_t width, Time now) {
   size_t usable = 0;
   size_t quick = 0;
@@ -62,7 +79,9 @@ bool SlabSupply::AskForSet(size_t set, size_t width, Time now) {
     if (servers_[i]->deprioritized()) room[i] = {};
   }
   const bool single = redundancy_.pieces() == 1;
-  const std::vector<size_t> chosen = single ? placement_.ChooseOne(room) : placement_.Choose(room, lacking);
+  std::vector<size_t> chosen = single ? std::vector<size_t>() : MostReserved(room, lacking);
+  if (chosen.size() < lacking)
+    chosen = single ? placement_.ChooseOne(room) : placement_.Choose(room, lacking);
   if (chosen.size() < lacking) return false;
   // A short break is no reason to depend on one more server.
   const auto back_soon = [now](const auto& server) {

@@ -30,6 +30,8 @@ class SlabSupply {
   uint64_t SetsLeft() const;
 
  private:
+  // Up to `count` of the servers with room, by how much they keep for this client.
+  std::vector<size_t> MostReserved(std::span<const Placement::FreeSpace> room, size_t count) const;
   // Given that all sets before it are asked for, asks for set number `set`. False if it cannot be had.
   bool AskForSet(size_t set, size_t width, Time now);
 

@@ -39,22 +39,24 @@ class Location {
   uint32_t bits_ = 0;
 };
 
-// What the client knows of each stored page: 24 bytes, and 24 more if pages are sealed.
+// What the client knows of each stored page: 8 bytes, 16 for a checksum and 24 for a seal.
 class SlotTable {
  public:
   struct Entry {
-    Digest checksum{};        // Of the bytes as they were put.
     uint32_t references = 0;  // Zero while the slot is free.
     Location location = Location::Nowhere();
   };
 
-  explicit SlotTable(bool sealed) : sealed_(sealed) { Add({}); }  // That is Slot::kNone.
+  SlotTable(bool checksummed, bool sealed) : checksummed_(checksummed), sealed_(sealed) {
+    Add({});  // That is Slot::kNone.
+  }
 
   // A slot with one reference.
-  Slot Add(Digest checksum) {
+  Slot Add(Digest digest) {
     if (taken_.free() == 0) Grow();
     const Slot slot{taken_.Take()};
-    (*this)[slot] = {.checksum = checksum, .references = 1};
+    (*this)[slot] = {.references = 1};
+    if (checksummed_) checksum(slot) = digest;
     return slot;
   }
 
@@ -62,7 +64,7 @@ class SlotTable {
   bool Drop(Slot slot) {
     if (--(*this)[slot].references > 0) return false;
     if (static_cast<size_t>(slot) < places_.size()) {
-      const auto found = index_.find((*this)[slot].checksum[0] ^ places_[static_cast<size_t>(slot)]);
+      const auto found = index_.find(checksum(slot)[0] ^ places_[static_cast<size_t>(slot)]);
       if (found != index_.end() && found->second == slot) index_.erase(found);
     }
     taken_.Give(static_cast<uint32_t>(slot));
@@ -70,13 +72,16 @@ class SlotTable {
   }
 
   Entry& operator[](Slot slot) { return At(entries_, slot); }
+  bool checksummed() const { return checksummed_; }
+  // Of the bytes as they were put.
+  Digest& checksum(Slot slot) { return At(checksums_, slot); }
   Seal& seal(Slot slot) { return At(seals_, slot); }
 
   // Lets FindIndexed find the slot until it is freed. That takes 44 more bytes.
   void Index(Slot slot, uint32_t place) {
     places_.resize(limit());
     places_[static_cast<size_t>(slot)] = place;
-    index_[(*this)[slot].checksum[0] ^ place] = slot;
+    index_[checksum(slot)[0] ^ place] = slot;
   }
   // A slot that may have this digest and place, or none.
   Slot FindIndexed(Digest digest, uint32_t place) const {
@@ -101,18 +106,21 @@ class SlotTable {
 
   void Grow() {
     entries_.push_back(std::make_unique<std::array<Entry, kChunkSlots>>());
+    if (checksummed_) checksums_.push_back(std::make_unique<std::array<Digest, kChunkSlots>>());
     if (sealed_) seals_.push_back(std::make_unique<std::array<Seal, kChunkSlots>>());
     taken_.Grow(kChunkSlots);
   }
 
+  const bool checksummed_;
   const bool sealed_;
   Bitmap taken_;
   Chunks<Entry> entries_;
+  Chunks<Digest> checksums_;
   Chunks<Seal> seals_;
   std::unordered_map<uint64_t, Slot> index_;
   std::vector<uint32_t> places_;  // By slot.
 };
 
-static_assert(sizeof(SlotTable::Entry) == 24);
+static_assert(sizeof(SlotTable::Entry) == 8);
 
 }  // namespace farheap::client

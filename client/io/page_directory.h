@@ -14,7 +14,7 @@ struct PageDirectory {
                 const ServerList& servers, std::unique_ptr<SpillFile> spill)
       : clock(environment.clock),
         redundancy(settings.redundancy),
-        slots(settings.Encrypts()),
+        slots(settings.compares_pages || !settings.Encrypts(), settings.Encrypts()),
         extents(servers, settings, piece_bytes, environment.placement_seed),
         backlog(slots, std::move(spill), clock) {}
 

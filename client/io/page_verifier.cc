@@ -29,7 +29,7 @@ PageBytes PageVerifier::Encrypt(Slot slot, PageBytes page, PageArray& spare, siz
 }
 
 bool PageVerifier::IsIntact(Slot slot, std::span<std::byte, kPageSize> page, bool decrypt, size_t worker) {
-  if (!cipher_) return checksum_(page) == directory_.slots[slot].checksum;
+  if (!cipher_) return checksum_(page) == directory_.slots.checksum(slot);
   PageArray spare;
   return cipher_->Decrypt(page, decrypt ? page : std::span(spare), directory_.slots.seal(slot), worker);
 }

@@ -24,7 +24,9 @@ class PageVerifier {
   PageVerifier(PageDirectory& directory, Writer& writer, std::optional<PageCipher> cipher)
       : directory_(directory), writer_(writer), cipher_(std::move(cipher)) {}
 
-  Digest DigestOf(PageBytes page) const { return checksum_(page); }
+  Digest DigestOf(PageBytes page) const {
+    return directory_.slots.checksummed() ? checksum_(page) : Digest();
+  }
   // Makes a slot for a new page.
   Slot Add(Digest digest);
 

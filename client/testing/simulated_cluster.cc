@@ -52,6 +52,8 @@ class SimulatedConnection final : public fabric::Connection {
     slabs_.emplace_back(kSlabBytes / kBlockBytes);
   }
 
+  void Reserve(uint32_t /*slabs*/) override { FailCheck("a simulated server is asked to reserve nothing"); }
+
   void Release(fabric::SlabId slab) override {
     Blocks({slab, 0}, kSlabBytes);
     slabs_[static_cast<size_t>(slab)] = std::vector<std::string>();

@@ -8,6 +8,7 @@
 #include <sstream>
 #include <tuple>
 
+#include "common/base/less.h"
 #include "common/os/fd.h"
 #include "common/os/read_file.h"
 #include "common/text/number.h"
@@ -135,13 +136,19 @@ uint64_t MemoryCgroup::Id() const {
 std::optional<uint64_t> MemoryCgroup::Limit() const {
   // Version 1 spells "none" as a huge number, and counts ancestors that a container cannot see.
   constexpr uint64_t kNone = uint64_t{1} << 62U;
-  const std::optional<uint64_t> hard = ReadNumber(version1_ ? "memory.limit_in_bytes" : "memory.max");
+  const std::optional<uint64_t> hard = HardLimit();
   const std::optional<uint64_t> other =
       version1_ ? NumberAfter(ReadTrimmed(directory_ + "/memory.stat"), "hierarchical_memory_limit")
                 : ReadNumber("memory.high");
   const uint64_t least = std::min(hard.value_or(kNone), other.value_or(kNone));
   if (least >= kNone) return {};
   return least;
+}
+
+uint64_t MemoryCgroup::SwappedBytes() const {
+  const std::string stat = ReadTrimmed(directory_ + "/memory.stat");
+  if (version1_) return NumberAfter(stat, "total_swap").value_or(0);
+  return Less(ReadNumber("memory.swap.current").value_or(0), NumberAfter(stat, "swapcached").value_or(0));
 }
 
 uint64_t MemoryCgroup::UnreclaimableBytes() const {

@@ -23,6 +23,12 @@ class MemoryCgroup {
   uint64_t Id() const;
   // The least of the limits at which the kernel kills or throttles, if any is set.
   std::optional<uint64_t> Limit() const;
+  // The one at which it kills.
+  std::optional<uint64_t> HardLimit() const {
+    return ReadNumber(version1_ ? "memory.limit_in_bytes" : "memory.max");
+  }
+  // What it has in swap and not in RAM too.
+  uint64_t SwappedBytes() const;
   // What the group uses, less the caches that the kernel can drop at once.
   uint64_t UnreclaimableBytes() const;
   // Whether it may use no swap, and has nothing there. Version 1 cannot promise that.

@@ -30,6 +30,7 @@ Session::Session(std::unique_ptr<Transport> transport, Poller poller, ResumeToke
   }
   resume_token_.access_id = about.access_id;
   server_.grace = std::chrono::milliseconds(std::min<uint64_t>(about.grace_ms, UINT64_C(1) << 40U));
+  server_.can_reserve = about.revision >= 2;
   Note(capacity);
   transport_->control().Send(wire::Watch{});
 }
@@ -152,6 +153,10 @@ Status Session::TakeAnswer(const wire::Answer& answer) {
   if (!answer.granted && (reclaim != nullptr || std::holds_alternative<wire::ReclaimMany>(request.message)))
     return Error{"the server no longer has a slab that it granted", ESTALE};
   if (reclaim != nullptr) return Attach(reclaim->slab, answer);
+  if (const auto* reserve = std::get_if<wire::Reserve>(&request.message)) {
+    if (answer.granted) server_.reserved_slabs = reserve->slabs;
+    inbox_.completions.Push({.kind = Completion::Kind::kReserved});
+  }
   if (const auto* grant = std::get_if<wire::Grant>(&request.message)) {
     server_.cannot_lend = !answer.granted && answer.remote_key == wire::Answer::kCannotLend;
     if (answer.granted) {

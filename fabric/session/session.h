@@ -38,6 +38,7 @@ class Session final : public Connection {
   void Read(RemoteAddress from, std::span<std::byte> into, uint64_t tag, Priority priority) override;
   void Write(RemoteAddress to, std::span<const std::byte> from, uint64_t tag) override;
   void Grant(uint64_t tag) override;
+  void Reserve(uint32_t slabs) override { Ask(wire::Reserve{slabs}); }
   void Release(SlabId slab) override;
   void ReportStuck(bool stuck) override;
   Result<size_t> Poll(std::span<Completion> done) override;

@@ -13,9 +13,9 @@
 namespace farheap::fabric::wire {
 
 inline constexpr uint8_t kVersion = 1;
-// A later revision only adds messages, so a peer may have one. A peer with an earlier one is refused.
-inline constexpr uint8_t kRevision = 1;
-
+// A later revision only adds messages. Revision 2 has Reserve.
+inline constexpr uint8_t kRevision = 2;
+inline constexpr uint8_t kEarliestRevision = 1;
 inline constexpr char kEarlierProtocol[] =
     "it speaks an earlier version of the protocol; upgrade it to farheap 0.2.0 or later";
 // The most requests about slabs that a client may leave unanswered. It sizes RDMA's receive queues.
@@ -195,9 +195,15 @@ struct ReclaimMany {
   bool Has(uint32_t index) const { return (bits[index / 8] >> index % 8 & 1U) != 0; }
 };
 
+// Asks the server to keep this many slabs for the session, those that it has included. It keeps all or none.
+struct Reserve {
+  uint32_t slabs = 0;
+  auto Fields() { return std::tie(slabs); }
+};
+
 // A message's place in this list is its type on the wire.
 using Message = std::variant<Hello, Challenge, Proof, HandshakeReply, Grant, Reclaim, Release, ReclaimedAll,
                              Goodbye, Stuck, Answer, Watch, Notice, Read, Write, Data, Written, Inspect,
-                             Summary, NextClient, ClientEntry, About, StatedOwner, ReclaimMany>;
+                             Summary, NextClient, ClientEntry, About, StatedOwner, ReclaimMany, Reserve>;
 
 }  // namespace farheap::fabric::wire

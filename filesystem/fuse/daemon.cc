@@ -2,15 +2,14 @@
 
 #include <sched.h>
 #include <sys/prctl.h>
-#include <sys/signalfd.h>
 
 #include <array>
-#include <csignal>
 
 #include "client/open_store.h"
 #include "common/base/log.h"
 #include "common/net/control.h"
 #include "common/os/poller.h"
+#include "common/os/stop_signals.h"
 #include "common/text/text.h"
 #include "filesystem/fuse/session.h"
 #include "filesystem/fuse/watchdog.h"
@@ -25,21 +24,6 @@ constexpr Duration kLongestWithoutWait = std::chrono::milliseconds(5);
 // Beyond this much data that waits for the servers, further requests wait in the kernel. It is more than
 // write-back alone can send, so that a server in trouble does not stop `ls`.
 constexpr size_t kMostCopiedBytes = 33 * kMiB;
-
-Result<Fd> CatchSignals() {
-  std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);
-  // A closed terminal is no reason to delete files.
-  std::signal(SIGHUP, SIG_IGN);
-  std::signal(SIGCHLD, SIG_DFL);
-  sigset_t signals;
-  sigemptyset(&signals);
-  for (const int signal : {SIGTERM, SIGINT}) sigaddset(&signals, signal);
-  sigprocmask(SIG_BLOCK, &signals, nullptr);
-  Fd fd(signalfd(-1, &signals, SFD_CLOEXEC));
-  if (!fd) return SystemError("cannot catch signals", errno, "raise the limit on open files");
-  return fd;
-}
 
 class Loop {
  public:
@@ -125,7 +109,7 @@ Status RunDaemon(const MountSettings& settings, const std::function<void()>& rea
   // Only root may set this flag.
   prctl(PR_SET_IO_FLUSHER, 1, 0, 0, 0);
   // The store's threads inherit the signal mask.
-  const Result<Fd> signals = CatchSignals();
+  const Result<Fd> signals = CatchStopSignals();
   if (!signals) return signals.error();
   const Result<std::unique_ptr<MountWatchdog>> watchdog = MountWatchdog::Start();
   if (!watchdog) return watchdog.error();

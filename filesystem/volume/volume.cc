@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "client/server_report.h"
 #include "common/base/format.h"
 #include "common/base/log.h"
 
@@ -62,14 +63,6 @@ struct statvfs Volume::Usage() const {
 }
 
 Json Volume::Report() const {
-  Json servers = Json::Array();
-  for (const ServerReport& server : store_.Servers()) {
-    servers.Push(Json::Object()
-                     .Set("url", server.url)
-                     .Set("state", server.state)
-                     .Set("granted_bytes", server.granted_bytes)
-                     .Set("stored_bytes", server.stored_bytes));
-  }
   const StoreCounters counters = store_.Counters();
   Json report = Json::Object();
   report.Set("kind", "mount").Set("mount_point", settings_.directory).Set("pid", getpid());
@@ -78,7 +71,7 @@ Json Volume::Report() const {
   report.Set("spilled_bytes", counters.spilled_bytes).Set("pages_fetched", reads_.pages_fetched());
   report.Set("pages_written", account_.pages_written()).Set("pages_degraded", counters.pages_degraded);
   report.Set("loss", store_.LossReason() ? Json(store_.LossReason()->message) : Json());
-  return report.Set("servers", servers);
+  return report.Set("servers", ServersJson(store_.Servers()));
 }
 
 }  // namespace farheap::fs

@@ -86,7 +86,7 @@ void TranslateReports(std::vector<JobInfo>& jobs) {
     if (job.listener == 0) continue;
     const ProcDirectory listener = ProcDirectory::Of(job.listener);
     const bool nested = listener.Status().Numbers("NSpid").size() > 1;
-    if (!nested && (job.report.is_mount || !job.report.cgroup.empty())) continue;
+    if (!nested && (!job.report.is_job() || !job.report.cgroup.empty())) continue;
     for (const pid_t pid : nested&& own_pids.empty() ? ListProcesses() : std::vector<pid_t>()) {
       const std::vector<uint64_t> numbers = ProcDirectory::Of(pid).Status().Numbers("NSpid");
       if (numbers.size() > 1) own_pids[{ProcDirectory::Of(pid).Namespace("pid"), numbers.back()}] = pid;
@@ -195,7 +195,9 @@ std::optional<Report> FindJobOfCgroup(const CgroupTree& cgroup) {
 }
 
 Result<Report> AskJob(const JobInfo& job, std::string_view request) {
-  if (job.report.is_mount)
+  if (job.report.kind == Report::Kind::kSwap)
+    return Error{"it is a swap device, which SIGTERM turns off", EINVAL};
+  if (job.report.kind == Report::Kind::kMount)
     return Error{"it is a mount, whose local memory is the kernel's page cache", EINVAL};
   const Result<ControlReply> reply = AskIn(job, request, kReplyTimeout);
   if (!reply) return Error{reply.error().message + "; see whether it still runs with 'farheap status'"};

@@ -40,7 +40,7 @@ constexpr std::pair<const char*, uint64_t Report::*> kNumbers[] = {
     KEY(used_bytes),        KEY(free_bytes),        KEY(remote_bytes),         KEY(spilled_bytes),
     KEY(pages_fetched),     KEY(pages_written),     KEY(pages_repaired),       KEY(pages_degraded),
     KEY(checksum_failures), KEY(outside_bytes),     KEY(pending_bytes),        KEY(saved_bytes),
-    KEY(ceiling_bytes)};
+    KEY(ceiling_bytes),     KEY(size_bytes)};
 #undef KEY
 
 }  // namespace
@@ -59,7 +59,9 @@ Result<Report> Report::Parse(std::string_view reply) {
 
   Report report;
   report.json = object.dump(-1, ' ', /*ensure_ascii=*/true);
-  report.is_mount = TextOf(Member(object, "kind")) == "mount";
+  const std::string kind = TextOf(Member(object, "kind"));
+  report.kind = kind == "mount" ? Kind::kMount : kind == "swap" ? Kind::kSwap : Kind::kJob;
+  report.reserved = Member(object, "reserved") == true;
   report.budget_mode = TextOf(Member(object, "budget_mode"));
   report.hit_source = TextOf(Member(object, "hit_source"));
   report.pool = TextOf(Member(object, "pool"));
@@ -75,8 +77,9 @@ Result<Report> Report::Parse(std::string_view reply) {
   report.miss_latency_ns = {latency("p50"), latency("p90"), latency("p99"), latency("max")};
   // Iterating over a string gives that string, and over a missing member nothing.
   std::vector<std::string> words;
-  for (const Value& word : Member(object, report.is_mount ? "mount_point" : "command"))
-    words.push_back(TextOf(word));
+  for (const char* key : {"command", "mount_point", "device", "socket"}) {
+    for (const Value& word : Member(object, key)) words.push_back(TextOf(word));
+  }
   report.title = Join(words, " ");
   // A process that has set its title has its arguments in the first word.
   if (!words.empty()) report.program = words[0].substr(0, words[0].find(' '));
@@ -108,14 +111,15 @@ void Report::Translate(const std::function<pid_t(pid_t)>& own_pid, pid_t listene
   // A command that has ended leaves its number to others, so the pager's stands in.
   const pid_t command = own_pid(pid) != 0 ? own_pid(pid) : listener;
   object["pid"] = command;
-  if (!is_mount) {
+  if (is_job()) {
     object["pager_pid"] = listener;
     object["pids"] = translated(pids);
     object["all_pids"] = translated(all_pids);
     if (const std::string name = CgroupNameOf(command); scope != "cgroup" && !name.empty())
       object["cgroup"] = name;
   }
-  if (Result<Report> parsed = Parse(object.dump())) *this = std::move(*parsed);
+  if (Result<Report> parsed = Parse(object.dump(-1, ' ', true, Value::error_handler_t::replace)))
+    *this = std::move(*parsed);
 }
 
 }  // namespace farheap

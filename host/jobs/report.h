@@ -12,8 +12,9 @@
 
 namespace farheap {
 
-// What a job or a mount says of itself. Its strings come from the job, and may hold any bytes.
+// What a job, a mount or a swap device says of itself. Its strings come from the job, and may hold any bytes.
 struct Report {
+  enum class Kind : uint8_t { kJob, kMount, kSwap };
   struct Server {
     std::string url;
     std::string state;
@@ -36,12 +37,13 @@ struct Report {
   // A reply with an "error" is that error.
   static Result<Report> Parse(std::string_view reply);
 
+  bool is_job() const { return kind == Kind::kJob; }
   // Puts in the pids and the cgroup that another namespace sees. `own_pid` returns 0 for a pid that it lacks.
   void Translate(const std::function<pid_t(pid_t)>& own_pid, pid_t listener);
 
   std::string json;  // The whole object, on one line of ASCII.
   pid_t pid = 0;
-  bool is_mount = false;
+  Kind kind = Kind::kJob;
   std::string budget_mode;
   std::string hit_source;
   std::string pool;
@@ -50,7 +52,7 @@ struct Report {
   std::string program;  // Without its directory.
   bool all_local = false;
   bool resizing = false;  // Only in the reply to a change.
-  std::string title;      // The command line or the mount point.
+  std::string title;      // The command line, the mount point or the device.
   std::string loss;       // Why some of a mount's data is gone, if it is.
   std::vector<pid_t> pids;
   std::vector<pid_t> all_pids;
@@ -67,9 +69,10 @@ struct Report {
   uint64_t faults = 0, demand_misses = 0, first_touches = 0, write_faults = 0, stall_ns = 0;
   uint64_t pages_prefetched = 0, prefetch_used = 0, pages_evicted = 0;
   uint64_t ceiling_bytes = 0;  // Only in the reply to a change under --max-stall.
-  // Of a mount:
-  uint64_t files = 0, used_bytes = 0, free_bytes = 0;
-  // Of both:
+  // Of a mount or a swap device:
+  bool reserved = false;
+  uint64_t size_bytes = 0, files = 0, used_bytes = 0, free_bytes = 0;
+  // Of all:
   uint64_t remote_bytes = 0, spilled_bytes = 0, pages_fetched = 0, pages_written = 0;
   uint64_t pages_repaired = 0, pages_degraded = 0, checksum_failures = 0;
 };

@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "common/base/log.h"
+#include "host/jobs/detach_mark.h"
 #include "host/jobs/job_discovery.h"
 
 namespace farheap {
@@ -33,8 +34,14 @@ void Attacher::Look(const AttachRule& rule, const CgroupTree& group, Life& life)
   const std::optional<ProcessStat> oldest = group.OldestProcess();
   if (!oldest) return;
   if (const std::pair now(oldest->pid, oldest->started_at); now != life.oldest_process) life = {now};
-  if (life.attached || Clock::now() < life.retry_at) return;
-  life.attached = FindJobOfCgroup(group) || Attach(rule, group);
+  if (life.pager) {
+    const std::optional<ProcessStat> now = ProcessStat::Read(life.pager->pid);
+    if (now && now->started_at == life.pager->started_at) return;
+  }
+  if (Clock::now() < life.retry_at || IsDetached(group, *oldest)) return;
+  std::optional<Report> job = FindJobOfCgroup(group);
+  if (!job && Attach(rule, group)) job = FindJobOfCgroup(group);
+  life.pager = job ? ProcessStat::Read(static_cast<pid_t>(job->pager_pid)) : std::nullopt;
   life.retry_after = std::min<Duration>(2 * life.retry_after, std::chrono::minutes(5));
   life.retry_at = Clock::now() + life.retry_after;
 }

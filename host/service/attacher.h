@@ -8,8 +8,8 @@
 
 namespace farheap {
 
-// Runs `farheap attach` for the units and cgroups that the settings name, once each time that they start. So
-// a job that an operator has detached stays so.
+// Runs 'farheap attach' for the units and cgroups that the settings name, whenever one has no job. A group
+// that an operator has detached stays so until it restarts.
 class Attacher {
  public:
   // `program` is the path of `farheap`.
@@ -22,7 +22,7 @@ class Attacher {
   // One life of a group, from its start to its stop.
   struct Life {
     std::pair<pid_t, uint64_t> oldest_process;  // With the time of its start.
-    bool attached = false;
+    std::optional<ProcessStat> pager;
     Time retry_at;
     Duration retry_after = std::chrono::seconds(1);
   };

@@ -1,5 +1,6 @@
 #include "host/service/metrics.h"
 
+#include <map>
 #include <set>
 
 #include "common/text/table.h"
@@ -39,7 +40,7 @@ void WriteJobs(std::span<const JobInfo> all, MetricsText& metrics) {
   std::set<std::pair<uid_t, pid_t>> seen;
   std::vector<const JobInfo*> jobs;
   for (const JobInfo& job : all) {
-    if (!job.report.is_mount && seen.emplace(job.uid, job.report.pid).second) jobs.push_back(&job);
+    if (job.report.is_job() && seen.emplace(job.uid, job.report.pid).second) jobs.push_back(&job);
   }
   const auto write = [&](std::string_view name, std::string_view help, auto value) {
     for (const JobInfo* job : jobs) {
@@ -59,11 +60,43 @@ void WriteJobs(std::span<const JobInfo> all, MetricsText& metrics) {
   metrics.Gauge("farheap_host_jobs", "Jobs that answered.", jobs.size());
 }
 
+constexpr JobFigure kSwapFigures[] = {
+    {"farheap_swap_size_bytes", &Report::size_bytes, "The swap device's size."},
+    {"farheap_swap_used_bytes", &Report::used_bytes, "What it holds, without pages of zeros."},
+    {"farheap_swap_remote_bytes", &Report::remote_bytes, "Its memory on servers, redundancy included."},
+    {"farheap_swap_pages_degraded", &Report::pages_degraded, "Its pages that lack redundancy."},
+    {"farheap_swap_pages_fetched_total", &Report::pages_fetched, "Pages that it has read from servers."},
+    {"farheap_swap_pages_written_total", &Report::pages_written, "Pages that it has written out."},
+    {"farheap_swap_checksum_failures_total", &Report::checksum_failures, "Pieces with a wrong checksum."},
+};
+
+void WriteSwapDevices(std::span<const JobInfo> all, MetricsText& metrics) {
+  std::map<std::pair<uid_t, pid_t>, const Report*> devices;
+  for (const JobInfo& each : all) {
+    if (each.report.kind == Report::Kind::kSwap)
+      devices.emplace(std::pair(each.uid, each.report.pid), &each.report);
+  }
+  const auto write = [&](std::string_view name, std::string_view help, auto value) {
+    for (const auto& [owner, device] : devices) {
+      metrics.Describe(name, help, name.ends_with("_total") ? "counter" : "gauge");
+      metrics.Sample(name, value(*device),
+                     {{"pid", std::to_string(owner.second)},
+                      {"uid", std::to_string(owner.first)},
+                      {"device", Shortened(device->title, 108)}});
+    }
+  };
+  for (const JobFigure& figure : kSwapFigures)
+    write(figure.name, figure.help, [&](const Report& device) { return device.*figure.value; });
+  write("farheap_swap_reserved", "1 while the servers keep room for all of it.",
+        [](const Report& device) { return device.reserved ? 1 : 0; });
+}
+
 }  // namespace
 
 void WriteHostMetrics(std::span<const JobInfo> jobs, std::span<const HostMessage> pools,
                       MetricsText& metrics) {
   WriteJobs(jobs, metrics);
+  WriteSwapDevices(jobs, metrics);
   const auto write = [&](std::string_view name, std::string_view help, auto value) {
     for (const HostMessage& pool : pools)
       metrics.Gauge(name, help, value(pool), {{"pool", pool.pool.view()}});

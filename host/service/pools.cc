@@ -114,7 +114,8 @@ void Pools::Disconnect(pid_t pager) {
 void Pools::Leave(pid_t pager) {
   const Key key = members_.extract(pager).mapped().pool;
   pools_.at(key).Leave(pager);
-  record_is_stale_ = record_is_stale_ || !key.second;
+  // The job is told at once, and will not come back to correct an older record.
+  if (!key.second) Save();
 }
 
 void Pools::ForgetEnded() {

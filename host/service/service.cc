@@ -180,6 +180,7 @@ bool HostService::Answer(Caller& caller, const HostMessage& request, const Fd& d
     if (request.kind != HostMessage::kLeavePool) return true;
     pools_->Leave(caller.pid);
     Retire(caller.pid);
+    Send(socket, HostMessage{.kind = HostMessage::kDone});
     return false;
   }
   Status status;

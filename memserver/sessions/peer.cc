@@ -136,6 +136,8 @@ Result<bool> Peer::Answer(const wire::Message& request) {
       granted = granted && (!many->Has(index) || memory.Claim(many->first + index));
   } else if (std::holds_alternative<wire::ReclaimedAll>(request)) {
     memory.ReleaseUnclaimed();
+  } else if (const auto* reserve = std::get_if<wire::Reserve>(&request)) {
+    granted = host_.sessions.Reserve(*session_, reserve->slabs * fabric::kSlabBytes);
   } else if (const auto* stuck = std::get_if<wire::Stuck>(&request)) {
     session_->stuck = stuck->stuck;
   } else {

@@ -15,7 +15,7 @@ Status Peer::Greet(const wire::Message& message) {
     return Verify(*proof);
   const auto* hello = std::get_if<wire::Hello>(&message);
   if (hello == nullptr || handshake_ || hello->purpose > Purpose::kAdmin) return fabric::UnexpectedMessage();
-  if (hello->revision < wire::kRevision) {
+  if (hello->revision < wire::kEarliestRevision) {
     // The client reports a frame of another version as just that.
     link_->channel().codec().set_version(wire::kVersion + 1);
     Send(wire::HandshakeReply{HandshakeResult::kWrongVersion});

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/base/format.h"
+#include "common/base/less.h"
 #include "common/base/log.h"
 #include "fabric/connection.h"
 
@@ -41,6 +42,7 @@ ClientSession* SessionTable::Find(uint64_t serial) {
 
 void SessionTable::End(const ClientSession& session) {
   const uint64_t serial = session.serial;
+  reserved_bytes_.erase(serial);
   serials_.erase(session.owner);
   sessions_.erase(serial);
 }
@@ -65,9 +67,24 @@ Result<const Slab*> SessionTable::LogFailure(Result<const Slab*> slab) {
   return Error{slab.error().message, EIO};
 }
 
+bool SessionTable::Reserve(ClientSession& session, uint64_t bytes) {
+  if (bytes > session.used_bytes() + CapacityFor(&session).free_bytes) return false;
+  reserved_bytes_[session.serial] = bytes;
+  return true;
+}
+
+uint64_t SessionTable::PromisedBytes(const ClientSession* except) const {
+  uint64_t promised = 0;
+  for (const auto& [serial, bytes] : reserved_bytes_) {
+    const ClientSession& session = sessions_.at(serial);
+    if (&session != except) promised += Less(bytes, session.used_bytes() + session.memory.spare_bytes());
+  }
+  return promised;
+}
+
 wire::Capacity SessionTable::CapacityFor(const ClientSession* session) const {
-  uint64_t free_bytes =
-      draining() ? 0 : pool_->free_bytes() + (session != nullptr ? session->memory.spare_bytes() : 0);
+  const uint64_t spare = session != nullptr ? session->memory.spare_bytes() : 0;
+  uint64_t free_bytes = draining() ? 0 : Less(pool_->free_bytes(), PromisedBytes(session)) + spare;
   if (session != nullptr && quota_bytes_ > 0)
     free_bytes = std::min(free_bytes, quota_bytes_ - session->used_bytes());
   return {pool_->capacity_bytes(), free_bytes, draining()};

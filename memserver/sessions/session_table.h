@@ -70,6 +70,10 @@ class SessionTable {
   // draining, or the quota is used up. Any other failure is logged, once until something succeeds.
   Result<const Slab*> Grant(ClientSession& session, uint32_t id, SlabPool::Use use);
   Result<const Slab*> Reopen(ClientSession& session, uint32_t id);
+  // Keeps this much for the session from now on, what it has included. False if there is not so much.
+  bool Reserve(ClientSession& session, uint64_t bytes);
+  // The pool's free memory that is kept for sessions other than this one.
+  uint64_t PromisedBytes(const ClientSession* except) const;
   wire::Capacity CapacityFor(const ClientSession* session) const;
 
   // The server drains while there is any reason to. Once drained, it gives its memory back for good.
@@ -95,6 +99,7 @@ class SessionTable {
   Time started_ = Clock::now();
   std::map<uint64_t, ClientSession> sessions_;  // By serial.
   std::map<wire::PublicKey, uint64_t> serials_;
+  std::map<uint64_t, uint64_t> reserved_bytes_;  // By serial.
   uint64_t last_serial_ = 0;
   size_t drain_reasons_ = 0;
   bool drained_ = false;

@@ -22,7 +22,9 @@ Status CheckTerms(const BudgetTerms& terms, const std::function<bool(std::string
     return Error{"--min has no effect on a fixed budget; add --pool or --max-stall", EINVAL};
   if (terms.max_stall > 0 && terms.budget.kind == BudgetSetting::Kind::kFixed &&
       terms.min_bytes > terms.budget.bytes)
-    return Error{"--min is more than --local; lower it", EINVAL};
+    return Error{Format("--min is {}, which is more than the {} of --local; lower it",
+                        FormatSize(terms.min_bytes), FormatSize(terms.budget.bytes)),
+                 EINVAL};
   return {};
 }
 

@@ -46,19 +46,31 @@ await has length 0
 echo "PASS it outlives its first process, and ends with its last"
 
 rule="--local 12M --server $MEMSERVER_URL"
-"$FARHEAP" host --socket "$FARHEAP_HOST" --cgroup "/oth* --program redis $rule" --cgroup "/pod/* --program prefork $rule" &
-host=$!
+start_host() {
+  "$FARHEAP" host --socket "$FARHEAP_HOST" --cgroup "/oth* --program redis $rule" --cgroup "/pod/* --program prefork $rule" &
+  host=$!
+}
+start_host
 serve third pod/first
 await anonymous_below pod 16
 has 'map(.cgroup)' '["/pod/first"]' || fail "the wrong groups are paged"
 "$FARHEAP" detach "$service"
-sleep 4
+kill "$host"
+wait "$host"
+start_host
+sleep 6
 has length 0 || fail "a job that was detached is paged again"
 echo 1 >/sys/fs/cgroup/pod/cgroup.kill
-serve fourth pod/first
+# This outlives the pager, as a small master process would.
+(echo "$BASHPID" >/sys/fs/cgroup/pod/second/cgroup.procs && exec sleep 1000) &
+serve doomed pod/second
+await anonymous_below pod 16
+kill -KILL "$("$FARHEAP" status --json | jq '.[0].pager_pid')"
+wait "$service" || true
+serve fourth pod/second
 await anonymous_below pod 16
 kill "$host"
 wait "$host"
 verify fourth
-echo "PASS the host service pages a cgroup at each start, and its jobs outlive it"
+echo "PASS the host service pages a cgroup at each start and after its pager has died, and its jobs outlive it"
 echo 1 | tee /sys/fs/cgroup/{pod,other}/cgroup.kill >/dev/null

@@ -99,6 +99,28 @@ class Figures(FleetTest):
             os.kill(worker, signal.SIGKILL)
         self.assert_kernel_confirms(service, 96 * MIB)
 
+    def test_relatives_in_two_jobs_do_not_both_count_a_page_as_saved(self):
+        service, url = self.start(PREFORK, 96, 1).expect("ready"), self.server()
+        pids = [service.pid, *children(service.pid)]
+        for pid in pids:
+            self.succeed("attach", pid, "--local=8M", "--server", url)
+        wait_until(lambda: all(status(pid)["pages_written"] > 80 * 256 for pid in pids), "the pages to leave")
+        self.settles(lambda: sum(status(pid)["saved_bytes"] for pid in pids), 70, within=15)
+        service.ask().finish()
+
+    def test_a_worker_that_joins_late_counts_once_and_takes_from_the_saving(self):
+        service = self.start(PREFORK, 96, 2).expect("ready")
+        late = children(service.pid)[1]
+        os.kill(late, signal.SIGSTOP)
+        self.assertEqual(farheap("attach", service.pid, "--tree", "--local=48M", "--server", self.server()).returncode, 0)
+        wait_until(lambda: status(service.pid)["pages_written"] > 40 * 256, "the pages to leave")
+        self.assert_kernel_confirms(service, 96 * MIB)
+        os.kill(late, signal.SIGCONT)
+        wait_until(lambda: late in status(service.pid)["pids"], "the worker to join")
+        self.settles(service.local_bytes, 48)
+        self.settles(lambda: max(status(service.pid)["saved_bytes"] - 48 * MIB, 0), 0)
+        service.ask().finish()
+
     def test_pages_that_are_alike_each_count_as_saved(self):
         job = self.job(f"--local 16M --server {self.server()}", PREFORK, 96, 2, "same").expect("ready").ask()
         self.assert_kernel_confirms(job, 96 * MIB)
@@ -241,6 +263,10 @@ class Resizing(FleetTest):
             self.assertIn(message, farheap("resize", job.pid, *flags.split()).stderr)
         os.kill(service.pid, signal.SIGSTOP)
         self.assertIn("does not answer", farheap("resize", job.pid, "--weight=2").stderr)
+        os.kill(service.pid, signal.SIGCONT)
+        time.sleep(2)
+        os.kill(service.pid, signal.SIGSTOP)
+        self.assertIn("cannot leave the pool", farheap("resize", job.pid, "--local=8M").stderr)
         os.kill(service.pid, signal.SIGCONT)
         time.sleep(2)
         self.assertEqual((status(job.pid)["pool"], self.pools()), ("work", {"work": 1}))

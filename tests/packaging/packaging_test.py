@@ -70,7 +70,7 @@ class Packaging(unittest.TestCase):
         self.assertIn("'nothing' is no part", result.stderr)
 
     def test_every_flag_of_a_job_has_a_variable_that_gets_no_warning(self):
-        flags = set().union(*(flags_of("farheap", command) for command in ("run", "mount", "bench")))
+        flags = set().union(*(flags_of("farheap", command) for command in ("run", "mount", "swap", "bench")))
         names = ["FARHEAP_" + flag[2:].upper().replace("-", "_") for flag in flags]
         environment = ENVIRONMENT | dict.fromkeys([*names, "FARHEAP_SERVERS"], "")
         said = subprocess.run(["farheap", "run", "--help"], env=environment, capture_output=True, text=True).stderr

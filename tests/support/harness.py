@@ -120,8 +120,8 @@ class Memserver:
         self.url = line.split(maxsplit=2)[2].strip()
 
     def kill(self) -> None:
-        self.process.kill()
-        self.process.communicate()
+        with self.process:
+            self.process.kill()
 
     def __enter__(self) -> "Memserver":
         return self

@@ -13,7 +13,7 @@ STACKS = [
         ["common/"],
         ["fabric/"],
         ["memserver/", "client/"],
-        ["filesystem/", "pager/protocol/", "pager/policy/"],
+        ["filesystem/", "swap/", "pager/protocol/", "pager/policy/"],
         ["pager/core/"],
         ["pager/linux/", "pager/hits/"],
         ["pager/trace/", "host/client/"],
@@ -63,8 +63,8 @@ def objection(source: str, header: str) -> str | None:
         return f"allocator/ may use only {', '.join(ALLOCATOR_USES[1:])}"
     if source.startswith("pager/core/") and header.startswith(CORE_AVOIDS):
         return "pager/core/ reaches the system only through ports.h"
-    if source.startswith("pager/") and header.startswith("filesystem/"):
-        return "the pager must not load libfuse"
+    if source.startswith("pager/") and header.startswith(("filesystem/", "swap/")):
+        return "the pager must not load libfuse" if header.startswith("filesystem/") else "the pager has no use for it"
     for stack in STACKS:
         user, used = place(source, stack), place(header, stack)
         if user and used and user != used and used[1] >= user[1] and {user[0], used[0]} not in PEERS:

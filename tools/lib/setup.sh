@@ -29,11 +29,12 @@ TEST_PACKAGES=(
   php-cli:php faketime:faketime fakechroot:fakechroot python3-numpy:/usr/lib/python3/dist-packages/numpy
   libjemalloc-dev:jemalloc.pc libmimalloc-dev:/usr/include/mimalloc.h
   libgoogle-perftools-dev:libtcmalloc_minimal.pc libgc-dev:bdw-gc.pc musl-tools:musl-gcc valgrind:valgrind
+  python3-libnbd:/usr/lib/python3/dist-packages/nbd.py libnbd-bin:nbdcopy qemu-utils:qemu-io
 )
 FULL_TEST_PACKAGES=(
   redis-server:redis-server redis-tools:redis-cli memcached:memcached nodejs:node chromium:chromium
   stress-ng:stress-ng 'libpython3.*-testsuite:/usr/lib/python3.*/test/test_mmap.py' debootstrap:debootstrap
-  nginx-light:nginx bubblewrap:bwrap flex:flex bison:bison bc:bc libelf-dev:libelf.pc
+  nginx-light:nginx bubblewrap:bwrap flex:flex bison:bison bc:bc libelf-dev:libelf.pc 'postgresql:/usr/lib/postgresql/*/bin/pgbench'
   'libclang-rt-19-dev:/usr/lib/llvm-19/lib/clang/19/lib/linux/libclang_rt.fuzzer-*.a' clang-19:clang++-19
 )
 DOWNLOADS=$HOME/.cache/farheap/downloads

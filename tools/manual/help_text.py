@@ -9,7 +9,7 @@ HELP = re.compile(
     r"Usage: (.+)\n\n"
     r"((?:.+\n)*.+)\n\n"  # The summary.
     r"Flags:\n((?:  .+\n)+)"
-    r"(?:\n(.*FARHEAP_.*)\n)?"
+    r"(?:\n(.*FARHEAP_.*(?:\n.+)?)\n)?"
     r"(?:\nExamples:\n((?:  .+\n)+))?"
 )
 

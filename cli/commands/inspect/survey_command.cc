@@ -57,7 +57,7 @@ std::string FindingsText(std::span<const Survey::Finding> findings) {
   return table.Text() +
          "\nTo take a process's cold memory, with a SIZE above RESIDENT:\n"
          "  sudo farheap attach PID --local SIZE --max-stall 1% --server URL --key-file FILE\n" +
-         (shared ? "That does not take shared memory.\n" : "") +
+         (shared ? "That does not take shared memory. For that, see 'farheap swap --help'.\n" : "") +
          (huge ? "More may be cold, because a huge page counts as used if any part of it is.\n" : "");
 }
 

@@ -17,6 +17,7 @@
 #include "common/text/progress.h"
 #include "common/text/size.h"
 #include "common/text/text.h"
+#include "host/jobs/detach_mark.h"
 #include "pager/daemon/settings.h"
 #include "pager/linux/proc/process_scan.h"
 #include "pager/protocol/launch.h"
@@ -118,7 +119,7 @@ int AttachCommand(std::span<const std::string> args) {
                 "sudo farheap attach 4242 --local 8G --server rdma://donor --key-file key");
   flags.Example(
       "Take the cold memory of a service",
-      "sudo farheap attach --unit php-fpm --local 8G --max-stall 1% --server rdma://donor --key-file key");
+      "sudo farheap attach --unit redis --local 8G --max-stall 1% --server rdma://donor --key-file key");
   if (const std::optional<int> exit_status = flags.ParseOrExplain(args, kExitUsage)) return *exit_status;
   const bool by_pid = !flags.positionals().empty();
   if (int{by_pid} + int{flags.Given("cgroup")} + int{flags.Given("unit")} != 1 || (tree && !by_pid))
@@ -166,7 +167,11 @@ int DetachCommand(std::span<const std::string> args) {
   if (!job) return Fail(job.error());
   const Fd pager = OpenProcess(job->listener);
   const Status fetched = FetchAllPages(*job);
+  const Result<CgroupTree> cgroup =
+      job->report.scope == "cgroup" ? CgroupTree::Find(job->report.cgroup) : Error{};
+  if (cgroup && fetched) MarkDetached(*cgroup);
   const Result<Report> answer = fetched ? AskJob(*job, "detach") : fetched.error();
+  if (cgroup && fetched && !answer) UnmarkDetached(*cgroup);
   if (!answer) return Fail({Format("cannot detach {}: {}", *pid, answer.error().message)});
   if (pager && !WaitFor(pager.get(), EPOLLIN, Clock::now() + std::chrono::seconds(30)))
     return Fail(

@@ -62,8 +62,8 @@ int ResizeCommand(std::span<const std::string> args) {
   if (!answer) return Fail({"cannot resize " + std::to_string(*pid) + ": " + answer.error().message});
   if (job->report.all_local) Log("that ends 'farheap fetch', so pages may leave again");
   if (!answer->pool.empty())
-    return Print(
-        Format("Job {} now has a share of the pool '{}'.\n", job->report.pid, Printable(answer->pool)));
+    return Print(Format("Job {} has taken {}, and has a share of the pool '{}'.\n", job->report.pid,
+                        Join(flags.effective(), " "), Printable(answer->pool)));
   if (answer->ceiling_bytes != 0) {
     return Print(
         Format("Job {} may now grow to {}. Under --max-stall its budget follows what it needs, and is {}.\n",

@@ -6,8 +6,10 @@ void EarlierForks::Charge(AddressSpace& space, PageNumber number, Admission admi
   if (!space.habits().has_found || !IsShared(space, number))
     return job_.pages.Charge(space, number, space.pages().Get(number), admission);
   sharers_.clear();
+  bool has_left_another = false;
   for (AddressSpace* other : job_.spaces.all()) {
     const Page* page = other->pages().Find(number);
+    has_left_another = has_left_another || (page != nullptr && page->stored() && !page->present());
     if (page != nullptr && page->present() && other->Evictable() && !other->Unsettled(number) &&
         IsShared(*other, number) && other->pages().Get(number).shared())
       sharers_.push_back(other);
@@ -18,6 +20,7 @@ void EarlierForks::Charge(AddressSpace& space, PageNumber number, Admission admi
   if (&first == &space) job_.pages.Charge(space, number, space.pages().Get(number), admission);
   const FrameId frame = first.pages().Get(number).frame();
   job_.frames.NoteFoundShared(frame);
+  if (has_left_another) job_.frames.SetStored(frame, true);
   if (std::ranges::count(sharers_, &space) == 0 && &first != &space) sharers_.push_back(&space);
   for (AddressSpace* sharer : sharers_) {
     if (sharer->pages().StateOf(number) != PageState::kResidentUncharged) continue;

@@ -146,7 +146,9 @@ void PageStates::StartEviction(Page& page, uint16_t order) {
 void PageStates::CancelEviction(PageKey key, Page& page) {
   page.state_ = Take(kCancelEviction, page, kResident);
   // The others go on leaving, and the agent may have made this page a copy already.
+  const bool others_leave = frames_.entries(page.frame()) > 1;
   Separate(key, page, Admission::kMiss);
+  if (others_leave) frames_.SetStored(page.frame(), true);
   frames_.SetEvicting(page.frame(), false);
   policy_.Rekey(page.frame(), key);
 }
@@ -155,6 +157,7 @@ void PageStates::FinishEviction(Page& page) {
   Check(!page.writable_, "a page that has left was written back");
   page.state_ = Take(kFinishEviction, page, page.stored() ? kRemote : kUntouched);
   const bool found_shared = frames_.found_shared(page.frame());
+  if (page.stored()) frames_.SetStored(page.frame(), true);
   const std::optional<EvictionHistory> history = frames_.DropEvictedEntry(page.frame());
   page.wide_ = history ? history->left_at : 0;
   page.narrow_ = history ? history->heat_and_reason : 0;

@@ -71,6 +71,11 @@ Status BudgetSource::Resize(const BudgetTerms& terms, Time now) {
   const Result<uint64_t> bytes =
       terms.pool.empty() ? limit_.Resolve(terms.budget, statistics_->local_bytes) : UINT64_MAX;
   if (!bytes) return bytes.error();
+  if (!same_link && in_named_pool()) {
+    pool_->AskToLeave();
+    next_ = {terms, nullptr, now + kPatienceForRestart, *bytes};
+    return {};
+  }
   ceiling_ = *bytes;
   terms_ = terms;
   if (!same_link && pool_) pool_->Leave();
@@ -79,8 +84,25 @@ Status BudgetSource::Resize(const BudgetTerms& terms, Time now) {
   return {};
 }
 
+void BudgetSource::ContinueLeaving(Time now) {
+  const Status left = pool_->HasLeft();
+  if (!left && left.error().code == ETIMEDOUT && now < next_->deadline) return;
+  const Change change = *std::exchange(next_, std::nullopt);
+  // If the service has not answered, the job joins afresh.
+  pool_->Disconnect();
+  if (!left) {
+    last_resize_ = Error{Format("cannot leave the pool '{}': {}", terms_.pool, left.error().message)};
+    return;
+  }
+  terms_ = change.terms;
+  ceiling_ = change.ceiling;
+  pool_ = automatic() ? LinkFor(terms_) : nullptr;
+  Restart(now);
+}
+
 void BudgetSource::ContinueResize(Time now) {
   if (!next_) return;
+  if (leaving()) return ContinueLeaving(now);
   const Status heard = next_->pool->Receive(Time());
   const bool silent = !heard && heard.error().code == ETIMEDOUT;
   if (silent && now < next_->deadline) return;
@@ -126,7 +148,7 @@ Time BudgetSource::Deadline() const {
 
 void BudgetSource::OnHostReadable(Time now) {
   ContinueResize(now);
-  if (!pool_) return;
+  if (!pool_ || leaving()) return;
   const bool granted = pool_->OnReadable();
   Apply();
   if (granted) Report(now);
@@ -154,7 +176,7 @@ void BudgetSource::Apply() {
 }
 
 void BudgetSource::Report(Time now) {
-  if (!pool_) return;
+  if (!pool_ || leaving()) return;
   // The rates of a very short period would mean nothing, so the last ones stand.
   if (now - reported_.at >= kReportInterval) {
     const PeriodMeter before = std::exchange(reported_, {*statistics_, now});

@@ -37,8 +37,9 @@ class BudgetSource {
   // A resize that waits for the host service.
   struct Change {
     BudgetTerms terms;
-    std::unique_ptr<PoolLink> pool;
+    std::unique_ptr<PoolLink> pool;  // Null if the job leaves its pool.
     Time deadline;
+    uint64_t ceiling = UINT64_MAX;
   };
 
   bool in_named_pool() const { return !terms_.pool.empty(); }
@@ -47,6 +48,8 @@ class BudgetSource {
   // Goes by `terms_` from now on.
   void Restart(Time now);
   void ContinueResize(Time now);
+  void ContinueLeaving(Time now);
+  bool leaving() const { return next_ && !next_->pool; }
   // The most that --local and the pool allow.
   uint64_t Most() const;
   uint64_t Wanted() const;

@@ -37,8 +37,18 @@ Status PoolLink::JoinWith(uint64_t local_bytes) {
 
 void PoolLink::Leave() {
   if (!connected()) return;
-  std::ignore = client_->Send({.kind = HostMessage::kLeavePool});
+  AskToLeave();
   Disconnect();
+}
+
+void PoolLink::AskToLeave() { std::ignore = client_->Send({.kind = HostMessage::kLeavePool}); }
+
+Status PoolLink::HasLeft() {
+  for (;;) {
+    const Result<HostMessage> message = client_->Receive(Time());
+    if (!message) return message.error();
+    if (message->kind == HostMessage::kDone) return {};
+  }
 }
 
 Status PoolLink::Receive(Time deadline) {

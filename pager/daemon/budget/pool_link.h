@@ -24,6 +24,10 @@ class PoolLink {
   Status Receive(Time deadline);
   // Gives the job's share back. A job that only disconnects keeps it.
   void Leave();
+  // The same, but the connection stays until the service has confirmed it.
+  void AskToLeave();
+  // Succeeds once the service has confirmed that. Never waits.
+  Status HasLeft();
   void Disconnect();
   // Takes the grants that have come. True if there was any.
   bool OnReadable();

@@ -54,9 +54,10 @@ void OutsideMeter::Finish(const JobMemory& memory, uint64_t local_before, Durati
   const bool over =
       statistics_.outside_bytes - (knows_of_unpaged_ ? memory.unpaged : 0) > statistics_.budget_bytes;
   if (!std::exchange(was_over_, over) || !over || std::exchange(warned_, true)) return;
-  Log(Format("the job has {} of RAM outside its budget of {}: {}; leave room for that on this host",
+  Log(Format("the job has {} of RAM outside its budget of {}: {}; leave room for that on this host{}",
              FormatSize(statistics_.outside_bytes), FormatSize(statistics_.budget_bytes),
-             memory.DescribeOutside(local)));
+             memory.DescribeOutside(local),
+             memory.shared > statistics_.outside_bytes / 2 ? ", or see 'farheap swap --help'" : ""));
 }
 
 }  // namespace farheap

@@ -1,5 +1,6 @@
 #include "pager/daemon/report/report.h"
 
+#include "client/server_report.h"
 #include "common/base/format.h"
 
 namespace farheap {
@@ -111,14 +112,6 @@ Json JobJson(const Statistics& statistics, const JobDetails& details) {
   Json latency = Json::Object();
   for (const Quantile& quantile : kQuantiles)
     latency.Set(quantile.key, statistics.miss_latency.Quantile(quantile.share));
-  Json servers = Json::Array();
-  for (const ServerReport& server : details.servers) {
-    servers.Push(Json::Object()
-                     .Set("url", server.url)
-                     .Set("state", server.state)
-                     .Set("granted_bytes", server.granted_bytes)
-                     .Set("stored_bytes", server.stored_bytes));
-  }
   job.Set("stall_ns", statistics.stall_ns).Set("miss_latency_ns", latency);
   Json budgets = Json::Array();
   for (const BudgetHistory::Point& point : details.budgets) {
@@ -127,7 +120,7 @@ Json JobJson(const Statistics& statistics, const JobDetails& details) {
                      .Set("time_ns", std::chrono::nanoseconds(point.time).count())
                      .Set("stall_ns", std::chrono::nanoseconds(point.stalled).count()));
   }
-  return job.Set("servers", servers)
+  return job.Set("servers", ServersJson(details.servers))
       .Set("miss_curve", CurveJson(statistics.miss_curve))
       .Set("smaller_miss_curve", CurveJson(statistics.smaller_miss_curve))
       .Set("budget_history", budgets);

@@ -9,6 +9,7 @@
 #include "common/os/proc_files.h"
 #include "common/text/size.h"
 #include "common/text/text.h"
+#include "pager/protocol/channel.h"
 
 namespace farheap {
 
@@ -19,6 +20,12 @@ uint64_t PrivateHugetlbBytes(pid_t pid) {
   for (const MappingUse& use : ReadMappingUses(pid))
     bytes += use.line.permissions.ends_with('p') ? use.hugetlb_bytes : 0;
   return bytes;
+}
+
+bool HasAgent(pid_t pid) {
+  return std::ranges::any_of(ListThreads(pid), [&](pid_t tid) {
+    return ProcessStat::Read(pid, tid).value_or(ProcessStat()).name == kAgentThreadName;
+  });
 }
 
 }  // namespace
@@ -46,20 +53,27 @@ JobMemory JobMemory::Measure(std::span<const ProcessStat> processes, const std::
 }
 
 uint64_t JobMemory::MeasureRelatives(std::span<const ProcessStat> processes, const std::set<pid_t>& paged) {
+  const uint64_t began_at = ProcessStat::Read(getpid()).value_or(ProcessStat()).started_at;
   std::set<uint64_t> stacks;
+  std::set<pid_t> no_relatives = paged;
   for (const ProcessStat& process : processes) {
     if (paged.contains(process.pid) && process.stack_start != 0) stacks.insert(process.stack_start);
+    if (process.started_at > began_at) no_relatives.insert(process.pid);
   }
-  const uint64_t began_at = ProcessStat::Read(getpid()).value_or(ProcessStat()).started_at;
   std::map<uint64_t, uint64_t> largest;
   for (const pid_t pid : ListProcesses()) {
-    const std::optional<ProcessStat> other = paged.contains(pid) ? std::nullopt : ProcessStat::Read(pid);
-    if (!other || other->started_at > began_at || !stacks.contains(other->stack_start)) continue;
-    largest[other->stack_start] = std::max(largest[other->stack_start], ProcessSize::Read(pid).anonymous);
+    const std::optional<ProcessStat> other =
+        no_relatives.contains(pid) ? std::nullopt : ProcessStat::Read(pid);
+    if (!other || !stacks.contains(other->stack_start)) continue;
+    // If two jobs page relatives, only the one with the lower pid counts what has left both as saved.
+    const bool counts_elsewhere = pid < *paged.begin() && HasAgent(pid);
+    const uint64_t held = counts_elsewhere ? ProcDirectory::OfLiveThread(pid).Status().Bytes("VmHWM")
+                                           : ProcessSize::Read(pid).anonymous * kPageSize;
+    largest[other->stack_start] = std::max(largest[other->stack_start], held);
   }
-  uint64_t pages = 0;
-  for (const auto& [stack, anonymous] : largest) pages += anonymous;
-  return pages * kPageSize;
+  uint64_t bytes = 0;
+  for (const auto& [stack, held] : largest) bytes += held;
+  return bytes;
 }
 
 std::string JobMemory::DescribeOutside(uint64_t local_bytes) const {

@@ -4,6 +4,7 @@
 #include <span>
 #include <string>
 
+#include "common/base/less.h"
 #include "common/os/proc_files.h"
 #include "pager/linux/proc/shared_memory.h"
 
@@ -15,15 +16,15 @@ struct JobMemory {
   // Takes about 10 ms for each GiB that a process has resident. `paged` are those that have an agent.
   static JobMemory Measure(std::span<const ProcessStat> processes, const std::set<pid_t>& paged,
                            SharedMemory::Helper helper);
-  // A relative is a process that is not paged, and that an earlier fork connects with one that is. It keeps
-  // its copy of a page that leaves the job. Returns the most that relatives can be holding.
+  // A relative is a process that this job does not page, and that an earlier fork connects with one that it
+  // does. It keeps its copy of a page that leaves the job. Returns the most that relatives can be holding.
   static uint64_t MeasureRelatives(std::span<const ProcessStat> processes, const std::set<pid_t>& paged);
 
   // What is outside the budget, given that `local_bytes` are inside.
-  uint64_t Outside(uint64_t local_bytes) const { return shared + unpaged + Unregistered(local_bytes); }
+  uint64_t Outside(uint64_t local_bytes) const { return shared + Less(paged + unpaged, local_bytes); }
   // Says what that is, largest part first.
   std::string DescribeOutside(uint64_t local_bytes) const;
-  uint64_t Unregistered(uint64_t local_bytes) const { return paged - std::min(paged, local_bytes); }
+  uint64_t Unregistered(uint64_t local_bytes) const { return Less(paged, local_bytes); }
 
   uint64_t shared = 0;
   uint64_t paged = 0;    // Private memory of processes that have an agent.

@@ -13,7 +13,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from tools.bench.reporting import cpu, overheads, patterns, programs, simulation, swap
+from tools.bench.reporting import cpu, nbd, overheads, patterns, programs, simulation, swap
 from tools.bench.reporting.document import Blocks, rewrite
 from tools.bench.reporting.jobs import Options
 
@@ -41,6 +41,7 @@ SECTIONS: dict[str, Callable[[Options], Blocks]] = {
     "programs": programs.programs,
     "cpu": cpu.cpu,
     "umap": patterns.beside_umap,
+    "nbd": nbd.beside_nbdkit,
     "traces": simulation.recorded,
     "swap": swap.beside_swap,
 }

@@ -1,0 +1,141 @@
+#include "swap/switch.h"
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <array>
+#include <fstream>
+
+#include "common/os/poller.h"
+#include "common/text/text.h"
+#include "swap/nbd/kernel_device.h"
+#include "swap/room.h"
+
+namespace farheap::swap {
+namespace {
+
+using News = SwapSwitch::News;
+
+constexpr Duration kBetweenTries = std::chrono::seconds(2);
+
+// Runs one of util-linux's programs. An error has its last words.
+Status RunTool(std::vector<std::string> words) {
+  const Fd output(memfd_create("output", MFD_CLOEXEC));
+  posix_spawn_file_actions_t actions{};
+  posix_spawn_file_actions_adddup2(&actions, output.get(), STDERR_FILENO);
+  std::vector<char*> arguments(words.size() + 1);
+  std::ranges::transform(words, arguments.begin(), [](std::string& word) { return word.data(); });
+  pid_t child = 0;
+  const int error = posix_spawn(&child, arguments[0], &actions, nullptr, arguments.data(), environ);
+  posix_spawn_file_actions_destroy(&actions);
+  if (error != 0)
+    return SystemError("cannot run " + words[0], error, "install the packages util-linux and mount");
+  int status = 0;
+  if (waitpid(child, &status, 0) == child && status == 0) return {};
+  std::string text(kKiB, '\0');
+  text.resize(static_cast<size_t>(std::max<ssize_t>(pread(output.get(), text.data(), text.size(), 0), 0)));
+  return Error{text.empty() ? words[0] + " was killed, probably for want of memory"
+                            : std::string(Trim(text))};
+}
+
+class SwitchProcess {
+ public:
+  explicit SwitchProcess(Fd orders) : orders_(std::move(orders)) {}
+
+  void Run(const SwapSettings& settings, Fd requests) {
+    if (!AwaitOrder()) return;
+    const Result<nbd::KernelDevice> device = nbd::KernelDevice::Connect(requests, settings.size_bytes);
+    requests.Reset();
+    if (!device) return Tell(News::kFailed, device.error().message);
+    const Status on = TurnOn(*device, settings.priority);
+    if (on) {
+      Tell(News::kOn, device->path());
+      AwaitOrder();
+      TurnOff(device->path());
+    }
+    device->Disconnect();
+    on ? Tell(News::kOff, "") : Tell(News::kFailed, "cannot turn the swap device on: " + on.error().message);
+  }
+
+ private:
+  // False if the daemon has gone.
+  bool AwaitOrder() {
+    char order = 0;
+    daemon_lives_ = recv(orders_.get(), &order, 1, 0) == 1;
+    return daemon_lives_;
+  }
+
+  void Tell(News news, const std::string& text) const {
+    const std::string message = static_cast<char>(news) + text;
+    send(orders_.get(), message.data(), message.size(), MSG_NOSIGNAL);
+  }
+
+  static Status TurnOn(const nbd::KernelDevice& device, uint64_t priority) {
+    // This bounds the writes that can be open. See SwapVolume::kMostWaitingBytes.
+    std::ofstream("/sys/block/" + device.name() + "/queue/max_sectors_kb") << 128;
+    if (Status made = RunTool({"/sbin/mkswap", "--label=farheap", device.path()}); !made) return made;
+    return RunTool({"/sbin/swapon", "--discard=pages", Format("--priority={}", priority), device.path()});
+  }
+
+  void TurnOff(const std::string& device) {
+    for (bool told = false; IsOn(device);) {
+      // Without the daemon no page comes home, so they need no room.
+      Status off = daemon_lives_ ? CheckRoomForPagesOf(device) : Status();
+      if (off) off = RunTool({"/sbin/swapoff", device});
+      if (off || !daemon_lives_) return;
+      if (!std::exchange(told, true)) Tell(News::kStaysOn, off.error().message);
+      if (WaitFor(orders_.get(), EPOLLIN, Clock::now() + kBetweenTries)) told = !AwaitOrder();
+    }
+  }
+
+  const Fd orders_;
+  bool daemon_lives_ = true;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<SwapSwitch>> SwapSwitch::Start(const SwapSettings& settings) {
+  auto own = std::make_unique<SwapSwitch>();
+  const auto connect = [](Fd& one, int type) {
+    int ends[2] = {-1, -1};
+    socketpair(AF_UNIX, type | SOCK_CLOEXEC, 0, ends);
+    one.Reset(ends[0]);
+    return Fd(ends[1]);
+  };
+  Fd orders = connect(own->orders_, SOCK_SEQPACKET);
+  Fd requests = connect(own->requests_, SOCK_STREAM);
+  const pid_t child = orders && requests ? fork() : -1;
+  if (child < 0)
+    return SystemError("cannot start a process", errno, "raise the limits on processes and open files");
+  if (child > 0) return own;
+  own.reset();
+  prctl(PR_SET_NAME, "farheap-swapon");
+  // A kill of the daemon's process group must not reach this process.
+  setsid();
+  std::ignore = chdir("/");
+  const Fd null(open("/dev/null", O_RDWR | O_CLOEXEC));
+  for (const int standard : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) dup2(null.get(), standard);
+  SwitchProcess(std::move(orders)).Run(settings, std::move(requests));
+  _exit(0);
+}
+
+Fd SwapSwitch::TurnOn() {
+  send(fd(), "+", 1, MSG_NOSIGNAL);
+  return std::move(requests_);
+}
+
+void SwapSwitch::TurnOff() { send(fd(), "-", 1, MSG_NOSIGNAL | MSG_DONTWAIT); }
+
+SwapSwitch::Message SwapSwitch::Hear() const {
+  std::array<char, 2 * kKiB> bytes;
+  const ssize_t size = recv(fd(), bytes.data(), bytes.size(), 0);
+  if (size <= 0) return {News::kGone, ""};
+  return {News{bytes[0]}, std::string(&bytes[1], static_cast<size_t>(size) - 1)};
+}
+
+}  // namespace farheap::swap

@@ -1,0 +1,53 @@
+#!/usr/bin/env bash
+# The kernel swaps to the device.
+source tests/swap/guest.sh
+
+group=/sys/fs/cgroup/swapped
+mkdir $group
+mkfifo "$SCRATCH/input"
+exec {input}<>"$SCRATCH/input"
+start_program() {
+  echo 12M >$group/memory.max
+  in_cgroup swapped tests/fleet/prefork 32 0 <&"$input" >"$SCRATCH/output" &
+  program=$!
+  wait_until 300 grep -qs ready "$SCRATCH/output"
+}
+answered() { (($(grep -c ok "$SCRATCH/output") == $1)); }
+
+start_donors 1 rdma 128M
+start_swap --size 64M --redundancy none --priority 7
+[[ $(awk '/nbd/ { print $5 }' /proc/swaps) == 7 && $(<"/proc/$SWAP_PID/oom_score_adj") == -1000 ]] ||
+  fail "the priority is wrong, or the OOM killer may take the daemon"
+start_program
+seq 200000 | "$FARHEAP" run --local 4M --server "$MEMSERVER_URL" --stats "$SCRATCH/stats" "${RUN_FLAGS[@]}" -- \
+  sort -S 1G -nr | tail -n 1 | grep -qx 1 || fail "a job beside the device went wrong"
+require_paging "$SCRATCH/stats"
+echo >&"$input"
+wait_until 300 answered 1
+swap_has '.pages_written > 4000 and .pages_fetched > 4000' || fail "too few pages went out and came back"
+echo "PASS a program swaps, and a job pages beside it"
+
+kill "$SWAP_PID"
+wait_until 60 grep -q "goes on serving.*$group" "$SCRATCH/swap.log"
+swap_is_on || fail "the device went off although its pages did not fit"
+echo max >$group/memory.max
+wait "$SWAP_PID" || fail "the daemon exited with status $?"
+swap_is_off || fail "the device is still on"
+echo >&"$input"
+wait_until 300 answered 2
+kill "$program"
+wait "$program" || true
+rm "$SCRATCH/output"
+echo "PASS SIGTERM waits until the pages fit, and brings them home"
+
+start_swap --size 64M --redundancy none
+start_program
+echo max >$group/memory.max
+kill -KILL "$SWAP_PID"
+echo >&"$input"
+status=0
+wait "$program" || status=$?
+((status == 128 + 7)) || fail "the program ended with status $status, and not by SIGBUS"
+wait_until 120 swap_is_off
+rmdir $group
+echo "PASS after a crash of the daemon, a lost page is SIGBUS and the device goes off"
