@@ -238,7 +238,8 @@ class ClusterStore final : public Store, private ServerEvents {
     const uint64_t room = Less(pages, reservation.missing_extents() * directory_.extents.extent_pages());
     return Error{
         Format("with --redundancy {}, the servers have room for a size of {} and not {}; lower --size, add a "
-               "server, or raise a server's --capacity or --quota",
+               "server, or raise a server's --capacity or --quota. A device that has crashed keeps its room "
+               "for the servers' --grace",
                directory_.redundancy.ToString(), FormatSize(room * kPageSize), FormatSize(pages * kPageSize)),
         ENOSPC};
   }
@@ -305,6 +306,7 @@ class ClusterStore final : public Store, private ServerEvents {
     const bool failing = std::ranges::any_of(cluster_.servers(), &RemoteServer::cannot_lend);
     const std::string what =
         failing ? "no memory server can lend more" : "the memory servers are full or out of reach";
+    if (directory_.extents.reservation() != nullptr) return what + ", so no more pages can be swapped out";
     if (backlog.file() == nullptr) {
       return what +
              ", so no more pages can leave this host; add a server, raise a server's --capacity or --quota, "

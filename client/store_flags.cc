@@ -28,9 +28,11 @@ void AddConnectFlags(Flags& flags, StoreSettings& settings) {
               ParseInto(settings.source_address, ParseIpAddress));
 }
 
-void AddStoreFlags(Flags& flags, StoreSettings& settings) {
+void AddStoreFlags(Flags& flags, StoreSettings& settings, bool redundancy_has_default) {
   AddServerFlags(flags, settings);
-  flags.Value("redundancy", "MODE", "none (the default), copies=N, or K+M for Reed-Solomon, such as 4+2",
+  flags.Value("redundancy", "MODE",
+              redundancy_has_default ? "none (the default), copies=N, or K+M for Reed-Solomon, such as 4+2"
+                                     : "none, copies=N, or K+M for Reed-Solomon, such as 4+2",
               ParseInto(settings.redundancy,
                         [](std::string_view text) { return Redundancy::Parse(Lowercase(Trim(text))); }));
   flags.Switch("encrypt", "encrypt pages even if they stay in this host's RAM", settings.encrypt);

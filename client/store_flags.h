@@ -12,6 +12,6 @@ void AddConnectFlags(Flags& flags, StoreSettings& settings);
 void AddServerFlags(Flags& flags, StoreSettings& settings);
 
 // Declares those, and --redundancy, --encrypt, --no-encrypt, --spill-dir and --patience.
-void AddStoreFlags(Flags& flags, StoreSettings& settings);
+void AddStoreFlags(Flags& flags, StoreSettings& settings, bool redundancy_has_default = true);
 
 }  // namespace farheap

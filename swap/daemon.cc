@@ -75,13 +75,16 @@ class Loop {
     if (const std::optional<Error>& loss = volume_.store().LossReason();
         loss && !std::exchange(reported_loss_, true))
       Log("the swap device has lost pages, and programs that need them get SIGBUS: " + loss->message);
+    if (stopping_ && switch_gone_ && !IsOn(device_)) outcome_ = Outcome();
     if (switch_ == nullptr || device_.empty() || !clients_.empty() || stopping_) return;
-    // Somebody has disconnected the device.
-    disconnected_ = true;
+    // The device has been disconnected. That does no harm after a swapoff.
+    disconnected_ = IsOn(device_);
     Stop();
   }
 
   void Wait(std::optional<Duration> limit) {
+    if (stopping_ && switch_gone_)
+      limit = std::min<Duration>(limit.value_or(Duration::max()), std::chrono::seconds(1));
     std::array<epoll_event, 32> events;
     for (const epoll_event& event :
          poller_.Wait(events, limit ? std::optional(Clock::now() + *limit) : std::nullopt)) {
@@ -96,16 +99,23 @@ class Loop {
 
   void Stop() {
     stopping_ = true;
-    if (switch_ == nullptr || (switch_gone_ && !IsOn(device_))) {
+    if (switch_ == nullptr) {
       outcome_ = Status();
     } else if (switch_gone_) {
-      Log(
-          Format("the swap device stays on, because the process that turns it off was killed; run 'swapoff "
-                 "{}' first",
-                 device_));
+      Log(Format(
+          "the process that turns the swap device off was killed; run 'swapoff {}', and the daemon ends",
+          device_));
     } else {
       switch_->TurnOff();
     }
+  }
+
+  // Of a device that is off.
+  Status Outcome() const {
+    if (disconnected_)
+      return Error{"somebody has disconnected " + device_ + ", so the pages on it were lost"};
+    if (volume_.store().LossReason()) return Error{device_ + " is off, but it has lost pages"};
+    return {};
   }
 
   void OnNews(const SwapSwitch::Message& message) {
@@ -121,9 +131,7 @@ class Loop {
         outcome_ = Error{message.text};
         return;
       case kOff:
-        outcome_ = disconnected_
-                       ? Error{"somebody has disconnected " + device_ + ", so the pages on it were lost"}
-                       : Status();
+        outcome_ = Outcome();
         return;
       case kGone:
         poller_.Remove(switch_->fd());

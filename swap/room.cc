@@ -17,11 +17,13 @@ namespace {
 struct SwapUse {
   std::optional<uint64_t> own_bytes;  // Nothing if the device is off.
   uint64_t free_elsewhere = 0;
+  bool known = false;
 };
 
 SwapUse ReadSwapUse(const std::string& device) {
   SwapUse use;
   const std::string table = ReadTrimmed("/proc/swaps");
+  use.known = table.starts_with("Filename");
   for (const std::string_view line : Split(table, '\n')) {
     std::string path;
     std::string type;
@@ -59,7 +61,10 @@ Status CheckGroupsBelow(const std::string& directory, uint64_t own_bytes, uint64
 
 }  // namespace
 
-bool IsOn(const std::string& device) { return ReadSwapUse(device).own_bytes.has_value(); }
+bool IsOn(const std::string& device) {
+  const SwapUse use = ReadSwapUse(device);
+  return !use.known || use.own_bytes.has_value();
+}
 
 Status CheckRoomForPagesOf(const std::string& device) {
   const SwapUse use = ReadSwapUse(device);

@@ -6,7 +6,7 @@
 
 namespace farheap::swap {
 
-// Whether the kernel swaps to the device at this path.
+// Whether the kernel swaps to the device at this path. True if that cannot be read.
 bool IsOn(const std::string& device);
 
 // Fails if the pages on the device would fit neither in RAM nor on other swap devices. Turning it off would

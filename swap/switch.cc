@@ -43,19 +43,28 @@ Status RunTool(std::vector<std::string> words) {
                             : std::string(Trim(text))};
 }
 
+// Disconnecting a device that is on would lose its pages, so the kernel is asked in two ways.
+bool IsInUse(const std::string& device) {
+  return IsOn(device) || (!Fd(open(device.c_str(), O_RDONLY | O_EXCL | O_CLOEXEC)) && errno == EBUSY);
+}
+
 class SwitchProcess {
  public:
   explicit SwitchProcess(Fd orders) : orders_(std::move(orders)) {}
 
   void Run(const SwapSettings& settings, Fd requests) {
     if (!AwaitOrder()) return;
+    // If the driver is missing, Connect says so.
+    std::ignore = RunTool({"/sbin/modprobe", "nbd"});
     const Result<nbd::KernelDevice> device = nbd::KernelDevice::Connect(requests, settings.size_bytes);
     requests.Reset();
     if (!device) return Tell(News::kFailed, device.error().message);
     const Status on = TurnOn(*device, settings.priority);
     if (on) {
       Tell(News::kOn, device->path());
-      AwaitOrder();
+      // Somebody else may run swapoff.
+      while (IsInUse(device->path()) && !HearOrder()) {
+      }
       TurnOff(device->path());
     }
     device->Disconnect();
@@ -70,26 +79,38 @@ class SwitchProcess {
     return daemon_lives_;
   }
 
+  // Waits for a short while. True if an order has come, or the daemon has gone.
+  bool HearOrder() {
+    if (!WaitFor(orders_.get(), EPOLLIN, Clock::now() + kBetweenTries)) return false;
+    AwaitOrder();
+    return true;
+  }
+
   void Tell(News news, const std::string& text) const {
     const std::string message = static_cast<char>(news) + text;
     send(orders_.get(), message.data(), message.size(), MSG_NOSIGNAL);
   }
 
   static Status TurnOn(const nbd::KernelDevice& device, uint64_t priority) {
+    const std::string queue = "/sys/block/" + device.name() + "/queue/";
     // This bounds the writes that can be open. See SwapVolume::kMostWaitingBytes.
-    std::ofstream("/sys/block/" + device.name() + "/queue/max_sectors_kb") << 128;
+    std::ofstream(queue + "max_sectors_kb") << 128;
+    // These keep writes from taking all of the device's 128 requests, so a read always finds one. Newer
+    // kernels have moved the setting.
+    std::ofstream(queue + "scheduler") << "mq-deadline";
+    for (const char* name : {"iosched/async_depth", "async_depth"}) std::ofstream(queue + name) << 24;
     if (Status made = RunTool({"/sbin/mkswap", "--label=farheap", device.path()}); !made) return made;
     return RunTool({"/sbin/swapon", "--discard=pages", Format("--priority={}", priority), device.path()});
   }
 
   void TurnOff(const std::string& device) {
-    for (bool told = false; IsOn(device);) {
+    for (bool told = false; IsInUse(device);) {
       // Without the daemon no page comes home, so they need no room.
       Status off = daemon_lives_ ? CheckRoomForPagesOf(device) : Status();
       if (off) off = RunTool({"/sbin/swapoff", device});
       if (off || !daemon_lives_) return;
       if (!std::exchange(told, true)) Tell(News::kStaysOn, off.error().message);
-      if (WaitFor(orders_.get(), EPOLLIN, Clock::now() + kBetweenTries)) told = !AwaitOrder();
+      if (HearOrder()) told = false;
     }
   }
 
@@ -115,6 +136,8 @@ Result<std::unique_ptr<SwapSwitch>> SwapSwitch::Start(const SwapSettings& settin
   if (child > 0) return own;
   own.reset();
   prctl(PR_SET_NAME, "farheap-swapon");
+  // It has to outlive the device, so none of its pages may be there.
+  mlockall(MCL_CURRENT | MCL_FUTURE);
   // A kill of the daemon's process group must not reach this process.
   setsid();
   std::ignore = chdir("/");

@@ -18,7 +18,7 @@ using Pages = Range<uint64_t>;
 class SwapVolume {
  public:
   static constexpr size_t kMostReadPages = 256;
-  // The kernel has 128 requests of up to 128 KiB open. With room for all, it can always send the next read.
+  // The kernel has at most 128 requests of 128 KiB open. With room for all, no read is stuck behind them.
   static constexpr uint64_t kMostWaitingBytes = 17 * kMiB;
   // For the store's own buffers. Its longest fetch must be a whole read.
   static constexpr size_t kBufferBytes = 16 * kMiB;

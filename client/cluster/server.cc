@@ -28,7 +28,7 @@ void RemoteServer::AskForSlab() {
 }
 
 void RemoteServer::Reserve(size_t slabs) {
-  reserving_ = unsent_ = true;
+  reserving_ = unsent_ = has_reserved_ = true;
   connection_->Reserve(static_cast<uint32_t>(slabs));
 }
 
@@ -179,7 +179,10 @@ void RemoteServer::Adopt(std::unique_ptr<fabric::Connection> connection, Time no
   }
   reconnector_.OnConnected(now);
   connection_ = std::move(connection);
+  const size_t reserved = reported_.reserved_slabs;
   reported_ = connection_->server();
+  // A session keeps its room through a break, but does not say how much that is.
+  if (has_reserved_ && can_reserve()) Reserve(reserved);
   state_ = State::kUp;
   ever_up_ = true;
   Warn();

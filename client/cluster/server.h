@@ -154,6 +154,7 @@ class RemoteServer {
   bool unsent_ = false;
   bool stuck_ = false;
   bool reserving_ = false;
+  bool has_reserved_ = false;
   std::optional<Time> deprioritized_until_;
 
   std::vector<fabric::SlabId> spares_;

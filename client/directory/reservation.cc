@@ -50,8 +50,7 @@ void Reservation::Review(size_t extents, size_t width) {
   size_t kept = 0;
   size_t useful = 0;
   for (const auto& server : servers_) {
-    // A server that comes back has kept its part.
-    if (server->reserving() || server->state() == RemoteServer::State::kReconnecting) return;
+    if (server->reserving()) return;
     if (server->lending() && server->can_reserve()) usable.push_back(server.get());
     kept += UnusedOn(*server);
     useful += std::min(UnusedOn(*server), extents);
@@ -59,6 +58,8 @@ void Reservation::Review(size_t extents, size_t width) {
   const size_t wanted = extents * width;
   if (useful >= wanted) state_ = State::kKept;
   was_kept_ = was_kept_ || useful >= wanted;
+  if (useful >= wanted && std::exchange(warned_, false))
+    Log("the servers keep room for the whole device again");
   if (useful >= wanted && kept <= wanted + wanted / 8 + kLeastSurplus) return;
 
   // No room is given up until the room that replaces it is kept.
@@ -74,8 +75,9 @@ void Reservation::Review(size_t extents, size_t width) {
   if (useful >= wanted) return;
   state_ = raises ? State::kAsking : State::kShort;
   missing_extents_ = (wanted - useful + width - 1) / width;
-  if (!raises && std::exchange(was_kept_, false))
-    Log("the servers no longer keep room for the whole device, so writes may fail; add a server");
+  if (!raises && was_kept_ && !std::exchange(warned_, true))
+    Log("the servers no longer keep room for the whole device, so writes may wait or fail; bring a server "
+        "back, or add one");
 }
 
 }  // namespace farheap::client

@@ -27,6 +27,7 @@ class Reservation {
   State state_ = State::kAsking;
   size_t missing_extents_ = 0;
   bool was_kept_ = false;
+  bool warned_ = false;
 };
 
 }  // namespace farheap::client

@@ -79,7 +79,7 @@ bool SlabSupply::AskForSet(size_t set, size_t width, Time now) {
     if (servers_[i]->deprioritized()) room[i] = {};
   }
   const bool single = redundancy_.pieces() == 1;
-  std::vector<size_t> chosen = single ? std::vector<size_t>() : MostReserved(room, lacking);
+  std::vector<size_t> chosen = MostReserved(room, lacking);
   if (chosen.size() < lacking)
     chosen = single ? placement_.ChooseOne(room) : placement_.Choose(room, lacking);
   if (chosen.size() < lacking) return false;

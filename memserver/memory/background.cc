@@ -1,5 +1,7 @@
 #include "memserver/memory/background.h"
 
+#include "memserver/memory/swap_safety.h"
+
 namespace farheap::memserver {
 
 Result<std::unique_ptr<Background>> Background::Start() {
@@ -23,6 +25,7 @@ void Background::Run(Queue queue, std::function<void()> work, std::function<void
   std::deque<std::function<void()>>& waiting = done_[static_cast<size_t>(queue)];
   waiting.push_back(std::move(done));
   workers_[static_cast<size_t>(queue)]->Submit([work = std::move(work), &waiting]() -> TaskQueue::Task {
+    KeepThreadFromSwap();
     work();
     return [&waiting] {
       const std::function<void()> first = std::move(waiting.front());

@@ -7,6 +7,7 @@
 #include "common/base/format.h"
 #include "common/base/log.h"
 #include "fabric/connection.h"
+#include "memserver/memory/swap_safety.h"
 
 namespace farheap::memserver {
 namespace {
@@ -138,6 +139,7 @@ Result<bool> Peer::Answer(const wire::Message& request) {
     memory.ReleaseUnclaimed();
   } else if (const auto* reserve = std::get_if<wire::Reserve>(&request)) {
     granted = host_.sessions.Reserve(*session_, reserve->slabs * fabric::kSlabBytes);
+    if (granted) StartServingSwap();
   } else if (const auto* stuck = std::get_if<wire::Stuck>(&request)) {
     session_->stuck = stuck->stuck;
   } else {

@@ -69,7 +69,6 @@ Result<std::string> KernelDevice::Call(uint16_t family, uint8_t command,
 Result<KernelDevice> KernelDevice::Connect(const Fd& socket, uint64_t size_bytes) {
   KernelDevice device;
   device.netlink_.Reset(::socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_GENERIC));
-  // Asking for the driver loads it.
   const Result<std::string> driver = device.Call(
       GENL_ID_CTRL, CTRL_CMD_GETFAMILY, Attribute(CTRL_ATTR_FAMILY_NAME, BytesOf(NBD_GENL_FAMILY_NAME)));
   const std::optional<uint16_t> family = FindAttribute<uint16_t>(driver.value_or(""), CTRL_ATTR_FAMILY_ID);

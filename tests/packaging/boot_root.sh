@@ -3,8 +3,9 @@
 set -euo pipefail
 [[ ${FARHEAP_TEST_VM-} ]] || { echo "this runs only in the test VM" >&2; exit 1; }
 root=$1
+modprobe nbd
 cp "$2" "$root/farheap.deb"
-cp tests/packaging/{first_day.sh,fleet_day.sh,container.json} docs/guide/pools.md "$root/"
+cp tests/packaging/{first_day.sh,fleet_day.sh,swap_day.sh,container.json} docs/guide/pools.md "$root/"
 cat >"$root/etc/systemd/system/first-day.service" <<UNIT
 [Unit]
 SuccessAction=exit-force

@@ -47,6 +47,7 @@ as_alice farheap doctor | grep "fetches nothing" || fail "the confined service d
 echo "PASS the pools guide leads to two services that share a pool"
 systemctl stop cache@a cache@b
 /fleet_day.sh
+/swap_day.sh
 rm /etc/farheap/client.key
 dpkg --purge farheap
 [[ ! -e /etc/farheap && ! -e /etc/default/memserver && ! -e /usr/bin/farheap ]] || fail "purging left files"

@@ -50,11 +50,16 @@ class Failures(VolumeTest):
         [server] = self.servers(1)
         client = self.filled("none", [server], "--patience=1")
         server.kill()
-        with self.assertRaises(nbd.Error):
-            self.write(client, self.data[::-1])
+        new, failed = self.data[::-1], 0
+        for at in range(0, 32 * MIB, MIB):
+            try:
+                client.pwrite(new[at : at + MIB], at)
+            except nbd.Error:
+                failed += 1
+        self.assertGreater(failed, 0)
         for at in range(0, 32 * MIB, 64 * PAGE):
             try:
-                self.assertTrue(client.pread(PAGE, at) == self.data[::-1][at : at + PAGE])
+                self.assertTrue(client.pread(PAGE, at) == new[at : at + PAGE])
             except nbd.Error as error:
                 self.assertEqual(error.errno, "EIO")
 
@@ -70,6 +75,15 @@ class Failures(VolumeTest):
         wait_until(lambda: self.seen()["reserved"], "the other servers to keep the room")
         self.write(client, self.data[::-1])
         self.assert_holds(client, self.data[::-1])
+
+    def test_it_says_at_once_when_the_servers_that_are_left_lack_room(self):
+        servers = self.servers(3, "36M")
+        client = self.filled("copies=2", servers)
+        self.assertTrue(self.seen()["reserved"])
+        servers[0].kill()
+        self.assert_holds(client, self.data)
+        wait_until(lambda: not self.seen()["reserved"], "the lack of room to show")
+        self.assertIn("short of room", farheap("status").stdout)
 
     def test_requests_wait_for_a_stopped_server_and_reads_pass_the_writes(self):
         [server] = self.servers(1)

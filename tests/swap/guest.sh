@@ -20,12 +20,14 @@ start_donors() {
 
 swap_is_on() { grep -q /dev/nbd /proc/swaps; }
 swap_is_off() { ! swap_is_on; }
+swap_has_started() { swap_is_on || [[ ! -e /proc/$SWAP_PID ]]; }
 
 # start_swap FLAG...: sets SWAP_PID. Its messages go to $SCRATCH/swap.log too.
 start_swap() {
   "$FARHEAP" swap --foreground "${DONOR_URLS[@]/#/--server=}" "$@" 2> >(tee "$SCRATCH/swap.log" >&2) &
   SWAP_PID=$!
-  wait_until 120 swap_is_on
+  wait_until 120 swap_has_started
+  swap_is_on || fail "the daemon has ended"
 }
 
 # swap_has FILTER: whether jq finds that true of the device's figures.

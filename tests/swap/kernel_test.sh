@@ -41,6 +41,35 @@ rm "$SCRATCH/output"
 echo "PASS SIGTERM waits until the pages fit, and brings them home"
 
 start_swap --size 64M --redundancy none
+swapoff "$(awk '/nbd/ { print $1 }' /proc/swaps)"
+wait "$SWAP_PID" || fail "the daemon exited with status $?"
+echo "PASS swapoff ends the daemon"
+
+stop_memserver "$MEMSERVER_PID"
+start_donors 1 tcp 128M
+start_swap --size 96M --redundancy none
+device=$(awk '/nbd/ { print $1 }' /proc/swaps)
+kill -STOP "$MEMSERVER_PID"
+mkdir $group-high && echo 8M >$group-high/memory.high
+in_cgroup swapped-high tests/fleet/prefork 64 0 <&"$input" >/dev/null &
+writer=$!
+writes_wait() { (($(awk '{ print $2 }' "/sys/block/${device##*/}/inflight") >= 8)); }
+wait_until 120 writes_wait
+sleep 5
+dd if="$device" of=/dev/null bs=4k skip=24500 count=1 iflag=direct status=none &
+reader=$!
+wait_until 60 test ! -e /proc/$reader
+wait "$reader"
+writes_wait || fail "the writes did not wait for their server"
+kill -CONT "$MEMSERVER_PID"
+kill -KILL "$writer"
+wait "$writer" || true
+echo "PASS a read passes the writes that wait for a server"
+
+# Neither the donor nor the helper may end up on the device.
+for pid in "$(pgrep -P "$SWAP_PID" farheap-swapon)" "$MEMSERVER_PID"; do
+  grep -A 30 -F '[stack]' "/proc/$pid/smaps" | grep -m 1 VmFlags | grep -qw lo || fail "process $pid may be swapped"
+done
 start_program
 echo max >$group/memory.max
 kill -KILL "$SWAP_PID"
@@ -49,5 +78,5 @@ status=0
 wait "$program" || status=$?
 ((status == 128 + 7)) || fail "the program ended with status $status, and not by SIGBUS"
 wait_until 120 swap_is_off
-rmdir $group
+rmdir $group $group-high
 echo "PASS after a crash of the daemon, a lost page is SIGBUS and the device goes off"

@@ -65,6 +65,8 @@ uint64_t JobMemory::MeasureRelatives(std::span<const ProcessStat> processes, con
     const std::optional<ProcessStat> other =
         no_relatives.contains(pid) ? std::nullopt : ProcessStat::Read(pid);
     if (!other || !stacks.contains(other->stack_start)) continue;
+    // This one has joined the job since its processes were listed.
+    if (other->started_at > began_at && no_relatives.contains(other->parent)) continue;
     // If two jobs page relatives, only the one with the lower pid counts what has left both as saved.
     const bool counts_elsewhere = pid < *paged.begin() && HasAgent(pid);
     const uint64_t held = counts_elsewhere ? ProcDirectory::OfLiveThread(pid).Status().Bytes("VmHWM")
@@ -80,7 +82,7 @@ std::string JobMemory::DescribeOutside(uint64_t local_bytes) const {
   std::vector<std::pair<uint64_t, std::string>> parts = {
       {shared, "shared memory"},
       {Unregistered(local_bytes), "stacks and other private memory that cannot be paged"},
-      {unpaged,
+      {Outside(local_bytes) - shared - Unregistered(local_bytes),
        Format("processes that are not paged, such as {} ({})", largest_unpaged.pid, largest_unpaged.name)}};
   std::ranges::sort(parts, std::greater());
   std::vector<std::string> texts;

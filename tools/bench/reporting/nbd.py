@@ -48,5 +48,5 @@ def beside_nbdkit(options: Options) -> Blocks:
                      for _ in range(options.rounds)]
             ratio = median(own / other for other, own in pairs)
             rows.append([name, *(f"{median(figures):,.1f}" for figures in zip(*pairs)), f"{ratio:.2f}"])
-        rows.append(["the daemon's peak memory, MiB", "", f"{kernel_bytes(daemon.pid, 'VmHWM', 'status') / MIB:.1f}", ""])
+        rows.append(["the daemon's private memory, MiB", "", f"{kernel_bytes(daemon.pid) / MIB:.1f}", ""])
     return {"nbd": table(["what", "nbdkit", "farheap", "ratio"], rows)}

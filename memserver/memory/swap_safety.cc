@@ -1,0 +1,32 @@
+#include "memserver/memory/swap_safety.h"
+
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <utility>
+
+namespace farheap::memserver {
+namespace {
+
+std::atomic<bool> serves_swap = false;
+
+}  // namespace
+
+void StartServingSwap() {
+  if (serves_swap.exchange(true)) return;
+  // Under a limit, each later mapping could fail.
+  if (rlimit limit{};
+      geteuid() == 0 || (getrlimit(RLIMIT_MEMLOCK, &limit) == 0 && limit.rlim_cur == RLIM_INFINITY))
+    mlockall(MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT);
+  KeepThreadFromSwap();
+}
+
+void KeepThreadFromSwap() {
+  thread_local bool done = false;
+  if (serves_swap && !std::exchange(done, true)) prctl(PR_SET_IO_FLUSHER, 1, 0, 0, 0);
+}
+
+}  // namespace farheap::memserver
