@@ -3,6 +3,7 @@ load("//tools:rules.bzl", "folder_library", "unit_test")
 folder_library(
     name = "fabric",
     deps = [
+        "//common/arch",
         "//common/net",
         "@libsodium//:linked",
     ],

@@ -45,6 +45,8 @@ SwapVolume::Write SwapVolume::StartWrite(uint64_t number, PageBytes bytes, Time 
   if (verdict == Verdict::kFail) return Write::kFailed;
   if (verdict == Verdict::kConfirm) stalled_since_.reset();
   if (verdict == Verdict::kWait && !MayWaitHere(now)) return Write::kLater;
+  // The new version can then have the old one's slot and position.
+  Discard({number, number + 1});
   Assign({number, number + 1}, store_.Put(bytes));
   ++pages_written_;
   return Write::kStored;

@@ -159,5 +159,18 @@ TEST_CASE("a bitmap hands out the lowest run that is free") {
   }
 }
 
+TEST_CASE("a large bitmap hands out its lowest free number, however it became free") {
+  Bitmap bitmap(64 * 200);
+  for (size_t round = 0; round < 3; ++round) {
+    while (bitmap.free() > 0) bitmap.Take();
+    bitmap.Give(12799);
+    bitmap.GiveRun(8192, 66);
+    bitmap.Give(5);
+    CHECK(bitmap.Take() == 5);
+    for (uint32_t number = 8192; number < 8192 + 66; ++number) CHECK(bitmap.Take() == number);
+    CHECK(bitmap.Take() == 12799);
+  }
+}
+
 }  // namespace
 }  // namespace farheap::client

@@ -23,7 +23,10 @@ class Bitmap {
   explicit Bitmap(size_t size = 0) { Grow(size); }
 
   // `more` must be a multiple of 64.
-  void Grow(size_t more) { words_.resize(words_.size() + more / 64); }
+  void Grow(size_t more) {
+    words_.resize(words_.size() + more / 64);
+    full_words_.resize(words_.size() / 64 + 1);
+  }
 
   size_t size() const { return words_.size() * 64; }
   size_t taken() const { return taken_; }
@@ -31,7 +34,12 @@ class Bitmap {
 
   // Something must be free.
   uint32_t Take() {
-    while (words_[first_open_] == ~uint64_t{0}) ++first_open_;
+    while (words_[first_open_] == ~uint64_t{0}) {
+      size_t group = first_open_ / 64;
+      full_words_[group] |= uint64_t{1} << (first_open_ % 64);
+      while (full_words_[group] == ~uint64_t{0}) ++group;
+      first_open_ = group * 64 + std::countr_one(full_words_[group]);
+    }
     const int bit = std::countr_one(words_[first_open_]);
     words_[first_open_] |= uint64_t{1} << bit;
     ++taken_;
@@ -40,7 +48,7 @@ class Bitmap {
 
   void Give(uint32_t number) {
     words_[number / 64] &= ~(uint64_t{1} << (number % 64));
-    first_open_ = std::min<size_t>(first_open_, number / 64);
+    Reopen(number / 64);
     --taken_;
   }
 
@@ -66,13 +74,19 @@ class Bitmap {
   }
 
   void GiveRun(uint32_t first, size_t count) {
-    for (size_t done = 0; done < count; done += 64)
+    for (size_t done = 0; done < count; done += 64) {
       words_[(first + done) / 64] &= ~(LowBits(count - done) << (first % 64));
-    first_open_ = std::min<size_t>(first_open_, first / 64);
+      Reopen((first + done) / 64);
+    }
     taken_ -= count;
   }
 
  private:
+  void Reopen(size_t word) {
+    full_words_[word / 64] &= ~(uint64_t{1} << (word % 64));
+    first_open_ = std::min(first_open_, word);
+  }
+
   std::optional<uint32_t> TakeWords(size_t count, size_t from) {
     for (size_t first = from; first + count <= size(); first += 64) {
       size_t done = 0;
@@ -86,7 +100,8 @@ class Bitmap {
   }
 
   std::vector<uint64_t> words_;
-  size_t first_open_ = 0;  // Every word before this one is full.
+  std::vector<uint64_t> full_words_;  // A bit for each word that Take has found full, so it can skip them.
+  size_t first_open_ = 0;             // Every word before this one is full.
   size_t taken_ = 0;
 };
 

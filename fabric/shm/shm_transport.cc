@@ -4,6 +4,7 @@
 
 #include <cstring>
 
+#include "common/arch/uncached_copy.h"
 #include "common/os/mapping.h"
 #include "fabric/link/stream_channel.h"
 #include "fabric/link/transport.h"
@@ -45,7 +46,9 @@ class ShmTransport final : public Transport {
       const size_t bytes = std::min(kLongestCopy, transfer.local.size() - at);
       std::byte* local = &transfer.local[at];
       copies_.push_back(transfer.is_read() ? Copy{local, remote + at, bytes}
-                                           : Copy{remote + at, local, bytes});
+                                           : Copy{remote + at, local, bytes,
+                                                  (transfer.remote.offset | bytes) % kPageSize == 0 &&
+                                                      bytes >= 8 * kPageSize});
     }
     bytes_ += transfer.local.size();
     started_.push_back(transfer.completion());
@@ -53,7 +56,9 @@ class ShmTransport final : public Transport {
 
   Status Advance(Time /*now*/, bool listen, Inbox& inbox) override {
     workers_.ForEach(copies_.size(), std::exchange(bytes_, 0) / kPageSize, [this](size_t i, size_t) {
-      std::memcpy(copies_[i].to, copies_[i].from, copies_[i].bytes);
+      const Copy& copy = copies_[i];
+      if (copy.past_cache) return CopyPastCache(copy.to, copy.from, copy.bytes);
+      std::memcpy(copy.to, copy.from, copy.bytes);
     });
     for (const Completion& completion : started_) inbox.completions.Push(completion);
     copies_.clear();
@@ -72,6 +77,7 @@ class ShmTransport final : public Transport {
     std::byte* to;
     const std::byte* from;
     size_t bytes;
+    bool past_cache = false;  // A long write will not be read again soon.
   };
   static constexpr size_t kLongestCopy = Workers::kPagesInAnItem * kPageSize;
 
