@@ -24,6 +24,8 @@ namespace {
 constexpr Duration kSpin = std::chrono::microseconds(50);
 // How often a busy loop looks for signals, callers and `farheap status`.
 constexpr Duration kLongestWithoutWait = std::chrono::milliseconds(5);
+// Without the process that turns the device off, the loop looks this often whether somebody else has.
+constexpr Duration kBetweenLooks = std::chrono::seconds(1);
 
 class Loop {
  public:
@@ -75,7 +77,10 @@ class Loop {
     if (const std::optional<Error>& loss = volume_.store().LossReason();
         loss && !std::exchange(reported_loss_, true))
       Log("the swap device has lost pages, and programs that need them get SIGBUS: " + loss->message);
-    if (stopping_ && switch_gone_ && !IsOn(device_)) outcome_ = Outcome();
+    if (switch_gone_ && Clock::now() >= look_at_) {
+      look_at_ = Clock::now() + kBetweenLooks;
+      if (!IsOn(device_)) outcome_ = Outcome();
+    }
     if (switch_ == nullptr || device_.empty() || !clients_.empty() || stopping_) return;
     // The device has been disconnected. That does no harm after a swapoff.
     disconnected_ = IsOn(device_);
@@ -83,8 +88,7 @@ class Loop {
   }
 
   void Wait(std::optional<Duration> limit) {
-    if (stopping_ && switch_gone_)
-      limit = std::min<Duration>(limit.value_or(Duration::max()), std::chrono::seconds(1));
+    if (switch_gone_) limit = std::min(limit.value_or(kBetweenLooks), kBetweenLooks);
     std::array<epoll_event, 32> events;
     for (const epoll_event& event :
          poller_.Wait(events, limit ? std::optional(Clock::now() + *limit) : std::nullopt)) {
@@ -137,7 +141,7 @@ class Loop {
         poller_.Remove(switch_->fd());
         switch_gone_ = true;
         if (device_.empty()) outcome_ = Error{"the process that turns the swap device on was killed"};
-        if (!device_.empty() && stopping_) Stop();
+        if (!device_.empty()) Stop();
     }
   }
 
@@ -165,6 +169,7 @@ class Loop {
   const std::function<void()>& ready_;
   std::string device_;
   std::optional<Status> outcome_;
+  Time look_at_;
   bool reported_loss_ = false;
   bool stopping_ = false;
   bool disconnected_ = false;

@@ -156,7 +156,9 @@ void SwapSwitch::TurnOff() { send(fd(), "-", 1, MSG_NOSIGNAL | MSG_DONTWAIT); }
 
 SwapSwitch::Message SwapSwitch::Hear() const {
   std::array<char, 2 * kKiB> bytes;
-  const ssize_t size = recv(fd(), bytes.data(), bytes.size(), 0);
+  ssize_t size = recv(fd(), bytes.data(), bytes.size(), 0);
+  // It has ended with an order unread. Its last message comes after that error.
+  if (size < 0 && errno == ECONNRESET) size = recv(fd(), bytes.data(), bytes.size(), MSG_DONTWAIT);
   if (size <= 0) return {News::kGone, ""};
   return {News{bytes[0]}, std::string(&bytes[1], static_cast<size_t>(size) - 1)};
 }

@@ -28,7 +28,8 @@ void RemoteServer::AskForSlab() {
 }
 
 void RemoteServer::Reserve(size_t slabs) {
-  reserving_ = unsent_ = has_reserved_ = true;
+  reserving_ = unsent_ = true;
+  reservation_ = reservation_.value_or(0);
   connection_->Reserve(static_cast<uint32_t>(slabs));
 }
 
@@ -79,6 +80,7 @@ void RemoteServer::Complete(const fabric::Completion& completion, Time now) {
   }
   if (completion.kind == Kind::kReserved) {
     reserving_ = false;
+    reservation_ = connection_->server().reserved_slabs;
     return context_.events.OnCapacityChanged();
   }
   --asked_slabs_;
@@ -179,10 +181,9 @@ void RemoteServer::Adopt(std::unique_ptr<fabric::Connection> connection, Time no
   }
   reconnector_.OnConnected(now);
   connection_ = std::move(connection);
-  const size_t reserved = reported_.reserved_slabs;
   reported_ = connection_->server();
   // A session keeps its room through a break, but does not say how much that is.
-  if (has_reserved_ && can_reserve()) Reserve(reserved);
+  if (reservation_ && can_reserve()) Reserve(*reservation_);
   state_ = State::kUp;
   ever_up_ = true;
   Warn();
@@ -236,6 +237,7 @@ void RemoteServer::Lose(const std::string& cause, Time now, bool held_nothing) {
   spares_.clear();
   pending_releases_.clear();
   granted_slabs_ = 0;
+  if (reservation_) reservation_ = 0;
   stuck_ = false;
   broke_.clear();
   granted_over_tcp_ = 0;

@@ -154,7 +154,7 @@ class RemoteServer {
   bool unsent_ = false;
   bool stuck_ = false;
   bool reserving_ = false;
-  bool has_reserved_ = false;
+  std::optional<size_t> reservation_;  // As last confirmed. Nothing if none was ever asked for.
   std::optional<Time> deprioritized_until_;
 
   std::vector<fabric::SlabId> spares_;

@@ -50,7 +50,7 @@ void Reservation::Review(size_t extents, size_t width) {
   size_t kept = 0;
   size_t useful = 0;
   for (const auto& server : servers_) {
-    if (server->reserving()) return;
+    if (server->reserving() && server->lending()) return;
     if (server->lending() && server->can_reserve()) usable.push_back(server.get());
     kept += UnusedOn(*server);
     useful += std::min(UnusedOn(*server), extents);

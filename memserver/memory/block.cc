@@ -23,6 +23,12 @@ bool Populate(std::byte* slab) {
   return madvise(slab, kSlabBytes, MADV_POPULATE_WRITE) == 0 || errno == EINVAL;
 }
 
+// Gives pinned pages back. StartServingSwap may pin them again in between, but it does so only once.
+bool Drop(std::span<std::byte> bytes, int advice) {
+  const auto drop = [&] { return Unpin(bytes) && madvise(bytes.data(), bytes.size(), advice) == 0; };
+  return drop() || (errno == EINVAL && drop());
+}
+
 enum class Deregistration : uint8_t {
   kDone,
   // The device is being removed. The kernel says so before it has taken the device's regions away.
@@ -49,7 +55,7 @@ Status Block::Share() {
   if (!mapping) return mapping.error();
   bytes = mapping->bytes();
   shared = std::move(*mapping);
-  if (arena && (!Unpin(frames) || madvise(frames.data(), kSlabBytes, MADV_DONTNEED) != 0))
+  if (arena && !Drop(frames.first(kSlabBytes), MADV_DONTNEED))
     return SystemError("cannot unpin memory", errno, "raise vm.max_map_count");
   if (!Populate(bytes.data()) || (arena && !Pin(bytes)))
     return SystemError("cannot allocate shared memory", errno, "free some memory on this host");
@@ -81,13 +87,12 @@ bool Block::Clean() {
     // A device reaches physical pages. So the next client gets new ones, and the kernel frees the old ones
     // when the device has let go.
     if (arena && (in_reach_of_removed_device || outcome == Deregistration::kUnderWay))
-      return Unpin(frames) && madvise(frames.data(), frames.size(), MADV_DONTNEED) == 0 && Pin(frames);
+      return Drop(frames, MADV_DONTNEED) && Pin(frames);
     if (arena) std::memset(frames.data(), 0, frames.size());
     return true;
   }
   // Takes the pages from a client that has kept its mapping, too.
-  Unpin(shared.bytes());
-  madvise(shared.data(), kSlabBytes, MADV_REMOVE);
+  Drop(shared.bytes(), MADV_REMOVE);
   shared = Mapping();
   // The frame was not written while the memfd stood in for it, so it comes back as zeros.
   if (arena) Pin(frames);

@@ -14,7 +14,8 @@ using swap::SwapVolume;
 constexpr uint32_t kMostPayloadBytes = SwapVolume::kMostReadPages * kPageSize;
 // The specification lets a client assume this much if it has not asked. It gets an error, and may go on.
 constexpr uint32_t kMostSkippedBytes = 32 * kMiB;
-// So a client that does not take its answers leaves most of the store's buffer to the others.
+// So a client that does not take its answers leaves most of the store's buffer to the others. The kernel is
+// the only client of its device, and has no such limit.
 constexpr size_t kMostHeldPages = 2 * SwapVolume::kMostReadPages;
 constexpr size_t kInputBytes = 256 * kKiB;
 constexpr Duration kLongestHandshake = std::chrono::seconds(10);
@@ -27,6 +28,7 @@ Connection::Connection(SwapVolume& volume, Fd socket, uint64_t first_tag, bool s
     : volume_(volume),
       socket_(std::move(socket)),
       first_tag_(first_tag),
+      most_held_pages_(shakes_hands ? kMostHeldPages : SIZE_MAX),
       greeted_at_(Clock::now()),
       buffer_(kInputBytes),
       input_(buffer_.data(), 0) {
@@ -127,7 +129,7 @@ bool Connection::StartRequest() {
 bool Connection::StartRead(Request& request) {
   using enum SwapVolume::Read;
   const uint64_t tag = first_tag_ + static_cast<uint64_t>(&request - requests_.data());
-  const SwapVolume::Read read = held_pages_ + request.pages.size() > kMostHeldPages
+  const SwapVolume::Read read = held_pages_ + request.pages.size() > most_held_pages_
                                     ? kLater
                                     : volume_.StartRead(request.pages, tag, request.stored);
   if (read == kFetching) held_pages_ += request.pages.size();

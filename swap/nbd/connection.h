@@ -68,6 +68,7 @@ class Connection {
   swap::SwapVolume& volume_;
   const Fd socket_;
   const uint64_t first_tag_;
+  const size_t most_held_pages_;
   std::optional<Handshake> handshake_;
   Time greeted_at_;
 
