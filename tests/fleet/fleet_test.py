@@ -112,7 +112,8 @@ class Figures(FleetTest):
         service = self.start(PREFORK, 96, 2).expect("ready")
         late = children(service.pid)[1]
         os.kill(late, signal.SIGSTOP)
-        self.assertEqual(farheap("attach", service.pid, "--tree", "--local=48M", "--server", self.server()).returncode, 0)
+        result = farheap("attach", service.pid, "--tree", "--local=48M", "--server", self.server())
+        self.assertEqual(result.returncode, 0)
         wait_until(lambda: status(service.pid)["pages_written"] > 40 * 256, "the pages to leave")
         self.assert_kernel_confirms(service, 96 * MIB)
         os.kill(late, signal.SIGCONT)

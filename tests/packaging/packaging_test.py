@@ -62,7 +62,8 @@ class Packaging(unittest.TestCase):
 
     def test_the_host_service_takes_the_settings_of_its_manifest(self):
         settings, daemons = yaml.safe_load_all(Path("packaging/kubernetes/host.yaml").read_text())
-        variables = {each["name"]: each["value"] for each in daemons["spec"]["template"]["spec"]["containers"][0]["env"]}
+        [container, *_] = daemons["spec"]["template"]["spec"]["containers"]
+        variables = {each["name"]: each["value"] for each in container["env"]}
         # It reads them, and then finds the next flag wrong.
         command = ["farheap", "host", "--config=/dev/stdin", "--only=nothing"]
         result = subprocess.run(command, env=ENVIRONMENT | variables, input=settings["data"]["host.conf"],
