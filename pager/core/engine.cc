@@ -173,6 +173,7 @@ Time Engine::PrepareToSleep() {
 void Engine::AttachAgent(AddressSpace& space, std::unique_ptr<AgentPort> agent, bool forked) {
   if (space.agent() != nullptr) DetachAgent(space);
   agent->channel().idle_heap_limit = idle_heap_limit_;
+  if (!forked) space.habits().joined_late = job_.statistics.found_shared_pages_evicted > 0;
   // Only a child waits before its pages are charged.
   space.Attach(std::move(agent), forked ? job_.now : Time());
   evictor_.RetryRange(space, kAllPages);

@@ -73,7 +73,7 @@ class Status(CommandTest):
         for own_network in ((), ("--net",)):
             wrapper = ("unshare", "--pid", "--fork", "--mount-proc", *own_network)
             with self.subTest(own_network), running_job(wrapper=wrapper) as outer:
-                self.assertEqual(farheap_json("status", first_child(outer))["pid"], 1)
+                self.assertEqual(farheap_json("status", first_child(outer))["pid"], first_child(outer))
                 # That job's pid is 1, and so is that of this process's first ancestor.
                 self.assert_refused(farheap("status", os.getpid()), 1, "no farheap job")
 

@@ -40,7 +40,7 @@ class Failures(VolumeTest):
         used = max(self.seen()["servers"], key=lambda server: server["stored_bytes"])["url"]
         next(server for server in servers if server.url == used).kill()
         with self.assertRaises(nbd.Error) as caught:
-            client.pread(PAGE, 0)
+            self.assert_holds(client, self.data)
         self.assertEqual(caught.exception.errno, "EIO")
         wait_until(lambda: self.seen()["loss"], "the loss to show")
         self.write(client, self.data[::-1])

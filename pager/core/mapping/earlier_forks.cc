@@ -3,13 +3,16 @@
 namespace farheap {
 
 void EarlierForks::Charge(AddressSpace& space, PageNumber number, Admission admission) {
-  if (!space.habits().has_found || !IsShared(space, number))
-    return job_.pages.Charge(space, number, space.pages().Get(number), admission);
+  if (!space.habits().has_found || !IsShared(space, number)) {
+    Page& page = space.pages().Get(number);
+    job_.pages.Charge(space, number, page, admission);
+    // A process that joins late has the last copy of what has left the others, so that shows as its own.
+    if (space.habits().joined_late && IsFarAnywhere(number)) job_.frames.SetStored(page.frame(), true);
+    return;
+  }
   sharers_.clear();
-  bool has_left_another = false;
   for (AddressSpace* other : job_.spaces.all()) {
     const Page* page = other->pages().Find(number);
-    has_left_another = has_left_another || (page != nullptr && page->stored() && !page->present());
     if (page != nullptr && page->present() && other->Evictable() && !other->Unsettled(number) &&
         IsShared(*other, number) && other->pages().Get(number).shared())
       sharers_.push_back(other);
@@ -20,7 +23,7 @@ void EarlierForks::Charge(AddressSpace& space, PageNumber number, Admission admi
   if (&first == &space) job_.pages.Charge(space, number, space.pages().Get(number), admission);
   const FrameId frame = first.pages().Get(number).frame();
   job_.frames.NoteFoundShared(frame);
-  if (has_left_another) job_.frames.SetStored(frame, true);
+  if (IsFarAnywhere(number)) job_.frames.SetStored(frame, true);
   if (std::ranges::count(sharers_, &space) == 0 && &first != &space) sharers_.push_back(&space);
   for (AddressSpace* sharer : sharers_) {
     if (sharer->pages().StateOf(number) != PageState::kResidentUncharged) continue;
@@ -29,6 +32,13 @@ void EarlierForks::Charge(AddressSpace& space, PageNumber number, Admission admi
     ProtectLater(*sharer, number);
     ProtectLater(first, number);
   }
+}
+
+bool EarlierForks::IsFarAnywhere(PageNumber number) const {
+  return std::ranges::any_of(job_.spaces.all(), [&](const AddressSpace* space) {
+    const Page* page = space->pages().Find(number);
+    return page != nullptr && page->stored() && !page->present();
+  });
 }
 
 bool EarlierForks::IsShared(AddressSpace& space, PageNumber number) {

@@ -24,6 +24,7 @@ class EarlierForks {
  private:
   static constexpr size_t kBlockPages = 512;
 
+  bool IsFarAnywhere(PageNumber number) const;
   bool IsShared(AddressSpace& space, PageNumber number);
   // The next write has to fault, so that its copy is charged.
   static void ProtectLater(AddressSpace& space, PageNumber number);

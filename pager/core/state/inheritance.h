@@ -12,10 +12,11 @@ namespace farheap {
 
 // What has turned out to be true of a program, and so of its children.
 struct Habits {
-  bool injected = false;    // It has no preload.
-  bool may_find = false;    // The pager may look for its mappings, and trace it.
-  bool has_found = false;   // It has memory that no preload has reported.
-  bool kept_local = false;  // Nothing is ever evicted again.
+  bool injected = false;     // It has no preload.
+  bool may_find = false;     // The pager may look for its mappings, and trace it.
+  bool joined_late = false;  // Pages that it may have shared had left the job before it joined.
+  bool has_found = false;    // It has memory that no preload has reported.
+  bool kept_local = false;   // Nothing is ever evicted again.
   // It has discarded, or has unmapped or moved, far memory without the preload.
   bool discards_unannounced = false;
   bool unmaps_unannounced = false;

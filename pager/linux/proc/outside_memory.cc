@@ -67,10 +67,9 @@ uint64_t JobMemory::MeasureRelatives(std::span<const ProcessStat> processes, con
     if (!other || !stacks.contains(other->stack_start)) continue;
     // This one has joined the job since its processes were listed.
     if (other->started_at > began_at && no_relatives.contains(other->parent)) continue;
-    // If two jobs page relatives, only the one with the lower pid counts what has left both as saved.
-    const bool counts_elsewhere = pid < *paged.begin() && HasAgent(pid);
-    const uint64_t held = counts_elsewhere ? ProcDirectory::OfLiveThread(pid).Status().Bytes("VmHWM")
-                                           : ProcessSize::Read(pid).anonymous * kPageSize;
+    // Another job may count what has left this one as saved.
+    const uint64_t held = HasAgent(pid) ? ProcDirectory::OfLiveThread(pid).Status().Bytes("VmHWM")
+                                        : ProcessSize::Read(pid).anonymous * kPageSize;
     largest[other->stack_start] = std::max(largest[other->stack_start], held);
   }
   uint64_t bytes = 0;
