@@ -62,8 +62,8 @@ class Stages:
         # These run Bazel themselves, so Bazel cannot run them.
         self.script("tests/packaging/install_test.sh")
         self.script("tests/packaging/package_test.sh", *(["--boot"] if self.full else []))
-        self.script("tests/releases/interoperation_test.sh")
         if self.full:
+            self.script("tests/releases/interoperation_test.sh")
             self.script("tests/packaging/debian_13_test.sh")
 
 
@@ -71,7 +71,7 @@ def main() -> int:
     report = Report()
     stages = Stages("--full" in sys.argv, report)
     named = {word.removeprefix("--") for word in sys.argv[1:]} - {"full"}
-    named = named or {"lint", "host", "sanitizers", "vm", "install", *["kernels"] * stages.full}
+    named = named or {"lint", "host", "vm", "install", *["sanitizers", "kernels"] * stages.full}
     # The caller's own settings would reach every job that a test starts.
     for variable in [name for name in os.environ if name.startswith("FARHEAP_") and "_TEST_" not in name]:
         del os.environ[variable]
