@@ -61,12 +61,14 @@ FrameId HeatPolicy::Admit(PageKey key, Admission admission, EvictionHistory hist
   const bool again = history.reason() == Reason::kWindow && absence < largest_window;
   if (again && window_limit_ < largest_window) ++window_limit_;
   if (history.left_at != 0) curve_.Returned(absence, admission == Admission::kMiss);
-  if (history.left_at == 0 || admission == Admission::kPass || admission == Admission::kRefill) {
+  if (admission == Admission::kPassMiss) curve_.PassMissed();
+  const bool for_pass = admission == Admission::kPass || admission == Admission::kPassMiss;
+  if (history.left_at == 0 || for_pass || admission == Admission::kRefill) {
     node.SetHeat(history.left_at == 0 ? Heat::OfNewPage() : Heat(history.heat()));
   } else {
     Reheat(node, admission == Admission::kMiss, history);
   }
-  if (admission == Admission::kPass) {
+  if (for_pass) {
     Append(again ? kWindowAgainList : kWindowList, index, again ? Place::kWindowAgain : Place::kWindow);
   } else if (admission == Admission::kCold) {
     Append(kColdList, index, Place::kCold);

@@ -55,7 +55,8 @@ double MissCurve::MissesWith(double budget, double extra) const {
   double still_away = evictions;
   double absence = 0;
   double room = extra;
-  double misses = 0;
+  // A pass reads all the far pages, so its misses fall with their number.
+  double misses = static_cast<double>(pass_misses_) * (1 - extra / most_away);
   for (size_t b = 0; b < bins_.size(); ++b) {
     const auto returns = static_cast<double>(bins_[b].returns);
     const double cost = WidthOf(b) * std::max(still_away - returns / 2, 1.0) / evictions;

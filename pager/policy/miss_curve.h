@@ -21,6 +21,8 @@ class MissCurve {
   void Left();
   // A page is back after `absence` other evictions: for a fault if `missed`, or else ahead of one.
   void Returned(uint32_t absence, bool missed);
+  // A scan or a snapshot has waited for a page.
+  void PassMissed() { ++pass_misses_; }
   Points Estimate(size_t budget_pages) const;
 
  private:
@@ -33,6 +35,7 @@ class MissCurve {
 
   std::array<Bin, 240> bins_{};  // Eight for each doubling of the absence.
   uint64_t evictions_ = 0;
+  uint64_t pass_misses_ = 0;
   // A far page that is freed still counts as away, and one that a fork shares may return twice.
   int64_t away_ = 0;
   int64_t most_away_ = 0;

@@ -41,10 +41,17 @@ enum class Admission : uint8_t {
   kFirstTouch,
   kMiss,
   kPrefetch,
-  kCold,    // Should leave first.
-  kPass,    // For one pass over cold memory. It goes into the window.
-  kRefill,  // It comes back in bulk, which says nothing of its heat.
+  kCold,      // Should leave first.
+  kPass,      // For one pass over cold memory. It goes into the window.
+  kPassMiss,  // The same, and the pass waits for it.
+  kRefill,    // It comes back in bulk, which says nothing of its heat.
 };
+
+// The admission of the one page of a fetch that a thread waits for.
+constexpr Admission AsMiss(Admission of_fetch) {
+  using enum Admission;
+  return of_fetch == kPrefetch ? kMiss : of_fetch == kPass ? kPassMiss : of_fetch;
+}
 
 // Decides which resident page leaves next. A frame is a candidate until it is taken as a victim.
 class ReplacementPolicy {

@@ -183,6 +183,22 @@ TEST_CASE("a job that never missed has a miss curve of zeros from its budget upw
   for (const MissCurve::Point& point : points) CHECK(point.misses == 0);
 }
 
+TEST_CASE("the miss curve has the misses of a pass, which fall with the number of far pages") {
+  HeatPolicy policy(1000);
+  AdmitNew(policy, 0, 3000);
+  std::vector<EvictionHistory> far(2000);
+  for (EvictionHistory& history : far) history = policy.Evicted(policy.TakeVictim().value());
+  policy.OpenWindow(0);
+  for (uint64_t page = 0; page < far.size(); ++page)
+    policy.Evicted(policy.Admit(Key(page), AsMiss(Admission::kPass), far[page]));
+  const auto misses_at = [points = policy.miss_curve()](uint64_t budget) {
+    return std::ranges::find(points, budget, &MissCurve::Point::budget_pages)->misses;
+  };
+  CHECK(misses_at(1000) == 2000);
+  CHECK(misses_at(2000) == 1000);
+  CHECK(misses_at(3000) == 0);
+}
+
 TEST_CASE("the third miss of a stride fetches ahead along it") {
   const int64_t stride = GENERATE(3, 5, -7, 64, -1000);
   const auto page = [&](int64_t step) { return static_cast<uint64_t>(1'000'000 + step * stride); };

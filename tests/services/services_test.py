@@ -85,6 +85,7 @@ class Passes(ServiceTest):
             time.sleep(3)
         seen = status(job.pid)
         self.assertGreater(min(seen["snapshot_misses"], seen["scan_misses"]), 0)
+        self.assertGreater(seen["miss_curve"][0]["misses"], 0.9 * seen["demand_misses"])
         job.finish()
 
 

@@ -182,9 +182,7 @@ void PageIns::Apply(const Planned& planned) {
   const auto install = [&](PageNumber number, bool writable) {
     Page& page = space.pages().Get(number);
     const bool missed = page_in.missed == number;
-    job_.pages.Install(
-        space, number, page,
-        missed && page_in.admission == Admission::kPrefetch ? Admission::kMiss : page_in.admission);
+    job_.pages.Install(space, number, page, missed ? AsMiss(page_in.admission) : page_in.admission);
     prefetch_.OnArrival({space.id(), number},
                         PageBytes(copy.bytes + (number - copy.pages.begin).bytes(), kPageSize));
     if (page_in.hinted) job_.policy.Hold(page.frame());
