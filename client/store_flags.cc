@@ -28,17 +28,21 @@ void AddConnectFlags(Flags& flags, StoreSettings& settings) {
               ParseInto(settings.source_address, ParseIpAddress));
 }
 
-void AddStoreFlags(Flags& flags, StoreSettings& settings, bool redundancy_has_default) {
+void AddStoreFlags(Flags& flags, StoreSettings& settings, bool for_swap) {
   AddServerFlags(flags, settings);
   flags.Value("redundancy", "MODE",
-              redundancy_has_default ? "none (the default), copies=N, or K+M for Reed-Solomon, such as 4+2"
-                                     : "none, copies=N, or K+M for Reed-Solomon, such as 4+2",
+              for_swap ? "none, copies=N, or K+M for Reed-Solomon, such as 4+2"
+                       : "none (the default), copies=N, or K+M for Reed-Solomon, such as 4+2",
               ParseInto(settings.redundancy,
                         [](std::string_view text) { return Redundancy::Parse(Lowercase(Trim(text))); }));
   flags.Switch("encrypt", "encrypt pages even if they stay in this host's RAM", settings.encrypt);
-  flags.Switch("no-encrypt", "send pages to servers and to --spill-dir in clear text", settings.no_encrypt);
+  flags.Switch("no-encrypt",
+               for_swap ? "send pages to servers in clear text"
+                        : "send pages to servers and to --spill-dir in clear text",
+               settings.no_encrypt);
   flags.Opposites("encrypt", "no-encrypt");
-  flags.Path("spill-dir", "DIR", "keep pages in an unlinked file here while the servers are full",
+  flags.Path("spill-dir", "DIR",
+             for_swap ? "" : "keep pages in an unlinked file here while the servers are full",
              StoreInto(settings.spill_dir));
   flags.Value("patience", "SECONDS",
               "how long a broken connection is retried (default: while the server may keep the pages)",

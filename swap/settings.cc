@@ -36,7 +36,7 @@ void AddSwapFlags(Flags& flags, SwapSettings& settings) {
              });
   flags.Switch("foreground", "do not go to the background", settings.foreground);
   flags.Path("log", "FILE", "append the messages of the running daemon here", StoreInto(settings.log_file));
-  AddStoreFlags(flags, settings.store, /*redundancy_has_default=*/false);
+  AddStoreFlags(flags, settings.store, /*for_swap=*/true);
 }
 
 Status CheckSwapFlags(const Flags& flags, const SwapSettings& settings) {

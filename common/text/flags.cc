@@ -282,6 +282,7 @@ std::string Flags::Help() const {
     help.append(left).append(right).append("\n");
   };
   for (const Flag& flag : flags_) {
+    if (flag.help.empty()) continue;
     add_row("  --" + flag.name + " " + flag.value_name,
             flag.help + (flag.kind == Kind::kList ? " (repeatable)" : ""));
   }

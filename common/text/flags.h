@@ -13,6 +13,7 @@
 namespace farheap {
 
 // The flags of one command: declare them, then Parse. Names are given without their dashes.
+// A flag with an empty help text is left out of the help.
 //
 //   Flags flags("farheap drain", "[--timeout SECONDS] URL", "Moves every page off a server.");
 //   flags.Value("timeout", "SECONDS", "give up after this long", ParseInto(timeout, ParseSeconds));

@@ -27,6 +27,7 @@ class Command(VolumeTest):
             self.assertNotEqual(result.returncode, 0)
             self.assertIn(message, result.stderr)
         self.assertEqual(self.path.read_text(), "precious")
+        self.assertNotIn("--spill-dir", farheap("swap", "--help").stdout)
 
     def test_it_goes_to_the_background_and_leaves_nothing_when_it_ends(self):
         [server] = self.servers(1)
