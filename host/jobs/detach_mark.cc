@@ -11,9 +11,11 @@ constexpr char kAttribute[] = "trusted.farheap.detached_at";
 
 }  // namespace
 
-void MarkDetached(const CgroupTree& cgroup) {
+Status MarkDetached(const CgroupTree& cgroup) {
   const uint64_t now = ProcessStat::Read(getpid()).value_or(ProcessStat()).started_at;
-  setxattr(cgroup.directory.c_str(), kAttribute, &now, sizeof now, 0);
+  if (setxattr(cgroup.directory.c_str(), kAttribute, &now, sizeof now, 0) == 0) return {};
+  return SystemError("cannot mark the cgroup as detached", errno,
+                     "a rule of the host service may page it again");
 }
 
 void UnmarkDetached(const CgroupTree& cgroup) { removexattr(cgroup.directory.c_str(), kAttribute); }

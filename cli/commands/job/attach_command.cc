@@ -169,7 +169,9 @@ int DetachCommand(std::span<const std::string> args) {
   const Status fetched = FetchAllPages(*job);
   const Result<CgroupTree> cgroup =
       job->report.scope == "cgroup" ? CgroupTree::Find(job->report.cgroup) : Error{};
-  if (cgroup && fetched) MarkDetached(*cgroup);
+  const Status marked = cgroup && fetched ? MarkDetached(*cgroup) : Status();
+  // Only root's jobs can be the host service's.
+  if (!marked && geteuid() == 0) Log(marked.error().message);
   const Result<Report> answer = fetched ? AskJob(*job, "detach") : fetched.error();
   if (cgroup && fetched && !answer) UnmarkDetached(*cgroup);
   if (!answer) return Fail({Format("cannot detach {}: {}", *pid, answer.error().message)});
