@@ -76,28 +76,29 @@ Status BudgetSource::Resize(const BudgetTerms& terms, Time now) {
     next_ = {terms, nullptr, now + kPatienceForRestart, *bytes};
     return {};
   }
-  ceiling_ = *bytes;
-  terms_ = terms;
   if (!same_link && pool_) pool_->Leave();
-  if (!same_link) pool_ = automatic() ? LinkFor(terms_) : nullptr;
-  Restart(now);
+  Adopt({.terms = terms, .pool = same_link ? std::move(pool_) : nullptr, .ceiling = *bytes}, now);
   return {};
+}
+
+void BudgetSource::Adopt(Change change, Time now) {
+  terms_ = change.terms;
+  ceiling_ = change.ceiling;
+  pool_ = !change.pool && automatic() ? LinkFor(terms_) : std::move(change.pool);
+  Restart(now);
 }
 
 void BudgetSource::ContinueLeaving(Time now) {
   const Status left = pool_->HasLeft();
   if (!left && left.error().code == ETIMEDOUT && now < next_->deadline) return;
-  const Change change = *std::exchange(next_, std::nullopt);
+  Change change = *std::exchange(next_, std::nullopt);
   // If the service has not answered, the job joins afresh.
   pool_->Disconnect();
   if (!left) {
     last_resize_ = Error{Format("cannot leave the pool '{}': {}", terms_.pool, left.error().message)};
     return;
   }
-  terms_ = change.terms;
-  ceiling_ = change.ceiling;
-  pool_ = automatic() ? LinkFor(terms_) : nullptr;
-  Restart(now);
+  Adopt(std::move(change), now);
 }
 
 void BudgetSource::ContinueResize(Time now) {
@@ -108,12 +109,7 @@ void BudgetSource::ContinueResize(Time now) {
   if (silent && now < next_->deadline) return;
   Change change = std::move(*next_);
   next_.reset();
-  if (heard) {
-    terms_ = change.terms;
-    ceiling_ = UINT64_MAX;
-    pool_ = std::move(change.pool);
-    return Restart(now);
-  }
+  if (heard) return Adopt(std::move(change), now);
   last_resize_ = Error{Format("cannot join the pool '{}': {}", change.terms.pool, heard.error().message)};
   if (!silent) return;
   // The service may yet act on the request. So that is taken back, and the job joins its old pool afresh.

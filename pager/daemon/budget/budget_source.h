@@ -34,7 +34,7 @@ class BudgetSource {
   const BudgetHistory& history() const { return history_; }
 
  private:
-  // A resize that waits for the host service.
+  // A resize, which may have to wait for the host service.
   struct Change {
     BudgetTerms terms;
     std::unique_ptr<PoolLink> pool;  // Null if the job leaves its pool.
@@ -46,6 +46,7 @@ class BudgetSource {
   bool automatic() const { return terms_.automatic(); }
   std::unique_ptr<PoolLink> LinkFor(const BudgetTerms& terms) const;
   // Goes by `terms_` from now on.
+  void Adopt(Change change, Time now);
   void Restart(Time now);
   void ContinueResize(Time now);
   void ContinueLeaving(Time now);
