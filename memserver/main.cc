@@ -11,6 +11,7 @@
 #include "common/base/log.h"
 #include "common/base/version.h"
 #include "common/os/short_slices.h"
+#include "common/os/stop_signals.h"
 #include "fabric/discovery/membership.h"
 #include "fabric/session/private_server.h"
 #include "memserver/memory/arena.h"
@@ -73,7 +74,7 @@ Status Serve(const Settings& settings, Frontend frontend, SessionTable& sessions
   LogTimeToFile();
   Result<Poller> poller = Poller::Create();
   if (!poller) return poller.error();
-  Result<Fd> signals = Shutdown::CatchSignals();
+  Result<Fd> signals = CatchStopSignals();
   if (!signals) return signals.error();
   Shutdown shutdown(std::move(*signals), sessions);
   AskForShortSlices();

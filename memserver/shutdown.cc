@@ -17,17 +17,6 @@ constexpr size_t kMostNamed = 8;
 
 }  // namespace
 
-Result<Fd> Shutdown::CatchSignals() {
-  sigset_t signals;
-  sigemptyset(&signals);
-  sigaddset(&signals, SIGTERM);
-  sigaddset(&signals, SIGINT);
-  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-  Fd fd(signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC));
-  if (!fd) return SystemError("cannot catch signals");
-  return fd;
-}
-
 void Shutdown::TakeSignal() {
   signalfd_siginfo signal{};
   if (read(fd(), &signal, sizeof signal) != sizeof signal) return;

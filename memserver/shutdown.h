@@ -12,9 +12,6 @@ namespace farheap::memserver {
 // Turns SIGTERM and SIGINT into a drain, and reports on it. A SIGINT during that drain gives it up.
 class Shutdown {
  public:
-  // Blocks the signals for this thread and those that it starts later, and returns their descriptor.
-  static Result<Fd> CatchSignals();
-
   Shutdown(Fd signals, SessionTable& sessions) : signals_(std::move(signals)), sessions_(sessions) {}
 
   int fd() const { return signals_.get(); }

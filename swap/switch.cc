@@ -1,17 +1,15 @@
 #include "swap/switch.h"
 
 #include <fcntl.h>
-#include <spawn.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 
-#include <algorithm>
 #include <array>
 #include <fstream>
 
 #include "common/os/poller.h"
+#include "common/os/run_program.h"
 #include "common/text/text.h"
 #include "swap/nbd/kernel_device.h"
 #include "swap/room.h"
@@ -24,23 +22,15 @@ using News = SwapSwitch::News;
 constexpr Duration kBetweenTries = std::chrono::seconds(2);
 
 // Runs one of util-linux's programs. An error has its last words.
-Status RunTool(std::vector<std::string> words) {
-  const Fd output(memfd_create("output", MFD_CLOEXEC));
-  posix_spawn_file_actions_t actions{};
-  posix_spawn_file_actions_adddup2(&actions, output.get(), STDERR_FILENO);
-  std::vector<char*> arguments(words.size() + 1);
-  std::ranges::transform(words, arguments.begin(), [](std::string& word) { return word.data(); });
-  pid_t child = 0;
-  const int error = posix_spawn(&child, arguments[0], &actions, nullptr, arguments.data(), environ);
-  posix_spawn_file_actions_destroy(&actions);
-  if (error != 0)
-    return SystemError("cannot run " + words[0], error, "install the packages util-linux and mount");
-  int status = 0;
-  if (waitpid(child, &status, 0) == child && status == 0) return {};
-  std::string text(kKiB, '\0');
-  text.resize(static_cast<size_t>(std::max<ssize_t>(pread(output.get(), text.data(), text.size(), 0), 0)));
-  return Error{text.empty() ? words[0] + " was killed, probably for want of memory"
-                            : std::string(Trim(text))};
+Status RunTool(const std::vector<std::string>& words) {
+  const Result<EndedProgram> ended = RunProgram(words, {.captured = STDERR_FILENO});
+  if (!ended) {
+    const bool missing = ended.error().code == ENOENT;
+    return Error{ended.error().message + (missing ? "; install the packages util-linux and mount" : "")};
+  }
+  if (ended->wait_status == 0) return {};
+  return Error{ended->output.empty() ? words[0] + " was killed, probably for want of memory"
+                                     : std::string(Trim(ended->output))};
 }
 
 // Disconnecting a device that is on would lose its pages, so the kernel is asked in two ways.

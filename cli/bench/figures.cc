@@ -1,15 +1,14 @@
 #include "cli/bench/figures.h"
 
-#include <fcntl.h>
-#include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <csignal>
+#include <cstring>
 
 #include "common/base/format.h"
-#include "common/os/fd.h"
+#include "common/os/run_program.h"
 
 namespace farheap::bench {
 
@@ -23,36 +22,21 @@ std::array<double, kPercentiles.size()> Percentiles(std::span<Duration> waits) {
   return microseconds;
 }
 
-// Both ends are the same program, and a pipe passes a write this small in one piece.
+// Both ends are the same program, so the bytes of the struct will do.
 std::string Serialize(const Figures& figures) {
   return {reinterpret_cast<const char*>(&figures), sizeof figures};
 }
 
 Result<Figures> FiguresFrom(std::vector<std::string> command) {
-  std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) return SystemError("cannot make a pipe");
-  const Fd from_child(ends[0]);
-  Fd to_parent(ends[1]);
-  std::vector<char*> argv;
-  for (std::string& word : command) argv.push_back(word.data());
-  argv.push_back(nullptr);
-
   std::signal(SIGCHLD, SIG_DFL);  // If it came ignored, the child's status would be lost.
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, to_parent.get(), STDOUT_FILENO);
-  pid_t child = 0;
-  const int failure = posix_spawn(&child, argv[0], &actions, nullptr, argv.data(), environ);
-  posix_spawn_file_actions_destroy(&actions);
-  if (failure != 0) return SystemError("cannot start " + command[0], failure);
-  to_parent.Reset();
-
+  const Result<EndedProgram> job = RunProgram(std::move(command), {.captured = STDOUT_FILENO});
+  if (!job) return job.error();
+  if (WIFSIGNALED(job->wait_status))
+    return Error{Format("its job was ended by signal {}", WTERMSIG(job->wait_status))};
   Figures figures;
-  const bool whole = read(from_child.get(), &figures, sizeof figures) == sizeof figures;
-  int status = 0;
-  if (waitpid(child, &status, 0) != child) return SystemError("cannot wait for its job");
-  if (WIFSIGNALED(status)) return Error{Format("its job was ended by signal {}", WTERMSIG(status))};
-  if (status != 0 || !whole) return Error{"its job failed; see the line above"};
+  if (job->wait_status != 0 || job->output.size() != sizeof figures)
+    return Error{"its job failed; see the line above"};
+  std::memcpy(&figures, job->output.data(), sizeof figures);
   return figures;
 }
 

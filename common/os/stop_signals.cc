@@ -16,7 +16,7 @@ Result<Fd> CatchStopSignals() {
   sigemptyset(&signals);
   for (const int signal : {SIGTERM, SIGINT}) sigaddset(&signals, signal);
   sigprocmask(SIG_BLOCK, &signals, nullptr);
-  Fd fd(signalfd(-1, &signals, SFD_CLOEXEC));
+  Fd fd(signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC));
   if (!fd) return SystemError("cannot catch signals", errno, "raise the limit on open files");
   return fd;
 }

@@ -1,13 +1,9 @@
 #include "host/service/attacher.h"
 
-#include <spawn.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
-#include <csignal>
 #include <thread>
 
 #include "common/base/log.h"
+#include "common/os/run_program.h"
 #include "host/jobs/detach_mark.h"
 #include "host/jobs/job_discovery.h"
 
@@ -51,18 +47,9 @@ bool Attacher::Attach(const AttachRule& rule, const CgroupTree& group) const {
   std::vector<std::string> words = {program_, "attach", "--cgroup=" + group.directory,
                                     "--host=" + settings_.socket};
   words.insert(words.end(), rule.flags.begin(), rule.flags.end());
-  std::vector<char*> arguments(words.size() + 1);
-  std::ranges::transform(words, arguments.begin(), [](std::string& word) { return word.data(); });
-  posix_spawnattr_t attributes{};
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);  // To none.
-  pid_t child = 0;
-  if (const int error = posix_spawn(&child, arguments[0], nullptr, &attributes, arguments.data(), environ);
-      error != 0) {
-    Log(SystemError("cannot start " + program_, error).message);
-    return false;
-  }
-  int status = 0;
-  return waitpid(child, &status, 0) == child && status == 0;
+  const Result<EndedProgram> ended = RunProgram(std::move(words), {.unblock_signals = true});
+  if (!ended) Log(ended.error().message);
+  return ended && ended->wait_status == 0;
 }
 
 }  // namespace farheap

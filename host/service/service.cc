@@ -4,16 +4,15 @@
 #include <grp.h>
 #include <sys/file.h>
 #include <sys/resource.h>
-#include <sys/signalfd.h>
 #include <sys/stat.h>
 
-#include <csignal>
 #include <filesystem>
 #include <thread>
 
 #include "common/base/format.h"
 #include "common/base/log.h"
 #include "common/net/socket.h"
+#include "common/os/stop_signals.h"
 #include "host/service/hit_lending.h"
 #include "host/service/lending.h"
 #include "pager/linux/kernel_support.h"
@@ -71,11 +70,9 @@ Status HostService::Listen() {
   if (!listener) return failure(listener.error().code);
   listener_ = std::move(*listener);
   OpenToGroup();
-  sigset_t stops;
-  sigemptyset(&stops);
-  for (const int signal : {SIGTERM, SIGINT}) sigaddset(&stops, signal);
-  sigprocmask(SIG_BLOCK, &stops, nullptr);
-  signals_.Reset(signalfd(-1, &stops, SFD_CLOEXEC));
+  Result<Fd> signals = CatchStopSignals();
+  if (!signals) return signals.error();
+  signals_ = std::move(*signals);
   if (Status added = callers_.Add(signals_.get(), static_cast<uint64_t>(signals_.get())); !added)
     return added;
   return callers_.Add(listener_.get(), static_cast<uint64_t>(listener_.get()));
