@@ -81,6 +81,7 @@ Status EventLoop::Loop() {
     if (now_ - ticked_at_ >= kTick) Tick();
     if (worked) spin_.NoteWork(now_, *heard);
     deadline = worked || spin_.Spin(now_) ? Time() : PrepareToSleep();
+    wakers_->Run(now_, deadline == Time() && spin_.Spinning(now_));
     workers_.SetContended(spin_.CpuContended(now_));
   }
   return {};

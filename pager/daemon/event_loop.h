@@ -108,6 +108,8 @@ class EventLoop final : private JobPort {
   std::optional<ControlListener> control_;
   std::optional<MetricsEndpoint> metrics_;
   WorkerThreads workers_{WorkerThreads::CountForThisHost()};
+  // Never destroyed, because that would wait for threads that may be starved.
+  Wakers* wakers_ = nullptr;
   std::unique_ptr<Store> store_;
   std::unique_ptr<AgentAcceptor> acceptor_;
   std::optional<HeatPolicy> replacement_;

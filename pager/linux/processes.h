@@ -14,10 +14,10 @@ namespace farheap {
 // Connects the descriptors of the job's processes to the engine.
 class Processes {
  public:
-  Processes(const KernelSupport& kernel, Poller& poller, Engine& engine)
+  Processes(const KernelSupport& kernel, Poller& poller, Wakers& wakers, Engine& engine)
       : kernel_(kernel),
         poller_(poller),
-        context_{poller, userfaults_, kernel.fill_replaces_guard, kernel.may_trace},
+        context_{poller, wakers, userfaults_, kernel.fill_replaces_guard, kernel.may_trace},
         engine_(engine) {}
 
   // For the processes that are admitted from now on.

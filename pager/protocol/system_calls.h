@@ -88,6 +88,10 @@ inline constexpr SystemCall kTraceCalls[] = {FARHEAP_CALL(ptrace),       FARHEAP
                                              FARHEAP_CALL(pidfd_getfd),  FARHEAP_CALL(get_robust_list),
                                              FARHEAP_CALL(timer_create), FARHEAP_CALL(setitimer)};
 
+// It does without wakers if it may not make these.
+inline constexpr SystemCall kWakerCalls[] = {FARHEAP_CALL(sched_setaffinity),
+                                             FARHEAP_CALL(sched_setscheduler)};
+
 // It reads no hits by itself if it may not make these.
 inline constexpr SystemCall kHitCalls[] = {FARHEAP_CALL(bpf), FARHEAP_CALL(process_madvise)};
 

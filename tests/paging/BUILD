@@ -120,6 +120,16 @@ cc_test(
 )
 
 cc_test(
+    name = "waker_test",
+    srcs = ["waker_test.cc"],
+    tags = ["sanitize"],
+    deps = [
+        "//pager/linux",
+        "//tests:catch_main",
+    ],
+)
+
+cc_test(
     name = "confine_test",
     srcs = ["confine_test.cc"],
     copts = ["-O0"],

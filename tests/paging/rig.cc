@@ -121,7 +121,8 @@ void Rig::RunEngine(KernelSupport kernel, PendingAgent pending) {
   HeatPolicy policy(0);
   Prefetcher prefetcher;
   Engine engine(store_, policy, prefetcher, *this, workers, statistics_, kernel.traits());
-  Processes processes(kernel, poller, engine);
+  Wakers wakers(Wakers::UsableCores());
+  Processes processes(kernel, poller, wakers, engine);
   Require(static_cast<bool>(processes.Admit(std::move(pending))), "cannot admit");
   const auto start = reinterpret_cast<uintptr_t>(memory_.data());
   engine.spaces().all()[0]->advice().Assign(PagesOf({start, start + memory_.size()}), {.reported = true});
@@ -136,6 +137,7 @@ void Rig::RunEngine(KernelSupport kernel, PendingAgent pending) {
     engine.SetTime(Clock::now());
     worked = *engine.Serve();
     worked = engine.Maintain(true) || worked;
+    wakers.Run(Clock::now(), true);
     local_pages_ = statistics_.local_bytes / kPageSize;
   }
 }

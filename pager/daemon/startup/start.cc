@@ -151,7 +151,9 @@ Status EventLoop::Start(pid_t command, std::optional<JobCredentials>& credential
   engine_.emplace(*store_, replacement_.emplace(PageCount(*budget / kPageSize)), prefetcher_,
                   static_cast<JobPort&>(*this), workers_, statistics(), kernel_.traits());
   kernel_.may_trace = !settings_.preload_only && kernel_.WhyNotWithoutPreload().empty();
-  processes_.emplace(kernel_, poller_, *engine_);
+  static Wakers& wakers = *new Wakers(Wakers::UsableCores());
+  wakers_ = &wakers;
+  processes_.emplace(kernel_, poller_, wakers, *engine_);
   // Before Linux 6.8, --assume-no-pinning makes the same promise.
   if (kernel->can_move && !settings_.assume_no_refused_facilities) processes_->LookForHazards();
   // Pages pass through this process, and they may be those of a program that its own user cannot read. This

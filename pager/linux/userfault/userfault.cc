@@ -29,10 +29,15 @@ int Probe(int fd, PageRange pages) {
   return Control(fd, UFFDIO_CONTINUE, uffdio_continue{.range = Bytes(pages)});
 }
 
+struct FillMode {
+  bool wake = true;
+  bool spare_guards = false;
+};
+
 // Returns 0 or an errno value, and sets `bytes` to how many were filled.
-int FillOnce(int fd, const Copy& copy, PageRange pages, bool spare_guards, int64_t& bytes) {
-  const bool wake = copy.wake;
-  if (copy.bytes == nullptr && spare_guards) {
+int FillOnce(int fd, const Copy& copy, PageRange pages, FillMode mode, int64_t& bytes) {
+  const bool wake = mode.wake;
+  if (copy.bytes == nullptr && mode.spare_guards) {
     uffdio_zeropage request{Bytes(pages), wake ? 0 : UFFDIO_ZEROPAGE_MODE_DONTWAKE};
     const int error = Control(fd, UFFDIO_ZEROPAGE, request);
     bytes = request.zeropage;
@@ -48,11 +53,11 @@ int FillOnce(int fd, const Copy& copy, PageRange pages, bool spare_guards, int64
   return error;
 }
 
-void FillPages(int fd, Copy& copy, bool spare_guards = false) {
+void FillPages(int fd, Copy& copy, FillMode mode) {
   copy.done = 0;
   for (PageCount step = copy.pages.size(); step > 0;) {
     int64_t bytes = 0;
-    copy.error = FillOnce(fd, copy, {copy.filled().end, copy.filled().end + step}, spare_guards, bytes);
+    copy.error = FillOnce(fd, copy, {copy.filled().end, copy.filled().end + step}, mode, bytes);
     if (bytes > 0) {
       copy.done += PageCount(static_cast<size_t>(bytes) / kPageSize);
       step = std::min(step, copy.pages.size() - copy.done);
@@ -110,7 +115,7 @@ std::unique_ptr<Userfault> Userfault::OpenChild(Fd fd) {
   child->parent_pid_ = FindPid();
   const std::array<uint64_t, kPageSize / sizeof(uint64_t)> contents{child->token_};
   Copy copy{.pages = OnePage(token_page_), .bytes = reinterpret_cast<const std::byte*>(contents.data())};
-  FillPages(child->fd(), copy);
+  FillPages(child->fd(), copy, {});
   return child;
 }
 
@@ -159,6 +164,7 @@ Result<size_t> Userfault::Read(std::span<MemoryEvent> events) {
                      .offset = static_cast<uint16_t>(message.pagefault.address % kPageSize),
                      .write = (message.pagefault.flags & UFFD_PAGEFAULT_FLAG_WRITE) != 0,
                      .write_protected = (message.pagefault.flags & UFFD_PAGEFAULT_FLAG_WP) != 0};
+        context_.wakers.NoteFault(fd(), events[i].pages.begin, events[i].thread);
         break;
       case UFFD_EVENT_FORK:
         events[i] = {.kind = kFork, .child = OpenChild(Fd(static_cast<int>(message.fork.ufd)))};
@@ -189,7 +195,9 @@ int Userfault::Register(PageRange pages) {
 }
 
 void Userfault::Fill(Copy& copy) {
-  FillPages(fd(), copy, context_.spares_guards);
+  Waker* waker = copy.wake && !copy.by_worker ? context_.wakers.Find(fd(), copy.pages) : nullptr;
+  FillPages(fd(), copy, {.wake = copy.wake && waker == nullptr, .spare_guards = context_.spares_guards});
+  if (waker != nullptr && copy.done > 0) waker->Wake(fd(), copy.filled(), Clock::now());
   // The kernel puts no small page into a mapping of hugetlbfs.
   if (copy.error == EINVAL && !copy.by_worker && FindPid() != 0 &&
       MappingFlags(process_.pid(), AddressOf(copy.filled().end)).value_or("").find(" ht") !=
@@ -202,8 +210,11 @@ int Userfault::Protect(PageRange pages) {
 }
 
 int Userfault::Unprotect(PageRange pages, bool wake) {
-  const uint64_t mode = wake ? 0 : UFFDIO_WRITEPROTECT_MODE_DONTWAKE;
-  return Control(fd(), UFFDIO_WRITEPROTECT, uffdio_writeprotect{Bytes(pages), mode});
+  Waker* waker = wake ? context_.wakers.Find(fd(), pages) : nullptr;
+  const uint64_t mode = wake && waker == nullptr ? 0 : UFFDIO_WRITEPROTECT_MODE_DONTWAKE;
+  const int error = Control(fd(), UFFDIO_WRITEPROTECT, uffdio_writeprotect{Bytes(pages), mode});
+  if (waker != nullptr && error == 0) waker->Wake(fd(), pages, Clock::now());
+  return error;
 }
 
 void Userfault::Wake(PageRange pages) { Control(fd(), UFFDIO_WAKE, Bytes(pages)); }

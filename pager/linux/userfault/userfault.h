@@ -7,6 +7,7 @@
 #include "pager/linux/userfault/kill_on_close.h"
 #include "pager/linux/userfault/process_view.h"
 #include "pager/linux/userfault/userfault_holder.h"
+#include "pager/linux/userfault/wakers.h"
 
 namespace farheap {
 
@@ -16,6 +17,7 @@ class Userfault final : public MemoryPort {
   // What the address spaces of one job share.
   struct Context {
     Poller& poller;
+    Wakers& wakers;
     // By the number of its space. An entry means nothing once that space is gone.
     std::vector<Userfault*>& watched;
     bool spares_guards = false;  // Fills zeros by UFFDIO_ZEROPAGE.

@@ -25,6 +25,8 @@ def part_of(thread: str, is_first_thread: bool, stack: str) -> str | None:
         return "agent"
     if thread == "farheap-worker":
         return "copies and checks"
+    if thread == "farheap-waker":
+        return "polling"
     if thread != "farheap-pager" or not is_first_thread:
         return "other" if thread.startswith(("farheap", "memserver")) else None
     if any(name in stack for name in ON_PAGES):
