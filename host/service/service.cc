@@ -6,6 +6,7 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
+#include <csignal>
 #include <filesystem>
 #include <thread>
 
@@ -73,6 +74,7 @@ Status HostService::Listen() {
   Result<Fd> signals = CatchStopSignals();
   if (!signals) return signals.error();
   signals_ = std::move(*signals);
+  std::signal(SIGHUP, SIG_DFL);  // It holds no pages, so it may end with its terminal.
   if (Status added = callers_.Add(signals_.get(), static_cast<uint64_t>(signals_.get())); !added)
     return added;
   return callers_.Add(listener_.get(), static_cast<uint64_t>(listener_.get()));

@@ -58,6 +58,7 @@ void EventLoop::OnFoundMemoryChanged(const AddressSpace& space, bool forked) {
 
 Status EventLoop::Serve() {
   Status status = Loop();
+  wakers_->Stop();
   if (status) {
     // A late process that finds nobody listening starts a new pager.
     AgentListener::Unlink(credentials_);

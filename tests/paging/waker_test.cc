@@ -1,6 +1,7 @@
 #include <thread>
 
 #include "common/os/mapping.h"
+#include "common/os/proc_files.h"
 #include "pager/linux/kernel_support.h"
 #include "pager/linux/userfault/userfault.h"
 #include "tests/catch.h"
@@ -32,6 +33,7 @@ struct Faults {
   explicit Faults(const cpu_set_t& cores = {}) : wakers(cores) {
     REQUIRE(userfault.Enable(UFFD_FEATURE_THREAD_ID) == 0);
     REQUIRE(userfault.Register({first, first + PageCount(kPages)}) == 0);
+    userfault.NoteAgent(ProcessView(getpid()));
   }
 
   void ReadPages(size_t pages) {
@@ -110,6 +112,15 @@ TEST_CASE("A thread that faults is woken from its own core") {
 TEST_CASE("Faults are served while a neighbour keeps the core busy") {
   // The waker still gets the core now and then. If faults waited for it, nearly every wake would be its own.
   CHECK(WakesOnAnotherCore(true) < kPages / 2);
+}
+
+TEST_CASE("A thread's number from another PID namespace gets no waker") {
+  Wakers wakers(Wakers::UsableCores());
+  const size_t threads = ListThreads(getpid()).size();
+  // Here 1 names another process's thread.
+  wakers.NoteFault(-1, {}, getpid(), 1);
+  wakers.Run(Clock::now(), true);
+  CHECK(ListThreads(getpid()).size() <= threads);
 }
 
 TEST_CASE("A wake is repeated if the waker never gets to it") {

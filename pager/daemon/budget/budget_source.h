@@ -45,8 +45,8 @@ class BudgetSource {
   bool in_named_pool() const { return !terms_.pool.empty(); }
   bool automatic() const { return terms_.automatic(); }
   std::unique_ptr<PoolLink> LinkFor(const BudgetTerms& terms) const;
-  // Goes by `terms_` from now on.
   void Adopt(Change change, Time now);
+  // Goes by `terms_` from now on.
   void Restart(Time now);
   void ContinueResize(Time now);
   void ContinueLeaving(Time now);

@@ -164,7 +164,7 @@ Result<size_t> Userfault::Read(std::span<MemoryEvent> events) {
                      .offset = static_cast<uint16_t>(message.pagefault.address % kPageSize),
                      .write = (message.pagefault.flags & UFFD_PAGEFAULT_FLAG_WRITE) != 0,
                      .write_protected = (message.pagefault.flags & UFFD_PAGEFAULT_FLAG_WP) != 0};
-        context_.wakers.NoteFault(fd(), events[i].pages.begin, events[i].thread);
+        context_.wakers.NoteFault(fd(), events[i].pages.begin, process_.pid(), events[i].thread);
         break;
       case UFFD_EVENT_FORK:
         events[i] = {.kind = kFork, .child = OpenChild(Fd(static_cast<int>(message.fork.ufd)))};

@@ -44,11 +44,22 @@ Waker::Waker(int core) : core_(core) {
 }
 
 Waker::~Waker() {
+  Quit();
+  if (thread_) pthread_join(*thread_, nullptr);
+}
+
+void Waker::Stop(const cpu_set_t& cores) {
+  if (thread_) pthread_setaffinity_np(*thread_, sizeof cores, &cores);
+  // Leaving SCHED_IDLE takes a privilege, so this may fail.
+  if (const sched_param priority{}; thread_) pthread_setschedparam(*thread_, SCHED_OTHER, &priority);
+  Quit();
+}
+
+void Waker::Quit() {
   Settle();
   quit_ = true;
   asleep_ = false;
   asleep_.notify_one();
-  if (thread_) pthread_join(*thread_, nullptr);
 }
 
 bool Waker::Ready(Time now) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <pthread.h>
+#include <sched.h>
 
 #include <atomic>
 #include <optional>
@@ -35,11 +36,14 @@ class Waker {
   void Wake(int userfault, PageRange pages, Time now);
   // Repeats the last wake if it was asked for before `time` and is not confirmed.
   void Settle(Time time = Time::max());
+  // Tells the thread to end, and lets it do so on any of `cores`.
+  void Stop(const cpu_set_t& cores);
   // How many wakes the thread has made.
   uint64_t wakes() const { return wakes_; }
 
  private:
   void Run();
+  void Quit();
   void WakeRequested() const;
 
   std::optional<pthread_t> thread_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/os/proc_files.h"
+#include "common/os/worker_threads.h"
 #include "pager/linux/filter_probe.h"
 
 namespace farheap {
@@ -18,15 +19,15 @@ constexpr size_t kMostWakers = 4;
 
 cpu_set_t Wakers::UsableCores() {
   cpu_set_t cores;
-  const bool usable = sched_getaffinity(0, sizeof cores, &cores) == 0 && CPU_COUNT(&cores) > 1 &&
-                      !FindDeadlyCall({kWakerCalls});
+  const bool usable = sched_getaffinity(0, sizeof cores, &cores) == 0 &&
+                      WorkerThreads::CountForThisHost() > 1 && !FindDeadlyCall({kWakerCalls});
   return usable ? cores : cpu_set_t{};
 }
 
-void Wakers::NoteFault(int userfault, PageNumber page, pid_t thread) {
+void Wakers::NoteFault(int userfault, PageNumber page, pid_t process, pid_t thread) {
   faults_[++fault_count_ % faults_.size()] = {userfault, page, thread};
   const Place& place = PlaceOf(thread);
-  if (place.thread != thread || now_ - place.seen_at > kPlaceLasts) to_look_up_ = thread;
+  if (place.thread != thread || now_ - place.seen_at > kPlaceLasts) to_look_up_ = {process, thread};
 }
 
 Waker* Wakers::Find(int userfault, PageRange pages) {
@@ -45,12 +46,11 @@ void Wakers::Run(Time now, bool spinning) {
   now_ = now;
   spinning_ = spinning;
   for (const auto& waker : wakers_) waker->Settle(spinning ? now - Waker::kPatience : Time::max());
-  if (!spinning || to_look_up_ == 0 || now - looked_up_at_ < kBetweenLookUps || CPU_COUNT(&cores_) == 0)
-    return;
+  if (!spinning || !to_look_up_ || now - looked_up_at_ < kBetweenLookUps || CPU_COUNT(&cores_) == 0) return;
   looked_up_at_ = now;
-  // In another PID namespace the number may mean a stranger. That costs only time.
-  const pid_t thread = std::exchange(to_look_up_, 0);
-  const std::optional<int> core = ProcDirectory::Of(thread, thread).Core();
+  // A fault names its thread as its own PID namespace does. If that is not ours, the thread is not found.
+  const auto [process, thread] = *std::exchange(to_look_up_, std::nullopt);
+  const std::optional<int> core = process != 0 ? ProcDirectory::Of(process, thread).Core() : std::nullopt;
   PlaceOf(thread) = {thread, core ? WakerOn(*core) : nullptr, now};
 }
 
@@ -65,6 +65,10 @@ Waker* Wakers::WakerOn(int core) {
   }
   std::rotate(found, found + 1, wakers_.end());
   return wakers_.back().get();
+}
+
+void Wakers::Stop() {
+  for (const auto& waker : wakers_) waker->Stop(cores_);
 }
 
 uint64_t Wakers::wakes() const {
