@@ -57,7 +57,10 @@ void Server::Turn(std::optional<Time> latest) {
 
   const uint64_t read_before = sessions.counters().tcp_read_bytes;
   for (const epoll_event& event : events) Dispatch(event.data.u64, now);
-  if (sessions.counters().tcp_read_bytes != read_before) spin_.NoteWork(Clock::now(), true);
+  if (sessions.counters().tcp_read_bytes != read_before) {
+    spin_.NoteCall(now);
+    spin_.NoteWork(Clock::now());
+  }
   // After the events, so that a server that was stopped reads what has come before it judges silence.
   if (next_sweep_ && now >= *next_sweep_ && events.size() < buffer.size()) Sweep(now);
   sessions.FinishDrainIfEmpty();

@@ -21,9 +21,8 @@ constexpr Duration kLongestPause = milliseconds(200);
 
 }  // namespace
 
-void SpinPolicy::NoteWork(Time now, bool heard) {
-  if (heard) usual_wait_ += (std::min(now - worked_at_, kLongestCountedWait) - usual_wait_) / 16;
-  worked_at_ = now;
+void SpinPolicy::NoteCall(Time now) {
+  usual_wait_ += (std::min(now - worked_at_, kLongestCountedWait) - usual_wait_) / 16;
 }
 
 bool SpinPolicy::Spinning(Time now) const {

@@ -12,8 +12,10 @@ class SpinPolicy {
  public:
   explicit SpinPolicy(Duration spin) : spin_(spin) {}
 
-  // Call on each turn that has done something. `heard` says that somebody has called.
-  void NoteWork(Time now, bool heard);
+  // Somebody has called. The time since the last work was spent waiting for that.
+  void NoteCall(Time now);
+  // Call at the end of each turn that has done something.
+  void NoteWork(Time now) { worked_at_ = now; }
   // For a process whose processor time is limited.
   void NeverSpin() { contended_until_ = Time::max(); }
   Time worked_at() const { return worked_at_; }

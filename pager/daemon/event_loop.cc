@@ -75,12 +75,13 @@ Status EventLoop::Serve() {
 Status EventLoop::Loop() {
   for (Time deadline; JobLives();) {
     const Result<bool> heard = Listen(deadline);
+    if (heard && *heard) spin_.NoteCall(now_);
     const Result<bool> served = heard ? engine_->Serve() : heard;
     if (!served) return served.error();
     if (*served) ReadClock();
     const bool worked = engine_->Maintain(spin_.Spinning(now_)) || *heard || *served;
+    if (worked) spin_.NoteWork(Clock::now());
     if (now_ - ticked_at_ >= kTick) Tick();
-    if (worked) spin_.NoteWork(now_, *heard);
     deadline = worked || spin_.Spin(now_) ? Time() : PrepareToSleep();
     wakers_->Run(now_, deadline == Time() && spin_.Spinning(now_));
     workers_.SetContended(spin_.CpuContended(now_));
