@@ -71,10 +71,12 @@ Status HostService::Listen() {
   if (!listener) return failure(listener.error().code);
   listener_ = std::move(*listener);
   OpenToGroup();
+  // The service holds no pages, so it may end with its terminal. SIGHUP stays as it came.
+  const sighandler_t on_hangup = std::signal(SIGHUP, SIG_IGN);
   Result<Fd> signals = CatchStopSignals();
+  std::signal(SIGHUP, on_hangup);
   if (!signals) return signals.error();
   signals_ = std::move(*signals);
-  std::signal(SIGHUP, SIG_DFL);  // It holds no pages, so it may end with its terminal.
   if (Status added = callers_.Add(signals_.get(), static_cast<uint64_t>(signals_.get())); !added)
     return added;
   return callers_.Add(listener_.get(), static_cast<uint64_t>(listener_.get()));
