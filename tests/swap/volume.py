@@ -1,5 +1,7 @@
 """For tests of `farheap swap --socket`, which touches no device of the kernel."""
 
+import socket
+
 import nbd
 
 from tests.support.harness import FARHEAP, Memserver, status, wait_until
@@ -23,9 +25,14 @@ class VolumeTest(RunningTest):
 
     def serve(self, *arguments):
         self.daemon = self.start(FARHEAP, *self.command(*arguments), "--foreground")
-        wait_until(lambda: self.path.exists() or self.daemon.popen.poll() is not None, "the socket")
+        wait_until(lambda: self.listens() or self.daemon.popen.poll() is not None, "the socket")
         self.assertIsNone(self.daemon.popen.poll(), self.daemon.log.read_text())
         return self.connect()
+
+    def listens(self):
+        """The socket's file is there a moment before the daemon listens on it."""
+        with socket.socket(socket.AF_UNIX) as probe:
+            return probe.connect_ex(str(self.path)) == 0
 
     def connect(self):
         client = nbd.NBD()
