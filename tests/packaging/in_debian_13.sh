@@ -18,7 +18,10 @@ echo "PASS the package installs, and pages a job"
 tools/test host
 echo "PASS the host tests"
 
-for suite in sid experimental; do echo "deb $(debian_mirror) $suite main"; done >/etc/apt/sources.list.d/newest.list
+# These lists expire after a week, and a mirror may be older. Their signatures are still checked.
+for suite in sid experimental; do
+  echo "deb [check-valid-until=no] $(debian_mirror) $suite main"
+done >/etc/apt/sources.list.d/newest.list
 apt-get -qq update
 apt-get -qq install --no-install-recommends -t experimental libc6 >/dev/null
 apt-get -qq install --no-install-recommends -t sid libjemalloc-dev libgoogle-perftools-dev libmimalloc-dev >/dev/null
