@@ -224,6 +224,12 @@ std::optional<int> ProcDirectory::Core() const {
   return fields.empty() ? std::nullopt : std::optional(static_cast<int>(StatField(fields, 39)));
 }
 
+std::optional<std::chrono::nanoseconds> ProcDirectory::RunTime() const {
+  const std::string line = ReadTrimmed(Path("schedstat"));
+  if (line.empty()) return std::nullopt;
+  return std::chrono::nanoseconds(std::strtoll(line.c_str(), nullptr, 10));
+}
+
 Result<std::vector<OpenDescriptor>> ProcDirectory::Descriptors() const {
   const Result<std::vector<int>> numbers = ListNumbers(Path("fd"));
   if (!numbers) return numbers.error();

@@ -5,6 +5,7 @@
 #include <sys/types.h>
 
 #include <array>
+#include <chrono>
 #include <map>
 #include <optional>
 #include <string>
@@ -157,6 +158,8 @@ class ProcDirectory {
   std::vector<pid_t> Children() const;
   // The core on which the thread last ran.
   std::optional<int> Core() const;
+  // The processor time that the thread has had.
+  std::optional<std::chrono::nanoseconds> RunTime() const;
 
   ProcFields Status() const;
   // From smaps_rollup, which walks the page tables.

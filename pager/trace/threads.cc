@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "common/os/proc_files.h"
+#include "pager/linux/proc/process_scan.h"
 #include "pager/protocol/channel.h"
 #include "pager/trace/interrupted_calls.h"
 
@@ -53,10 +54,7 @@ std::vector<pid_t> ChooseThreadsToStop(pid_t pid) {
   return chosen;
 }
 
-bool HasAgent(pid_t pid) {
-  return std::ranges::any_of(
-      ListThreads(pid), [&](pid_t tid) { return ProcDirectory::Of(pid, tid).Name() == kAgentThreadName; });
-}
+bool HasAgent(pid_t pid) { return FindThread(pid, kAgentThreadName).has_value(); }
 
 std::vector<PageRange> FindThreadBlocks(pid_t pid) {
   std::vector<PageRange> blocks;

@@ -124,7 +124,7 @@ void BudgetSource::Tick(Time now) {
   history_.Add(statistics_->budget_bytes, period);
   if (automatic()) ceiling_ = limit_.AutoBudget(statistics_->local_bytes);
   if (stall_limit_) {
-    period.worked = activity_.Worked(engine_->spaces(), period.length, period.reclaimed);
+    period.worked = activity_.Worked(engine_->spaces(), period.length);
     stall_limit_->Tick(period);
   }
   Apply();

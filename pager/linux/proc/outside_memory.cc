@@ -9,6 +9,7 @@
 #include "common/os/proc_files.h"
 #include "common/text/size.h"
 #include "common/text/text.h"
+#include "pager/linux/proc/process_scan.h"
 #include "pager/protocol/channel.h"
 
 namespace farheap {
@@ -20,12 +21,6 @@ uint64_t PrivateHugetlbBytes(pid_t pid) {
   for (const MappingUse& use : ReadMappingUses(pid))
     bytes += use.line.permissions.ends_with('p') ? use.hugetlb_bytes : 0;
   return bytes;
-}
-
-bool HasAgent(pid_t pid) {
-  return std::ranges::any_of(ListThreads(pid), [&](pid_t tid) {
-    return ProcessStat::Read(pid, tid).value_or(ProcessStat()).name == kAgentThreadName;
-  });
 }
 
 }  // namespace
@@ -68,8 +63,9 @@ uint64_t JobMemory::MeasureRelatives(std::span<const ProcessStat> processes, con
     // This one has joined the job since its processes were listed.
     if (other->started_at > began_at && no_relatives.contains(other->parent)) continue;
     // Another job may count what has left this one as saved.
-    const uint64_t held = HasAgent(pid) ? ProcDirectory::OfLiveThread(pid).Status().Bytes("VmHWM")
-                                        : ProcessSize::Read(pid).anonymous * kPageSize;
+    const uint64_t held = FindThread(pid, kAgentThreadName)
+                              ? ProcDirectory::OfLiveThread(pid).Status().Bytes("VmHWM")
+                              : ProcessSize::Read(pid).anonymous * kPageSize;
     largest[other->stack_start] = std::max(largest[other->stack_start], held);
   }
   uint64_t bytes = 0;

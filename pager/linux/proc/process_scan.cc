@@ -31,12 +31,17 @@ bool MayHaveRingBuffers(const ProcDirectory& task) {
 
 }  // namespace
 
-bool ThreadIsStopped(pid_t pid, std::string_view thread_name) {
+std::optional<pid_t> FindThread(pid_t pid, std::string_view name) {
   for (const pid_t tid : ListThreads(pid)) {
-    const std::optional<ProcessStat> thread = ProcessStat::Read(pid, tid);
-    if (thread && thread->name == thread_name) return thread->state == 'T' || thread->state == 't';
+    if (ProcDirectory::Of(pid, tid).Name() == name) return tid;
   }
-  return false;
+  return std::nullopt;
+}
+
+bool ThreadIsStopped(pid_t pid, std::string_view thread_name) {
+  const std::optional<pid_t> tid = FindThread(pid, thread_name);
+  const std::optional<ProcessStat> thread = tid ? ProcessStat::Read(pid, *tid) : std::nullopt;
+  return thread && (thread->state == 'T' || thread->state == 't');
 }
 
 bool OneThreadLeft(pid_t pid) {

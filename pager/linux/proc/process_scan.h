@@ -16,6 +16,8 @@
 
 namespace farheap {
 
+std::optional<pid_t> FindThread(pid_t pid, std::string_view name);
+
 // Whether a signal or a debugger has stopped the process's thread of that name.
 bool ThreadIsStopped(pid_t pid, std::string_view thread_name);
 
