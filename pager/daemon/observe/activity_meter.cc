@@ -20,9 +20,11 @@ bool ActivityMeter::Worked(const AddressSpaces& spaces, Duration length) {
     clockid_t clock{};
     if (space->agent() == nullptr || clock_getcpuclockid(space->pid(), &clock) != 0) continue;
     const Reading& before = readings_[space->pid()];
-    const Reading& now = readings[space->pid()] = Read(*space, clock, before);
-    // An agent's time counts as its process's, and must not pass for work.
-    spent += std::max(now.all_threads - before.all_threads - (now.agent - before.agent), Duration());
+    Reading& now = readings[space->pid()] = Read(*space, clock, before);
+    // An agent's time counts as its process's, and must not pass for work. It is read second, so the
+    // difference can be too small for a moment.
+    now.program = std::max(now.all_threads - now.agent, before.program);
+    spent += now.program - before.program;
   }
   readings_ = std::move(readings);
   return spent > length / kLeastShare;

@@ -16,6 +16,7 @@ class ActivityMeter {
   struct Reading {
     Duration all_threads{};
     Duration agent{};
+    Duration program{};
     pid_t agent_thread = 0;
     uint32_t orders_finished = 0;
   };
