@@ -173,7 +173,9 @@ class ClusterStore final : public Store, private ServerEvents {
       return Duration::zero();
     }
     tick_at_ = {};
-    const bool wants_servers = extents.available() == 0 || extents.degraded_pages() > 0 ||
+    const bool lacks_room =
+        extents.reservation() != nullptr && extents.reservation()->state() != Reservation::State::kKept;
+    const bool wants_servers = extents.available() == 0 || extents.degraded_pages() > 0 || lacks_room ||
                                extents.width() < directory_.redundancy.pieces() || directory_.needs_survey;
     const Time deadline = std::min({cluster_.PrepareToSleep(now, wants_servers), extents.deadline(now),
                                     reader_.deadline(now), migrator_.deadline(now), scrubber_.deadline(),

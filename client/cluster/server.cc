@@ -237,7 +237,8 @@ void RemoteServer::Lose(const std::string& cause, Time now, bool held_nothing) {
   spares_.clear();
   pending_releases_.clear();
   granted_slabs_ = 0;
-  if (reservation_) reservation_ = 0;
+  // A session that held nothing may still be resumed, and then has its room.
+  if (reservation_ && !held_nothing) reservation_ = 0;
   stuck_ = false;
   broke_.clear();
   granted_over_tcp_ = 0;

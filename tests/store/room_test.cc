@@ -54,6 +54,54 @@ TEST_CASE("a quota is a full server to its client") {
   CHECK(store.ReadAll() == 0);
 }
 
+// A store that has reserved all the room of two donors of 8 MiB.
+StoreSettings ReservingAll(const Donors& donors) {
+  StoreSettings settings = donors.Settings();
+  settings.reserved_pages = 12 * kPagesPerMiB;
+  return settings;
+}
+
+Donor& HoldingNothing(Donors& donors, const CheckedStore& store) {
+  Donor& donor = donors[store.Report(donors[0].url()).granted_bytes == 0 ? 0 : 1];
+  REQUIRE(store.Report(donor.url()).granted_bytes == 0);
+  return donor;
+}
+
+TEST_CASE("a server that has granted nothing yet keeps the reserved room through a broken link") {
+  Donors donors("tcp", 2, 8);
+  CheckedStore store(ReservingAll(donors));
+  store.Append(1);
+  Donor& donor = HoldingNothing(donors, store);
+  donor.proxy().Set(Proxy::Link::kCut);
+  store.UntilDown(donor.url());
+  donor.proxy().Delay(std::chrono::milliseconds(100));
+  donor.proxy().Set(Proxy::Link::kUp);
+  store.UntilOutside("the link to be back", [&] {
+    donor.Fill();
+    REQUIRE(donor.Status().used_bytes == 0);
+    return store->Counters().reserved;
+  });
+  store.Append(12 * kPagesPerMiB - 1);
+  CHECK(store->Counters().held_bytes == 0);
+  CHECK(store.ReadAll() == 0);
+}
+
+TEST_CASE("an idle store that lacks reserved room takes it when the server is back") {
+  Donors donors("tcp", 2, 8);
+  StoreSettings settings = ReservingAll(donors);
+  settings.patience = std::chrono::milliseconds(100);
+  CheckedStore store(settings);
+  store.Append(1);
+  Donor& donor = HoldingNothing(donors, store);
+  donor.proxy().Set(Proxy::Link::kCut);
+  store.UntilDown(donor.url());
+  store.ChurnFor(std::chrono::milliseconds(500));
+  store.FinishReading();
+  CHECK_FALSE(store->Counters().reserved);
+  donor.proxy().Set(Proxy::Link::kUp);
+  store.Until("the room to be kept again", [&] { return store->Counters().reserved; });
+}
+
 TEST_CASE("with a spill directory, pages go to a file with no name and move back out") {
   const std::string transport = GENERATE(from_range(Transports()));
   const std::string mode = GENERATE("none", "2+1");
