@@ -81,10 +81,11 @@ class Loop {
       look_at_ = Clock::now() + kBetweenLooks;
       if (!IsOn(device_)) outcome_ = Outcome();
     }
-    if (switch_ == nullptr || device_.empty() || !clients_.empty() || stopping_) return;
-    // The device has been disconnected. That does no harm after a swapoff.
-    disconnected_ = IsOn(device_);
-    Stop();
+    if (switch_ == nullptr || device_.empty() || !clients_.empty() || std::exchange(disconnected_, true))
+      return;
+    // A disconnect does no harm after a swapoff.
+    disconnected_while_on_ = IsOn(device_);
+    if (!stopping_) Stop();
   }
 
   void Wait(std::optional<Duration> limit) {
@@ -116,7 +117,7 @@ class Loop {
 
   // Of a device that is off.
   Status Outcome() const {
-    if (disconnected_)
+    if (disconnected_while_on_)
       return Error{"somebody has disconnected " + device_ + ", so the pages on it were lost"};
     if (volume_.store().LossReason()) return Error{device_ + " is off, but it has lost pages"};
     return {};
@@ -173,6 +174,7 @@ class Loop {
   bool reported_loss_ = false;
   bool stopping_ = false;
   bool disconnected_ = false;
+  bool disconnected_while_on_ = false;
   bool switch_gone_ = false;
 };
 

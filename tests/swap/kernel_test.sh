@@ -45,6 +45,17 @@ swapoff "$(awk '/nbd/ { print $1 }' /proc/swaps)"
 wait "$SWAP_PID" || fail "the daemon exited with status $?"
 echo "PASS swapoff ends the daemon"
 
+start_swap --size 64M --redundancy none
+device=$(awk '/nbd/ { print $1 }' /proc/swaps)
+kill -KILL "$(pgrep -P "$SWAP_PID" farheap-swapon)"
+wait_until 60 grep -q "run 'swapoff" "$SCRATCH/swap.log"
+perl -e 'ioctl(STDIN, 0xab08, 0) or die $!' <"$device" # NBD_DISCONNECT
+swap_has .device || fail "the daemon ended while its device was on"
+swapoff "$device"
+if wait "$SWAP_PID"; then fail "the daemon reported success"; fi
+wait_until 60 grep -q "somebody has disconnected" "$SCRATCH/swap.log"
+echo "PASS a disconnect while the daemon is stopping is reported"
+
 stop_memserver "$MEMSERVER_PID"
 start_donors 1 tcp 128M
 start_swap --size 96M --redundancy none
