@@ -56,7 +56,8 @@ void Clients::OnHangUp(int socket) {
 }
 
 bool Clients::empty() const {
-  return std::ranges::all_of(clients_, [](const Client& client) { return client.connection == nullptr; });
+  return std::ranges::all_of(
+      clients_, [](const Client& client) { return !client.connection || client.connection->ended(); });
 }
 
 bool Clients::fetching() const {

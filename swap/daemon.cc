@@ -13,6 +13,7 @@
 #include "common/text/text.h"
 #include "swap/clients.h"
 #include "swap/listener.h"
+#include "swap/nbd/kernel_device.h"
 #include "swap/own_memory.h"
 #include "swap/room.h"
 #include "swap/switch.h"
@@ -63,10 +64,18 @@ class Loop {
         sched_yield();
       }
     }
+    // A device that somebody else has disconnected may have a new owner by now.
+    if (switch_gone_ && !device_.empty() && !disconnected_) Disconnect();
     return *outcome_;
   }
 
  private:
+  // The kernel first sends a last request, and would wait forever for room in a socket that nobody reads.
+  void Disconnect() {
+    clients_.CloseAll();
+    if (const Result<nbd::KernelDevice> device = nbd::KernelDevice::At(device_)) device->Disconnect();
+  }
+
   void SayReady() {
     ready_();
     sd_notify(0, "READY=1");

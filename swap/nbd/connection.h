@@ -36,7 +36,8 @@ class Connection {
   bool waits_for_time() const { return blocked_ || !unconfirmed_.empty() || handshake_; }
   bool broken() const { return broken_; }
   bool fetching() const { return fetching_ > 0; }
-  bool finished() const { return (broken_ || closing_) && free_.size() == kMostRequests; }
+  bool ended() const { return broken_ || closing_; }
+  bool finished() const { return ended() && free_.size() == kMostRequests; }
 
  private:
   struct Request {

@@ -66,7 +66,7 @@ Result<std::string> KernelDevice::Call(uint16_t family, uint8_t command,
   }
 }
 
-Result<KernelDevice> KernelDevice::Connect(const Fd& socket, uint64_t size_bytes) {
+Result<KernelDevice> KernelDevice::OpenDriver() {
   KernelDevice device;
   device.netlink_.Reset(::socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_GENERIC));
   const Result<std::string> driver = device.Call(
@@ -78,21 +78,34 @@ Result<KernelDevice> KernelDevice::Connect(const Fd& socket, uint64_t size_bytes
         "namespace",
         ENOENT};
   device.family_ = *family;
+  return device;
+}
+
+Result<KernelDevice> KernelDevice::Connect(const Fd& socket, uint64_t size_bytes) {
+  Result<KernelDevice> device = OpenDriver();
+  if (!device) return device;
   // With a second socket, the kernel would time requests out whatever it is told.
   const std::string sockets =
       Attribute(NBD_SOCK_ITEM | NLA_F_NESTED, Attribute(NBD_SOCK_FD, BytesOf(socket.get())));
   const Result<std::string> connected =
-      device.Call(*family, NBD_CMD_CONNECT,
-                  Attribute(NBD_ATTR_SIZE_BYTES, BytesOf(size_bytes)) +
-                      Attribute(NBD_ATTR_BLOCK_SIZE_BYTES, BytesOf(uint64_t{kPageSize})) +
-                      Attribute(NBD_ATTR_SERVER_FLAGS, BytesOf(uint64_t{kHasFlags | kSendTrim})) +
-                      Attribute(NBD_ATTR_TIMEOUT, BytesOf(uint64_t{0})) +
-                      Attribute(NBD_ATTR_SOCKETS | NLA_F_NESTED, sockets));
+      device->Call(device->family_, NBD_CMD_CONNECT,
+                   Attribute(NBD_ATTR_SIZE_BYTES, BytesOf(size_bytes)) +
+                       Attribute(NBD_ATTR_BLOCK_SIZE_BYTES, BytesOf(uint64_t{kPageSize})) +
+                       Attribute(NBD_ATTR_SERVER_FLAGS, BytesOf(uint64_t{kHasFlags | kSendTrim})) +
+                       Attribute(NBD_ATTR_TIMEOUT, BytesOf(uint64_t{0})) +
+                       Attribute(NBD_ATTR_SOCKETS | NLA_F_NESTED, sockets));
   const std::optional<uint32_t> index = FindAttribute<uint32_t>(connected.value_or(""), NBD_ATTR_INDEX);
   if (!index)
     return SystemError("cannot make an nbd device", connected ? EPROTO : connected.error().code,
                        "see the kernel's log");
-  device.index_ = *index;
+  device->index_ = *index;
+  return device;
+}
+
+Result<KernelDevice> KernelDevice::At(const std::string& path) {
+  Result<KernelDevice> device = OpenDriver();
+  if (device)
+    device->index_ = static_cast<uint32_t>(std::stoul(path.substr(path.find_first_of("0123456789"))));
   return device;
 }
 

@@ -14,12 +14,16 @@ class KernelDevice {
  public:
   // The kernel picks a free device, and sends its requests to `socket`. They never time out.
   static Result<KernelDevice> Connect(const Fd& socket, uint64_t size_bytes);
+  // The device that another process has connected. `path` is what its path() gave.
+  static Result<KernelDevice> At(const std::string& path);
+  // Frees the device, and fails the requests that are open. Closing the socket does neither.
   void Disconnect() const;
 
   std::string name() const { return "nbd" + std::to_string(index_); }
   std::string path() const { return "/dev/" + name(); }
 
  private:
+  static Result<KernelDevice> OpenDriver();
   // Returns the attributes of the reply.
   Result<std::string> Call(uint16_t family, uint8_t command, const std::string& attributes) const;
 

@@ -45,17 +45,6 @@ swapoff "$(awk '/nbd/ { print $1 }' /proc/swaps)"
 wait "$SWAP_PID" || fail "the daemon exited with status $?"
 echo "PASS swapoff ends the daemon"
 
-start_swap --size 64M --redundancy none
-device=$(awk '/nbd/ { print $1 }' /proc/swaps)
-kill -KILL "$(pgrep -P "$SWAP_PID" farheap-swapon)"
-wait_until 60 grep -q "run 'swapoff" "$SCRATCH/swap.log"
-perl -e 'ioctl(STDIN, 0xab08, 0) or die $!' <"$device" # NBD_DISCONNECT
-swap_has .device || fail "the daemon ended while its device was on"
-swapoff "$device"
-if wait "$SWAP_PID"; then fail "the daemon reported success"; fi
-wait_until 60 grep -q "somebody has disconnected" "$SCRATCH/swap.log"
-echo "PASS a disconnect while the daemon is stopping is reported"
-
 stop_memserver "$MEMSERVER_PID"
 start_donors 1 tcp 128M
 start_swap --size 96M --redundancy none
@@ -91,3 +80,40 @@ wait "$program" || status=$?
 wait_until 120 swap_is_off
 rmdir $group $group-high
 echo "PASS after a crash of the daemon, a lost page is SIGBUS and the device goes off"
+
+# Sets device and reader. A stopped donor holds a read open only over TCP.
+start_without_helper_and_read() {
+  start_swap --size 16M --redundancy none
+  device=$(awk '/nbd/ { print $1 }' /proc/swaps)
+  kill -KILL "$(pgrep -P "$SWAP_PID" farheap-swapon)"
+  wait_until 60 grep -q "run 'swapoff" "$SCRATCH/swap.log"
+  kill -STOP "$MEMSERVER_PID"
+  dd if="$device" of=/dev/null bs=4k count=1 iflag=direct status=none 2>/dev/null &
+  reader=$!
+  wait_until 60 reads_wait
+}
+reads_wait() { (($(awk '{ print $1 }' "/sys/block/${device##*/}/inflight") >= 1)); }
+
+start_donors 1 tcp 128M
+start_without_helper_and_read
+swapoff "$device"
+wait "$SWAP_PID" || fail "the daemon exited with status $?"
+wait_until 60 test ! -e /proc/$reader
+wait_until 60 test ! -e "/sys/block/${device##*/}/pid"
+kill -CONT "$MEMSERVER_PID"
+echo "PASS without its helper, the daemon frees the device itself, and an open read ends"
+
+# With partitions, swapoff first reads the partition table of a disconnected device, and waits for the donor too.
+wait_until 60 modprobe -r nbd
+modprobe nbd max_part=0
+start_without_helper_and_read
+perl -e 'ioctl(STDIN, 0xab08, 0) or die $!' <"$device" # NBD_DISCONNECT
+swap_has .device || fail "the daemon ended while its device was on"
+swapoff "$device"
+if wait "$SWAP_PID"; then fail "the daemon reported success"; fi
+wait_until 60 grep -q "somebody has disconnected" "$SCRATCH/swap.log"
+kill -CONT "$MEMSERVER_PID"
+perl -e 'ioctl(STDIN, 0xab04, 0) or die $!' <"$device" # NBD_CLEAR_SOCK
+# The tests that follow in this boot get the usual driver.
+wait_until 60 modprobe -r nbd
+echo "PASS a disconnect is reported, even while the daemon is stopping and a read is open"
