@@ -21,7 +21,7 @@ class Clients {
   std::optional<Duration> PrepareToSleep();
   // The poller has seen the end of this socket.
   void OnHangUp(int socket);
-  // Nothing may be served afterwards.
+  // Do not call Serve afterwards.
   void CloseAll() { clients_ = {}; }
 
   // A client that has left does not count, even while its requests are open.

@@ -64,14 +64,15 @@ class Loop {
         sched_yield();
       }
     }
-    // A device that somebody else has disconnected may have a new owner by now.
-    if (switch_gone_ && !device_.empty() && !disconnected_) Disconnect();
+    if (switch_gone_) FreeDevice();
     return *outcome_;
   }
 
  private:
-  // The kernel first sends a last request, and would wait forever for room in a socket that nobody reads.
-  void Disconnect() {
+  void FreeDevice() {
+    // Somebody else may have freed it, and it may have a new owner by now.
+    if (connected_by_.empty() || nbd::ConnectedBy(device_) != connected_by_) return;
+    // The socket is closed first, because a disconnect writes to it and would wait forever if it were full.
     clients_.CloseAll();
     if (const Result<nbd::KernelDevice> device = nbd::KernelDevice::At(device_)) device->Disconnect();
   }
@@ -137,6 +138,7 @@ class Loop {
     switch (message.news) {
       case kOn:
         device_ = message.text;
+        connected_by_ = nbd::ConnectedBy(device_);
         return SayReady();
       case kStaysOn:
         return Log(
@@ -178,6 +180,7 @@ class Loop {
   SwapSwitch* const switch_;
   const std::function<void()>& ready_;
   std::string device_;
+  std::string connected_by_;
   std::optional<Status> outcome_;
   Time look_at_;
   bool reported_loss_ = false;

@@ -10,6 +10,7 @@
 #include <tuple>
 
 #include "common/base/page.h"
+#include "common/os/read_file.h"
 #include "swap/nbd/protocol.h"
 
 namespace farheap::nbd {
@@ -111,6 +112,10 @@ Result<KernelDevice> KernelDevice::At(const std::string& path) {
 
 void KernelDevice::Disconnect() const {
   std::ignore = Call(family_, NBD_CMD_DISCONNECT, Attribute(NBD_ATTR_INDEX, BytesOf(index_)));
+}
+
+std::string ConnectedBy(const std::string& path) {
+  return ReadTrimmed("/sys/block" + path.substr(path.rfind('/')) + "/pid");
 }
 
 }  // namespace farheap::nbd

@@ -32,4 +32,8 @@ class KernelDevice {
   uint32_t index_ = 0;
 };
 
+// The id of the process that has connected the device at `path`, even if it has ended. Empty for a free
+// device.
+std::string ConnectedBy(const std::string& path);
+
 }  // namespace farheap::nbd

@@ -85,6 +85,7 @@ echo "PASS after a crash of the daemon, a lost page is SIGBUS and the device goe
 start_without_helper_and_read() {
   start_swap --size 16M --redundancy none
   device=$(awk '/nbd/ { print $1 }' /proc/swaps)
+  wait_until 60 swap_has .device
   kill -KILL "$(pgrep -P "$SWAP_PID" farheap-swapon)"
   wait_until 60 grep -q "run 'swapoff" "$SCRATCH/swap.log"
   kill -STOP "$MEMSERVER_PID"
@@ -113,7 +114,7 @@ swapoff "$device"
 if wait "$SWAP_PID"; then fail "the daemon reported success"; fi
 wait_until 60 grep -q "somebody has disconnected" "$SCRATCH/swap.log"
 kill -CONT "$MEMSERVER_PID"
-perl -e 'ioctl(STDIN, 0xab04, 0) or die $!' <"$device" # NBD_CLEAR_SOCK
+wait_until 60 test ! -e /proc/$reader
 # The tests that follow in this boot get the usual driver.
 wait_until 60 modprobe -r nbd
 echo "PASS a disconnect is reported, even while the daemon is stopping and a read is open"
