@@ -57,6 +57,7 @@ void FakeUserfault::Fill(Copy& copy) {
       copy.error = ENOMEM;
     } else {
       Check(!page.known_guard, "no fill replaces a guard page");
+      Check(number < memory_.signal_pages() || !copy.by_worker, "no worker fills a signal page");
       const bool zeros = copy.bytes == nullptr || number >= memory_.signal_pages();
       page.entry = {.present = true,
                     .write_protected = !copy.writable,

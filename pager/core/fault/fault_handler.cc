@@ -202,8 +202,9 @@ FaultHandler::Wait FaultHandler::FirstTouch(AddressSpace& space, const Fault& fa
     return Wait::kDone;
   }
   if (!plenty) budget.NoteDemand(run.size());
-  const bool shared_out =
-      !unverified && run.begin == number && run.size() >= kFewestZerosToShare && job_.workers.count() > 1;
+  // One fill never leaves its mapping. A fill in parts could reach the next one, such as the signal pages.
+  const bool shared_out = !unverified && run.begin == number && run.size() >= kFewestZerosToShare &&
+                          job_.workers.count() > 1 && space.memory().FindMapping(run) == 0;
   const bool wake = !waiting_.crowded() && !shared_out;
   const auto fill = [&](PageRange pages, bool one_mapping) {
     if (shared_out) return FillZerosInParts(job_, space, pages);
