@@ -75,6 +75,8 @@ finds 0 '^warning +rdma-port: .*rdma0 has no carrier'
 ip link set rdma0 carrier on
 
 echo "== The stack"
+# Otherwise the kernel loads the module again as soon as librdmacm asks for it.
+echo >/proc/sys/kernel/modprobe
 rmmod rdma_ucm
 finds 0 '^warning +rdma-access: /dev/infiniband/rdma_cm is missing'
 apply_fix '^warning +rdma-access'
