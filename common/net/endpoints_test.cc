@@ -52,6 +52,17 @@ std::string ReadToEnd(const Fd& peer) {
   return all;
 }
 
+std::pair<RequestServer, Fd> ServerAndPeer(Duration timeout) {
+  Fd listener(socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK, 0));
+  sockaddr_in address = Loopback(0);
+  socklen_t size = sizeof address;
+  REQUIRE(bind(listener.get(), reinterpret_cast<sockaddr*>(&address), size) == 0);
+  REQUIRE(listen(listener.get(), 1) == 0);
+  REQUIRE(getsockname(listener.get(), reinterpret_cast<sockaddr*>(&address), &size) == 0);
+  return {std::move(*RequestServer::Create(std::move(listener), {"\n", 16, timeout})),
+          Dial(ntohs(address.sin_port))};
+}
+
 struct Scraped {
   std::string Request(const std::string& request) {
     return WhileServing(endpoint, write, [&] {
@@ -84,13 +95,6 @@ TEST_CASE("A control socket is listed, and answers at any length") {
   CHECK((reply->text == "resize 1 G" + padding));
   CHECK(reply->uid == geteuid());
   CHECK(reply->pid == getpid());
-  // Any `farheap status` on this machine calls the socket too.
-  bool quiet = false;
-  for (int i = 0; i < 100 && !quiet; ++i) {
-    quiet = !IsReadable(listener->fd());
-    listener->Serve([](std::string_view) { return std::string("{}"); });
-  }
-  CHECK(quiet);
 }
 
 TEST_CASE("Asking a job that is stopped or gone fails instead of hanging") {
@@ -127,19 +131,20 @@ TEST_CASE_METHOD(Scraped, "Silent peers neither pile up nor keep others waiting"
   for (size_t i = 0; i < RequestServer::kMostPeers; ++i) CHECK(IsReadable(silent[i].get(), 1000));
 }
 
+// A control socket would not do here, because any `farheap status` on this machine calls it.
+TEST_CASE("A server that has sent a long reply has no more work") {
+  auto [server, peer] = ServerAndPeer(kAmple);
+  REQUIRE(write(peer.get(), "ask\n", 4) == 4);
+  const auto answer = [](std::string_view) { return std::string(16 * kMiB, ' '); };
+  CHECK(WhileServing(server, answer, [&peer = peer] { return ReadToEnd(peer); }).size() == 16 * kMiB);
+  CHECK_FALSE(IsReadable(server.fd()));
+}
+
 TEST_CASE("A silent peer is dropped when its time is up, with no other event to wake the server") {
-  Fd listener(socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK, 0));
-  sockaddr_in address = Loopback(0);
-  socklen_t size = sizeof address;
-  REQUIRE(bind(listener.get(), reinterpret_cast<sockaddr*>(&address), size) == 0);
-  REQUIRE(listen(listener.get(), 1) == 0);
-  REQUIRE(getsockname(listener.get(), reinterpret_cast<sockaddr*>(&address), &size) == 0);
-  Result<RequestServer> server = RequestServer::Create(std::move(listener), {"\n", 16, 20ms});
-  const Fd peer = Dial(ntohs(address.sin_port));
-  CHECK(WhileServing(
-            *server, [](std::string_view) { return "reply"; }, [&] { return ReadToEnd(peer); })
-            .empty());
-  CHECK_FALSE(IsReadable(server->fd(), 50));
+  auto [server, peer] = ServerAndPeer(20ms);
+  const auto answer = [](std::string_view) { return "reply"; };
+  CHECK(WhileServing(server, answer, [&peer = peer] { return ReadToEnd(peer); }).empty());
+  CHECK_FALSE(IsReadable(server.fd(), 50));
 }
 
 TEST_CASE("Each kind of address is accepted in all its spellings") {
