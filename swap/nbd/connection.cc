@@ -59,8 +59,7 @@ bool Connection::Receive(Time now) {
     const size_t before = input_.size();
     blocked_ = false;
     if (handshake_) ShakeHands(now);
-    while (!handshake_ && !broken_ && !closing_ &&
-           (writing_ != nullptr ? TakePayload(now) : StartRequest())) {
+    while (!handshake_ && !ended() && (writing_ != nullptr ? TakePayload(now) : StartRequest())) {
     }
     return input_.size() != before;
   };
@@ -106,7 +105,7 @@ bool Connection::StartRequest() {
   const auto length = Take<uint32_t>(rest);
   if (magic != kRequestMagic || (command == Command::kWrite && length > kMostSkippedBytes)) Break();
   closing_ = command == Command::kDisconnect;
-  if (broken_ || closing_) return false;
+  if (ended()) return false;
 
   Request& request = *free_.back();
   request = {
