@@ -75,7 +75,7 @@ finds 0 '^warning +rdma-port: .*rdma0 has no carrier'
 ip link set rdma0 carrier on
 
 echo "== The stack"
-# Otherwise the kernel loads the module again as soon as librdmacm asks for it.
+# Otherwise the kernel may load the module again before the doctor has seen that it is missing.
 echo >/proc/sys/kernel/modprobe
 rmmod rdma_ucm
 finds 0 '^warning +rdma-access: /dev/infiniband/rdma_cm is missing'
