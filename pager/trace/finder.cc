@@ -263,7 +263,10 @@ Result<Duration> Finder::Inject(pid_t pid) {
   // Without this socket the agent may still reach the pager through /dev/shm.
   const Result<Fd> listener = callbacks_.listen(pid);
   Result<Duration> injected = InjectAgent(pid, job_);
-  return !listener && !injected && injected.error().code == ECONNREFUSED ? listener.error() : injected;
+  const int error = injected ? 0 : injected.error().code;
+  if (error == ESRCH && ProcessSize::Read(pid).mapped != 0)
+    return Error{"its threads end before one can be stopped; try again", EAGAIN};
+  return !listener && error == ECONNREFUSED ? listener.error() : injected;
 }
 
 }  // namespace farheap

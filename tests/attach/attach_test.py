@@ -152,6 +152,15 @@ class Running(AttachTest):
         wait_until(lambda: footprint(program.pid) == before, "the agent to end")
         program.ask().finish()
 
+    def test_a_thread_that_ends_is_not_taken_for_the_end_of_its_process(self):
+        program = self.start(HOLD, 32, "brief").expect("ready")
+        for _ in range(20):
+            self.succeed("attach", program.pid, "--local=1G")
+            self.succeed("detach", program.pid)
+        self.succeed("attach", program.pid, "--local=8M")
+        self.assert_paged(program, 8)
+        program.finish()
+
     def test_of_two_attaches_at_once_one_is_refused(self):
         program = self.start(HOLD, 16).expect("ready")
         for _ in range(40):
