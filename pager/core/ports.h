@@ -32,10 +32,10 @@ struct Copy {
   static constexpr PageCount kMostZeros = 256;
 
   PageRange pages;
-  const std::byte* bytes = nullptr;  // Null for zeros.
+  // Null for zeros. Nothing is then filled unless all the pages are in one mapping.
+  const std::byte* bytes = nullptr;
   bool writable = true;
   bool wake = true;
-  bool one_mapping = false;  // Fill nothing if the pages are not all in one.
 
   bool by_worker = false;  // Other threads may be filling too.
   PageCount done;

@@ -43,7 +43,7 @@ int FakeUserfault::Register(PageRange pages) {
 
 void FakeUserfault::Fill(Copy& copy) {
   copy.done = 0;
-  copy.error = Enter(copy.one_mapping ? copy.pages : OnePage(copy.pages.begin));
+  copy.error = Enter(copy.bytes == nullptr ? copy.pages : OnePage(copy.pages.begin));
   while (copy.error == 0 && copy.done < copy.pages.size()) {
     const PageNumber number = copy.filled().end;
     FakePage& page = memory_[number];

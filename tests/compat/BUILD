@@ -67,6 +67,17 @@ sh_test(
     ],
 )
 
+# Where the pager also looks for memory itself, as root's does, it fills ahead by other rules.
+sh_test(
+    name = "preload_only_test",
+    srcs = ["run"],
+    args = ["--mib=16", "--flag=--preload-only", "--only", "own_userfaultfd_beside_heap", "guard_page_beside_first_touch"],
+    data = [
+        ":cases",
+        "//tests/support",
+    ],
+)
+
 sh_test(
     name = "limits_test",
     srcs = ["run"],

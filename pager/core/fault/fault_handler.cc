@@ -202,21 +202,26 @@ FaultHandler::Wait FaultHandler::FirstTouch(AddressSpace& space, const Fault& fa
     return Wait::kDone;
   }
   if (!plenty) budget.NoteDemand(run.size());
-  // One fill never leaves its mapping. A fill in parts could reach the next one, such as the signal pages.
+  // Zeros must stay in the mapping that faulted, because the program's own userfaultfd may serve the next
+  // one. The kernel sees to that for one call, but not for a run that is filled in parts.
   const bool shared_out = !unverified && run.begin == number && run.size() >= kFewestZerosToShare &&
                           job_.workers.count() > 1 && space.memory().FindMapping(run) == 0;
   const bool wake = !waiting_.crowded() && !shared_out;
-  const auto fill = [&](PageRange pages, bool one_mapping) {
+  const auto fill = [&](PageRange pages) {
     if (shared_out) return FillZerosInParts(job_, space, pages);
-    Copy copy{.pages = pages, .wake = wake, .one_mapping = one_mapping};
+    Copy copy{.pages = pages, .wake = wake};
     space.memory().Fill(copy);
     // A page that is there already is left untouched: it may be one that the kernel is about to drop.
     for (PageNumber at = pages.begin; at < copy.filled().end; ++at) job_.pages.FillZeros(space, at);
     return copy;
   };
   // The pages below may lie in another mapping, or be in the way, and then the fault goes on without them.
-  if (run.begin == number || !fill(run, true).filled().Contains(number)) {
-    const Copy copy = fill({number, run.end}, unverified);
+  if (run.begin == number || !fill(run).filled().Contains(number)) {
+    Copy copy = fill({number, run.end});
+    for (PageCount size = run.end - number; copy.done == 0 && copy.error == ENOENT && size > 1;) {
+      size = size / 2;
+      copy = fill({number, number + size});
+    }
     if (copy.done == 0 && Transient(copy.error)) return Wait::kForRetry;
     // A marker may be in the way.
     if (copy.done == 0 && job_.kernel.fill_replaces_guard) space.memory().Unprotect(OnePage(number), false);

@@ -62,8 +62,8 @@ void FillPages(int fd, Copy& copy, FillMode mode) {
       copy.done += PageCount(static_cast<size_t>(bytes) / kPageSize);
       step = std::min(step, copy.pages.size() - copy.done);
     } else {
-      // The run may cross into another mapping.
-      step = copy.error == ENOENT && !copy.one_mapping ? step / 2 : 0;
+      // Fetched pages may lie in several mappings.
+      step = copy.error == ENOENT && copy.bytes != nullptr ? step / 2 : 0;
     }
   }
 }
