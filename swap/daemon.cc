@@ -64,20 +64,20 @@ class Loop {
         sched_yield();
       }
     }
-    if (switch_gone_) FreeDevice();
+    if (switch_gone_ && device_) {
+      // A disconnect writes to the socket, and would wait forever if that were open and full.
+      clients_.CloseAll();
+      device_->Disconnect();
+    }
     return *outcome_;
   }
 
  private:
-  void FreeDevice() {
-    // Somebody else may have freed it, and it may have a new owner by now.
-    if (connected_by_.empty() || nbd::ConnectedBy(device_) != connected_by_) return;
-    // The socket is closed first, because a disconnect writes to it and would wait forever if it were full.
-    clients_.CloseAll();
-    if (const Result<nbd::KernelDevice> device = nbd::KernelDevice::At(device_)) device->Disconnect();
-  }
+  std::string DevicePath() const { return device_ ? device_->path() : ""; }
+  bool DeviceIsOn() const { return device_ && IsOn(device_->path()) && !device_->HasNewOwner(); }
 
   void SayReady() {
+    said_ready_ = true;
     ready_();
     sd_notify(0, "READY=1");
     LogWithoutBlocking();
@@ -89,12 +89,11 @@ class Loop {
       Log("the swap device has lost pages, and programs that need them get SIGBUS: " + loss->message);
     if (switch_gone_ && Clock::now() >= look_at_) {
       look_at_ = Clock::now() + kBetweenLooks;
-      if (!IsOn(device_)) outcome_ = Outcome();
+      if (!DeviceIsOn()) outcome_ = Outcome();
     }
-    if (switch_ == nullptr || device_.empty() || !clients_.empty() || std::exchange(disconnected_, true))
-      return;
+    if (switch_ == nullptr || !said_ready_ || !clients_.empty() || std::exchange(disconnected_, true)) return;
     // A disconnect does no harm after a swapoff.
-    disconnected_while_on_ = IsOn(device_);
+    disconnected_while_on_ = DeviceIsOn();
     if (!stopping_) Stop();
   }
 
@@ -119,7 +118,7 @@ class Loop {
     } else if (switch_gone_) {
       Log(Format(
           "the process that turns the swap device off was killed; run 'swapoff {}', and the daemon ends",
-          device_));
+          DevicePath()));
     } else {
       switch_->TurnOff();
     }
@@ -128,21 +127,22 @@ class Loop {
   // Of a device that is off.
   Status Outcome() const {
     if (disconnected_while_on_)
-      return Error{"somebody has disconnected " + device_ + ", so the pages on it were lost"};
-    if (volume_.store().LossReason()) return Error{device_ + " is off, but it has lost pages"};
+      return Error{"somebody has disconnected " + DevicePath() + ", so the pages on it were lost"};
+    if (volume_.store().LossReason()) return Error{DevicePath() + " is off, but it has lost pages"};
     return {};
   }
 
   void OnNews(const SwapSwitch::Message& message) {
     using enum SwapSwitch::News;
     switch (message.news) {
+      case kConnected:
+        device_ = nbd::KernelDevice::FromText(message.text);
+        return;
       case kOn:
-        device_ = message.text;
-        connected_by_ = nbd::ConnectedBy(device_);
         return SayReady();
       case kStaysOn:
         return Log(
-            Format("{} goes on serving, and ends as soon as its pages fit: {}", device_, message.text));
+            Format("{} goes on serving, and ends as soon as its pages fit: {}", DevicePath(), message.text));
       case kFailed:
         outcome_ = Error{message.text};
         return;
@@ -152,8 +152,9 @@ class Loop {
       case kGone:
         poller_.Remove(switch_->fd());
         switch_gone_ = true;
-        if (device_.empty()) outcome_ = Error{"the process that turns the swap device on was killed"};
-        if (!device_.empty()) Stop();
+        if (!said_ready_ && DeviceIsOn()) SayReady();
+        if (said_ready_) return Stop();
+        outcome_ = Error{"the process that turns the swap device on was killed"};
     }
   }
 
@@ -164,7 +165,7 @@ class Loop {
     const auto or_null = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
     reply.Set("kind", "swap")
         .Set("pid", getpid())
-        .Set("device", or_null(device_))
+        .Set("device", or_null(DevicePath()))
         .Set("socket", or_null(settings_.socket));
     volume_.Describe(reply);
     return reply.text();
@@ -179,10 +180,10 @@ class Loop {
   const Fd& signals_;
   SwapSwitch* const switch_;
   const std::function<void()>& ready_;
-  std::string device_;
-  std::string connected_by_;
+  std::optional<nbd::KernelDevice> device_;
   std::optional<Status> outcome_;
   Time look_at_;
+  bool said_ready_ = false;
   bool reported_loss_ = false;
   bool stopping_ = false;
   bool disconnected_ = false;

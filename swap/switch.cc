@@ -34,8 +34,10 @@ Status RunTool(const std::vector<std::string>& words) {
 }
 
 // Disconnecting a device that is on would lose its pages, so the kernel is asked in two ways.
-bool IsInUse(const std::string& device) {
-  return IsOn(device) || (!Fd(open(device.c_str(), O_RDONLY | O_EXCL | O_CLOEXEC)) && errno == EBUSY);
+bool IsInUse(const nbd::KernelDevice& device) {
+  const std::string path = device.path();
+  return !device.HasNewOwner() &&
+         (IsOn(path) || (!Fd(open(path.c_str(), O_RDONLY | O_EXCL | O_CLOEXEC)) && errno == EBUSY));
 }
 
 class SwitchProcess {
@@ -49,13 +51,14 @@ class SwitchProcess {
     const Result<nbd::KernelDevice> device = nbd::KernelDevice::Connect(requests, settings.size_bytes);
     requests.Reset();
     if (!device) return Tell(News::kFailed, device.error().message);
+    Tell(News::kConnected, device->ToText());
     const Status on = TurnOn(*device, settings.priority);
     if (on) {
-      Tell(News::kOn, device->path());
+      Tell(News::kOn, "");
       // Somebody else may run swapoff.
-      while (IsInUse(device->path()) && !HearOrder()) {
+      while (IsInUse(*device) && !HearOrder()) {
       }
-      TurnOff(device->path());
+      TurnOff(*device);
     }
     device->Disconnect();
     on ? Tell(News::kOff, "") : Tell(News::kFailed, "cannot turn the swap device on: " + on.error().message);
@@ -93,11 +96,11 @@ class SwitchProcess {
     return RunTool({"/sbin/swapon", "--discard=pages", Format("--priority={}", priority), device.path()});
   }
 
-  void TurnOff(const std::string& device) {
+  void TurnOff(const nbd::KernelDevice& device) {
     for (bool told = false; IsInUse(device);) {
       // Without the daemon no page comes home, so they need no room.
-      Status off = daemon_lives_ ? CheckRoomForPagesOf(device) : Status();
-      if (off) off = RunTool({"/sbin/swapoff", device});
+      Status off = daemon_lives_ ? CheckRoomForPagesOf(device.path()) : Status();
+      if (off) off = RunTool({"/sbin/swapoff", device.path()});
       if (off || !daemon_lives_) return;
       if (!std::exchange(told, true)) Tell(News::kStaysOn, off.error().message);
       if (HearOrder()) told = false;

@@ -16,7 +16,8 @@ namespace farheap::swap {
 class SwapSwitch {
  public:
   enum class News : char {
-    kOn,       // With the device's path.
+    kConnected,  // With the device, as text. It is not on yet.
+    kOn,
     kStaysOn,  // With the reason. It is tried again until it is off.
     kFailed,   // With the reason. There is no device.
     kOff,

@@ -14,26 +14,25 @@ class KernelDevice {
  public:
   // The kernel picks a free device, and sends its requests to `socket`. They never time out.
   static Result<KernelDevice> Connect(const Fd& socket, uint64_t size_bytes);
-  // The device that another process has connected. `path` is what its path() gave.
-  static Result<KernelDevice> At(const std::string& path);
-  // Frees the device, and fails the requests that are open. Closing the socket does neither.
+  // These pass a device on to another process.
+  static KernelDevice FromText(const std::string& text);
+  std::string ToText() const { return std::to_string(index_) + " " + owner_; }
+
+  // Whether somebody else has freed the device, and it has been connected again since.
+  bool HasNewOwner() const;
+  // Frees the device, unless somebody else has, and fails the requests that are open. Closing the socket does
+  // neither.
   void Disconnect() const;
 
   std::string name() const { return "nbd" + std::to_string(index_); }
   std::string path() const { return "/dev/" + name(); }
 
  private:
-  static Result<KernelDevice> OpenDriver();
-  // Returns the attributes of the reply.
-  Result<std::string> Call(uint16_t family, uint8_t command, const std::string& attributes) const;
+  // The id of the process that has connected the device, even if it has ended. Empty for a free device.
+  std::string ReadOwner() const;
 
-  Fd netlink_;
-  uint16_t family_ = 0;
   uint32_t index_ = 0;
+  std::string owner_;
 };
-
-// The id of the process that has connected the device at `path`, even if it has ended. Empty for a free
-// device.
-std::string ConnectedBy(const std::string& path);
 
 }  // namespace farheap::nbd

@@ -85,7 +85,6 @@ echo "PASS after a crash of the daemon, a lost page is SIGBUS and the device goe
 start_without_helper_and_read() {
   start_swap --size 16M --redundancy none
   device=$(awk '/nbd/ { print $1 }' /proc/swaps)
-  wait_until 60 swap_has .device
   kill -KILL "$(pgrep -P "$SWAP_PID" farheap-swapon)"
   wait_until 60 grep -q "run 'swapoff" "$SCRATCH/swap.log"
   kill -STOP "$MEMSERVER_PID"
@@ -103,6 +102,50 @@ wait_until 60 test ! -e /proc/$reader
 wait_until 60 test ! -e "/sys/block/${device##*/}/pid"
 kill -CONT "$MEMSERVER_PID"
 echo "PASS without its helper, the daemon frees the device itself, and an open read ends"
+
+# after_tool PATH COMMAND: until PATH is unmounted, COMMAND follows each run of that program.
+after_tool() {
+  cp "$1" "$SCRATCH/real"
+  printf '#!/bin/sh\n%s "$@" && %s\n' "$SCRATCH/real" "$2" >"$SCRATCH/tool"
+  chmod +x "$SCRATCH/tool"
+  mount --bind "$SCRATCH/tool" "$1"
+}
+devices_are_free() { ! compgen -G '/sys/block/nbd*/pid'; }
+
+after_tool /sbin/mkswap "kill -KILL \$PPID"
+if "$FARHEAP" swap --foreground --server "$MEMSERVER_URL" --size 16M --redundancy none; then fail "it reported success"; fi
+umount --lazy /sbin/mkswap
+wait_until 60 devices_are_free
+rm "$SCRATCH/tool"
+after_tool /sbin/swapon "kill -KILL \$PPID"
+start_swap --size 16M --redundancy none
+wait_until 60 grep -q "run 'swapoff" "$SCRATCH/swap.log"
+umount --lazy /sbin/swapon
+device=$(awk '/nbd/ { print $1 }' /proc/swaps)
+echo "PASS if the helper is killed early, the daemon frees a device that is off and serves one that is on"
+
+# replace_daemon PID...: while those processes are stopped, the device is freed and a new daemon takes it.
+replace_daemon() {
+  local old=$SWAP_PID driver
+  kill -STOP "$@"
+  swapoff "$device"
+  driver=$(genl ctrl get name nbd | awk '$1 == "ID:" { print $2 }')
+  # NBD_CMD_DISCONNECT by netlink, since no ioctl frees the device.
+  perl -e 'socket(my $netlink, 16, 3, 16) or die $!;
+    send($netlink, pack("LSSLL CCS SSL", 28, hex $ARGV[0], 1, 0, 0, 2, 1, 0, 8, 1, $ARGV[1]), 0) or die $!' \
+    "$driver" "${device#/dev/nbd}"
+  wait_until 60 devices_are_free
+  start_swap --size 16M --redundancy none
+  kill -CONT "$@"
+  wait_until 60 test ! -e "/proc/$old"
+  wait "$old" || fail "the old daemon exited with status $?"
+  grep -q "^$device " /proc/swaps || fail "the new daemon's device is off"
+  dd if="$device" of=/dev/null bs=4k count=1 iflag=direct status=none || fail "the new daemon's device is disconnected"
+}
+replace_daemon "$SWAP_PID"
+replace_daemon "$SWAP_PID" "$(pgrep -P "$SWAP_PID" farheap-swapon)"
+stop_swap
+echo "PASS a daemon and its helper leave a device alone that has a new owner"
 
 # With partitions, swapoff first reads the partition table of a disconnected device, and waits for the donor too.
 wait_until 60 modprobe -r nbd
