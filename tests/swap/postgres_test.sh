@@ -34,6 +34,10 @@ query() { "$programs/psql" -Atc "$1"; }
 
 start_donors 4 rdma 224M
 start_swap --size 192M --redundancy copies=2 --patience 5
+# The kernel swaps no shared memory to make room for reading a file ahead, and may run the OOM killer instead.
+# So the program's files are read here, outside its cgroup.
+mapfile -t libraries < <(ldd "$programs/postgres" | grep -o '/[^ ]*')
+cat "$programs/postgres" "${libraries[@]}" "$programs"/../lib/{pg_prewarm,amcheck}.so >/dev/null
 mkdir /sys/fs/cgroup/database
 echo 64M >/sys/fs/cgroup/database/memory.max
 (cd / && in_cgroup database "${owner[@]}" "$programs/postgres" -h '' -k /tmp -c shared_buffers=128MB -c jit=off) &
@@ -44,8 +48,12 @@ swap_has '.used_bytes > 40e6' || fail "the buffers did not leave"
 
 "$programs/pgbench" -n -c 4 -T 3000 >/dev/null &
 load=$!
-has_made() { (($(query 'select count(*) from pgbench_history') >= $1)) || { sleep 2 && false; }; }
-await_transactions() { wait_until 600 has_made $(($(query 'select count(*) from pgbench_history') + 150)); }
+count_transactions() {
+  transactions=$(query 'select count(*) from pgbench_history') ||
+    fail "the database does not answer: $(dmesg | grep -A 100 -m 1 'invoked oom-killer')"
+}
+has_made() { count_transactions && ((transactions >= $1)) || { sleep 2 && false; }; }
+await_transactions() { count_transactions && wait_until 600 has_made $((transactions + 150)); }
 await_transactions
 kill -KILL "${DONOR_PIDS[0]}"
 await_transactions
