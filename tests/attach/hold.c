@@ -1,6 +1,7 @@
 // hold MIB [HOW]: fills a heap and says "ready". Each line of input has it check the heap and say "ok". A
 // line "fork" first has a child do the same, which stays. HOW is "raw" for memory that libc never sees,
-// "brief" for threads that come and go until the first line, or else names something that farheap must refuse.
+// "brief" for threads that come and go until the first line, or else names something that farheap must
+// refuse.
 #include "check.h"
 
 #include <linux/filter.h>
