@@ -52,7 +52,10 @@ count_transactions() {
   transactions=$(query 'select count(*) from pgbench_history') ||
     fail "the database does not answer: $(dmesg | grep -A 100 -m 1 'invoked oom-killer')"
 }
-has_made() { count_transactions && ((transactions >= $1)) || { sleep 2 && false; }; }
+has_made() {
+  count_transactions
+  ((transactions >= $1)) || { sleep 2 && false; }
+}
 await_transactions() { count_transactions && wait_until 600 has_made $((transactions + 150)); }
 await_transactions
 kill -KILL "${DONOR_PIDS[0]}"
