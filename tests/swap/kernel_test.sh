@@ -110,7 +110,7 @@ after_tool() {
   chmod +x "$SCRATCH/tool"
   mount --bind "$SCRATCH/tool" "$1"
 }
-devices_are_free() { ! compgen -G '/sys/block/nbd*/pid'; }
+devices_are_free() { ! compgen -G '/sys/block/nbd*/pid' >/dev/null; }
 
 after_tool /sbin/mkswap "kill -KILL \$PPID"
 if "$FARHEAP" swap --foreground --server "$MEMSERVER_URL" --size 16M --redundancy none; then fail "it reported success"; fi
