@@ -93,7 +93,10 @@ class SwitchProcess {
     std::ofstream(queue + "scheduler") << "mq-deadline";
     for (const char* name : {"iosched/async_depth", "async_depth"}) std::ofstream(queue + name) << 24;
     if (Status made = RunTool({"/sbin/mkswap", "--label=farheap", device.path()}); !made) return made;
-    return RunTool({"/sbin/swapon", "--discard=pages", Format("--priority={}", priority), device.path()});
+    const Status on =
+        RunTool({"/sbin/swapon", "--discard=pages", Format("--priority={}", priority), device.path()});
+    // It may have been killed after it had done its work.
+    return IsOn(device.path()) ? Status() : on;
   }
 
   void TurnOff(const nbd::KernelDevice& device) {
@@ -136,6 +139,8 @@ Result<std::unique_ptr<SwapSwitch>> SwapSwitch::Start(const SwapSettings& settin
   std::ignore = chdir("/");
   const Fd null(open("/dev/null", O_RDWR | O_CLOEXEC));
   for (const int standard : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) dup2(null.get(), standard);
+  // The programs that it runs inherit this, so the daemon hears of its end only when none of them is at work.
+  fcntl(orders.get(), F_SETFD, 0);
   SwitchProcess(std::move(orders)).Run(settings, std::move(requests));
   _exit(0);
 }

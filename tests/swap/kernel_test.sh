@@ -103,21 +103,27 @@ wait_until 60 test ! -e "/sys/block/${device##*/}/pid"
 kill -CONT "$MEMSERVER_PID"
 echo "PASS without its helper, the daemon frees the device itself, and an open read ends"
 
-# after_tool PATH COMMAND: until PATH is unmounted, COMMAND follows each run of that program.
-after_tool() {
-  cp "$1" "$SCRATCH/real"
-  printf '#!/bin/sh\n%s "$@" && %s\n' "$SCRATCH/real" "$2" >"$SCRATCH/tool"
-  chmod +x "$SCRATCH/tool"
-  mount --bind "$SCRATCH/tool" "$1"
+# replace_tool PATH SCRIPT: until PATH is unmounted, it runs SCRIPT, in which `real` runs the program that was there.
+replace_tool() {
+  local directory
+  directory=$(mktemp -d -p "$SCRATCH")
+  cp "$1" "$directory/real"
+  printf '#!/bin/sh\nPATH=%s:%s\n%s\n' "$directory" "$PATH" "$2" | install /dev/stdin "$directory/tool"
+  mount --bind "$directory/tool" "$1"
 }
 devices_are_free() { ! compgen -G '/sys/block/nbd*/pid' >/dev/null; }
 
-after_tool /sbin/mkswap "kill -KILL \$PPID"
+replace_tool /sbin/swapon "real \"\$@\"; kill -KILL \$\$"
+start_swap --size 16M --redundancy none
+umount --lazy /sbin/swapon
+stop_swap
+echo "PASS a swapon that is killed after it has worked counts as done"
+
+replace_tool /sbin/mkswap "kill -KILL \$PPID"
 if "$FARHEAP" swap --foreground --server "$MEMSERVER_URL" --size 16M --redundancy none; then fail "it reported success"; fi
 umount --lazy /sbin/mkswap
 wait_until 60 devices_are_free
-rm "$SCRATCH/tool"
-after_tool /sbin/swapon "kill -KILL \$PPID"
+replace_tool /sbin/swapon "kill -KILL \$PPID; sleep 2; real \"\$@\""
 start_swap --size 16M --redundancy none
 wait_until 60 grep -q "run 'swapoff" "$SCRATCH/swap.log"
 umount --lazy /sbin/swapon
