@@ -9,16 +9,6 @@
 #include <poll.h>
 #include <sys/prctl.h>
 
-static u8* raw_map(size_t size) {
-  register long flags __asm__("r10") = ANON, fd __asm__("r8") = -1, offset __asm__("r9") = 0;
-  u8* memory;
-  __asm__ volatile("syscall"
-                   : "=a"(memory)
-                   : "a"(SYS_mmap), "D"(0), "S"(size), "d"(RW), "r"(flags), "r"(fd), "r"(offset)
-                   : "rcx", "r11", "memory");
-  return memory;
-}
-
 static void kill_for(unsigned call) {
   struct sock_filter code[] = {
       BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0), BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1),

@@ -243,6 +243,8 @@ void Userfault::LetGoOfMapping(PageNumber number) {
   const std::optional<PageRange> mapping = FindPid() != 0 ? MappingFrom(number) : std::nullopt;
   if (Changing(fd())) return;
   const PageRange pages = mapping && mapping->Contains(number) ? *mapping : OnePage(number);
+  // Some kernels would also unregister a mapping that the program serves with its own userfaultfd.
+  if (Register(pages) == EBUSY) return;
   Control(fd(), UFFDIO_UNREGISTER, Bytes(pages));
   if (!Changing(fd())) return;
   // A far mapping that has moved here just before is still here, since its call has not returned.
