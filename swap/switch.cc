@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 
 #include <array>
 #include <fstream>
@@ -21,7 +22,7 @@ using News = SwapSwitch::News;
 
 constexpr Duration kBetweenTries = std::chrono::seconds(2);
 
-// Runs one of util-linux's programs. An error has its last words.
+// Runs one of util-linux's programs. An error has its last words, and the code EINTR if it was killed.
 Status RunTool(const std::vector<std::string>& words) {
   const Result<EndedProgram> ended = RunProgram(words, {.captured = STDERR_FILENO});
   if (!ended) {
@@ -30,7 +31,8 @@ Status RunTool(const std::vector<std::string>& words) {
   }
   if (ended->wait_status == 0) return {};
   return Error{ended->output.empty() ? words[0] + " was killed, probably for want of memory"
-                                     : std::string(Trim(ended->output))};
+                                     : std::string(Trim(ended->output)),
+               WIFSIGNALED(ended->wait_status) ? EINTR : 0};
 }
 
 // Disconnecting a device that is on would lose its pages, so the kernel is asked in two ways.
@@ -96,7 +98,7 @@ class SwitchProcess {
     const Status on =
         RunTool({"/sbin/swapon", "--discard=pages", Format("--priority={}", priority), device.path()});
     // It may have been killed after it had done its work.
-    return IsOn(device.path()) ? Status() : on;
+    return !on && on.error().code == EINTR && IsOn(device.path()) ? Status() : on;
   }
 
   void TurnOff(const nbd::KernelDevice& device) {
