@@ -44,7 +44,7 @@ int main(int argc, char** argv) {
   if (strcmp(how, "no_userfaultfd") == 0) kill_for(SYS_userfaultfd);
   if (strcmp(how, "pagemap") == 0) CHECK(open("/proc/self/pagemap", O_RDONLY) >= 0);
   if (strcmp(how, "mem") == 0) CHECK(open("/proc/self/mem", O_RDWR) >= 0);
-  u8* memory = strcmp(how, "raw") == 0 ? raw_map(ws) : heap(ws);
+  u8* memory = strcmp(how, "raw") == 0 ? raw_map(NULL, ws) : heap(ws);
   fill(memory, ws, 1);
   CHECK_EQ(write(STDOUT_FILENO, "ready\n", 6), 6);
   if (strcmp(how, "brief") == 0) wait_among_brief_threads();

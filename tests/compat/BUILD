@@ -71,7 +71,11 @@ sh_test(
 sh_test(
     name = "preload_only_test",
     srcs = ["run"],
-    args = ["--mib=16", "--flag=--preload-only", "--only", "own_userfaultfd_beside_heap", "guard_page_beside_first_touch"],
+    args = ["--mib=16", "--flag=--preload-only", "--only"] + [
+        "guard_page_beside_first_touch",
+        "own_userfaultfd_beside_heap",
+        "own_userfaultfd_keeps_its_pages",
+    ],
     data = [
         ":cases",
         "//tests/support",

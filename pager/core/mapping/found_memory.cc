@@ -9,6 +9,26 @@ constexpr PageCount kLargestHiddenMapping{kGiB / kPageSize};
 // the program has registered itself.
 constexpr int kMostRefusals = 8;
 
+std::vector<PageRange> UncoveredParts(AddressSpace& space, PageRange pages) {
+  std::vector<PageRange> parts;
+  for (PageRange rest = pages, part; !rest.empty(); rest.begin = part.end) {
+    part = space.advice().FirstRun(space.scans().covered.FirstRun(rest));
+    if (!space.scans().covered.At(part.begin) && !space.Reported(part.begin)) parts.push_back(part);
+  }
+  return parts;
+}
+
+// For a mapping that the pager has just registered.
+void Cover(AddressSpace& space, const FoundMapping& mapping) {
+  // It may have been gone by then.
+  if (space.memory().FindMapping(mapping.pages.begin) == ENOENT) return;
+  for (const PageRange part : UncoveredParts(space, mapping.pages)) {
+    space.scans().covered.Assign(part, true);
+    if (mapping.accessible || mapping.pages.size() <= kLargestHiddenMapping)
+      space.scans().wanted.Assign(part, true);
+  }
+}
+
 }  // namespace
 
 void FoundMemory::OnFound(AddressSpace& space, std::vector<FoundArea> areas,
@@ -51,30 +71,22 @@ void FoundMemory::Forget(SpaceId space) {
 
 bool FoundMemory::Track(AddressSpace& space, const FoundArea& area) {
   std::vector<PageRange> unregistered;
+  std::vector<FoundMapping> uncovered;
   for (const FoundMapping& mapping : area.mappings) {
     const int error = space.memory().FindMapping(mapping.pages.begin);
     if (error == EAGAIN) return false;
     if (error == ENOENT) unregistered.push_back(mapping.pages);
+    if (error == ENOENT || !UncoveredParts(space, mapping.pages).empty()) uncovered.push_back(mapping);
   }
-  if (!unregistered.empty()) {
-    // Only the lack of a mapping shows that an unmarked or a clean page has gone.
-    if (!space.unmarked().numbers.empty()) return false;
-    if (space.fork_duties().may_have_left_out_pages && !proofs_.DiscardUnregistered(space, kAllPages))
-      return false;
-    space.fork_duties().may_have_left_out_pages = false;
-    if (!DiscardReplaced(space, area, unregistered)) return false;
-    for (const PageRange pages : unregistered) space.scans().covered.Assign(pages, false);
-    Register(space, area.pages, unregistered);
-  }
-  for (const FoundMapping& mapping : area.mappings) {
-    for (PageRange rest = mapping.pages, part; !rest.empty(); rest.begin = part.end) {
-      part = space.advice().FirstRun(space.scans().covered.FirstRun(rest));
-      if (space.scans().covered.At(part.begin) || space.Reported(part.begin)) continue;
-      space.scans().covered.Assign(part, true);
-      if (mapping.accessible || mapping.pages.size() <= kLargestHiddenMapping)
-        space.scans().wanted.Assign(part, true);
-    }
-  }
+  if (uncovered.empty()) return true;
+  // Only the lack of a mapping shows that an unmarked or a clean page has gone.
+  if (!space.unmarked().numbers.empty()) return false;
+  if (space.fork_duties().may_have_left_out_pages && !proofs_.DiscardUnregistered(space, kAllPages))
+    return false;
+  space.fork_duties().may_have_left_out_pages = false;
+  if (!DiscardReplaced(space, area, unregistered)) return false;
+  for (const PageRange pages : unregistered) space.scans().covered.Assign(pages, false);
+  Register(space, area.pages, uncovered);
   return true;
 }
 
@@ -99,18 +111,18 @@ bool FoundMemory::DiscardReplaced(AddressSpace& space, const FoundArea& area, st
   });
 }
 
-void FoundMemory::Register(AddressSpace& space, PageRange area, std::span<const PageRange> mappings) {
+void FoundMemory::Register(AddressSpace& space, PageRange area, std::span<const FoundMapping> mappings) {
   space.habits().has_found = true;
   const PageKey key{space.id(), area.begin};
   const int error = RegisterWhole(space.memory(), area);
   if (error == EAGAIN) job_.Count(RareBranch::kStaleAreaSkipped);
   if (error == 0) refusals_.erase(key);
-  if (error != 0 && error != EAGAIN && ++refusals_[key] >= kMostRefusals) {
-    for (const PageRange pages : mappings) RegisterWhole(space.memory(), pages);
-  } else {
-    // The next look shows what else was registered, or tries again.
-    job_.port.OnFoundMemoryChanged(space, false);
+  const bool singly = error != 0 && error != EAGAIN && ++refusals_[key] >= kMostRefusals;
+  for (const FoundMapping& mapping : mappings) {
+    if ((singly ? RegisterWhole(space.memory(), mapping.pages) : error) == 0) Cover(space, mapping);
   }
+  // The next look shows what else was registered, or tries again.
+  if (!singly) job_.port.OnFoundMemoryChanged(space, false);
 }
 
 int FoundMemory::RegisterWhole(MemoryPort& memory, PageRange pages) {

@@ -23,6 +23,9 @@ struct FoundArea {
 //
 // Registering part of a mapping splits it, and the program's mremap then fails. A mapping can grow or be
 // replaced at any time, so the pager registers the whole area, with whatever it holds by then.
+//
+// It does so even if the mappings are registered already. Only that call fails, with EBUSY, if the program
+// serves one with its own userfaultfd. A page that left such a mapping would never come back.
 class FoundMemory {
  public:
   FoundMemory(JobState& job, PendingEvictions& evictions, Proofs& proofs)
@@ -40,7 +43,7 @@ class FoundMemory {
   bool Track(AddressSpace& space, const FoundArea& area);
   // Looks at `ranges` and at the holes of the area. False if it has to be tried again.
   bool DiscardReplaced(AddressSpace& space, const FoundArea& area, std::vector<PageRange> ranges);
-  void Register(AddressSpace& space, PageRange area, std::span<const PageRange> mappings);
+  void Register(AddressSpace& space, PageRange area, std::span<const FoundMapping> mappings);
   // Returns 0 or an errno value, which is EAGAIN if a mapping now reaches across an end of the range.
   static int RegisterWhole(MemoryPort& memory, PageRange pages);
 

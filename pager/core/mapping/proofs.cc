@@ -25,6 +25,15 @@ bool NeedsProof(const AddressSpace& space, PageRange pages) {
   return space.pages().VisitWhile(pages, proved) != pages.end;
 }
 
+// Changes nothing in a mapping that the pager has registered. Gives EBUSY if another userfaultfd has.
+int RegisterAgain(MemoryPort& memory, PageNumber number) {
+  const std::optional<PageRange> mapping = memory.MappingFrom(number);
+  // The whole mapping is named, so as not to split one that is just replacing it.
+  if (mapping && mapping->Contains(number) && memory.FindMapping(*mapping) == 0)
+    return memory.Register(*mapping);
+  return memory.FindMapping(number) == 0 ? memory.Register(OnePage(number)) : EAGAIN;
+}
+
 }  // namespace
 
 bool Proofs::SettleUnmaps(AddressSpace& space, PageRange refused) {
@@ -64,6 +73,12 @@ Proofs::Outcome Proofs::ExamineUnmap(AddressSpace& space, PageRange pages, bool 
       return Outcome::kIntact;
     }
     if (space.InMappingCall()) return Outcome::kNotYet;
+  }
+  // Or the program has already put a new mapping there, and registered that itself.
+  for (const PageNumber number : {pages.end - 1, pages.begin}) {
+    const int error = RegisterAgain(space.memory(), number);
+    if (error == EBUSY) return Outcome::kGone;
+    if (Transient(error)) return Outcome::kNotYet;
   }
   if (!NeedsProof(space, pages)) return Outcome::kUnknown;
   const Outcome outcome = AskPages(space, pages);

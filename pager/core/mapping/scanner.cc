@@ -17,7 +17,7 @@ bool Scanner::Run(AddressSpace& space) {
   Scans& scans = space.scans();
   PageRange pages = scans.wanted.FirstRun(kAllPages);
   if (!scans.wanted.At(pages.begin)) pages = scans.wanted.FirstRun({pages.end, kAllPages.end});
-  pages = space.advice().FirstRun(scans.removing.FirstRun(pages));
+  pages = space.advice().FirstRun(scans.covered.FirstRun(scans.removing.FirstRun(pages)));
   pages.end = std::min(pages.end, pages.begin + PageCount(Mailbox::kMaxAdoptPages));
   if (scans.removing.At(pages.begin) == 0) {
     const auto part = FirstPart(space, pages);
@@ -48,17 +48,7 @@ std::optional<std::pair<PageRange, bool>> Scanner::FirstPart(AddressSpace& space
   return std::pair(pages, error == 0);
 }
 
-// The other calls work on the mappings of any userfaultfd. Registering again fails with EBUSY on another's,
-// and changes nothing on the pager's own.
-int Scanner::CheckOwnRegistration(AddressSpace& space, PageRange pages) {
-  if (!space.habits().may_find || space.Reported(pages.begin)) return 0;
-  // The call could meet a mapping that is just replacing this one, and hide that an unmarked page has gone.
-  return space.unmarked().numbers.empty() ? space.memory().Register(pages) : EAGAIN;
-}
-
 bool Scanner::Compare(AddressSpace& space, PageRange pages) {
-  // If the program serves the mapping itself, a page that left it would never come back.
-  if (const int error = CheckOwnRegistration(space, pages); error != 0) return !Transient(error);
   entries_.resize(pages.size().value());
   const bool known = space.memory().ReadEntries(pages.begin, entries_);
   // The entries would be of other pages if a mapping call had begun.
@@ -70,6 +60,9 @@ bool Scanner::Compare(AddressSpace& space, PageRange pages) {
     if (missing || (page.marked() && entry(number) != PageEntry::kMarker))
       job_.pages.Discard(space, space.pages().Get(number));
   });
+  // The program's own userfaultfd may serve a found mapping that is not covered yet.
+  if (space.habits().may_find && !space.Reported(pages.begin) && !space.scans().covered.At(pages.begin))
+    return true;
   PageRange stray;
   for (PageNumber number = pages.begin; job_.kernel.has_markers && number <= pages.end; ++number) {
     if (number < pages.end && (!known || entry(number) == PageEntry::kMarker) &&

@@ -25,8 +25,6 @@ class Scanner {
   // The start of the range, as far as it is one registered mapping or has none. Nothing if the kernel will
   // not say yet.
   static std::optional<std::pair<PageRange, bool>> FirstPart(AddressSpace& space, PageRange pages);
-  // Returns 0 if the registered mapping that has these pages is the pager's, or else an errno value.
-  static int CheckOwnRegistration(AddressSpace& space, PageRange pages);
   // False if it has to be tried again.
   bool Compare(AddressSpace& space, PageRange pages);
 

@@ -37,7 +37,7 @@ struct UnmarkedPages {
 // Where the page table may differ from the kernel's in ways that cost room, but no byte.
 struct Scans {
   RangeMap<PageNumber, bool> wanted;
-  // Found mappings that have been scanned, or will be.
+  // Found mappings that are known to be registered by the pager. They have been scanned, or will be.
   RangeMap<PageNumber, bool> covered;
   // Where a madvise may still be about to drop pages, with the number of its remove event.
   RangeMap<PageNumber, uint64_t> removing;
