@@ -116,6 +116,8 @@ class MemoryPort {
   virtual std::optional<PageRange> MappingFrom(PageNumber number) = 0;
   // Whether the page's mapping has MADV_WIPEONFORK. It takes long in a large process.
   virtual std::optional<bool> WipedOnFork(PageNumber number) = 0;
+  // False if /proc shows that the program holds no userfaultfd.
+  virtual bool MayHaveOwnUserfault() = 0;
   virtual CallerPort& callers() = 0;
   // Has the kernel kill the process if the pager and its supervisor die, until it next gets an agent.
   // `thread` is waiting on a signal page. False if that cannot be arranged.

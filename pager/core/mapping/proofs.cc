@@ -25,10 +25,10 @@ bool NeedsProof(const AddressSpace& space, PageRange pages) {
   return space.pages().VisitWhile(pages, proved) != pages.end;
 }
 
-// Changes nothing in a mapping that the pager has registered. Gives EBUSY if another userfaultfd has.
+// Gives EBUSY if another userfaultfd has registered the page's mapping, and changes nothing if the pager has.
+// But it would split a larger mapping that is just replacing that one, so it is not used without need.
 int RegisterAgain(MemoryPort& memory, PageNumber number) {
   const std::optional<PageRange> mapping = memory.MappingFrom(number);
-  // The whole mapping is named, so as not to split one that is just replacing it.
   if (mapping && mapping->Contains(number) && memory.FindMapping(*mapping) == 0)
     return memory.Register(*mapping);
   return memory.FindMapping(number) == 0 ? memory.Register(OnePage(number)) : EAGAIN;
@@ -74,11 +74,14 @@ Proofs::Outcome Proofs::ExamineUnmap(AddressSpace& space, PageRange pages, bool 
     }
     if (space.InMappingCall()) return Outcome::kNotYet;
   }
-  // Or the program has already put a new mapping there, and registered that itself.
-  for (const PageNumber number : {pages.end - 1, pages.begin}) {
-    const int error = RegisterAgain(space.memory(), number);
-    if (error == EBUSY) return Outcome::kGone;
-    if (Transient(error)) return Outcome::kNotYet;
+  // Or the program has already put a new mapping there, and registered that itself. FoundMemory will
+  // find that out, if it may.
+  if (!space.habits().may_find && space.memory().MayHaveOwnUserfault()) {
+    for (const PageNumber number : {pages.end - 1, pages.begin}) {
+      const int error = RegisterAgain(space.memory(), number);
+      if (error == EBUSY) return Outcome::kGone;
+      if (Transient(error)) return Outcome::kNotYet;
+    }
   }
   if (!NeedsProof(space, pages)) return Outcome::kUnknown;
   const Outcome outcome = AskPages(space, pages);
@@ -121,6 +124,11 @@ void Proofs::KeepWhatIsProved(AddressSpace& space, PageRange pages) {
     }
   });
   space.scans().wanted.Assign(pages, true);
+  if (!space.habits().may_find) return;
+  // No page is adopted there until FoundMemory has registered the range again.
+  space.scans().covered.Assign(pages, false);
+  space.advice().Update(pages, [](Advice& advice) { advice.reported = false; });
+  job_.port.OnFoundMemoryChanged(space, false);
 }
 
 int Proofs::Probe(AddressSpace& space, PageNumber number) {

@@ -60,9 +60,6 @@ bool Scanner::Compare(AddressSpace& space, PageRange pages) {
     if (missing || (page.marked() && entry(number) != PageEntry::kMarker))
       job_.pages.Discard(space, space.pages().Get(number));
   });
-  // The program's own userfaultfd may serve a found mapping that is not covered yet.
-  if (space.habits().may_find && !space.Reported(pages.begin) && !space.scans().covered.At(pages.begin))
-    return true;
   PageRange stray;
   for (PageNumber number = pages.begin; job_.kernel.has_markers && number <= pages.end; ++number) {
     if (number < pages.end && (!known || entry(number) == PageEntry::kMarker) &&
@@ -72,6 +69,9 @@ bool Scanner::Compare(AddressSpace& space, PageRange pages) {
       return false;
     }
   }
+  // The program's own userfaultfd may serve a found mapping that is not covered yet.
+  if (space.habits().may_find && !space.Reported(pages.begin) && !space.scans().covered.At(pages.begin))
+    return true;
   inherited_.Adopt(space, pages, known ? std::span(entries_) : std::span<PageEntry>());
   return true;
 }

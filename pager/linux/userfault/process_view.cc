@@ -61,4 +61,15 @@ std::optional<bool> ProcessView::WipedOnFork(PageNumber number) const {
   return flags ? std::optional(flags->find(" wf") != std::string::npos) : std::nullopt;
 }
 
+bool ProcessView::MayHaveOwnUserfault() const {
+  // Reading more would keep the job's faults waiting.
+  constexpr uint64_t kMostDescriptors = 1024;
+  const ProcDirectory directory = ProcDirectory::OfLiveThread(pid_);
+  if (directory.Status().Number("FDSize").value_or(UINT64_MAX) > kMostDescriptors) return true;
+  const Result<std::vector<OpenDescriptor>> descriptors = directory.Descriptors();
+  return !descriptors || std::ranges::any_of(*descriptors, [](const OpenDescriptor& descriptor) {
+    return descriptor.target == "anon_inode:[userfaultfd]";
+  });
+}
+
 }  // namespace farheap

@@ -22,6 +22,7 @@ class ProcessView {
   bool ReadSharing(PageNumber first, std::span<bool> shared);
   std::optional<PageRange> MappingFrom(PageNumber number) const;
   std::optional<bool> WipedOnFork(PageNumber number) const;
+  bool MayHaveOwnUserfault() const;
 
  private:
   bool ReadWords(PageNumber first, size_t count);

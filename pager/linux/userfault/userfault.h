@@ -66,6 +66,7 @@ class Userfault final : public MemoryPort {
   }
   std::optional<PageRange> MappingFrom(PageNumber number) override { return process_.MappingFrom(number); }
   std::optional<bool> WipedOnFork(PageNumber number) override;
+  bool MayHaveOwnUserfault() override { return FindPid() == 0 || process_.MayHaveOwnUserfault(); }
   CallerPort& callers() override { return tracer_; }
   bool KillWithPager(pid_t thread) override;
 
