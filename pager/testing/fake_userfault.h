@@ -29,7 +29,7 @@ class FakeUserfault final : public MemoryPort, private CallerPort {
   bool ReadSharing(PageNumber first, std::span<bool> shared) override;
   std::optional<PageRange> MappingFrom(PageNumber number) override;
   std::optional<bool> WipedOnFork(PageNumber number) override;
-  bool MayHaveOwnUserfault() override { return scheduler_.OneIn(2); }
+  bool MayHaveOwnUserfault() override { return false; }
   CallerPort& callers() override { return *this; }
   bool KillWithPager(pid_t /*thread*/) override { return memory_.killed_with_pager; }
 

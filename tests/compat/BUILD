@@ -21,6 +21,7 @@ CASES = [source[:-2] for source in glob(["**/*.c"])]
 STATIC_CASES = [case for case in CASES if not case.startswith("limits/") and case not in [
     "ignored_signal_interrupts_nothing",  # A thread that the pager holds keeps the signal from being dropped.
     "libc_handle_reaches_wrappers",
+    "moved_small_mappings_are_evicted",  # Without the preload they are too small to be paged.
     "openat2_is_screened",
     "reservation_starts_no_thread",  # A static command gets its agent at its start.
     "code_written_through_proc",  # Without the preload it is not paged.
@@ -73,6 +74,7 @@ sh_test(
     srcs = ["run"],
     args = ["--mib=16", "--flag=--preload-only", "--only"] + [
         "guard_page_beside_first_touch",
+        "moved_small_mappings_are_evicted",
         "own_userfaultfd_beside_heap",
         "own_userfaultfd_keeps_its_pages",
     ],

@@ -3,19 +3,8 @@
 
 #include <sys/shm.h>
 
-static long inline_call(long number, void* address, size_t size, long third, long fourth, void* fifth) {
-  register long r10 __asm__("r10") = fourth;
-  register void* r8 __asm__("r8") = fifth;
-  register long r9 __asm__("r9") = 0;
-  __asm__ volatile("syscall"
-                   : "+a"(number)
-                   : "D"(address), "S"(size), "d"(third), "r"(r10), "r"(r8), "r"(r9)
-                   : "rcx", "r11", "memory");
-  return number;
-}
-
 static long advise(void* address, size_t size, int advice) {
-  return inline_call(SYS_madvise, address, size, advice, 0, NULL);
+  return raw_call(SYS_madvise, (long)address, (long)size, advice, 0, 0);
 }
 
 // Half of what libc has hidden from a fork is shown to it again.
@@ -38,9 +27,9 @@ static void replace_by_shmat(void) {
   u8* memory = cold_map(size, 7);
   VERIFY(memory, size, 7);
   const long segment = shmget(IPC_PRIVATE, size, 0600);
-  CHECK_EQ(inline_call(SYS_shmat, (void*)segment, (size_t)memory, SHM_REMAP, 0, NULL), (long)memory);
+  CHECK_EQ(raw_call(SYS_shmat, segment, (long)memory, SHM_REMAP, 0, 0), (long)memory);
   CHECK(shmctl(segment, IPC_RMID, NULL) == 0 && shmdt(memory) == 0);
-  CHECK_EQ(inline_call(SYS_mmap, memory, size, RW, ANON | MAP_FIXED, NULL), (long)memory);
+  CHECK(raw_map(memory, size) == memory);
   fill(memory, size, 8);
   usleep(300000);
   for (int i = 0; i < 4; i++) churn();
@@ -74,7 +63,7 @@ int main(int argc, char** argv) {
   VERIFY(freed, size, 4);
   CHECK_EQ(advise(freed, size, MADV_FREE), 0);
   make_cold(freed, size, 5);
-  CHECK_EQ(inline_call(SYS_mremap, freed, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, target), (long)target);
+  raw_move(freed, size, target);
   VERIFY(target, size, 5);
   VERIFY(wiped, size, 1);
   take_back_half(size);

@@ -18,7 +18,6 @@ PROGRAMS = {
     name = name,
     srcs = [
         name + ".c",
-        "raw_call.h",
         "//tests/compat:headers",
     ],
     copts = ["-iquotetests/compat"],
@@ -35,7 +34,6 @@ STATIC_PROGRAMS = {
     name = "link_" + name,
     srcs = [
         name + ".c",
-        "raw_call.h",
         "//tests/compat:headers",
     ],
     outs = ["static/" + name],

@@ -5,8 +5,6 @@
 
 #include <sys/prctl.h>
 
-#include "raw_call.h"
-
 static long ksm(const char* name) {
   char path[80], text[32] = "";
   snprintf(path, sizeof path, "/sys/kernel/mm/ksm/%s", name);

@@ -6,8 +6,6 @@
 #include <linux/tls.h>
 #include <netinet/tcp.h>
 
-#include "raw_call.h"
-
 enum { RECORD = 16384, RECORDS = 4000, PART = 16 * PAGE };
 
 static void* send_records(void* fd) {

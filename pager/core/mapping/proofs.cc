@@ -74,9 +74,8 @@ Proofs::Outcome Proofs::ExamineUnmap(AddressSpace& space, PageRange pages, bool 
     }
     if (space.InMappingCall()) return Outcome::kNotYet;
   }
-  // Or the program has already put a new mapping there, and registered that itself. FoundMemory will
-  // find that out, if it may.
-  if (!space.habits().may_find && space.memory().MayHaveOwnUserfault()) {
+  // Or the program has already put a new mapping there, and registered that itself.
+  if (space.memory().MayHaveOwnUserfault()) {
     for (const PageNumber number : {pages.end - 1, pages.begin}) {
       const int error = RegisterAgain(space.memory(), number);
       if (error == EBUSY) return Outcome::kGone;
@@ -124,11 +123,6 @@ void Proofs::KeepWhatIsProved(AddressSpace& space, PageRange pages) {
     }
   });
   space.scans().wanted.Assign(pages, true);
-  if (!space.habits().may_find) return;
-  // No page is adopted there until FoundMemory has registered the range again.
-  space.scans().covered.Assign(pages, false);
-  space.advice().Update(pages, [](Advice& advice) { advice.reported = false; });
-  job_.port.OnFoundMemoryChanged(space, false);
 }
 
 int Proofs::Probe(AddressSpace& space, PageNumber number) {

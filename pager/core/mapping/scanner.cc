@@ -48,6 +48,17 @@ std::optional<std::pair<PageRange, bool>> Scanner::FirstPart(AddressSpace& space
   return std::pair(pages, error == 0);
 }
 
+bool Scanner::MayBeProgramsOwn(AddressSpace& space, PageRange pages, bool entries_known) const {
+  if (space.Reported(pages.begin) || space.scans().covered.At(pages.begin)) return false;
+  // The last question reads /proc, so it is asked only if there is something to adopt.
+  for (PageCount i; i < pages.size(); i += 1) {
+    if ((!entries_known || entries_[i.value()] == PageEntry::kPage) &&
+        space.pages().StateOf(pages.begin + i) == PageState::kUntouched)
+      return space.memory().MayHaveOwnUserfault();
+  }
+  return false;
+}
+
 bool Scanner::Compare(AddressSpace& space, PageRange pages) {
   entries_.resize(pages.size().value());
   const bool known = space.memory().ReadEntries(pages.begin, entries_);
@@ -69,9 +80,7 @@ bool Scanner::Compare(AddressSpace& space, PageRange pages) {
       return false;
     }
   }
-  // The program's own userfaultfd may serve a found mapping that is not covered yet.
-  if (space.habits().may_find && !space.Reported(pages.begin) && !space.scans().covered.At(pages.begin))
-    return true;
+  if (MayBeProgramsOwn(space, pages, known)) return true;
   inherited_.Adopt(space, pages, known ? std::span(entries_) : std::span<PageEntry>());
   return true;
 }

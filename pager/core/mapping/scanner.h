@@ -25,6 +25,9 @@ class Scanner {
   // The start of the range, as far as it is one registered mapping or has none. Nothing if the kernel will
   // not say yet.
   static std::optional<std::pair<PageRange, bool>> FirstPart(AddressSpace& space, PageRange pages);
+  // Whether the range has pages to adopt that the program's own userfaultfd may serve. They would never come
+  // back.
+  bool MayBeProgramsOwn(AddressSpace& space, PageRange pages, bool entries_known) const;
   // False if it has to be tried again.
   bool Compare(AddressSpace& space, PageRange pages);
 

@@ -61,15 +61,18 @@ std::optional<bool> ProcessView::WipedOnFork(PageNumber number) const {
   return flags ? std::optional(flags->find(" wf") != std::string::npos) : std::nullopt;
 }
 
-bool ProcessView::MayHaveOwnUserfault() const {
-  // Reading more would keep the job's faults waiting.
-  constexpr uint64_t kMostDescriptors = 1024;
-  const ProcDirectory directory = ProcDirectory::OfLiveThread(pid_);
-  if (directory.Status().Number("FDSize").value_or(UINT64_MAX) > kMostDescriptors) return true;
-  const Result<std::vector<OpenDescriptor>> descriptors = directory.Descriptors();
-  return !descriptors || std::ranges::any_of(*descriptors, [](const OpenDescriptor& descriptor) {
-    return descriptor.target == "anon_inode:[userfaultfd]";
+bool ProcessView::MayHaveOwnUserfault() {
+  constexpr size_t kMostDescriptorsToReadEachTime = 100;
+  // The job's faults wait meanwhile, so a process with many descriptors gets a tenth of the time at most.
+  if (Clock::now() < next_descriptors_at_) return may_have_own_userfault_;
+  const Duration before = CpuTime(CLOCK_THREAD_CPUTIME_ID);
+  const Result<std::vector<OpenDescriptor>> descriptors = ProcDirectory::OfLiveThread(pid_).Descriptors();
+  may_have_own_userfault_ = !descriptors || std::ranges::any_of(*descriptors, [](const OpenDescriptor& one) {
+    return one.target == "anon_inode:[userfaultfd]";
   });
+  if (descriptors && descriptors->size() > kMostDescriptorsToReadEachTime)
+    next_descriptors_at_ = Clock::now() + (CpuTime(CLOCK_THREAD_CPUTIME_ID) - before) * 10;
+  return may_have_own_userfault_;
 }
 
 }  // namespace farheap

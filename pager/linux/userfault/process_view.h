@@ -22,7 +22,7 @@ class ProcessView {
   bool ReadSharing(PageNumber first, std::span<bool> shared);
   std::optional<PageRange> MappingFrom(PageNumber number) const;
   std::optional<bool> WipedOnFork(PageNumber number) const;
-  bool MayHaveOwnUserfault() const;
+  bool MayHaveOwnUserfault();
 
  private:
   bool ReadWords(PageNumber first, size_t count);
@@ -30,6 +30,8 @@ class ProcessView {
   pid_t pid_ = 0;
   Fd page_map_;
   std::vector<uint64_t> words_;
+  Time next_descriptors_at_;
+  bool may_have_own_userfault_ = true;
 };
 
 }  // namespace farheap
