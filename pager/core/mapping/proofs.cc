@@ -56,7 +56,11 @@ Proofs::Outcome Proofs::ExamineUnmap(AddressSpace& space, PageRange pages, bool 
   const Doubt doubt = space.changes().doubts.At(pages.begin);
   if ((doubt.is_mixed || space.fork_duties().may_have_left_out_pages) && !DiscardUnregistered(space, pages))
     return Outcome::kNotYet;
-  if (doubt.is_mixed) return Outcome::kUnknown;
+  if (doubt.is_mixed) {
+    // FoundMemory then has to show again that the pager serves what is there.
+    if (space.memory().MayHaveOwnUserfault()) space.scans().covered.Assign(pages, false);
+    return Outcome::kUnknown;
+  }
   // A page was in a registered mapping before the call, so its address can show that the call worked.
   const PageRange touched = TouchedPart(space, pages);
   if (!touched.empty()) pages = touched;
