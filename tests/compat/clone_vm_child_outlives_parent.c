@@ -20,6 +20,8 @@ static int outlive(void* cold) {
 
 int main(int argc, char** argv) {
   setup(argc, argv);
+  // The job's figures are written when this process ends, so it has to fetch pages too.
+  VERIFY(cold_map(ws / 2, 4), ws / 2, 4);
   u8* p = cold_map(ws / 2, 1);
   CHECK_EQ(pipe(alive), 0);
   CHECK(clone(outlive, stack + sizeof stack, CLONE_VM | SIGCHLD, p) > 0);
