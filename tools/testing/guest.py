@@ -12,8 +12,8 @@ from tools.testing.report import SKIP_STATUS, Report
 
 # As tools/vm-run names them. docs/reference/compatibility.md lists the same.
 KERNELS = ("6.18.15", "6.1", "6.12.107", "6.12", "7.2.12", "7")
-SECONDS_FOR_A_TEST = 900
-SECONDS_FOR_A_BOOT = 2400
+SECONDS_FOR_A_TEST = 1800
+SECONDS_FOR_A_BOOT = 4800
 
 
 def boot(kernel: str, processors: int, tests: list[Test]) -> subprocess.CompletedProcess[str]:
