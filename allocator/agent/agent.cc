@@ -21,6 +21,10 @@ namespace {
 
 constexpr int kReadWrite = PROT_READ | PROT_WRITE;
 
+[[noreturn]] void Exit(long call, int status) {
+  while (true) RawSyscall(call, status);
+}
+
 long OpenUserfault(int lent_device) {
   const long fd = RawSyscall(SYS_userfaultfd, O_NONBLOCK);
   if (fd >= 0 || lent_device < 0) return fd;
@@ -73,13 +77,14 @@ long Join(AgentStart& start, int program_stderr, const UserfaultHold& hold, Agen
   for (const int fd : passed) RawSyscall(SYS_close, fd);
   int granted[] = {-1, -1};
   if (result == 0) result = Receive(own.socket, start.reply, granted);
+  // The pager has died, but the ring may keep the userfaultfd open. The next fault would then wait for ever.
+  if (result == -ECONNRESET && start.request.token != 0 && start.agent_memory->channel.accepted) {
+    WriteLogLine(own.log, kPagerAndSupervisorDied);
+    Exit(SYS_exit_group, kLostPageStatus);
+  }
   own.userfault = granted[0];
   own.pager_pipe = granted[1];
   return result < 0 ? result : -start.reply.error;
-}
-
-[[noreturn]] void Exit(long call, int status) {
-  while (true) RawSyscall(call, status);
 }
 
 // Sleeps until the pager says something. False if the agent is to end.

@@ -90,6 +90,7 @@ Status Processes::Admit(PendingAgent pending) {
     space.parent = SpaceId{pending.request.parent - 1};
   if (pending.request.injected) space.NoteInjected();
   reply.follows_forks = UserfaultOf(space).follows_forks();
+  reinterpret_cast<AgentChannel*>(pending.channel.data())->accepted = true;
   reply.held_by_ring = UserfaultOf(space).Hold();
   reply.space = static_cast<uint32_t>(space.id()) + 1;
   auto link = std::make_unique<AgentLink>(std::move(pending), std::move(own_end), poller_, hazards_, kernel_);

@@ -151,6 +151,8 @@ struct AgentChannel {
   std::atomic<bool> detached;  // Every page is home, and the pager is ending. Set before `closed`.
   // The process is in libc's fork, whose child ends by itself if it finds the pager gone.
   std::atomic<bool> in_libc_fork;
+  // The pager has accepted the agent's request to join. Only its death can keep it from replying.
+  std::atomic<bool> accepted;
   std::atomic<bool> closed;  // The agent has gone, though a process that shares its memory may not have.
   alignas(64) UffdMove move;
   uffdio_writeprotect mark;

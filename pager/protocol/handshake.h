@@ -9,7 +9,7 @@
 namespace farheap {
 
 // Any change to the layout or the meaning of these messages or of AgentChannel needs a new version.
-inline constexpr uint32_t kAgentProtocolVersion = 5;
+inline constexpr uint32_t kAgentProtocolVersion = 6;
 
 // With the process's stderr, if it has one.
 struct AgentHello {

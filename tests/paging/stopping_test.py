@@ -2,6 +2,7 @@
 """However a job is stopped or limited, no process reads a wrong byte, and nothing else is harmed."""
 
 import contextlib
+import itertools
 import os
 import random
 import signal
@@ -16,6 +17,7 @@ from tests.support.harness import (
     FARHEAP,
     KERNEL_SEES_PINNING,
     Memserver,
+    may_trace,
     require_userfaultfd,
     wait_for_stats,
     wait_until,
@@ -34,6 +36,11 @@ def kill_pager_and_supervisor(job):
     pager = status(job.pid)["pager_pid"]
     for pid in supervisor_of(pager), pager:
         os.kill(pid, signal.SIGKILL)
+
+
+def kill_group(leader):
+    with contextlib.suppress(ProcessLookupError):
+        os.killpg(leader, signal.SIGKILL)
 
 
 def has_ended_or_waits_for_page(pid):
@@ -114,6 +121,23 @@ class Endings(JobTest):
                 self.assertNotIn(WRONG_BYTES, job.communicate(timeout=100)[1])
                 self.assertIn(job.returncode, STOPPED)
 
+    @AS_ROOT
+    @unittest.skipUnless(may_trace(), "strace needs CAP_SYS_PTRACE")
+    def test_a_child_ends_at_whichever_step_of_joining_both_are_killed(self):
+        # The pager makes several of these calls for each child, and strace kills it just before one.
+        for call, number in itertools.product(("sendmsg", "openat"), range(1, 11)):
+            command = self.under_farheap(PROGRAMS / "fork_storm", "32")
+            pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+            with subprocess.Popen(command, text=True, start_new_session=True, **pipes) as job:
+                self.addCleanup(kill_group, job.pid)
+                self.assertEqual(job.stdout.readline(), "ok\n")
+                pager = status(job.pid)["pager_pid"]
+                os.kill(supervisor_of(pager), signal.SIGKILL)
+                kill = f"--inject={call}:signal=KILL:when={number}"
+                self.assertIn("killed by SIGKILL", self.execute(["strace", kill, f"--attach={pager}"]).stderr)
+                self.assertNotIn(WRONG_BYTES, job.communicate(timeout=100)[1])
+                self.assertIn(job.returncode, STOPPED)
+
     def test_a_vfork_child_that_outlives_both_waits_instead_of_reading_zeros(self):
         self.assert_child_waits(self.hold("hold_in_vfork_child"))
 
@@ -139,8 +163,7 @@ class Endings(JobTest):
                 kill_pager_and_supervisor(job)
                 self.assertIn(job.wait(100), STOPPED)
                 wait_until(lambda: all(map(has_ended_or_waits_for_page, session_of(job.pid))), "the children to wait")
-                with contextlib.suppress(ProcessLookupError):
-                    os.killpg(job.pid, signal.SIGKILL)
+                kill_group(job.pid)
             self.assertNotIn(WRONG_BYTES, log.read_text())
 
     @AS_ROOT
