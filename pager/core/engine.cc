@@ -253,8 +253,12 @@ void Engine::UpdateStatistics() {
   statistics.prefetch_used = prefetch_.pages_used();
   statistics.unevictable_bytes = job_.budget.unevictable().bytes();
   statistics.uncharged_bytes = 0;
-  for (const AddressSpace* space : job_.spaces.all())
-    statistics.uncharged_bytes += space->agent() != nullptr ? space->uncharged().bytes() : 0;
+  statistics.has_uncounted_memory = found_.HasWork();
+  for (const AddressSpace* space : job_.spaces.all()) {
+    if (space->agent() == nullptr) continue;
+    statistics.uncharged_bytes += space->uncharged().bytes();
+    statistics.has_uncounted_memory |= space->scans().IsDue(kAllPages);
+  }
   // A page that several processes share has been counted for each.
   if (job_.spaces.all().size() > 1)
     statistics.uncharged_bytes = std::min(statistics.uncharged_bytes, statistics.most_uncharged_bytes);

@@ -60,6 +60,7 @@ struct Statistics : JobCounts {
   uint64_t prefetch_used = 0;
   uint64_t unevictable_bytes = 0;
   uint64_t uncharged_bytes = 0;
+  bool has_uncounted_memory = false;  // Some waits to be registered or scanned, and is in no figure yet.
   uint64_t outside_bytes = 0;
   uint64_t saved_bytes = 0;
   double misses_saved_by_a_page = 0;

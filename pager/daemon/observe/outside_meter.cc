@@ -12,6 +12,7 @@ namespace farheap {
 namespace {
 
 constexpr Duration kWhileAsleep = std::chrono::seconds(5);
+constexpr Duration kLongestDoubt = std::chrono::seconds(30);
 
 }  // namespace
 
@@ -50,10 +51,18 @@ void OutsideMeter::Finish(const JobMemory& memory, uint64_t local_before, Durati
   statistics_.outside_bytes = memory.Outside(local);
   // Under --max-stall the budget is not the user's figure, and may be tiny.
   if (statistics_.budget_mode == BudgetMode::kStall) return;
+  const uint64_t outside = Less(statistics_.outside_bytes, knows_of_unpaged_ ? memory.unpaged : 0);
+  const bool over = outside > statistics_.budget_bytes;
+  if (!over) within_budget_at_ = Clock::now();
+  // Memory that the pager has yet to count, and that of a new process, may soon be paged or gone.
+  const bool has_new_process =
+      std::exchange(largest_unpaged_, memory.largest_unpaged.pid) != memory.largest_unpaged.pid;
+  const uint64_t in_doubt = (statistics_.has_uncounted_memory ? memory.Unregistered(local) : 0) +
+                            (has_new_process && !knows_of_unpaged_ ? memory.unpaged : 0);
+  const bool sure =
+      Less(outside, in_doubt) > statistics_.budget_bytes || Clock::now() >= within_budget_at_ + kLongestDoubt;
   // One measurement may catch a process that is just attaching or ending.
-  const bool over =
-      statistics_.outside_bytes - (knows_of_unpaged_ ? memory.unpaged : 0) > statistics_.budget_bytes;
-  if (!std::exchange(was_over_, over) || !over || std::exchange(warned_, true)) return;
+  if (!std::exchange(was_over_, over) || !sure || std::exchange(warned_, true)) return;
   Log(Format("the job has {} of RAM outside its budget of {}: {}; leave room for that on this host{}",
              FormatSize(statistics_.outside_bytes), FormatSize(statistics_.budget_bytes),
              memory.DescribeOutside(local),

@@ -29,6 +29,8 @@ class OutsideMeter {
   std::shared_ptr<TaskQueue> tasks_;
   const std::string host_;
   Time next_at_ = Clock::now() + std::chrono::milliseconds(200);
+  Time within_budget_at_ = Clock::now();  // When `outside_bytes` was last found to be at most the budget.
+  pid_t largest_unpaged_ = 0;             // In the last measurement.
   uint64_t measured_state_ = 0;
   bool was_over_ = false;
   bool warned_ = false;
