@@ -34,7 +34,7 @@ struct UnmarkedPages {
   UnmarkedPages ForChild() const { return {numbers, !numbers.empty()}; }
 };
 
-// Where the page table may differ from the kernel's in ways that cost room, but no byte.
+// Where the page table has yet to be compared with the kernel's, and where a scan may adopt pages.
 struct Scans {
   RangeMap<PageNumber, bool> wanted;
   // Found mappings that are known to be registered by the pager. They have been scanned, or will be.
