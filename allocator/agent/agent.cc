@@ -174,7 +174,7 @@ void RunAgent(AgentStart& start, void (*on_started)(AgentStart&)) {
   if (error == 0) error = Confine(own, agent_memory.code_staging);
   if (error == 0) kernel.ForbidDumps();
   start.reply.error = static_cast<int32_t>(-error);
-  if (error != 0 && start.request.token == 0) hold.UnmapRing();
+  if (error != 0 && start.request.token == 0) hold.UnmapNewRing();
   on_started(start);
   if (error == 0) Serve(own, agent_memory.channel, runner);
   // If the pager has gone already, nobody would read the events of the unmaps that follow.

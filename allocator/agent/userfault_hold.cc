@@ -6,6 +6,8 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 
+#include <utility>
+
 #include "common/arch/raw_syscall.h"
 #include "pager/protocol/own_addresses.h"
 
@@ -53,6 +55,12 @@ void UserfaultHold::MapRing() {
 void UserfaultHold::UnmapRing() {
   if (ring_.apart) RawSyscall(SYS_munmap, ring_.address, kPageSize);
   ring_ = {};
+}
+
+void UserfaultHold::UnmapNewRing() {
+  // Only a new ring has sockets. One that an ancestor mapped is still there if Prepare never ran.
+  if (sockets_[0] >= 0) RawSyscall(SYS_munmap, std::exchange(ring_, {}).address, kPageSize);
+  UnmapRing();
 }
 
 // An AIO context lasts as long as the address space, so it serves a vfork child, but no child of a fork.

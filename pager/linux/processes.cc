@@ -99,7 +99,12 @@ Status Processes::Admit(PendingAgent pending) {
   const int granted[] = {UserfaultOf(space).fd(), agents_end.get()};
   // An exec ends the agent. So if the agent gets the reply, the view is of its address space.
   ProcessView process(space.pid());
-  if (Send(socket, reply, granted) == 0) UserfaultOf(space).NoteAgent(std::move(process));
+  if (const long error = Send(socket, reply, granted); error != 0) {
+    // The kernel may have refused only the descriptors.
+    Send(socket, AttachReply{.error = static_cast<int32_t>(-error)});
+  } else {
+    UserfaultOf(space).NoteAgent(std::move(process));
+  }
   return poller_.Add(socket, EventSource{EventSource::kAgent, static_cast<uint32_t>(space.id())}.token());
 }
 

@@ -43,6 +43,11 @@ def kill_group(leader):
         os.killpg(leader, signal.SIGKILL)
 
 
+def killing_at(call, number, pid):
+    """A command that kills the process just before it makes that system call for the number-th time."""
+    return ["strace", f"--trace={call}", f"--inject={call}:signal=KILL:when={number}", f"--attach={pid}"]
+
+
 def has_ended_or_waits_for_page(pid):
     with contextlib.suppress(OSError):
         return state(pid)[0] == "Z" or "userfault" in Path(f"/proc/{pid}/wchan").read_text()
@@ -124,7 +129,7 @@ class Endings(JobTest):
     @AS_ROOT
     @unittest.skipUnless(may_trace(), "strace needs CAP_SYS_PTRACE")
     def test_a_child_ends_at_whichever_step_of_joining_both_are_killed(self):
-        # The pager makes several of these calls for each child, and strace kills it just before one.
+        # The pager makes several of these calls for each child.
         for call, number in itertools.product(("sendmsg", "openat"), range(1, 11)):
             command = self.under_farheap(PROGRAMS / "fork_storm", "32")
             pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
@@ -133,10 +138,28 @@ class Endings(JobTest):
                 self.assertEqual(job.stdout.readline(), "ok\n")
                 pager = status(job.pid)["pager_pid"]
                 os.kill(supervisor_of(pager), signal.SIGKILL)
-                kill = f"--inject={call}:signal=KILL:when={number}"
-                self.assertIn("killed by SIGKILL", self.execute(["strace", kill, f"--attach={pager}"]).stderr)
+                self.assertIn("killed by SIGKILL", self.execute(killing_at(call, number, pager)).stderr)
                 self.assertNotIn(WRONG_BYTES, job.communicate(timeout=100)[1])
                 self.assertIn(job.returncode, STOPPED)
+
+    @unittest.skipUnless(may_trace(), "strace needs CAP_SYS_PTRACE")
+    def test_so_does_a_process_that_joins_first_with_little_address_space(self):
+        script = 'echo ready; read -r _; ulimit -v 60000000; exec "$0" page'
+        for number in range(1, 5):
+            pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+            job = self.enterContext(
+                subprocess.Popen(self.under_farheap("sh", "-c", script, SCENARIOS), text=True, **pipes)
+            )
+            self.addCleanup(job.kill)
+            self.assertEqual(job.stdout.readline(), "ready\n")
+            pager = status(job.pid)["pager_pid"]
+            os.kill(supervisor_of(pager), signal.SIGKILL)
+            with subprocess.Popen(killing_at("sendmsg", number, pager), stderr=subprocess.PIPE, text=True) as strace:
+                self.assertIn("attached", strace.stderr.readline())
+                self.assertNotIn(WRONG_BYTES, job.communicate("\n", timeout=100)[1])
+                self.assertIn("killed by SIGKILL", strace.stderr.read())
+            # It may have started a pager of its own.
+            self.assertIn(job.returncode, (0, *STOPPED))
 
     def test_a_vfork_child_that_outlives_both_waits_instead_of_reading_zeros(self):
         self.assert_child_waits(self.hold("hold_in_vfork_child"))
