@@ -22,7 +22,7 @@ void OutsideMeter::Update(const std::vector<ProcessStat>& processes,
   for (const ProcessStat& process : processes)
     state += static_cast<uint64_t>(process.pid) + process.resident_pages + process.cpu_ticks;
   // Relatives may end, and others may write to shared memory, while the job sleeps.
-  const bool due = now - kWhileAsleep >= next_at_ || (was_over_ && !warned_);
+  const bool due = now - kWhileAsleep >= next_at_ || (is_over_ && !warned_);
   if (now < next_at_ || (std::exchange(measured_state_, state) == state && !due)) return;
   const Status started = RunDetached(
       tasks_,
@@ -49,20 +49,19 @@ void OutsideMeter::Finish(const JobMemory& memory, uint64_t local_before, Durati
   next_at_ = Clock::now() + std::max<Duration>(std::chrono::milliseconds(500), 100 * took);
   const uint64_t local = std::max(local_before, statistics_.local_bytes + statistics_.uncharged_bytes);
   statistics_.outside_bytes = memory.Outside(local);
+  const uint64_t unpaged = knows_of_unpaged_ ? 0 : memory.unpaged;
+  const uint64_t outside = Less(statistics_.outside_bytes, memory.unpaged - unpaged);
   // Under --max-stall the budget is not the user's figure, and may be tiny.
-  if (statistics_.budget_mode == BudgetMode::kStall) return;
-  const uint64_t outside = Less(statistics_.outside_bytes, knows_of_unpaged_ ? memory.unpaged : 0);
-  const bool over = outside > statistics_.budget_bytes;
-  if (!over) within_budget_at_ = Clock::now();
-  // Memory that the pager has yet to count, and that of a new process, may soon be paged or gone.
-  const bool has_new_process =
-      std::exchange(largest_unpaged_, memory.largest_unpaged.pid) != memory.largest_unpaged.pid;
-  const uint64_t in_doubt = (statistics_.has_uncounted_memory ? memory.Unregistered(local) : 0) +
-                            (has_new_process && !knows_of_unpaged_ ? memory.unpaged : 0);
-  const bool sure =
-      Less(outside, in_doubt) > statistics_.budget_bytes || Clock::now() >= within_budget_at_ + kLongestDoubt;
+  is_over_ = statistics_.budget_mode != BudgetMode::kStall && outside > statistics_.budget_bytes;
+  if (!is_over_) within_budget_at_ = Clock::now();
+  // The memory of a new process, and what the pager has yet to count, may soon be paged or gone.
+  const bool is_new = std::exchange(largest_, memory.largest) != memory.largest;
+  const uint64_t in_doubt = is_new ? memory.Unregistered(local) + unpaged
+                                   : (statistics_.has_uncounted_memory ? memory.Unregistered(local) : 0);
+  const bool sure = is_over_ && (Less(outside, in_doubt) > statistics_.budget_bytes ||
+                                 Clock::now() >= within_budget_at_ + kLongestDoubt);
   // One measurement may catch a process that is just attaching or ending.
-  if (!std::exchange(was_over_, over) || !sure || std::exchange(warned_, true)) return;
+  if (!std::exchange(was_sure_, sure) || !sure || std::exchange(warned_, true)) return;
   Log(Format("the job has {} of RAM outside its budget of {}: {}; leave room for that on this host{}",
              FormatSize(statistics_.outside_bytes), FormatSize(statistics_.budget_bytes),
              memory.DescribeOutside(local),

@@ -30,9 +30,11 @@ class OutsideMeter {
   const std::string host_;
   Time next_at_ = Clock::now() + std::chrono::milliseconds(200);
   Time within_budget_at_ = Clock::now();  // When `outside_bytes` was last found to be at most the budget.
-  pid_t largest_unpaged_ = 0;             // In the last measurement.
   uint64_t measured_state_ = 0;
-  bool was_over_ = false;
+  // These three are from the last measurement.
+  pid_t largest_ = 0;
+  bool is_over_ = false;
+  bool was_sure_ = false;
   bool warned_ = false;
   bool knows_of_unpaged_ = false;
 };

@@ -29,7 +29,8 @@ JobMemory JobMemory::Measure(std::span<const ProcessStat> processes, const std::
                              SharedMemory::Helper helper) {
   JobMemory memory;
   SharedMemory shared(std::move(helper));
-  uint64_t largest = 0;
+  uint64_t most = 0;
+  uint64_t most_unpaged = 0;
   for (const ProcessStat& process : processes) {
     shared.Add(process.pid);
     const ProcDirectory directory = ProcDirectory::OfLiveThread(process.pid);
@@ -39,8 +40,10 @@ JobMemory JobMemory::Measure(std::span<const ProcessStat> processes, const std::
     uint64_t own = totals.empty() ? status.Bytes("RssAnon") : totals.Bytes("Pss_Anon");
     if (status.Bytes("HugetlbPages") > 0) own += PrivateHugetlbBytes(process.pid);
     (paged.contains(process.pid) ? memory.paged : memory.unpaged) += own;
-    if (paged.contains(process.pid) || own <= largest) continue;
-    largest = own;
+    if (own > most) memory.largest = process.pid;
+    most = std::max(most, own);
+    if (paged.contains(process.pid) || own <= most_unpaged) continue;
+    most_unpaged = own;
     memory.largest_unpaged = process;
   }
   memory.shared = shared.Bytes();

@@ -29,6 +29,7 @@ struct JobMemory {
   uint64_t shared = 0;
   uint64_t paged = 0;    // Private memory of processes that have an agent.
   uint64_t unpaged = 0;  // Private memory of the others.
+  pid_t largest = 0;     // The process that has the most private memory.
   ProcessStat largest_unpaged;
 };
 
