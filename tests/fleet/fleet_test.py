@@ -52,7 +52,9 @@ class FleetTest(RunningTest):
 
     def succeed(self, *words):
         result = farheap(*words)
-        self.assertEqual((result.returncode, result.stderr), (0, ""))
+        # A command shows its progress if it happens to take long.
+        messages = [line for line in result.stderr.splitlines() if not line.startswith("farheap: fetching pages: ")]
+        self.assertEqual((result.returncode, messages), (0, []))
         return result.stdout
 
     def for_other_users(self, *programs):

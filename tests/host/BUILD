@@ -27,7 +27,8 @@ cc_binary(
     tags = tags,
 ) for name, args, tags in [
     ("host_test", ["Pools", "Lending", "Settings", "MaxStall"], []),
-    ("scale_test", ["Scale"], ["full"]),
+    # Its many jobs would starve a test that ran beside it.
+    ("scale_test", ["Scale"], ["exclusive", "full"]),
 ]]
 
 sh_test(
