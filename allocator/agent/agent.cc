@@ -74,9 +74,13 @@ long Join(AgentStart& start, int program_stderr, const UserfaultHold& hold, Agen
       offered, hold.sockets()[0], hold.sockets()[1], static_cast<int>(gate),
       static_cast<int>(RawSyscall(SYS_openat, AT_FDCWD, "/proc/thread-self/mem", O_RDONLY))};
   if (result == 0) result = Send(own.socket, start.request, passed);
-  for (const int fd : passed) RawSyscall(SYS_close, fd);
+  for (const int fd : passed) {
+    if (fd != hold.sockets()[0]) RawSyscall(SYS_close, fd);
+  }
   int granted[] = {-1, -1};
   if (result == 0) result = Receive(own.socket, start.reply, granted);
+  if (result == -ECONNRESET) hold.EmptyNewSocket();
+  RawSyscall(SYS_close, hold.sockets()[0]);
   // The pager has died, but the ring may keep the userfaultfd open. The next fault would then wait for ever.
   if (result == -ECONNRESET && start.request.token != 0 && start.agent_memory->channel.accepted) {
     WriteLogLine(own.log, kPagerAndSupervisorDied);
@@ -174,7 +178,7 @@ void RunAgent(AgentStart& start, void (*on_started)(AgentStart&)) {
   if (error == 0) error = Confine(own, agent_memory.code_staging);
   if (error == 0) kernel.ForbidDumps();
   start.reply.error = static_cast<int32_t>(-error);
-  if (error != 0 && start.request.token == 0) hold.UnmapNewRing();
+  if (error != 0 && start.request.token == 0) hold.UnmapRing();
   on_started(start);
   if (error == 0) Serve(own, agent_memory.channel, runner);
   // If the pager has gone already, nobody would read the events of the unmaps that follow.

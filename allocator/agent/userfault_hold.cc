@@ -6,8 +6,6 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 
-#include <utility>
-
 #include "common/arch/raw_syscall.h"
 #include "pager/protocol/own_addresses.h"
 
@@ -57,10 +55,10 @@ void UserfaultHold::UnmapRing() {
   ring_ = {};
 }
 
-void UserfaultHold::UnmapNewRing() {
-  // Only a new ring has sockets. One that an ancestor mapped is still there if Prepare never ran.
-  if (sockets_[0] >= 0) RawSyscall(SYS_munmap, std::exchange(ring_, {}).address, kPageSize);
-  UnmapRing();
+void UserfaultHold::EmptyNewSocket() const {
+  // With no room for them, the kernel closes a message's descriptors.
+  for (char byte = 0; RawSyscall(SYS_recvfrom, sockets_[0], &byte, 1, MSG_DONTWAIT, nullptr, nullptr) > 0;) {
+  }
 }
 
 // An AIO context lasts as long as the address space, so it serves a vfork child, but no child of a fork.

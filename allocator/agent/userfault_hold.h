@@ -30,11 +30,10 @@ class UserfaultHold {
   long Hold(int userfault, bool held_by_ring);
   // For an agent that ends. The ring may still serve children, so it stays.
   void Release() const;
-  // Leaves the mapping alone if the program may have mapped over it.
   void UnmapRing();
-  // For a ring that Prepare has just mapped. If it stayed, it could keep a userfaultfd open that nobody
-  // reads.
-  void UnmapNewRing();
+  // For a first join that the pager has broken off. No page is far yet, and the program would wait for ever
+  // on a userfaultfd that stayed open with nobody to read it.
+  void EmptyNewSocket() const;
 
   // The ends of that socket, if Prepare has made one. The caller closes them.
   const std::array<int, 2>& sockets() const { return sockets_; }
