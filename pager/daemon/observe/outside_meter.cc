@@ -55,7 +55,8 @@ void OutsideMeter::Finish(const JobMemory& memory, uint64_t local_before, Durati
   is_over_ = statistics_.budget_mode != BudgetMode::kStall && outside > statistics_.budget_bytes;
   if (!is_over_) within_budget_at_ = Clock::now();
   // The memory of a new process, and what the pager has yet to count, may soon be paged or gone.
-  const bool is_new = std::exchange(largest_, memory.largest) != memory.largest;
+  const std::pair largest(memory.largest, memory.largest_unpaged.pid);
+  const bool is_new = std::exchange(largest_, largest) != largest;
   const uint64_t in_doubt = is_new ? memory.Unregistered(local) + unpaged
                                    : (statistics_.has_uncounted_memory ? memory.Unregistered(local) : 0);
   const bool sure = is_over_ && (Less(outside, in_doubt) > statistics_.budget_bytes ||

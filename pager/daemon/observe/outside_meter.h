@@ -32,7 +32,7 @@ class OutsideMeter {
   Time within_budget_at_ = Clock::now();  // When `outside_bytes` was last found to be at most the budget.
   uint64_t measured_state_ = 0;
   // These three are from the last measurement.
-  pid_t largest_ = 0;
+  std::pair<pid_t, pid_t> largest_;  // Of all processes, and of those that are not paged.
   bool is_over_ = false;
   bool was_sure_ = false;
   bool warned_ = false;
