@@ -84,7 +84,8 @@ cc_binary(
         tags = tags,
     )
     for name, cases, tags in [
-        ("job_crowd_test", "CrowdTest", ["full"]),
+        # On a machine that is busy already, its 64 jobs can miss their time limit for connecting.
+        ("job_crowd_test", "CrowdTest", ["exclusive", "full"]),
         ("job_fault_test", "FaultTest", []),
     ]
 ]
