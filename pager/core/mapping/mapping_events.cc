@@ -111,6 +111,10 @@ bool MappingEvents::Settle(AddressSpace& space) {
 bool MappingEvents::CloseBatch(AddressSpace& space) {
   OpenChanges& changes = space.changes();
   if (changes.awaited_parent() || space.memory().Changing()) return false;
+  for (size_t i = 0; changes.has_forks && i < job_.spaces.all().size(); ++i) {
+    AddressSpace& other = *job_.spaces.all()[i];
+    if (other.changes().awaited_parent() == space.id() && !proofs_.PassOnResults(space, other)) return false;
+  }
   const ChangePlan plan(changes.events(), last_run_);
   PageMoves moves(job_, evictions_, space, plan);
   if (!moves.AskKernel() || !PassOnToChildren(space)) return false;

@@ -118,6 +118,19 @@ Proofs::Outcome Proofs::AskCallers(AddressSpace& space, const Doubt& doubt) {
   return all_failed ? Outcome::kIntact : Outcome::kUnknown;
 }
 
+bool Proofs::PassOnResults(AddressSpace& parent, AddressSpace& child) {
+  bool known = true;
+  parent.changes().doubts.ForEach(kAllPages, [&](PageRange pages, const Doubt& doubt) {
+    if (doubt.is_mixed || !NeedsProof(child, pages)) return;
+    const Outcome outcome = AskCallers(parent, doubt);
+    if (outcome == Outcome::kNotYet) known = false;
+    if (outcome == Outcome::kGone) Forget(child, pages);
+    // A call that fails may still leave a hole, so the child looks for one.
+    if (outcome == Outcome::kIntact) child.changes().doubts.Assign(pages, {.run = doubt.run});
+  });
+  return known;
+}
+
 void Proofs::KeepWhatIsProved(AddressSpace& space, PageRange pages) {
   space.pages().ForEach(pages, [&](PageNumber, Page& page) {
     if (page.present()) {

@@ -25,6 +25,10 @@ class Proofs {
   // The preload says that its call on `refused` has failed.
   bool SettleUnmaps(AddressSpace& space, PageRange refused = {});
 
+  // Applies the results of unmaps that came before a fork to the child too. Only the parent's held callers
+  // have them. False while one of those has yet to reach the end of its call.
+  bool PassOnResults(AddressSpace& parent, AddressSpace& child);
+
   // Forgets a range that is known to be gone.
   void Forget(AddressSpace& space, PageRange pages);
   // Discards the pages of a range that lie in no registered mapping. False if the kernel will not say yet.
