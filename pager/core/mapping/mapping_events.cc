@@ -147,7 +147,8 @@ bool MappingEvents::PassOnToChildren(AddressSpace& parent) {
       return &other != &own[i] && other.kind != kRemove &&
              (other.kind == kRemap ? other.target() : other.pages).Overlaps(pages);
     });
-    events[i].not_replaced = only_event && error == ENOENT;
+    const bool failed = own[i].held > 0 && parent.memory().callers().Worked(own[i].held) == false;
+    events[i].not_replaced = only_event && (error == ENOENT || failed);
   }
   for (AddressSpace* space : job_.spaces.all()) {
     if (waits(space)) space->changes().Inherit(events);

@@ -128,6 +128,11 @@ bool Proofs::PassOnResults(AddressSpace& parent, AddressSpace& child) {
     // A call that fails may still leave a hole, so the child looks for one.
     if (outcome == Outcome::kIntact) child.changes().doubts.Assign(pages, {.run = doubt.run});
   });
+  // The child inherits the events of the fork's own batch, and with them these results.
+  for (const MappingEvent& event : parent.changes().events()) {
+    if (event.kind == MappingEvent::Kind::kUnmap && event.held > 0 && NeedsProof(child, event.pages))
+      known = known && AskCallers(parent, {.held = {event.held}}) != Outcome::kNotYet;
+  }
   return known;
 }
 
