@@ -29,7 +29,8 @@ cc_binary(
     ("fuzz_test", ["--steps=420000"], ["asan"]),
     ("reach_all_fuzz_test", ["--seed=22", "--steps=1", "--reach-all"], []),
     ("debugged_fuzz_test", ["--mode=debugged", "--steps=200000"], []),
-    # A fork comes while the pager waits for the result of a failing unmap.
+    # In these two, a fork comes during a failing unmap, or while the pager waits for its result.
+    ("fork_during_unmap_fuzz_test", ["--seed=4269384226", "--mode=static", "--steps=1"], []),
     ("fork_after_unmap_fuzz_test", ["--seed=1256", "--mode=static", "--steps=1"], []),
     ("long_fuzz_test", ["--seed=1000", "--steps=10000000", "--reach-all"], ["full"]),
     # Bazel keeps no result of an external test.

@@ -153,8 +153,12 @@ void FakeProgram::MakeHardCall(Caller caller, PageRange pages) {
 
 // Nothing could show whether the child has the unmarked page, or the mapping that has grown in its place.
 void FakeProgram::Fork(Caller caller) {
-  if (memory_.changing == 0) grown_over_unmarked_ = {};
+  if (!world_.MayHaveOpenBatch(memory_)) grown_over_unmarked_ = {};
   if (grown_over_unmarked_.empty()) process_.Fork(caller.thread, caller.raw);
+}
+
+bool FakeProgram::IsUnsettledGrowth(PageRange pages) const {
+  return world_.MayHaveOpenBatch(memory_) && pages.Overlaps(grown_over_unmarked_);
 }
 
 // Also mmap(MAP_FIXED).
@@ -164,7 +168,7 @@ void FakeProgram::Unmap(Caller caller, PageRange pages, bool replaces) {
   const bool file = replaces && pages.size() < 8 && scheduler_.OneIn(8);
   {
     const Lock lock(preload_, !caller.raw, MappingCall{pages});
-    if (world_.HasVacatedUnmarkedPage(memory_, pages)) return;
+    if (world_.HasVacatedUnmarkedPage(memory_, pages) || (refused && IsUnsettledGrowth(pages))) return;
     bool had_far = false;
     memory_.ForEach(pages, [&](FakePage& page) { had_far = had_far || page.mapping.far; });
     const bool far = replaces && !file && !caller.raw && preload_.HasAgent() && !scheduler_.OneIn(8);
@@ -203,9 +207,7 @@ void FakeProgram::Move(Caller caller, PageRange from) {
   if (!Claim(caller.thread, to)) return;
   const Lock lock(preload_, !caller.raw, MappingCall{from, to});
   if (!MayGrow(caller) && to.size() > from.size()) return;
-  if (world_.HasVacatedUnmarkedPage(memory_, to) ||
-      (memory_.changing > 0 && from.Overlaps(grown_over_unmarked_)))
-    return;
+  if (world_.HasVacatedUnmarkedPage(memory_, to) || IsUnsettledGrowth(from)) return;
   Check(memory_.FirstMapping(from) == from, "what the program made as one mapping can be remapped");
   const bool far = memory_[from.begin].mapping.far;
   memory_.Remap(caller.thread, from, to, keep_source);

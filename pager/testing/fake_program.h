@@ -58,6 +58,8 @@ class FakeProgram {
   void Make(Call call, Caller caller, PageRange pages);
   void Fork(Caller caller);
   void MakeHardCall(Caller caller, PageRange pages);
+  // Whether a mapping has just grown over the old address of an unmarked page there.
+  bool IsUnsettledGrowth(PageRange pages) const;
   void Unmap(Caller caller, PageRange pages, bool replaces);
   void Move(Caller caller, PageRange from);
   void Grow(Caller caller, PageRange pages);

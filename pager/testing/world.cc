@@ -209,6 +209,11 @@ bool World::HasVacatedUnmarkedPage(FakeMemory& memory, PageRange pages) const {
          job.SpaceOf(memory).pages().VisitWhile(pages, traceable) != pages.end;
 }
 
+// A batch outlasts its calls, until the pager has seen that the space is quiet.
+bool World::MayHaveOpenBatch(const FakeMemory& memory) const {
+  return memory.changing > 0 || pager_running_ || (memory.id && job.SpaceOf(memory).changes().batch_open());
+}
+
 void World::CheckCopyIsCharged(FakeMemory& memory, PageNumber number) {
   // The pager may be in the middle of a change, or not have heard of the sharing yet.
   if (pager_running_ || !mode.follows_forks || mode.finds || !memory.id || memory.changing > 0) return;

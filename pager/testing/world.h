@@ -51,6 +51,7 @@ class World {
   bool MayGuardUnseen(FakeMemory& memory, PageNumber number) const;
   bool MayRefuseUnmap(FakeMemory& memory, PageRange pages) const;
   bool HasVacatedUnmarkedPage(FakeMemory& memory, PageRange pages) const;
+  bool MayHaveOpenBatch(const FakeMemory& memory) const;
   // A thread has just written to a page that it shared.
   void CheckCopyIsCharged(FakeMemory& memory, PageNumber number);
 
