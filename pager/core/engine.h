@@ -71,6 +71,7 @@ class Engine {
   void OnHits(std::span<const PageUse> uses) { hits_.OnHits(uses); }
   // Until two rounds of looks are over, or `time` has come, the pages that are found stay.
   void AwaitHitsUntil(Time time) { job_.charge_from = time; }
+  bool awaits_hits() const { return job_.now < job_.charge_from; }
   // They also stay until this time.
   void AwaitProcessesUntil(Time time) { job_.attached_at = time; }
 

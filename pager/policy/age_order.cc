@@ -20,6 +20,7 @@ bool AgeOrder::OnLook(FrameId frame, bool used) {
   const auto now = static_cast<uint32_t>(worked_ / kAgeUnit);
   const bool first = !node.seen;
   node.seen = true;
+  node.ever_used = used || (!first && node.ever_used);
   if (first || used) node.used_at = now;
   if (first) {
     seen_ += 1;

@@ -27,6 +27,7 @@ class AgeOrder {
     const auto index = static_cast<size_t>(frame);
     return index < nodes_.size() && nodes_[index].seen;
   }
+  bool SeenInUse(FrameId frame) const { return Seen(frame) && nodes_[static_cast<size_t>(frame)].ever_used; }
   // Of those that the last look has found unused.
   std::optional<FrameId> oldest_unused() const { return First(kUnusedList); }
   std::optional<FrameId> oldest() const { return oldest_unused() ? oldest_unused() : First(kRecentList); }
@@ -48,6 +49,7 @@ class AgeOrder {
     uint16_t unused_looks = 0;  // In a row.
     bool listed : 1 = false;
     bool seen : 1 = false;
+    bool ever_used : 1 = false;  // At any look, the first included.
     bool cold : 1 = false;
   };
 

@@ -141,7 +141,7 @@ std::optional<FrameId> HeatPolicy::TakeVictim() {
   if (!Empty(kColdList)) {
     // A page that was found there when the process attached may have proved to be in use.
     const uint32_t first = nodes_[kColdList].next;
-    return Take(oldest && ages_.Seen(FrameId{first}) ? static_cast<uint32_t>(*oldest) : first,
+    return Take(oldest && ages_.SeenInUse(FrameId{first}) ? static_cast<uint32_t>(*oldest) : first,
                 Reason::kOther);
   }
   if (!Empty(kPostponedList)) {

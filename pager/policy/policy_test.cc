@@ -63,6 +63,14 @@ TEST_CASE("cold and demoted pages leave first, withdrawn ones never, and returne
   CHECK(TakeAll(policy) == Pages{9, 3, 2, 4, 0});
 }
 
+TEST_CASE("a cold page that no look has found in use leaves before one that has only paused") {
+  HeatPolicy policy(1024);
+  const FrameId paused = AdmitNew(policy, 0, 1)[0];
+  for (const bool used : {true, true, false}) policy.OnLook(paused, used);
+  for (const uint64_t page : {1, 2}) policy.OnLook(policy.Admit(Key(page), Admission::kCold, {}), page == 2);
+  CHECK(TakeAll(policy) == Pages{1, 0, 2});
+}
+
 TEST_CASE(
     "with hits, the page that has been unused for longest is the oldest, and grows cold by work alone") {
   HeatPolicy policy(1024);

@@ -58,6 +58,10 @@ class Hits(RunningTest):
         self.shrink_when_cold_pages_are_known(job.expect("ready").ask("load 1"))
 
     def test_attach_takes_the_cold_pages_first(self):
+        # Each scan of khugepaged would join half of this small heap into huge pages again, which hide the cold ones.
+        pause = Path("/sys/kernel/mm/transparent_hugepage/khugepaged/scan_sleep_millisecs")
+        self.addCleanup(pause.write_text, pause.read_text())
+        pause.write_text("600000")
         self.host()
         self.reader(os.getuid())
         process = self.start(*self.command).expect("ready").ask("load 1")

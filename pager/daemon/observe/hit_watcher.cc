@@ -67,7 +67,9 @@ void HitWatcher::OnAnswer(HitSource source, std::span<const PageUse> uses, Durat
   // Finding the slice has cost the engine about as much as this.
   cost += 2 * (CpuTime(CLOCK_THREAD_CPUTIME_ID) - before);
   const Time now = Clock::now();
-  paid_until_ = std::max(paid_until_, now - kMostSaved * kShare) + cost * kShare;
+  // Splitting huge pages can use up all the saved time, and a rest for that would outlast the wait of an
+  // attach.
+  if (!engine_.awaits_hits()) paid_until_ = std::max(paid_until_, now - kMostSaved * kShare) + cost * kShare;
   // Even with time saved up, the program's own mapping calls get a turn between two slices.
   ready_at_ = std::max(paid_until_, now + cost);
 }
