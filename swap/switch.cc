@@ -90,10 +90,10 @@ class SwitchProcess {
     const std::string queue = "/sys/block/" + device.name() + "/queue/";
     // This bounds the writes that can be open. See SwapVolume::kMostWaitingBytes.
     std::ofstream(queue + "max_sectors_kb") << 128;
-    // These keep writes from taking all of the device's 128 requests, so a read always finds one. Newer
-    // kernels have moved the setting.
-    std::ofstream(queue + "scheduler") << "mq-deadline";
-    for (const char* name : {"iosched/async_depth", "async_depth"}) std::ofstream(queue + name) << 24;
+    // Before Linux 6.14, a scheduler may renumber a request that a signal has interrupted while it was being
+    // sent. The kernel then does not know the answer to it, and gives the whole device up.
+    if (!(std::ofstream(queue + "scheduler") << "none" << std::flush))
+      return SystemError("cannot write " + queue + "scheduler", errno, "mount /sys for writing");
     if (Status made = RunTool({"/sbin/mkswap", "--label=farheap", device.path()}); !made) return made;
     const Status on =
         RunTool({"/sbin/swapon", "--discard=pages", Format("--priority={}", priority), device.path()});
