@@ -213,6 +213,7 @@ Status RunDaemon(const SwapSettings& settings, const std::function<void()>& read
       for_kernel ? SwapSwitch::Start(settings) : std::unique_ptr<SwapSwitch>();
   if (!device_switch) return device_switch.error();
   if (Status flusher = BecomeFlusher(); !flusher && for_kernel) return flusher;
+  if (for_kernel) BecomeRealTime();
   const Result<std::unique_ptr<Store>> store = OpenStore(StoreSettingsFor(settings));
   if (!store) return store.error();
   Check((*store)->longest_fetch() >= SwapVolume::kMostReadPages, "a read is one fetch");
@@ -227,7 +228,6 @@ Status RunDaemon(const SwapSettings& settings, const std::function<void()>& read
   Loop loop(settings, **store, std::move(*control), std::move(*poller), *signals, device_switch->get(),
             ready);
   if (Status locked = LockMemory(settings.size_bytes / kPageSize); !locked && for_kernel) return locked;
-  if (for_kernel) BecomeRealTime();
   return loop.Run();
 }
 

@@ -60,7 +60,7 @@ Status BecomeFlusher() {
 
 void BecomeRealTime() {
   const sched_param lowest{.sched_priority = 1};
-  sched_setscheduler(0, SCHED_RR | SCHED_RESET_ON_FORK, &lowest);
+  sched_setscheduler(0, SCHED_RR, &lowest);
 }
 
 }  // namespace farheap::swap

@@ -18,7 +18,7 @@ Status LockMemory(uint64_t pages);
 // Keeps this thread, and those that it starts, from waiting for the swap that they serve.
 Status BecomeFlusher();
 // A real-time thread may use some of the kernel's reserve of memory, which its sockets need when that is
-// short.
+// short. The threads that it starts inherit this, and need it to mend a broken link.
 void BecomeRealTime();
 
 }  // namespace farheap::swap

@@ -1,5 +1,6 @@
 #include "memserver/memory/swap_safety.h"
 
+#include <sched.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -26,7 +27,11 @@ void StartServingSwap() {
 
 void KeepThreadFromSwap() {
   thread_local bool done = false;
-  if (serves_swap && !std::exchange(done, true)) prctl(PR_SET_IO_FLUSHER, 1, 0, 0, 0);
+  if (!serves_swap || std::exchange(done, true) || prctl(PR_SET_IO_FLUSHER, 1, 0, 0, 0) != 0) return;
+  // Such a thread cannot free memory by swapping. As a real-time one, it may use some of the kernel's
+  // reserve.
+  const sched_param lowest{.sched_priority = 1};
+  sched_setscheduler(0, SCHED_RR, &lowest);
 }
 
 }  // namespace farheap::memserver

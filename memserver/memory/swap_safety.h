@@ -7,7 +7,7 @@ namespace farheap::memserver {
 // Call when a swap device has reserved room. Locks the server's own memory, if its limit allows that.
 void StartServingSwap();
 // Once that has been called, keeps the kernel's allocations for this thread from waiting for swap. It takes
-// CAP_SYS_RESOURCE.
+// CAP_SYS_RESOURCE and CAP_SYS_NICE.
 void KeepThreadFromSwap();
 
 }  // namespace farheap::memserver

@@ -1,3 +1,4 @@
+load("@rules_cc//cc:defs.bzl", "cc_binary")
 load("@rules_shell//shell:sh_test.bzl", "sh_test")
 
 package(default_testonly = True)
@@ -22,6 +23,11 @@ sh_test(
     tags = ["guest"],
 )
 
+cc_binary(
+    name = "pauser",
+    srcs = ["pauser.cc"],
+)
+
 [sh_test(
     name = "%s_%s_test" % (script, name),
     size = "enormous",
@@ -29,6 +35,7 @@ sh_test(
     args = [argument],
     data = [
         "guest.sh",
+        ":pauser",
         "//tests/support",
         "//tools:vm-run",
     ],
@@ -37,6 +44,8 @@ sh_test(
         "vm",
     ],
 ) for script, name, argument in [
+    ("bursts", "oldest", "6.1"),
+    ("bursts", "debian_13", "6.12"),
     ("postgres", "oldest", "6.1"),
     ("postgres", "newest", "7"),
     ("pressure", "rdma", "rdma"),
