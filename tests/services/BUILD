@@ -45,6 +45,8 @@ sh_test(
         "//tools:vm-run",
     ],
     tags = [
+        # An attach looks for hits for 3 s, and an emulated guest needs all its processors for that.
+        "exclusive",
         "full",
         "vm",
     ],
