@@ -213,7 +213,7 @@ Status RunDaemon(const SwapSettings& settings, const std::function<void()>& read
       for_kernel ? SwapSwitch::Start(settings) : std::unique_ptr<SwapSwitch>();
   if (!device_switch) return device_switch.error();
   if (Status flusher = BecomeFlusher(); !flusher && for_kernel) return flusher;
-  if (for_kernel) BecomeRealTime();
+  if (const Status urgent = for_kernel ? BecomeRealTime() : Status(); !urgent) Log(urgent.error().message);
   const Result<std::unique_ptr<Store>> store = OpenStore(StoreSettingsFor(settings));
   if (!store) return store.error();
   Check((*store)->longest_fetch() >= SwapVolume::kMostReadPages, "a read is one fetch");

@@ -58,9 +58,12 @@ Status BecomeFlusher() {
   return SystemError("cannot tell the kernel that it serves swap", errno, "run it with CAP_SYS_RESOURCE");
 }
 
-void BecomeRealTime() {
+Status BecomeRealTime() {
   const sched_param lowest{.sched_priority = 1};
-  sched_setscheduler(0, SCHED_RR, &lowest);
+  if (sched_setscheduler(0, SCHED_RR, &lowest) == 0) return {};
+  return SystemError(
+      "cannot get real-time priority, so it may lose pages if a link breaks while memory is short", errno,
+      "run it with CAP_SYS_NICE, in a cgroup that allows real-time threads");
 }
 
 }  // namespace farheap::swap

@@ -19,6 +19,6 @@ Status LockMemory(uint64_t pages);
 Status BecomeFlusher();
 // A real-time thread may use some of the kernel's reserve of memory, which its sockets need when that is
 // short. The threads that it starts inherit this, and need it to mend a broken link.
-void BecomeRealTime();
+Status BecomeRealTime();
 
 }  // namespace farheap::swap

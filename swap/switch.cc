@@ -4,9 +4,11 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/utsname.h>
 #include <sys/wait.h>
 
 #include <array>
+#include <cstring>
 #include <fstream>
 
 #include "common/os/poller.h"
@@ -19,6 +21,13 @@ namespace farheap::swap {
 namespace {
 
 using News = SwapSwitch::News;
+
+// Before Linux 6.14, an I/O scheduler may renumber a request that a signal has interrupted while it was being
+// sent. The kernel then does not know the answer to it, and gives the whole device up.
+bool SchedulerIsSafe() {
+  utsname names{};
+  return uname(&names) == 0 && strverscmp(names.release, "6.14") >= 0;
+}
 
 constexpr Duration kBetweenTries = std::chrono::seconds(2);
 
@@ -90,10 +99,14 @@ class SwitchProcess {
     const std::string queue = "/sys/block/" + device.name() + "/queue/";
     // This bounds the writes that can be open. See SwapVolume::kMostWaitingBytes.
     std::ofstream(queue + "max_sectors_kb") << 128;
-    // Before Linux 6.14, a scheduler may renumber a request that a signal has interrupted while it was being
-    // sent. The kernel then does not know the answer to it, and gives the whole device up.
     if (!(std::ofstream(queue + "scheduler") << "none" << std::flush))
       return SystemError("cannot write " + queue + "scheduler", errno, "mount /sys for writing");
+    if (SchedulerIsSafe()) {
+      // These keep writes from taking all of the device's 128 requests, so a read always finds one. Newer
+      // kernels have moved the setting.
+      std::ofstream(queue + "scheduler") << "mq-deadline";
+      for (const char* name : {"iosched/async_depth", "async_depth"}) std::ofstream(queue + name) << 24;
+    }
     if (Status made = RunTool({"/sbin/mkswap", "--label=farheap", device.path()}); !made) return made;
     const Status on =
         RunTool({"/sbin/swapon", "--discard=pages", Format("--priority={}", priority), device.path()});

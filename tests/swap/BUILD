@@ -46,6 +46,7 @@ cc_binary(
 ) for script, name, argument in [
     ("bursts", "oldest", "6.1"),
     ("bursts", "debian_13", "6.12"),
+    ("bursts", "newest", "7"),
     ("postgres", "oldest", "6.1"),
     ("postgres", "newest", "7"),
     ("pressure", "rdma", "rdma"),

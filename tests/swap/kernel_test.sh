@@ -18,8 +18,10 @@ start_donors 1 rdma 128M
 start_swap --size 64M --redundancy none --priority 7
 [[ $(awk '/nbd/ { print $5 }' /proc/swaps) == 7 && $(<"/proc/$SWAP_PID/oom_score_adj") == -1000 ]] ||
   fail "the priority is wrong, or the OOM killer may take the daemon"
-grep -qF '[none]' "/sys/block/$(awk -F '[/ ]' '/nbd/ { print $3 }' /proc/swaps)/queue/scheduler" ||
-  fail "the device has an I/O scheduler"
+scheduler=none
+dpkg --compare-versions "$(uname -r)" lt 6.14 || scheduler=mq-deadline
+grep -qF "[$scheduler]" "/sys/block/$(awk -F '[/ ]' '/nbd/ { print $3 }' /proc/swaps)/queue/scheduler" ||
+  fail "the device's I/O scheduler is not $scheduler"
 start_program
 seq 200000 | "$FARHEAP" run --local 4M --server "$MEMSERVER_URL" --stats "$SCRATCH/stats" "${RUN_FLAGS[@]}" -- \
   sort -S 1G -nr | tail -n 1 | grep -qx 1 || fail "a job beside the device went wrong"
