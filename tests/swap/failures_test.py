@@ -76,6 +76,22 @@ class Failures(VolumeTest):
         self.write(client, self.data[::-1])
         self.assert_holds(client, self.data[::-1])
 
+    def test_servers_that_answer_only_after_the_start_take_over_from_the_first_ones(self):
+        servers = self.servers(4)
+        for late in servers[2:]:
+            late.process.send_signal(signal.SIGSTOP)
+        client = self.filled("copies=2", servers, "--patience=1")
+        self.assertIn("starting without it", self.daemon.log.read_text())
+        for late in servers[2:]:
+            late.process.send_signal(signal.SIGCONT)
+        wait_until(lambda: all(server["state"] == "up" for server in self.seen()["servers"]), "the late servers")
+        servers[0].kill()
+        wait_until(lambda: (seen := self.seen())["pages_repaired"] and not seen["pages_degraded"], "the repair")
+        self.assertEqual(farheap("drain", servers[1].url).returncode, 0)
+        servers[1].kill()
+        self.assert_holds(client, self.data)
+        wait_until(lambda: self.seen()["reserved"], "the late servers to keep the room")
+
     def test_it_says_at_once_when_the_servers_that_are_left_lack_room(self):
         servers = self.servers(3, "36M")
         client = self.filled("copies=2", servers)

@@ -57,12 +57,22 @@ has_made() {
   ((transactions >= $1)) || { sleep 2 && false; }
 }
 await_transactions() { count_transactions && wait_until 600 has_made $((transactions + 150)); }
+# A donor that was slow to answer at the start may hold nothing, and its loss would then prove nothing.
+fullest_donor() {
+  local url i
+  url=$("$FARHEAP" status --json "$SWAP_PID" |
+    jq -r '.servers | map(select(.state == "up" and .stored_bytes > 0)) | max_by(.stored_bytes).url')
+  for i in "${!DONOR_URLS[@]}"; do [[ ${DONOR_URLS[i]} != "$url" ]] || { echo "$i" && return; }; done
+  fail "no donor holds pages"
+}
 await_transactions
-kill -KILL "${DONOR_PIDS[0]}"
+killed=$(fullest_donor)
+kill -KILL "${DONOR_PIDS[killed]}"
 await_transactions
 wait_until 600 swap_has '.pages_repaired > 0 and .pages_degraded == 0'
-"$FARHEAP" drain "${DONOR_URLS[1]}"
-stop_memserver "${DONOR_PIDS[1]}"
+drained=$(fullest_donor)
+"$FARHEAP" drain "${DONOR_URLS[drained]}"
+stop_memserver "${DONOR_PIDS[drained]}"
 await_transactions
 kill "$load" || fail "pgbench has failed"
 
