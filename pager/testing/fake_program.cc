@@ -161,6 +161,11 @@ bool FakeProgram::IsUnsettledGrowth(PageRange pages) const {
   return world_.MayHaveOpenBatch(memory_) && pages.Overlaps(grown_over_unmarked_);
 }
 
+// Growth hides that a call has vacated the address, but the pager can tell no more than before.
+bool FakeProgram::MayUnmap(PageRange pages) const {
+  return !world_.HasVacatedUnmarkedPage(memory_, pages) && !IsUnsettledGrowth(pages);
+}
+
 // Also mmap(MAP_FIXED).
 void FakeProgram::Unmap(Caller caller, PageRange pages, bool replaces) {
   const bool refused =
@@ -168,7 +173,7 @@ void FakeProgram::Unmap(Caller caller, PageRange pages, bool replaces) {
   const bool file = replaces && pages.size() < 8 && scheduler_.OneIn(8);
   {
     const Lock lock(preload_, !caller.raw, MappingCall{pages});
-    if (world_.HasVacatedUnmarkedPage(memory_, pages) || (refused && IsUnsettledGrowth(pages))) return;
+    if (!MayUnmap(pages)) return;
     bool had_far = false;
     memory_.ForEach(pages, [&](FakePage& page) { had_far = had_far || page.mapping.far; });
     const bool far = replaces && !file && !caller.raw && preload_.HasAgent() && !scheduler_.OneIn(8);
@@ -207,7 +212,7 @@ void FakeProgram::Move(Caller caller, PageRange from) {
   if (!Claim(caller.thread, to)) return;
   const Lock lock(preload_, !caller.raw, MappingCall{from, to});
   if (!MayGrow(caller) && to.size() > from.size()) return;
-  if (world_.HasVacatedUnmarkedPage(memory_, to) || IsUnsettledGrowth(from)) return;
+  if (!MayUnmap(to) || IsUnsettledGrowth(from)) return;
   Check(memory_.FirstMapping(from) == from, "what the program made as one mapping can be remapped");
   const bool far = memory_[from.begin].mapping.far;
   memory_.Remap(caller.thread, from, to, keep_source);

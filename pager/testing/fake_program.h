@@ -60,6 +60,7 @@ class FakeProgram {
   void MakeHardCall(Caller caller, PageRange pages);
   // Whether a mapping has just grown over the old address of an unmarked page there.
   bool IsUnsettledGrowth(PageRange pages) const;
+  bool MayUnmap(PageRange pages) const;
   void Unmap(Caller caller, PageRange pages, bool replaces);
   void Move(Caller caller, PageRange from);
   void Grow(Caller caller, PageRange pages);
