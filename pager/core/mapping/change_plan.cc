@@ -89,7 +89,8 @@ void ChangePlan::AddMove(size_t index, PageRange from, bool certain, bool held, 
   const Place step{static_cast<int64_t>(Index(event.to) - Index(event.pages.begin))};
   if (!certain && !not_replaced)
     ForEachMeant(event, from, true, [](Fate& fate) { fate.stay_if_mapped = false; });
-  const bool target_was_free = !WasRegistered(step.Of(event.pages), index);
+  // The end of the event's range may not have moved at all, and then another mapping may lie at its target.
+  const bool target_was_free = from.begin == event.pages.begin && !WasRegistered(step.Of(event.pages), index);
   for (PageRange part; !from.empty(); from.begin = part.end) {
     part = histories_.FirstRun(from);
     History source = histories_.At(part.begin);
