@@ -12,6 +12,7 @@ struct block {
   bool wiped_on_fork;
   u8* start;
   size_t pages;
+  size_t last_change;
   uint32_t stamps[MOST_PAGES];  // Zero for a page of zeros.
 };
 
@@ -25,12 +26,27 @@ static volatile u64* word(const struct block* block, size_t page, size_t index) 
   return (volatile u64*)(block->start + page * PAGE) + index;
 }
 
+static bool fits(u64 got, uint32_t stamp) { return got == (stamp & ~FREED) || ((stamp & FREED) && got == 0); }
+
+// A failure may never come again, so this shows how far it reaches.
+static void describe(const struct block* block) {
+  fprintf(stderr, "%zu pages at %p, last changed in way %zu; X differs from its stamp, and 0 has none:\n",
+          block->pages, (void*)block->start, block->last_change);
+  for (size_t page = 0; page < block->pages; page++) {
+    const uint32_t stamp = block->stamps[page];
+    const bool right = fits(*word(block, page, 0), stamp) && fits(*word(block, page, PAGE / 8 - 1), stamp);
+    fputc(!right ? 'X' : stamp == 0 || (stamp & FREED) ? '0' : '.', stderr);
+  }
+  fputc('\n', stderr);
+}
+
 static void check(const struct block* block, size_t page, uint32_t stamp) {
   const size_t ends[] = {0, PAGE / 8 - 1};
   for (size_t i = 0; i < 2; i++) {
     const u64 got = *word(block, page, ends[i]);
-    if (got != (stamp & ~FREED) && !((stamp & FREED) && got == 0))
-      FAIL("seed %lu: %p holds %lu, not %u", seed, (void*)word(block, page, ends[i]), got, stamp & ~FREED);
+    if (fits(got, stamp)) continue;
+    describe(block);
+    FAIL("seed %lu: %p holds %lu, not %u", seed, (void*)word(block, page, ends[i]), got, stamp & ~FREED);
   }
 }
 
@@ -76,7 +92,8 @@ static void change(struct block* block, struct block* other, u64* state) {
   const size_t first = rnd(state, block->pages);
   const size_t count = 1 + rnd(state, block->pages - first);
   const size_t size = some_size(state);
-  switch (rnd(state, 12)) {
+  block->last_change = rnd(state, 12);
+  switch (block->last_change) {
     case 0:
       CHECK_EQ(munmap(block->start, bytes), 0);
       block->pages = 0;
