@@ -108,6 +108,8 @@ class MemoryPort {
   // EEXIST if there is a page, or the marker that Protect leaves where there is none. Otherwise it puts the
   // kernel's page of zeros there, and returns 0. Workers may call it at the same time.
   virtual int ZeroIfEmpty(PageNumber number) = 0;
+  // Lets ReadEntries answer for a new child, if that shows in /proc by now.
+  virtual void FindProcess() {}
   // These four ask /proc, which does not wait for events to be read. False or nothing if it does not answer.
   virtual bool ReadEntries(PageNumber first, std::span<PageEntry> entries) = 0;
   // For each page, whether it is there and another process has the same one.

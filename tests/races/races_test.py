@@ -46,6 +46,9 @@ class Races(RaceTest):
     def test_a_thread_moves_memory_into_a_range_that_another_has_just_left(self):
         self.race("move_into_vacated_range")
 
+    def test_a_new_mapping_where_far_pages_have_just_been_is_not_taken_for_them(self):
+        self.race("new_mapping_in_vacated_range")
+
     def test_a_fork_beside_discards_is_a_snapshot(self):
         self.race("fork_beside_discards")
 

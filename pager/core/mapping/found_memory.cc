@@ -121,6 +121,7 @@ void FoundMemory::Register(AddressSpace& space, PageRange area, std::span<const 
   for (const FoundMapping& mapping : mappings) {
     if ((singly ? RegisterWhole(space.memory(), mapping.pages) : error) == 0) Cover(space, mapping);
   }
+  if (space.memory().Changing()) space.changes().NoteRegistrationDuringCall(job_.now);
   // The next look shows what else was registered, or tries again.
   if (!singly) job_.port.OnFoundMemoryChanged(space, false);
 }

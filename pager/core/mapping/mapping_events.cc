@@ -148,7 +148,8 @@ bool MappingEvents::PassOnToChildren(AddressSpace& parent) {
              (other.kind == kRemap ? other.target() : other.pages).Overlaps(pages);
     });
     const bool failed = own[i].held > 0 && parent.memory().callers().Worked(own[i].held) == false;
-    events[i].not_replaced = only_event && (error == ENOENT || failed);
+    events[i].not_replaced =
+        only_event && (failed || (error == ENOENT && !parent.changes().may_have_new_pages()));
   }
   for (AddressSpace* space : job_.spaces.all()) {
     if (waits(space)) space->changes().Inherit(events);

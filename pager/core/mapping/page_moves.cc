@@ -57,13 +57,15 @@ PageMoves::Answer PageMoves::Look(const Run& run, const Place& place) {
     const int error = memory.FindMapping(place.Of(run.pages.begin));
     if (error == 0 || error == EAGAIN) return error == 0 ? Answer::kThere : Answer::kNotYet;
   }
+  const bool markers_only = space_.changes().may_have_new_pages();
   int error = 0;
   int looks = 0;
   space_.pages().VisitWhile(run.pages, [&](PageNumber number, const Page& page) {
     if (!(page.present() || page.marked()) || !IsAlone(OnePage(place.Of(number))) ||
         space_.changes().filled.At(number))
       return true;
-    error = memory.ZeroIfEmpty(place.Of(number));
+    if (markers_only && !page.marked()) return true;
+    error = markers_only ? FindMarker(job_, space_, place.Of(number)) : memory.ZeroIfEmpty(place.Of(number));
     if (error == 0) space_.changes().filled.Assign(OnePage(number), true);
     return (error == 0 || error == ENOENT) && ++looks < kMostLooks;
   });

@@ -82,6 +82,10 @@ Proofs::Outcome Proofs::ExamineUnmap(AddressSpace& space, PageRange pages, bool 
   if (space.memory().MayHaveOwnUserfault()) {
     for (const PageNumber number : {pages.end - 1, pages.begin}) {
       const int error = RegisterAgain(space.memory(), number);
+      if (space.memory().Changing()) {
+        space.changes().NoteRegistrationDuringCall(job_.now);
+        return Outcome::kNotYet;
+      }
       if (error == EBUSY) return Outcome::kGone;
       if (Transient(error)) return Outcome::kNotYet;
     }
@@ -92,12 +96,13 @@ Proofs::Outcome Proofs::ExamineUnmap(AddressSpace& space, PageRange pages, bool 
 }
 
 Proofs::Outcome Proofs::AskPages(AddressSpace& space, PageRange pages) {
+  const bool markers_only = space.changes().may_have_new_pages();
   int error = 0;
   int probes = 0;
   space.pages().VisitWhile(pages, [&](PageNumber number, const Page& page) {
-    if (!page.present() && !page.marked()) return true;
-    error = Probe(space, number);
-    return error == 0 && ++probes < kMostProbes;
+    if (!page.marked() && (markers_only || !page.present())) return true;
+    error = markers_only ? FindMarker(job_, space, number) : Probe(space, number);
+    return (error == 0 || (markers_only && error == ENOENT)) && ++probes < kMostProbes;
   });
   if (error == EEXIST) job_.Count(RareBranch::kUnmapDisprovedByPage);
   return error == EEXIST ? Outcome::kIntact : Transient(error) ? Outcome::kNotYet : Outcome::kUnknown;

@@ -5,6 +5,7 @@ namespace {
 
 // Reading the kernel's entries costs about as much as asking about this many pages.
 constexpr PageCount kFewestPagesToRead = 2;
+constexpr Duration kTimeToFindChild = std::chrono::seconds(1);
 
 // Returns what Protect does.
 int MarkRun(JobState& job, AddressSpace& space, PageRange run) {
@@ -39,6 +40,16 @@ bool MarkPages(JobState& job, AddressSpace& space) {
     marked = MarkRun(job, space, run) == 0 || marked;
   }
   return marked;
+}
+
+int FindMarker(const JobState& job, AddressSpace& space, PageNumber number) {
+  MemoryPort& memory = space.memory();
+  memory.FindProcess();
+  PageEntry entry = PageEntry::kNone;
+  const bool known = memory.ReadEntries(number, {&entry, 1});
+  if (memory.Changing() || (!known && job.now - space.changes().batch_since() < kTimeToFindChild))
+    return EAGAIN;
+  return known && entry == PageEntry::kMarker ? EEXIST : ENOENT;
 }
 
 MarkerCheck::Answer MarkerCheck::OnProbe(JobState& job, AddressSpace& space, PageNumber number, int error) {

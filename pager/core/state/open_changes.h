@@ -27,7 +27,10 @@ class OpenChanges {
   Time batch_since() const { return batch_since_; }
   const std::vector<MappingEvent>& events() const { return events_; }
   void OpenBatch(Time now) {
-    if (!any()) since_ = now;
+    if (!any()) {
+      since_ = now;
+      may_have_new_pages_ = false;
+    }
     if (!std::exchange(batch_open_, true)) batch_since_ = now;
   }
   void Add(const MappingEvent& event) {
@@ -41,6 +44,15 @@ class OpenChanges {
     named_ = filled = {};
   }
 
+  // The kernel registers mappings even while a call is under way. So a new mapping, with pages that the
+  // program has already touched, may have become registered at addresses that the call has just left.
+  void NoteRegistrationDuringCall(Time now) {
+    OpenBatch(now);
+    may_have_new_pages_ = true;
+  }
+  // Then neither a mapping nor a present page shows that the table's pages are at an address.
+  bool may_have_new_pages() const { return may_have_new_pages_; }
+
   // The space that this one was forked from, until the batch of that fork is complete.
   std::optional<SpaceId> awaited_parent() const { return parent_; }
   void Inherit(const std::vector<MappingEvent>& events) {
@@ -51,6 +63,7 @@ class OpenChanges {
     OpenChanges child;
     child.OpenBatch(now);
     child.parent_ = parent;
+    child.may_have_new_pages_ = may_have_new_pages_;
     doubts.ForEach(kAllPages, [&](PageRange pages, const Doubt& doubt) {
       child.doubts.Assign(pages, {.run = doubt.run, .has_uncertain = true, .is_mixed = doubt.is_mixed});
     });
@@ -66,6 +79,7 @@ class OpenChanges {
 
  private:
   bool batch_open_ = false;
+  bool may_have_new_pages_ = false;
   Time since_;
   Time batch_since_;
   std::optional<SpaceId> parent_;

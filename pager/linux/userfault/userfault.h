@@ -64,6 +64,7 @@ class Userfault final : public MemoryPort {
   bool ReadEntries(PageNumber first, std::span<PageEntry> entries) override {
     return process_.ReadEntries(first, entries);
   }
+  void FindProcess() override { FindPid(); }
   std::optional<PageRange> MappingFrom(PageNumber number) override { return process_.MappingFrom(number); }
   std::optional<bool> WipedOnFork(PageNumber number) override;
   bool MayHaveOwnUserfault() override { return FindPid() == 0 || process_.MayHaveOwnUserfault(); }
