@@ -96,18 +96,20 @@ void PageMoves::Apply() {
 Page PageMoves::Lift(const Run& run, PageNumber number, Page& page) {
   using enum ChangePlan::Removal;
   const bool placed = IsPlaced(run, number);
+  // The madvise may have been for a new mapping at the same address.
+  const ChangePlan::Removal removal =
+      space_.changes().may_have_new_pages() ? std::min(run.fate.removal, kPossible) : run.fate.removal;
   // Only a drop can still be under way, and the job is stopped if its page has moved.
   if (!evictions_.Cancel(space_, page, PendingEvictions::Holding::kEventLock) ||
       page.is(PageState::kUntouched))
     return {};
   // The scan that follows finds a present page again, wherever it is.
-  if (run.fate.places.empty() || (page.present() && !placed) ||
-      (run.fate.removal == kCertain && !page.marked())) {
+  if (run.fate.places.empty() || (page.present() && !placed) || (removal == kCertain && !page.marked())) {
     evictions_.Discard(space_, page);
     return {};
   }
-  if (run.fate.removal == kPossible && page.present()) PageStates::AllowZeros(page);
-  if (run.fate.removal == kPossible && page.away() && !page.marked()) job_.pages.Lose(space_, page);
+  if (removal == kPossible && page.present()) PageStates::AllowZeros(page);
+  if (removal == kPossible && page.away() && !page.marked()) job_.pages.Lose(space_, page);
   const PageNumber target = run.fate.places[0].Of(number);
   if (placed && target == number) return {};
   if (page.is(PageState::kFetching)) job_.pages.CancelFetch(page);

@@ -82,7 +82,7 @@ Proofs::Outcome Proofs::ExamineUnmap(AddressSpace& space, PageRange pages, bool 
   if (space.memory().MayHaveOwnUserfault()) {
     for (const PageNumber number : {pages.end - 1, pages.begin}) {
       const int error = RegisterAgain(space.memory(), number);
-      if (space.memory().Changing()) {
+      if (job_.kernel.has_markers && space.memory().Changing()) {
         space.changes().NoteRegistrationDuringCall(job_.now);
         return Outcome::kNotYet;
       }

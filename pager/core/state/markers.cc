@@ -47,8 +47,7 @@ int FindMarker(const JobState& job, AddressSpace& space, PageNumber number) {
   memory.FindProcess();
   PageEntry entry = PageEntry::kNone;
   const bool known = memory.ReadEntries(number, {&entry, 1});
-  if (memory.Changing() || (!known && job.now - space.changes().batch_since() < kTimeToFindChild))
-    return EAGAIN;
+  if (memory.Changing() || (!known && job.now - space.changes().since() < kTimeToFindChild)) return EAGAIN;
   return known && entry == PageEntry::kMarker ? EEXIST : ENOENT;
 }
 
