@@ -3,7 +3,9 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <thread>
 
+#include "common/base/clock.h"
 #include "common/os/proc_files.h"
 
 namespace farheap {
@@ -11,6 +13,12 @@ namespace {
 
 // On a host where processes start without pause, there is always one that has not been seen.
 constexpr int kMostScans = 4;
+constexpr Duration kLongestExec = std::chrono::milliseconds(200);
+
+// It has its new address space, but no arguments in it yet.
+bool IsInExec(pid_t pid) {
+  return ProcDirectory::Of(pid).CommandLine().empty() && ProcessSize::Read(pid).mapped != 0;
+}
 
 // Pagers are started by processes of jobs, and may have the job's variable.
 bool IsFarheapsOwn(const ProcessStat& process) {
@@ -91,8 +99,12 @@ bool JobMembers::Belongs(const ProcessStat& process) const {
         .value_or("")
         .starts_with(credentials_.Text().view());
   };
-  // In the middle of exec a process has neither. The second look at the variable is for that moment.
-  return has_variable() || HasMark(process.pid) || has_variable();
+  // In the middle of exec a process has neither, and on a busy host it can stay there for some time.
+  for (const Time end = Clock::now() + kLongestExec;;
+       std::this_thread::sleep_for(std::chrono::milliseconds(1))) {
+    if (has_variable() || HasMark(process.pid)) return true;
+    if (!IsInExec(process.pid) || Clock::now() >= end) return has_variable();
+  }
 }
 
 bool JobMembers::HasMark(pid_t pid) const {
