@@ -7,6 +7,7 @@
 #include "common/text/text.h"
 #include "pager/daemon/startup/detached_jobs.h"
 #include "pager/linux/proc/process_scan.h"
+#include "pager/trace/threads.h"
 
 namespace farheap {
 namespace {
@@ -45,10 +46,13 @@ bool EventLoop::GoOnDetaching() {
     if (kind_ != Finder::Command::kRunning) NoteDetachedJob(credentials_, job_began_at_);
     AllowDumpsOfAll();
   }
+  for (const pid_t pid : job_processes_->AttachedPids()) ending_agents_.insert(pid);
   if (!processes_->Detach()) return true;
   // Nothing can be lost from here on. An agent that is stopped ends when its process is continued.
   supervisor_->ending = SupervisorState::Ending::kJobOver;
-  return (!job_processes_->AttachedPids().empty() || acceptor_->busy()) &&
+  // An agent's thread outlives its connection for a moment, and a new attach would take it for a job's.
+  std::erase_if(ending_agents_, [](pid_t pid) { return !HasAgent(pid); });
+  return (!job_processes_->AttachedPids().empty() || !ending_agents_.empty() || acceptor_->busy()) &&
          now_ - *detached_at_ < std::chrono::seconds(2);
 }
 

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <set>
 
 #include "common/net/control.h"
 #include "common/os/spin_policy.h"
@@ -126,6 +127,7 @@ class EventLoop final : private JobPort {
   AttachReport report_attached_;
   uint64_t job_began_at_ = 0;  // As ProcessStat counts it.
   std::optional<Time> detached_at_;
+  std::set<pid_t> ending_agents_;  // By process.
   Time now_;
   Time polled_at_;
   Time ticked_at_;
