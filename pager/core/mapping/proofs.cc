@@ -8,7 +8,7 @@ namespace {
 // A page that is missing proves nothing, so some more are tried.
 constexpr int kMostProbes = 8;
 constexpr PageCount kFarthestNeighbour = 4096;
-// How long a held caller may take to reach the end of its call, and a child to show up in /proc.
+// How long a held caller may take to reach the end of its call.
 constexpr Duration kPatience = std::chrono::seconds(1);
 
 // From the first page of a range that is not untouched to the last. Empty if there is none.
@@ -185,7 +185,8 @@ Proofs::Outcome Proofs::ExamineFork(AddressSpace& space, PageNumber number) {
   if (const Outcome outcome = AskNeighbours(space, number); outcome != Outcome::kUnknown) return outcome;
   const std::optional<bool> wiped = space.memory().WipedOnFork(number);
   if (space.memory().Changing()) return Outcome::kNotYet;
-  if (!wiped) return job_.now - space.changes().since() < kPatience ? Outcome::kNotYet : Outcome::kUnknown;
+  if (!wiped)
+    return job_.now - space.changes().since() < kTimeToFindChild ? Outcome::kNotYet : Outcome::kUnknown;
   job_.Count(RareBranch::kForkProvedByFlags);
   return *wiped ? Outcome::kGone : Outcome::kIntact;
 }

@@ -5,7 +5,6 @@ namespace {
 
 // Reading the kernel's entries costs about as much as asking about this many pages.
 constexpr PageCount kFewestPagesToRead = 2;
-constexpr Duration kTimeToFindChild = std::chrono::seconds(1);
 
 // Returns what Protect does.
 int MarkRun(JobState& job, AddressSpace& space, PageRange run) {

@@ -9,6 +9,9 @@
 
 namespace farheap {
 
+// How long a new child may take to show up in /proc.
+inline constexpr Duration kTimeToFindChild = std::chrono::seconds(1);
+
 // Whether the page is far or lost, and nothing in the kernel stands for it.
 inline bool IsUnmarked(const Page& page) {
   return !page.marked() && (page.away() || page.is(PageState::kLost));
