@@ -105,6 +105,7 @@ std::optional<ProcessStat> ProcessStat::Read(pid_t pid, pid_t tid) {
                    .name = line.substr(open + 1, close - open - 1),
                    .state = fields[0][0],
                    .kernel_worker = (field(9) & kWorkerFlags) != 0,
+                   .in_exec = field(23) != 0 && field(26) == 0,  // Exec sets the start of the code last.
                    .threads = field(20),
                    .started_at = field(22),
                    .cpu_ticks = field(14) + field(15),
@@ -253,7 +254,7 @@ ProcFields ProcDirectory::DescriptorInfo(int number) const {
 }
 
 size_t ProcDirectory::DescriptorCount() const {
-  struct stat status{};
+  struct stat status {};
   return stat(Path("fd").c_str(), &status) == 0 ? static_cast<size_t>(status.st_size) : 0;
 }
 
@@ -317,7 +318,7 @@ std::vector<MappingUse> ReadMappingUses(pid_t pid) {
 std::optional<uint64_t> BytesOfMappedFile(pid_t pid, ByteRange mapping) {
   const std::string link =
       ProcDirectory::Of(pid).Path(Format("map_files/{:x}-{:x}", mapping.begin, mapping.end));
-  struct statx about{};
+  struct statx about {};
   // The file may be one whose server does not answer.
   if (statx(AT_FDCWD, link.c_str(), AT_STATX_DONT_SYNC, STATX_BLOCKS, &about) != 0) return std::nullopt;
   return about.stx_blocks * S_BLKSIZE;

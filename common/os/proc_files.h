@@ -29,6 +29,7 @@ struct ProcessStat {
   std::string name;
   char state = 0;
   bool kernel_worker = false;  // A thread that io_uring or vhost has put into the process.
+  bool in_exec = false;        // It has its new address space, but the program is not loaded yet.
   uint64_t threads = 0;
   uint64_t started_at = 0;  // In clock ticks. With the pid, it tells processes apart.
   uint64_t cpu_ticks = 0;

@@ -12,3 +12,8 @@ unit_test(
     name = "hazards/mount_table_test",
     deps = [":linux"],
 )
+
+unit_test(
+    name = "proc/job_members_test",
+    deps = [":linux"],
+)

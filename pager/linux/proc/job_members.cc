@@ -13,11 +13,13 @@ namespace {
 
 // On a host where processes start without pause, there is always one that has not been seen.
 constexpr int kMostScans = 4;
-constexpr Duration kLongestExec = std::chrono::milliseconds(200);
+// How long a thorough search waits for processes that are in exec.
+constexpr Duration kLongestExec = std::chrono::seconds(1);
 
-// It has its new address space, but no arguments in it yet.
-bool IsInExec(pid_t pid) {
-  return ProcDirectory::Of(pid).CommandLine().empty() && ProcessSize::Read(pid).mapped != 0;
+// Whether the process was in exec at any time since `before` was read.
+bool WasInExec(const ProcessStat& before) {
+  const std::optional<ProcessStat> now = ProcessStat::Read(before.pid);
+  return now && (before.in_exec || now->in_exec || now->stack_start != before.stack_start);
 }
 
 // Pagers are started by processes of jobs, and may have the job's variable.
@@ -47,6 +49,11 @@ JobMembers::JobMembers(const JobCredentials& credentials, pid_t command, bool ru
 std::vector<ProcessStat> JobMembers::Find(bool thorough, const std::function<void()>& between) {
   if (thorough) strangers_.clear();
   for (int scans = 1; Scan(between) && thorough && members_.empty() && scans < kMostScans;) ++scans;
+  const Time end = Clock::now() + kLongestExec;
+  while (thorough && members_.empty() && any_in_exec_ && Clock::now() < end) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    Scan(between);
+  }
   std::vector<ProcessStat> found;
   for (const auto& [pid, process] : members_) found.push_back(process);
   return found;
@@ -80,11 +87,17 @@ bool JobMembers::Scan(const std::function<void()>& between) {
   // Parents come before their children.
   std::ranges::sort(unseen, {},
                     [](const ProcessStat& process) { return std::pair(process.started_at, process.pid); });
+  any_in_exec_ = false;
   for (const ProcessStat& process : unseen) {
     between();
-    if (!Belongs(process)) continue;
-    members_[process.pid] = process;
-    strangers.erase(process.pid);
+    if (Belongs(process)) {
+      members_[process.pid] = process;
+      strangers.erase(process.pid);
+    } else if (WasInExec(process)) {
+      // It may have shown neither its variables nor its marks, so the next scan looks at it again.
+      any_in_exec_ = true;
+      strangers.erase(process.pid);
+    }
   }
   strangers_ = std::move(strangers);
   return any_unseen;
@@ -93,18 +106,8 @@ bool JobMembers::Scan(const std::function<void()>& between) {
 bool JobMembers::Belongs(const ProcessStat& process) const {
   if (scope_.cgroup && !in_cgroup_.contains(process.pid)) return HasMark(process.pid);
   if (scope_.cgroup || members_.contains(process.parent)) return !IsInOtherJob(credentials_, process.pid);
-  const auto has_variable = [&] {
-    return ProcDirectory::Of(process.pid)
-        .Variable(kJobVariable)
-        .value_or("")
-        .starts_with(credentials_.Text().view());
-  };
-  // In the middle of exec a process has neither, and on a busy host it can stay there for some time.
-  for (const Time end = Clock::now() + kLongestExec;;
-       std::this_thread::sleep_for(std::chrono::milliseconds(1))) {
-    if (has_variable() || HasMark(process.pid)) return true;
-    if (!IsInExec(process.pid) || Clock::now() >= end) return has_variable();
-  }
+  const std::string variable = ProcDirectory::Of(process.pid).Variable(kJobVariable).value_or("");
+  return variable.starts_with(credentials_.Text().view()) || HasMark(process.pid);
 }
 
 bool JobMembers::HasMark(pid_t pid) const {

@@ -48,6 +48,7 @@ class JobMembers {
   uint64_t started_at_ = 0;
   std::map<pid_t, ProcessStat> members_;
   std::set<pid_t> strangers_;
+  bool any_in_exec_ = false;  // The last scan could not judge a process.
 };
 
 }  // namespace farheap
