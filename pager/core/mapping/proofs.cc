@@ -185,8 +185,7 @@ Proofs::Outcome Proofs::ExamineFork(AddressSpace& space, PageNumber number) {
   if (const Outcome outcome = AskNeighbours(space, number); outcome != Outcome::kUnknown) return outcome;
   const std::optional<bool> wiped = space.memory().WipedOnFork(number);
   if (space.memory().Changing()) return Outcome::kNotYet;
-  if (!wiped)
-    return job_.now - space.changes().since() < kTimeToFindChild ? Outcome::kNotYet : Outcome::kUnknown;
+  if (!wiped) return job_.now - space.since() < kTimeToFindChild ? Outcome::kNotYet : Outcome::kUnknown;
   job_.Count(RareBranch::kForkProvedByFlags);
   return *wiped ? Outcome::kGone : Outcome::kIntact;
 }
