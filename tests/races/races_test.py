@@ -49,6 +49,9 @@ class Races(RaceTest):
     def test_a_new_mapping_where_far_pages_have_just_been_is_not_taken_for_them(self):
         self.race("new_mapping_in_vacated_range")
 
+    def test_a_child_does_not_take_a_new_mapping_for_the_far_pages_that_were_there(self):
+        self.race("fork_with_new_mapping_in_vacated_range")
+
     def test_a_fork_beside_discards_is_a_snapshot(self):
         self.race("fork_beside_discards")
 
