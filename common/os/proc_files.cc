@@ -112,6 +112,7 @@ std::optional<ProcessStat> ProcessStat::Read(pid_t pid, pid_t tid) {
                    .mapped_bytes = field(23),
                    .resident_pages = field(24),
                    .stack_start = field(28),
+                   .environment_bytes = field(51) - field(50),
                    .exit_status = static_cast<int>(field(52))};
   if ((stat.state == 'Z' || stat.state == 'X') && stat.threads <= 1) return std::nullopt;
   return stat;
@@ -254,7 +255,7 @@ ProcFields ProcDirectory::DescriptorInfo(int number) const {
 }
 
 size_t ProcDirectory::DescriptorCount() const {
-  struct stat status {};
+  struct stat status{};
   return stat(Path("fd").c_str(), &status) == 0 ? static_cast<size_t>(status.st_size) : 0;
 }
 
@@ -318,7 +319,7 @@ std::vector<MappingUse> ReadMappingUses(pid_t pid) {
 std::optional<uint64_t> BytesOfMappedFile(pid_t pid, ByteRange mapping) {
   const std::string link =
       ProcDirectory::Of(pid).Path(Format("map_files/{:x}-{:x}", mapping.begin, mapping.end));
-  struct statx about {};
+  struct statx about{};
   // The file may be one whose server does not answer.
   if (statx(AT_FDCWD, link.c_str(), AT_STATX_DONT_SYNC, STATX_BLOCKS, &about) != 0) return std::nullopt;
   return about.stx_blocks * S_BLKSIZE;

@@ -37,7 +37,8 @@ struct ProcessStat {
   uint64_t resident_pages = 0;
   // Where its first stack began, or 0 if it may not be traced. A fork keeps this, and an exec draws it anew.
   uint64_t stack_start = 0;
-  int exit_status = 0;  // Of the first thread, if that has exited.
+  uint64_t environment_bytes = 0;  // Also 0 if it may not be traced.
+  int exit_status = 0;             // Of the first thread, if that has exited.
 
   bool operator==(const ProcessStat&) const = default;
 };

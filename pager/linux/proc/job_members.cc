@@ -7,6 +7,8 @@
 
 #include "common/base/clock.h"
 #include "common/os/proc_files.h"
+#include "common/os/read_file.h"
+#include "common/text/text.h"
 
 namespace farheap {
 namespace {
@@ -15,12 +17,7 @@ namespace {
 constexpr int kMostScans = 4;
 // How long a thorough search waits for processes that are in exec.
 constexpr Duration kLongestExec = std::chrono::seconds(1);
-
-// Whether the process was in exec at any time since `before` was read.
-bool WasInExec(const ProcessStat& before) {
-  const std::optional<ProcessStat> now = ProcessStat::Read(before.pid);
-  return now && (before.in_exec || now->in_exec || now->stack_start != before.stack_start);
-}
+constexpr size_t kLargestEnvironment = 6 * kMiB;  // The kernel allows no more.
 
 // Pagers are started by processes of jobs, and may have the job's variable.
 bool IsFarheapsOwn(const ProcessStat& process) {
@@ -32,7 +29,7 @@ bool IsFarheapsOwn(const ProcessStat& process) {
 
 bool IsInOtherJob(const JobCredentials& own, pid_t pid) {
   const std::optional<JobCredentials> other =
-      JobCredentials::Parse(ProcDirectory::Of(pid).Variable(kJobVariable).value_or(""));
+      JobCredentials::Parse(ProcDirectory::OfLiveThread(pid).Variable(kJobVariable).value_or(""));
   return other && other->name != own.name && access(other->DetachedPath().c_str(), F_OK) != 0;
 }
 
@@ -48,11 +45,13 @@ JobMembers::JobMembers(const JobCredentials& credentials, pid_t command, bool ru
 
 std::vector<ProcessStat> JobMembers::Find(bool thorough, const std::function<void()>& between) {
   if (thorough) strangers_.clear();
-  for (int scans = 1; Scan(between) && thorough && members_.empty() && scans < kMostScans;) ++scans;
   const Time end = Clock::now() + kLongestExec;
-  while (thorough && members_.empty() && any_in_exec_ && Clock::now() < end) {
-    std::this_thread::sleep_for(std::chrono::milliseconds(1));
-    Scan(between);
+  for (int scans = 1; Scan(between) && thorough && members_.empty();) {
+    if (any_in_exec_ && Clock::now() < end) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    } else if (++scans > kMostScans) {
+      break;
+    }
   }
   std::vector<ProcessStat> found;
   for (const auto& [pid, process] : members_) found.push_back(process);
@@ -90,24 +89,32 @@ bool JobMembers::Scan(const std::function<void()>& between) {
   any_in_exec_ = false;
   for (const ProcessStat& process : unseen) {
     between();
-    if (Belongs(process)) {
-      members_[process.pid] = process;
-      strangers.erase(process.pid);
-    } else if (WasInExec(process)) {
-      // It may have shown neither its variables nor its marks, so the next scan looks at it again.
-      any_in_exec_ = true;
-      strangers.erase(process.pid);
-    }
+    const Verdict verdict = Judge(process);
+    if (verdict == Verdict::kStranger) continue;
+    // So the next scan looks again at a process that was in exec.
+    strangers.erase(process.pid);
+    if (verdict == Verdict::kMember) members_[process.pid] = process;
+    if (verdict == Verdict::kInExec) any_in_exec_ = true;
   }
   strangers_ = std::move(strangers);
   return any_unseen;
 }
 
-bool JobMembers::Belongs(const ProcessStat& process) const {
-  if (scope_.cgroup && !in_cgroup_.contains(process.pid)) return HasMark(process.pid);
-  if (scope_.cgroup || members_.contains(process.parent)) return !IsInOtherJob(credentials_, process.pid);
-  const std::string variable = ProcDirectory::Of(process.pid).Variable(kJobVariable).value_or("");
-  return variable.starts_with(credentials_.Text().view()) || HasMark(process.pid);
+JobMembers::Verdict JobMembers::Judge(const ProcessStat& process) const {
+  using enum Verdict;
+  const pid_t pid = process.pid;
+  if (scope_.cgroup && !in_cgroup_.contains(pid)) return HasMark(pid) ? kMember : kStranger;
+  if (scope_.cgroup || members_.contains(process.parent))
+    return IsInOtherJob(credentials_, pid) ? kStranger : kMember;
+  const std::string environment =
+      ReadFile(ProcDirectory::OfLiveThread(pid).Path("environ"), kLargestEnvironment).value_or("");
+  const std::string variable = Format("{}={}", kJobVariable, credentials_.Text().view());
+  if (environment.starts_with(variable) || environment.find('\0' + variable) != std::string::npos ||
+      HasMark(pid))
+    return kMember;
+  // During exec a process shows neither. If the exec is over by now, the read has come up short.
+  const std::optional<ProcessStat> now = ProcessStat::Read(pid);
+  return now && (now->in_exec || environment.size() < now->environment_bytes) ? kInExec : kStranger;
 }
 
 bool JobMembers::HasMark(pid_t pid) const {

@@ -37,9 +37,11 @@ class JobMembers {
   std::vector<ProcessStat> Find(bool thorough, const std::function<void()>& between);
 
  private:
+  enum class Verdict : uint8_t { kMember, kStranger, kInExec };
+
   // False if there was no process that it had not seen.
   bool Scan(const std::function<void()>& between);
-  bool Belongs(const ProcessStat& process) const;
+  Verdict Judge(const ProcessStat& process) const;
   bool HasMark(pid_t pid) const;
 
   JobCredentials credentials_;
