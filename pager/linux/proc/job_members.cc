@@ -106,15 +106,20 @@ JobMembers::Verdict JobMembers::Judge(const ProcessStat& process) const {
   if (scope_.cgroup && !in_cgroup_.contains(pid)) return HasMark(pid) ? kMember : kStranger;
   if (scope_.cgroup || members_.contains(process.parent))
     return IsInOtherJob(credentials_, pid) ? kStranger : kMember;
-  const std::string environment =
-      ReadFile(ProcDirectory::OfLiveThread(pid).Path("environ"), kLargestEnvironment).value_or("");
+  const Result<std::string> read =
+      ReadFile(ProcDirectory::OfLiveThread(pid).Path("environ"), kLargestEnvironment);
+  const std::string environment = read.value_or("");
   const std::string variable = Format("{}={}", kJobVariable, credentials_.Text().view());
   if (environment.starts_with(variable) || environment.find('\0' + variable) != std::string::npos ||
       HasMark(pid))
     return kMember;
-  // During exec a process shows neither. If the exec is over by now, the read has come up short.
   const std::optional<ProcessStat> now = ProcessStat::Read(pid);
-  return now && (now->in_exec || environment.size() < now->environment_bytes) ? kInExec : kStranger;
+  if (!now) return kStranger;
+  // During exec a process shows neither its variable nor its marks.
+  if (process.in_exec || now->in_exec || now->stack_start != process.stack_start) return kInExec;
+  // Without ASLR, the only sign of an exec that is over by now is that it cut the read short.
+  const bool forbidden = !read && read.error().code == EACCES;
+  return !forbidden && environment.size() < now->environment_bytes ? kInExec : kStranger;
 }
 
 bool JobMembers::HasMark(pid_t pid) const {
