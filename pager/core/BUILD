@@ -27,3 +27,8 @@ unit_test(
     copts = [],
     deps = ["//pager/testing"],
 )
+
+unit_test(
+    name = "fork_beside_move_test",
+    deps = ["//pager/testing"],
+)

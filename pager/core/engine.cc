@@ -75,7 +75,6 @@ Result<size_t> Engine::ReadEvents(AddressSpace& space) {
 
 Status Engine::Apply(AddressSpace& space, MemoryEvent& event) {
   using enum MemoryEvent::Kind;
-  callers_.NoteEvent(space);
   if (space.agent() != nullptr) space.agent()->channel().faults_starved = faults_.Starved(space);
   if (event.kind == kRemove) mappings_.Add(space, {MappingEvent::Kind::kRemove, event.pages});
   if (event.kind == kUnmap) mappings_.Add(space, {MappingEvent::Kind::kUnmap, event.pages});

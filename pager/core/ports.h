@@ -54,6 +54,12 @@ enum class PageEntry : uint8_t {
   kGuard,
 };
 
+// What madvise has told forks to do with a mapping.
+struct ForkAdvice {
+  bool leave_out = false;
+  bool wipe = false;
+};
+
 // A mapping call whose thread the pager keeps from returning.
 struct HeldCall {
   enum class Kind : uint8_t { kUnmap, kRemap, kAdvise, kFork };
@@ -67,10 +73,11 @@ struct HeldCall {
 // The threads of one process that are making mapping calls.
 class CallerPort {
  public:
-  // Has each thread whose event waits to be read stop at the end of its call. Returns those that were not
-  // held before, or nothing if there is neither an event nor a fault to read. It misses threads that it may
-  // not trace.
-  virtual std::optional<std::vector<HeldCall>> Hold() = 0;
+  // Has threads whose events wait to be read stop at the end of their calls, and returns those that were not
+  // held before. It may miss some. With `must_find`, it misses the caller of the next event only if it may
+  // not trace that. It returns nothing if there is nothing to read, or if the read has to wait for that
+  // caller.
+  virtual std::optional<std::vector<HeldCall>> Hold(bool must_find) = 0;
   // Whether a held thread's call has succeeded. Nothing while the call is under way.
   virtual std::optional<bool> Worked(pid_t thread) = 0;
   // Lets all go on. False if it has to be called again.
@@ -116,8 +123,8 @@ class MemoryPort {
   virtual bool ReadSharing(PageNumber first, std::span<bool> shared) = 0;
   // The mapping that has this page or else the next one, registered or not. Empty if there is none.
   virtual std::optional<PageRange> MappingFrom(PageNumber number) = 0;
-  // Whether the page's mapping has MADV_WIPEONFORK. It takes long in a large process.
-  virtual std::optional<bool> WipedOnFork(PageNumber number) = 0;
+  // Of the page's mapping. It takes long in a large process.
+  virtual std::optional<ForkAdvice> ReadForkAdvice(PageNumber number) = 0;
   // False if /proc shows that the program holds no userfaultfd.
   virtual bool MayHaveOwnUserfault() = 0;
   virtual CallerPort& callers() = 0;

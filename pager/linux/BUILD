@@ -17,3 +17,8 @@ unit_test(
     name = "proc/job_members_test",
     deps = [":linux"],
 )
+
+unit_test(
+    name = "userfault/caller_tracer_test",
+    deps = [":linux"],
+)

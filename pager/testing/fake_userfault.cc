@@ -138,19 +138,22 @@ std::optional<PageRange> FakeUserfault::MappingFrom(PageNumber number) {
   return PageRange();
 }
 
-std::optional<bool> FakeUserfault::WipedOnFork(PageNumber number) {
+std::optional<ForkAdvice> FakeUserfault::ReadForkAdvice(PageNumber number) {
   scheduler_.Preempt();
   if (scheduler_.OneIn(2)) return std::nullopt;
-  return memory_[number].mapping.wipe_on_fork;
+  return ForkAdvice{memory_[number].mapping.dont_fork, memory_[number].mapping.wipe_on_fork};
 }
 
-std::optional<std::vector<HeldCall>> FakeUserfault::Hold() {
+std::optional<std::vector<HeldCall>> FakeUserfault::Hold(bool must_find) {
   scheduler_.Preempt();
-  if (!memory_.Readable()) return std::nullopt;
+  const uint64_t odds = memory_.quirks.odds_of_slow_call;
+  if (!memory_.Readable() || (must_find && scheduler_.OneIn(odds))) return std::nullopt;
   ++memory_.searches_for_callers;
   std::vector<HeldCall> calls;
   for (auto& [thread, call] : memory_.calls_) {
     if (!memory_.quirks.traceable || call.waits_until <= memory_.events_read_) continue;
+    const bool promised = must_find && call.waits_until == memory_.events_read_ + 1;
+    if (!promised && scheduler_.OneIn(odds)) continue;
     if (!std::exchange(call.held, true)) calls.push_back(call.arguments);
   }
   return calls;

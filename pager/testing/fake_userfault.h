@@ -28,13 +28,13 @@ class FakeUserfault final : public MemoryPort, private CallerPort {
   bool ReadEntries(PageNumber first, std::span<PageEntry> entries) override;
   bool ReadSharing(PageNumber first, std::span<bool> shared) override;
   std::optional<PageRange> MappingFrom(PageNumber number) override;
-  std::optional<bool> WipedOnFork(PageNumber number) override;
+  std::optional<ForkAdvice> ReadForkAdvice(PageNumber number) override;
   bool MayHaveOwnUserfault() override { return false; }
   CallerPort& callers() override { return *this; }
   bool KillWithPager(pid_t /*thread*/) override { return memory_.killed_with_pager; }
 
  private:
-  std::optional<std::vector<HeldCall>> Hold() override;
+  std::optional<std::vector<HeldCall>> Hold(bool must_find) override;
   std::optional<bool> Worked(pid_t thread) override;
   bool Release() override;
 

@@ -23,6 +23,7 @@ class ChangePlan {
     int64_t shift = 0;       // In pages, from where they were before the batch.
     size_t last_event = 0;   // One more than the index of the remap that has brought them, or zero.
     bool inherited = false;  // They are here only if a parent's remap came before the fork.
+    bool bare = false;       // If they are here, they have come without markers.
 
     PageNumber Of(PageNumber origin) const {
       return PageNumber{Index(origin) + static_cast<uint64_t>(shift)};

@@ -8,14 +8,20 @@ constexpr Duration kLongBatch = std::chrono::milliseconds(5);
 // How long callers wait for other threads' faults once the space is quiet.
 constexpr Duration kTimeForFaults = std::chrono::milliseconds(2);
 
+// Whether a page could be lost if the next caller were not held.
+bool IsNeeded(const AddressSpace& space) {
+  return space.changes().moves_far_pages ||
+         (!space.unmarked().numbers.empty() &&
+          (space.habits().makes_unannounced_calls() || !space.InMappingCall()));
+}
+
 }  // namespace
 
 bool HeldCallers::Wanted(const AddressSpace& space, bool starved, bool first_read) {
   const Habits& habits = space.habits();
   const OpenChanges& changes = space.changes();
   if (!habits.may_find) return false;
-  if (changes.moves_far_pages) return true;
-  if (!space.unmarked().numbers.empty()) return habits.makes_unannounced_calls() || !space.InMappingCall();
+  if (IsNeeded(space)) return true;
   // The other reasons are about fairness. Finding callers costs too much to do that for each of a crowd's
   // faults.
   if (!habits.makes_unannounced_calls() || !first_read) return false;
@@ -24,26 +30,12 @@ bool HeldCallers::Wanted(const AddressSpace& space, bool starved, bool first_rea
 }
 
 bool HeldCallers::Hold(AddressSpace& space) {
-  // Events come in order. A search that began while a held caller's event was waiting has found all older
-  // ones.
-  if (const auto found = holds_.find(space.id()); found != holds_.end() && found->second.event_waits) {
-    if (std::exchange(found->second.searched_again, true)) return true;
-  }
-  const std::optional<std::vector<HeldCall>> calls = space.memory().callers().Hold();
+  const std::optional<std::vector<HeldCall>> calls = space.memory().callers().Hold(IsNeeded(space));
   if (!calls || calls->empty()) return calls.has_value();
   Held& held = holds_[space.id()];
   held.calls.insert(held.calls.end(), calls->begin(), calls->end());
   held.releasing = false;
-  // A fork may be waiting at its gate instead.
-  held.event_waits = held.event_waits || std::ranges::any_of(*calls, [](const HeldCall& call) {
-                       return call.kind != HeldCall::Kind::kFork;
-                     });
   return true;
-}
-
-void HeldCallers::NoteEvent(const AddressSpace& space) {
-  if (const auto found = holds_.find(space.id()); found != holds_.end())
-    found->second.event_waits = found->second.searched_again = false;
 }
 
 // A call can end as soon as its event is read, so this cannot be asked afterwards.
@@ -80,7 +72,8 @@ bool HeldCallers::Release(AddressSpace& space, bool faults_wait) {
   space.changes().doubts.ForEach(
       kAllPages, [&](PageRange, const Doubt& doubt) { needed = needed || !doubt.held.empty(); });
   if (!held.releasing) {
-    if (needed) return false;
+    // A held caller's first event may still be unread.
+    if (needed || space.memory().Changing()) return false;
     held.quiet_at = held.quiet_at.value_or(job_.now);
     if (faults_wait && job_.now - *held.quiet_at < kTimeForFaults) return false;
     held = {.releasing = true};

@@ -19,9 +19,8 @@ class HeldCallers {
   // Whether the callers of the space's next event should be held. `starved` says that a fault has waited
   // long. `first_read` says that no fault has been read in this turn.
   bool Wanted(const AddressSpace& space, bool starved, bool first_read);
-  // Holds the threads whose events wait to be read. False if there is nothing to read.
+  // Holds the threads whose events wait to be read. False if nothing can be read now.
   bool Hold(AddressSpace& space);
-  void NoteEvent(const AddressSpace& space);
   void BeforeReading(AddressSpace& space);
   // Fills in which held thread has raised the event.
   void NoteCaller(const AddressSpace& space, MappingEvent& event) const;
@@ -36,8 +35,6 @@ class HeldCallers {
     std::vector<HeldCall> calls;
     std::optional<Time> quiet_at;
     bool releasing = false;
-    bool event_waits = false;  // No event has been read since a caller was found.
-    bool searched_again = false;
   };
 
   JobState& job_;

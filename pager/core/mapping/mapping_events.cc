@@ -117,7 +117,7 @@ bool MappingEvents::CloseBatch(AddressSpace& space) {
   }
   const ChangePlan plan(changes.events(), last_run_);
   PageMoves moves(job_, evictions_, space, plan);
-  if (!moves.AskKernel() || !PassOnToChildren(space)) return false;
+  if (!moves.AskKernel() || !PassOnEvents(job_, space)) return false;
   moves.Apply();
   for (const PageRange pages : plan.vacated()) proofs_.Forget(space, pages);
   plan.removed().ForEach(kAllPages, [&](PageRange pages, bool) { Remove(space, pages); });
@@ -125,35 +125,6 @@ bool MappingEvents::CloseBatch(AddressSpace& space) {
   if (space.habits().has_found && std::ranges::any_of(changes.events(), changes_mappings))
     job_.port.OnFoundMemoryChanged(space, false);
   changes.CloseBatch();
-  return true;
-}
-
-// Any event of the batch may belong to a call that came before a fork of the same batch.
-bool MappingEvents::PassOnToChildren(AddressSpace& parent) {
-  const auto waits = [&](const AddressSpace* space) {
-    return space->changes().awaited_parent() == parent.id();
-  };
-  if (!parent.changes().has_forks) return true;
-  const std::vector<MappingEvent>& own = parent.changes().events();
-  std::vector<MappingEvent> events = own;
-  for (size_t i = 0; i < events.size(); ++i) {
-    events[i].inherited = true;
-    if (events[i].kind != kUnmap) continue;
-    const PageRange pages = events[i].pages;
-    // A mapping that grows into the range takes its first page first.
-    const int error = parent.memory().FindMapping(pages.begin);
-    if (error == EAGAIN) return false;
-    const bool only_event = std::ranges::none_of(own, [&](const MappingEvent& other) {
-      return &other != &own[i] && other.kind != kRemove &&
-             (other.kind == kRemap ? other.target() : other.pages).Overlaps(pages);
-    });
-    const bool failed = own[i].held > 0 && parent.memory().callers().Worked(own[i].held) == false;
-    events[i].not_replaced =
-        only_event && (failed || (error == ENOENT && !parent.changes().may_have_new_pages()));
-  }
-  for (AddressSpace* space : job_.spaces.all()) {
-    if (waits(space)) space->changes().Inherit(events);
-  }
   return true;
 }
 

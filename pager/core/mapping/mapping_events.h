@@ -1,6 +1,7 @@
 #pragma once
 
 #include "pager/core/mapping/held_callers.h"
+#include "pager/core/mapping/inherited_events.h"
 #include "pager/core/mapping/proofs.h"
 
 namespace farheap {
@@ -19,7 +20,7 @@ class MappingEvents {
   // Applies what the kernel can now prove. True if anything was settled.
   bool Settle(AddressSpace& space);
   // The space has ended with its batch open.
-  void Abandon(AddressSpace& space) { PassOnToChildren(space); }
+  void Abandon(AddressSpace& space) { PassOnEvents(job_, space); }
   static bool HasWork(const AddressSpace& space) {
     return space.Unsettled() || !space.unmarked().numbers.empty();
   }
@@ -33,9 +34,8 @@ class MappingEvents {
   static bool ClaimForAgent(AddressSpace& space, PageRange pages);
   bool IsAnnounced(const AddressSpace& space, const MappingEvent& event) const;
   void StopEvicting(AddressSpace& space, const MappingEvent& event, PageRange pages);
-  // These return false if the space is not quiet.
+  // False if the space is not quiet.
   bool CloseBatch(AddressSpace& space);
-  bool PassOnToChildren(AddressSpace& parent);
   void Remove(AddressSpace& space, PageRange pages);
 
   JobState& job_;

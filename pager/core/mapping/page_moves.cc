@@ -58,18 +58,31 @@ PageMoves::Answer PageMoves::Look(const Run& run, const Place& place) {
     if (error == 0 || error == EAGAIN) return error == 0 ? Answer::kThere : Answer::kNotYet;
   }
   const bool markers_only = space_.changes().may_have_new_pages();
+  int error = markers_only ? 0 : ProbePages(run, place);
+  // A marker proves the place even if it stands for no page. That is worth a search where another run's pages
+  // depend on the answer.
+  const auto shared = [&](const Place& each) { return !IsAlone(each.Of(run.pages)); };
+  if (error != EEXIST && !Transient(error) && job_.kernel.has_markers &&
+      (markers_only || std::ranges::any_of(run.fate.places, shared))) {
+    candidates_.ForEach(place.Of(run.pages), [&](PageRange part, int count) {
+      if (count == 1 && error != EEXIST && !Transient(error)) error = FindMarker(job_, space_, part);
+    });
+  }
+  return error == EEXIST ? Answer::kThere : Transient(error) ? Answer::kNotYet : Answer::kUnknown;
+}
+
+int PageMoves::ProbePages(const Run& run, const Place& place) {
   int error = 0;
   int looks = 0;
   space_.pages().VisitWhile(run.pages, [&](PageNumber number, const Page& page) {
     if (!(page.present() || page.marked()) || !IsAlone(OnePage(place.Of(number))) ||
         space_.changes().filled.At(number))
       return true;
-    if (markers_only && !page.marked()) return true;
-    error = markers_only ? FindMarker(job_, space_, place.Of(number)) : memory.ZeroIfEmpty(place.Of(number));
+    error = space_.memory().ZeroIfEmpty(place.Of(number));
     if (error == 0) space_.changes().filled.Assign(OnePage(number), true);
     return (error == 0 || error == ENOENT) && ++looks < kMostLooks;
   });
-  return error == EEXIST ? Answer::kThere : Transient(error) ? Answer::kNotYet : Answer::kUnknown;
+  return error;
 }
 
 bool PageMoves::IsPlaced(const Run& run, PageNumber number) const {
@@ -129,12 +142,13 @@ void PageMoves::Put(const Run& run, PageNumber number, Page& page) {
   }
   job_.Count(RareBranch::kPagesInSeveralPlaces);
   for (const Place& place : run.fate.places) {
+    if (place.bare && page.marked()) continue;
     const PageNumber target = place.Of(number);
     // Where a scan is due, another candidate may have left a marker that stands for no page.
     const bool stray_marker = std::ranges::any_of(runs_, [&](const Run& other) {
       return &other != &run && std::ranges::any_of(other.fate.places, [&](const Place& its) {
         const PageNumber origin = Place{-its.shift}.Of(target);
-        return other.pages.Contains(origin) && space_.scans().IsDue(origin);
+        return !its.bare && other.pages.Contains(origin) && space_.scans().IsDue(origin);
       });
     });
     PutCopy(page, target, page.away() && page.marked() && !stray_marker);

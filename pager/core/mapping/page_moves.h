@@ -29,6 +29,8 @@ class PageMoves {
   void CountCandidates();
   bool IsAlone(PageRange pages) const;
   Answer Look(const Run& run, const ChangePlan::Place& place);
+  // Tries some of the run's pages at the place. Returns the last answer of ZeroIfEmpty.
+  int ProbePages(const Run& run, const ChangePlan::Place& place);
   // Whether the page is certain to be at the run's only place, unless a Doubt says otherwise.
   bool IsPlaced(const Run& run, PageNumber number) const;
   // Takes the page out of the table if it has to move. Returns an untouched page if not.

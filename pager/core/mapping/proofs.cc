@@ -96,14 +96,17 @@ Proofs::Outcome Proofs::ExamineUnmap(AddressSpace& space, PageRange pages, bool 
 }
 
 Proofs::Outcome Proofs::AskPages(AddressSpace& space, PageRange pages) {
-  const bool markers_only = space.changes().may_have_new_pages();
   int error = 0;
-  int probes = 0;
-  space.pages().VisitWhile(pages, [&](PageNumber number, const Page& page) {
-    if (!page.marked() && (markers_only || !page.present())) return true;
-    error = markers_only ? FindMarker(job_, space, number) : Probe(space, number);
-    return (error == 0 || (markers_only && error == ENOENT)) && ++probes < kMostProbes;
-  });
+  if (space.changes().may_have_new_pages()) {
+    error = FindMarker(job_, space, pages);
+  } else {
+    int probes = 0;
+    space.pages().VisitWhile(pages, [&](PageNumber number, const Page& page) {
+      if (!page.marked() && !page.present()) return true;
+      error = Probe(space, number);
+      return error == 0 && ++probes < kMostProbes;
+    });
+  }
   if (error == EEXIST) job_.Count(RareBranch::kUnmapDisprovedByPage);
   return error == EEXIST ? Outcome::kIntact : Transient(error) ? Outcome::kNotYet : Outcome::kUnknown;
 }
@@ -183,11 +186,11 @@ Proofs::Outcome Proofs::ExamineFork(AddressSpace& space, PageNumber number) {
   if (const int error = space.memory().FindMapping(number); error != 0)
     return error == EAGAIN ? Outcome::kNotYet : Outcome::kGone;
   if (const Outcome outcome = AskNeighbours(space, number); outcome != Outcome::kUnknown) return outcome;
-  const std::optional<bool> wiped = space.memory().WipedOnFork(number);
+  const std::optional<ForkAdvice> advice = space.memory().ReadForkAdvice(number);
   if (space.memory().Changing()) return Outcome::kNotYet;
-  if (!wiped) return job_.now - space.since() < kTimeToFindChild ? Outcome::kNotYet : Outcome::kUnknown;
+  if (!advice) return job_.now - space.since() < kTimeToFindChild ? Outcome::kNotYet : Outcome::kUnknown;
   job_.Count(RareBranch::kForkProvedByFlags);
-  return *wiped ? Outcome::kGone : Outcome::kIntact;
+  return advice->wipe ? Outcome::kGone : Outcome::kIntact;
 }
 
 Proofs::Outcome Proofs::AskNeighbours(AddressSpace& space, PageNumber number) {

@@ -29,6 +29,8 @@ struct MappingEvent {
   // For an inherited unmap: nothing has taken the range's place in the parent. So a child that has a mapping
   // there still has the old one.
   bool not_replaced = false;
+  // For an inherited remap: the parent has no marker at the target now, or none that a fork would copy.
+  bool brings_no_marker = false;
 
   PageRange target() const { return {to, to + pages.size()}; }
 };

@@ -41,13 +41,21 @@ bool MarkPages(JobState& job, AddressSpace& space) {
   return marked;
 }
 
-int FindMarker(const JobState& job, AddressSpace& space, PageNumber number) {
+int FindMarker(const JobState& job, AddressSpace& space, PageRange pages) {
   MemoryPort& memory = space.memory();
   memory.FindProcess();
-  PageEntry entry = PageEntry::kNone;
-  const bool known = memory.ReadEntries(number, {&entry, 1});
-  if (memory.Changing() || (!known && job.now - space.changes().since() < kTimeToFindChild)) return EAGAIN;
-  return known && entry == PageEntry::kMarker ? EEXIST : ENOENT;
+  std::array<PageEntry, NearbyPages::kLongest> buffer{};
+  int error = 0;
+  while (error == 0 && !pages.empty()) {
+    const std::span entries = std::span(buffer).first(std::min<size_t>(buffer.size(), pages.size().value()));
+    if (!memory.ReadEntries(pages.begin, entries)) {
+      error = job.now - space.changes().since() < kTimeToFindChild ? EAGAIN : ENOENT;
+    } else if (std::ranges::count(entries, PageEntry::kMarker) > 0) {
+      error = EEXIST;
+    }
+    pages.begin = pages.begin + PageCount(entries.size());
+  }
+  return memory.Changing() ? EAGAIN : error;
 }
 
 MarkerCheck::Answer MarkerCheck::OnProbe(JobState& job, AddressSpace& space, PageNumber number, int error) {

@@ -20,9 +20,9 @@ inline bool IsUnmarked(const Page& page) {
 // Marks the pages that the agent could not. True if it marked any.
 bool MarkPages(JobState& job, AddressSpace& space);
 
-// Whether a marker is at the address. Like ZeroIfEmpty, it gives EEXIST if so, and EAGAIN if it is too early
-// to say. Otherwise it gives ENOENT, which proves nothing.
-int FindMarker(const JobState& job, AddressSpace& space, PageNumber number);
+// Whether any of the pages has a marker. It gives EEXIST if so, 0 if not, EAGAIN if it is too early to say,
+// and ENOENT if the kernel does not say.
+int FindMarker(const JobState& job, AddressSpace& space, PageRange pages);
 
 // Rising pages that lie so close together that one read of the kernel's entries pays for them.
 class NearbyPages {

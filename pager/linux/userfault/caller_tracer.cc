@@ -1,6 +1,5 @@
 #include "pager/linux/userfault/caller_tracer.h"
 
-#include <poll.h>
 #include <sys/mman.h>
 #include <sys/ptrace.h>
 #include <sys/time.h>
@@ -12,6 +11,7 @@
 
 #include "common/arch/raw_syscall.h"
 #include "common/arch/registers.h"
+#include "common/base/less.h"
 #include "common/os/proc_files.h"
 #include "pager/linux/userfault/userfault.h"
 
@@ -74,26 +74,47 @@ CallerTracer::~CallerTracer() {
   for (int i = 0; i < 1000 && !Release(); ++i) std::this_thread::sleep_for(std::chrono::microseconds(100));
 }
 
-std::optional<std::vector<HeldCall>> CallerTracer::Hold() {
-  pollfd readable{.fd = userfault_, .events = POLLIN};
-  if (RawSyscall(SYS_poll, &readable, 1, 0) <= 0) return std::nullopt;
-  std::vector<HeldCall> calls;
+void CallerTracer::OnEventsRead(size_t count) {
+  const bool more = Userfault::Readable(userfault_);
+  woken_.OnEventRead(more);
+  unread_events_ = more ? Less(unread_events_, count) : 0;
+  held_events_ = more ? Less(held_events_, count) : 0;
+}
+
+std::optional<std::vector<HeldCall>> CallerTracer::Hold(bool must_find) {
+  if (!Userfault::Readable(userfault_)) return std::nullopt;
+  if (must_find && held_events_ > 0) return std::vector<HeldCall>();
   const pid_t pid = Userfault::Changing(userfault_) ? find_pid_() : 0;
-  if (pid == 0) return calls;
+  if (pid == 0) return std::vector<HeldCall>();
+  if (must_find && !woken_.AreVisible(pid)) {
+    // One of them may be waiting for this core.
+    std::this_thread::sleep_for(std::chrono::microseconds(1));
+    return std::nullopt;
+  }
+  // Events are read in order, and the search finds the callers of all that came before it began.
+  if (must_find) held_events_ = unread_events_;
+  return Search(pid);
+}
+
+std::vector<HeldCall> CallerTracer::Search(pid_t pid) {
+  std::vector<HeldCall> calls;
+  size_t events = 0;
   for (const pid_t tid : ListThreads(pid)) {
-    if (threads_.contains(tid)) continue;
-    const std::optional<ProcessStat> thread = ProcessStat::Read(pid, tid);
-    if (!thread || thread->state != 'D' || thread->name == kAgentThreadName) continue;
+    const std::optional<ProcessStat> stat = ProcessStat::Read(pid, tid);
+    if (!stat || stat->state != 'D' || stat->name == kAgentThreadName) continue;
     // The first of these waits until the thread has left its core, without which the second has no answer.
     // The thread may have been in another call until then, so the first is asked again.
     SystemCallState::Read(pid, tid);
     if (!ProcDirectory::Of(pid, tid).WaitChannel().starts_with("userfaultfd_event_wait")) continue;
     const SystemCallState state = SystemCallState::Read(pid, tid);
     const std::optional<HeldCall> call = CallOf(tid, state);
-    if (!call || !Seize(tid)) continue;
+    // A fork may be waiting at its gate instead.
+    if (call && call->kind != HeldCall::Kind::kFork) ++events;
+    if (!call || threads_.contains(tid) || !Seize(tid)) continue;
     threads_[tid].new_break = state.number == SYS_brk ? std::optional(state.arguments[0]) : std::nullopt;
     calls.push_back(*call);
   }
+  unread_events_ = std::max(unread_events_, events);
   return calls;
 }
 

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "pager/core/ports.h"
+#include "pager/linux/userfault/woken_callers.h"
 
 namespace farheap {
 
@@ -19,9 +20,11 @@ class CallerTracer final : public CallerPort {
   CallerTracer& operator=(const CallerTracer&) = delete;
   ~CallerTracer();
 
-  std::optional<std::vector<HeldCall>> Hold() override;
+  std::optional<std::vector<HeldCall>> Hold(bool must_find) override;
   std::optional<bool> Worked(pid_t thread) override;
   bool Release() override;
+  // To be called just after any read that has returned events.
+  void OnEventsRead(size_t count);
 
  private:
   struct Thread {
@@ -32,6 +35,8 @@ class CallerTracer final : public CallerPort {
     bool ended = false;
   };
 
+  // Holds the threads that wait for their events to be read, and returns those that were not held before.
+  std::vector<HeldCall> Search(pid_t pid);
   // Has the thread stop at the end of its call. False if it cannot be traced.
   bool Seize(pid_t tid);
   static void Poll(pid_t tid, Thread& thread);
@@ -39,6 +44,9 @@ class CallerTracer final : public CallerPort {
   const int userfault_;
   const std::function<pid_t()> find_pid_;
   std::map<pid_t, Thread> threads_;
+  WokenCallers woken_;
+  size_t unread_events_ = 0;  // There are at least so many.
+  size_t held_events_ = 0;    // So many of the oldest are known to have held callers.
 };
 
 }  // namespace farheap

@@ -56,9 +56,10 @@ std::optional<PageRange> ProcessView::MappingFrom(PageNumber number) const {
   return mapping ? std::optional(PagesOf(*mapping)) : std::nullopt;
 }
 
-std::optional<bool> ProcessView::WipedOnFork(PageNumber number) const {
+std::optional<ForkAdvice> ProcessView::ReadForkAdvice(PageNumber number) const {
   const std::optional<std::string> flags = MappingFlags(pid_, AddressOf(number));
-  return flags ? std::optional(flags->find(" wf") != std::string::npos) : std::nullopt;
+  if (!flags) return std::nullopt;
+  return ForkAdvice{flags->find(" dc") != std::string::npos, flags->find(" wf") != std::string::npos};
 }
 
 bool ProcessView::MayHaveOwnUserfault() {

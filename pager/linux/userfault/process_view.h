@@ -21,7 +21,7 @@ class ProcessView {
   bool ReadEntries(PageNumber first, std::span<PageEntry> entries);
   bool ReadSharing(PageNumber first, std::span<bool> shared);
   std::optional<PageRange> MappingFrom(PageNumber number) const;
-  std::optional<bool> WipedOnFork(PageNumber number) const;
+  std::optional<ForkAdvice> ReadForkAdvice(PageNumber number) const;
   bool MayHaveOwnUserfault();
 
  private:

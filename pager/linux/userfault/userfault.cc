@@ -93,8 +93,8 @@ int Userfault::Enable(uint64_t features) {
   return (enabled & features) == features ? 0 : error;
 }
 
-bool Userfault::Readable() const {
-  pollfd one{.fd = fd(), .events = POLLIN};
+bool Userfault::Readable(int fd) {
+  pollfd one{.fd = fd, .events = POLLIN};
   return RawSyscall(SYS_poll, &one, 1, 0) > 0;
 }
 
@@ -155,6 +155,9 @@ Result<size_t> Userfault::Read(std::span<MemoryEvent> events) {
   if (size == -EAGAIN) return 0;
   if (size < 0) return SystemError("the pager cannot follow a fork", static_cast<int>(-size));
   const size_t count = static_cast<size_t>(size) / sizeof(uffd_msg);
+  const auto is_event = [](const uffd_msg& message) { return message.event != UFFD_EVENT_PAGEFAULT; };
+  if (const auto read = std::ranges::count_if(std::span(messages).first(count), is_event); read > 0)
+    tracer_.OnEventsRead(static_cast<size_t>(read));
   for (size_t i = 0; i < count; ++i) {
     const auto message = messages[i].arg;
     switch (messages[i].event) {
@@ -258,11 +261,11 @@ void Userfault::LetGoOfMapping(PageNumber number) {
   }
 }
 
-std::optional<bool> Userfault::WipedOnFork(PageNumber number) {
+std::optional<ForkAdvice> Userfault::ReadForkAdvice(PageNumber number) {
   if (FindPid() == 0) return std::nullopt;
-  const std::optional<bool> wiped = process_.WipedOnFork(number);
+  const std::optional<ForkAdvice> advice = process_.ReadForkAdvice(number);
   // After an exec, the flags would be another mapping's.
-  return Alive() ? wiped : std::nullopt;
+  return Alive() ? advice : std::nullopt;
 }
 
 bool Userfault::KillWithPager(pid_t thread) {

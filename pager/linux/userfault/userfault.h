@@ -31,7 +31,7 @@ class Userfault final : public MemoryPort {
   // The host service may have done so already, with fork events.
   int Enable(uint64_t features);
   bool follows_forks() const { return follows_forks_; }
-  bool Readable() const;
+  bool Readable() const { return Readable(fd()); }
   void Unwatch() { context_.poller.Remove(fd()); }
   // The process has an agent now, which holds the descriptor too.
   void NoteAgent(ProcessView process);
@@ -45,6 +45,7 @@ class Userfault final : public MemoryPort {
   static bool InUse(int fd);
   // Whether a mapping call is under way in it.
   static bool Changing(int fd);
+  static bool Readable(int fd);
   using MemoryPort::Changing;
 
   uint64_t token() const override { return token_; }
@@ -66,7 +67,7 @@ class Userfault final : public MemoryPort {
   }
   void FindProcess() override { FindPid(); }
   std::optional<PageRange> MappingFrom(PageNumber number) override { return process_.MappingFrom(number); }
-  std::optional<bool> WipedOnFork(PageNumber number) override;
+  std::optional<ForkAdvice> ReadForkAdvice(PageNumber number) override;
   bool MayHaveOwnUserfault() override { return FindPid() == 0 || process_.MayHaveOwnUserfault(); }
   CallerPort& callers() override { return tracer_; }
   bool KillWithPager(pid_t thread) override;

@@ -1,0 +1,122 @@
+// One thread forks while another moves a mapping to where far pages have been. The events do not say which
+// came first.
+
+#include <ranges>
+
+#include "pager/policy/prefetcher.h"
+#include "pager/testing/fake_job.h"
+#include "tests/catch.h"
+
+namespace farheap::testing {
+namespace {
+
+constexpr size_t kBudget = 256;
+constexpr PageCount kSize = 16;
+
+constexpr PageRange Block(size_t index) {
+  const PageNumber first = FakeMemory::kFirstPage + PageCount(2 * kSize.value() * index);
+  return {first, first + kSize};
+}
+constexpr PageRange kSource = Block(1);
+constexpr PageRange kTarget = Block(2);
+constexpr PageRange kThird = Block(3);
+
+// A process without the preload, whose three blocks are far.
+class Process {
+ public:
+  Process() {
+    parent().ForEach(parent().area(),
+                     [](FakePage& page) { page.mapping = {.mapped = true, .registered = true}; });
+    job_.Add(parent());
+    Habits& habits = job_.SpaceOf(parent()).habits();
+    habits.may_find = habits.has_found = true;
+    job_.engine.AttachAgent(job_.SpaceOf(parent()), agent_->Connect(), false);
+    for (PageNumber number = parent().area().begin; number < parent().area().end; ++number) {
+      while (parent().Try(1, number, true) == FakeMemory::Access::kFaulted) REQUIRE(Run());
+      parent()[number].expected = {parent()[number].entry.value = Index(number)};
+    }
+    for (const PageRange block : {kSource, kTarget, kThird})
+      parent().ForEach(block, [](const FakePage& page) { REQUIRE(page.entry.marker); });
+  }
+
+  FakeMemory& parent() { return *memories_[0]; }
+
+  // The call takes effect, and its thread waits for the pager.
+  void Start(const std::function<void(pid_t)>& call) {
+    scheduler_.Spawn(this, [call, thread = ++last_thread_] { call(thread); });
+    while (scheduler_.RunOne()) {
+    }
+  }
+
+  void StartFork() {
+    memories_.push_back(parent().Fork(true));
+    Start([this](pid_t thread) { parent().AnnounceFork(thread, *memories_[1]); });
+  }
+
+  // Until nothing is left to do. False if the job is stopped.
+  bool Run() {
+    for (bool worked = true; worked;) {
+      scheduler_.Advance(std::chrono::microseconds(100));
+      const Result<bool> turn =
+          job_.Turn(memories_ | std::views::transform(&std::shared_ptr<FakeMemory>::get));
+      if (!turn) return false;
+      worked = agent_->RunBatch() || *turn;
+      while (scheduler_.RunOne()) worked = true;
+    }
+    return true;
+  }
+
+  // Checks each page that the child has there. False if the job is stopped first.
+  bool ChildReads(PageRange pages) {
+    FakeMemory& child = *memories_[1];
+    for (PageNumber number = pages.begin; number < pages.end; ++number) {
+      while (child.Try(1, number, false) == FakeMemory::Access::kFaulted) {
+        if (!Run()) return false;
+      }
+      REQUIRE(child[number].expected.Allows(child[number].entry.value));
+    }
+    return true;
+  }
+
+ private:
+  Scheduler scheduler_{1};
+  Quirks quirks_;
+  bool mapping_lock_ = false;
+  pid_t last_thread_ = 1;
+  Prefetcher prefetcher_;
+  std::vector<std::shared_ptr<FakeMemory>> memories_{
+      std::make_shared<FakeMemory>(scheduler_, quirks_, PageCount(4 * kBudget))};
+  std::shared_ptr<FakeAgent> agent_ = std::make_shared<FakeAgent>(scheduler_, parent(), mapping_lock_);
+  FakeJob job_{scheduler_, PageCount(kBudget), prefetcher_, quirks_};
+};
+
+TEST_CASE(
+    "A child keeps the far pages that a later move replaces, and never gets them after an earlier one") {
+  const std::string source = GENERATE("far", "discarded", "freed", "wiped", "left out");
+  const std::string afterwards = GENERATE("unmapped", "kept", "taken by another move");
+  const bool fork_first = GENERATE(true, false);
+  CAPTURE(source, afterwards, fork_first);
+  Process process;
+  FakeMemory& parent = process.parent();
+  if (source == "discarded") process.Start([&](pid_t thread) { parent.DontNeed(thread, kSource); });
+  if (source == "freed") process.Start([&](pid_t thread) { parent.Free(thread, kSource); });
+  parent.ForEach(kSource, [&](FakePage& page) {
+    page.mapping.wipe_on_fork = source == "wiped";
+    page.mapping.dont_fork = source == "left out";
+  });
+  REQUIRE(process.Run());
+
+  if (fork_first) process.StartFork();
+  process.Start([&](pid_t thread) { parent.Remap(thread, kSource, kTarget, afterwards == "kept"); });
+  if (afterwards == "taken by another move")
+    process.Start([&](pid_t thread) { parent.Remap(thread, kThird, kSource, false); });
+  if (!fork_first) process.StartFork();
+  REQUIRE(process.Run());
+
+  // A child that uses a mapping which was moving onto far pages at its fork may be stopped.
+  for (const PageRange block : {kTarget, kSource, kThird})
+    REQUIRE((process.ChildReads(block) || !fork_first));
+}
+
+}  // namespace
+}  // namespace farheap::testing
