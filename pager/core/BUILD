@@ -29,6 +29,6 @@ unit_test(
 )
 
 unit_test(
-    name = "fork_beside_move_test",
+    name = "overlapping_calls_test",
     deps = ["//pager/testing"],
 )

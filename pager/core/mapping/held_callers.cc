@@ -10,7 +10,8 @@ constexpr Duration kTimeForFaults = std::chrono::milliseconds(2);
 
 // Whether a page could be lost if the next caller were not held.
 bool IsNeeded(const AddressSpace& space) {
-  return space.changes().moves_far_pages ||
+  // Any other move has a second event, at which its caller can still be held.
+  return space.habits().keeps_sources || space.changes().moves_far_pages ||
          (!space.unmarked().numbers.empty() &&
           (space.habits().makes_unannounced_calls() || !space.InMappingCall()));
 }

@@ -22,6 +22,16 @@ bool HasReportedPart(const AddressSpace& space, PageRange pages) {
   return reported;
 }
 
+// Whether an unannounced remap has no unmap event for its source.
+bool HasKeptSource(std::span<const MappingEvent> events) {
+  return std::ranges::any_of(events, [&](const MappingEvent& remap) {
+    return remap.kind == kRemap && !remap.announced && !remap.inherited &&
+           std::ranges::none_of(events, [&](const MappingEvent& unmap) {
+             return unmap.kind == kUnmap && unmap.pages.begin == remap.pages.begin;
+           });
+  });
+}
+
 }  // namespace
 
 void MappingEvents::Add(AddressSpace& space, MappingEvent event) {
@@ -124,6 +134,7 @@ bool MappingEvents::CloseBatch(AddressSpace& space) {
   const auto changes_mappings = [](const MappingEvent& event) { return event.kind != kRemove; };
   if (space.habits().has_found && std::ranges::any_of(changes.events(), changes_mappings))
     job_.port.OnFoundMemoryChanged(space, false);
+  if (HasKeptSource(changes.events())) space.habits().keeps_sources = true;
   changes.CloseBatch();
   return true;
 }

@@ -20,6 +20,7 @@ struct Habits {
   // It has discarded, or has unmapped or moved, far memory without the preload.
   bool discards_unannounced = false;
   bool unmaps_unannounced = false;
+  bool keeps_sources = false;     // It has used MREMAP_DONTUNMAP without the preload.
   bool guards_far_pages = false;  // It has put a guard on a far page of found memory.
 
   bool makes_unannounced_calls() const { return has_found || discards_unannounced || unmaps_unannounced; }

@@ -1,5 +1,4 @@
-// One thread forks while another moves a mapping to where far pages have been. The events do not say which
-// came first.
+// Calls of several threads on the same far pages, whose events do not say which came first.
 
 #include <ranges>
 
@@ -66,14 +65,14 @@ class Process {
     return true;
   }
 
-  // Checks each page that the child has there. False if the job is stopped first.
-  bool ChildReads(PageRange pages) {
-    FakeMemory& child = *memories_[1];
+  // Checks the pages of the child, or of the parent if it has not forked. False if the job is stopped first.
+  bool Reads(PageRange pages) {
+    FakeMemory& memory = *memories_.back();
     for (PageNumber number = pages.begin; number < pages.end; ++number) {
-      while (child.Try(1, number, false) == FakeMemory::Access::kFaulted) {
+      while (memory.Try(1, number, false) == FakeMemory::Access::kFaulted) {
         if (!Run()) return false;
       }
-      REQUIRE(child[number].expected.Allows(child[number].entry.value));
+      REQUIRE(memory[number].expected.Allows(memory[number].entry.value));
     }
     return true;
   }
@@ -114,8 +113,24 @@ TEST_CASE(
   REQUIRE(process.Run());
 
   // A child that uses a mapping which was moving onto far pages at its fork may be stopped.
-  for (const PageRange block : {kTarget, kSource, kThird})
-    REQUIRE((process.ChildReads(block) || !fork_first));
+  for (const PageRange block : {kTarget, kSource, kThird}) REQUIRE((process.Reads(block) || !fork_first));
+}
+
+TEST_CASE("A move that keeps its source is not confused with the move that has just freed its target") {
+  Process process;
+  FakeMemory& parent = process.parent();
+  // The pager learns from this that the program makes such moves.
+  process.Start([&](pid_t thread) { parent.Remap(thread, kThird, Block(4), true); });
+  process.Start([&](pid_t thread) { parent.DontNeed(thread, kSource); });
+  REQUIRE(process.Run());
+  const PageRange local{parent.area().end - kSize, parent.area().end};
+  parent.ForEach(local, [](const FakePage& page) { REQUIRE(page.entry.present); });
+
+  // The first call's remap event comes after its unmap event, and so after the second call's only event.
+  process.Start([&](pid_t thread) { parent.Remap(thread, kTarget, local, false); });
+  process.Start([&](pid_t thread) { parent.Remap(thread, kSource, kTarget, true); });
+  REQUIRE(process.Run());
+  for (const PageRange block : {local, kTarget, kSource}) REQUIRE(process.Reads(block));
 }
 
 }  // namespace
