@@ -9,6 +9,7 @@
 
 #include "common/base/format.h"
 #include "common/base/less.h"
+#include "common/os/proc_maps.h"
 
 namespace farheap {
 namespace {

@@ -12,6 +12,7 @@
 
 #include "common/net/socket.h"
 #include "common/os/proc_files.h"
+#include "common/os/proc_maps.h"
 #include "common/os/worker.h"
 #include "host/client/message.h"
 #include "pager/linux/kernel_support.h"

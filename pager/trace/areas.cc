@@ -1,5 +1,6 @@
 #include "pager/trace/areas.h"
 
+#include "common/os/proc_maps.h"
 #include "pager/protocol/injection.h"
 
 namespace farheap {

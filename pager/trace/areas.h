@@ -3,6 +3,7 @@
 #include <span>
 
 #include "common/os/proc_files.h"
+#include "common/os/proc_maps.h"
 #include "pager/core/mapping/found_memory.h"
 #include "pager/protocol/credentials.h"
 

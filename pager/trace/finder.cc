@@ -6,6 +6,7 @@
 #include "common/base/format.h"
 #include "common/base/log.h"
 #include "common/os/proc_files.h"
+#include "common/os/proc_maps.h"
 #include "pager/linux/proc/job_members.h"
 #include "pager/linux/proc/process_scan.h"
 #include "pager/trace/areas.h"

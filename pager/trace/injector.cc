@@ -10,6 +10,7 @@
 #include "common/arch/machine.h"
 #include "common/arch/raw_syscall.h"
 #include "common/base/check.h"
+#include "common/os/proc_maps.h"
 #include "pager/linux/filter_probe.h"
 #include "pager/protocol/capabilities.h"
 #include "pager/protocol/injection.h"

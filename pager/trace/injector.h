@@ -5,6 +5,7 @@
 #include "common/base/clock.h"
 #include "common/base/result.h"
 #include "common/os/proc_files.h"
+#include "common/os/proc_maps.h"
 #include "pager/protocol/credentials.h"
 
 namespace farheap {

@@ -7,6 +7,7 @@
 
 #include "common/base/clock.h"
 #include "common/os/proc_files.h"
+#include "common/os/proc_maps.h"
 #include "common/os/read_file.h"
 #include "common/text/text.h"
 

@@ -7,6 +7,7 @@
 #include "common/base/format.h"
 #include "common/base/page.h"
 #include "common/os/proc_files.h"
+#include "common/os/proc_maps.h"
 #include "common/text/size.h"
 #include "common/text/text.h"
 #include "pager/linux/proc/process_scan.h"

@@ -7,6 +7,7 @@
 #include <csignal>
 
 #include "common/os/proc_files.h"
+#include "common/os/proc_maps.h"
 #include "pager/protocol/channel.h"
 
 namespace farheap {

@@ -8,6 +8,7 @@
 
 #include "common/base/less.h"
 #include "common/base/page.h"
+#include "common/os/proc_maps.h"
 
 namespace farheap {
 namespace {

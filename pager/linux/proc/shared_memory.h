@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "common/os/proc_files.h"
+#include "common/os/proc_maps.h"
 
 namespace farheap {
 

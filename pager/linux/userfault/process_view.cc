@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "common/os/proc_files.h"
+#include "common/os/proc_maps.h"
 #include "pager/linux/proc/process_scan.h"
 
 namespace farheap {

@@ -7,6 +7,7 @@
 #include "common/arch/raw_syscall.h"
 #include "common/base/format.h"
 #include "common/os/proc_files.h"
+#include "common/os/proc_maps.h"
 #include "pager/linux/event_source.h"
 
 namespace farheap {
