@@ -6,12 +6,12 @@ folder_library(
 )
 
 # How well the policy does on whole traces is tested in //tools/simulate.
-unit_test(
-    name = "policy_test",
+[unit_test(
+    name = name,
     copts = [],
     tags = ["sanitize"],
     deps = [":policy"],
-)
+) for name in ["fetching_test", "replacement_test"]]
 
 unit_test(
     name = "stall_controller_test",
