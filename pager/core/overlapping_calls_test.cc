@@ -94,7 +94,8 @@ TEST_CASE(
   const std::string source = GENERATE("far", "discarded", "freed", "wiped", "left out");
   const std::string afterwards = GENERATE("unmapped", "kept", "taken by another move");
   const bool fork_first = GENERATE(true, false);
-  CAPTURE(source, afterwards, fork_first);
+  const bool fixed = GENERATE(true, false);
+  CAPTURE(source, afterwards, fork_first, fixed);
   Process process;
   FakeMemory& parent = process.parent();
   if (source == "discarded") process.Start([&](pid_t thread) { parent.DontNeed(thread, kSource); });
@@ -106,14 +107,44 @@ TEST_CASE(
   REQUIRE(process.Run());
 
   if (fork_first) process.StartFork();
-  process.Start([&](pid_t thread) { parent.Remap(thread, kSource, kTarget, afterwards == "kept"); });
+  if (!fixed) process.Start([&](pid_t thread) { parent.Unmap(thread, kTarget, {}, false); });
+  process.Start([&](pid_t thread) { parent.Remap(thread, kSource, kTarget, afterwards == "kept", fixed); });
   if (afterwards == "taken by another move")
     process.Start([&](pid_t thread) { parent.Remap(thread, kThird, kSource, false); });
   if (!fork_first) process.StartFork();
   REQUIRE(process.Run());
 
-  // A child that uses a mapping which was moving onto far pages at its fork may be stopped.
-  for (const PageRange block : {kTarget, kSource, kThird}) REQUIRE((process.Reads(block) || !fork_first));
+  // The manual lists these two as cases in which the job may be stopped.
+  const bool may_stop =
+      !fork_first || (fixed && (source == "left out" || (source == "wiped" && afterwards != "unmapped")));
+  for (const PageRange block : {kTarget, kSource, kThird}) REQUIRE((process.Reads(block) || may_stop));
+}
+
+TEST_CASE(
+    "A child never gets the pages that a move replaced before its fork, whatever happens to the target "
+    "later") {
+  const std::string source = GENERATE("far", "freed");
+  const std::string later = GENERATE("discarded", "unmapped but for one page", "wiped", "left out");
+  CAPTURE(source, later);
+  Process process;
+  FakeMemory& parent = process.parent();
+  if (source == "freed") {
+    process.Start([&](pid_t thread) { parent.DontNeed(thread, OnePage(kSource.begin)); });
+    process.Start([&](pid_t thread) { parent.Free(thread, kSource); });
+  }
+  REQUIRE(process.Run());
+
+  process.Start([&](pid_t thread) { parent.Remap(thread, kSource, kTarget, false); });
+  process.StartFork();
+  if (later == "discarded") process.Start([&](pid_t thread) { parent.DontNeed(thread, kTarget); });
+  if (later == "unmapped but for one page")
+    process.Start([&](pid_t thread) { parent.Unmap(thread, {kTarget.begin + 1, kTarget.end}, {}, false); });
+  parent.ForEach(kTarget, [&](FakePage& page) {
+    page.mapping.wipe_on_fork = later == "wiped";
+    page.mapping.dont_fork = later == "left out";
+  });
+  REQUIRE(process.Run());
+  CHECK_FALSE(process.Reads(kTarget));
 }
 
 TEST_CASE("A move that keeps its source is not confused with the move that has just freed its target") {

@@ -74,9 +74,9 @@ struct HeldCall {
 class CallerPort {
  public:
   // Has threads whose events wait to be read stop at the end of their calls, and returns those that were not
-  // held before. It may miss some. With `must_find`, it misses the caller of the next event only if it may
-  // not trace that. It returns nothing if there is nothing to read, or if the read has to wait for that
-  // caller.
+  // held before. It may miss some. With `must_find`, it waits for the caller of the next event, and misses
+  // that only if it cannot be traced or gets no core. It returns nothing if there is nothing to read, or
+  // during that wait.
   virtual std::optional<std::vector<HeldCall>> Hold(bool must_find) = 0;
   // Whether a held thread's call has succeeded. Nothing while the call is under way.
   virtual std::optional<bool> Worked(pid_t thread) = 0;

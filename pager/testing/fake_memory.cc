@@ -170,8 +170,8 @@ void FakeMemory::Reclaim(PageNumber number) {
   scheduler_.Reach(Situation::kLazilyFreedPageDropped);
 }
 
-void FakeMemory::Remap(pid_t thread, PageRange from, PageRange to, bool keep_source) {
-  calls_[thread] = {{thread, HeldCall::Kind::kRemap, from, to}};
+void FakeMemory::Remap(pid_t thread, PageRange from, PageRange to, bool keep_source, bool fixed) {
+  calls_[thread] = {{thread, HeldCall::Kind::kRemap, from, fixed ? to : PageRange()}};
   const PageRange moved{from.begin, from.begin + std::min(from.size(), to.size())};
   const bool replaces = AnyRegistered(to);
   const bool far = AnyRegistered(from);

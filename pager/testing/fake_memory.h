@@ -70,8 +70,8 @@ class FakeMemory : public std::enable_shared_from_this<FakeMemory> {
   void Drop(PageRange pages);
   // MADV_FREE, which raises the same event and leaves the pages that are there.
   void Free(pid_t thread, PageRange pages);
-  // With MREMAP_FIXED. `from` is one mapping. If `to` is longer, the mapping grows.
-  void Remap(pid_t thread, PageRange from, PageRange to, bool keep_source);
+  // `from` is one mapping. If `to` is longer, the mapping grows. Unless the call is `fixed`, `to` is free.
+  void Remap(pid_t thread, PageRange from, PageRange to, bool keep_source, bool fixed = true);
   // Copies the pages at once. The caller then calls AnnounceFork.
   std::shared_ptr<FakeMemory> Fork(bool with_event);
   void AnnounceFork(pid_t thread, FakeMemory& child);

@@ -215,7 +215,8 @@ void FakeProgram::Move(Caller caller, PageRange from) {
   if (!MayUnmap(to) || IsUnsettledGrowth(from)) return;
   Check(memory_.FirstMapping(from) == from, "what the program made as one mapping can be remapped");
   const bool far = memory_[from.begin].mapping.far;
-  memory_.Remap(caller.thread, from, to, keep_source);
+  const bool free = !memory_[to.begin].mapping.mapped && memory_.FirstMapping(to) == to;
+  memory_.Remap(caller.thread, from, to, keep_source, !free || scheduler_.OneIn(4));
   if (!caller.raw && far) preload_.CatchUp(caller.thread);
   NoteGrowth(caller, {to.begin + from.size(), to.end});
   last_used_ = to;

@@ -91,8 +91,6 @@ void ChangePlan::AddMove(size_t index, PageRange from, bool certain, bool held, 
     ForEachMeant(event, from, true, [](Fate& fate) { fate.stay_if_mapped = false; });
   // The end of the event's range may not have moved at all, and then another mapping may lie at its target.
   const bool target_was_free = from.begin == event.pages.begin && !WasRegistered(step.Of(event.pages), index);
-  // A caller that has returned may have changed the mapping since the fork.
-  const bool bare = event.brings_no_marker && held;
   for (PageRange part; !from.empty(); from.begin = part.end) {
     part = histories_.FirstRun(from);
     History source = histories_.At(part.begin);
@@ -101,7 +99,8 @@ void ChangePlan::AddMove(size_t index, PageRange from, bool certain, bool held, 
       if (MayBeMeant(occupant, event)) taken.push_back(occupant);
     }
     for (Occupant& each : taken)
-      each = {{each.shift + step.shift, index + 1, each.inherited || event.inherited, each.bare || bare},
+      each = {{each.shift + step.shift, index + 1, each.inherited || event.inherited,
+               each.bare || event.brings_no_marker},
               held};
     // After an arrival, the call may have taken an earlier occupant and left this one.
     if (certain && !source.has_arrival) Append(source.earlier, std::exchange(source.now, {}));

@@ -10,7 +10,7 @@ constexpr Duration kTimeForFaults = std::chrono::milliseconds(2);
 
 // Whether a page could be lost if the next caller were not held.
 bool IsNeeded(const AddressSpace& space) {
-  // Any other move has a second event, at which its caller can still be held.
+  // A move with MREMAP_DONTUNMAP has no second event at which its caller could still be held.
   return space.habits().keeps_sources || space.changes().moves_far_pages ||
          (!space.unmarked().numbers.empty() &&
           (space.habits().makes_unannounced_calls() || !space.InMappingCall()));
@@ -61,6 +61,7 @@ void HeldCallers::NoteCaller(const AddressSpace& space, MappingEvent& event) con
             : !same_kind || !(call.pages.Contains(first) || call.target.Contains(first)))
       continue;
     event.held_in_remap = own_source && event.held == 0;
+    event.kernel_chose_target = event.held_in_remap && call.target.empty();
     event.held = event.held == 0 ? call.thread : kSomeHeldCaller;
   }
 }

@@ -22,21 +22,28 @@ bool ExamineUnmap(AddressSpace& parent, const MappingEvent& own, MappingEvent& c
 }
 
 // If the fork came first, the child still has the far pages that were at the target. It can rely on their
-// markers if the remap cannot have brought any.
+// markers if the remap cannot have brought any. The parent's target shows that, unless it may have changed
+// since the fork.
 bool ExamineRemap(const JobState& job, AddressSpace& parent, const MappingEvent& own, MappingEvent& copy) {
-  bool target_was_used = false;
+  if (own.inherited || !own.held_in_remap || !job.kernel.has_markers) return true;
+  int departures = 0;
+  bool discarded = false;
   for (const MappingEvent& other : parent.changes().events()) {
-    if (&other == &own || other.kind == kRemove) continue;
-    // What the parent has there may have come by the other call.
+    if (&other == &own) continue;
     if (other.kind == kRemap && other.target().Overlaps(own.target())) return true;
-    target_was_used = target_was_used || other.pages.Overlaps(own.target());
+    if (!other.pages.Overlaps(own.target())) continue;
+    discarded = discarded || other.kind == kRemove;
+    departures += other.kind == kRemove ? 0 : 1;
   }
-  if (!target_was_used || !job.kernel.has_markers) return true;
+  if (departures == 0) return true;
+  // No other thread knows an address that the kernel has chosen, but any may use one that the program has.
+  if (!own.kernel_chose_target && (discarded || departures > 1 || HasFarPages(parent, own.pages)))
+    return true;
   MemoryPort& memory = parent.memory();
   if (const int error = memory.FindMapping(own.to); error != 0) return error != EAGAIN;
   const int error = FindMarker(job, parent, own.target());
   copy.brings_no_marker = error == 0;
-  if (error != EEXIST) return error != EAGAIN;
+  if (error != EEXIST || !own.kernel_chose_target) return error != EAGAIN;
   const std::optional<ForkAdvice> advice = memory.ReadForkAdvice(own.to);
   copy.brings_no_marker = advice && (advice->leave_out || advice->wipe);
   return !memory.Changing() && (advice || job.now - parent.changes().since() >= kTimeToFindChild);

@@ -11,9 +11,7 @@ using enum MappingEvent::Kind;
 
 // A range that is due for a scan counts too. A discarded page may have left its marker there.
 bool MayHaveMarkers(const AddressSpace& space, PageRange pages) {
-  return space.scans().IsDue(pages) || space.pages().VisitWhile(pages, [](PageNumber, const Page& page) {
-    return page.present();
-  }) != pages.end;
+  return space.scans().IsDue(pages) || HasFarPages(space, pages);
 }
 
 bool HasReportedPart(const AddressSpace& space, PageRange pages) {

@@ -65,7 +65,8 @@ PageMoves::Answer PageMoves::Look(const Run& run, const Place& place) {
   if (error != EEXIST && !Transient(error) && job_.kernel.has_markers &&
       (markers_only || std::ranges::any_of(run.fate.places, shared))) {
     candidates_.ForEach(place.Of(run.pages), [&](PageRange part, int count) {
-      if (count == 1 && error != EEXIST && !Transient(error)) error = FindMarker(job_, space_, part);
+      if (count != 1 || error == EEXIST || Transient(error)) return;
+      error = FindMarker(job_, space_, place.Of(FromFirstMarked(space_, Place{-place.shift}.Of(part))));
     });
   }
   return error == EEXIST ? Answer::kThere : Transient(error) ? Answer::kNotYet : Answer::kUnknown;

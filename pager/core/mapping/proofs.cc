@@ -98,7 +98,7 @@ Proofs::Outcome Proofs::ExamineUnmap(AddressSpace& space, PageRange pages, bool 
 Proofs::Outcome Proofs::AskPages(AddressSpace& space, PageRange pages) {
   int error = 0;
   if (space.changes().may_have_new_pages()) {
-    error = FindMarker(job_, space, pages);
+    error = FindMarker(job_, space, FromFirstMarked(space, pages));
   } else {
     int probes = 0;
     space.pages().VisitWhile(pages, [&](PageNumber number, const Page& page) {

@@ -24,12 +24,14 @@ struct MappingEvent {
   pid_t held = 0;
   // That thread is in an mremap whose source begins where this event does.
   bool held_in_remap = false;
+  // And that call has no MREMAP_FIXED.
+  bool kernel_chose_target = false;
   // The event is the parent's, so the call may have come before the fork or after it.
   bool inherited = false;
   // For an inherited unmap: nothing has taken the range's place in the parent. So a child that has a mapping
   // there still has the old one.
   bool not_replaced = false;
-  // For an inherited remap: the parent has no marker at the target now, or none that a fork would copy.
+  // For an inherited remap: if it came before the fork, the child has no marker at its target.
   bool brings_no_marker = false;
 
   PageRange target() const { return {to, to + pages.size()}; }

@@ -6,6 +6,9 @@ namespace {
 // Reading the kernel's entries costs about as much as asking about this many pages.
 constexpr PageCount kFewestPagesToRead = 2;
 
+// The job's faults wait during a search for a marker, which takes some milliseconds for this many pages.
+constexpr PageCount kLongestSearch{kGiB / kPageSize};
+
 // Returns what Protect does.
 int MarkRun(JobState& job, AddressSpace& space, PageRange run) {
   const int error = space.memory().Protect(run);
@@ -46,7 +49,8 @@ int FindMarker(const JobState& job, AddressSpace& space, PageRange pages) {
   memory.FindProcess();
   std::array<PageEntry, NearbyPages::kLongest> buffer{};
   int error = 0;
-  while (error == 0 && !pages.empty()) {
+  for (const PageNumber first = pages.begin; error == 0 && !pages.empty();) {
+    if (pages.begin - first >= kLongestSearch) return ENOENT;
     const std::span entries = std::span(buffer).first(std::min<size_t>(buffer.size(), pages.size().value()));
     if (!memory.ReadEntries(pages.begin, entries)) {
       error = job.now - space.changes().since() < kTimeToFindChild ? EAGAIN : ENOENT;
@@ -56,6 +60,12 @@ int FindMarker(const JobState& job, AddressSpace& space, PageRange pages) {
     pages.begin = pages.begin + PageCount(entries.size());
   }
   return memory.Changing() ? EAGAIN : error;
+}
+
+PageRange FromFirstMarked(const AddressSpace& space, PageRange pages) {
+  const PageNumber first =
+      space.pages().VisitWhile(pages, [](PageNumber, const Page& page) { return !page.marked(); });
+  return first == pages.end ? pages : PageRange{first, pages.end};
 }
 
 MarkerCheck::Answer MarkerCheck::OnProbe(JobState& job, AddressSpace& space, PageNumber number, int error) {

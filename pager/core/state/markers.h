@@ -17,12 +17,21 @@ inline bool IsUnmarked(const Page& page) {
   return !page.marked() && (page.away() || page.is(PageState::kLost));
 }
 
+// Whether any of the pages is far or lost.
+inline bool HasFarPages(const AddressSpace& space, PageRange pages) {
+  return space.pages().VisitWhile(pages, [](PageNumber, const Page& page) { return page.present(); }) !=
+         pages.end;
+}
+
 // Marks the pages that the agent could not. True if it marked any.
 bool MarkPages(JobState& job, AddressSpace& space);
 
-// Whether any of the pages has a marker. It gives EEXIST if so, 0 if not, EAGAIN if it is too early to say,
-// and ENOENT if the kernel does not say.
+// Whether any of the pages has a marker. It gives EEXIST if so, 0 if not, and EAGAIN if it is too early to
+// say. It gives ENOENT if the kernel does not say, or if the range is too long to search.
 int FindMarker(const JobState& job, AddressSpace& space, PageRange pages);
+
+// Where that search should begin: the range from its first marked page on, or all of it if none is marked.
+PageRange FromFirstMarked(const AddressSpace& space, PageRange pages);
 
 // Rising pages that lie so close together that one read of the kernel's entries pays for them.
 class NearbyPages {

@@ -45,8 +45,8 @@ class CallerTracer final : public CallerPort {
   const std::function<pid_t()> find_pid_;
   std::map<pid_t, Thread> threads_;
   WokenCallers woken_;
-  size_t unread_events_ = 0;  // There are at least so many.
-  size_t held_events_ = 0;    // So many of the oldest are known to have held callers.
+  size_t unread_events_ = 0;  // There are at least this many.
+  size_t held_events_ = 0;    // This many of the oldest are known to have held callers.
 };
 
 }  // namespace farheap
