@@ -6,10 +6,12 @@
 namespace farheap {
 
 void JobState::NeedLostPage(const AddressSpace& space, PageNumber number) {
-  failure = Error{Format(
-      "process {} needs its page at {:#x}, whose contents are no longer known, so the job is being stopped; "
-      "see 'Limits' in farheap's compatibility.md, and report this with the kernel's version",
-      space.pid(), AddressOf(number))};
+  // A new child has no agent yet, so its pid is unknown.
+  const std::string who = space.pid() != 0 ? Format("process {}", space.pid()) : "a child process";
+  failure = Error{
+      Format("{} needs its page at {:#x}, whose contents are no longer known, so the job is being stopped; "
+             "see 'Limits' in farheap's compatibility.md, and report this with the kernel's version",
+             who, AddressOf(number))};
 }
 
 bool JobState::HasOwnFrame(const AddressSpace& space, PageNumber number) const {
