@@ -124,7 +124,8 @@ TEST_CASE(
     "A child never gets the pages that a move replaced before its fork, whatever happens to the target "
     "later") {
   const std::string source = GENERATE("far", "freed");
-  const std::string later = GENERATE("discarded", "unmapped but for one page", "wiped", "left out");
+  const std::string later = GENERATE("discarded", "unmapped but for one page", "wiped", "left out", "guarded",
+                                     "replaced by shmat but for one page");
   CAPTURE(source, later);
   Process process;
   FakeMemory& parent = process.parent();
@@ -142,7 +143,11 @@ TEST_CASE(
   parent.ForEach(kTarget, [&](FakePage& page) {
     page.mapping.wipe_on_fork = later == "wiped";
     page.mapping.dont_fork = later == "left out";
+    if (later == "guarded") page.entry = {.guard = true};
   });
+  if (later == "replaced by shmat but for one page")
+    parent.ForEach({kTarget.begin + 1, kTarget.end},
+                   [](FakePage& page) { page = {{.mapped = true, .file = true}}; });
   REQUIRE(process.Run());
   CHECK_FALSE(process.Reads(kTarget));
 }

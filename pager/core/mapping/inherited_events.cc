@@ -28,22 +28,25 @@ bool ExamineRemap(const JobState& job, AddressSpace& parent, const MappingEvent&
   if (own.inherited || !own.held_in_remap || !job.kernel.has_markers) return true;
   int departures = 0;
   bool discarded = false;
+  bool moves_far_pages = HasFarPages(parent, own.pages);
   for (const MappingEvent& other : parent.changes().events()) {
     if (&other == &own) continue;
     if (other.kind == kRemap && other.target().Overlaps(own.target())) return true;
+    // A move that has returned may have brought far pages to the source.
+    if (other.kind == kRemap && other.held == 0 && other.target().Overlaps(own.pages)) moves_far_pages = true;
     if (!other.pages.Overlaps(own.target())) continue;
     discarded = discarded || other.kind == kRemove;
     departures += other.kind == kRemove ? 0 : 1;
   }
   if (departures == 0) return true;
-  // No other thread knows an address that the kernel has chosen, but any may use one that the program has.
-  if (!own.kernel_chose_target && (discarded || departures > 1 || HasFarPages(parent, own.pages)))
-    return true;
+  // No other thread knows an address that the kernel has chosen. Any may use one that the program has chosen.
+  if (!own.kernel_chose_target && (discarded || departures > 1 || moves_far_pages)) return true;
   MemoryPort& memory = parent.memory();
-  if (const int error = memory.FindMapping(own.to); error != 0) return error != EAGAIN;
+  // shmat can replace any part of the target without an event.
+  if (const int error = memory.FindMapping(own.target()); error != 0) return error != EAGAIN;
   const int error = FindMarker(job, parent, own.target());
   copy.brings_no_marker = error == 0;
-  if (error != EEXIST || !own.kernel_chose_target) return error != EAGAIN;
+  if (error == 0 || error == EAGAIN || !own.kernel_chose_target) return error != EAGAIN;
   const std::optional<ForkAdvice> advice = memory.ReadForkAdvice(own.to);
   copy.brings_no_marker = advice && (advice->leave_out || advice->wipe);
   return !memory.Changing() && (advice || job.now - parent.changes().since() >= kTimeToFindChild);

@@ -49,6 +49,7 @@ int FindMarker(const JobState& job, AddressSpace& space, PageRange pages) {
   memory.FindProcess();
   std::array<PageEntry, NearbyPages::kLongest> buffer{};
   int error = 0;
+  bool has_guard = false;
   for (const PageNumber first = pages.begin; error == 0 && !pages.empty();) {
     if (pages.begin - first >= kLongestSearch) return ENOENT;
     const std::span entries = std::span(buffer).first(std::min<size_t>(buffer.size(), pages.size().value()));
@@ -57,9 +58,11 @@ int FindMarker(const JobState& job, AddressSpace& space, PageRange pages) {
     } else if (std::ranges::count(entries, PageEntry::kMarker) > 0) {
       error = EEXIST;
     }
+    has_guard = has_guard || std::ranges::count(entries, PageEntry::kGuard) > 0;
     pages.begin = pages.begin + PageCount(entries.size());
   }
-  return memory.Changing() ? EAGAIN : error;
+  if (memory.Changing()) return EAGAIN;
+  return error == 0 && has_guard ? ENOENT : error;
 }
 
 PageRange FromFirstMarked(const AddressSpace& space, PageRange pages) {

@@ -27,7 +27,8 @@ inline bool HasFarPages(const AddressSpace& space, PageRange pages) {
 bool MarkPages(JobState& job, AddressSpace& space);
 
 // Whether any of the pages has a marker. It gives EEXIST if so, 0 if not, and EAGAIN if it is too early to
-// say. It gives ENOENT if the kernel does not say, or if the range is too long to search.
+// say. It gives ENOENT if it cannot tell: the kernel does not say, a guard may have replaced a marker, or the
+// search has ended after the first GiB.
 int FindMarker(const JobState& job, AddressSpace& space, PageRange pages);
 
 // Where that search should begin: the range from its first marked page on, or all of it if none is marked.
