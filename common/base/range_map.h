@@ -27,6 +27,12 @@ class RangeMap {
       visit(range.Clip({run->second.begin, run->first}), run->second.value);
   }
 
+  // Whether any key of `range` has a value other than Value{}.
+  bool AnyIn(Range<Key> range) const {
+    const auto run = runs_.upper_bound(range.begin);
+    return !range.empty() && run != runs_.end() && run->second.begin < range.end;
+  }
+
   // The start of `range` for as long as its value stays the same.
   Range<Key> FirstRun(Range<Key> range) const {
     const auto run = runs_.upper_bound(range.begin);

@@ -39,6 +39,8 @@ class Process {
   }
 
   FakeMemory& parent() { return *memories_[0]; }
+  // The pages that were written last, which are still present.
+  PageRange local() { return {parent().area().end - kSize, parent().area().end}; }
 
   // The call takes effect, and its thread waits for the pager.
   void Start(const std::function<void(pid_t)>& call) {
@@ -114,9 +116,10 @@ TEST_CASE(
   if (!fork_first) process.StartFork();
   REQUIRE(process.Run());
 
-  // The manual lists these two as cases in which the job may be stopped.
+  // The manual lists these as cases in which the job may be stopped.
+  const bool child_has_no_page = source == "wiped" || source == "discarded";
   const bool may_stop =
-      !fork_first || (fixed && (source == "left out" || (source == "wiped" && afterwards != "unmapped")));
+      !fork_first || (fixed && (source == "left out" || (child_has_no_page && afterwards != "unmapped")));
   for (const PageRange block : {kTarget, kSource, kThird}) REQUIRE((process.Reads(block) || may_stop));
 }
 
@@ -125,7 +128,7 @@ TEST_CASE(
     "later") {
   const std::string source = GENERATE("far", "freed");
   const std::string later = GENERATE("discarded", "unmapped but for one page", "wiped", "left out", "guarded",
-                                     "replaced by shmat but for one page");
+                                     "guarded for a moment", "replaced by shmat but for one page");
   CAPTURE(source, later);
   Process process;
   FakeMemory& parent = process.parent();
@@ -144,12 +147,44 @@ TEST_CASE(
     page.mapping.wipe_on_fork = later == "wiped";
     page.mapping.dont_fork = later == "left out";
     if (later == "guarded") page.entry = {.guard = true};
+    if (later == "guarded for a moment") page.entry = {};
   });
   if (later == "replaced by shmat but for one page")
     parent.ForEach({kTarget.begin + 1, kTarget.end},
                    [](FakePage& page) { page = {{.mapped = true, .file = true}}; });
   REQUIRE(process.Run());
   CHECK_FALSE(process.Reads(kTarget));
+}
+
+TEST_CASE("A child never takes the marker of a page that the kernel has dropped for that of a far page") {
+  Process process;
+  FakeMemory& parent = process.parent();
+  // With this room the agent evicts nothing more. In this test it could not wait for a dropped page.
+  const PageRange others{parent.area().end - PageCount(kBudget), process.local().begin};
+  process.Start([&](pid_t thread) { parent.Unmap(thread, others, {}, false); });
+  REQUIRE(process.Run());
+  // The pages had MADV_FREE before the pager adopted them. The kernel dropped them, and then an earlier fork
+  // had them write-protected.
+  parent.ForEach(process.local(),
+                 [](FakePage& page) { page = {.mapping = page.mapping, .entry = {.marker = true}}; });
+
+  process.Start([&](pid_t thread) { parent.Remap(thread, process.local(), kTarget, false); });
+  process.StartFork();
+  REQUIRE(process.Run());
+  CHECK_FALSE(process.Reads(kTarget));
+}
+
+TEST_CASE("Far pages can move twice before the first caller is held, if nothing was at its target") {
+  Process process;
+  FakeMemory& parent = process.parent();
+  for (const PageRange block : {kTarget, kThird})
+    process.Start([&](pid_t thread) { parent.Unmap(thread, block, {}, false); });
+  REQUIRE(process.Run());
+
+  process.Start([&](pid_t thread) { parent.Remap(thread, kSource, kTarget, true, false); });
+  process.Start([&](pid_t thread) { parent.Remap(thread, kTarget, kThird, false, false); });
+  REQUIRE(process.Run());
+  for (const PageRange block : {kThird, kSource}) REQUIRE(process.Reads(block));
 }
 
 TEST_CASE("A move that keeps its source is not confused with the move that has just freed its target") {
@@ -159,7 +194,7 @@ TEST_CASE("A move that keeps its source is not confused with the move that has j
   process.Start([&](pid_t thread) { parent.Remap(thread, kThird, Block(4), true); });
   process.Start([&](pid_t thread) { parent.DontNeed(thread, kSource); });
   REQUIRE(process.Run());
-  const PageRange local{parent.area().end - kSize, parent.area().end};
+  const PageRange local = process.local();
   parent.ForEach(local, [](const FakePage& page) { REQUIRE(page.entry.present); });
 
   // The first call's remap event comes after its unmap event, and so after the second call's only event.

@@ -164,6 +164,8 @@ TEST_CASE("A range map agrees with an array under random changes") {
     }
     REQUIRE(values == shadow);
     REQUIRE(map.runs() == runs);
+    REQUIRE(map.AnyIn(range) ==
+            std::ranges::any_of(std::span(shadow).subspan(begin, range.size()), std::identity()));
   }
 }
 

@@ -113,6 +113,7 @@ bool World::RunPager() {
     return false;
   }
   job.engine.CheckInvariants(job.store.references());
+  for (FakeProcess& process : processes_) CheckStrayMarkers(process.memory());
   pager_wakes_at_ = *worked || called ? Time() : job.engine.PrepareToSleep();
   return true;
 }
@@ -177,6 +178,22 @@ void World::CheckFarPages(FakeMemory& memory) {
     const bool comes_back = known != nullptr && known->away() && (!known->marked() || page.entry.marker);
     Check(page.expected.Allows(comes_back ? job.store.ValueOf(known->slot()) : 0),
           "a missing page would come back as it left");
+  }
+}
+
+// After overlapping calls, the pager could take a marker that it does not expect for that of a far page.
+void World::CheckStrayMarkers(FakeMemory& memory) const {
+  if (memory.ended || !memory.id || memory.changing > 0) return;
+  AddressSpace& space = job.SpaceOf(memory);
+  // The preload's madvise removes markers some time after its event.
+  if (space.Unsettled() || space.InMappingCall()) return;
+  for (PageNumber number = memory.area().begin; number < memory.area().end; ++number) {
+    if (!memory[number].entry.marker) continue;
+    const Page* page = space.pages().Find(number);
+    // Only Get brings may_be_zeros up to date.
+    const bool known = page != nullptr && !page->is(PageState::kUntouched) &&
+                       (!page->present() || page->may_be_zeros() || space.pages().Get(number).may_be_zeros());
+    Check(known || space.scans().MayHaveStrayMarker(OnePage(number)), "the pager knows where markers may be");
   }
 }
 

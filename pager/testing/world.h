@@ -73,6 +73,7 @@ class World {
   // Stops the program until the pager has caught up, and checks the result.
   bool Rest();
   void CheckFarPages(FakeMemory& memory);
+  void CheckStrayMarkers(FakeMemory& memory) const;
   // How many frames the kernel has given to pages that could be evicted.
   PageCount CountEvictableFrames();
 

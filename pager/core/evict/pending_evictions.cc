@@ -122,7 +122,9 @@ void PendingEvictions::Finish(AddressSpace& space, uint16_t index, EvictionStatu
   Page& page = space.pages().Get(record.page);
   record.open = false;
   if (agent.order(index).may_be_zeros) PageStates::AllowZeros(page);
-  if (record.discarded || (status == kAbsent && page.may_be_zeros())) return job_.pages.Discard(space, page);
+  const bool vanished = status == kAbsent && page.may_be_zeros();
+  if (vanished && job_.kernel.has_markers) space.scans().dropped.Assign(OnePage(record.page), true);
+  if (record.discarded || vanished) return job_.pages.Discard(space, page);
   const bool dropping = DropEviction::IsDropping(status);
   if (status == kMoved || (dropping && record.drop_seen)) {
     WriteBack(agent, index, page);
@@ -131,8 +133,9 @@ void PendingEvictions::Finish(AddressSpace& space, uint16_t index, EvictionStatu
     const bool marked = agent.order(index).marked;
     if (page.stored() && marked) PageStates::NoteMarker(page);
     if (page.stored() && !marked && job_.kernel.has_markers) space.unmarked().numbers.push_back(record.page);
-    // A page of zeros is forgotten, so its marker has to go.
-    if (!page.stored() && marked) space.scans().wanted.Assign(OnePage(record.page), true);
+    // A page of zeros is forgotten, so its marker has to go. An agent that was stopped may not have reported
+    // it.
+    if (!page.stored() && agent.order(index).mark) space.scans().wanted.Assign(OnePage(record.page), true);
     return job_.pages.FinishEviction(page);
   }
   if (status == kLockBusy) drops_.NoteLockBusy(job_.now);

@@ -7,10 +7,6 @@ namespace {
 
 using enum MappingEvent::Kind;
 
-PageRange OriginOf(PageRange pages, const ChangePlan::Place& place) {
-  return ChangePlan::Place{-place.shift}.Of(pages);
-}
-
 template <typename T>
 void Append(std::vector<T>& to, const std::vector<T>& more) {
   for (const T& each : more) {
@@ -61,6 +57,7 @@ void ChangePlan::AddRemap(size_t index) {
   const bool held = event.held != 0 || (paired && events_[*source].held_in_remap);
   const bool not_replaced = paired && events_[*source].not_replaced;
   if (paired) paired_[*source] = true;
+  if (!source && !event.announced && !event.inherited) keeps_source_ = true;
   if (paired && !event.inherited) vacated_.push_back({from.begin, cut});
   AddMove(index, {from.begin, cut}, !event.inherited, held, not_replaced);
   if (!paired) AddMove(index, {cut, from.end}, false, held, false);
@@ -125,7 +122,7 @@ void ChangePlan::ForEachMeant(const MappingEvent& event, PageRange pages, bool a
     History history = histories_.At(part.begin);
     std::erase_if(history.now, [&](const Occupant& occupant) { return !MayBeMeant(occupant, event); });
     if (also_earlier) Append(history.now, history.earlier);
-    for (const Occupant& occupant : history.now) fates_.Update(OriginOf(part, occupant), change);
+    for (const Occupant& occupant : history.now) fates_.Update(occupant.OriginOf(part), change);
   }
 }
 
@@ -159,7 +156,7 @@ void ChangePlan::Finish() {
   });
   histories_.ForEach(kAllPages, [&](PageRange pages, const History& history) {
     for (const Occupant& occupant : history.now) {
-      fates_.Update(OriginOf(pages, occupant), [&](Fate& fate) {
+      fates_.Update(occupant.OriginOf(pages), [&](Fate& fate) {
         fate.places.push_back(occupant);
         fate.may_be_replaced = fate.may_be_replaced || (occupant == Occupant() && history.now.size() > 1);
       });

@@ -29,6 +29,8 @@ class ChangePlan {
       return PageNumber{Index(origin) + static_cast<uint64_t>(shift)};
     }
     PageRange Of(PageRange origin) const { return {Of(origin.begin), Of(origin.end)}; }
+    // Where the pages were before the batch, if they are at `pages` now.
+    PageRange OriginOf(PageRange pages) const { return Place{-shift}.Of(pages); }
     bool operator==(const Place&) const = default;
   };
   // Whether a madvise has dropped the pages before they moved, or before a fork.
@@ -53,6 +55,8 @@ class ChangePlan {
   const RangeMap<PageNumber, bool>& removed() const { return removed_; }
   // The sources of remaps, where they have been unmapped and nothing has arrived since.
   const std::vector<PageRange>& vacated() const { return vacated_; }
+  // Whether a remap that the preload did not make has left its source mapped.
+  bool keeps_source() const { return keeps_source_; }
 
  private:
   struct Occupant : Place {
@@ -88,6 +92,7 @@ class ChangePlan {
   RangeMap<PageNumber, Fate> fates_;
   RangeMap<PageNumber, bool> removed_;
   std::vector<PageRange> vacated_;
+  bool keeps_source_ = false;
 };
 
 }  // namespace farheap

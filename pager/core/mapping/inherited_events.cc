@@ -22,31 +22,22 @@ bool ExamineUnmap(AddressSpace& parent, const MappingEvent& own, MappingEvent& c
 }
 
 // If the fork came first, the child still has the far pages that were at the target. It can rely on their
-// markers if the remap cannot have brought any. The parent's target shows that, unless it may have changed
-// since the fork.
+// markers if the remap cannot have brought any. The parent's target shows that if the kernel has chosen it,
+// because then no other thread knows the address.
 bool ExamineRemap(const JobState& job, AddressSpace& parent, const MappingEvent& own, MappingEvent& copy) {
-  if (own.inherited || !own.held_in_remap || !job.kernel.has_markers) return true;
-  int departures = 0;
-  bool discarded = false;
-  bool moves_far_pages = HasFarPages(parent, own.pages);
+  if (own.inherited || !own.kernel_chose_target || !job.kernel.has_markers) return true;
+  bool had_mapping = false;
   for (const MappingEvent& other : parent.changes().events()) {
     if (&other == &own) continue;
     if (other.kind == kRemap && other.target().Overlaps(own.target())) return true;
-    // A move that has returned may have brought far pages to the source.
-    if (other.kind == kRemap && other.held == 0 && other.target().Overlaps(own.pages)) moves_far_pages = true;
-    if (!other.pages.Overlaps(own.target())) continue;
-    discarded = discarded || other.kind == kRemove;
-    departures += other.kind == kRemove ? 0 : 1;
+    had_mapping = had_mapping || (other.kind != kRemove && other.pages.Overlaps(own.target()));
   }
-  if (departures == 0) return true;
-  // No other thread knows an address that the kernel has chosen. Any may use one that the program has chosen.
-  if (!own.kernel_chose_target && (discarded || departures > 1 || moves_far_pages)) return true;
+  if (!had_mapping) return true;
   MemoryPort& memory = parent.memory();
-  // shmat can replace any part of the target without an event.
   if (const int error = memory.FindMapping(own.target()); error != 0) return error != EAGAIN;
   const int error = FindMarker(job, parent, own.target());
   copy.brings_no_marker = error == 0;
-  if (error == 0 || error == EAGAIN || !own.kernel_chose_target) return error != EAGAIN;
+  if (error == 0 || error == EAGAIN) return error == 0;
   const std::optional<ForkAdvice> advice = memory.ReadForkAdvice(own.to);
   copy.brings_no_marker = advice && (advice->leave_out || advice->wipe);
   return !memory.Changing() && (advice || job.now - parent.changes().since() >= kTimeToFindChild);

@@ -9,25 +9,14 @@ namespace {
 
 using enum MappingEvent::Kind;
 
-// A range that is due for a scan counts too. A discarded page may have left its marker there.
 bool MayHaveMarkers(const AddressSpace& space, PageRange pages) {
-  return space.scans().IsDue(pages) || HasFarPages(space, pages);
+  return space.scans().MayHaveStrayMarker(pages) || HasFarPages(space, pages);
 }
 
 bool HasReportedPart(const AddressSpace& space, PageRange pages) {
   bool reported = false;
   space.advice().ForEach(pages, [&](PageRange, Advice advice) { reported = reported || advice.reported; });
   return reported;
-}
-
-// Whether an unannounced remap has no unmap event for its source.
-bool HasKeptSource(std::span<const MappingEvent> events) {
-  return std::ranges::any_of(events, [&](const MappingEvent& remap) {
-    return remap.kind == kRemap && !remap.announced && !remap.inherited &&
-           std::ranges::none_of(events, [&](const MappingEvent& unmap) {
-             return unmap.kind == kUnmap && unmap.pages.begin == remap.pages.begin;
-           });
-  });
 }
 
 }  // namespace
@@ -132,7 +121,7 @@ bool MappingEvents::CloseBatch(AddressSpace& space) {
   const auto changes_mappings = [](const MappingEvent& event) { return event.kind != kRemove; };
   if (space.habits().has_found && std::ranges::any_of(changes.events(), changes_mappings))
     job_.port.OnFoundMemoryChanged(space, false);
-  if (HasKeptSource(changes.events())) space.habits().keeps_sources = true;
+  if (plan.keeps_source()) space.habits().keeps_sources = true;
   changes.CloseBatch();
   return true;
 }

@@ -66,7 +66,7 @@ PageMoves::Answer PageMoves::Look(const Run& run, const Place& place) {
       (markers_only || std::ranges::any_of(run.fate.places, shared))) {
     candidates_.ForEach(place.Of(run.pages), [&](PageRange part, int count) {
       if (count != 1 || error == EEXIST || Transient(error)) return;
-      error = FindMarker(job_, space_, place.Of(FromFirstMarked(space_, Place{-place.shift}.Of(part))));
+      error = FindMarker(job_, space_, place.Of(FromFirstMarked(space_, place.OriginOf(part))));
     });
   }
   return error == EEXIST ? Answer::kThere : Transient(error) ? Answer::kNotYet : Answer::kUnknown;
@@ -117,6 +117,8 @@ Page PageMoves::Lift(const Run& run, PageNumber number, Page& page) {
   if (!evictions_.Cancel(space_, page, PendingEvictions::Holding::kEventLock) ||
       page.is(PageState::kUntouched))
     return {};
+  if (page.present() && page.may_be_zeros() && !placed && job_.kernel.has_markers)
+    space_.scans().dropped.Assign(OnePage(number), true);
   // The scan that follows finds a present page again, wherever it is.
   if (run.fate.places.empty() || (page.present() && !placed) || (removal == kCertain && !page.marked())) {
     evictions_.Discard(space_, page);
@@ -145,11 +147,11 @@ void PageMoves::Put(const Run& run, PageNumber number, Page& page) {
   for (const Place& place : run.fate.places) {
     if (place.bare && page.marked()) continue;
     const PageNumber target = place.Of(number);
-    // Where a scan is due, another candidate may have left a marker that stands for no page.
+    // Another candidate may have brought a marker that stands for no page.
     const bool stray_marker = std::ranges::any_of(runs_, [&](const Run& other) {
       return &other != &run && std::ranges::any_of(other.fate.places, [&](const Place& its) {
-        const PageNumber origin = Place{-its.shift}.Of(target);
-        return !its.bare && other.pages.Contains(origin) && space_.scans().IsDue(origin);
+        const PageRange origin = its.OriginOf(OnePage(target));
+        return !its.bare && other.pages.Overlaps(origin) && space_.scans().MayHaveStrayMarker(origin);
       });
     });
     PutCopy(page, target, page.away() && page.marked() && !stray_marker);
@@ -187,7 +189,8 @@ void PageMoves::MoveRecords() {
       const bool placed = run.fate.places.size() == 1 && IsAlone(pages);
       if (placed && place.shift != 0) space_.advice().Paste(advice, run.pages, pages.begin);
       if (!placed) space_.advice().Update(pages, [](Advice& each) { each.reported = false; });
-      if (!placed || (place.shift != 0 && (scans.IsDue(run.pages) || !advice.At(run.pages.begin).reported)))
+      if (!placed ||
+          (place.shift != 0 && (scans.MayHaveStrayMarker(run.pages) || !advice.At(run.pages.begin).reported)))
         to_scan.push_back(pages);
       if (run.fate.places != ChangePlan::Fate().places) {
         earlier_doubts.ForEach(run.pages, [&](PageRange part, const Doubt& doubt) {

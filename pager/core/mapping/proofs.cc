@@ -217,6 +217,7 @@ void Proofs::Forget(AddressSpace& space, PageRange pages) {
   space.advice().Assign(pages, {});
   space.changes().doubts.Assign(pages, {});
   space.scans().covered.Assign(pages, false);
+  space.scans().dropped.Assign(pages, false);
 }
 
 bool Proofs::DiscardUnregistered(AddressSpace& space, PageRange pages) {

@@ -25,6 +25,7 @@ bool Scanner::Run(AddressSpace& space) {
     pages = part->first;
     if (!(part->second ? Compare(space, pages) : proofs_.DiscardUnregistered(space, pages))) return false;
     if (!part->second) scans.covered.Assign(pages, false);
+    scans.dropped.Assign(pages, false);
   }
   scans.wanted.Assign(pages, false);
   return true;

@@ -43,15 +43,16 @@ struct Scans {
   // Where a madvise may still be about to drop pages, with the number of its remove event.
   RangeMap<PageNumber, uint64_t> removing;
   uint64_t removals = 0;
+  // Where the pager has forgotten a page that the kernel may have dropped. If the page was write-protected
+  // after that, a marker is there. That is no reason for a scan, but the next one removes it.
+  RangeMap<PageNumber, bool> dropped;
 
-  bool IsDue(PageNumber number) const { return IsDue(OnePage(number)); }
-  bool IsDue(PageRange pages) const {
-    return wanted.At(pages.begin) || removing.At(pages.begin) != 0 || wanted.FirstRun(pages) != pages ||
-           removing.FirstRun(pages) != pages;
-  }
+  bool IsDue(PageRange pages) const { return wanted.AnyIn(pages) || removing.AnyIn(pages); }
+  // Whether a marker may stand for no page. MADV_FREE leaves such markers too.
+  bool MayHaveStrayMarker(PageRange pages) const { return IsDue(pages) || dropped.AnyIn(pages); }
   // No call is under way in a child.
   Scans ForChild() const {
-    Scans child{wanted, covered};
+    Scans child{.wanted = wanted, .covered = covered, .dropped = dropped};
     removing.ForEach(kAllPages, [&](PageRange pages, uint64_t) { child.wanted.Assign(pages, true); });
     return child;
   }
