@@ -37,6 +37,13 @@ std::string PathInUse(CheckedStore& store, const Donor& donor) {
   return "";
 }
 
+// Until every donor is up, and every page has its full redundancy.
+void UntilRedundant(CheckedStore& store, Donors& donors) {
+  for (const Donor& donor : donors)
+    store.UntilOutside(donor.url() + " to be up", [&] { return !PathInUse(store, donor).empty(); });
+  store.UntilWhole();
+}
+
 // Cuts the path in use, and repairs it once the session has moved to the other.
 Fault PathCut(CheckedStore& store) {
   const auto cut = [&store](Donor& donor) {
@@ -152,6 +159,9 @@ TEST_CASE("no schedule of faults within the redundancy gives a wrong byte, a los
   if (!link.empty()) WaitUntilOpenable(settings);  // A new link loses its first packets.
   CheckedStore store(settings, seed);
   store.Append((transport == "rdma" ? 2 : 9) * kMiB / kPageSize);
+  // A store starts without the servers that are slow to answer, and its first pages then have less
+  // redundancy.
+  UntilRedundant(store, donors);
 
   std::optional<Process> link_fault;
   std::vector<Fault> faults = ServerFaults(store);
@@ -188,9 +198,7 @@ TEST_CASE("no schedule of faults within the redundancy gives a wrong byte, a los
     }
     store.ChurnFor(milliseconds(link.empty() ? random() % 40 : 2000));
     for (size_t i = 0; i < hand.size(); ++i) hand[i]->end(*victims[i]);
-    for (const Donor& donor : donors)
-      store.UntilOutside(donor.url() + " to be up", [&] { return !PathInUse(store, donor).empty(); });
-    store.UntilWhole();
+    UntilRedundant(store, donors);
     REQUIRE(store.ReadAll() == 0);
     done += hand.size();
   }
